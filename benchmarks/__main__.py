@@ -1,0 +1,51 @@
+"""Run the benchmarks, and write one page of docs/benchmarks for each.
+
+A benchmark is a module with a `TITLE`, a docstring that gives its method, and
+`sections(run)`, which yields the page's Markdown.
+"""
+
+import argparse
+import importlib
+import inspect
+import os
+import platform
+import tempfile
+from pathlib import Path
+
+from benchmarks.harness import Run, timed
+
+PAGES = ["samples", "validity", "peers", "oracles", "structure", "paper", "storage", "scaling"]
+DOCS = Path(__file__).resolve().parents[1] / "docs" / "benchmarks"
+
+
+def write_page(name: str, run: Run) -> None:
+    module = importlib.import_module(f"benchmarks.{name}")
+    machine = f"{os.cpu_count()} {platform.machine()} cores, Python {platform.python_version()}"
+    parts = [
+        f"# {module.TITLE}",
+        inspect.getdoc(module),
+        f"`python -m benchmarks {name}` writes this page. Measured on {machine}.",
+    ]
+    for section in module.sections(run):
+        print(section, end="\n\n", flush=True)
+        parts.append(section)
+    (run.folder / f"{name}.md").write_text("\n\n".join(parts) + "\n", encoding="utf-8")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("pages", nargs="*", metavar="page", help=f"any of {', '.join(PAGES)}")
+    parser.add_argument("--quick", action="store_true", help="small sizes; leave the docs alone")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.pages) - set(PAGES):
+        parser.error(f"no page is named {', '.join(sorted(unknown))}")
+    with tempfile.TemporaryDirectory() as scratch:
+        run = Run(arguments.quick, Path(scratch) if arguments.quick else DOCS)
+        run.folder.mkdir(exist_ok=True)
+        for name in arguments.pages or PAGES:
+            seconds, _ = timed(lambda name=name: write_page(name, run))
+            print(f"{name}: {seconds:.0f} s\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,15 @@
+"""The array types that the engine works in. Each has one entry per arm."""
+
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Mask: TypeAlias = NDArray[np.bool_]
+"""A set of arms."""
+
+Floats: TypeAlias = NDArray[np.float64]
+"""Weights, means or costs."""
+
+Ints: TypeAlias = NDArray[np.int64]
+"""Counts or positions."""

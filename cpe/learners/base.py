@@ -1,0 +1,167 @@
+"""The batched ask/tell interface that every learner implements."""
+
+from __future__ import annotations
+
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, TypeAlias
+
+import numpy as np
+
+from cpe.arrays import Floats, Ints, Mask
+from cpe.derived import lead
+from cpe.errors import InputError
+from cpe.noise import ArmNoise
+from cpe.oracle import Oracle
+from cpe.stats import Stats
+
+Goal: TypeAlias = Literal["confidence", "budget"]
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """What a learner is given: always to maximise, over arms on which decisions differ.
+
+    Attributes:
+        oracle: The space. It has at least one arm.
+        goal: Whether to certify an answer, or to do the best within `budget`.
+        noise: The noise model. Only a fixed budget may go without.
+        delta: The error probability allowed to a certificate and to `gap_bound` together.
+        tolerance: How far from the best total a certified answer may be.
+        budget: What a fixed-budget learner may spend, in the units of `costs`. A cap on a
+            fixed-confidence run is the study's business, so this is then None.
+        costs: The price of one pull of each arm.
+        seed: The seed of any random choice.
+        delta_spent: The part of delta, from 0 to 1, that earlier learners of this study used up.
+    """
+
+    oracle: Oracle
+    goal: Goal
+    noise: ArmNoise | None
+    delta: float
+    tolerance: float
+    budget: float | None
+    costs: Floats
+    seed: int = 0
+    delta_spent: float = 0.0
+
+
+class Learner(ABC):
+    """Chooses the pulls, one round at a time. It does no I/O and never measures.
+
+    The constructor takes only options, and keeps each under its own name. A study copies
+    the learner, calls `start`, and then `ask` and `tell` in turn until `ask` returns None.
+
+    Attributes:
+        problem: What is to be solved.
+        stats: Every measurement told or absorbed so far.
+        certified: Set when `best()` is within the tolerance, at level delta.
+        delta_spent: The part of delta that a successor must not use again. A learner
+            whose guarantee follows from `stats` alone leaves it as it was.
+    """
+
+    goals: ClassVar[tuple[Goal, ...]] = ("confidence", "budget")
+    """The goals that this learner can serve."""
+
+    state_version: ClassVar[int] = 1
+    """Raised whenever `restore` can no longer use an earlier `state()`."""
+
+    def start(self, problem: Problem) -> None:
+        """Begin a run. An override calls this first, and refuses what it cannot solve."""
+        self.problem = problem
+        self.stats = Stats.empty(problem.oracle.size)
+        self.certified = False
+        self.delta_spent = problem.delta_spent
+
+    @abstractmethod
+    def ask(self) -> Ints | None:
+        """Return how often to pull each arm in the next round, or None when finished."""
+
+    def tell(self, batch: Stats) -> None:
+        """Take the measurements of the whole round that `ask` returned last."""
+        self.stats += batch
+
+    def absorb(self, history: Stats) -> None:
+        """Take measurements that were not asked for. It may be called at any time."""
+        self.stats += history
+
+    def best(self, seen: Stats) -> Mask:
+        """Return the answer as things stand.
+
+        Args:
+            seen: `stats`, and what has arrived of the current round. No arm is empty.
+        """
+        return self.problem.oracle.argmax(seen.means)
+
+    def radii(self, seen: Stats) -> Floats:
+        """Return radii that hold for all arms at all times.
+
+        They may use all of delta, unless the learner spends some of it on another test.
+        """
+        return self.noise.radii(seen, self.problem.delta)
+
+    def gap_bound(self, decision: Mask, seen: Stats) -> float:
+        """Return how far `decision` can be from the best, at level delta.
+
+        Args:
+            decision: What `best` returned.
+            seen: `stats`, and each arm's unbroken prefix of the current round.
+        """
+        weights = self._against(decision, seen)
+        bound = np.inf
+        if weights is not None:
+            bound = max(lead(weights, self.problem.oracle.argmax(weights), decision), 0.0)
+        return min(bound, self.problem.tolerance) if self.certified else bound
+
+    def in_doubt(self, decision: Mask, seen: Stats) -> Mask:
+        """Return the arms on which a decision that beats this one by the tolerance may differ."""
+        nothing = np.zeros_like(decision)
+        if self.certified:
+            return nothing
+        weights = self._against(decision, seen)
+        if weights is None:
+            return ~nothing
+        inside, outside = self.problem.oracle.value_bounds(weights, nothing, nothing)
+        reach = np.where(decision, outside, inside) - weights[decision].sum()
+        return np.asarray(reach > self.problem.tolerance)
+
+    def forecast(self) -> int | None:
+        """Return a rough guess at the pulls still needed, or None."""
+        return None
+
+    def notes(self) -> list[str]:
+        """Return sentences for the result, such as that a time limit was hit."""
+        return []
+
+    def options(self) -> dict[str, Any]:
+        """Return the constructor's arguments."""
+        names = inspect.signature(type(self)).parameters
+        return {name: getattr(self, name) for name in names if hasattr(self, name)}
+
+    def state(self) -> dict[str, Any] | None:
+        """Return what `restore` needs besides `stats`, `certified` and `delta_spent`.
+
+        It is called after `ask`. The values are arrays, numbers, strings, None, or dicts
+        of those. With the default, None, a stored study replays its rounds instead.
+        """
+        return None
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        """Go on from `state`, after `start`, with those three attributes already set."""
+        raise NotImplementedError(f"{type(self).__name__} has state() but no restore()")
+
+    @property
+    def noise(self) -> ArmNoise:
+        """The problem's noise model, for code that cannot do without."""
+        if self.problem.noise is None:
+            raise InputError(f"{type(self).__name__} needs noise=, such as cpe.Bounded(0, 1)")
+        return self.problem.noise
+
+    def _against(self, decision: Mask, seen: Stats) -> Floats | None:
+        """Return the means within the radii that suit `decision` least; None if one is infinite."""
+        radii = self.radii(seen)
+        if not np.isfinite(radii).all():
+            return None
+        return seen.means + np.where(decision, -radii, radii)

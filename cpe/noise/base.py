@@ -1,0 +1,92 @@
+"""The two faces of a noise model: the user's, by label, and the engine's, over arrays."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+import numpy as np
+
+from cpe.arrays import Floats, Ints, Mask
+from cpe.labels import Arms
+from cpe.stats import Stats
+
+
+class Noise(ABC):
+    """What the user knows about the noise: `Bounded`, `Gaussian` or `Estimated`."""
+
+    approximate: ClassVar[bool] = False
+    """Whether guarantees under this model are approximate, not proven."""
+
+    @abstractmethod
+    def bind(self, arms: Arms) -> ArmNoise:
+        """Return this model as arrays over `arms`, in the user's units."""
+
+
+class ArmNoise(ABC):
+    """A noise model as arrays. `noise[mask]` keeps some arms, and `-noise` negates the values."""
+
+    warm_up: ClassVar[int] = 1
+    """The pulls that each arm needs before its radius and evidence can be used."""
+
+    @abstractmethod
+    def __getitem__(self, arms: Mask) -> ArmNoise: ...
+
+    def __neg__(self) -> ArmNoise:
+        return self
+
+    def admit(self, arms: Ints, values: Floats) -> Floats:
+        """Return `values` as they enter a study: capped if asked, NaN where they are refused."""
+        return np.where(np.isfinite(values), values, np.nan)
+
+    def expects(self, arm: int) -> str:
+        """Say what `admit` takes for `arm`, to follow "expected" in a message."""
+        return "a finite number"
+
+    def limits(self, arm: int) -> tuple[float, float]:
+        """Return the least and the greatest value of `arm`."""
+        return -np.inf, np.inf
+
+    def contradicted(self, stats: Stats) -> Mask:
+        """Return the arms whose values spread far more than this model allows."""
+        return np.zeros(len(stats.counts), bool)
+
+    @abstractmethod
+    def sigmas(self, stats: Stats) -> Floats:
+        """Return each arm's sub-Gaussian scale, which the papers' radii multiply."""
+
+    def variances(self, stats: Stats) -> Floats:
+        """Return the variance that a pull costs in `evidence`. It only steers allocations."""
+        return self.sigmas(stats) ** 2
+
+    def radii(self, stats: Stats, level: float) -> Floats:
+        """Return radii around the means that hold for all arms at all times, but for `level`.
+
+        This is Robbins' normal mixture. An arm with no value has an infinite radius.
+        """
+        counts = np.maximum(stats.counts, 1)
+        growth = 1 + counts / _MIXTURE_PULLS
+        log_odds = np.log(max(len(counts), 1)) - np.log(level)
+        spread = _MIXTURE_PULLS * growth * (2 * log_odds + np.log(growth))
+        radii = self.sigmas(stats) * np.sqrt(spread) / counts
+        return np.where(stats.counts >= self.warm_up, radii, np.inf)
+
+    def evidence(self, stakes: Floats, signs: Floats, before: Stats, batch: Stats) -> Floats:
+        """Return the log-evidence of one round, by stake (rows) and arm (columns).
+
+        For stake b and an arm of sign s and mean μ, its exponential has a mean of at most
+        exp(b·s·μ). Stakes, signs and counts must be fixed before the round is measured.
+
+        Args:
+            stakes: The stakes, none negative.
+            signs: +1 for an arm of the leader, -1 for any other.
+            before: The statistics of earlier measurements.
+            batch: Those of the round, with at least one pull of each arm.
+        """
+        stakes = stakes[:, None]
+        variances = self.sigmas(before + batch) ** 2 / batch.counts
+        return stakes * (signs * batch.means) - stakes**2 * (variances / 2)
+
+
+_MIXTURE_PULLS = 4.0
+"""The mixture's prior precision. Any value is valid; this one is tightest near 50 pulls."""

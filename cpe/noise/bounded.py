@@ -1,0 +1,122 @@
+"""Values within a known range, with radii and evidence that adapt to their real variance."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cpe.arrays import Floats, Ints, Mask
+from cpe.errors import InputError
+from cpe.labels import Arms, as_number
+from cpe.noise.base import ArmNoise, Noise
+from cpe.stats import Stats
+
+_MOST_AT_RISK = 0.8
+"""The largest part of its wealth that a bet may lose on one value."""
+
+_RADIUS_STAKES = 0.8 * 0.5 ** np.arange(16)[:, None]
+
+
+@dataclass(frozen=True)
+class Bounded(Noise):
+    """Values that lie between `low` and `high`, with any distribution.
+
+    Args:
+        low: The least value, or a mapping with one for each arm.
+        high: The greatest value, or such a mapping.
+        clip: Cap a value outside the range, in place of an error. The answer is then
+            about the capped values.
+    """
+
+    low: float | Mapping[Any, float] = 0.0
+    high: float | Mapping[Any, float] = 1.0
+    clip: bool = False
+
+    def __post_init__(self) -> None:
+        by_arm = [end for end in (self.low, self.high) if hasattr(end, "items")]
+        if by_arm:
+            self.bind(Arms(arm for arm, _ in by_arm[0].items()))
+        elif not -np.inf < as_number(self.low) < as_number(self.high) < np.inf:
+            raise InputError(
+                f"Bounded needs finite numbers with low < high; got {self.low!r} and {self.high!r}"
+            )
+
+    def bind(self, arms: Arms) -> ArmNoise:
+        low, high = arms.spread(self.low, "low"), arms.spread(self.high, "high")
+        if (low >= high).any():
+            at = int(np.argmax(low >= high))
+            raise InputError(
+                f"Bounded needs low < high; got {low[at]:g} and {high[at]:g} for arm {arms[at]!r}"
+            )
+        return _BoundedArms(low, high, self.clip)
+
+
+@dataclass(frozen=True, eq=False)
+class _BoundedArms(ArmNoise):
+    low: Floats
+    high: Floats
+    clip: bool
+
+    def __getitem__(self, arms: Mask) -> ArmNoise:
+        return _BoundedArms(self.low[arms], self.high[arms], self.clip)
+
+    def __neg__(self) -> ArmNoise:
+        return _BoundedArms(-self.high, -self.low, self.clip)
+
+    def admit(self, arms: Ints, values: Floats) -> Floats:
+        capped = np.clip(values, self.low[arms], self.high[arms])
+        return np.where(np.isfinite(values) & (self.clip | (capped == values)), capped, np.nan)
+
+    def expects(self, arm: int) -> str:
+        if self.clip:
+            return super().expects(arm)
+        return (
+            f"a number from {self.low[arm]:.15g} to {self.high[arm]:.15g} "
+            "(widen Bounded, or pass clip=True to cap values)"
+        )
+
+    def limits(self, arm: int) -> tuple[float, float]:
+        return float(self.low[arm]), float(self.high[arm])
+
+    def sigmas(self, stats: Stats) -> Floats:
+        return (self.high - self.low) / 2
+
+    def variances(self, stats: Stats) -> Floats:
+        # One imagined pull of the largest variance keeps a quiet start from looking noiseless.
+        largest = self.sigmas(stats) ** 2
+        return np.minimum((stats.squares + largest) / np.maximum(stats.counts, 1), largest)
+
+    def radii(self, stats: Stats, level: float) -> Floats:
+        """Return the smaller of the sub-Gaussian and an empirical Bernstein radius."""
+        span, counts = self.high - self.low, np.maximum(stats.counts, 1)
+        bets = 2 * len(_RADIUS_STAKES) * max(len(counts), 1)
+        log_odds = np.log(bets) - np.log(level / 2)
+        curvature = -np.log1p(-_RADIUS_STAKES) - _RADIUS_STAKES
+        # The least error d with stake·d - curvature·d² = need.
+        need = (log_odds + curvature * stats.squares / span**2) / counts
+        room = _RADIUS_STAKES**2 - 4 * curvature * need
+        roots = np.where(room >= 0, 2 * need / (_RADIUS_STAKES + np.sqrt(np.abs(room))), np.inf)
+        radii = np.minimum(span * np.minimum(roots.min(axis=0), 1), super().radii(stats, level / 2))
+        return np.where(stats.counts > 0, radii, np.inf)
+
+    def evidence(self, stakes: Floats, signs: Floats, before: Stats, batch: Stats) -> Floats:
+        """Bet on each value, and bound the wealth from the round's mean and variance.
+
+        Each arm's signed values are rescaled to [0, 1]. Of all such values with a given
+        mean and variance, those that lie on 0 and one other point win the least.
+        """
+        span, counts = self.high - self.low, batch.counts
+        floor = np.where(signs > 0, self.low, -self.high)
+        earlier = np.clip((signs * before.means - floor) / span, 0, 1)
+        centre = (before.counts * earlier + 0.5) / (before.counts + 1)
+        bet = np.minimum(stakes[:, None] * (span / counts), _MOST_AT_RISK / centre)
+
+        mean = np.clip((signs * batch.means - floor) / span, 0, 1)
+        second_moment = batch.squares / counts / span**2 + mean**2
+        point = np.clip(second_moment / np.maximum(mean, 1e-300), np.maximum(mean, 1e-300), 1)
+        share = mean / point
+        growth = share * np.log1p(bet * (point - centre)) + (1 - share) * np.log1p(-bet * centre)
+        return counts * (growth + bet * centre) + stakes[:, None] * floor

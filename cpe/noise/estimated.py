@@ -1,0 +1,44 @@
+"""Noise of an unknown scale, estimated from the measurements. A heuristic."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from cpe.arrays import Floats, Mask
+from cpe.labels import Arms
+from cpe.noise.base import ArmNoise, Noise
+from cpe.stats import Stats
+
+_BORROWED_PULLS = 10
+"""A quiet arm is credited with this many pulls at the mean variance of all arms."""
+
+
+@dataclass(frozen=True)
+class Estimated(Noise):
+    """Noise with no known range or scale: each arm's variance is learnt from its values.
+
+    The guarantee is approximate. No method can rule out a rare, huge value that it has
+    not seen yet, so prefer `Bounded`, with `clip=True` if need be, when a cap makes sense.
+    """
+
+    approximate: ClassVar[bool] = True
+
+    def bind(self, arms: Arms) -> ArmNoise:
+        return _EstimatedArms()
+
+
+class _EstimatedArms(ArmNoise):
+    warm_up: ClassVar[int] = 20
+
+    def __getitem__(self, arms: Mask) -> ArmNoise:
+        return self
+
+    def sigmas(self, stats: Stats) -> Floats:
+        own, counts = stats.variances, np.maximum(stats.counts, 1)
+        typical = own.mean() if len(own) else 0.0
+        borrowed = (counts * own + _BORROWED_PULLS * typical) / (counts + _BORROWED_PULLS)
+        # Two standard errors of a normal sample's variance, on top.
+        return np.sqrt(np.maximum(own, borrowed) * (1 + 2 * np.sqrt(2 / counts)))

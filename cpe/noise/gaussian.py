@@ -1,0 +1,60 @@
+"""Sub-Gaussian noise of a known scale."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cpe.arrays import Floats, Mask
+from cpe.errors import InputError
+from cpe.labels import Arms, as_number
+from cpe.noise.base import ArmNoise, Noise
+from cpe.stats import Stats
+
+_FALSE_ALARM = 1e-6
+
+
+@dataclass(frozen=True)
+class Gaussian(Noise):
+    """Sub-Gaussian noise: tails no heavier than those of a normal law with this deviation.
+
+    Args:
+        sigma: The scale, at least 0, or a mapping with one for each arm.
+    """
+
+    sigma: float | Mapping[Any, float]
+
+    def __post_init__(self) -> None:
+        by_arm = self.sigma.items() if hasattr(self.sigma, "items") else [(None, self.sigma)]
+        for arm, sigma in by_arm:
+            if not 0 <= as_number(sigma) < np.inf:
+                where = "" if arm is None else f" for arm {arm!r}"
+                raise InputError(
+                    f"sigma must be a finite number of at least 0, or a mapping of them by arm; "
+                    f"got {sigma!r}{where}"
+                )
+
+    def bind(self, arms: Arms) -> ArmNoise:
+        return _GaussianArms(arms.spread(self.sigma, "sigma"))
+
+
+@dataclass(frozen=True, eq=False)
+class _GaussianArms(ArmNoise):
+    scales: Floats
+
+    def __getitem__(self, arms: Mask) -> ArmNoise:
+        return _GaussianArms(self.scales[arms])
+
+    def sigmas(self, stats: Stats) -> Floats:
+        return self.scales
+
+    def contradicted(self, stats: Stats) -> Mask:
+        # The chi-squared tail bound of Laurent and Massart, which sub-Gaussian values obey.
+        freedom = np.maximum(stats.counts - 1, 0)
+        surprise = np.log(max(len(freedom), 1) / _FALSE_ALARM)
+        allowed = self.scales**2 * (freedom + 2 * np.sqrt(freedom * surprise) + 2 * surprise)
+        rounding = stats.counts * (1e-9 * stats.means) ** 2
+        return stats.squares > allowed + rounding

@@ -1,0 +1,59 @@
+"""What all reports share: their JSON and their printed tables."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from cpe.labels import ByArm
+
+
+def plain(value: Any) -> Any:
+    """Return `value` in JSON's types.
+
+    A mapping by arm becomes a list of `[arm, value]` pairs, since a label need not be text.
+    Infinity becomes "inf", and NaN becomes null.
+    """
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, ByArm):
+        return plain(list(zip(value.arms, value.array.tolist(), strict=True)))
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, set | frozenset):
+        return plain(sorted(value, key=repr))
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else str(value)
+    return value if value is None or isinstance(value, str | int | float) else str(value)
+
+
+def dump_json(fields: Mapping[str, Any]) -> str:
+    """Return a report's fields as JSON text."""
+    return json.dumps(plain(fields), ensure_ascii=False, allow_nan=False)
+
+
+def format_cell(value: Any) -> str:
+    """Return a value for a table: four significant digits, and a dash for None."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None:
+        return "-"
+    if isinstance(value, float):
+        return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+    return f"{value:,}" if type(value) is int else str(value)
+
+
+def format_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    """Return aligned columns, the first to the left and the others to the right."""
+    cells = [list(header), *([format_cell(value) for value in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join(
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
+        for row in cells
+    )
