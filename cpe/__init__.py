@@ -54,9 +54,9 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("plot", "testing"):
+    if name in ("plot", "testing", "sat"):
         return importlib.import_module(f"cpe.{name}")
-    for part in ("matroid", "sat", "analysis", "learners", "data", "studies"):
+    for part in ("matroid", "analysis", "learners", "data", "studies"):
         try:
             module = importlib.import_module(f"cpe.{part}")
         except ImportError:

@@ -57,7 +57,7 @@ class Oracle:
 
     def whole(self, decision: Mask) -> Mask:
         """Return a decision as a mask over all the space's arms."""
-        return self._widen(decision) | self.always
+        return np.asarray(self._widen(decision) | self.always)
 
     def provides(self, shortcut: str) -> bool:
         """Whether the space has its own version of `shortcut`."""

@@ -41,4 +41,5 @@ class _EstimatedArms(ArmNoise):
         typical = own.mean() if len(own) else 0.0
         borrowed = (counts * own + _BORROWED_PULLS * typical) / (counts + _BORROWED_PULLS)
         # Two standard errors of a normal sample's variance, on top.
-        return np.sqrt(np.maximum(own, borrowed) * (1 + 2 * np.sqrt(2 / counts)))
+        sigmas: Floats = np.sqrt(np.maximum(own, borrowed) * (1 + 2 * np.sqrt(2 / counts)))
+        return sigmas

@@ -57,4 +57,4 @@ class _GaussianArms(ArmNoise):
         surprise = np.log(max(len(freedom), 1) / _FALSE_ALARM)
         allowed = self.scales**2 * (freedom + 2 * np.sqrt(freedom * surprise) + 2 * surprise)
         rounding = stats.counts * (1e-9 * stats.means) ** 2
-        return stats.squares > allowed + rounding
+        return np.asarray(stats.squares > allowed + rounding)
