@@ -1,0 +1,121 @@
+"""What the papers' fixed-confidence learners share: one interval per arm, and when to stop."""
+
+from __future__ import annotations
+
+import math
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+
+from cpe.arrays import Floats, Ints, Mask
+from cpe.derived import lead
+from cpe.errors import InputError
+from cpe.labels import as_number
+from cpe.learners.base import Goal, Learner, Problem
+from cpe.stats import Stats
+
+DEFAULT_BATCH = 0.01
+
+
+def checked_batch(batch: float) -> float:
+    """Return `batch` as a float, or refuse it."""
+    if not 0 <= as_number(batch) <= 1:
+        raise InputError(
+            "batch is the share of its count that an arm is pulled at once, from 0 (single "
+            f"pulls) to 1; got {batch!r}"
+        )
+    return float(batch)
+
+
+def least_favourable(decision: Mask, means: Floats, radii: Floats) -> Floats:
+    """Return the lower ends of the intervals on `decision`, and the upper ends elsewhere."""
+    return means + np.where(decision, -radii, radii)
+
+
+def widest(arms: Mask, radii: Floats) -> int:
+    """Return the first of `arms` with the largest radius."""
+    return int(np.where(arms, radii, -1.0).argmax())
+
+
+class IntervalLearner(Learner):
+    """Pulls until no means within the intervals let a rival beat the leader by the tolerance.
+
+    A subclass only chooses the pulls. The certificate holds whenever all the intervals do,
+    so it depends neither on that choice nor on independence across arms.
+    """
+
+    goals: ClassVar[tuple[Goal, ...]] = ("confidence",)
+
+    time_power: ClassVar[int] = 2
+    """The power of the number of pulls, t, in the radius."""
+
+    def __init__(self, batch: float = DEFAULT_BATCH) -> None:
+        self.batch = checked_batch(batch)
+
+    def start(self, problem: Problem) -> None:
+        super().start(problem)
+        self._answer: Mask | None = None
+        if problem.delta_spent >= 1:
+            raise InputError(
+                "earlier learners of this study used up all of delta; start a new study, and "
+                "import these measurements"
+            )
+
+    def ask(self) -> Ints | None:
+        if self.certified:
+            return None
+        counts, oracle = self.stats.counts, self.problem.oracle
+        if counts.min() < self.noise.warm_up:
+            return np.maximum(self.noise.warm_up - counts, 0)
+
+        means, radii = self.stats.means, self.radii(self.stats)
+        leader = oracle.argmax(means)
+        weights = least_favourable(leader, means, radii)
+        rival = oracle.argmax(weights)
+        # A rival that differs only on noiseless arms can lead by rounding alone.
+        if lead(weights, rival, leader) > self.problem.tolerance and radii[rival != leader].any():
+            return self.choose(leader, rival, means, radii)
+        self.certified, self._answer = True, leader
+        return None
+
+    @abstractmethod
+    def choose(self, leader: Mask, rival: Mask, means: Floats, radii: Floats) -> Ints:
+        """Return the next round, while the empirical best is not certified.
+
+        Args:
+            leader: The empirical best decision.
+            rival: The best one under the means that suit the leader least.
+            means: The empirical means.
+            radii: Their radii.
+        """
+
+    def step(self, count: int) -> int:
+        """Return how often an arm with `count` values is pulled at once."""
+        return max(1, int(self.batch * count))
+
+    def pull(self, arm: int) -> Ints:
+        """Return a round that pulls only `arm`."""
+        pulls = np.zeros(self.problem.oracle.size, np.int64)
+        pulls[arm] = self.step(int(self.stats.counts[arm]))
+        return pulls
+
+    def radii(self, seen: Stats) -> Floats:
+        """Return σ·√(2·ln(4K·t²/δ)/T), which is equation (1) of the paper at σ = ½."""
+        problem, counts = self.problem, seen.counts
+        log_level = math.log(problem.delta) + math.log1p(-problem.delta_spent)
+        log_time = self.time_power * math.log(max(seen.pulls, 1))
+        log_odds = math.log(4 * len(counts)) + log_time - log_level
+        radii = self.noise.sigmas(seen) * np.sqrt(2 * log_odds / np.maximum(counts, 1))
+        return np.where(counts >= self.noise.warm_up, radii, np.inf)
+
+    def best(self, seen: Stats) -> Mask:
+        # Values that arrive after the certificate may move the leader, but not the answer.
+        return super().best(seen) if self._answer is None else self._answer
+
+    def state(self) -> dict[str, Any]:
+        return {"answer": self._answer}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        self._answer = None if state["answer"] is None else np.array(state["answer"], bool)
