@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from cpe.analysis.ratios import ROUNDING
 from cpe.arrays import Floats, Ints, Mask
 from cpe.derived import lead
 from cpe.errors import InputError
@@ -74,8 +75,9 @@ class IntervalLearner(Learner):
         leader = oracle.argmax(means)
         weights = least_favourable(leader, means, radii)
         rival = oracle.argmax(weights)
-        # A rival that differs only on noiseless arms can lead by rounding alone.
-        if lead(weights, rival, leader) > self.problem.tolerance and radii[rival != leader].any():
+        # Where the two differ only on noiseless arms, the rival can lead by rounding alone.
+        noisy = (radii - 4 * ROUNDING * np.abs(means))[rival != leader].sum() > 0
+        if noisy and lead(weights, rival, leader) > self.problem.tolerance:
             return self.choose(leader, rival, means, radii)
         self.certified, self._answer = True, leader
         return None
