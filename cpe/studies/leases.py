@@ -1,0 +1,109 @@
+"""Who holds which requests, kept as ranges of ids."""
+
+from __future__ import annotations
+
+import os
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+FIRST_RETRY = 10**12
+"""A pull's first request has the pull's number as its id. Reissues are numbered from here."""
+
+
+class Holder(NamedTuple):
+    """Who took some requests.
+
+    Attributes:
+        process: The process id.
+        born: When that process started, where the system tells, since ids are reused.
+        run: Names a call of `Study.run`, or is empty for `Study.ask`.
+    """
+
+    process: int
+    born: str
+    run: str = ""
+
+    @classmethod
+    def here(cls, run: str = "") -> Holder:
+        """Return this process as a holder."""
+        return cls(os.getpid(), _own_birth(os.getpid()), run)
+
+    @property
+    def alive(self) -> bool:
+        """Whether the process may still exist."""
+        if self.born:
+            return _birth(self.process) == self.born
+        if os.name == "posix":
+            try:
+                os.kill(self.process, 0)
+            except OSError as error:
+                return not isinstance(error, ProcessLookupError)
+        return True
+
+
+class Lease(NamedTuple):
+    """The request ids from `start` to before `stop`. With no holder, they wait to go out."""
+
+    start: int
+    stop: int
+    holder: Holder | None = None
+    since: float = 0.0
+
+
+class Retry(NamedTuple):
+    """A request that was reissued, or a reissue: its pull and arm, and the failures before it."""
+
+    pull: int
+    arm: int
+    failures: int
+
+
+class Desk:
+    """The requests of the open round that have left the plan.
+
+    Attributes:
+        cursor: How many of the round's pulls have gone out.
+        leases: They cover every such request that may still be open, oldest first.
+        next_retry: The id of the next reissue.
+    """
+
+    def __init__(self) -> None:
+        self.next_retry = FIRST_RETRY
+        self.clear()
+
+    def clear(self) -> None:
+        """Begin a round."""
+        self.cursor = 0
+        self.leases: list[Lease] = []
+        self.tidy_at = 8
+
+    def withdraw(self, request: int) -> bool:
+        """Take a request from its holder for good, and return whether it had one."""
+        for at, lease in enumerate(self.leases):
+            if lease.holder and lease.start <= request < lease.stop:
+                parts = lease._replace(stop=request), lease._replace(start=request + 1)
+                self.leases[at : at + 1] = [part for part in parts if part.start < part.stop]
+                return True
+        return False
+
+    def release(self, holder: Holder) -> None:
+        """Let the requests of a holder who will not answer go out again, under the same ids."""
+        self.leases = [
+            Lease(lease.start, lease.stop) if lease.holder == holder else lease
+            for lease in self.leases
+        ]
+
+
+@cache
+def _own_birth(process: int) -> str:
+    return _birth(process)
+
+
+def _birth(process: int) -> str:
+    """Return a running process's start time on Linux, and otherwise nothing."""
+    try:
+        fields = Path(f"/proc/{process}/stat").read_bytes().rpartition(b")")[2].split()
+    except OSError:
+        return ""
+    return "" if fields[0] == b"Z" else fields[19].decode()
