@@ -1,0 +1,164 @@
+"""Exchange classes (Definition 2): building a narrowest one, and checking one."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cpe.analysis.clock import Deadline
+from cpe.analysis.covers import Covers, OutOfTime, pack
+from cpe.analysis.exchanges import ExchangeSet, exchange_between
+from cpe.analysis.lazy_classes import Differences, LazyClass, Swaps
+from cpe.analysis.survey import FEW, Survey
+from cpe.analysis.widths import bound_width
+from cpe.arrays import Ints, Mask
+from cpe.errors import InputError, TooLargeError
+from cpe.labels import Decision
+from cpe.oracle import Oracle
+from cpe.space import DecisionSpace
+
+SPELT_OUT = 1_000
+"""The class of a space with up to this many decisions is built in full."""
+
+
+class Uncovered(NamedTuple):
+    """Decisions U and V, and an arm of U∖V that no valid exchange set on offer removes."""
+
+    U: Decision
+    V: Decision
+    arm: Any
+
+
+def exchange_class(space: DecisionSpace, time_limit: float | None = 10) -> Collection[ExchangeSet]:
+    """Return an exchange class of the least width: Definition 2 of Gabillon et al. (2016).
+
+    For a space of up to 1,000 decisions it is a frozenset of the exchange sets that are the
+    narrowest choice for some U, V and arm. For a larger space it is lazy, and has a `width`.
+    It then holds a matroid's single swaps, or else the differences between all decisions
+    that are at most the width apart; those can be tested and iterated, but not counted.
+
+    Args:
+        space: The space.
+        time_limit: The seconds to spend, here and in each later `in`; or None for no limit.
+
+    Raises:
+        TooLargeError: The width is out of reach.
+
+    Example:
+        >>> import cpe
+        >>> swaps = cpe.exchange_class(cpe.make_space("top_k", arms=range(100), k=50))
+        >>> len(swaps), cpe.ExchangeSet([3], [7]) in swaps
+        (9900, True)
+    """
+    oracle, deadline = Oracle(space), Deadline(time_limit)
+    survey = Survey(oracle)
+    if table := survey.table(deadline.share(1 / 4), SPELT_OUT):
+        with suppress(OutOfTime):
+            return _needed_exchanges(oracle, Covers(table.rows, deadline.share(3 / 4)))
+    low, high = bound_width(survey, deadline, sample=False)
+    if low < high:
+        raise TooLargeError(
+            "a narrowest exchange class needs the exact width, which is out of reach; "
+            "cpe.width_bounds(space) bounds it, and cpe.partial_exchange splits any one pair"
+        )
+    ones = np.ones(oracle.size)
+    is_matroid = low == 2 and oracle.argmax(ones).sum() == oracle.argmax(-ones).sum()
+    return (Swaps if is_matroid else Differences)(survey, low, time_limit)
+
+
+def is_exchange_class(
+    space: DecisionSpace, sets: Iterable[ExchangeSet], time_limit: float | None = 10
+) -> bool:
+    """Whether `sets` meets Definition 2 of Gabillon et al. (2016) for every U, V and arm.
+
+    `uncovered_pair` gives the witness for a no.
+
+    Args:
+        space: The space.
+        sets: Exchange sets, or pairs (add, remove).
+        time_limit: The seconds to spend, or None for no limit.
+
+    Raises:
+        TooLargeError: The space has too many decisions to check all their pairs.
+
+    Example:
+        >>> import cpe
+        >>> space = cpe.make_space("top_k", arms=range(4), k=2)
+        >>> cpe.is_exchange_class(space, cpe.exchange_class(space))
+        True
+    """
+    return uncovered_pair(space, sets, time_limit) is None
+
+
+def uncovered_pair(
+    space: DecisionSpace, sets: Iterable[ExchangeSet], time_limit: float | None = 10
+) -> Uncovered | None:
+    """Return the witness (U, V, arm) that `sets` is no exchange class, or None if it is one.
+
+    The arguments and errors are those of `is_exchange_class`.
+
+    Example:
+        >>> import cpe
+        >>> space = cpe.make_space("top_k", arms=["a", "b"], k=1)
+        >>> cpe.uncovered_pair(space, [cpe.ExchangeSet(add=["b"], remove=["a"])])
+        Uncovered(U=frozenset({'b'}), V=frozenset({'a'}), arm='b')
+    """
+    oracle, deadline = Oracle(space), Deadline(time_limit)
+    if isinstance(sets, LazyClass) and sets.space is space:
+        return None
+    if table := Survey(oracle).table(deadline, FEW):
+        offered = {_key(*_masks(oracle, exchange)) for exchange in _each(sets, deadline)}
+        with suppress(OutOfTime):
+            return _first_uncovered(oracle, Covers(table.rows, deadline), offered)
+    raise TooLargeError(
+        f"checking an exchange class takes all pairs of up to {FEW:,} decisions, and this space "
+        "has too many for the time limit; check a smaller one, or take cpe.exchange_class(space)"
+    )
+
+
+def _needed_exchanges(oracle: Oracle, covers: Covers) -> frozenset[ExchangeSet]:
+    rows, found = covers.rows, {}
+    for origin, source in enumerate(rows):
+        for steps in covers.narrowest(origin, np.arange(len(rows))):
+            for key, step in zip(_keys_toward(source, rows[steps]), steps, strict=True):
+                found[key] = (origin, step)
+    return frozenset(exchange_between(oracle.arms, rows[u], rows[w]) for u, w in found.values())
+
+
+def _first_uncovered(oracle: Oracle, covers: Covers, offered: set[bytes]) -> Uncovered | None:
+    rows, arms = covers.rows, oracle.arms
+    for origin, source in enumerate(rows):
+        steps: Ints = np.flatnonzero([key in offered for key in _keys_toward(source, rows)])
+        if found := covers.uncovered(origin, steps):
+            return Uncovered(arms.labels(source), arms.labels(rows[found[0]]), arms[found[1]])
+    return None
+
+
+def _keys_toward(source: Mask, targets: Mask) -> list[bytes]:
+    """Return a hashable form of the exchange from `source` to each target."""
+    words = pack(np.hstack([targets & ~source, source & ~targets]))
+    return list(words.view(f"V{8 * words.shape[1]}")[:, 0].tolist())
+
+
+def _key(add: Mask, remove: Mask) -> bytes:
+    return _keys_toward(remove, add[None])[0]
+
+
+def _masks(oracle: Oracle, exchange: Any) -> tuple[Mask, Mask]:
+    if isinstance(exchange, tuple | list) and len(exchange) == 2:
+        exchange = ExchangeSet(*exchange)
+    if not isinstance(exchange, ExchangeSet):
+        raise InputError(f"sets holds {exchange!r}; give cpe.ExchangeSet(add, remove) objects")
+    return oracle.arms.mask(exchange.add), oracle.arms.mask(exchange.remove)
+
+
+def _each(sets: Iterable[ExchangeSet], deadline: Deadline) -> Iterable[ExchangeSet]:
+    if not isinstance(sets, Iterable):
+        raise InputError(f"sets must be a collection of exchange sets, as in [{sets!r}]")
+    for exchange in sets:
+        if deadline.passed:
+            raise TooLargeError("sets is too long to read in the time limit; raise time_limit")
+        yield exchange

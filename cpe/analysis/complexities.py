@@ -1,0 +1,151 @@
+"""The complexity H of a problem, beside that of Chen et al."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from cpe.analysis.bracket import Bracket, to_complexities, without_rounding
+from cpe.analysis.clock import Deadline
+from cpe.analysis.inputs import read_means
+from cpe.analysis.simplicity import closed_form, from_gaps, refine
+from cpe.analysis.survey import Survey
+from cpe.analysis.tables import arm_frame, arm_table
+from cpe.analysis.widths import bound_width
+from cpe.arrays import Floats
+from cpe.labels import Arms, ByArm
+from cpe.oracle import Oracle
+from cpe.reports import dump_json, format_cell
+from cpe.space import DecisionSpace
+
+WIDTH_SHARE = 0.1
+"""The part of the time limit that the width may take."""
+
+WIDTH_SECONDS = 30.0
+"""The most that the width may take, however long the time limit."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Complexity:
+    """How hard it is to identify the best decision, arm by arm and in total.
+
+    An arm in every decision or in none has H_i = 0. An arm on which tied best decisions
+    differ has H_i = inf. Unless `exact`, each H is a proven upper bound.
+
+    Attributes:
+        total: H, the sum of the H_i (Definition 6).
+        h_bar: The largest rank times H_i, with the hardest arm first (Theorem 1).
+        chen_total: Chen's H, or None if the width is.
+        width: The width of the space, or None if it is out of reach.
+        exact: Whether every G_i is exact, up to rounding.
+        bounds: Proven bounds (low, high) on H.
+        simplicity: G_i by arm; a proven lower bound unless `exact`.
+        per_arm: H_i = 1/G_i² by arm (Definition 5).
+        chen_gaps: What the best decision loses when each arm must change sides.
+        chen_per_arm: The squared width over each squared gap, or None if the width is.
+    """
+
+    total: float
+    h_bar: float
+    chen_total: float | None
+    width: int | None
+    exact: bool
+    bounds: tuple[float, float]
+    simplicity: ByArm
+    per_arm: ByArm
+    chen_gaps: ByArm
+    chen_per_arm: ByArm | None
+
+    def to_frame(self) -> Any:
+        """Return a pandas DataFrame with a row for each arm."""
+        names = ("simplicity", "per_arm", "chen_gaps", "chen_per_arm")
+        return arm_frame(self.per_arm.arms, {name: getattr(self, name) for name in names})
+
+    def to_json(self) -> str:
+        """Return the attributes as JSON text."""
+        return dump_json({field.name: getattr(self, field.name) for field in fields(self)})
+
+    def __repr__(self) -> str:
+        low, high, h_bar = map(format_cell, (*self.bounds, self.h_bar))
+        ours = f"H = {high} (exact), H-bar = {h_bar}"
+        if not self.exact:
+            ours = f"H is from {low} to {high} (out of time: each H below is an upper bound)"
+        chen = f"Chen's H = {format_cell(self.chen_total)}, width = {self.width}"
+        if self.width is None:
+            chen = "Chen's H is unknown, since the width is out of reach"
+        columns = {
+            "H_i": self.per_arm,
+            "G_i": self.simplicity,
+            "Chen's H_i": self.chen_per_arm,
+            "Chen's gap": self.chen_gaps,
+        }
+        return "\n".join([ours, chen, arm_table(self.per_arm, columns)])
+
+
+def complexity(
+    space: DecisionSpace, means: Any, minimize: bool = False, time_limit: float | None = 10
+) -> Complexity:
+    """Return the complexities of Gabillon et al. (2016, Section 3) and of Chen et al. (2014).
+
+    The space need not be small enough to list. Proven bounds come at once, and are refined
+    until they meet or the time is up. Chen's gaps are always found in full.
+
+    Args:
+        space: The space.
+        means: A mapping by arm, or a sequence in the order of `space.arms`.
+        minimize: Whether a smaller total is better.
+        time_limit: The seconds to spend, or None for no limit.
+
+    Example:
+        >>> import cpe
+        >>> space = cpe.make_space("top_k", arms="a b c".split(), k=1)
+        >>> report = cpe.complexity(space, {"a": 1.0, "b": 0.5, "c": 0.0})
+        >>> report.total, report.exact, report.per_arm
+        (36.0, True, {'a': 16.0, 'b': 16.0, 'c': 4.0})
+    """
+    oracle, deadline = Oracle(space), Deadline(time_limit)
+    weights, survey = read_means(oracle, means, minimize), Survey(oracle)
+    bracket = closed_form(oracle, weights)
+    table = None if bracket else survey.table_if_better(deadline)
+    gaps = table.gaps(weights) if table else oracle.flip_costs(weights)
+    for_width = Deadline(min(deadline.left * WIDTH_SHARE, WIDTH_SECONDS))
+    low, high = bound_width(survey, for_width, sample=False)
+    if table:
+        bracket = table.bracket(weights, deadline)
+    if bracket is None:
+        bracket = from_gaps(weights, gaps, high)
+        refine(survey, weights, bracket, deadline)
+    floors = without_rounding(gaps / max(high, 1), weights)
+    return _report(oracle.arms, bracket, floors, gaps, low if low == high else None)
+
+
+def _report(
+    arms: Arms, bracket: Bracket, floors: Floats, gaps: Floats, width: int | None
+) -> Complexity:
+    """Assemble the report, with each inexact G_i raised to its floor from Theorem 3."""
+    inexact = bracket.undecided()
+    simplicity = np.where(inexact, np.clip(floors, bracket.lower, bracket.upper), bracket.lower)
+    gaps = np.where(bracket.upper == 0, 0.0, gaps)
+    per_arm = to_complexities(simplicity)
+    chen = None if width is None else to_complexities(gaps / max(width, 1))
+    if chen is not None:
+        # Theorem 3 is often an equality, which rounding must not turn the wrong way.
+        chen = np.where(
+            np.isclose(chen, per_arm, rtol=1e-9, atol=0), np.maximum(chen, per_arm), chen
+        )
+    with np.errstate(over="ignore"):
+        total = float(per_arm.sum())
+        return Complexity(
+            total=total,
+            h_bar=float((np.sort(per_arm) * np.arange(len(arms), 0, -1)).max(initial=0.0)),
+            chen_total=None if chen is None else float(chen.sum()),
+            width=width,
+            exact=not inexact.any(),
+            bounds=(float(to_complexities(bracket.upper).sum()), total),
+            simplicity=ByArm(arms, simplicity),
+            per_arm=ByArm(arms, per_arm),
+            chen_gaps=ByArm(arms, gaps),
+            chen_per_arm=None if chen is None else ByArm(arms, chen),
+        )

@@ -1,0 +1,90 @@
+"""How hard two decisions are to tell apart, and which one best exposes another."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from cpe.analysis.bracket import to_complexities
+from cpe.analysis.inputs import read_decision, read_means, read_pair
+from cpe.analysis.ratios import measure_rival, nearest_steepest_rival
+from cpe.errors import InputError
+from cpe.labels import Decision, name_some
+from cpe.oracle import Oracle
+from cpe.space import DecisionSpace
+
+
+def pair_simplicity(
+    space: DecisionSpace, means: Any, U: Iterable[Any], V: Iterable[Any], minimize: bool = False
+) -> float:
+    """Return G_{U,V} = (μ_U − μ_V)/|U⊕V|, which is positive when U is the better decision.
+
+    See Section 3 of Gabillon et al. (2016).
+
+    Args:
+        space: The space.
+        means: A mapping by arm, or a sequence in the order of `space.arms`.
+        U: A decision, by its labels.
+        V: Another decision.
+        minimize: Whether a smaller total is better.
+
+    Example:
+        >>> import cpe
+        >>> space = cpe.make_space("top_k", arms="a b c".split(), k=1)
+        >>> cpe.pair_simplicity(space, [1.0, 0.5, 0.0], {"a"}, {"b"})
+        0.25
+    """
+    oracle = Oracle(space)
+    first, second = read_pair(oracle, U, V)
+    return measure_rival(read_means(oracle, means, minimize), second, first).simplicity
+
+
+def pair_complexity(
+    space: DecisionSpace, means: Any, U: Iterable[Any], V: Iterable[Any], minimize: bool = False
+) -> float:
+    """Return H_{U,V} = |U⊕V|²/(μ_U − μ_V)², which is infinite for a tie.
+
+    See Lemma 1 of Gabillon et al. (2016). The arguments are those of `pair_simplicity`.
+
+    Example:
+        >>> import cpe
+        >>> space = cpe.make_space("top_k", arms="a b c".split(), k=1)
+        >>> cpe.pair_complexity(space, [1.0, 0.5, 0.0], {"a"}, {"b"})
+        16.0
+    """
+    return float(to_complexities(np.array(pair_simplicity(space, means, U, V, minimize))))
+
+
+def complement(
+    space: DecisionSpace, means: Any, U: Iterable[Any], minimize: bool = False
+) -> Decision:
+    """Return C_U: the better decision V with the least H_{U,V}, and the nearest among ties.
+
+    See Definition 4 of Gabillon et al. (2016). The space is not listed.
+
+    Args:
+        space: The space.
+        means: A mapping by arm, or a sequence in the order of `space.arms`.
+        U: A decision that is not a best one, by its labels.
+        minimize: Whether a smaller total is better.
+
+    Raises:
+        InputError: U is not a decision, or no decision is better.
+
+    Example:
+        >>> import cpe
+        >>> space = cpe.make_space("top_k", arms=range(4), k=2)
+        >>> sorted(cpe.complement(space, [0.9, 0.8, 0.2, 0.1], {2, 3}))
+        [0, 2]
+    """
+    oracle = Oracle(space)
+    decision = read_decision(oracle, U)
+    rival = nearest_steepest_rival(oracle, read_means(oracle, means, minimize), decision)
+    if rival is None or rival.simplicity <= 0:
+        raise InputError(
+            f"{{{name_some(oracle.arms.pick(decision), 10)}}} is a best decision, so it has no "
+            "complement; give one that another decision beats"
+        )
+    return oracle.arms.labels(rival.mask)

@@ -1,0 +1,101 @@
+"""A space's linear constraints, which show when an exchange carries over to other decisions."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cpe.arrays import Ints, Mask
+from cpe.oracle import Oracle
+
+
+@dataclass(frozen=True, eq=False)
+class _Rule:
+    """A weighted sum of arms that has a floor, a cap or both."""
+
+    arms: Ints
+    weights: Ints
+    has_floor: bool
+    has_cap: bool
+    room: float
+
+
+class Rules:
+    """Linear constraints on the arms, whose solutions are exactly the decisions."""
+
+    def __init__(self, size: int, rules: list[_Rule]) -> None:
+        self._rules = rules
+        self._by_arm: list[list[tuple[int, int]]] = [[] for _ in range(size)]
+        for at, rule in enumerate(rules):
+            for arm, weight in zip(rule.arms.tolist(), rule.weights.tolist(), strict=True):
+                self._by_arm[arm].append((at, weight))
+
+    def enabling(self, decision: Mask, other: Mask) -> Mask:
+        """Return the arms that allow the exchange from `decision` to `other`.
+
+        Any decision that agrees with `decision` on them can make the same exchange. They
+        are the exchanged arms, and those that could use up room that the exchange needs.
+        """
+        enabling: Mask = decision != other
+        for rule, change in self._changes(decision, other):
+            if rule.has_cap if change > 0 else rule.has_floor:
+                crowds = (rule.weights * np.sign(change) > 0) != decision[rule.arms]
+                enabling[rule.arms[crowds]] = True
+        return enabling
+
+    def forbids(self, add: Mask, remove: Mask) -> bool:
+        """Whether the exchange moves some sum by more than the room between its floor and cap."""
+        return any(abs(change) > rule.room for rule, change in self._changes(remove, add))
+
+    def _changes(self, source: Mask, target: Mask) -> list[tuple[_Rule, int]]:
+        changes: dict[int, int] = defaultdict(int)
+        for arm in (source != target).nonzero()[0].tolist():
+            sign = 1 if target[arm] else -1
+            for at, weight in self._by_arm[arm]:
+                changes[at] += sign * weight
+        return [(self._rules[at], change) for at, change in changes.items() if change]
+
+
+def read_rules(oracle: Oracle) -> Rules | None:
+    """Return the constraints of the space's CP-SAT model, if all are linear in the arms alone."""
+    if not oracle.provides("formulate"):
+        return None
+    from ortools.sat.python import cp_model
+
+    model = cp_model.CpModel()
+    positions = {variable.index: at for at, variable in enumerate(oracle.formulate(model))}
+    if len(model.proto.variables) > len(oracle.space.arms):
+        return None
+    rules = []
+    for constraint in model.proto.constraints:
+        if (found := _linear(constraint)) is None:
+            return None
+        terms, floor, cap = found
+        least, most = (sum(end(weight, 0) for _, weight in terms) for end in (min, max))
+        shown = [(positions[index], weight) for index, weight in terms if index in positions]
+        arms, weights = np.array(shown, np.int64).reshape(-1, 2).T
+        room = min(cap, most) - max(floor, least)
+        rules.append(_Rule(arms, weights, floor > least, cap < most, room))
+    return Rules(oracle.size, rules)
+
+
+def _linear(constraint: Any) -> tuple[list[tuple[int, int]], float, float] | None:
+    """Return a constraint's variables with their weights, and the floor and cap on their sum."""
+    if len(constraint.enforcement_literal):
+        return None
+    if constraint.has_linear() and len(constraint.linear.domain) == 2:
+        floor, cap = constraint.linear.domain
+        return list(zip(constraint.linear.vars, constraint.linear.coeffs, strict=True)), floor, cap
+    for kind, (floor, cap) in _COUNTS.items():
+        if getattr(constraint, f"has_{kind}")():
+            # The literal ~x, which CP-SAT writes as a negative index, counts as 1 − x.
+            terms = [(at, 1) if at >= 0 else (~at, -1) for at in getattr(constraint, kind).literals]
+            negated = sum(weight < 0 for _, weight in terms)
+            return terms, floor - negated, cap - negated
+    return None
+
+
+_COUNTS = {"exactly_one": (1, 1), "at_most_one": (0, 1), "bool_or": (1, np.inf)}
