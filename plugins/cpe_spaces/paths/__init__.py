@@ -1,0 +1,5 @@
+"""Simple paths between two nodes. docs/paths.md gives the methods and their arguments."""
+
+from cpe_spaces.paths.space import Paths
+
+__all__ = ["Paths"]

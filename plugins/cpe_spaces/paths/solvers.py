@@ -1,0 +1,63 @@
+"""Paths through OR-Tools: its flow solver where a flow is a path, else CP-SAT."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from cpe import Floats, Mask, sat
+from cpe_spaces.flows import cheapest_flow, cost_bits
+from cpe_spaces.paths.network import Network
+
+MAX_SECONDS = 60.0
+_TRUSTED_BITS = 46
+
+
+def best_flow(network: Network, weights: Floats, acyclic: bool) -> tuple[Mask, bool]:
+    """Solve a network that is acyclic or has no positive weight, with the weights rounded.
+
+    Returns:
+        A best path, and whether that rounding is as small as a sum of floats would make.
+    """
+    edges, tails, heads = network.arcs
+    supplies = np.zeros(network.nodes, np.int64)
+    supplies[network.source], supplies[network.target] = 1, -1
+    costs = sat.to_integers(-weights, 2 ** cost_bits(network.nodes))
+    used = cheapest_flow(tails, heads, costs[edges], supplies)
+    assert used is not None, "the target is within reach"
+    path = used if acyclic else network.path_within(network.mask(edges[used]))
+    return path, math.fsum(map(abs, costs[path].tolist())) >= 2**_TRUSTED_BITS
+
+
+def best_circuit(network: Network, weights: Floats, include: Mask, exclude: Mask) -> Mask | None:
+    """Return a best path that respects the forcing, or None, for any weights."""
+    model = sat.new_model()
+    chosen = [model.new_bool_var(f"edge{edge}") for edge in range(network.size)]
+    formulate(network, model, chosen)
+    model.add_bool_and([chosen[edge] for edge in np.flatnonzero(include)])
+    model.add_bool_and([~chosen[edge] for edge in np.flatnonzero(exclude)])
+    return sat.maximize(model, chosen, weights, linearization_level=2, time_limit=MAX_SECONDS)
+
+
+def formulate(network: Network, model: Any, chosen: Sequence[Any], acyclic: bool = False) -> None:
+    """Make the chosen edges a path: a unit flow, or a circuit that returns from the target."""
+    if acyclic:
+        for node, sides in enumerate(zip(network.exits, network.entries, strict=True)):
+            leaving, entering = (sum(chosen[edge] for edge, _ in side) for side in sides)
+            model.add(leaving - entering == (node == network.source) - (node == network.target))
+        return
+    arcs = [(network.target, network.source, model.new_constant(1))]
+    ways: list[list[Any]] = [[] for _ in chosen]
+    for node, exits in enumerate(network.exits):
+        for edge, following in exits:
+            ways[edge].append(chosen[edge] if network.directed else model.new_bool_var(""))
+            arcs.append((node, following, ways[edge][-1]))
+        if node not in (network.source, network.target):
+            arcs.append((node, node, model.new_bool_var("")))
+    model.add_circuit(arcs)
+    if not network.directed:
+        for held, steps in zip(chosen, ways, strict=True):
+            model.add(sum(steps) == held)

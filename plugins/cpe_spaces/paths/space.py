@@ -1,0 +1,262 @@
+"""The space of simple paths, and the choice of a method for each query."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+import cpe
+from cpe import Floats, Mask
+from cpe_spaces.base import BuiltInSpace
+from cpe_spaces.graphs import parse_graph
+from cpe_spaces.paths import exchanges, frontier, relaxation, solvers
+from cpe_spaces.paths.acyclic import Acyclic
+from cpe_spaces.paths.diagram import Diagram
+from cpe_spaces.paths.network import Network, prune
+from cpe_spaces.paths.shortest import shortest, shortest_through
+
+_FLOW_NODES = 100
+_WIDTH_NODES = 10_000
+_HUGE = 2.0**900
+_SHRINK = 2.0**64
+
+
+class Paths(BuiltInSpace):
+    """The paths from a source to a target that visit no node twice. The arms are the edges.
+
+    The graph may have cycles, parallel links and self-loops, and weights may have any sign.
+
+    Args:
+        edges: Pairs `(u, v)`, triples `(u, v, key)` for parallel links, or a NetworkX graph.
+        source: The first node.
+        target: The last node.
+        directed: Whether an edge only leads from `u` to `v`. A directed NetworkX graph does.
+        backend: `"auto"`, or `"ortools"` to answer `argmax` through OR-Tools in every case.
+
+    Example:
+        >>> space = Paths([("s", "t"), ("s", "a"), ("a", "t")], "s", "t")
+        >>> costs = np.array([1.0, 2.0, -3.0])
+        >>> space.describe(space.arms.labels(space.argmax(-costs)))
+        's → a → t'
+    """
+
+    _name = "path"
+
+    def __init__(
+        self, edges: Any, source: Any, target: Any, directed: bool = False, backend: str = "auto"
+    ) -> None:
+        graph = parse_graph(edges, directed=directed)
+        super().__init__(graph.edges, backend)
+        self.nodes, self.directed = graph.nodes, graph.directed
+        start, end = graph.number(source, "source"), graph.number(target, "target")
+        self.source, self.target = self.nodes[start], self.nodes[end]
+        if start == end:
+            raise cpe.InputError(f"source and target are both {self.source!r}; give two nodes")
+        whole = Network(len(self.nodes), graph.tails, graph.heads, start, end, self.directed)
+        if whole.route(start, end) is None:
+            hint = ", or pass directed=False if they work both ways" if self.directed else ""
+            raise cpe.InputError(
+                f"target {self.target!r} is out of reach from {self.source!r}; "
+                f"add the edges that join them{hint}"
+            )
+        self._network, self._kept, self._acyclic = prune(whole)
+        self._always = self._network.unavoidable()
+
+    @cached_property
+    def _sweeper(self) -> Acyclic | Diagram | None:
+        """The dynamic program that answers any query, unless the graph is too wide for one."""
+        if self._acyclic:
+            return Acyclic(self._network)
+        levels = frontier.build(self._network)
+        return None if levels is None else Diagram(levels)
+
+    def provides(self, shortcut: str) -> bool:
+        """Flip costs are cheap unless the graph is too wide; `value_bounds` is exact just then."""
+        if shortcut == "flip_costs":
+            return self._sweeper is not None
+        return super().provides(shortcut)
+
+    def value_bounds(self, weights: Floats, include: Mask, exclude: Mask) -> tuple[Floats, Floats]:
+        """Return upper bounds on the best total with each edge, and without it."""
+        inside, outside = np.full((2, len(self.arms)), -np.inf)
+        query = self._query(weights, include, exclude)
+        if query is None or (narrowed := self._narrow(*query)) is None:
+            return inside, outside
+        *inner, scale = narrowed
+        if self._sweeper is None:
+            sides = relaxation.value_bounds(self._network, *inner)
+        else:
+            sides = self._sweeper.values(*inner)
+        fixed = (query[0][self._kept][inner[1] | self._always] / scale).sum()
+        outside[:] = sides[0].max()
+        inside[self._kept], outside[self._kept] = sides
+        with np.errstate(over="ignore"):
+            return (inside + fixed) * scale, (outside + fixed) * scale
+
+    def varying(self) -> Mask:
+        """Return the edges that are on some paths but not on all."""
+        return self._widen(self._usable & ~self._always)
+
+    def decisions(self) -> Iterator[Mask]:
+        """Yield every path once, lazily."""
+        return map(self._widen, self._paths())
+
+    def split(self, first: Mask, second: Mask) -> Mask | None:
+        """Find edges that two different paths can swap, so that both stay paths."""
+        first, second = self._mask(first)[self._kept], self._mask(second)[self._kept]
+        part = exchanges.split(self._network, first, second)
+        return None if part is None else self._widen(part)
+
+    def width(self) -> int | None:
+        """Return the width of an acyclic graph. For others, `width_bounds` searches."""
+        if self._always.all():
+            return 0
+        if self._acyclic and self._network.nodes <= _WIDTH_NODES:
+            return Acyclic(self._network).width()
+        return None
+
+    def width_bounds(self, time_limit: float) -> tuple[int, int]:
+        """Return proven bounds on the width, after a search of about `time_limit` seconds."""
+        if (width := self.width()) is not None:
+            return width, width
+        return exchanges.width_bounds(self._network, self._paths(), self._good_path, time_limit)
+
+    def formulate(self, model: Any, chosen: Mapping[Any, Any]) -> None:
+        """Constrain `chosen` to be a simple path."""
+        kept = [chosen[self.arms[arm]] for arm in self._kept]
+        solvers.formulate(self._network, model, kept, self._acyclic)
+        model.add_bool_and([~chosen[arm] for arm in self.arms.pick(~self._mask_at(self._kept))])
+
+    def describe(self, decision: Iterable[Any]) -> str:
+        """Return a path as its nodes, with the key of each link that has a parallel one."""
+        mask = self.arms.mask(decision)
+        steps = self._trace(mask)
+        if steps is None:
+            raise cpe.InputError(
+                f"the edges [{cpe.name_some(self.arms.pick(mask))}] are not a path "
+                f"from {self.source!r} to {self.target!r}"
+            )
+        node, words = self.source, [str(self.source)]
+        for edge in steps:
+            tail, head, *key = self.arms[self._kept[edge]]
+            node = head if tail == node else tail
+            shown = key and self._network.has_parallel(edge)
+            words.append(f"{node} [{key[0]}]" if shown else str(node))
+        return " → ".join(words)
+
+    def _arguments(self) -> dict[str, Any]:
+        ends = {"source": self.source, "target": self.target}
+        return {"edges": list(self.arms), **ends, "directed": self.directed}
+
+    def _contains(self, mask: Mask) -> bool:
+        return self._trace(mask) is not None
+
+    def _uses_ortools(self) -> bool:
+        return self.backend == "ortools" or self._network.nodes <= _FLOW_NODES
+
+    def _best_by_ortools(self, weights: Floats) -> Mask | None:
+        narrowed = self._narrow(weights, self._nothing, self._nothing)
+        assert narrowed is not None
+        gains, nothing = narrowed[:2]
+        if self._acyclic or gains.max() <= 0:
+            path, precise = solvers.best_flow(self._network, gains, self._acyclic)
+            direct = None if precise else self._solve(gains, nothing, nothing)
+            better = (
+                direct is not None and gains[direct & ~path].sum() > gains[path & ~direct].sum()
+            )
+            best = direct if better else path
+        elif self.backend == "ortools":
+            best = solvers.best_circuit(self._network, gains, nothing, nothing)
+        else:
+            best = self._solve(gains, nothing, nothing)
+        return None if best is None else self._widen(best)
+
+    def _best(self, weights: Floats, include: Mask, exclude: Mask) -> Mask | None:
+        narrowed = self._narrow(weights, include, exclude)
+        path = None if narrowed is None else self._solve(*narrowed[:3])
+        return None if path is None else self._widen(path)
+
+    def _solve(self, gains: Floats, include: Mask, exclude: Mask) -> Mask | None:
+        """Answer a narrowed query by the cheapest exact method."""
+        network = self._network
+        only_costs = not self._acyclic and gains.max() <= 0
+        if only_costs and not include.any():
+            return shortest(network, np.where(exclude, np.inf, -gains))
+        if self._sweeper is not None:
+            return self._sweeper.best(gains, include, exclude)
+        if only_costs and include.sum() == 1 and not self.directed:
+            costs = np.where(include | exclude, np.inf, -gains)
+            return shortest_through(network, costs, int(include.argmax()))
+        return solvers.best_circuit(network, gains, include, exclude)
+
+    def _flip_costs(self, weights: Floats, include: Mask, exclude: Mask) -> Floats | None:
+        if self._sweeper is None:
+            return super()._flip_costs(weights, include, exclude)
+        if (narrowed := self._narrow(weights, include, exclude)) is None:
+            return None
+        sides = self._sweeper.values(*narrowed[:3])
+        better, worse = np.maximum(*sides), np.minimum(*sides)
+        if better[0] == -math.inf:
+            return None
+        costs = np.full(len(self.arms), np.inf)
+        with np.errstate(over="ignore"):
+            costs[self._kept] = (better - worse) * narrowed[3]
+        return costs
+
+    def _narrow(
+        self, weights: Floats, include: Mask, exclude: Mask
+    ) -> tuple[Floats, Mask, Mask, float] | None:
+        """Restate a query on the pruned network, or return None if it needs a pruned edge.
+
+        Edges that are fixed weigh nothing, so that they cost the others no digits. The last
+        value is a divisor that keeps sums from overflowing.
+        """
+        needed, barred, gains = include[self._kept], exclude[self._kept], weights[self._kept]
+        if np.count_nonzero(needed) < np.count_nonzero(include):
+            return None
+        gains[needed | barred | self._always] = 0
+        needed &= ~self._always
+        if np.abs(gains).max() > _HUGE:
+            return gains / _SHRINK, needed, barred, _SHRINK
+        return gains, needed, barred, 1.0
+
+    def _widen(self, path: Mask) -> Mask:
+        return self._mask_at(self._kept[path])
+
+    def _trace(self, mask: Mask) -> list[int] | None:
+        edges = np.flatnonzero(mask[self._kept]).tolist()
+        return self._network.trace(edges) if len(edges) == np.count_nonzero(mask) else None
+
+    def _paths(self) -> Iterator[Mask]:
+        if isinstance(self._sweeper, Diagram):
+            return self._sweeper.paths()
+        return self._network.paths(self._acyclic)
+
+    def _good_path(self, gains: Floats) -> Mask:
+        """Return a path with a large total, and never wait for a solver."""
+        nothing = np.zeros_like(self._always)
+        path = self._solve(gains if self._sweeper else -np.exp(-gains), nothing, nothing)
+        assert path is not None
+        return path
+
+    @cached_property
+    def _usable(self) -> Mask:
+        """The edges on some path. Pruning has settled that, but for directed cycles."""
+        network = self._network
+        zeros, nothing = np.zeros(network.size), np.zeros_like(self._always)
+        if self._acyclic or not self.directed:
+            return ~nothing
+        if self._sweeper is not None:
+            return self._sweeper.values(zeros, nothing, nothing)[0] == 0
+        usable = nothing.copy()
+        for edge in range(network.size):
+            if not usable[edge]:
+                path = network.quick_path_through(edge)
+                if path is None:
+                    path = solvers.best_circuit(network, zeros, network.mask([edge]), nothing)
+                usable |= nothing if path is None else path
+        return usable
