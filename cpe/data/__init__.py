@@ -1,0 +1,16 @@
+"""Measurement sources, file readers and the bundled data sets."""
+
+from cpe.data.datasets import dataset_credit, dataset_path
+from cpe.data.graphs import Graph, read_graph
+from cpe.data.sources import Replay, Simulator
+from cpe.data.tables import read_table
+
+__all__ = [
+    "Graph",
+    "Replay",
+    "Simulator",
+    "dataset_credit",
+    "dataset_path",
+    "read_graph",
+    "read_table",
+]

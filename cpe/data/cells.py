@@ -1,0 +1,125 @@
+"""What a cell means: labels, and numbers as people and spreadsheets write them."""
+
+from __future__ import annotations
+
+import math
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from cpe.arrays import Floats
+from cpe.errors import InputError
+from cpe.labels import as_label, as_number
+
+_WORDS = {
+    **dict.fromkeys(("true", "yes"), 1.0),
+    **dict.fromkeys(("false", "no"), 0.0),
+    **dict.fromkeys(("", "na", "n/a", "#n/a", "nan", "null", "none"), math.nan),
+}
+_SIGNS = str.maketrans("−－＋．，", "--+.,")
+_NUMBERS = {
+    mark: re.compile(
+        rf"[+-]?(?:(?:\d+[{mark}]?\d*|[{mark}]\d+)(?:e[+-]?\d+)?"
+        rf"|[1-9]\d{{0,2}}(?P<group>[{other}\s'’])\d{{3}}(?:(?P=group)\d{{3}})*(?:[{mark}]\d*)?)"
+    )
+    for mark, other in (".,", ",.")
+}
+_LONGEST_NUMBER = 400
+_FORMULA = re.compile(r"'*\s*[=+\-@]")
+
+
+def shield(text: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def unshield(text: str) -> str:
+    """Undo `shield`."""
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+
+
+def tidy(cell: Any) -> Any:
+    """Return a cell as a label: text loses its padding, and accents take one spelling."""
+    if isinstance(cell, str):
+        return unicodedata.normalize("NFC", cell.strip().strip("\0").strip())
+    return as_label(cell)
+
+
+def match_name(wanted: Any, names: Sequence[Any]) -> list[int]:
+    """Return where `wanted` is among `names`: as written, or else in any letter case."""
+    wanted, spelt = str(tidy(wanted)), [tidy(str(name)) for name in names]
+    exact = [at for at, name in enumerate(spelt) if name == wanted]
+    return exact or [at for at, name in enumerate(spelt) if name.casefold() == wanted.casefold()]
+
+
+def read_numbers(
+    cells: Sequence[Any],
+    place: Callable[[int], str],
+    decimal: str | None = None,
+    usual_point: bool = True,
+) -> Floats:
+    """Return one column's cells as finite floats, and NaN for those that are empty.
+
+    Args:
+        cells: Text, numbers, or None.
+        place: Names the file and line of the cell at a position, for messages.
+        decimal: The decimal mark. By default the first cell that allows only one decides.
+        usual_point: Whether `1.234` has a decimal point if no other cell tells.
+    """
+    if decimal not in (None, ".", ","):
+        raise InputError(f"decimal must be '.' or ','; got {decimal!r}")
+    mark = decimal or _decimal_mark(cells, place, usual_point)
+    numbers = np.empty(len(cells))
+    for at, cell in enumerate(cells):
+        number = _read(cell, mark)
+        if number is None or math.isinf(number):
+            raise InputError(f"{place(at)}: {_complaint(cell, mark, decimal is None)}")
+        numbers[at] = number
+    return numbers
+
+
+def _read(cell: Any, mark: str) -> float | None:
+    """Return a cell's number, NaN if it is empty, or None if it is something else."""
+    if not isinstance(cell, str):
+        if cell is None or isinstance(cell, float):
+            return math.nan if cell is None else cell
+        return None if math.isnan(number := as_number(cell)) else number
+    if mark == "." and "_" not in cell:
+        try:
+            return float(cell)
+        except ValueError:
+            pass
+    text = tidy(cell).lower().translate(_SIGNS)
+    if text in _WORDS:
+        return _WORDS[text]
+    match = len(text) <= _LONGEST_NUMBER and _NUMBERS[mark].fullmatch(text)
+    if not match:
+        return None
+    return float(text.replace(match["group"] or " ", "").replace(",", "."))
+
+
+def _decimal_mark(cells: Iterable[Any], place: Callable[[int], str], usual_point: bool) -> str:
+    doubt = None
+    for at, cell in enumerate(cells):
+        if not isinstance(cell, str):
+            continue
+        point, comma = _read(cell, "."), _read(cell, ",")
+        if point is None or comma is None:
+            if point != comma:
+                return "." if comma is None else ","
+        elif not (doubt or point == comma or math.isnan(point) or (usual_point and "." in cell)):
+            doubt = f"{place(at)}: {cell.strip()!r} may be {point:g} or {comma:g}"
+    if doubt:
+        raise InputError(f"{doubt}, and no other value tells; set decimal to '.' or ','")
+    return "."
+
+
+def _complaint(cell: Any, mark: str, guessed: bool) -> str:
+    shown = repr(cell.strip()[:60]) if isinstance(cell, str) else str(cell)[:60]
+    if _read(cell, mark) is None and _read(cell, "," if mark == "." else ".") is not None:
+        reason = "as in the values above it" if guessed else "as was asked"
+        return f"{shown} does not have {mark!r} as its decimal mark, {reason}; use one throughout"
+    return f"{shown} is not a finite number; correct it, or leave the cell empty"
