@@ -37,7 +37,7 @@ def shortest_through(network: Network, costs: Floats, edge: int) -> Mask | None:
         lengths = np.maximum(distances[tails] + lengths - distances[heads], 0)
         tails[steps], heads[steps] = heads[steps], tails[steps]
         used[steps] ^= True
-    taken = used[: 2 * network.size].reshape(2, -1).any(axis=0)
+    taken = used[: network.size] | used[network.size : 2 * network.size]
     taken[edge] = True
     return network.path_within(taken)
 

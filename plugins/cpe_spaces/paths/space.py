@@ -13,7 +13,7 @@ import cpe
 from cpe import Floats, Mask
 from cpe_spaces.base import BuiltInSpace
 from cpe_spaces.graphs import parse_graph
-from cpe_spaces.paths import exchanges, frontier, relaxation, solvers
+from cpe_spaces.paths import frontier, relaxation, solvers, swaps, widths
 from cpe_spaces.paths.acyclic import Acyclic
 from cpe_spaces.paths.diagram import Diagram
 from cpe_spaces.paths.network import Network, prune
@@ -21,8 +21,6 @@ from cpe_spaces.paths.shortest import shortest, shortest_through
 
 _FLOW_NODES = 100
 _WIDTH_NODES = 10_000
-_HUGE = 2.0**900
-_SHRINK = 2.0**64
 
 
 class Paths(BuiltInSpace):
@@ -86,16 +84,14 @@ class Paths(BuiltInSpace):
         query = self._query(weights, include, exclude)
         if query is None or (narrowed := self._narrow(*query)) is None:
             return inside, outside
-        *inner, scale = narrowed
         if self._sweeper is None:
-            sides = relaxation.value_bounds(self._network, *inner)
+            sides = relaxation.value_bounds(self._network, *narrowed)
         else:
-            sides = self._sweeper.values(*inner)
-        fixed = (query[0][self._kept][inner[1] | self._always] / scale).sum()
+            sides = self._sweeper.values(*narrowed)
+        fixed = query[0][query[1] | self._widen(self._always)].sum()
         outside[:] = sides[0].max()
         inside[self._kept], outside[self._kept] = sides
-        with np.errstate(over="ignore"):
-            return (inside + fixed) * scale, (outside + fixed) * scale
+        return inside + fixed, outside + fixed
 
     def varying(self) -> Mask:
         """Return the edges that are on some paths but not on all."""
@@ -108,7 +104,7 @@ class Paths(BuiltInSpace):
     def split(self, first: Mask, second: Mask) -> Mask | None:
         """Find edges that two different paths can swap, so that both stay paths."""
         first, second = self._mask(first)[self._kept], self._mask(second)[self._kept]
-        part = exchanges.split(self._network, first, second)
+        part = swaps.split(self._network, first, second)
         return None if part is None else self._widen(part)
 
     def width(self) -> int | None:
@@ -123,7 +119,7 @@ class Paths(BuiltInSpace):
         """Return proven bounds on the width, after a search of about `time_limit` seconds."""
         if (width := self.width()) is not None:
             return width, width
-        return exchanges.width_bounds(self._network, self._paths(), self._good_path, time_limit)
+        return widths.bounds(self._network, self._paths(), self._good_path, time_limit)
 
     def formulate(self, model: Any, chosen: Mapping[Any, Any]) -> None:
         """Constrain `chosen` to be a simple path."""
@@ -159,15 +155,11 @@ class Paths(BuiltInSpace):
         return self.backend == "ortools" or self._network.nodes <= _FLOW_NODES
 
     def _best_by_ortools(self, weights: Floats) -> Mask | None:
-        narrowed = self._narrow(weights, self._nothing, self._nothing)
-        assert narrowed is not None
-        gains, nothing = narrowed[:2]
+        gains, nothing = weights[self._kept] * ~self._always, np.zeros(len(self._kept), bool)
         if self._acyclic or gains.max() <= 0:
             path, precise = solvers.best_flow(self._network, gains, self._acyclic)
             direct = None if precise else self._solve(gains, nothing, nothing)
-            better = (
-                direct is not None and gains[direct & ~path].sum() > gains[path & ~direct].sum()
-            )
+            better = direct is not None and gains @ (direct.astype(float) - path) > 0
             best = direct if better else path
         elif self.backend == "ortools":
             best = solvers.best_circuit(self._network, gains, nothing, nothing)
@@ -177,7 +169,7 @@ class Paths(BuiltInSpace):
 
     def _best(self, weights: Floats, include: Mask, exclude: Mask) -> Mask | None:
         narrowed = self._narrow(weights, include, exclude)
-        path = None if narrowed is None else self._solve(*narrowed[:3])
+        path = None if narrowed is None else self._solve(*narrowed)
         return None if path is None else self._widen(path)
 
     def _solve(self, gains: Floats, include: Mask, exclude: Mask) -> Mask | None:
@@ -198,31 +190,26 @@ class Paths(BuiltInSpace):
             return super()._flip_costs(weights, include, exclude)
         if (narrowed := self._narrow(weights, include, exclude)) is None:
             return None
-        sides = self._sweeper.values(*narrowed[:3])
+        sides = self._sweeper.values(*narrowed)
         better, worse = np.maximum(*sides), np.minimum(*sides)
         if better[0] == -math.inf:
             return None
         costs = np.full(len(self.arms), np.inf)
-        with np.errstate(over="ignore"):
-            costs[self._kept] = (better - worse) * narrowed[3]
+        costs[self._kept] = better - worse
         return costs
 
     def _narrow(
         self, weights: Floats, include: Mask, exclude: Mask
-    ) -> tuple[Floats, Mask, Mask, float] | None:
+    ) -> tuple[Floats, Mask, Mask] | None:
         """Restate a query on the pruned network, or return None if it needs a pruned edge.
 
-        Edges that are fixed weigh nothing, so that they cost the others no digits. The last
-        value is a divisor that keeps sums from overflowing.
+        Edges that are fixed weigh nothing, so that they cost the others no digits.
         """
         needed, barred, gains = include[self._kept], exclude[self._kept], weights[self._kept]
         if np.count_nonzero(needed) < np.count_nonzero(include):
             return None
         gains[needed | barred | self._always] = 0
-        needed &= ~self._always
-        if np.abs(gains).max() > _HUGE:
-            return gains / _SHRINK, needed, barred, _SHRINK
-        return gains, needed, barred, 1.0
+        return gains, needed & ~self._always, barred
 
     def _widen(self, path: Mask) -> Mask:
         return self._mask_at(self._kept[path])
@@ -251,7 +238,7 @@ class Paths(BuiltInSpace):
         if self._acyclic or not self.directed:
             return ~nothing
         if self._sweeper is not None:
-            return self._sweeper.values(zeros, nothing, nothing)[0] == 0
+            return np.isfinite(self._sweeper.values(zeros, nothing, nothing)[0])
         usable = nothing.copy()
         for edge in range(network.size):
             if not usable[edge]:

@@ -35,7 +35,7 @@ def test_the_shortest_path_may_cost_less_than_nothing(options):
 
 
 @every_way
-@pytest.mark.parametrize("scale", [5e-324, 1e-12, 1e12, 4e307])
+@pytest.mark.parametrize("scale", [5e-324, 1e-12, 1e12, 1e305])
 def test_any_scale(options, scale):
     space = Paths([("s", "b"), ("b", "t"), *TRIANGLE[1:]], "s", "t", **options)
     weights = np.array([3, 4, 4, 4]) * scale
@@ -93,7 +93,7 @@ def test_bad_graphs_are_explained(arguments, message):
 
 
 @every_way
-@pytest.mark.parametrize("weights", [[1, np.nan, 1], [np.inf, 1, 1], [1, 1]])
+@pytest.mark.parametrize("weights", [[1, np.nan, 1], [np.inf, 1, 1], [1e308, 1, 1], [1, 1]])
 def test_bad_weights_are_refused(options, weights):
     with pytest.raises(cpe.InputError, match="weight"):
         best(Paths(TRIANGLE, "s", "t", **options), weights)

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from cpe_spaces.paths import Paths, exchanges
+from cpe_spaces.paths import Paths, swaps, widths
 from tests import brute
 from tests.spaces.paths.graphs import KINDS, build, complete, grid, random_graph
 
@@ -63,8 +63,8 @@ def test_width_equals_brute_force(kind, monkeypatch):
         assert space.width_bounds(60) == (width, width)
         assert space.width() == width or (kind != "acyclic" and space.width() is None)
         with monkeypatch.context() as patch:
-            patch.setattr(exchanges, "MAX_LISTED", 0)
-            patch.setattr(exchanges, "_PATIENCE", 5)
+            patch.setattr(widths, "MAX_LISTED", 0)
+            patch.setattr(widths, "_PATIENCE", 5)
             low, high = space.width_bounds(60)
         assert low <= width <= high
 
@@ -88,7 +88,8 @@ def test_running_out_of_steps_or_time_leaves_true_bounds(monkeypatch):
     width = space.width_bounds(60)[0]
     low, high = space.width_bounds(0)
     assert low < width <= high
-    monkeypatch.setattr(exchanges, "MAX_STEPS", -40)
+    monkeypatch.setattr(swaps, "MAX_STEPS", -48)
+    monkeypatch.setattr(widths, "MAX_WORDS", 1)
     low, high = space.width_bounds(60)
     assert low < width <= high
     assert space.split(space.argmax(np.ones(24)), space.argmax(-np.ones(24))) is None
