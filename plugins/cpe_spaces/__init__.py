@@ -1,1 +1,42 @@
-"""The built-in decision spaces."""
+"""The built-in decision spaces. They reach cpe by the same entry point as any plugin."""
+
+from collections.abc import Callable
+
+import cpe
+from cpe_spaces.assignment import Assignment
+from cpe_spaces.constraints import ConstraintSpace
+from cpe_spaces.enumerated import Enumerated
+from cpe_spaces.matching import Matching
+from cpe_spaces.multi_bandit import MultiBandit
+from cpe_spaces.paths import Paths
+from cpe_spaces.planning_tree import PlanningTree
+from cpe_spaces.spanning_tree import SpanningTrees
+from cpe_spaces.top_k import TopK
+
+__all__ = [
+    "Assignment",
+    "ConstraintSpace",
+    "Enumerated",
+    "Matching",
+    "MultiBandit",
+    "Paths",
+    "PlanningTree",
+    "SpanningTrees",
+    "TopK",
+]
+
+
+@cpe.hookimpl
+def cpe_spaces() -> dict[str, Callable[..., cpe.DecisionSpace]]:
+    """Return the built-in spaces by name."""
+    return {
+        "assignment": Assignment,
+        "cp_sat": ConstraintSpace,
+        "enumerated": Enumerated,
+        "matching": Matching,
+        "multi_bandit": MultiBandit,
+        "path": Paths,
+        "planning_tree": PlanningTree,
+        "spanning_tree": SpanningTrees,
+        "top_k": TopK,
+    }

@@ -1,0 +1,213 @@
+"""Each time is a median over calls that take turns in one run, on the same uniform random weights.
+
+Every contestant starts from an array of weights and has its graph's structure ready. cpe's time
+is a whole `space.argmax` call: checks, scaling, the solver and the mask. The bare call builds the
+solver's input from arrays that are already scaled, solves, and reads the answer. NetworkX gets a
+graph that already holds the weights. The run stops if the three disagree on the best total.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import combinations, product
+
+import networkx as nx
+import numpy as np
+import rustworkx
+from ortools.graph.python.linear_sum_assignment import SimpleLinearSumAssignment
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import minimum_spanning_tree
+
+import cpe
+from benchmarks.harness import Run, median_seconds, table, verdict
+
+TITLE = "Oracle speed"
+
+OVER_NETWORKX = 10
+OVER_BARE = 1.5
+FORCED_SHARE = 0.9
+
+
+@dataclass(frozen=True)
+class Contest:
+    """One problem. Each peer is a call to time, and a way to read the total of its answer."""
+
+    name: str
+    space: cpe.DecisionSpace
+    weights: cpe.Floats
+    solver: str
+    bare: Callable
+    bare_total: Callable
+    networkx: Callable
+
+
+def uniform(size: int) -> cpe.Floats:
+    return np.random.default_rng(0).uniform(0.1, 0.9, size)
+
+
+def weighted(edges: list, weights: cpe.Floats) -> nx.Graph:
+    graph = nx.Graph()
+    graph.add_weighted_edges_from(
+        (*edge, w) for edge, w in zip(edges, weights.tolist(), strict=True)
+    )
+    return graph
+
+
+def square(size: int) -> list:
+    return list(product(range(size), range(size, 2 * size)))
+
+
+def clique(size: int) -> list:
+    return list(combinations(range(size), 2))
+
+
+def sparse_graph(nodes: int, edges: int) -> list:
+    ring = {tuple(sorted(edge)) for edge in nx.cycle_graph(nodes).edges}
+    chords = [edge for edge in nx.gnm_random_graph(nodes, edges, seed=0).edges if edge not in ring]
+    return sorted(ring) + chords[: edges - nodes]
+
+
+def assignment(size: int) -> Contest:
+    pairs, weights = square(size), uniform(size * size)
+    rows, columns = np.divmod(np.arange(size * size, dtype=np.int32), size)
+    costs = -(weights * 2**46).astype(np.int64)
+    graph = weighted(pairs, -weights)
+
+    def bare():
+        solver = SimpleLinearSumAssignment()
+        solver.add_arcs_with_cost(rows, columns, costs)
+        solver.solve()
+        return [solver.right_mate(row) for row in range(size)]
+
+    def networkx():
+        mates = nx.bipartite.minimum_weight_full_matching(graph, range(size))
+        return [(row, mates[row]) for row in range(size)]
+
+    def total(mates):
+        return weights.reshape(size, size)[range(size), mates].sum()
+
+    space = cpe.make_space("assignment", pairs=pairs)
+    return Contest(f"{size}×{size} assignment", space, weights, "OR-Tools", bare, total, networkx)
+
+
+def spanning_tree(edges: list) -> Contest:
+    weights, graph = uniform(len(edges)), weighted(edges, uniform(len(edges)))
+    size, ends = len(graph), tuple(np.array(edges, np.int32).T)
+    return Contest(
+        f"spanning tree, {size:,} nodes, {len(edges):,} edges",
+        cpe.make_space("spanning_tree", edges=edges),
+        weights,
+        "SciPy",
+        lambda: minimum_spanning_tree(csr_array((-weights, ends), shape=(size, size))),
+        lambda tree: -tree.sum(),
+        lambda: nx.maximum_spanning_tree(graph).edges,
+    )
+
+
+def matching(size: int) -> Contest:
+    edges = clique(size)
+    weights, graph = uniform(len(edges)), weighted(edges, uniform(len(edges)))
+    scaled = [(*edge, int(w * 2**60)) for edge, w in zip(edges, weights, strict=True)]
+
+    def bare():
+        solver = rustworkx.PyGraph()
+        solver.extend_from_weighted_edge_list(scaled)
+        return rustworkx.max_weight_matching(solver, weight_fn=int)
+
+    return Contest(
+        f"K{size} matching",
+        cpe.make_space("matching", edges=edges),
+        weights,
+        "rustworkx",
+        bare,
+        lambda pairs: sum(graph.edges[pair]["weight"] for pair in pairs),
+        lambda: nx.max_weight_matching(graph),
+    )
+
+
+def race(contest: Contest, repeats: int) -> list:
+    space, weights = contest.space, contest.weights
+    total = weights[space.argmax(weights)].sum()
+    theirs = weights[space.arms.mask(tuple(sorted(edge)) for edge in contest.networkx())].sum()
+    if not np.allclose([contest.bare_total(contest.bare()), theirs], total, rtol=1e-9):
+        raise AssertionError(f"the solvers disagree on the {contest.name}")
+    argmax = partial(space.argmax, weights)
+    # NetworkX empties the processor's caches, so it runs apart from the close race.
+    own, bare = median_seconds(argmax, contest.bare, repeats=10 * repeats)
+    (networkx,) = median_seconds(contest.networkx, repeats=repeats)
+    return [
+        contest.name,
+        1e3 * own,
+        networkx / own,
+        verdict(networkx / own >= OVER_NETWORKX),
+        contest.solver,
+        own / bare,
+        verdict(own / bare <= OVER_BARE),
+    ]
+
+
+def shortcuts(name: str, space: cpe.DecisionSpace, repeats: int) -> list:
+    weights = uniform(len(space.arms))
+    best = space.argmax(weights)
+    forced = np.random.default_rng(1).random(len(best)) < FORCED_SHARE
+    late = (weights, forced & best, forced & ~best)
+    jobs = [
+        partial(space.argmax, weights),
+        partial(space.argmax_forced, *late),
+        partial(space.flip_costs, weights),
+        partial(space.flip_costs, *late),
+    ]
+    seconds = median_seconds(*jobs, repeats=repeats)
+    return [name, len(best), *(round(1e6 * each) for each in seconds), seconds[2] / seconds[0]]
+
+
+def spaces() -> Iterator[tuple[str, cpe.DecisionSpace]]:
+    make = cpe.make_space
+    yield "best of 10", make("top_k", arms=range(10), k=1)
+    yield "top 50 of 1,000", make("top_k", arms=range(1000), k=50)
+    yield "10 bandits of 10", make("multi_bandit", groups=np.arange(100).reshape(10, 10))
+    yield "120 listed decisions", make("enumerated", decisions=combinations(range(10), 3))
+    yield "binary plans, depth 4", make("planning_tree", branching=2, depth=4)
+    yield "10 actions, depth 5", make("planning_tree", branching=10, depth=5)
+    for size in (4, 20, 50):
+        yield f"{size}×{size} assignment", make("assignment", pairs=square(size))
+    shared = make("assignment", pairs=product(range(100), "abcdefghij"), capacity=12)
+    yield "100×10 assignment, capacity 12", shared
+    yield "K20,20 matching", make("matching", edges=square(20))
+    yield "spanning tree, K6", make("spanning_tree", edges=clique(6))
+    yield "spanning tree, K100", make("spanning_tree", edges=clique(100))
+    yield "spanning tree, 1,000 nodes", make("spanning_tree", edges=sparse_graph(1000, 5000))
+
+
+def sections(run: Run) -> Iterator[str]:
+    repeats = 3 if run.quick else 31
+    trees = [spanning_tree(edges) for edges in (clique(100), sparse_graph(1000, 5000))]
+    yield table(
+        "The best decision",
+        [
+            "problem",
+            "cpe, ms",
+            "times faster than NetworkX",
+            f"at least {OVER_NETWORKX}",
+            "bare solver",
+            "times the bare call",
+            f"at most {OVER_BARE}",
+        ],
+        [race(contest, repeats) for contest in (assignment(50), *trees, matching(50))],
+        "NetworkX's assignment is its `minimum_weight_full_matching`, which calls SciPy.",
+    )
+    yield table(
+        "Forcing and flip costs",
+        [
+            "space",
+            "arms",
+            "argmax, µs",
+            "forced argmax, µs",
+            "flip costs, µs",
+            "forced flip costs, µs",
+            "flip costs, in argmax calls",
+        ],
+        [shortcuts(name, space, 3 * repeats) for name, space in spaces()],
+        f"The forced queries fix {FORCED_SHARE:.0%} of the arms, as late in a learner's run. "
+        "Without its shortcut, a space needs one call for each arm to find the flip costs.",
+    )

@@ -1,0 +1,139 @@
+"""CP-SAT for spaces and analyses: exact objectives, repeatable answers, and Ctrl-C.
+
+OR-Tools is imported on first use.
+
+Example:
+    >>> model = new_model()
+    >>> chosen = [model.new_bool_var(name) for name in "abc"]
+    >>> _ = model.add_exactly_one(chosen)
+    >>> maximize(model, chosen, np.array([1, 1.00001, 1.000005])).tolist()
+    [False, True, False]
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from cpe.arrays import Floats, Ints, Mask
+from cpe.errors import InputError, SpaceError, TooLargeError
+
+__all__ = ["maximize", "new_model", "solve", "to_integers"]
+
+_OBJECTIVE_RANGE = 2**60
+_SIGNAL_SECONDS = 0.05
+
+
+def new_model() -> Any:
+    """Return an empty `CpModel`."""
+    from ortools.sat.python import cp_model
+
+    return cp_model.CpModel()
+
+
+def to_integers(weights: Floats, largest: float) -> Ints:
+    """Scale weights by a power of two, and round them to integers of at most `largest`.
+
+    Equal weights stay equal, and each moves by at most `2 * max(abs(weights)) / largest`.
+
+    Args:
+        weights: Finite numbers of any sign and scale.
+        largest: The greatest magnitude that the solver takes, from 1 to 2**62.
+
+    Example:
+        >>> to_integers(np.array([0.5, -0.25, 0.0]), 16).tolist()
+        [8, -4, 0]
+    """
+    if not 1 <= largest <= 2**62:
+        raise InputError(f"largest must be from 1 to 2**62; got {largest!r}")
+    weights = np.asarray(weights, float)
+    top = float(np.abs(weights).max(initial=0.0))
+    if not math.isfinite(top):
+        raise InputError(f"weights must be finite; got {weights[~np.isfinite(weights)][0]}")
+    shift = int(largest).bit_length() - 1 - math.frexp(top)[1]
+    integers: Ints = np.rint(np.ldexp(weights, shift)).astype(np.int64)
+    return integers
+
+
+def solve(
+    model: Any, time_limit: float | None = None, *, callback: Any = None, **parameters: Any
+) -> tuple[str, Any]:
+    """Solve a model on one worker, so that ties break the same way in every run.
+
+    Args:
+        model: A `CpModel`.
+        time_limit: Seconds, or None for no limit.
+        callback: A `CpSolverSolutionCallback`.
+        **parameters: Fields of `SatParameters`, such as `linearization_level=2`.
+
+    Returns:
+        The status, one of `"OPTIMAL"`, `"FEASIBLE"`, `"INFEASIBLE"` and `"UNKNOWN"`, and
+        the `CpSolver`, which holds a solution after the first two.
+
+    Raises:
+        SpaceError: CP-SAT finds the model or the parameters invalid.
+    """
+    from ortools.sat.python import cp_model
+
+    solver = cp_model.CpSolver()
+    # The gap is tested in floats, which cannot tell large integer objectives apart.
+    settings = {"num_workers": 1, "catch_sigint_signal": False, "absolute_gap_limit": 0.0}
+    if time_limit is not None:
+        settings["max_time_in_seconds"] = max(float(time_limit), 0.0)
+    for name, value in (settings | parameters).items():
+        setattr(solver.parameters, name, value)
+    status = solver.status_name(_interruptibly(solver, model, callback))
+    if status == "MODEL_INVALID":
+        raise SpaceError(f"CP-SAT rejects the model: {model.validate() or solver.solution_info()}")
+    return status, solver
+
+
+def maximize(model: Any, chosen: Sequence[Any], weights: Floats, **parameters: Any) -> Mask | None:
+    """Return the values of `chosen` in a proven best solution, or None if there is no solution.
+
+    The weights become the model's objective, as integers. For K of them, each moves by at
+    most K·2⁻⁵⁹ times the largest magnitude.
+
+    Args:
+        model: A `CpModel`.
+        chosen: Its Booleans, one for each weight.
+        weights: Finite numbers of any sign and scale.
+        **parameters: As for `solve`, `time_limit` among them.
+
+    Raises:
+        TooLargeError: A limit stopped the solver before it had a proof.
+    """
+    from ortools.sat.python import cp_model
+
+    integers = to_integers(weights, _OBJECTIVE_RANGE // max(len(chosen), 1))
+    integers //= max(int(np.gcd.reduce(integers)), 1)
+    model.maximize(cp_model.LinearExpr.weighted_sum(list(chosen), integers.tolist()))
+    status, solver = solve(model, **parameters)
+    if status == "INFEASIBLE":
+        return None
+    if status != "OPTIMAL":
+        raise TooLargeError(
+            f"CP-SAT stopped after {solver.wall_time:.3g} s with no proven best decision; "
+            "raise its limit or use a smaller space"
+        )
+    return np.array([solver.boolean_value(variable) for variable in chosen], bool)
+
+
+def _interruptibly(solver: Any, model: Any, callback: Any) -> Any:
+    """Solve in a second thread, because Python only sees Ctrl-C between its own steps."""
+    from concurrent.futures import ThreadPoolExecutor, wait
+
+    with ThreadPoolExecutor(1) as pool:
+        search = pool.submit(solver.solve, model, callback)
+        try:
+            while not search.done():
+                wait([search], _SIGNAL_SECONDS)
+        finally:
+            # A stop that comes before the search has begun is lost, so it is repeated.
+            while not search.done():
+                solver.stop_search()
+                wait([search], _SIGNAL_SECONDS)
+    return search.result()

@@ -1,0 +1,87 @@
+"""Bounds on the width of matchings and assignments: their longest alternating path or cycle."""
+
+from __future__ import annotations
+
+import time
+
+import numpy as np
+
+import cpe
+from cpe import Ints, sat
+
+_SEARCH_PAIRS = 300
+_SEARCH_SHARE = 0.3
+_SOLVER_ARMS_PER_SECOND = 2_000
+
+
+def widest_found(space: cpe.DecisionSpace, enough: int, time_limit: float) -> int:
+    """Return the largest indivisible exchange between some random decisions: a lower bound."""
+    deadline = time.monotonic() + time_limit
+    random = np.random.default_rng(0)
+    nothing = np.zeros(len(space.arms), bool)
+    first, widest = space.argmax_forced(random.normal(size=len(nothing)), nothing, nothing), 0
+    for _ in range(min(_SEARCH_PAIRS, 3 * len(nothing))):
+        assert first is not None
+        weights = random.random(len(nothing)) - first * random.random()
+        second = space.argmax_forced(weights, nothing, nothing)
+        assert second is not None
+        while (first != second).any():
+            part = first ^ second
+            while (smaller := space.split(first, first ^ part)) is not None:
+                if (smaller == part).all():
+                    break
+                part = smaller
+            widest = max(widest, int(part.sum()))
+            first = first ^ part
+            if widest >= enough or time.monotonic() > deadline:
+                return widest
+    return widest
+
+
+def alternation_bounds(
+    space: cpe.DecisionSpace, tails: Ints, heads: Ints, high: int, time_limit: float, sided: bool
+) -> tuple[int, int]:
+    """Bound the width of a space of matchings, by search and then by CP-SAT.
+
+    Args:
+        space: The space. Each of its arms is an edge.
+        tails: Each edge's first node.
+        heads: Its second node.
+        high: A known upper bound.
+        time_limit: Seconds.
+        sided: Whether no node is both a tail and a head.
+    """
+    deadline = time.monotonic() + time_limit
+    low = widest_found(space, high, _SEARCH_SHARE * time_limit)
+    if low == high or len(tails) > _SOLVER_ARMS_PER_SECOND * time_limit:
+        return low, high
+    model = sat.new_model()
+    first, second = ({arm: model.new_bool_var("") for arm in space.arms} for _ in range(2))
+    space.formulate(model, first)
+    space.formulate(model, second)
+    # The difference is one circuit. A path closes through node 0, and unused nodes loop.
+    arcs = [(0, 0, model.new_bool_var(""))]
+    steps = []
+    for arm, tail, head in zip(space.arms, (tails + 1).tolist(), (heads + 1).tolist(), strict=True):
+        if tail == head:
+            continue
+        lost, gained = model.new_bool_var(""), model.new_bool_var("")
+        model.add(first[arm] - second[arm] == lost - gained)
+        model.add_at_most_one(lost, gained)
+        forward, backward = lost, gained
+        if not sided:
+            forward, backward = model.new_bool_var(""), model.new_bool_var("")
+            model.add(forward + backward == lost + gained)
+        arcs += [(tail, head, forward), (head, tail, backward)]
+        steps += [forward, backward]
+    for node in (np.union1d(tails, heads) + 1).tolist():
+        arcs += [(*ends, model.new_bool_var("")) for ends in ((node, node), (0, node), (node, 0))]
+    model.add_circuit(arcs)
+    model.add_linear_constraint(sum(steps), low + 1, high)
+    model.maximize(sum(steps))
+    status, solver = sat.solve(model, deadline - time.monotonic(), linearization_level=2)
+    if status == "INFEASIBLE":
+        return low, low
+    if status == "UNKNOWN":
+        return low, high
+    return round(solver.objective_value), min(high, round(solver.best_objective_bound))

@@ -1,0 +1,76 @@
+"""Checks of the arguments that several spaces share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+import cpe
+
+BACKENDS = ("auto", "ortools")
+_MAX_TOTAL = 1e307
+
+
+def check_backend(backend: Any) -> str:
+    """Return `backend` if it names a back end."""
+    if not isinstance(backend, str) or backend not in BACKENDS:
+        raise cpe.InputError(f"backend must be 'auto' or 'ortools'; got {backend!r}")
+    return backend
+
+
+def check_flag(value: Any, what: str) -> bool:
+    """Return `value` if it is true or false. Text such as "no" would count as true."""
+    if not isinstance(value, int | np.bool_) or value not in (0, 1):
+        raise cpe.InputError(f"{what} must be True or False; got {value!r}")
+    return bool(value)
+
+
+def check_count(value: Any, what: str, least: int) -> int:
+    """Return `value` as an int, if it is a whole number of at least `least`."""
+    number: Any = value
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if not is_number or not least <= number < np.inf or number % 1:
+        raise cpe.InputError(f"{what} must be a whole number, {least} or more; got {value!r}")
+    return int(number)
+
+
+def check_list(values: Any, what: str, example: str) -> list[Any]:
+    """Return the items of a collection that is not text. A table gives its rows.
+
+    A set has no order of its own, so it is sorted: the same seed then gives the same run.
+    """
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        raise cpe.InputError(f"{what} must be a list, such as {example}; got {values!r}")
+    if hasattr(values, "itertuples"):
+        return list(values.itertuples(index=False, name=None))
+    if isinstance(values, set | frozenset):
+        return sorted(values, key=_stable_key)
+    return list(values)
+
+
+def check_weights(weights: Any, size: int) -> cpe.Floats:
+    """Return `weights` as `size` finite floats. The solvers crash or lie on anything else."""
+    if isinstance(weights, Mapping):
+        raise cpe.InputError("weights must be an array in the order of space.arms, not a mapping")
+    vector = np.asarray(weights, float)
+    if vector.shape != (size,):
+        raise cpe.InputError(f"weights has shape {vector.shape}, but there are {size:,} arms")
+    sizes = np.abs(vector)
+    # argmax also finds a nan, and is quicker than max on few arms.
+    if size and not sizes[at := sizes.argmax()] <= _MAX_TOTAL / size:
+        raise cpe.InputError(
+            f"weights must be finite, and at most {_MAX_TOTAL / size:.0e} in size so that their "
+            f"totals are too; got {vector[at]} at position {at}"
+        )
+    return vector
+
+
+def _stable_key(value: Any) -> tuple[str, Any]:
+    if isinstance(value, set | frozenset):
+        return "set", sorted(map(_stable_key, value))
+    if isinstance(value, tuple):
+        return "tuple", [_stable_key(part) for part in value]
+    return ("number", value) if isinstance(value, Real) else ("text", repr(value))

@@ -1,0 +1,124 @@
+"""Kruskal's algorithm, and the cheapest exchanges in a spanning tree."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cpe import Floats, Ints
+
+_FEW_STEPS = 1_500
+
+
+def greedy_forest(size: int, tails: Ints, heads: Ints) -> list[int]:
+    """Go through the edges in order, and return the places of those that close no cycle."""
+    home = list(range(size))
+    members = [[node] for node in home]
+    kept: list[int] = []
+    # A tree is often complete long before the last edge, so edges are converted in blocks.
+    block = 2 * size + 64
+    for start in range(0, len(tails), block):
+        ends = tails[start : start + block].tolist(), heads[start : start + block].tolist()
+        for at, tail, head in zip(range(start, start + block), *ends, strict=False):
+            if home[tail] != home[head]:
+                small, large = members[home[tail]], members[home[head]]
+                if len(small) > len(large):
+                    small, large = large, small
+                root = large[0]
+                for node in small:
+                    home[node] = root
+                large += small
+                kept.append(at)
+                if len(large) == size:
+                    return kept
+    return kept
+
+
+def hang(size: int, tails: Ints, heads: Ints) -> tuple[list[int], list[int]]:
+    """Hang a spanning tree from node 0. Return each node's parent and depth."""
+    neighbours: list[list[int]] = [[] for _ in range(size)]
+    for tail, head in zip(tails.tolist(), heads.tolist(), strict=True):
+        neighbours[tail].append(head)
+        neighbours[head].append(tail)
+    parents, depths, reached = [0] * size, [0] * size, [0]
+    for node in reached:
+        for child in neighbours[node]:
+            if child != parents[node]:
+                parents[child], depths[child] = node, depths[node] + 1
+                reached.append(child)
+    return parents, depths
+
+
+def exchanges(
+    size: int, tree: tuple[Ints, Ints, Floats], spare: tuple[Ints, Ints, Floats]
+) -> tuple[Floats, Floats]:
+    """Pair each edge with its best partner. Edges come as tails, heads and weights.
+
+    Returns:
+        For each tree edge, the largest weight of a spare edge whose cycle holds it, or -inf.
+        For each spare edge, the least weight of a tree edge on its cycle, or inf.
+    """
+    tails, heads, weights = tree
+    parents, depths = hang(size, tails, heads)
+    depth = np.array(depths)
+    children = np.where(depth[tails] > depth[heads], tails, heads)
+    above = np.full(size, np.inf)
+    above[children] = weights
+    if len(spare[0]) * max(depths) <= _FEW_STEPS:
+        offers, weakest = _by_walking(parents, depths, above.tolist(), spare)
+    else:
+        offers, weakest = _by_jumping(np.array(parents), depth, above, spare)
+    return offers[children], weakest
+
+
+def _by_walking(
+    parents: list[int], depths: list[int], above: list[float], spare: tuple[Ints, Ints, Floats]
+) -> tuple[Floats, Floats]:
+    """Climb from both ends of each spare edge until they meet."""
+    offers = [-np.inf] * len(parents)
+    weakest = []
+    for low, high, weight in zip(*(part.tolist() for part in spare), strict=True):
+        least = np.inf
+        while low != high:
+            if depths[low] < depths[high]:
+                low, high = high, low
+            if above[low] < least:
+                least = above[low]
+            if offers[low] < weight:
+                offers[low] = weight
+            low = parents[low]
+        weakest.append(least)
+    return np.array(offers), np.array(weakest)
+
+
+def _by_jumping(
+    parents: Ints, depths: Ints, above: Floats, spare: tuple[Ints, Ints, Floats]
+) -> tuple[Floats, Floats]:
+    """Climb for all spare edges at once, in jumps of 2**level tree edges."""
+    tails, heads, weights = spare
+    levels = range(int(depths.max()).bit_length())
+    jumps, least = [parents], [above]
+    for _ in levels[1:]:
+        least.append(np.minimum(least[-1], least[-1][jumps[-1]]))
+        jumps.append(jumps[-1][jumps[-1]])
+    offers = np.full((len(levels), len(parents)), -np.inf)
+    weakest = np.full(len(weights), np.inf)
+
+    def climb(level: int, moving: Ints, *sides: Ints) -> None:
+        for side in sides:
+            nodes = side[moving]
+            weakest[moving] = np.minimum(weakest[moving], least[level][nodes])
+            np.maximum.at(offers[level], nodes, weights[moving])
+            side[moving] = jumps[level][nodes]
+
+    gaps = depths[tails] - depths[heads]
+    low, high = np.where(gaps > 0, tails, heads), np.where(gaps > 0, heads, tails)
+    gaps = np.abs(gaps)
+    for level in levels:
+        climb(level, (gaps & (1 << level) > 0).nonzero()[0], low)
+    for level in reversed(levels):
+        climb(level, (jumps[level][low] != jumps[level][high]).nonzero()[0], low, high)
+    climb(0, (low != high).nonzero()[0], low, high)
+    for level in reversed(levels[:-1]):
+        np.maximum(offers[level], offers[level + 1], out=offers[level])
+        np.maximum.at(offers[level], jumps[level], offers[level + 1])
+    return offers[0], weakest

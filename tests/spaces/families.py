@@ -1,0 +1,193 @@
+"""Small random spaces, each beside its decisions as listed straight from the definition."""
+
+import random
+from collections import Counter
+from dataclasses import dataclass
+from functools import cache
+from itertools import combinations, product
+
+import networkx as nx
+import numpy as np
+
+import cpe
+from tests import brute
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    arguments: dict
+    family: list
+
+    def build(self, backend="auto"):
+        return cpe.make_space(self.name, **self.arguments, backend=backend)
+
+
+def random_edges(rng, nodes, count, bipartite=False):
+    """Edges with keys, so that there can be parallel links, and self-loops too."""
+    if bipartite:
+        ends = [(rng.randrange(0, nodes, 2), rng.randrange(1, nodes, 2)) for _ in range(count)]
+        ends = [rng.sample(pair, 2) for pair in ends] + [(0, 0)] * (rng.random() < 0.2)
+    else:
+        ends = [
+            rng.sample(range(nodes), 2) if rng.random() < 0.92 else (0, 0) for _ in range(count)
+        ]
+    return [(*pair, key) for key, pair in enumerate(ends)]
+
+
+def enumerated(rng):
+    decisions = [rng.sample("abcdef", rng.randint(0, 5)) for _ in range(rng.randint(1, 12))]
+    return Case("enumerated", {"decisions": decisions}, list(set(map(frozenset, decisions))))
+
+
+def top_k(rng):
+    size = rng.randint(1, 6)
+    k = rng.randint(0, size)
+    family = [chosen for chosen in brute.subsets(range(size)) if len(chosen) == k]
+    return Case("top_k", {"arms": range(size), "k": k}, family)
+
+
+def multi_bandit(rng):
+    groups = [[(at, arm) for arm in range(rng.randint(1, 3))] for at in range(rng.randint(1, 3))]
+    return Case("multi_bandit", {"groups": groups}, list(map(frozenset, product(*groups))))
+
+
+def assignments(pairs, capacity):
+    rows = dict.fromkeys(row for row, _ in pairs)
+    options = [[pair for pair in pairs if pair[0] == row] for row in rows]
+    family = [
+        frozenset(chosen)
+        for chosen in product(*options)
+        if all(load <= capacity[at] for at, load in Counter(at for _, at in chosen).items())
+    ]
+    return Case("assignment", {"pairs": pairs, "capacity": capacity}, family)
+
+
+def assignment(rng, capacities=(1,)):
+    height, width, density = rng.randint(1, 4), rng.randint(2, 4), rng.choice([0.6, 0.8, 1])
+    pairs = [pair for pair in product(range(height), range(width)) if rng.random() < density]
+    pairs = rng.sample(pairs, len(pairs)) or [(0, 0)]
+    return assignments(pairs, {column: rng.choice(capacities) for _, column in pairs})
+
+
+def capacities(rng):
+    return assignment(rng, (0, 1, 1, 2, 2, 3))
+
+
+def matchings(edges, perfect):
+    nodes = {node for edge in edges for node in edge[:2]}
+    sizes = [len(nodes) / 2] if perfect else range(len(nodes) // 2 + 1)
+    family = [
+        frozenset(chosen)
+        for size in sizes
+        if size == int(size)
+        for chosen in combinations(edges, int(size))
+        if len({node for edge in chosen for node in edge[:2]}) == 2 * size
+    ]
+    return Case("matching", {"edges": edges, "perfect": perfect}, family)
+
+
+def matching(rng, bipartite=False):
+    perfect = rng.random() < 0.5
+    edges = random_edges(rng, rng.randint(2, 7), rng.randint(1, 12 if perfect else 8), bipartite)
+    return matchings(edges, perfect)
+
+
+def bipartite(rng):
+    return matching(rng, bipartite=True)
+
+
+def spanning_tree(rng):
+    edges = random_edges(rng, rng.randint(2, 5), rng.randint(1, 8))
+    nodes = {node for edge in edges for node in edge[:2]}
+
+    def connects(chosen):
+        graph = nx.empty_graph(nodes)
+        graph.add_edges_from(edge[:2] for edge in chosen)
+        return nx.is_connected(graph)
+
+    family = [frozenset(c) for c in combinations(edges, len(nodes) - 1) if connects(c)]
+    return Case("spanning_tree", {"edges": edges}, family)
+
+
+def planning_tree(rng):
+    branching, depth = rng.randint(1, 3), rng.randint(1, 3)
+    plans = product(range(branching), repeat=depth)
+    family = [frozenset(plan[: step + 1] for step in range(depth)) for plan in plans]
+    return Case("planning_tree", {"branching": branching, "depth": depth}, family)
+
+
+@dataclass(frozen=True)
+class Between:
+    """The sizes add up to a number in a range. The spare variable repeats each solution."""
+
+    sizes: tuple
+    low: int
+    high: int
+
+    def __call__(self, model, chosen):
+        total = sum(size * chosen[arm] for arm, size in enumerate(self.sizes))
+        model.add(total >= model.new_int_var(self.low, self.high, "spare"))
+        model.add(total <= self.high)
+
+
+def cp_sat(rng):
+    sizes = tuple(rng.randint(1, 5) for _ in range(rng.randint(1, 5)))
+    low, high = sorted(rng.sample(range(10), 2))
+    arms = range(len(sizes))
+    family = [c for c in brute.subsets(arms) if low <= sum(sizes[arm] for arm in c) <= high]
+    return Case("cp_sat", {"arms": arms, "constrain": Between(sizes, low, high)}, family)
+
+
+KINDS = [
+    enumerated,
+    top_k,
+    multi_bandit,
+    assignment,
+    capacities,
+    matching,
+    bipartite,
+    spanning_tree,
+    planning_tree,
+    cp_sat,
+]
+
+
+@cache
+def cases(kind, count):
+    """The first `count` cases that have a decision. A cp_sat space is slow, so it has fewer."""
+    rng = random.Random(kind.__name__)
+    found = []
+    while len(found) < (max(count // 6, 2) if kind is cp_sat else count):
+        if (case := kind(rng)).family:
+            found.append(case)
+    return found
+
+
+def hard_weights(rng, size):
+    """Weights of every sign and scale, by name."""
+    normal, small = rng.normal(size=size), rng.integers(-2, 3, size).astype(float)
+    outliers = rng.random(size) < 0.25
+    return {
+        "normal": normal,
+        "ties": small,
+        "zero": np.zeros(size),
+        "negative": -np.abs(normal),
+        "1e-12": normal * 1e-12,
+        "1e12": normal * 1e12,
+        "1e-300": normal * 1e-300,
+        "1e300": normal * 1e300,
+        "1e9 and a little": 1e9 + small * 1e-6,
+        "-1e9 and a little": -1e9 + small * 1e-6,
+        "forbidden arms": np.where(outliers, -1e12, small * 1e-2),
+    }
+
+
+def random_forcing(rng, space, family):
+    """Mostly a forcing that some decision respects, and sometimes any."""
+    size = len(space.arms)
+    if rng.random() < 0.3:
+        return rng.random(size) < 0.2, rng.random(size) < 0.2
+    decision = space.arms.mask(family[rng.integers(len(family))])
+    forced = rng.random(size) < rng.choice([0, 0.2, 0.6])
+    return forced & decision, forced & ~decision
