@@ -1,0 +1,85 @@
+"""Plots of a comparison that swept the budget or delta."""
+
+from __future__ import annotations
+
+import math
+from itertools import cycle
+from typing import TYPE_CHECKING, Any
+
+from cpe.errors import InputError
+from cpe.plot.canvas import BLUE, GREY, INK, ORANGE, axes, caption, plain_ticks
+from cpe.studies.comparison_report import Comparison, Summary
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_COLOURS = (BLUE, ORANGE, "#1b9e77", "#984ea3", INK, "#a6761d")
+_MARKERS = "os^Dv"
+
+
+def error_against_budget(comparison: Comparison, ax: Axes | None = None) -> Axes:
+    """Plot each learner's error rate, with its 95% interval, against the budget.
+
+    Args:
+        comparison: What `cpe.compare(..., budget=[...])` returned.
+        ax: The axes to draw on. The default is those of a new figure.
+    """
+    ax = _curves(comparison, ax, "budget", "error_rate", ("error_low", "error_high"))
+    ax.set(xlabel="budget", ylabel="error rate, with its 95% interval", ylim=(0, None))
+    plain_ticks(ax.xaxis)
+    ax.legend(frameon=False)
+    return ax
+
+
+def pulls_against_delta(comparison: Comparison, ax: Axes | None = None) -> Axes:
+    """Plot each learner's mean pulls against delta, above the lower bound.
+
+    A cross marks a mean that is too low, because some of its runs hit the cap.
+
+    Args:
+        comparison: What `cpe.compare(..., delta=[...])` returned.
+        ax: The axes to draw on. The default is those of a new figure.
+    """
+    ax = _curves(comparison, ax, "delta", "pulls", None)
+    rows = comparison.rows
+    floors = {(row.delta, row.lower_bound) for row in rows if 0 < (row.lower_bound or 0) < math.inf}
+    if floors:
+        name = "lower bound" + (" at tolerance 0" if any(row.tolerance for row in rows) else "")
+        ax.plot(*zip(*sorted(floors), strict=True), "_--", color=GREY, label=name)
+    if capped := [(row.delta, row.pulls) for row in rows if row.capped]:
+        ax.plot(*zip(*capped, strict=True), "x", color=INK, ms=11, label="some runs hit the cap")
+    ax.set(xlabel="delta", ylabel="mean pulls", yscale="log")
+    ax.xaxis.set_inverted(True)
+    plain_ticks(ax.yaxis)
+    ax.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
+    return ax
+
+
+def _curves(
+    comparison: Comparison, ax: Axes | None, x: str, y: str, band: tuple[str, str] | None
+) -> Axes:
+    """Draw a line for each learner, and for each value of any other swept setting."""
+    if not isinstance(comparison, Comparison):
+        raise InputError(f"this plots what cpe.compare returns; got {type(comparison).__name__}")
+    rows = comparison.rows
+    if getattr(rows[0], x) is None:
+        raise InputError(f"this comparison has no {x}; run cpe.compare with {x}=[...]")
+    others = [name for name in comparison.swept if name != x]
+    lines: dict[str, list[Summary]] = {}
+    for row in sorted(rows, key=lambda row: getattr(row, x)):
+        setting = [f"{name} {getattr(row, name):g}" for name in others]
+        lines.setdefault(", ".join([caption(row.algorithm, 60), *setting]), []).append(row)
+
+    ax = axes(ax)
+    for (label, line), colour, marker in zip(lines.items(), cycle(_COLOURS), cycle(_MARKERS)):
+        across, up = _column(line, x), _column(line, y)
+        ax.plot(across, up, marker=marker, ms=4, color=colour, label=label)
+        if band:
+            low, high = (_column(line, end) for end in band)
+            ax.fill_between(across, low, high, color=colour, alpha=0.12, linewidth=0)
+    ax.set_xscale("log")
+    return ax
+
+
+def _column(rows: list[Summary], name: str) -> list[Any]:
+    return [getattr(row, name) for row in rows]
