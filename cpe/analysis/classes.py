@@ -66,7 +66,7 @@ def exchange_class(space: DecisionSpace, time_limit: float | None = 10) -> Colle
         )
     ones = np.ones(oracle.size)
     is_matroid = low == 2 and oracle.argmax(ones).sum() == oracle.argmax(-ones).sum()
-    return (Swaps if is_matroid else Differences)(survey, low, time_limit)
+    return (Swaps if is_matroid else Differences)(oracle, low, time_limit)
 
 
 def is_exchange_class(

@@ -11,11 +11,12 @@ import numpy as np
 
 from cpe.analysis.clock import Deadline
 from cpe.analysis.exchanges import ExchangeSet, exchange_between
-from cpe.analysis.neighbours import nearest, nearest_first
-from cpe.analysis.survey import Survey
+from cpe.analysis.neighbours import nearest_first
+from cpe.analysis.twins import is_difference
 from cpe.arrays import Ints, Mask
 from cpe.derived import forcing
 from cpe.errors import TooLargeError
+from cpe.oracle import Oracle
 
 
 class LazyClass(Collection[ExchangeSet]):
@@ -26,11 +27,10 @@ class LazyClass(Collection[ExchangeSet]):
         width: The width of the class, which is that of the space.
     """
 
-    def __init__(self, survey: Survey, width: int, time_limit: float | None) -> None:
-        self.space = survey.oracle.space
+    def __init__(self, oracle: Oracle, width: int, time_limit: float | None) -> None:
+        self.space = oracle.space
         self.width = width
-        self._survey = survey
-        self._oracle = survey.oracle
+        self._oracle = oracle
         self._time_limit = time_limit
 
     def __contains__(self, exchange: object) -> bool:
@@ -105,16 +105,4 @@ class Differences(LazyClass):
         )
 
     def _holds(self, add: Mask, remove: Mask) -> bool:
-        oracle, deadline = self._oracle, Deadline(self._time_limit)
-        target = nearest(oracle, add, add, remove)
-        if target is None or (self._survey.rules and self._survey.rules.forbids(add, remove)):
-            return False
-        for source in nearest_first(oracle, target, remove, add, reach=oracle.size):
-            if source is not None and oracle.contains(source ^ (add | remove)):
-                return True
-            if deadline.passed:
-                raise TooLargeError(
-                    f"{deadline.seconds:g} s found no decision that this exchange set fits; raise "
-                    "time_limit, or test one with `exchange.apply(decision) in space`"
-                )
-        return False
+        return is_difference(self._oracle, add, remove, Deadline(self._time_limit))

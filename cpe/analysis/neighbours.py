@@ -8,10 +8,8 @@ from itertools import count
 
 import numpy as np
 
-from cpe.analysis.clock import Deadline
 from cpe.arrays import Mask
 from cpe.derived import flip
-from cpe.errors import TooLargeError
 from cpe.oracle import Oracle
 
 
@@ -48,27 +46,3 @@ def nearest_first(
             push(*flip(found, arm, include, exclude))
             include, exclude = flip(~found, arm, include, exclude)
             yield None
-
-
-def swappable_part(oracle: Oracle, first: Mask, second: Mask, deadline: Deadline) -> Mask:
-    """Return arms that two decisions can swap: all on which they differ only if no fewer do.
-
-    What remains of a swappable part is swappable too, so one within half the distance exists.
-
-    Raises:
-        TooLargeError: The time ran out.
-    """
-    part = oracle.split(first, second)
-    if part is not None:
-        return part
-    differs: Mask = first != second
-    shared = first & second, ~(first | second)
-    for between in nearest_first(oracle, first, *shared, reach=int(differs.sum()) // 2):
-        if between is not None and (between != first).any() and oracle.contains(between ^ differs):
-            return between ^ first
-        if deadline.passed:
-            raise TooLargeError(
-                f"{deadline.seconds:g} s did not settle whether two decisions {differs.sum():,} "
-                "arms apart are independent; raise time_limit, or give the space a split method"
-            )
-    return differs

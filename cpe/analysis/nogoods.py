@@ -73,3 +73,10 @@ class Nogoods:
         unforced = np.append(~cell, False).take(nogoods)
         at = unforced.sum(axis=0).argmin()
         return np.asarray(nogoods[unforced[:, at], at])
+
+    def busiest_first(self, nogoods: Ints, cell: Mask, literals: Ints) -> Ints:
+        """Order literals by how much forcing them would imply, which makes the best branches."""
+        unforced = np.append(~cell, False).take(nogoods)
+        nearly_met = nogoods.compress(unforced.sum(axis=0, dtype=np.uint8) == 2, axis=1)
+        uses = np.bincount(nearly_met.ravel(), minlength=len(cell))
+        return literals[np.argsort(-uses[literals], kind="stable")]

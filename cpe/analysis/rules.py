@@ -10,6 +10,7 @@ import numpy as np
 
 from cpe.arrays import Ints, Mask
 from cpe.oracle import Oracle
+from cpe.sat import new_model
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +21,6 @@ class _Rule:
     weights: Ints
     has_floor: bool
     has_cap: bool
-    room: float
 
 
 class Rules:
@@ -40,32 +40,24 @@ class Rules:
         are the exchanged arms, and those that could use up room that the exchange needs.
         """
         enabling: Mask = decision != other
-        for rule, change in self._changes(decision, other):
-            if rule.has_cap if change > 0 else rule.has_floor:
+        changes: dict[int, int] = defaultdict(int)
+        for arm in enabling.nonzero()[0].tolist():
+            sign = 1 if other[arm] else -1
+            for at, weight in self._by_arm[arm]:
+                changes[at] += sign * weight
+        for at, change in changes.items():
+            rule = self._rules[at]
+            if (change > 0 and rule.has_cap) or (change < 0 and rule.has_floor):
                 crowds = (rule.weights * np.sign(change) > 0) != decision[rule.arms]
                 enabling[rule.arms[crowds]] = True
         return enabling
-
-    def forbids(self, add: Mask, remove: Mask) -> bool:
-        """Whether the exchange moves some sum by more than the room between its floor and cap."""
-        return any(abs(change) > rule.room for rule, change in self._changes(remove, add))
-
-    def _changes(self, source: Mask, target: Mask) -> list[tuple[_Rule, int]]:
-        changes: dict[int, int] = defaultdict(int)
-        for arm in (source != target).nonzero()[0].tolist():
-            sign = 1 if target[arm] else -1
-            for at, weight in self._by_arm[arm]:
-                changes[at] += sign * weight
-        return [(self._rules[at], change) for at, change in changes.items() if change]
 
 
 def read_rules(oracle: Oracle) -> Rules | None:
     """Return the constraints of the space's CP-SAT model, if all are linear in the arms alone."""
     if not oracle.provides("formulate"):
         return None
-    from ortools.sat.python import cp_model
-
-    model = cp_model.CpModel()
+    model = new_model()
     positions = {variable.index: at for at, variable in enumerate(oracle.formulate(model))}
     if len(model.proto.variables) > len(oracle.space.arms):
         return None
@@ -77,8 +69,7 @@ def read_rules(oracle: Oracle) -> Rules | None:
         least, most = (sum(end(weight, 0) for _, weight in terms) for end in (min, max))
         shown = [(positions[index], weight) for index, weight in terms if index in positions]
         arms, weights = np.array(shown, np.int64).reshape(-1, 2).T
-        room = min(cap, most) - max(floor, least)
-        rules.append(_Rule(arms, weights, floor > least, cap < most, room))
+        rules.append(_Rule(arms, weights, floor > least, cap < most))
     return Rules(oracle.size, rules)
 
 

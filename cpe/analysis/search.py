@@ -136,6 +136,7 @@ class Search:
             literals = self._nogood(decision, self._rules.enabling(decision, rival.mask))
             self._nogoods.add(literals, rival.simplicity)
             literals = literals[~cell[literals]]
+        literals = self._nogoods.busiest_first(nogoods, cell, literals)
         parts = []
         for literal, opposite in zip(literals, self._nogoods.opposite(literals), strict=True):
             parts.append(cell.copy())

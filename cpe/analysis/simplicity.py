@@ -15,7 +15,7 @@ from cpe.oracle import Oracle
 NOISE = 2.0**-42
 """A generous bound on the rounding in a space's totals, as a part of the sum of all |μ_i|."""
 
-RUNG = 1.5
+RUNG = 1.25
 """The ratio between the levels at which all arms are bounded at once."""
 
 

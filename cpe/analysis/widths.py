@@ -8,8 +8,9 @@ import numpy as np
 
 from cpe.analysis.clock import Deadline
 from cpe.analysis.covers import Covers, OutOfTime
-from cpe.analysis.neighbours import nearest, swappable_part
+from cpe.analysis.neighbours import nearest
 from cpe.analysis.survey import FEW, Survey
+from cpe.analysis.twins import swappable_part
 from cpe.arrays import Mask
 from cpe.derived import flip
 from cpe.errors import TooLargeError

@@ -1,0 +1,24 @@
+import pytest
+
+from cpe.analysis import survey, table
+
+
+def _use(method, patch):
+    if method == "search":
+        patch.setattr(survey, "CELLS", 0)
+    if method == "pruned listing":
+        patch.setattr(table, "ALL_PAIRS", 0)
+
+
+@pytest.fixture(params=["all pairs", "pruned listing", "search"], scope="class")
+def method(request):
+    """Make small spaces take each of the routes that larger ones take."""
+    with pytest.MonkeyPatch.context() as patch:
+        _use(request.param, patch)
+        yield request.param
+
+
+@pytest.fixture
+def unlisted(monkeypatch):
+    """Treat every space as too large to list."""
+    _use("search", monkeypatch)

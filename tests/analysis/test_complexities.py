@@ -1,0 +1,189 @@
+import json
+import math
+from fractions import Fraction
+from functools import cache
+from itertools import count
+
+import numpy as np
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+import cpe
+from cpe.analysis import clock
+from tests import brute
+from tests.analysis.cases import BUILT_IN, assignment, decimal_means, floats, problems
+from tests.custom_spaces import ArgmaxOnly, AtMostTwo, Family
+
+
+def close(expected):
+    return pytest.approx({arm: float(value) for arm, value in expected.items()}, rel=1e-9, abs=0)
+
+
+@cache
+def solved(name, seed):
+    space = BUILT_IN[name]()
+    exact, means = decimal_means(space, seed)
+    return space, means, brute.simplicities(list(space), exact, space.arms)
+
+
+@pytest.mark.usefixtures("method")
+class TestAgainstBruteForce:
+    @given(problems(), st.booleans())
+    @example((4, list(map(frozenset, [{0, 1}, {3}, (), {1, 2, 3}, {0}])), [3, 4, 0, 4]), False)
+    def test_random_families(self, problem, minimize):
+        size, family, means = problem
+        given_means = -floats(means) if minimize else floats(means)
+        report = cpe.complexity(Family(size, family), given_means, minimize=minimize)
+        per_arm = brute.complexities(family, means, range(size))
+        assert report.exact
+        assert dict(report.simplicity) == close(brute.simplicities(family, means, range(size)))
+        assert dict(report.per_arm) == close(per_arm)
+        assert dict(report.chen_gaps) == close(brute.chen_gaps(family, means, range(size)))
+        assert report.total == pytest.approx(float(sum(per_arm.values())))
+        assert report.bounds == (report.total, report.total)
+        assert report.h_bar == pytest.approx(float(brute.h_bar(per_arm.values())))
+
+    @pytest.mark.parametrize("name", BUILT_IN)
+    def test_built_in_spaces(self, name):
+        for seed in range(4):
+            space, means, expected = solved(name, seed)
+            for shown in (space, ArgmaxOnly(space))[: 2 if seed < 2 else 1]:
+                report = cpe.complexity(shown, means)
+                assert report.exact
+                assert dict(report.simplicity) == close(expected)
+
+    @pytest.mark.parametrize("name", ["assignment 4x4", "directed grid", "planning", "trees"])
+    @pytest.mark.parametrize("scale", [1e-100, 1e-12, 1e12, 1e100])
+    def test_scales(self, name, scale):
+        for seed in range(2):
+            space, means, expected = solved(name, seed)
+            report = cpe.complexity(space, {arm: scale * mean for arm, mean in means.items()})
+            assert dict(report.simplicity) == close({a: scale * g for a, g in expected.items()})
+
+    @pytest.mark.parametrize("name", ["assignment 4x4", "directed grid", "planning", "trees"])
+    def test_small_differences_on_a_large_offset(self, name):
+        for seed in range(2):
+            space, means, expected = solved(name, seed)
+            report = cpe.complexity(space, {arm: 1e9 + mean for arm, mean in means.items()})
+            assert dict(report.simplicity) == pytest.approx(close(expected).expected, abs=2e-6)
+            assert (report.total == math.inf) == (0 in expected.values())
+
+    def test_decimals_that_tie_on_paper_tie(self):
+        report = cpe.complexity(Family(4, [{0, 1}, {2}, {3}]), [0.1, 0.2, 0.3, 0.1])
+        assert report.per_arm.array[:3].tolist() == [math.inf] * 3
+        assert report.chen_gaps.array[:3].tolist() == [0, 0, 0]
+        assert report.per_arm[3] == pytest.approx(100)
+        assert report.exact
+
+    def test_one_huge_mean_makes_no_false_tie(self):
+        for space in (Family(3, [{0}, {1}, {2}]), cpe.make_space("top_k", arms=range(3), k=1)):
+            report = cpe.complexity(space, [0.50001, 0.5, -1e12])
+            assert report.simplicity[0] == pytest.approx(5e-6)
+
+    @pytest.mark.parametrize("name", ["assignment 4x4", "undirected grid", "matchings"])
+    def test_bounds_hold_whenever_the_time_runs_out(self, name, monkeypatch):
+        ticks = count()
+        monkeypatch.setattr(clock, "monotonic", lambda: next(ticks))
+        space, means, expected = solved(name, 1)
+        total = float(sum(map(brute.to_complexity, expected.values())))
+        reports = [cpe.complexity(space, means, time_limit=t) for t in (0, 20, 60, 130, 200, 400)]
+        assert not reports[0].exact
+        for report in reports:
+            assert report.bounds[0] * (1 - 1e-9) <= total <= report.total * (1 + 1e-9)
+            assert report.exact == (report.bounds[0] == report.bounds[1])
+            assert all(report.simplicity[arm] <= g * (1 + 1e-9) for arm, g in expected.items())
+            assert report.chen_total is None or report.total <= report.chen_total
+
+
+@given(problems())
+def test_chen_complexities_and_theorem_3(problem):
+    size, family, means = problem
+    report = cpe.complexity(Family(size, family), floats(means))
+    assert report.width == brute.width(family)
+    assert dict(report.chen_per_arm) == close(brute.chen_complexities(family, means, range(size)))
+    assert (report.per_arm.array <= report.chen_per_arm.array).all()
+
+
+@pytest.mark.parametrize("shape", [(6, 6), (4, 8)])
+def test_search_agrees_with_listing_beyond_brute_force(shape, request):
+    space = assignment(*shape)
+    generator = np.random.default_rng(0)
+    draws = [generator.uniform(size=len(space.arms)), generator.integers(0, 8, len(space.arms))]
+    listed = [cpe.complexity(space, means) for means in draws]
+    request.getfixturevalue("unlisted")
+    for means, expected in zip(draws, listed, strict=True):
+        assert dict(cpe.complexity(space, means).simplicity) == close(expected.simplicity)
+
+
+@pytest.mark.parametrize(("m", "p"), [(3, 1), (4, 5), (10, 40)])
+def test_example_1(m, p):
+    chain = list(range(m))
+    decisions = [["a"], ["b", *chain], *([("i", copy), *chain] for copy in range(p))]
+    space = cpe.make_space("enumerated", decisions=decisions)
+    report = cpe.complexity(space, dict.fromkeys(space.arms, 0) | {"a": 1, "b": 0.5})
+    assert report.total == pytest.approx(4 * (m + 2) ** 3 + 16 * p)
+    assert report.chen_total == pytest.approx(4 * (m + 2) ** 3 + p * (m + 2) ** 2)
+
+
+@pytest.mark.parametrize("m", [2, 4, 20])
+def test_example_2(m):
+    top, bottom = range(m // 2), range(m // 2, m)
+    decisions = [[first, *chain] for first in "ai" for chain in (top, bottom)]
+    means = {"a": 1, "i": 1 - Fraction(1, m)} | dict.fromkeys(top, 1) | dict.fromkeys(bottom, 0)
+    report = cpe.complexity(cpe.make_space("enumerated", decisions=decisions), means)
+    assert report.total == pytest.approx(8 * m**2 + 4 * m)
+    assert report.chen_total == pytest.approx(2 * m**4 + 4 * m)
+
+
+def test_a_space_of_one_decision():
+    report = cpe.complexity(Family(2, [{0}]), [1, 2])
+    assert (report.total, report.chen_total, report.width, report.exact) == (0, 0, 0, True)
+
+
+def test_a_width_out_of_reach_leaves_only_chens_complexities_unknown(unlisted):
+    report = cpe.complexity(AtMostTwo(range(5)), [5, 4, 3, 2, -1])
+    assert (report.width, report.chen_total, report.chen_per_arm) == (None, None, None)
+    assert report.exact
+    assert report.chen_gaps[2] == 1
+    assert "out of reach" in str(report)
+    assert report.to_frame()["chen_per_arm"].isna().all()
+
+
+def test_the_report_prints_and_exports():
+    report = cpe.complexity(cpe.make_space("top_k", arms=["a", (1, 2), 3], k=1), [1, 1, 0])
+    assert str(report).splitlines()[0] == "H = inf (exact), H-bar = inf"
+    assert json.loads(report.to_json())["per_arm"] == [["a", "inf"], [[1, 2], "inf"], [3, 4]]
+    assert report.to_frame()["arm"].tolist() == ["a", (1, 2), 3]
+    many = cpe.complexity(cpe.make_space("top_k", arms=range(50), k=3), range(50))
+    assert "and 42 more" in str(many)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"means": {0: 1, 1: 2}}, "no value for 2"),
+        ({"means": {0: 1, 1: 2, 2: 3, "x": 4}}, "'x'"),
+        ({"means": [1, math.nan, 3]}, "nan for arm 1"),
+        ({"means": [1, 2, 1e308]}, "arm 2; rescale"),
+        ({"means": [1, 2]}, "2 values"),
+        ({"means": [1, 2, 3], "time_limit": -1}, "time_limit must be"),
+        ({"means": [1, 2, 3], "time_limit": math.nan}, "time_limit must be"),
+    ],
+)
+def test_bad_input_is_named(arguments, message):
+    with pytest.raises(cpe.InputError, match=message):
+        cpe.complexity(AtMostTwo(range(3)), **arguments)
+
+
+def test_ctrl_c_propagates_from_a_search(unlisted):
+    class Interrupted(AtMostTwo):
+        calls = count()
+
+        def argmax(self, weights):
+            if next(self.calls) == 40:
+                raise KeyboardInterrupt
+            return super().argmax(weights)
+
+    with pytest.raises(KeyboardInterrupt):
+        cpe.complexity(Interrupted(range(12)), range(12))
