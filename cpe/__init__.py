@@ -16,6 +16,7 @@ from cpe.errors import (
     TooLargeError,
 )
 from cpe.labels import Arms, as_label, name_some
+from cpe.matroid import Matroid
 from cpe.noise import Bounded, Estimated, Gaussian, Noise
 from cpe.oracle import Oracle
 from cpe.registry import available_learners, available_spaces, hookimpl, make_space, register
@@ -34,6 +35,7 @@ __all__ = [
     "InputError",
     "Ints",
     "Mask",
+    "Matroid",
     "MeasurementError",
     "MissingExtraError",
     "Noise",

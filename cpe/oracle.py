@@ -63,6 +63,11 @@ class Oracle:
         """Whether the space has its own version of `shortcut`."""
         return self.space.provides(shortcut)
 
+    @property
+    def bounds_in_bulk(self) -> bool:
+        """Whether `value_bounds` is much cheaper than a forced call for each arm."""
+        return self.provides("flip_costs") or self.provides("value_bounds")
+
     def argmax(self, weights: Floats) -> Mask:
         """Return a best decision."""
         return self._mask("argmax", self._ask("argmax", self._weights(weights)))

@@ -3,12 +3,43 @@
 from typing import Any
 
 from cpe.learners.base import Learner, Problem
+from cpe.learners.clucb import CLUCB
+from cpe.learners.csar import CSAR
+from cpe.learners.design import Design
+from cpe.learners.gabillon_budget import GabillonBudget
+from cpe.learners.gabillon_confidence import GabillonConfidence
+from cpe.learners.guarantees import budget_for_error, error_bound, pull_bound
+from cpe.learners.race import PairRace
+from cpe.learners.uniform import Uniform
+from cpe.learners.verify import Verify
 from cpe.registry import hookimpl
 
-__all__ = ["Learner", "Problem"]
+__all__ = [
+    "CLUCB",
+    "CSAR",
+    "Design",
+    "GabillonBudget",
+    "GabillonConfidence",
+    "Learner",
+    "PairRace",
+    "Problem",
+    "Uniform",
+    "Verify",
+    "budget_for_error",
+    "error_bound",
+    "pull_bound",
+]
 
 
 @hookimpl
 def cpe_learners() -> dict[str, Any]:
     """Register the built-in learners."""
-    return {}
+    return {
+        "clucb": CLUCB,
+        "csar": CSAR,
+        "design": Design,
+        "gabillon": (GabillonBudget, GabillonConfidence),
+        "race": PairRace,
+        "uniform": Uniform,
+        "verify": Verify,
+    }

@@ -116,7 +116,7 @@ class Learner(ABC):
         return min(bound, self.problem.tolerance) if self.certified else bound
 
     def in_doubt(self, decision: Mask, seen: Stats) -> Mask:
-        """Return the arms on which a decision that beats this one by the tolerance may differ."""
+        """Return the arms on which the best may differ, if it beats this one by the tolerance."""
         nothing = np.zeros_like(decision)
         if self.certified:
             return nothing

@@ -1,0 +1,107 @@
+"""The default learner for a fixed budget."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from cpe.arrays import Floats, Ints
+from cpe.errors import InputError
+from cpe.learners.allocation import Caution, Planner, off_zero
+from cpe.learners.base import Learner, Problem
+from cpe.learners.rivals import Rivals
+from cpe.stats import Stats
+
+_EVEN_SHARE = 0.1
+_GROWTH = 0.2
+_CAUTION = Caution(shift=0.0, floor=2.0)
+_BORROWED_PULLS = 20
+
+
+class Design(Learner):
+    """Spend a fixed budget where the lower bound's allocation would, for the estimated means.
+
+    It spends a tenth evenly, then adds a fifth in each round, and returns the empirical
+    best. This is a heuristic: it has no proven error bound. With `noise=`, the result's
+    `gap_bound` is proven all the same.
+    """
+
+    goals = ("budget",)
+
+    def start(self, problem: Problem) -> None:
+        super().start(problem)
+        self.rivals = Rivals.none(problem.oracle.size)
+        self.left = float(problem.budget or 0)
+
+    def ask(self) -> Ints | None:
+        costs, counts = self.problem.costs, self.stats.counts
+        spent = float(counts @ costs)
+        even = max(int(_EVEN_SHARE * (spent + self.left) / costs.sum()), 1)
+        if not counts.all():
+            return self._first_round(even)
+        price = max(_GROWTH * spent, costs.sum())
+        if self.left < 1.5 * price:
+            price = self.left
+        if price < costs.min():
+            return None
+        wanted = self._plan()
+        return _whole_pulls(_top_up(wanted, counts, costs, price), costs, price)
+
+    def tell(self, batch: Stats) -> None:
+        super().tell(batch)
+        self.left -= float(batch.counts @ self.problem.costs)
+
+    def state(self) -> dict[str, Any]:
+        return {"left": self.left, "rivals": vars(self.rivals)}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        self.left = state["left"]
+        self.rivals = Rivals(**state["rivals"])
+
+    def _first_round(self, even: int) -> Ints:
+        costs, counts = self.problem.costs, self.stats.counts
+        least = float(costs[counts == 0].sum())
+        if self.left < least:
+            raise InputError(
+                f"budget must be at least {least:g}, to measure each arm that matters once; "
+                f"got {self.left:g}"
+            )
+        pulls = np.maximum(even - counts, 0)
+        return pulls if pulls @ costs <= self.left else (counts == 0).astype(np.int64)
+
+    def _plan(self) -> Floats:
+        problem, stats = self.problem, self.stats
+        self.rivals.follow(problem.oracle.argmax(stats.means))
+        variances = off_zero(self._variances(), stats, 0.0)
+        return Planner(problem, stats, variances, self.rivals, _CAUTION).plan().pulls
+
+    def _variances(self) -> Floats:
+        """Return the noise model's variances, or without one the data's, drawn toward their mean."""
+        stats = self.stats
+        if self.problem.noise is not None and stats.counts.min() >= self.noise.warm_up:
+            return self.noise.variances(stats)
+        freedom = stats.counts - 1
+        pooled = stats.squares.sum() / freedom.sum() if freedom.any() else stats.means.var()
+        variances: Floats = (stats.squares + _BORROWED_PULLS * pooled) / (freedom + _BORROWED_PULLS)
+        return variances
+
+
+def _top_up(wanted: Floats, counts: Ints, costs: Floats, price: float) -> Floats:
+    """Spend `price` on the arms that are furthest below their share of `wanted`."""
+    wanted = np.maximum(wanted / wanted.max(), 1e-30)
+    order = np.argsort(counts / wanted)
+    levels = (price + np.cumsum((counts * costs)[order])) / np.cumsum((wanted * costs)[order])
+    return np.maximum(levels.min() * wanted - counts, 0)
+
+
+def _whole_pulls(pulls: Floats, costs: Floats, price: float) -> Ints:
+    """Round down, then up by the largest remainders, for at most `price` and at least one pull."""
+    whole = np.floor(pulls * (1 - 1e-12)).astype(np.int64)
+    left = price - float(whole @ costs)
+    for arm in np.argsort(whole - pulls).tolist():
+        if costs[arm] <= left:
+            whole[arm] += 1
+            left -= costs[arm]
+    return whole

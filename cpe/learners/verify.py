@@ -1,0 +1,210 @@
+"""The default learner for fixed confidence. docs/guarantees.md has its proof."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from cpe.arrays import Floats, Ints, Mask
+from cpe.derived import lead
+from cpe.errors import InputError
+from cpe.labels import as_number
+from cpe.learners.allocation import Caution, Plan, Planner, off_zero
+from cpe.learners.base import Learner, Problem
+from cpe.learners.certificate import Certificate
+from cpe.learners.ledger import Ledger, log_total
+from cpe.learners.rivals import Rivals
+from cpe.stats import Stats
+
+_RADII_SHARE = 0.03
+"""The part of delta that is kept for per-arm radii, which bound the gap of a run cut short."""
+
+# No guarantee depends on the constants below.
+_CAUTION = Caution(shift=-0.8, floor=4.0)
+_MOST_NATS = 1.8
+"""The most evidence to plan for in one round, so that the last one overshoots little."""
+
+_HOLD = 0.35
+"""Hold the leader once it is expected to be within this part of the tolerance."""
+
+_LET_GO = 0.5
+"""Let it go when another decision leads it by this part of the tolerance."""
+
+_PATIENCE = 8
+"""Or when the pulls have grown by this factor since the hold."""
+_RES = 1.0
+
+
+class Verify(Learner):
+    """Certify the best decision by betting against all its rivals at once.
+
+    Each round bets that its leader beats every other decision. A decision that has lost
+    enough is refuted, and an arm is settled, and left alone, once all that flip it are.
+    Only the bets against the true best decision have to be fair, so there is no union
+    over arms, decisions or time. With a tolerance, a leader that looks good enough is
+    held, and the tolerance counts in its favour.
+
+    It assumes that pulls are independent, also across the arms of one round.
+
+    Args:
+        growth: The most that a round adds to the cost so far, as a share of it. A larger
+            value gives fewer rounds and takes more pulls.
+    """
+
+    goals = ("confidence",)
+
+    def __init__(self, growth: float = 0.15) -> None:
+        if not 0 < as_number(growth) <= 10:
+            raise InputError(f"growth must be above 0 and at most 10; got {growth!r}")
+        self.growth = growth
+
+    def start(self, problem: Problem) -> None:
+        super().start(problem)
+        self.rivals = Rivals.none(problem.oracle.size)
+        self.ledger: Ledger | None = None
+        # The arms that were settled without the tolerance, and so for every later leader.
+        self.proven = self.rivals.settled
+        self.held_at = 0
+        self.regret = np.inf
+        self.stakes = np.zeros(0)
+        self.bettors = np.zeros(0, np.int64)
+
+    def ask(self) -> Ints | None:
+        if self.certified:
+            return None
+        missing = np.maximum(self.noise.warm_up - self.stats.counts, 0)
+        if missing.any():
+            return missing
+        variances = off_zero(self.noise.variances(self.stats), self.stats, self.problem.tolerance)
+        self._choose_leader()
+        if self.ledger is None:
+            self.ledger = self._begin_attempt(np.sqrt(variances))
+        planner = Planner(self.problem, self.stats, variances, self.rivals, _CAUTION)
+        regret = 0.0 if self.held_at else planner.regret()
+        plan = planner.plan()
+        self._consider_holding(regret, plan)
+        nats = self._round_size(plan)
+        self._place_stakes(self.ledger.edges, plan, nats)
+        pulls = np.maximum(np.rint(nats * plan.pulls), 1).astype(np.int64)
+        return np.where(self.rivals.settled, 0, pulls)
+
+    def tell(self, batch: Stats) -> None:
+        before, rivals = self.stats, self.rivals
+        super().tell(batch)
+        if self.ledger is None:
+            return
+        pulled = ~rivals.settled
+        evidence = self.noise[pulled].evidence(
+            self.stakes, rivals.signs[pulled], before[pulled], batch[pulled]
+        )
+        self.ledger.record(self.stakes, rivals.leader, pulled, evidence)
+        tolerance = self.problem.tolerance if self.held_at else 0.0
+        self._certificate(self.ledger, tolerance).settle(self.stats.counts, self.bettors)
+        if not self.held_at:
+            self.proven = rivals.settled
+        self.certified = bool(rivals.settled.all())
+
+    def best(self, seen: Stats) -> Mask:
+        return self.rivals.leader if self.held_at else self._empirical_best(seen)
+
+    def radii(self, seen: Stats) -> Floats:
+        return self.noise.radii(seen, _RADII_SHARE * self.problem.delta)
+
+    def gap_bound(self, decision: Mask, seen: Stats) -> float:
+        bound = super().gap_bound(decision, seen)
+        if self.ledger is None or (decision != self.rivals.leader).any():
+            return bound
+        granted = self.problem.tolerance if (self.rivals.settled != self.proven).any() else 0.0
+        if self.certified:
+            return min(bound, granted)
+        return min(bound, granted + self._certificate(self.ledger, granted).further_tolerance())
+
+    def in_doubt(self, decision: Mask, seen: Stats) -> Mask:
+        return ~self.rivals.settled
+
+    def forecast(self) -> int | None:
+        """Extrapolate each known rival's evidence, at today's proportions of the open arms."""
+        rivals, stats, tolerance = self.rivals, self.stats, self.problem.tolerance
+        if self.certified:
+            return 0
+        if self.ledger is None or not len(rivals.masks):
+            return None
+        variances = off_zero(self.noise.variances(stats), stats, tolerance)
+        errors = rivals.flips @ (variances / stats.counts)
+        edges = np.maximum(rivals.flips @ (rivals.signs * stats.means) + tolerance, np.sqrt(errors))
+        capitals = self._certificate(self.ledger, tolerance).capitals(rivals.masks)
+        lacking = np.maximum(self.ledger.threshold - log_total(capitals), 0)
+        factor = max(float((lacking * 2 * errors / edges**2).max()), self.growth)
+        return int(np.ceil(factor * stats.counts[~rivals.settled].sum()))
+
+    def state(self) -> dict[str, Any]:
+        plain = ("proven", "held_at", "regret", "stakes", "bettors")
+        return {
+            "rivals": vars(self.rivals),
+            "ledger": self.ledger and vars(self.ledger),
+            **{name: getattr(self, name) for name in plain},
+        }
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        vars(self).update(state)
+        self.rivals = Rivals(**state["rivals"])
+        self.ledger = state["ledger"] and Ledger(**state["ledger"])
+
+    def _certificate(self, ledger: Ledger, tolerance: float) -> Certificate:
+        return Certificate(self.problem.oracle, ledger, self.rivals, tolerance)
+
+    def _empirical_best(self, seen: Stats) -> Mask:
+        best = self.problem.oracle.argmax_forced(seen.means, *self.rivals.forcing)
+        return self.rivals.leader if best is None else best
+
+    def _choose_leader(self) -> None:
+        """Follow the empirical best, unless a held leader still has a fair chance."""
+        rivals, stats = self.rivals, self.stats
+        best = self._empirical_best(stats)
+        if self.held_at:
+            behind = lead(stats.means, best, rivals.leader) > _LET_GO * self.problem.tolerance
+            if not behind and stats.pulls < _PATIENCE * self.held_at:
+                return
+            self.held_at, self.regret, self.ledger = 0, np.inf, None
+            rivals.settle(self.proven)
+            best = self._empirical_best(stats)
+        if (best != rivals.leader).any():
+            rivals.follow(best)
+            if self.ledger is not None:
+                self.ledger.streaks[:] = 0
+
+    def _begin_attempt(self, sigmas: Floats) -> Ledger:
+        """Open a ledger on most of the delta that is left; on more if it is never let go."""
+        first = 0.75 if self.problem.tolerance else 0.95
+        share = (1 - _RADII_SHARE - self.delta_spent) * (0.5 if self.delta_spent else first)
+        share = max(share, np.finfo(float).tiny)
+        self.delta_spent += share
+        threshold = float(-np.log(self.problem.delta) - np.log(share))
+        return Ledger.open(sigmas, self.problem.tolerance, threshold)
+
+    def _consider_holding(self, regret: float, plan: Plan) -> None:
+        """Hold a leader that looks good enough, if the gaps are so small that it pays."""
+        if self.held_at:
+            return
+        # Average with the last estimate, which the last round has since shrunk a little.
+        self.regret = regret if np.isinf(self.regret) else (0.9 * self.regret + regret) / 2
+        tolerance = self.problem.tolerance
+        if self.regret <= _HOLD * tolerance and plan.finest <= 4 * tolerance:
+            self.held_at = self.stats.pulls
+
+    def _round_size(self, plan: Plan) -> float:
+        """Return the nats to plan for: enough for two pulls of an open arm, on average."""
+        costs = self.problem.costs
+        price = float(plan.pulls @ costs)
+        growth = self.growth * float(self.stats.counts @ costs)
+        most = _MOST_NATS * self.growth / 0.15
+        return max(min(growth / price, most), 2 * float(costs[~self.rivals.settled].sum()) / price)
+
+    def _place_stakes(self, edges: Floats, plan: Plan, nats: float) -> None:
+        """Size each bettor's stake as a gain over a variance, before the round is measured."""
+        gains = edges if self.held_at else edges - self.problem.tolerance - self.regret
+        self.stakes = 2 * nats * np.maximum(gains, 0) / np.maximum(edges, _RES * plan.finest) ** 2
+        useful = (edges <= 2 * plan.widest) & (edges >= min(plan.finest / 4, edges[-1]))
+        self.bettors = np.flatnonzero(useful)[::-1]

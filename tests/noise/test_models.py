@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+
+import cpe
+
+ARMS = cpe.Arms(["a", "b"])
+
+
+@pytest.mark.parametrize(
+    ("noise", "chance"),
+    [(cpe.Gaussian(0.5), 0.5), (cpe.Bounded(0, 1), 0.5), (cpe.Bounded(0, 1), 0.02)],
+)
+def test_radii_hold_at_all_times_and_narrower_ones_do_not(noise, chance):
+    runs, level, rng = 300, 0.2, np.random.default_rng(0)
+    bound, counts = noise.bind(cpe.Arms(["a"])), np.unique(np.geomspace(1, 5000, 25).astype(int))
+    worst = np.zeros(runs)
+    for run in range(runs):
+        clicks = rng.binomial(np.diff(counts, prepend=0), chance).cumsum().astype(float)
+        for count, total in zip(counts[:, None], clicks[:, None], strict=True):
+            stats = cpe.Stats(count, total, total - total**2 / count)
+            error = abs(stats.means[0] - chance) / bound.radii(stats, level)[0]
+            worst[run] = max(worst[run], error)
+    assert (worst > 1).mean() <= level < (worst > 0.3).mean()
+
+
+def test_bounded_radii_shrink_with_the_real_variance():
+    stats = cpe.Stats(np.full(2, 10**5), np.array([1e3, 5e4]), np.array([990, 25e3]))
+    rare, even = cpe.Bounded(0, 1).bind(ARMS).radii(stats, 0.05)
+    assert rare < even / 3
+
+
+@pytest.mark.parametrize("noise", [cpe.Gaussian(1), cpe.Bounded(0, 1), cpe.Estimated()])
+def test_radii_are_finite_at_extremes_and_infinite_without_data(noise):
+    stats = cpe.Stats(np.array([4 * 10**9, 0]), np.array([2e9, 0]), np.array([1e9, 0]))
+    measured, empty = noise.bind(ARMS).radii(stats, 1e-17)
+    assert 0 < measured < 1e-3
+    assert empty == np.inf
+
+
+def test_bounded_refuses_or_caps_what_is_outside():
+    arms, values = np.array([0, 0, 1, 1]), np.array([1.0, 3.0, 3.0, np.inf])
+    high = {"a": 2, "b": 5}
+    strict = cpe.Bounded(0, high).bind(ARMS).admit(arms, values)
+    capped = cpe.Bounded(0, high, clip=True).bind(ARMS).admit(arms, values)
+    np.testing.assert_array_equal(strict, [1, np.nan, 3, np.nan])
+    np.testing.assert_array_equal(capped, [1, 2, 3, np.nan])
+
+
+def test_only_a_spread_beyond_sigma_contradicts_it():
+    values = np.random.default_rng(0).normal(1e9, np.repeat([1.0, 2.0], 200))
+    stats = cpe.Stats.of(2, np.repeat([0, 1], 200), values)
+    assert cpe.Gaussian(1).bind(ARMS).contradicted(stats).tolist() == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("build", "message"),
+    [
+        (lambda: cpe.Gaussian(-1), "at least 0.*got -1"),
+        (lambda: cpe.Gaussian("1"), "got '1'"),
+        (lambda: cpe.Gaussian({"a": np.nan}), "for arm 'a'"),
+        (lambda: cpe.Gaussian({"a": 1}).bind(ARMS), "no value for 'b'"),
+        (lambda: cpe.Bounded(1, 1), "low < high; got 1 and 1"),
+        (lambda: cpe.Bounded(0, np.inf), "finite"),
+        (lambda: cpe.Bounded({"a": 0, "b": 7}, 5), "7 and 5 for arm 'b'"),
+    ],
+)
+def test_bad_models_name_the_cause(build, message):
+    with pytest.raises(cpe.InputError, match=message):
+        build()
