@@ -86,17 +86,6 @@ class Network:
         part = replace(self, tails=self.tails[edges], heads=self.heads[edges])
         return self.mask(edges[list((part.route(self.source, self.target) or {}).values())])
 
-    def quick_path_through(self, edge: int) -> Mask | None:
-        """Try to join a directed edge to the source and the target. None proves nothing."""
-        tail, head = self.ends[edge]
-        legs = (self.source, tail), (head, self.target)
-        for first, second in (legs, legs[::-1]):
-            if (one := self.route(*first, avoid=second)) is not None:
-                other = self.route(*second, avoid={*first, *one})
-                if other is not None:
-                    return self.mask([*one.values(), edge, *other.values()])
-        return None
-
     def trace(self, edges: Iterable[int]) -> list[int] | None:
         """Return `edges` in order if they are exactly a simple path, else None."""
         left, node = set(edges), self.source

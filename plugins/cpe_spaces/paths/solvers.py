@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cpe import Floats, Mask, sat
+from cpe import Floats, Mask, TooLargeError, sat
 from cpe_spaces.flows import cheapest_flow, cost_bits
 from cpe_spaces.paths.network import Network
 
@@ -39,7 +39,14 @@ def best_circuit(network: Network, weights: Floats, include: Mask, exclude: Mask
     formulate(network, model, chosen)
     model.add_bool_and([chosen[edge] for edge in np.flatnonzero(include)])
     model.add_bool_and([~chosen[edge] for edge in np.flatnonzero(exclude)])
-    return sat.maximize(model, chosen, weights, linearization_level=2, time_limit=MAX_SECONDS)
+    try:
+        return sat.maximize(model, chosen, weights, linearization_level=2, time_limit=MAX_SECONDS)
+    except TooLargeError as error:
+        raise TooLargeError(
+            f"no best path among {network.size:,} edges was proven in {MAX_SECONDS:g} s: with "
+            "cycles, negative costs and forced edges make the search NP-hard. Drop the edges "
+            "that no good route uses, or direct them toward the target so that no cycle is left"
+        ) from error
 
 
 def formulate(network: Network, model: Any, chosen: Sequence[Any], acyclic: bool = False) -> None:

@@ -18,6 +18,7 @@ from cpe_spaces.paths.acyclic import Acyclic
 from cpe_spaces.paths.diagram import Diagram
 from cpe_spaces.paths.network import Network, prune
 from cpe_spaces.paths.shortest import shortest, shortest_through
+from cpe_spaces.paths.usable import usable_edges
 
 _FLOW_NODES = 100
 _WIDTH_NODES = 10_000
@@ -239,11 +240,4 @@ class Paths(BuiltInSpace):
             return ~nothing
         if self._sweeper is not None:
             return np.isfinite(self._sweeper.values(zeros, nothing, nothing)[0])
-        usable = nothing.copy()
-        for edge in range(network.size):
-            if not usable[edge]:
-                path = network.quick_path_through(edge)
-                if path is None:
-                    path = solvers.best_circuit(network, zeros, network.mask([edge]), nothing)
-                usable |= nothing if path is None else path
-        return usable
+        return usable_edges(network)

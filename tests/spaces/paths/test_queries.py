@@ -7,7 +7,7 @@ import pytest
 
 import cpe
 from cpe.testing import check_space
-from cpe_spaces.paths import Paths, frontier
+from cpe_spaces.paths import Paths, frontier, solvers
 from tests import brute
 from tests.spaces.paths.graphs import (
     KINDS,
@@ -95,6 +95,23 @@ def test_a_really_wide_graph_gets_the_fallbacks():
     space = Paths(*complete(frontier.MAX_FRONTIER + 3))
     assert not space.provides("flip_costs")
     assert space.argmax(np.ones(len(space.arms))).sum() == frontier.MAX_FRONTIER + 2
+
+
+def test_an_unproven_path_is_refused(monkeypatch):
+    monkeypatch.setattr(solvers, "MAX_SECONDS", 0.0)
+    with pytest.raises(cpe.TooLargeError, match=r"no best path among 60 edges.*no cycle is left"):
+        Paths(*grid(6, 6), backend="ortools").argmax(np.ones(60))
+
+
+def test_one_forced_edge_needs_no_solver_when_no_cost_is_negative(monkeypatch):
+    monkeypatch.delattr(solvers, "best_circuit")
+    rng = np.random.default_rng(0)
+    for _ in range(15):
+        arguments, family = random_graph(rng, "undirected", most_nodes=10)
+        space = build("wide", monkeypatch, *arguments)
+        weights = -rng.integers(0, 4, len(space.arms)).astype(float)
+        costs = brute.flip_costs(family, dict(zip(space.arms, weights, strict=True)), space.arms)
+        assert space.flip_costs(weights).tolist() == list(costs.values())
 
 
 @pytest.mark.parametrize("directed", [False, True])

@@ -5,9 +5,9 @@ import itertools
 import numpy as np
 import pytest
 
-from cpe_spaces.paths import Paths, swaps, widths
+from cpe_spaces.paths import Paths, swaps, usable, widths
 from tests import brute
-from tests.spaces.paths.graphs import KINDS, build, complete, grid, random_graph
+from tests.spaces.paths.graphs import KINDS, build, complete, grid, random_graph, simple_paths
 
 
 def spaces(kind, count, most_paths=10**6, method="auto", monkeypatch=None):
@@ -27,6 +27,15 @@ def test_listing_membership_and_varying_equal_brute_force(kind, method, monkeypa
         near = [family[0] ^ {arm} for arm in space.arms] + [family[0] ^ u for u in family[:9]]
         for edges in [*family[:9], *near, family[0] | family[-1]]:
             assert (edges in space) == (edges in family)
+
+
+def test_two_way_streets_are_settled_without_a_solver(monkeypatch):
+    edges, source, target = grid(5, 5)
+    arguments = [*edges, *(edge[::-1] for edge in edges)], source, target, True
+    varying = Paths(*arguments).varying()
+    assert (~varying).sum() == 16  # the ways back along the rim
+    monkeypatch.delattr(usable, "best_circuit")
+    assert (build("wide", monkeypatch, *arguments).varying() == varying).all()
 
 
 def test_a_path_with_a_separate_cycle_is_no_decision():
@@ -93,3 +102,13 @@ def test_running_out_of_steps_or_time_leaves_true_bounds(monkeypatch):
     low, high = space.width_bounds(60)
     assert low < width <= high
     assert space.split(space.argmax(np.ones(24)), space.argmax(-np.ones(24))) is None
+
+
+def test_width_counts_edges_beyond_one_machine_word():
+    edges = []
+    for at, (u, v) in enumerate(complete(5)[0]):
+        edges += itertools.pairwise([u, *((at, step) for step in range(3 * at)), v])
+    space = Paths(edges, 0, 1)
+    width = brute.width(simple_paths(edges, 0, 1, directed=False))
+    assert width > 64
+    assert space.width_bounds(60) == (width, width)
