@@ -22,16 +22,17 @@ def spare_budget(learner: Learner, *, may_be_zero: bool) -> float:
     """Return the budget beyond one pull of each arm, or refuse a budget that is out of range."""
     problem = learner.problem
     budget, sweep = problem.budget or 0.0, math.fsum(problem.costs)
+    spare = 0.0 if math.isclose(budget, sweep, rel_tol=1e-12) else budget - sweep
     most = _LARGEST_BUDGET * problem.costs.min()
-    if not sweep <= budget <= most or (budget == sweep and not may_be_zero):
-        least = f"at least {sweep:,.16g}" if may_be_zero else f"more than {sweep:,.16g}"
+    if spare < 0 or budget > most or not (spare or may_be_zero):
+        least = f"at least {sweep:,.15g}" if may_be_zero else f"more than {sweep:,.15g}"
         if (problem.costs == 1).all() and not may_be_zero:
             least = f"at least {sweep + 1:,.0f}"
         raise InputError(
             f"{type(learner).__name__} needs a budget of {least} and at most {most:.3g} for the "
-            f"{problem.oracle.size:,} arms on which decisions differ; it has {budget:,.16g}"
+            f"{problem.oracle.size:,} arms on which decisions differ; it has {budget:,.15g}"
         )
-    return budget - sweep
+    return spare
 
 
 def phase_lengths(spare: float, costs: Floats) -> Ints:

@@ -92,7 +92,8 @@ def compare(
     with warnings.catch_warnings(action="ignore", category=DataWarning):
         outcomes = _shown(_execute(calls, jobs, hasattr(source, "reseeded")), len(calls), progress)
         trials = [
-            _judge(*task, outcome, truth) for task, outcome in zip(tasks, outcomes, strict=True)
+            _judge(entry, each, outcome, truth)
+            for (entry, each), outcome in zip(tasks, outcomes, strict=True)
         ]
 
     rows = []
@@ -192,14 +193,15 @@ def _execute(calls: list[Any], jobs: int | None, may_copy: bool) -> Iterator[dic
         )
     joblib = require("joblib", "parallel")
     workers = joblib.Parallel(n_jobs=jobs, return_as="generator", max_nbytes=None)
-    return iter(workers(joblib.delayed(call)() for call in calls))
+    outcomes: Iterator[dict[str, Any]] = workers(joblib.delayed(call)() for call in calls)
+    return outcomes
 
 
-def _shown(outcomes: Iterator[Any], total: int, wanted: bool | None) -> Iterable[Any]:
+def _shown(outcomes: Iterable[Any], total: int, wanted: bool | None) -> Iterable[Any]:
     if wanted or (wanted is None and sys.stderr is not None and sys.stderr.isatty()):
         from tqdm.auto import tqdm
 
-        return iter(tqdm(outcomes, total=total, unit=" runs", leave=False))
+        outcomes = tqdm(outcomes, total=total, unit=" runs", leave=False)
     return outcomes
 
 

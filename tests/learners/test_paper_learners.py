@@ -59,6 +59,13 @@ def test_lemmas_8_and_10_the_pulled_arm_has_a_radius_of_a_sixteenth_of_its_g(lit
             assert 16 * radii[arm] >= simplicities[arm]
 
 
+def test_lemma_1_bounds_each_arms_pulls_in_the_race():
+    bandit = Bandit([0, 0.25, 1, 1], 0.5)
+    assert solve(cpe.PairRace(batch=0), [{0, 1}, {2, 3}], bandit) == {2, 3}
+    complexity = (4 / 1.75) ** 2
+    assert max(bandit.counts) <= 2 * complexity * math.log(16 * len(bandit.log) ** 2 / 0.05) + 1
+
+
 @each(CONFIDENCE)
 @given(families(), SEEDS)
 def test_a_certificate_and_the_gap_bound_rest_on_the_same_intervals(learner, drawn, seed):
@@ -163,6 +170,13 @@ def test_a_budget_out_of_range_is_refused_with_the_range(learner):
         with pytest.raises(cpe.InputError, match=rf"at least {least} and at most 1e\+12"):
             start(learner, THREE, budget=budget)
     assert finish(start(learner, THREE, budget=least), Bandit([0, 1, 0], 0)) == {1}
+
+
+def test_a_budget_of_one_sweep_is_recognised_despite_rounding():
+    settings = {"budget": 0.3, "costs": [0.1, 0.2]}
+    assert start(cpe.Uniform(), Family(2, [{0}, {1}]), **settings).ask().tolist() == [1, 1]
+    with pytest.raises(cpe.InputError, match=r"more than 0\.3 and"):
+        start(cpe.CSAR(), Family(2, [{0}, {1}]), **settings)
 
 
 @each(BUDGET)

@@ -159,6 +159,15 @@ def test_a_users_source_gives_fresh_values_in_every_run():
         assert comparison.rows[0].ratio > 1
 
 
+def test_a_single_decision_and_tied_best_ones_have_no_ratio():
+    settings = {"runs": 2, "seed": 0, "noise": NOISE}
+    (single,) = compare(Family(3, [{0, 1}]), QUIET, "gabillon", **settings).rows
+    assert (single.errors, single.capped, single.ratio) == (0, 0, None)
+    tie = cpe.Simulator.gaussian([0.5, 0.5, 0.1], 0.1)
+    (tied,) = compare(SPACE, tie, "gabillon", delta=0.05, budget=50, **settings).rows
+    assert (tied.errors, tied.capped, tied.lower_bound, tied.ratio) == (0, 2, math.inf, None)
+
+
 def test_the_bar_shows_only_when_wanted(capsys):
     compare(SPACE, SOURCE, "uniform", runs=2, budget=3)
     assert capsys.readouterr().err == ""
