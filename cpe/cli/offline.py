@@ -1,0 +1,106 @@
+"""The commands that take no real measurement: spaces, complexity and replay."""
+
+from __future__ import annotations
+
+import inspect
+import json
+from functools import partial
+from typing import Any
+
+from cpe import plot
+from cpe.analysis.complexities import complexity
+from cpe.cli import options as shared
+from cpe.cli.loading import ProblemFile
+from cpe.cli.options import Options, add_command, positive
+from cpe.cli.output import draw, show_result, total, true_best
+from cpe.data.sources import Replay, Simulator, Source
+from cpe.registry import available_spaces, space_factory
+from cpe.reports import format_cell
+from cpe.studies.exploring import explore
+
+_USAGE = "%(prog)s FILE --space NAME [--arms COLUMNS] --value NAME [options]"
+
+
+def add_commands(commands: Any) -> None:
+    """Add this module's commands."""
+    add_command(commands, "spaces", _spaces, "cpe spaces")
+
+    example = "cpe complexity zoo_geant2012 --space spanning_tree --value km --minimize"
+    parser = add_command(commands, "complexity", _complexity, example, usage=_USAGE)
+    shared.add_problem_options(parser, value=True)
+    shared.add_plot_option(parser)
+    parser.add_argument(
+        "--time-limit", type=float, default=10, metavar="SECONDS", help="then give bounds (10)"
+    )
+
+    example = (
+        "cpe replay flights_4x11 --space assignment --arms carrier,dest --value on_time \\\n"
+        "    --noise bounded:0:1 --tolerance 0.1 --seed 0"
+    )
+    parser = add_command(commands, "replay", _replay, example, usage=_USAGE)
+    shared.add_problem_options(parser, value=True)
+    shared.add_search_options(parser)
+    shared.add_plot_option(parser)
+    parser.add_argument(
+        "--simulate",
+        type=positive(float),
+        metavar="SIGMA",
+        help="draw normal noise around the file's means, in place of resampling",
+    )
+
+
+def _spaces(options: Options) -> None:
+    """List the decision spaces, also those of plugins, with their arguments."""
+    entries = []
+    for name in available_spaces():
+        factory = space_factory(name)
+        arguments = [
+            str(parameter.replace(annotation=parameter.empty))
+            for parameter in inspect.signature(factory).parameters.values()
+        ]
+        summary = (inspect.getdoc(factory) or "").partition("\n")[0]
+        entries.append({"name": name, "arguments": arguments, "summary": summary})
+        if not options.json:
+            print(f"{name}({', '.join(arguments)})\n    {summary}")
+    if options.json:
+        print(json.dumps(entries))
+
+
+def _log(file: ProblemFile, options: Options) -> Replay:
+    log = file.replay(options.value)
+    if not options.json:
+        print(f"Read {sum(log.counts.values()):,} values of {len(log.arms):,} arms.")
+    return log
+
+
+def _complexity(options: Options) -> None:
+    """Say how hard a problem is: H, Chen's H and the width.
+
+    Each arm's mean is the mean of its rows in a table, or its value in a graph file.
+    """
+    file = ProblemFile(options)
+    means = _log(file, options).means
+    report = complexity(file.space, means, options.minimize, options.time_limit)
+    print(report.to_json() if options.json else report)
+    if options.plot:
+        draw(options.plot, partial(plot.complexities, report))
+
+
+def _replay(options: Options) -> None:
+    """Run a search on logged values, to see what it would find and cost.
+
+    Each pull resamples one of the arm's rows, so the file's means are the truth.
+    """
+    settings, file = shared.search_settings(options), ProblemFile(options)
+    source: Source = _log(file, options)
+    if options.simulate:
+        source = Simulator.gaussian(source.means, options.simulate)
+    result = explore(file.space, source, costs=file.costs(), **settings)
+    show_result(options, result, file.graph and file.graph.positions)
+    if options.json or result.best is None:
+        return
+    best = true_best(file.space, source.means, options.minimize)
+    found, optimum = (format_cell(total(chosen, source.means)) for chosen in (result.best, best))
+    print(f"By the file's means, the answer totals {found} and the best decision {optimum}.")
+    if result.status != "certified" and result.goal == "confidence":
+        print("To certify an answer, give a larger --budget or --tolerance.")

@@ -1,0 +1,181 @@
+"""The options that several commands share, and their translation to the library's arguments."""
+
+from __future__ import annotations
+
+import argparse
+import csv
+import json
+import math
+import re
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from cpe.errors import InputError
+from cpe.extras import require
+from cpe.noise import Bounded, Estimated, Gaussian, Noise
+
+Options = argparse.Namespace
+_NOISES = "bounded:LOW:HIGH, bounded:LOW:HIGH:clip, gaussian:SIGMA or estimated"
+_SETTINGS = ("noise", "minimize", "delta", "tolerance", "budget", "algorithm", "seed")
+
+
+class Parser(argparse.ArgumentParser):
+    """A parser with short errors, which takes -1e-3 for a number and no option by its prefix."""
+
+    def __init__(self, **settings: Any) -> None:
+        formatter = argparse.RawDescriptionHelpFormatter
+        super().__init__(formatter_class=formatter, allow_abbrev=False, **settings)
+        self._negative_number_matcher = re.compile(r"-\.?\d")
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"cpe: error: {message}; see {self.prog} --help\n")
+
+
+def add_command(
+    commands: Any, name: str, action: Callable[[Options], int | None], example: str, **more: Any
+) -> argparse.ArgumentParser:
+    """Add a command, whose help is the docstring of its action."""
+    text = re.sub(r"\n +", "\n", action.__doc__ or "").strip()
+    summary = text.partition("\n")[0].rstrip(".")
+    parser: argparse.ArgumentParser = commands.add_parser(
+        name,
+        help=summary[:1].lower() + summary[1:],
+        description=text,
+        epilog=f"example:\n  {example}",
+        **more,
+    )
+    parser.add_argument("--json", action="store_true", help="print JSON with the Python names")
+    parser.set_defaults(action=action)
+    return parser
+
+
+def add_table_options(parser: argparse.ArgumentParser, value: bool | None) -> Any:
+    """Add the options for reading a table. `value` says if --value is required; None omits it."""
+    group = parser.add_argument_group("reading the file")
+    add = group.add_argument
+    add("--arms", type=_names, metavar="COLUMNS", help="the label columns, such as source,target")
+    if value is not None:
+        add("--value", required=value, metavar="NAME", help="the column or attribute of values")
+    add("--symmetric", action="store_true", help="take u,v and v,u as one arm")
+    add("--header", type=_names, metavar="COLUMNS", help="the names, if the file has no header")
+    add("--decimal", choices=".,", metavar="MARK", help="the decimal mark: '.' or ','")
+    add("--encoding", metavar="NAME", help="if it is neither Unicode nor Windows-1252")
+    add("--sheet", metavar="NAME", help="the sheet of a workbook")
+    return group
+
+
+def add_problem_options(parser: argparse.ArgumentParser, value: bool) -> None:
+    """Add FILE, and the options that make a space of it."""
+    parser.add_argument(
+        "file",
+        metavar="FILE",
+        nargs=None if value else "?",
+        help="a table, a graph file, or a bundled data set: flights_4x11, zoo_geant2012, TataNld",
+    )
+    add = add_table_options(parser, value or None).add_argument
+    add("--format", metavar="NAME", help="table, gml, graphml, json or edgelist")
+    add("--node-label", metavar="NAME", help="the attribute that names a graph's nodes, or id")
+    add = parser.add_argument_group("the space").add_argument
+    add("--space", required=True, metavar="NAME", help="one that cpe spaces lists")
+    add("--minimize", action="store_true", help="look for the lowest total, not the highest")
+    add("--source", metavar="NODE", help="where a path starts")
+    add("--target", metavar="NODE", help="where a path ends")
+    add("--directed", action="store_true", default=None, help="links lead one way")
+    add("--perfect", action="store_true", default=None, help="a matching covers every node")
+    add("--k", type=int, metavar="N", help="how many arms top_k chooses")
+    add("--capacity", type=int, metavar="N", help="how many rows a column may serve")
+    each: dict[str, Any] = {"action": "append", "default": []}
+    add("--set", type=_setting, metavar="NAME=JSON", help="any other argument of the space", **each)
+    add(
+        "--per-arm", type=_pair, metavar="NAME=COLUMN", help="an argument by arm, from FILE", **each
+    )
+
+
+def add_search_options(parser: argparse.ArgumentParser) -> None:
+    """Add the settings of a search."""
+    add = parser.add_argument_group("the search").add_argument
+    add("--noise", type=_noise, metavar="MODEL", help=_NOISES)
+    add("--delta", type=float, metavar="P", help="the chance of a wrong certificate (0.05)")
+    add("--tolerance", type=float, metavar="X", help="how far from the best total will do (0)")
+    add("--budget", type=float, metavar="N", help="the most to spend; alone, a fixed budget")
+    add("--costs", metavar="COLUMN", help="the column of FILE with the price of a pull")
+    add("--algorithm", metavar="NAME", help="the learner (verify, or design for a fixed budget)")
+    add("--seed", type=int, metavar="N", help="makes the run repeatable")
+
+
+def add_plot_option(parser: argparse.ArgumentParser) -> None:
+    """Add --plot."""
+    parser.add_argument("--plot", type=_image, metavar="IMAGE", help="also draw: .png, .svg, .pdf")
+
+
+def search_settings(options: Options) -> dict[str, Any]:
+    """Return the arguments of `Study` and `explore`, but for the costs."""
+    fixed_budget = options.budget is not None and (options.delta, options.tolerance) == (None, None)
+    if options.noise is None and not fixed_budget:
+        raise InputError(
+            "a guarantee needs --noise: bounded:LOW:HIGH for a known range, gaussian:SIGMA for a "
+            "known spread, or estimated for neither (the guarantee is then approximate). For the "
+            "best answer with no guarantee, give --budget alone"
+        )
+    return {name: getattr(options, name) for name in _SETTINGS}
+
+
+def positive(kind: Callable[[str], float]) -> Callable[[str], float]:
+    """Return an argument type for finite numbers above 0."""
+
+    def convert(text: str) -> float:
+        try:
+            if 0 < (number := kind(text)) < math.inf:
+                return number
+        except ValueError:
+            pass
+        noun = "whole number" if kind is int else "number"
+        raise argparse.ArgumentTypeError(f"needs a {noun} above 0, not {text!r}")
+
+    return convert
+
+
+def _image(path: str) -> str:
+    if not path.lower().endswith((".png", ".svg", ".pdf")):
+        raise argparse.ArgumentTypeError(f"needs a .png, .svg or .pdf file, not {path!r}")
+    require("matplotlib.figure", "plot")  # Before the work, not after it.
+    return path
+
+
+def _names(text: str) -> list[str]:
+    if not text.strip(", "):
+        raise argparse.ArgumentTypeError("needs column names, with commas between")
+    return [name.strip() for name in next(csv.reader([" ".join(text.splitlines())]))]
+
+
+def _pair(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (name and equals):
+        raise argparse.ArgumentTypeError(f"needs a name, = and a value, not {text!r}")
+    return name, value
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    name, value = _pair(text)
+    try:
+        return name, json.loads(value)
+    except (ValueError, RecursionError) as error:
+        if value.lstrip().startswith(("[", "{", '"')):
+            raise argparse.ArgumentTypeError(f"{name} is not valid JSON: {error}") from None
+        return name, value
+
+
+def _noise(text: str) -> Noise:
+    try:
+        match text.lower().split(":"):
+            case ["bounded", low, high, *clip] if clip in ([], ["clip"]):
+                return Bounded(float(low), float(high), clip=bool(clip))
+            case ["gaussian", sigma]:
+                return Gaussian(float(sigma))
+            case ["estimated"]:
+                return Estimated()
+    except InputError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"needs {_NOISES}, not {text!r}")

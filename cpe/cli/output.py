@@ -1,0 +1,45 @@
+"""Printing and drawing reports."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from cpe import plot
+from cpe.cli.options import Options
+from cpe.extras import require
+from cpe.labels import Decision
+from cpe.oracle import Oracle
+from cpe.space import DecisionSpace
+from cpe.studies.result import Result
+
+
+def total(decision: Decision | None, means: Mapping[Any, float]) -> float:
+    """Return a decision's true total."""
+    return float(np.sum([mean for arm, mean in means.items() if arm in (decision or ())]))
+
+
+def true_best(space: DecisionSpace, means: Mapping[Any, float], minimize: bool) -> Decision:
+    """Return a decision that is best under known means."""
+    weights = space.arms.vector(means, "means")
+    return space.arms.labels(Oracle(space).argmax(-weights if minimize else weights))
+
+
+def show_result(options: Options, result: Result, positions: Any = None) -> None:
+    """Print a result, and draw it if --plot asks."""
+    print(result.to_json() if options.json else result.summary(advice=False))
+    if getattr(options, "plot", None):
+        panels = [partial(plot.decision, result.space, result, positions=positions)]
+        draw(options.plot, *panels, *[partial(plot.progress, result)] * bool(result.trace))
+
+
+def draw(path: str, *panels: Callable[..., Any]) -> None:
+    """Save plots side by side in one image."""
+    size = (7.5 * len(panels), 5.5)
+    figure = require("matplotlib.figure", "plot").Figure(figsize=size, layout="constrained")
+    for panel, ax in zip(panels, figure.subplots(1, len(panels), squeeze=False)[0], strict=True):
+        panel(ax=ax)
+    figure.savefig(path, dpi=120)

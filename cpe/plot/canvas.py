@@ -1,0 +1,58 @@
+"""What the plots share: their axes, colours and labels."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cpe.arrays import Ints
+from cpe.extras import require
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# Blue and orange stay apart under the common kinds of colour blindness.
+BLUE, ORANGE, GREY, INK = "#2166ac", "#e66101", "#969696", "#252525"
+MOST_NAMES = 60
+"""Beyond this many arms or nodes, names would only hide the picture."""
+
+
+def axes(ax: Axes | None, size: tuple[float, float] = (7, 4)) -> Axes:
+    """Return `ax`, or the axes of a new figure, with no frame at the top and right."""
+    if ax is None:
+        ax = require("matplotlib.pyplot", "plot").subplots(figsize=size, layout="constrained")[1]
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def caption(label: Any, longest: int = 28) -> str:
+    """Return a label as short text, in which Matplotlib sees no mathematics."""
+    text = "–".join(map(str, label)) if isinstance(label, tuple) else str(label)
+    if len(text) > longest:
+        text = f"{text[: longest // 2]}…{text[-(longest // 2 - 1) :]}"
+    return text.replace("$", r"\$")
+
+
+def plain_ticks(axis: Any) -> None:
+    """Write a logarithmic axis' numbers as 1,000 and not as powers."""
+    from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+    low, high = sorted(axis.get_view_interval())
+    steps = (1,) if high > 300 * low else (1, 2, 5) if high > 5 * low else range(1, 10)
+    axis.set_major_locator(LogLocator(subs=tuple(steps)))
+    axis.set_major_formatter(FuncFormatter(lambda x, _: f"{x:,.0f}" if 1 <= x < 1e9 else f"{x:g}"))
+    axis.set_minor_formatter(NullFormatter())
+
+
+def pull_shades(ax: Axes, counts: Ints) -> Any:
+    """Return the logarithmic colour scale of the pulls, and draw its bar beside `ax`."""
+    from matplotlib import cm, colormaps, colors
+
+    least = max(int(counts.min()), 1)
+    blues = colors.ListedColormap(colormaps["Blues"](np.linspace(0.18, 1, 256)))
+    shades = cm.ScalarMappable(colors.LogNorm(least, max(counts.max(), 2 * least), True), blues)
+    bar = ax.figure.colorbar(shades, ax=ax, label="pulls", fraction=0.04, pad=0.02, shrink=0.85)
+    bar.ax.spines["outline"].set_visible(False)
+    plain_ticks(bar.ax.yaxis)
+    return shades
