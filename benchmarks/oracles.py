@@ -1,9 +1,10 @@
-"""Each time is a median over calls that take turns in one run, on the same uniform random weights.
+"""Each time is the median of many calls in one run, on the same uniform random weights.
 
-Every contestant starts from an array of weights and has its graph's structure ready. cpe's time
-is a whole `space.argmax` call: checks, scaling, the solver and the mask. The bare call builds the
-solver's input from arrays that are already scaled, solves, and reads the answer. NetworkX gets a
-graph that already holds the weights. The run stops if the three disagree on the best total.
+Every contestant starts from a list of edges and an array of weights, and model building is
+included. cpe's time is a whole `space.argmax` call: checks, scaling, the solver and the mask. The
+bare call builds the solver's input from weights that are already scaled, solves, and reads the
+answer. NetworkX builds its weighted graph and solves; its solve alone is shown too. The run stops
+if the three disagree on the best total.
 """
 
 from collections.abc import Callable, Iterator
@@ -39,6 +40,7 @@ class Contest:
     bare: Callable
     bare_total: Callable
     networkx: Callable
+    networkx_minimises: bool = False
 
 
 def uniform(size: int) -> cpe.Floats:
@@ -71,7 +73,6 @@ def assignment(size: int) -> Contest:
     pairs, weights = square(size), uniform(size * size)
     rows, columns = np.divmod(np.arange(size * size, dtype=np.int32), size)
     costs = -(weights * 2**46).astype(np.int64)
-    graph = weighted(pairs, -weights)
 
     def bare():
         solver = SimpleLinearSumAssignment()
@@ -79,7 +80,7 @@ def assignment(size: int) -> Contest:
         solver.solve()
         return [solver.right_mate(row) for row in range(size)]
 
-    def networkx():
+    def networkx(graph):
         mates = nx.bipartite.minimum_weight_full_matching(graph, range(size))
         return [(row, mates[row]) for row in range(size)]
 
@@ -87,12 +88,13 @@ def assignment(size: int) -> Contest:
         return weights.reshape(size, size)[range(size), mates].sum()
 
     space = cpe.make_space("assignment", pairs=pairs)
-    return Contest(f"{size}×{size} assignment", space, weights, "OR-Tools", bare, total, networkx)
+    name = f"{size}×{size} assignment"
+    return Contest(name, space, weights, "OR-Tools", bare, total, networkx, networkx_minimises=True)
 
 
 def spanning_tree(edges: list) -> Contest:
-    weights, graph = uniform(len(edges)), weighted(edges, uniform(len(edges)))
-    size, ends = len(graph), tuple(np.array(edges, np.int32).T)
+    weights, ends = uniform(len(edges)), tuple(np.array(edges, np.int32).T)
+    size = int(np.max(edges)) + 1
     return Contest(
         f"spanning tree, {size:,} nodes, {len(edges):,} edges",
         cpe.make_space("spanning_tree", edges=edges),
@@ -100,7 +102,7 @@ def spanning_tree(edges: list) -> Contest:
         "SciPy",
         lambda: minimum_spanning_tree(csr_array((-weights, ends), shape=(size, size))),
         lambda tree: -tree.sum(),
-        lambda: nx.maximum_spanning_tree(graph).edges,
+        lambda graph: nx.maximum_spanning_tree(graph).edges,
     )
 
 
@@ -121,25 +123,32 @@ def matching(size: int) -> Contest:
         "rustworkx",
         bare,
         lambda pairs: sum(graph.edges[pair]["weight"] for pair in pairs),
-        lambda: nx.max_weight_matching(graph),
+        nx.max_weight_matching,
     )
 
 
 def race(contest: Contest, repeats: int) -> list:
     space, weights = contest.space, contest.weights
+    build = partial(weighted, space.arms, -weights if contest.networkx_minimises else weights)
+    solve = partial(contest.networkx, build())
     total = weights[space.argmax(weights)].sum()
-    theirs = weights[space.arms.mask(tuple(sorted(edge)) for edge in contest.networkx())].sum()
+    theirs = weights[space.arms.mask(tuple(sorted(edge)) for edge in solve())].sum()
     if not np.allclose([contest.bare_total(contest.bare()), theirs], total, rtol=1e-9):
         raise AssertionError(f"the solvers disagree on the {contest.name}")
     argmax = partial(space.argmax, weights)
-    # NetworkX empties the processor's caches, so it runs apart from the close race.
-    own, bare = median_seconds(argmax, contest.bare, repeats=10 * repeats)
-    (networkx,) = median_seconds(contest.networkx, repeats=repeats)
+    # NetworkX empties the processor's caches, so the close race runs between its turns.
+    turns = [
+        median_seconds(argmax, contest.bare)
+        + median_seconds(lambda: contest.networkx(build()), solve, repeats=1)
+        for _ in range(repeats)
+    ]
+    own, bare, networkx, solving = np.median(turns, axis=0).tolist()
     return [
         contest.name,
         1e3 * own,
         networkx / own,
         verdict(networkx / own >= OVER_NETWORKX),
+        solving / own,
         contest.solver,
         own / bare,
         verdict(own / bare <= OVER_BARE),
@@ -189,6 +198,7 @@ def sections(run: Run) -> Iterator[str]:
             "cpe, ms",
             "times faster than NetworkX",
             f"at least {OVER_NETWORKX}",
+            "than its solve alone",
             "bare solver",
             "times the bare call",
             f"at most {OVER_BARE}",

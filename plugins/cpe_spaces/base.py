@@ -60,15 +60,16 @@ class BuiltInSpace(cpe.DecisionSpace):
         if "_name" not in vars(type(self)):  # a user's subclass, which that name does not build
             return super().recipe()
         backend = {} if self.backend == "auto" else {"backend": self.backend}
-        return self._name, self._arguments() | backend
+        arguments = self._arguments()
+        return None if arguments is None else (self._name, arguments | backend)
 
     @abstractmethod
     def _best(self, weights: Floats, include: Mask, exclude: Mask) -> Mask | None:
         """Answer `argmax_forced` for checked weights and masks that share no arm."""
 
     @abstractmethod
-    def _arguments(self) -> dict[str, Any]:
-        """Return the constructor's arguments as plain data, without the back end."""
+    def _arguments(self) -> dict[str, Any] | None:
+        """Return the constructor's arguments but the back end, if they are plain data."""
 
     def _flip_costs(self, weights: Floats, include: Mask, exclude: Mask) -> Floats | None:
         """Answer a checked `flip_costs`. None says that no decision respects the forcing."""

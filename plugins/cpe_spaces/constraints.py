@@ -33,6 +33,8 @@ class ConstraintSpace(BuiltInSpace):
         ['b', 'c']
     """
 
+    _name = "cp_sat"
+
     def __init__(
         self,
         arms: Iterable[Any],
@@ -70,11 +72,8 @@ class ConstraintSpace(BuiltInSpace):
         """Add the user's constraints."""
         self.constrain(model, dict(chosen))
 
-    def recipe(self) -> None:
+    def _arguments(self) -> None:
         """Return None, because a function cannot be stored as data."""
-
-    def _arguments(self) -> dict[str, Any]:
-        return {"arms": list(self.arms), "constrain": self.constrain}
 
     def _best(self, weights: Floats, include: Mask, exclude: Mask) -> Mask | None:
         model, chosen = self._model()

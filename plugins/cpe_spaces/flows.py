@@ -49,4 +49,4 @@ def cheapest_mates(rows: Ints, columns: Ints, costs: Ints) -> Ints | None:
     solver.add_arcs_with_cost(rows.astype(np.int32), columns.astype(np.int32), costs)
     if solver.solve() != solver.OPTIMAL:
         return None
-    return np.array([solver.right_mate(row) for row in range(solver.num_nodes())], np.int64)
+    return np.fromiter(map(solver.right_mate, range(solver.num_nodes())), np.int64)

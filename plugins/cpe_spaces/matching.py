@@ -18,6 +18,7 @@ from cpe_spaces.graphs import components, describe_edges, parse_graph
 from cpe_spaces.precision import without_offset
 
 _BLOSSOM_BITS = 96  # rustworkx works in 128-bit integers
+_CELLS_PER_EDGE = 6  # a graph this dense loads faster from a matrix
 
 
 class Matching(BuiltInSpace):
@@ -173,11 +174,16 @@ class Matching(BuiltInSpace):
         values = weights[edges]
         values = np.ldexp(values, _BLOSSOM_BITS - math.frexp(np.abs(values).max())[1])
         tails, heads = self._graph.tails[edges], self._graph.heads[edges]
+        size = len(self.nodes)
         graph: Any = rustworkx.PyGraph()
-        graph.extend_from_weighted_edge_list(
-            zip(tails.tolist(), heads.tolist(), values.tolist(), strict=True)
-        )
-        mates = np.full(len(self.nodes), -1)
+        if size * size > _CELLS_PER_EDGE * len(edges):
+            ends = tails.tolist(), heads.tolist()
+            graph.extend_from_weighted_edge_list(zip(*ends, values.tolist(), strict=True))
+        else:
+            matrix = np.full((size, size), np.nan)
+            matrix[tails, heads] = matrix[heads, tails] = values
+            graph = rustworkx.PyGraph.from_adjacency_matrix(matrix, null_value=np.nan)
+        mates = np.full(size, -1)
         for one, other in rustworkx.max_weight_matching(graph, self.perfect, weight_fn=int):
             mates[one], mates[other] = other, one
         return self._mask_at(edges[mates[tails] == heads])

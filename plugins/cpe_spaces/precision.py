@@ -55,7 +55,9 @@ def integer_regrets(weights: Floats, groups: Ints, bits: int) -> tuple[Floats, i
         The regrets times 2**shift, which are at most 2**bits + 1, and the shift.
     """
     tops = _group_tops(weights, groups)
-    return _on_grid(weights, tops, float((tops - weights).max()), bits)
+    shift = bits - math.frexp((tops - weights).max())[1]
+    shift = min(shift, _MAX_SHIFT - math.frexp(np.abs(weights).max())[1])
+    return np.rint(np.ldexp(tops, shift)) - np.rint(np.ldexp(weights, shift)), shift
 
 
 def best_one_of_each(
@@ -72,29 +74,28 @@ def best_one_of_each(
         bits: The size of the costs that the solver takes.
         solve: Given some arms and their costs, marks those in a cheapest decision.
     """
-    arms = np.arange(len(weights))
-    best = np.zeros(len(weights), bool)
-    tops = _group_tops(weights, groups)
-    regrets = tops - weights
-    while True:
-        span = float(regrets.max())
-        chosen = solve(arms, _on_grid(weights, tops, span, bits)[0].astype(np.int64))
-        if chosen is None:
-            return None
-        total = sum(regrets[chosen].tolist())
-        if not 0 < total < span / _OUTLIER_RATIO:
-            best[arms[chosen]] = True
-            return best
+    regrets = _group_tops(weights, groups)
+    regrets -= weights
+    return _least_regret(regrets, np.arange(len(weights)), bits, solve)
+
+
+def _least_regret(
+    regrets: Floats, arms: Ints, bits: int, solve: Callable[[Ints, Ints], Mask | None]
+) -> Mask | None:
+    span = float(regrets.max())
+    chosen = solve(arms, np.ldexp(regrets, bits - math.frexp(span)[1]).astype(np.int64))
+    if chosen is None:
+        return None
+    total = sum(regrets[chosen].tolist())
+    if 0 < total < span / _OUTLIER_RATIO:
         near = regrets <= 2 * total
-        arms, weights, tops, regrets = arms[near], weights[near], tops[near], regrets[near]
+        finer = _least_regret(regrets[near], arms[near], bits, solve)
+        if finer is not None:
+            chosen[near] = finer
+    return chosen
 
 
 def _group_tops(weights: Floats, groups: Ints) -> Floats:
     tops = np.full(groups.max() + 1, -np.inf)
     np.maximum.at(tops, groups, weights)
-    return tops[groups]
-
-
-def _on_grid(weights: Floats, tops: Floats, span: float, bits: int) -> tuple[Floats, int]:
-    shift = min(bits - math.frexp(span)[1], _MAX_SHIFT - math.frexp(np.abs(weights).max())[1])
-    return np.rint(np.ldexp(tops, shift)) - np.rint(np.ldexp(weights, shift)), shift
+    return tops.take(groups)

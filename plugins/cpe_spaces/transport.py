@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -34,12 +35,11 @@ class Transport:
 
     def best_by_ortools(self, weights: Floats) -> Mask | None:
         """Return the best arcs of a problem that is known to have a solution."""
-        square = len(self.room) == self.height and (self.room == 1).all()
 
         def solve(arcs: Ints, costs: Ints) -> Mask | None:
             part = self._only(arcs)
             # The assignment solver is the faster one, but is slow to prove infeasibility.
-            mates = cheapest_mates(part.rows, part.columns, costs) if square else None
+            mates = cheapest_mates(part.rows, part.columns, costs) if self._square else None
             return part._by_flow(costs) if mates is None else part._arcs_to(mates, costs)
 
         return best_one_of_each(weights, self.rows, self._bits(), solve)
@@ -123,6 +123,10 @@ class Transport:
             arcs, rows, columns = arcs[live], (waiting.cumsum() - 1)[rows[live]], columns[live]
         return Transport(rows, columns, height, room), arcs
 
+    @cached_property
+    def _square(self) -> bool:
+        return len(self.room) == self.height and bool((self.room == 1).all())
+
     def _only(self, arcs: Ints) -> Transport:
         if len(arcs) == len(self.rows):
             return self
@@ -178,7 +182,7 @@ class Transport:
 
     def _arcs_to(self, mates: Ints, costs: Floats | Ints) -> Mask:
         """Mark each row's cheapest arc to its column."""
-        chosen: Mask = mates[self.rows] == self.columns
+        chosen: Mask = mates.take(self.rows) == self.columns
         if np.count_nonzero(chosen) > self.height:
             arcs = chosen.nonzero()[0]
             arcs = arcs[np.lexsort((costs[arcs], self.rows[arcs]))]
