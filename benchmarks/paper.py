@@ -83,7 +83,7 @@ SMALL = {
 }
 BUDGET_LEARNERS = {"Figure 1": "gabillon", "CSAR": "csar", "uniform": "uniform"}
 CONFIDENCE_LEARNERS = {
-    "Figure 2": "gabillon",
+    "Figure 2, oracle": "gabillon",
     "CLUCB": "clucb",
     "uniform": "uniform",
     "Figure 2, literal": cpe.GabillonConfidence(literal=True),
@@ -187,7 +187,7 @@ def pulls(run):
     note = (
         f"Mean pulls of {runs} runs at δ = 0.05, in batches of 1%. The target, at every δ, is that "
         "each run certifies the best decision, and that both forms of Figure 2 stay within "
-        "Theorem 2."
+        "Theorem 2. A smaller H makes that bound smaller, but not always the measured pulls."
     )
     yield table("Pulls at a fixed confidence", header, rows, note)
     yield picture(run, figure, "paper-pulls", "Mean pulls against delta")

@@ -45,7 +45,7 @@ def pulls_against_delta(comparison: Comparison, ax: Axes | None = None) -> Axes:
     floors = {(row.delta, row.lower_bound) for row in rows if 0 < (row.lower_bound or 0) < math.inf}
     if floors:
         name = "lower bound" + (" at tolerance 0" if any(row.tolerance for row in rows) else "")
-        ax.plot(*zip(*sorted(floors), strict=True), "_--", color=GREY, label=name)
+        ax.plot(*zip(*sorted(floors), strict=True), ".--", color=GREY, label=name)
     if capped := [(row.delta, row.pulls) for row in rows if row.capped]:
         ax.plot(*zip(*capped, strict=True), "x", color=INK, ms=11, label="some runs hit the cap")
     ax.set(xlabel="delta", ylabel="mean pulls", yscale="log")
