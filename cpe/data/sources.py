@@ -220,13 +220,16 @@ class Replay(Source):
         return ByArm(self.arms, self._sizes)
 
     def _values(self, arms: Ints, shocks: Floats) -> Floats:
-        return self._pool[self._starts[arms] + (shocks * self._sizes[arms]).astype(np.int64)]
+        picks: Ints = self._starts[arms] + (shocks * self._sizes[arms]).astype(np.int64)
+        return self._pool[picks]
 
 
 def listed(arm: Any, log: Any) -> Any:
     """Return one arm's values as a list or an array."""
     if isinstance(log, str | bytes | Mapping) or not np.iterable(log):
         raise InputError(f"arm {arm!r} needs a list of values; got {log!r}")
+    if np.ma.isMaskedArray(log):
+        return log.tolist()
     return log if isinstance(log, np.ndarray) else list(log)
 
 

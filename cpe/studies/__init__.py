@@ -1,7 +1,20 @@
-"""Running a search: `explore`, `Study`, their results and their storage."""
+"""Running a search: `explore`, `Study`, their results and their storage, and `compare`."""
 
+from cpe.studies.comparison import compare
+from cpe.studies.comparison_report import Comparison, Summary, Trial
 from cpe.studies.exploring import assess, explore
 from cpe.studies.result import Result
 from cpe.studies.study import Measurement, Request, Study
 
-__all__ = ["Measurement", "Request", "Result", "Study", "assess", "explore"]
+__all__ = [
+    "Comparison",
+    "Measurement",
+    "Request",
+    "Result",
+    "Study",
+    "Summary",
+    "Trial",
+    "assess",
+    "compare",
+    "explore",
+]

@@ -60,7 +60,7 @@ class Engine:
         self.monitor = Monitor(size)
         self.trace = Trace()
         self._nothing = np.zeros(size, np.int64)
-        self._has_fixed_arms = bool(settings.oracle.always.any())
+        self._unsurveyed = True
         self.open(Round(1, self._nothing))
 
     @property
@@ -100,7 +100,7 @@ class Engine:
         if budget < floor:
             raise InputError(f"the budget can only rise, from {floor:.15g}; got {budget:.15g}")
         if self.settings.goal == "budget" and self.allotted is not None and budget > floor:
-            used = self.charged if self.finished else self.allotted
+            used = self.charged if self.finished or not self.revision else self.allotted
             try:
                 Pilot(self.settings, self.settings.learner, budget - used, self.delta_spent)
             except InputError as error:
@@ -197,9 +197,14 @@ class Engine:
     def _has_new_budget(self) -> bool:
         return self.settings.goal == "budget" and self.budget != self.allotted
 
+    @property
+    def _unseen(self) -> Mask:
+        """The arms that are in every decision and have no value."""
+        return np.asarray(self.settings.oracle.always & (self.totals.counts == 0))
+
     def _plan(self, pilot: Pilot | None, told: Stats | None, absorbed: Stats | None) -> Ints:
         counts = None
-        if pilot is not None and not self.finished:
+        if pilot is not None and not self.finished and (pilot.steps or not self._has_new_budget):
             counts = pilot.step(told, absorbed)
         if pilot is None or (counts is None and self._has_new_budget):
             pilot = self.fresh_pilot()
@@ -211,9 +216,11 @@ class Engine:
         self.delta_spent = max(self.delta_spent, float(learner.delta_spent))
         self.pilot, self.asked, self.finished = pilot, counts is not None, counts is None
         counts = self._nothing if counts is None else counts
-        if pilot.steps == 1 and self._has_fixed_arms:
+        self._unsurveyed = self._unsurveyed and bool(self._unseen.any())
+        if self._unsurveyed:
             left = math.inf if self.budget is None else self.budget - self.charged
-            if pilot.problem.budget != left:
+            set_aside = pilot.steps == 1 and pilot.problem.budget != left
+            if set_aside or self.settings.goal == "confidence":
                 counts = counts + self._survey(left)
         return counts
 
@@ -224,9 +231,10 @@ class Engine:
     def _survey(self, money: float) -> Ints:
         """Return the pulls of the arms in every decision that `money` has room for."""
         oracle, costs = self.settings.oracle, self.settings.costs
-        unseen = oracle.always & (self.totals.counts == 0)
+        unseen = self._unseen
         price, spare = costs[unseen].sum(), money - costs[oracle.shown].sum()
         if not 0 < price <= spare:
             return self._nothing
         share = _SURVEY_SHARE if oracle.size else 1.0
-        return unseen * int(np.clip(share * money / price, 1, _SURVEY_PULLS))
+        each = int(np.clip(min(share * money, spare) / price, 1, _SURVEY_PULLS))
+        return np.where(unseen, each, 0)

@@ -10,6 +10,8 @@ from typing import NamedTuple
 FIRST_RETRY = 10**12
 """A pull's first request has the pull's number as its id. Reissues are numbered from here."""
 
+_LONGEST_JOINED = 1 << 15
+
 
 class Holder(NamedTuple):
     """Who took some requests.
@@ -48,7 +50,7 @@ class Lease(NamedTuple):
     start: int
     stop: int
     holder: Holder | None = None
-    since: float = 0.0
+    expires: float | None = None
 
 
 class Retry(NamedTuple):
@@ -77,6 +79,15 @@ class Desk:
         self.cursor = 0
         self.leases: list[Lease] = []
         self.tidy_at = 8
+
+    def lend(self, lease: Lease) -> None:
+        """Add a lease. It joins the last one if it can, so that asking one by one stays cheap."""
+        last = self.leases[-1] if self.leases else None
+        joins = last and (last.stop, *last[2:]) == (lease.start, *lease[2:])
+        if last and joins and lease.stop - last.start <= _LONGEST_JOINED:
+            self.leases[-1] = last._replace(stop=lease.stop)
+        else:
+            self.leases.append(lease)
 
     def withdraw(self, request: int) -> bool:
         """Take a request from its holder for good, and return whether it had one."""

@@ -29,8 +29,11 @@ SAMPLER_PULLS = 10**8
 _TICK = 0.05
 """The seconds between looks at the clock, the bar and other processes."""
 
+_HOLD = 0.25
+"""A run takes about this many seconds' worth of a function's requests at a time."""
+
 _CALLS_AT_ONCE = 256
-"""The requests that a run takes for a function in memory, or for an executor of unknown size."""
+"""The most requests that a run takes for a function, or for an executor of unknown size."""
 
 
 class Loop:
@@ -56,7 +59,9 @@ class Loop:
 
     def run(self, executor: Any, progress: bool | None) -> None:
         """Measure until the study is done or a limit is reached. Finished values are kept."""
-        if hasattr(executor, "get_executor"):
+        workers = getattr(executor, "_max_workers", _CALLS_AT_ONCE // 2)
+        if hasattr(executor, "get_executor"):  # A Dask client.
+            workers = max(workers, sum(executor.nthreads().values()))
             executor = executor.get_executor()
         if executor is not None and (isinstance(executor, type) or not hasattr(executor, "submit")):
             raise InputError(
@@ -71,7 +76,7 @@ class Loop:
                 elif executor is None:
                     self._measure_here()
                 else:
-                    self._measure_on(executor)
+                    self._measure_on(executor, window=2 * workers)
             finally:
                 with self._shield:
                     self._finish()
@@ -139,10 +144,9 @@ class Loop:
         return swept
 
     def _measure_here(self) -> None:
-        # A stored study keeps each value at once, and leaves the other requests to other workers.
-        most = BLOCK if self._measurer.samples else 1 if self._durable else _CALLS_AT_ONCE
-        while (batch := self._next(most)) is not None:
-            flushed = time.monotonic()
+        calls = 1
+        while (batch := self._next(BLOCK if self._measurer.samples else calls)) is not None:
+            began = flushed = time.monotonic()
             for job in self._measurer.jobs(batch):
                 try:
                     answer = call(*self._measurer.arguments(job))
@@ -159,11 +163,17 @@ class Loop:
                     return
             with self._shield:
                 self._flush()
+            calls = self._share((time.monotonic() - began) / len(batch.ids))
 
-    def _measure_on(self, executor: Any) -> None:
+    def _share(self, seconds_each: float) -> int:
+        """Return how many requests to take next: few enough that no other worker waits for them."""
+        expire_after = self._session.settings.expire_after
+        seconds = _HOLD if expire_after is None else min(_HOLD, expire_after / 4)
+        return int(np.clip(seconds / max(seconds_each, 1e-9), 1, _CALLS_AT_ONCE))
+
+    def _measure_on(self, executor: Any, window: int) -> None:
         from concurrent.futures import FIRST_COMPLETED, wait
 
-        window = 2 * getattr(executor, "_max_workers", _CALLS_AT_ONCE // 2)
         flying: dict[Any, Job] = {}
         try:
             while True:

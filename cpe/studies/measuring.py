@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cpe.arrays import Floats, Ints
-from cpe.data.sources import Source, Stream, as_numbers
+from cpe.data.sources import Source, Stream, as_numbers, listed
 from cpe.errors import InputError, MeasurementError
 from cpe.labels import as_number
 from cpe.studies.requests import Batch
@@ -33,7 +33,7 @@ class Measurer:
 
     def __init__(self, measure: Any, settings: Settings) -> None:
         self.samples = callable(getattr(measure, "sample", None)) and not hasattr(measure, "iloc")
-        if isinstance(measure, type) or not (self.samples or callable(measure)):
+        if isinstance(measure, type) if self.samples else not callable(measure):
             raise InputError(
                 "measure must be a function of an arm, or an object with sample(arm, n) such as "
                 f"cpe.Replay({{arm: values}}); got {type(measure).__name__}"
@@ -61,12 +61,11 @@ class Measurer:
             for part in np.split(order, np.flatnonzero(np.diff(batch.arms[order])) + 1):
                 yield Job(batch.ids[part], int(batch.arms[part[0]]), int(batch.pulls[part[0]]))
 
-    def arguments(self, job: Job) -> tuple[Any, Any, int | None]:
+    def arguments(self, job: Job) -> tuple[Any, Any, int | None, tuple[int, int] | None]:
         """Return the arguments of `call` for a job."""
-        measure = self._measure
-        if self._seed is not None:
-            measure = measure.reseeded([self._seed, job.pull])
-        return measure, self._arms[job.arm], len(job.ids) if self.samples else None
+        count = len(job.ids) if self.samples else None
+        seed = None if self._seed is None else (self._seed, job.pull)
+        return self._measure, self._arms[job.arm], count, seed
 
     def draw(self, batch: Batch, stream: Stream) -> Floats:
         """Return the stream's values for any requests."""
@@ -92,8 +91,8 @@ class Measurer:
         """Return what a call gave as a sequence with one entry for each request."""
         if not self.samples:
             return [answer]
-        if np.iterable(answer) and not isinstance(answer, str | bytes):
-            answer = answer if isinstance(answer, np.ndarray) else list(answer)
+        if np.iterable(answer) and not isinstance(answer, str | bytes | Mapping):
+            answer = listed(self._arms[job.arm], answer)
             if len(answer) == len(job.ids):
                 return answer
             got = f"{len(answer):,} values"
@@ -112,6 +111,10 @@ class Measurer:
         return error
 
 
-def call(measure: Any, arm: Any, count: int | None, token: str = "") -> Any:
+def call(
+    measure: Any, arm: Any, count: int | None, seed: tuple[int, int] | None, token: str = ""
+) -> Any:
     """Take a job's measurements. `token` keeps Dask from merging calls that look the same."""
+    if seed is not None:
+        measure = measure.reseeded(seed)
     return measure(arm) if count is None else measure.sample(arm, count)

@@ -108,7 +108,7 @@ def report(engine: Engine, study: Study | None, warnings: list[str]) -> Result:
 def _stand_in(engine: Engine) -> Pilot:
     """Return a learner that knows the values, while the study is between two learners."""
     pilot = engine.fresh_pilot()
-    pilot.learner.absorb(pilot.view(engine.totals))
+    pilot.learner.absorb(pilot.view(engine.totals + engine.extra.stats))
     pilot.learner.certified = engine.answer is not None
     return pilot
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import time
 from typing import Any, NamedTuple
@@ -41,7 +42,7 @@ def hand_out(store: Store, most: int, holder: Holder) -> Batch | MeasurementErro
     engine, now = store.engine, time.time()
     desk, plan = engine.desk, engine.ledger.round
     _reclaim(store, now, take_over=bool(holder.run) and desk.cursor >= engine.limit)
-    parts = []
+    parts: list[Batch] = []
     for lease in [lease for lease in desk.leases if lease.holder is None]:
         if not most:
             break
@@ -60,11 +61,10 @@ def hand_out(store: Store, most: int, holder: Holder) -> Batch | MeasurementErro
     places = np.arange(desk.cursor, min(desk.cursor + most, engine.limit))
     desk.cursor += len(places)
     parts.append(Batch(places + plan.first, places + plan.first, plan.arms(places)))
-    desk.leases += [
-        Lease(int(part.ids[0]), int(part.ids[-1]) + 1, holder, now)
-        for part in parts
-        if len(part.ids)
-    ]
+    due = _due(now, engine.settings.expire_after)
+    for part in parts:
+        if len(part.ids):
+            desk.lend(Lease(int(part.ids[0]), int(part.ids[-1]) + 1, holder, due))
     return parts[0] if len(parts) == 1 else Batch(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -150,7 +150,7 @@ def _reclaim(store: Store, now: float, take_over: bool) -> None:
     }
     kept, lost = [], []
     for lease in desk.leases:
-        expired = expire_after is not None and now - lease.since >= expire_after
+        expired = lease.expires is not None and now >= lease.expires
         # A run never races its own slow measurements: that would favour the quick values.
         if lease.holder and (gone[lease.holder] or (expired and lease.holder.run not in running)):
             lost.append(lease)
@@ -161,6 +161,14 @@ def _reclaim(store: Store, now: float, take_over: bool) -> None:
         _reissue(store, open_requests(store, lease))
     if tidy:
         desk.tidy_at = 2 * len(desk.leases) + 8
+
+
+def _due(now: float, expire_after: float | None) -> float | None:
+    """Return when a lease expires, at most 1% late, so that neighbours in time can merge."""
+    if expire_after is None:
+        return None
+    step = expire_after / 100
+    return (math.ceil(now / step) + 100) * step if step > 1e-6 else now + expire_after
 
 
 def _is_gone(holder: Holder, take_over: bool) -> bool:

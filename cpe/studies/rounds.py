@@ -62,7 +62,7 @@ class Round:
         """Return how many of the first pulls `money` pays for."""
         if self.counts @ costs <= money:
             return self.size
-        paid = bisect_right(range(self.size), money, key=lambda place: self.before(place) @ costs)
+        paid = bisect_right(range(self.size), money, key=lambda at: float(self.before(at) @ costs))
         return max(paid - 1, 0)
 
     def before(self, place: int) -> Ints:

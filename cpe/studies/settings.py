@@ -90,8 +90,8 @@ class Settings:
         least, number = float(self.costs[self.oracle.shown].sum()), as_number(budget)
         if not least * (1 - 1e-12) <= number < math.inf:
             raise InputError(
-                f"budget must be a finite number of at least {least:.15g}, which pays for one pull "
-                f"of each of the {self.oracle.size:,} arms on which decisions differ; got {budget!r}"
+                f"budget must be a finite number of at least {least:.15g}, for one pull of each of "
+                f"the {self.oracle.size:,} arms on which decisions differ; got {budget!r}"
             )
         return number if self.priced else int(number)
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from cpe.arrays import Ints
 from cpe.data.sources import as_numbers
-from cpe.errors import InputError
+from cpe.errors import InputError, MeasurementError
 from cpe.noise import Noise
 from cpe.space import DecisionSpace
 from cpe.studies import requests
@@ -303,8 +303,10 @@ class Study:
         try:
             yield
         except BaseException as error:
-            if getattr(error, "study", None) is None:
+            refused = isinstance(error, InputError) and not isinstance(error, MeasurementError)
+            if not refused and getattr(error, "study", None) is None:
                 vars(error)["study"] = self
+                error.add_note("Every earlier value is kept, and this error's .study can go on.")
             raise
 
 

@@ -1,0 +1,113 @@
+"""Plain values to JSON text and back. Reading never runs or imports anything that a file names.
+
+A tuple is a JSON array, and a mapping with text keys an object. Any other type is an object
+with one key, `$` and the type's name.
+"""
+
+from __future__ import annotations
+
+import base64
+import datetime
+import json
+from collections.abc import Callable, Mapping
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+from uuid import UUID
+
+import numpy as np
+
+from cpe.stats import Stats
+
+_AS_TEXT: dict[type, Callable[[str], Any]] = {
+    datetime.datetime: datetime.datetime.fromisoformat,
+    datetime.date: datetime.date.fromisoformat,
+    datetime.time: datetime.time.fromisoformat,
+    Decimal: Decimal,
+    Fraction: Fraction,
+    UUID: UUID,
+    complex: complex,
+}
+
+
+def dumps(value: Any) -> str:
+    """Return `value` as JSON text, or raise `TypeError` if it is not plain data."""
+    return json.dumps(_encoded(value), separators=(",", ":"))
+
+
+def loads(text: str) -> Any:
+    """Return the value that `dumps` was given."""
+    return _decoded(json.loads(text))
+
+
+def pack(stats: Stats | None) -> dict[str, Any] | None:
+    """Return the statistics of the arms that have values, as plain data."""
+    if stats is None:
+        return None
+    arms = np.flatnonzero(stats.counts)
+    return {"size": len(stats.counts), "arms": arms, **vars(stats[arms])}
+
+
+def unpack(packed: Mapping[str, Any] | None) -> Stats | None:
+    """Return the statistics that `pack` was given."""
+    if packed is None:
+        return None
+    stats = Stats.empty(packed["size"])
+    for name, column in vars(stats).items():
+        column[packed["arms"]] = packed[name]
+    return stats
+
+
+def _encoded(value: Any) -> Any:
+    if value is None or type(value) in (str, int, float, bool):
+        return value
+    if isinstance(value, tuple):
+        return [_encoded(part) for part in value]
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+        return {"$array": [value.dtype.str, value.shape, _encoded(value.tobytes())["$bytes"]]}
+    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biufUO":
+        return _encoded(value.tolist())
+    if isinstance(value, list):
+        return {"$list": _encoded(tuple(value))}
+    if isinstance(value, set | frozenset):
+        kind = "$set" if isinstance(value, set) else "$frozenset"
+        return {kind: sorted(map(_encoded, value), key=json.dumps)}
+    if isinstance(value, Mapping):
+        if all(type(key) is str and not key.startswith("$") for key in value):
+            return {key: _encoded(item) for key, item in value.items()}
+        return {"$dict": _encoded(tuple(value.items()))}
+    if isinstance(value, range):
+        return {"$range": [value.start, value.stop, value.step]}
+    if isinstance(value, bytes):
+        return {"$bytes": base64.b64encode(value).decode()}
+    if type(value) in _AS_TEXT:
+        return {f"${type(value).__name__}": str(value)}
+    raise TypeError(f"{type(value).__name__} is not plain data")
+
+
+def _array(parts: tuple[str, tuple[int, ...], str]) -> Any:
+    kind, shape, data = parts
+    return np.frombuffer(base64.b64decode(data), kind).reshape(shape).copy()
+
+
+_READERS: dict[str, Callable[[Any], Any]] = {
+    "$array": _array,
+    "$list": list,
+    "$set": set,
+    "$frozenset": frozenset,
+    "$dict": dict,
+    "$range": lambda parts: range(*parts),
+    "$bytes": base64.b64decode,
+    **{f"${kind.__name__}": read for kind, read in _AS_TEXT.items()},
+}
+
+
+def _decoded(value: Any) -> Any:
+    if isinstance(value, list):
+        return tuple([_decoded(part) for part in value])
+    if not isinstance(value, dict):
+        return value
+    key = next(iter(value), "")
+    if key.startswith("$"):
+        return _READERS[key](_decoded(value[key]))
+    return {key: _decoded(item) for key, item in value.items()}

@@ -1,0 +1,192 @@
+"""A study's SQLite file: its tables, its transactions, and plain errors when it is unusable."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from cpe.errors import InputError, StorageError
+
+FORMAT = 1
+"""The format version that this release writes, and the newest that it reads."""
+
+_APPLICATION = int.from_bytes(b"cpeS")
+_LOCK_SECONDS = 600.0
+"""How long to wait for another process, which may be planning a round."""
+
+_TABLES = (
+    "settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
+    "arms (arm INTEGER PRIMARY KEY, label TEXT NOT NULL)",
+    "measurements (number INTEGER PRIMARY KEY, request INTEGER UNIQUE,"
+    " arm INTEGER NOT NULL, value REAL NOT NULL)",
+    "retries (request INTEGER PRIMARY KEY, pull INTEGER NOT NULL,"
+    " arm INTEGER NOT NULL, failures INTEGER NOT NULL)",
+    "progress (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
+    "cache (revision INTEGER PRIMARY KEY, value TEXT NOT NULL)",
+    "steps (revision INTEGER PRIMARY KEY, value TEXT NOT NULL)",
+)
+
+_CAUSES = {
+    "SQLITE_FULL": "the disk is full. Free some space, and repeat the last call",
+    "SQLITE_IOERR": "the disk is full or failing. Fix that, and repeat the last call",
+    "SQLITE_NOTADB": "it is not a cpe study. Check the path",
+    "SQLITE_CORRUPT": "it is truncated or damaged. Restore it from a copy",
+    "SQLITE_READONLY": "it or its folder is read-only, or it was moved while it was open",
+    "SQLITE_CANTOPEN": "it cannot be opened. Check that its folder exists, and the permissions",
+    "SQLITE_BUSY": "another process keeps it locked. Let that one finish, or stop it",
+}
+
+
+class Database:
+    """A connection that is made on first use, and again after `close` or a fork.
+
+    The journal is SQLite's default, so at rest a study is one file that is safe to copy.
+    """
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        if not isinstance(path, str | os.PathLike) or "\0" in os.fspath(path):
+            raise InputError(f"path must name a file, such as 'links.cpe'; got {path!r}")
+        self.path = Path(path).expanduser().absolute()
+        self._connection: sqlite3.Connection | None = None
+        self._process = os.getpid()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Database, (self.path,)
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether the path holds nothing that creating a study could destroy."""
+        try:
+            return self.path.stat().st_size == 0 and self.path.is_file()
+        except OSError:
+            return True
+
+    @contextmanager
+    def transaction(self, write: bool) -> Iterator[sqlite3.Connection]:
+        """Yield the connection to a study. The block's changes are kept whole or not at all."""
+        with self._begun(write, create=False) as connection:
+            self._check(connection)
+            yield connection
+
+    @contextmanager
+    def creation(self) -> Iterator[sqlite3.Connection | None]:
+        """Yield the connection to a new file with empty tables, or None if there is a file."""
+        if not self.is_blank:
+            yield None
+            return
+        existed = os.path.lexists(self.path)
+        try:
+            with self._begun(write=True, create=True) as connection:
+                if not self.is_blank:  # Another process was quicker.
+                    yield None
+                    return
+                connection.execute(f"PRAGMA application_id = {_APPLICATION}")
+                connection.execute(f"PRAGMA user_version = {FORMAT}")
+                for table in _TABLES:
+                    connection.execute(f"CREATE TABLE {table}")
+                yield connection
+        except BaseException:
+            self.close()
+            if not existed and self.is_blank:
+                with suppress(OSError):
+                    self.path.unlink()
+            raise
+
+    def close(self) -> None:
+        """Drop the connection."""
+        if self._connection is not None:
+            self._connection.close()
+            self._connection = None
+
+    def __del__(self) -> None:
+        with suppress(AttributeError):
+            self.close()
+
+    def unusable(self, cause: str) -> StorageError:
+        """Return the error for this file."""
+        return StorageError(f"cannot use {self.path}: {cause}")
+
+    def damaged(self) -> StorageError:
+        """Return the error for a file whose content makes no sense."""
+        return self.unusable(_CAUSES["SQLITE_CORRUPT"])
+
+    @contextmanager
+    def _begun(self, write: bool, create: bool) -> Iterator[sqlite3.Connection]:
+        try:
+            connection = self._connected(create)
+            try:
+                _patiently(connection, "BEGIN IMMEDIATE" if write else "BEGIN")
+                _patiently(connection, "PRAGMA schema_version")  # This takes the read lock.
+                yield connection
+                _patiently(connection, "COMMIT")
+            finally:
+                connection.rollback()
+        except sqlite3.Error as error:
+            self.close()
+            raise self.unusable(_CAUSES.get(_kind(error), f"it is damaged ({error})")) from error
+
+    def _connected(self, create: bool) -> sqlite3.Connection:
+        if self._process != os.getpid():
+            self._process = os.getpid()
+            self.close()
+        if self._connection is None:
+            if not (create or os.path.isfile(self.path)):  # noqa: PTH113 (it never raises)
+                raise self.unusable("there is no such file. Study(space, path=...) creates one")
+            connection = sqlite3.connect(
+                f"{self.path.as_uri()}?mode={'rwc' if create else 'rw'}",
+                timeout=0,
+                isolation_level=None,
+                check_same_thread=False,
+                uri=True,
+            )
+            self._connection = connection
+            # A commit is the removal of the journal, so that must reach the disk too.
+            for pragma in ("synchronous = EXTRA", "fullfsync = ON", "trusted_schema = OFF"):
+                _patiently(connection, f"PRAGMA {pragma}")
+        return self._connection
+
+    def _check(self, connection: sqlite3.Connection) -> None:
+        kind, version, pages, page_size = (
+            connection.execute(f"PRAGMA {name}").fetchone()[0]
+            for name in ("application_id", "user_version", "page_count", "page_size")
+        )
+        try:
+            size = self.path.stat().st_size
+        except OSError:
+            raise self.unusable("it was moved or removed while it was open") from None
+        if not size:
+            raise self.unusable("it is empty, so it is truncated or not a cpe study")
+        if kind != _APPLICATION:
+            raise self.unusable(_CAUSES["SQLITE_NOTADB"])
+        if version > FORMAT:
+            raise self.unusable(
+                f"it has format {version}, and this release reads up to format {FORMAT}. "
+                "Upgrade cpe-bandits"
+            )
+        if size < pages * page_size:
+            raise self.damaged()
+
+
+def _patiently(connection: sqlite3.Connection, statement: str) -> None:
+    """Wait for a lock in Python, where Ctrl-C is heard, and often enough to get a turn."""
+    deadline, pause = time.monotonic() + _LOCK_SECONDS, 0.0005
+    while True:
+        try:
+            connection.execute(statement).fetchall()
+        except sqlite3.OperationalError as error:
+            if _kind(error) != "SQLITE_BUSY" or time.monotonic() > deadline:
+                raise
+            time.sleep(pause)
+            pause = min(1.5 * pause, 0.01)
+        else:
+            return
+
+
+def _kind(error: sqlite3.Error) -> str:
+    """Return an error's primary code, such as SQLITE_IOERR for SQLITE_IOERR_WRITE."""
+    return "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])

@@ -1,0 +1,24 @@
+"""A study's measurements as a table."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from cpe.data.writing import write_table
+from cpe.errors import InputError
+from cpe.studies.session import Session
+
+
+def export(session: Session, path: Path) -> None:
+    """Write each measurement's id, arm and value, with a column for each part of a tuple label."""
+    rows, own = session.rows(), session.store.path
+    if own is not None and path.exists() and path.samefile(own):
+        raise InputError(f"{path} is the study itself; export to another file")
+    arms = session.settings.arms
+    lengths = {len(arm) if isinstance(arm, tuple) else 0 for arm in arms}
+    parts = lengths.pop() if len(lengths) == 1 else 0
+    columns = [f"arm{part + 1}" for part in range(parts)] or ["arm"]
+    cells = [arm if parts else (arm,) for arm in arms]
+    write_table(
+        path, ["id", *columns, "value"], ((id, *cells[arm], value) for id, arm, value in rows)
+    )
