@@ -36,7 +36,9 @@ def sections(run):
     _, geant_trees, geant_result = shortest_tree("zoo_geant2012", "km", 100, 200)
 
     figure = Figure(figsize=(13, 5.6), layout="constrained")
-    axes = figure.subplot_mosaic([["tree", "grid"], ["tree", "progress"]])
+    axes = figure.subplot_mosaic(
+        [["tree", "grid"], ["tree", "progress"]], gridspec_kw={"hspace": 0.08}
+    )
     cpe.plot.decision(geant_trees, geant_result, ax=axes["tree"])
     cpe.plot.decision(routes, flights, ax=axes["grid"])
     for result in (flights, baseline):

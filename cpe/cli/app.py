@@ -46,7 +46,7 @@ def build_parser() -> argparse.ArgumentParser:
         epilog=_EXIT_CODES,
     )
     parser.add_argument("--version", action="store_true", help="show the version and exit")
-    parser.set_defaults(action=lambda options: _about(parser, options), json=False)
+    parser.set_defaults(action=_about, parser=parser, json=False)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
     for part in (demo, offline, study):
         part.add_commands(commands)
@@ -86,18 +86,21 @@ def _dispatch(words: list[str]) -> int:
     if words[:2] == ["study", "run"] and "--" in words:
         words, program = words[: words.index("--")], words[words.index("--") + 1 :]
     try:
-        options = build_parser().parse_args(words, argparse.Namespace(program=program))
+        options, unknown = build_parser().parse_known_args(words)
+        if unknown:
+            options.parser.error(f"unknown arguments: {' '.join(unknown)}")
     except SystemExit as stop:
         return int(stop.code or 0)
+    options.program = program
     if isinstance(sys.stdout, io.TextIOWrapper):
         unicode = options.json or sys.stdout.encoding == "ascii"
         sys.stdout.reconfigure(encoding="utf-8" if unicode else None, errors="backslashreplace")
     return options.action(options) or 0
 
 
-def _about(parser: argparse.ArgumentParser, options: argparse.Namespace) -> int:
+def _about(options: argparse.Namespace) -> int:
     if not options.version:
-        parser.print_help(sys.stderr)
+        options.parser.print_help(sys.stderr)
         return 2
     from importlib.metadata import version
 

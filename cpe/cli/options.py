@@ -45,7 +45,7 @@ def add_command(
         **more,
     )
     parser.add_argument("--json", action="store_true", help="print JSON with the Python names")
-    parser.set_defaults(action=action)
+    parser.set_defaults(action=action, parser=parser)
     return parser
 
 

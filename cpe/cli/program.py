@@ -71,7 +71,7 @@ class Program:
     def _measure(self, arm: Any) -> float:
         # A file, unlike a pipe, cannot be held open by a child that the program leaves behind.
         with tempfile.TemporaryFile() as output:
-            code = self._wait([*self._command, *words(arm)], output)
+            code = self._wait([*self._command, *map(_argument, words(arm))], output)
             if code is None:
                 return self._worst_value(arm)
             output.seek(max(output.seek(0, os.SEEK_END) - _TAIL, 0))
@@ -104,6 +104,11 @@ class Program:
                 _kill(process)
                 self._running.discard(process)
             process.wait()
+
+
+def _argument(word: str) -> str:
+    """Return a word that reaches the program as UTF-8, even from an ASCII locale."""
+    return os.fsdecode(word.encode()) if sys.getfilesystemencoding() == "ascii" else word
 
 
 def _kill(process: subprocess.Popen[bytes]) -> None:

@@ -7,6 +7,7 @@ import math
 import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 from cpe.cli import options as shared
@@ -16,7 +17,7 @@ from cpe.cli.output import show_result
 from cpe.cli.program import Program
 from cpe.data.cells import read_numbers
 from cpe.data.tables import read_table
-from cpe.errors import DataWarning, InputError
+from cpe.errors import DataWarning, InputError, StorageError
 from cpe.labels import name_some
 from cpe.reports import plain
 from cpe.studies.study import Study
@@ -90,7 +91,7 @@ def _ask(options: Options) -> None:
     Each line has an id and the arm's parts, with tabs between. There is none when the
     study is done, or when all of a round is handed out.
     """
-    with Study.open(options.study) as study:
+    with _open(options) as study:
         requests = study.pending() if options.pending else study.ask(options.n)
     if options.json:
         print(json.dumps(plain([request._asdict() for request in requests]), ensure_ascii=False))
@@ -112,7 +113,7 @@ def _tell(options: Options) -> None:
         raise InputError(f"ids and values come in pairs, but {given[-1]!r} is left over")
     answers = [(_id(id), word) for id, word in zip(given[::2], given[1::2], strict=True)]
     told = [(id, word) for id, word in answers if word != "failed"]
-    with Study.open(options.study) as study:
+    with _open(options) as study:
         study.tell_many([id for id, _ in told], [_value(study, *answer) for answer in told])
         for id, word in answers:
             if word == "failed":
@@ -122,7 +123,7 @@ def _tell(options: Options) -> None:
 
 def _status(options: Options) -> int:
     """Show the answer so far, and what is guaranteed."""
-    with Study.open(options.study) as study:
+    with _open(options) as study:
         result = study.result()
     show_result(options, result)
     return NOT_DONE if options.check and result.status == "running" else 0
@@ -135,7 +136,7 @@ def _run(options: Options) -> None:
     the value as its last line. A call that runs past --timeout is killed and counts as
     the worst value, which needs bounded noise. Several runs may share a study.
     """
-    with Study.open(options.study) as study:
+    with _open(options) as study:
         program = Program(options.program, options.timeout, study.worst_value, options.retries)
         if options.timeout and study.space.arms:
             study.worst_value(study.space.arms[0])  # Refuse now, not at the first time-out.
@@ -150,7 +151,7 @@ def _run(options: Options) -> None:
 
 def _budget(options: Options) -> None:
     """Raise the total budget, so that a study that has spent it can go on."""
-    with Study.open(options.study) as study:
+    with _open(options) as study:
         study.raise_budget(options.budget)
         _confirm(options, study, f"The budget is now {options.budget:,.15g}.")
 
@@ -161,7 +162,7 @@ def _import(options: Options) -> None:
     By default the columns are those that export writes. Import a file only once: its
     values would count twice, and void the guarantee.
     """
-    with Study.open(options.study) as study:
+    with _open(options) as study:
         arms = study.space.arms
         lengths = {len(arm) if isinstance(arm, tuple) else 0 for arm in arms}
         exported = [f"arm{at + 1}" for at in range(max(lengths))] if len(lengths) == 1 else []
@@ -184,9 +185,15 @@ def _import(options: Options) -> None:
 
 def _export(options: Options) -> None:
     """Write every measurement to a table."""
-    with Study.open(options.study) as study:
+    with _open(options) as study:
         study.export(options.file)
         _confirm(options, study, f"Wrote {options.file}.")
+
+
+def _open(options: Options) -> Study:
+    if not Path(options.study).exists():
+        raise StorageError(f"there is no study {options.study}; cpe study new creates one")
+    return Study.open(options.study)
 
 
 def _confirm(options: Options, study: Study, sentence: str | None) -> None:

@@ -6,6 +6,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -87,11 +88,18 @@ def _read(cell: Any, mark: str) -> float | None:
         if cell is None or isinstance(cell, float):
             return math.nan if cell is None else cell
         return None if math.isnan(number := as_number(cell)) else number
-    if mark == "." and "_" not in cell:
+    if cell in _WORDS:
+        return _WORDS[cell]
+    if "_" not in cell and (mark == "." or "." not in cell):
         try:
-            return float(cell)
+            return float(cell.replace(mark, "."))
         except ValueError:
             pass
+    return _read_formatted(cell, mark)
+
+
+@lru_cache(256)
+def _read_formatted(cell: str, mark: str) -> float | None:
     text = tidy(cell).lower().translate(_SIGNS)
     if text in _WORDS:
         return _WORDS[text]
@@ -104,7 +112,7 @@ def _read(cell: Any, mark: str) -> float | None:
 def _decimal_mark(cells: Iterable[Any], place: Callable[[int], str], usual_point: bool) -> str:
     doubt = None
     for at, cell in enumerate(cells):
-        if not isinstance(cell, str):
+        if not isinstance(cell, str) or cell.isalnum():
             continue
         point, comma = _read(cell, "."), _read(cell, ",")
         if point is None or comma is None:

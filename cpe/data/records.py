@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import unicodedata
+import warnings
 from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,7 +16,7 @@ import numpy as np
 from cpe.arrays import Floats, Ints
 from cpe.data.cells import match_name, read_numbers, tidy, unshield
 from cpe.data.sheets import Layout, Sheet, open_sheet
-from cpe.errors import InputError
+from cpe.errors import DataWarning, InputError
 
 _TOTALS = ("total", "totals", "sum", "grand total")
 
@@ -73,6 +75,7 @@ def read_records(source: Any, arms: Sequence[Any], value: Any, layout: Layout) -
     )
     records = Records(sheet, list(labels), np.array(codes), values, np.array(lines))
     _refuse_total(records)
+    _warn_of_lookalikes(records)
     return records
 
 
@@ -143,3 +146,23 @@ def _refuse_total(records: Records) -> None:
                 f"{records.sheet.place(records.lines[-1])}: this row holds the total of the "
                 "others, not a measurement; remove it"
             )
+
+
+def _warn_of_lookalikes(records: Records) -> None:
+    """Point out a label that differs from another only in case, width, spaces or a full stop."""
+    columns = [set(column) for column in zip(*records.labels, strict=True)]
+    one_pool = len(columns) > 1 and bool(columns[0] & columns[1])  # as the ends of links are
+    spellings: dict[tuple[int, str], str] = {}
+    for code, label in enumerate(records.labels):
+        for column, part in enumerate(label):
+            if not isinstance(part, str):
+                continue
+            look = " ".join(unicodedata.normalize("NFKC", part).casefold().split()).rstrip(".")
+            first = spellings.setdefault((0 if one_pool and column < 2 else column, look), part)
+            if first != part:
+                place = records.sheet.place(records.lines[np.argmax(records.codes == code)])
+                message = (
+                    f"{part!r} and {first!r} are kept apart; if they are one, spell them alike"
+                )
+                warnings.warn(f"{place}: {message}", DataWarning, stacklevel=4)
+                return

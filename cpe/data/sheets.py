@@ -23,7 +23,8 @@ MAX_LINES = 10_000_000
 HEADER_WITHIN = 100
 
 Rows: TypeAlias = Iterator[tuple[int, Sequence[Any]]]
-_DELIMITERS = (",", ";", "\t", "|", " ")
+# The first that fits wins, and a comma may be a decimal mark, so it comes late.
+_DELIMITERS = ("\t", ";", "|", ",", " ")
 _END = "\ufffe"
 
 
@@ -82,8 +83,10 @@ def _headed(
     for sheet in sheets:
         try:
             for line, row in islice(sheet.rows, HEADER_WITHIN):
-                if header and (len(row) != len(header) or str(row[0]).startswith("#")):
+                if header and (all(cell == "" for cell in row) or str(row[0]).startswith("#")):
                     continue
+                if header and len(row) != len(header):
+                    break
                 names = header or row
                 hits = sum(bool(match_name(column, names)) for column in wanted)
                 if hits == len(wanted):
@@ -102,7 +105,7 @@ def _headed(
     if faults and not nearest[0]:
         raise faults[0]
     if header and not nearest[2]:
-        raise InputError(f"{name} has no row of {len(header)} cells, as the given header has")
+        raise InputError(f"{name} does not start with a row of {len(header)} cells, as header does")
     raise _missing(name, wanted, nearest[2])
 
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from cpe.studies.result import Result
 
 _MOST_NUMBERS = 200
+_DIGITS = ((0.01, 0.2, ".3f"), (0.2, 10, ".2f"), (10, 100, ".1f"), (100, 1e5, ".0f"))
 
 
 def decision(
@@ -94,10 +95,13 @@ def _draw_grid(
     for x, y in zip(xs[chosen], ys[chosen], strict=True):
         frame = Rectangle((x - 0.5, y - 0.5), 1, 1, fill=False, ec=ORANGE, lw=3 if roomy else 1.5)
         ax.add_patch(frame).set_clip_on(False)
+    largest = np.abs(means[counts > 0]).max(initial=0)
+    digits = next((form for low, high, form in _DIGITS if low <= largest < high), ".3g")
     for at in np.flatnonzero(roomy & (counts > 0)):
         colour = "white" if shades.norm(counts[at]) > 0.5 else INK
-        text = f"{means[at]:.2f}" if 0.1 <= abs(means[at]) < 10 else f"{means[at]:.3g}"
-        ax.text(xs[at], ys[at], text, ha="center", va="center", size=8, color=colour)
+        ax.text(
+            xs[at], ys[at], f"{means[at]:{digits}}", ha="center", va="center", size=8, color=colour
+        )
     for axis, names in ((ax.xaxis, columns), (ax.yaxis, rows)):
         shown = range(0, len(names), -(-len(names) // MOST_NAMES))
         size = 9 if len(names) <= 20 else 6

@@ -43,14 +43,14 @@ def progress(result: Result, *, label: str | None = None, ax: Axes | None = None
     ax.plot(pulls, bounds, ".-", color=colour, markersize=4, label=name, gid="trace")
     if result.status == "certified":
         ax.plot(pulls[-1:], bounds[-1:], "*", color=colour, markersize=14, zorder=3, clip_on=False)
-    if result.tolerance and not any(text.get_gid() == result.tolerance.hex() for text in ax.texts):
+    level = f"tolerance {result.tolerance:g}"
+    if result.tolerance and all(text.get_text() != level for text in ax.texts):
         ax.axhline(result.tolerance, color=GREY, linestyle="--", linewidth=1, zorder=1)
         place: dict[str, Any] = {
             "xycoords": ax.get_yaxis_transform(),
             "textcoords": "offset points",
         }
-        text = f"tolerance {result.tolerance:g}"
-        ax.annotate(text, (0, result.tolerance), (6, 4), gid=result.tolerance.hex(), **place)
+        ax.annotate(level, (0, result.tolerance), (6, 4), **place)
     _scale(ax)
     ax.set(xlabel="pulls", ylabel="gap bound")
     ax.set_title("How far from the best the answer can be", loc="left")

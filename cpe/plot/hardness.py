@@ -36,7 +36,7 @@ def complexities(report: Complexity, *, ax: Axes | None = None) -> Axes:
     order = np.argsort(-ours, kind="stable")
     order = order[(ours[order] > 0) & np.isfinite(ours[order])]
     ranks, named = np.arange(1, len(order) + 1), len(order) <= MOST_NAMES
-    style, size = ("o", 5) if named else ("-", 0)
+    style, size = ("o", 5) if named else ("-", 3)
     if report.chen_per_arm is not None:
         chen = report.chen_per_arm.array[order]
         if named:

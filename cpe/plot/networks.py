@@ -62,7 +62,7 @@ def _layout(edges: Sequence[Any], given: Mapping[Any, Any]) -> dict[Any, Floats]
     graph = networkx.Graph([edge[:2] for edge in edges])
     spots = {node: np.array(given[node], float) for node in graph if node in given}
     if not spots:
-        if len(graph) <= 300 and networkx.is_connected(graph):
+        if 10 < len(graph) <= 300 and networkx.is_connected(graph):
             return dict(networkx.kamada_kawai_layout(graph))
         return dict(networkx.spring_layout(graph, seed=0))
     # A node with no coordinates settles among its neighbours, a little to one side.

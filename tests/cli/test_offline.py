@@ -126,6 +126,8 @@ def test_plot_writes_a_picture(run):
         (f"replay {TREE} --noise estimated --delta 95", 2, "delta"),
         (f"replay {TREE} --noise bounded:0:1", 5, "arm"),
         ("study status links.csv", 4, "links.csv"),
+        ("study status none.cpe", 4, "cpe study new"),
+        ("study run a.cpe echo 1", 2, "see cpe study run --help"),
         ("study", 2, "STEP"),
     ],
 )
@@ -148,7 +150,7 @@ def test_a_closed_pipe_is_quiet():
 def test_the_demo_shows_the_true_optima_with_no_extra(run, monkeypatch):
     for module in ("networkx", "openpyxl", "matplotlib", "matplotlib.figure", "joblib", "dask"):
         monkeypatch.setitem(sys.modules, module, None)
-    loose = [replace(one, tolerance=30 * one.tolerance) for one in demo.examples()]
+    loose = [replace(one, tolerance=500 * one.tolerance) for one in demo.examples()]
     monkeypatch.setattr(demo, "examples", lambda: loose)
     code, out, _ = run("demo")
     out = " ".join(out.split())

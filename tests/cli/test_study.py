@@ -156,3 +156,14 @@ def test_a_signal_keeps_the_values_and_ends_the_program(run, name):
         # The pipe closes only when the program's own child, which shares it, is gone too.
         assert process.communicate(timeout=30)[1] == b"cpe: interrupted\n"
     assert (process.returncode, values()) == (130, [4])
+
+
+@posix
+def test_labels_survive_an_ascii_locale(run):
+    run("""study new s.cpe --space top_k --k 1 --budget 2 --set 'arms=["é", "東京"]'""")
+    bare = {**os.environ, "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    probe = program('printf %s "$1" | wc -c')
+    command = [sys.executable, "-m", "cpe", "study", "run", "s.cpe", *probe]
+    done = subprocess.run(command, env=bare, capture_output=True, check=True)
+    assert "Best: 東京" in done.stdout.decode()
+    assert sorted(values()) == [2, 6]

@@ -162,6 +162,23 @@ def test_options_settle_what_the_file_leaves_open(read, contents, options, mean)
     assert dict(read(contents, **options).means) == {("a", "b"): mean}
 
 
+@pytest.mark.parametrize("label", ["NEW YORK", "New\xa0York", "New York.", "Ｎew York"])
+def test_labels_that_look_alike_stay_apart_with_a_warning(read, label):
+    with pytest.warns(cpe.DataWarning, match="line 6: .* and 'New York' are kept apart"):
+        assert read(f"{CLEAN}007,{label},1\n").arms[-1] == ("007", label)
+
+
+@pytest.mark.filterwarnings("error")
+def test_rows_and_columns_may_look_alike(read):
+    assert read("from,to,ms\na,A,1\nb,B,2\n").arms == (("a", "A"), ("b", "B"))
+
+
+def test_a_file_with_no_header_loses_no_row_and_no_decimal(read):
+    assert dict(read("a;1,5\n", "arm", header=["arm", "ms"]).means) == {"a": 1.5}
+    with pytest.raises(cpe.InputError, match="row of 2 cells"):
+        read("a,1,x\nb,2\n", "arm", header=["arm", "ms"])
+
+
 def test_a_missing_file_or_a_folder_is_an_input_error(tmp_path):
     for path in (tmp_path / "none.csv", tmp_path):
         with pytest.raises(cpe.InputError, match="cannot be read"):
