@@ -54,8 +54,7 @@ class Loop:
         self._deadline = time.monotonic() + (math.inf if seconds is None else seconds)
         self._holder = Holder.here(os.urandom(8).hex())
         self._shield = Shield()
-        self._ids: list[int] = []
-        self._values: list[float] = []
+        self._finished: list[tuple[list[int] | Ints, list[float] | Floats]] = []
 
     def run(self, executor: Any, progress: bool | None) -> None:
         """Measure until the study is done or a limit is reached. Finished values are kept."""
@@ -126,6 +125,7 @@ class Loop:
                 return
             with self._shield:
                 self._keep(batch.ids, batch.arms, self._measurer.draw(batch, stream))
+                self._flush()
 
     def _sweep(self, stream: Stream) -> bool:
         """Simulate whole blocks for a moment, with no requests. Return whether any could be."""
@@ -232,22 +232,21 @@ class Loop:
 
     def _accept(self, job: Job, answer: Any) -> None:
         if self._measurer.is_plain(job.arm, answer):
-            self._ids.append(job.ids[0])
-            self._values.append(float(answer))
+            self._finished.append((job.ids, [float(answer)]))
         else:
             answers = self._measurer.answers(job, answer)
             self._keep(np.asarray(job.ids), np.full(len(job.ids), job.arm), answers)
 
     def _keep(self, ids: Ints, arms: Ints, answers: Any) -> None:
-        """Tell the good values, and then raise for the first bad one."""
+        """Set the good values aside for `_flush`, and then raise for the first bad one."""
         values, error = self._measurer.checked(arms, answers)
         good = ~np.isnan(values)
-        self._session.tell(ids[good], values[good], values[good])
+        self._finished.append((ids[good], values[good]))
         if error:
             raise error
 
     def _flush(self) -> None:
-        if self._ids:
-            values: Floats = np.array(self._values)
-            self._session.tell(np.array(self._ids), values, values)
-            self._ids, self._values = [], []
+        if self._finished:
+            ids, values = map(np.concatenate, zip(*self._finished, strict=True))
+            self._session.tell(ids, values, values)
+            self._finished = []

@@ -27,7 +27,7 @@ class Bar:
         if wanted or (wanted is None and sys.stderr is not None and sys.stderr.isatty()):
             from tqdm.auto import tqdm
 
-            self._bar = tqdm(initial=self._pulls(), unit=" pulls", unit_scale=True, leave=False)
+            self._bar = tqdm(initial=self._pulls(), unit=" pulls", leave=False)
 
     def refresh(self) -> None:
         """Redraw, unless that was done a moment ago."""
@@ -43,6 +43,7 @@ class Bar:
         if points and math.isfinite(points[-1][1]):
             state += f", within {points[-1][1]:.3g} of the best"
         self._bar.n, self._bar.total = pulls, max(min(ends), pulls) if ends else None
+        self._bar.unit_scale = pulls >= 1000
         self._bar.set_postfix_str(state)
         self._shown_at = time.monotonic()
 
