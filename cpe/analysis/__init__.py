@@ -4,11 +4,13 @@ from cpe.analysis.classes import exchange_class, is_exchange_class, uncovered_pa
 from cpe.analysis.complexities import Complexity, complexity
 from cpe.analysis.exchanges import ExchangeSet, independent, partial_exchange
 from cpe.analysis.information import LowerBound, lower_bound
+from cpe.analysis.members import ExchangeClass
 from cpe.analysis.pairs import complement, pair_complexity, pair_simplicity
 from cpe.analysis.widths import width, width_bounds
 
 __all__ = [
     "Complexity",
+    "ExchangeClass",
     "ExchangeSet",
     "LowerBound",
     "complement",

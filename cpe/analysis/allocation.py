@@ -8,12 +8,16 @@ import numpy as np
 
 from cpe.analysis.clock import Deadline
 from cpe.analysis.ratios import measure_rival
+from cpe.analysis.simplicity import chen_gaps
 from cpe.analysis.survey import FEW, Survey
 from cpe.arrays import Floats, Ints, Mask
 from cpe.oracle import Oracle
 
 SLACK = 1e-3
 """The counts are final when no rival needs more than this part added to them."""
+
+RESCALINGS = (0.25, 0.5, 2.0, 4.0, 16.0)
+"""The multiples of an arm's own gap at which the last searches look for rivals."""
 
 STEPS = 300
 """The updates of the weights between two searches for rivals."""
@@ -25,7 +29,7 @@ def least_pulls(
     """Return counts n_i whose sum is at most T*, and whether they have converged to it."""
     table = Survey(oracle).table(deadline.share(1 / 10), FEW)
     rivals = _Rivals(means, sigmas, oracle.argmax(means))
-    gaps = table.gaps(means) if table else oracle.flip_costs(means)
+    gaps = table.gaps(means) if table else chen_gaps(oracle, means, deadline)
     arms = np.argsort(gaps, kind="stable")[: np.isfinite(gaps).sum()]
     for arm in arms.tolist():
         if rivals.flips_any(arm) and not table:
@@ -35,32 +39,39 @@ def least_pulls(
             break
     if rivals.tied.any():
         return np.where(rivals.tied, np.inf, 0.0), True
-    while True:
+    while not deadline.passed:
         balanced = rivals.balance(deadline)
-        candidates = (
-            rivals.neediest(table.rows) if table else _probe(oracle, rivals, arms, deadline)
-        )
-        added = rivals.add_needy(candidates)
-        if deadline.passed or (balanced and not added):
-            return rivals.counts, not deadline.passed
+        if table:
+            added = rivals.add_needy(rivals.neediest(table.rows))
+        else:
+            added = rivals.add_needy(_probe(oracle, rivals, gaps, arms, deadline))
+            if balanced and not added:
+                weighty = arms[rivals.counts[arms] > SLACK * rivals.counts.mean()]
+                for factor in RESCALINGS:
+                    added += rivals.add_needy(
+                        _probe(oracle, rivals, factor * gaps, weighty, deadline)
+                    )
+        if balanced and not added and not deadline.passed:
+            return rivals.counts, True
+    rivals.balance(deadline)
+    return rivals.counts, False
 
 
 def _probe(
-    oracle: Oracle, rivals: _Rivals, arms: Ints, deadline: Deadline
+    oracle: Oracle, rivals: _Rivals, gaps: Floats, arms: Ints, deadline: Deadline
 ) -> Iterator[Mask | None]:
-    """Seek needy rivals: for each arm, trade gap against variance at that arm's own rate.
+    """Seek a needy rival that flips each arm, with a gap near that arm's entry in `gaps`.
 
     A rival needs more when 2·variance > gap². Near a gap of x, that is variance/x − gap > −x/2,
     which is linear in the rival. This is a heuristic; a missed rival only lowers the floor.
     """
-    variances, rates = rivals.variances(), rivals.rates()
+    unit, variances = rivals.gap_unit, rivals.variances()
     toward_flips = np.where(rivals.best, -variances, variances)
     for arm in arms.tolist():
         if deadline.passed:
             return
-        for boldness in (1.0, 2.0):
-            weights = rivals.means + boldness * rates[arm] * toward_flips
-            yield oracle.argmax_flipping(weights, rivals.best, arm)
+        rate = unit / max(gaps[arm] / unit, 1 / _FAR)
+        yield oracle.argmax_flipping(rivals.means + rate * toward_flips, rivals.best, arm)
 
 
 class _Rivals:
@@ -75,7 +86,7 @@ class _Rivals:
         self.tied = np.zeros(len(means), bool)
         self._sigma_unit = float(sigmas.max(initial=0.0)) or 1.0
         self._sigmas = sigmas / self._sigma_unit
-        self._gap_unit = 1.0
+        self.gap_unit = 1.0
         self._flipped: dict[bytes, Ints] = {}
         self._gaps: list[float] = []
         self._seen = np.zeros(len(means), bool)
@@ -86,7 +97,7 @@ class _Rivals:
     def counts(self) -> Floats:
         """The pulls of each arm. Their sum is the dual value."""
         with np.errstate(over="ignore", under="ignore"):
-            return (np.sqrt(self._counts) * self._sigma_unit / self._gap_unit) ** 2
+            return (np.sqrt(self._counts) * self._sigma_unit / self.gap_unit) ** 2
 
     def flips_any(self, arm: int) -> bool:
         """Whether some rival flips `arm`."""
@@ -101,9 +112,9 @@ class _Rivals:
         if gap <= 0:
             self.tied[arms] = True
             return False
-        self._gap_unit = self._gap_unit if self._gaps else gap
+        self.gap_unit = self.gap_unit if self._gaps else gap
         self._flipped[arms.tobytes()] = arms
-        self._gaps.append(min(gap / self._gap_unit, _FAR))
+        self._gaps.append(min(gap / self.gap_unit, _FAR))
         return True
 
     def add_needy(self, candidates: Iterable[Mask | None]) -> int:
@@ -122,14 +133,7 @@ class _Rivals:
     def variances(self) -> Floats:
         """Return σ_i²/n_i, and 0 for an arm without pulls."""
         pulled = self._counts > 0
-        return np.divide(self._sigmas**2, self._counts, out=np.zeros(len(pulled)), where=pulled)
-
-    def rates(self) -> Floats:
-        """Return, for each arm, the mean that a unit of variance is worth to its nearest rival."""
-        least = np.full(len(self.means), _FAR)
-        owners, arms = self._entries()
-        np.minimum.at(least, arms, np.array(self._gaps)[owners])
-        return self._gap_unit / least
+        return self._sigmas**2 / np.where(pulled, self._counts, np.inf)
 
     def balance(self, deadline: Deadline) -> bool:
         """Move weight to the rivals that need it, and return whether none needs more."""
@@ -156,7 +160,7 @@ class _Rivals:
         """Return the factor by which each rival needs the counts to grow."""
         flips = rivals != self.best
         gaps = np.minimum(
-            flips @ np.where(self.best, self.means, -self.means) / self._gap_unit, _FAR
+            flips @ np.where(self.best, self.means, -self.means) / self.gap_unit, _FAR
         )
         return np.asarray(2 * (flips @ variances) / np.where(gaps > 0, gaps, np.inf) ** 2)
 

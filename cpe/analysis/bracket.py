@@ -31,7 +31,7 @@ class Bracket:
         if self.lower[first] >= self.upper[contenders].max(initial=0.0) * (1 - SAME):
             return np.zeros_like(inexact)
         contenders[first] = True
-        return inexact & contenders
+        return np.asarray(inexact & contenders)
 
     def leader(self, contest: Mask) -> int:
         """Return the first arm of the contest with the largest lower bound."""

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Hashable, Iterable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cpe.analysis.clock import Deadline
-from cpe.analysis.covers import Covers, OutOfTime, pack
-from cpe.analysis.exchanges import ExchangeSet, exchange_between
-from cpe.analysis.lazy_classes import Differences, LazyClass, Swaps
+from cpe.analysis.covers import Covers, OutOfTime, exchange_keys
+from cpe.analysis.exchanges import ExchangeSet
+from cpe.analysis.members import Differences, ExchangeClass, Needed, Swaps
 from cpe.analysis.survey import FEW, Survey
 from cpe.analysis.widths import bound_width
-from cpe.arrays import Ints, Mask
+from cpe.arrays import Ints
 from cpe.errors import InputError, TooLargeError
 from cpe.labels import Decision
 from cpe.oracle import Oracle
@@ -32,13 +32,13 @@ class Uncovered(NamedTuple):
     arm: Any
 
 
-def exchange_class(space: DecisionSpace, time_limit: float | None = 10) -> Collection[ExchangeSet]:
+def exchange_class(space: DecisionSpace, time_limit: float | None = 10) -> ExchangeClass:
     """Return an exchange class of the least width: Definition 2 of Gabillon et al. (2016).
 
-    For a space of up to 1,000 decisions it is a frozenset of the exchange sets that are the
-    narrowest choice for some U, V and arm. For a larger space it is lazy, and has a `width`.
-    It then holds a matroid's single swaps, or else the differences between all decisions
-    that are at most the width apart; those can be tested and iterated, but not counted.
+    For a space of up to 1,000 decisions it holds the exchange sets that are the narrowest choice
+    for some U, V and arm. For a larger matroid it holds the single swaps. For any other space
+    it holds the differences between all decisions that are at most the width apart; those can
+    be tested with `in` and iterated, but not counted.
 
     Args:
         space: The space.
@@ -57,7 +57,7 @@ def exchange_class(space: DecisionSpace, time_limit: float | None = 10) -> Colle
     survey = Survey(oracle)
     if table := survey.table(deadline.share(1 / 4), SPELT_OUT):
         with suppress(OutOfTime):
-            return _needed_exchanges(oracle, Covers(table.rows, deadline.share(3 / 4)))
+            return Needed(oracle, Covers(table.rows, deadline.share(3 / 4)))
     low, high = bound_width(survey, deadline, sample=False)
     if low < high:
         raise TooLargeError(
@@ -65,8 +65,9 @@ def exchange_class(space: DecisionSpace, time_limit: float | None = 10) -> Colle
             "cpe.width_bounds(space) bounds it, and cpe.partial_exchange splits any one pair"
         )
     ones = np.ones(oracle.size)
-    is_matroid = low == 2 and oracle.argmax(ones).sum() == oracle.argmax(-ones).sum()
-    return (Swaps if is_matroid else Differences)(oracle, low, time_limit)
+    if low == 2 and oracle.argmax(ones).sum() == oracle.argmax(-ones).sum():
+        return Swaps(oracle, low)
+    return Differences(oracle, low, time_limit)
 
 
 def is_exchange_class(
@@ -107,11 +108,11 @@ def uncovered_pair(
         Uncovered(U=frozenset({'b'}), V=frozenset({'a'}), arm='b')
     """
     oracle, deadline = Oracle(space), Deadline(time_limit)
-    if isinstance(sets, LazyClass) and sets.space is space:
+    if isinstance(sets, ExchangeClass) and sets.space is space:
         return None
     if table := Survey(oracle).table(deadline, FEW):
-        offered = {_key(*_masks(oracle, exchange)) for exchange in _each(sets, deadline)}
         with suppress(OutOfTime):
+            offered = _offered(oracle, sets, deadline)
             return _first_uncovered(oracle, Covers(table.rows, deadline), offered)
     raise TooLargeError(
         f"checking an exchange class takes all pairs of up to {FEW:,} decisions, and this space "
@@ -119,46 +120,25 @@ def uncovered_pair(
     )
 
 
-def _needed_exchanges(oracle: Oracle, covers: Covers) -> frozenset[ExchangeSet]:
-    rows, found = covers.rows, {}
-    for origin, source in enumerate(rows):
-        for steps in covers.narrowest(origin, np.arange(len(rows))):
-            for key, step in zip(_keys_toward(source, rows[steps]), steps, strict=True):
-                found[key] = (origin, step)
-    return frozenset(exchange_between(oracle.arms, rows[u], rows[w]) for u, w in found.values())
-
-
-def _first_uncovered(oracle: Oracle, covers: Covers, offered: set[bytes]) -> Uncovered | None:
+def _first_uncovered(oracle: Oracle, covers: Covers, offered: set[Hashable]) -> Uncovered | None:
     rows, arms = covers.rows, oracle.arms
     for origin, source in enumerate(rows):
-        steps: Ints = np.flatnonzero([key in offered for key in _keys_toward(source, rows)])
+        steps: Ints = np.flatnonzero([key in offered for key in exchange_keys(source, rows)])
         if found := covers.uncovered(origin, steps):
             return Uncovered(arms.labels(source), arms.labels(rows[found[0]]), arms[found[1]])
     return None
 
 
-def _keys_toward(source: Mask, targets: Mask) -> list[bytes]:
-    """Return a hashable form of the exchange from `source` to each target."""
-    words = pack(np.hstack([targets & ~source, source & ~targets]))
-    return list(words.view(f"V{8 * words.shape[1]}")[:, 0].tolist())
-
-
-def _key(add: Mask, remove: Mask) -> bytes:
-    return _keys_toward(remove, add[None])[0]
-
-
-def _masks(oracle: Oracle, exchange: Any) -> tuple[Mask, Mask]:
-    if isinstance(exchange, tuple | list) and len(exchange) == 2:
-        exchange = ExchangeSet(*exchange)
-    if not isinstance(exchange, ExchangeSet):
-        raise InputError(f"sets holds {exchange!r}; give cpe.ExchangeSet(add, remove) objects")
-    return oracle.arms.mask(exchange.add), oracle.arms.mask(exchange.remove)
-
-
-def _each(sets: Iterable[ExchangeSet], deadline: Deadline) -> Iterable[ExchangeSet]:
+def _offered(oracle: Oracle, sets: Iterable[Any], deadline: Deadline) -> set[Hashable]:
     if not isinstance(sets, Iterable):
         raise InputError(f"sets must be a collection of exchange sets, as in [{sets!r}]")
-    for exchange in sets:
+    keys = set()
+    for given in sets:
+        is_pair = isinstance(given, tuple | list) and len(given) == 2
+        exchange = ExchangeSet(*given) if is_pair else given
+        if not isinstance(exchange, ExchangeSet):
+            raise InputError(f"sets holds {given!r}; give cpe.ExchangeSet(add, remove) objects")
         if deadline.passed:
-            raise TooLargeError("sets is too long to read in the time limit; raise time_limit")
-        yield exchange
+            raise OutOfTime
+        keys.update(exchange_keys(*map(oracle.arms.mask, (exchange.remove, exchange.add))))
+    return keys

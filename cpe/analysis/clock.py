@@ -33,3 +33,7 @@ class Deadline:
     def share(self, part: float) -> Deadline:
         """Return an earlier deadline, after that part of the time that remains."""
         return Deadline(self.left * part)
+
+    def at_least(self, seconds: float) -> Deadline:
+        """Return this deadline, or a later one if the whole limit is below `seconds`."""
+        return self if self.seconds >= seconds else Deadline(seconds)

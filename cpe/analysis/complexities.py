@@ -10,7 +10,7 @@ import numpy as np
 from cpe.analysis.bracket import Bracket, to_complexities, without_rounding
 from cpe.analysis.clock import Deadline
 from cpe.analysis.inputs import read_means
-from cpe.analysis.simplicity import closed_form, from_gaps, refine
+from cpe.analysis.simplicity import chen_gaps, closed_form, from_gaps, refine
 from cpe.analysis.survey import Survey
 from cpe.analysis.tables import arm_frame, arm_table
 from cpe.analysis.widths import bound_width
@@ -43,7 +43,8 @@ class Complexity:
         bounds: Proven bounds (low, high) on H.
         simplicity: G_i by arm; a proven lower bound unless `exact`.
         per_arm: H_i = 1/G_i² by arm (Definition 5).
-        chen_gaps: What the best decision loses when each arm must change sides.
+        chen_gaps: What the best decision loses when each arm must change sides; NaN if the
+            time ran out before that arm.
         chen_per_arm: The squared width over each squared gap, or None if the width is.
     """
 
@@ -90,7 +91,7 @@ def complexity(
     """Return the complexities of Gabillon et al. (2016, Section 3) and of Chen et al. (2014).
 
     The space need not be small enough to list. Proven bounds come at once, and are refined
-    until they meet or the time is up. Chen's gaps are always found in full.
+    until they meet or the time is up.
 
     Args:
         space: The space.
@@ -109,7 +110,7 @@ def complexity(
     weights, survey = read_means(oracle, means, minimize), Survey(oracle)
     bracket = closed_form(oracle, weights)
     table = None if bracket else survey.table_if_better(deadline)
-    gaps = table.gaps(weights) if table else oracle.flip_costs(weights)
+    gaps = table.gaps(weights) if table else chen_gaps(oracle, weights, deadline)
     for_width = Deadline(min(deadline.left * WIDTH_SHARE, WIDTH_SECONDS))
     low, high = bound_width(survey, for_width, sample=False)
     if table:
@@ -117,7 +118,7 @@ def complexity(
     if bracket is None:
         bracket = from_gaps(weights, gaps, high)
         refine(survey, weights, bracket, deadline)
-    floors = without_rounding(gaps / max(high, 1), weights)
+    floors = without_rounding(np.fmax(gaps, 0) / max(high, 1), weights)
     return _report(oracle.arms, bracket, floors, gaps, low if low == high else None)
 
 
@@ -129,7 +130,7 @@ def _report(
     simplicity = np.where(inexact, np.clip(floors, bracket.lower, bracket.upper), bracket.lower)
     gaps = np.where(bracket.upper == 0, 0.0, gaps)
     per_arm = to_complexities(simplicity)
-    chen = None if width is None else to_complexities(gaps / max(width, 1))
+    chen = None if width is None else to_complexities(np.fmax(gaps, 0) / max(width, 1))
     if chen is not None:
         # Theorem 3 is often an equality, which rounding must not turn the wrong way.
         chen = np.where(

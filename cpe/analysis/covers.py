@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import TypeAlias
 
 import numpy as np
@@ -32,7 +32,7 @@ class Covers:
     def __init__(self, rows: Mask, deadline: Deadline) -> None:
         self.rows = rows
         self._deadline = deadline
-        self._words = pack(rows)
+        self._words = _pack(rows)
         self._sorted = np.sort(_keys(self._words))
 
     def distances(self, origin: int) -> Ints:
@@ -69,7 +69,7 @@ class Covers:
     def _cover(self, origin: int, steps: Ints, targets: Ints, pending: Words) -> Ints:
         """Clear from `pending` the arms that the steps remove; return the steps that clear any."""
         words, before = self._words, pending.copy()
-        outside = ~(words[targets] ^ words[origin])
+        outside = np.ascontiguousarray(~(words[targets] ^ words[origin]).T)
         needed = np.zeros(len(words), bool)
         stride = max(BLOCK // outside.size, 1)
         for start in range(0, len(steps), stride):
@@ -77,7 +77,10 @@ class Covers:
                 raise OutOfTime
             some = steps[start : start + stride]
             parts = words[some] ^ words[origin]
-            step, target = np.nonzero(~(parts[:, None] & outside).any(axis=2))
+            stray = parts[:, :1] & outside[0]
+            for word in range(1, len(outside)):
+                stray |= parts[:, word, None] & outside[word]
+            step, target = np.nonzero(stray == 0)
             valid = (parts[step] & before[target]).any(axis=1)
             step, target = step[valid], target[valid]
             valid = self._listed(words[targets[target]] ^ parts[step])
@@ -91,9 +94,15 @@ class Covers:
         return np.asarray(found == keys)
 
 
-def pack(rows: Mask) -> Words:
+def exchange_keys(source: Mask, targets: Mask) -> list[Hashable]:
+    """Return a hashable form of the exchange from `source` to one target, or to each of many."""
+    targets = np.atleast_2d(targets)
+    return list(_keys(_pack(np.hstack([targets & ~source, source & ~targets]))).tolist())
+
+
+def _pack(rows: Mask) -> Words:
     """Return the rows as bits."""
-    padded = np.zeros((len(rows), 64 * (rows.shape[1] // 64 + 1)), bool)
+    padded = np.zeros((len(rows), 64 * max(-(-rows.shape[1] // 64), 1)), bool)
     padded[:, : rows.shape[1]] = rows
     return np.packbits(padded, axis=1).view(np.uint64)
 

@@ -47,7 +47,7 @@ class Nogoods:
         """
         size, kept = self._size, min(self._added, CAPACITY)
         nogoods = self._literals[:, :kept]
-        applies = self._floors[:kept] >= level
+        applies: Mask | np.bool_ = self._floors[:kept] >= level
         # A literal counts 0 if it is forced, 1 if it is open, and more if it cannot hold.
         counts = np.zeros(2 * size + 1, np.uint8)
         while not (cell[:size] & cell[size:]).any():

@@ -15,12 +15,13 @@ from cpe.sat import new_model
 
 @dataclass(frozen=True, eq=False)
 class _Rule:
-    """A weighted sum of arms that has a floor, a cap or both."""
+    """A weighted sum of arms that has a floor, a cap or both. An exclusive one allows one arm."""
 
     arms: Ints
     weights: Ints
     has_floor: bool
     has_cap: bool
+    exclusive: bool
 
 
 class Rules:
@@ -32,6 +33,16 @@ class Rules:
         for at, rule in enumerate(rules):
             for arm, weight in zip(rule.arms.tolist(), rule.weights.tolist(), strict=True):
                 self._by_arm[arm].append((at, weight))
+        exclusive = [rule.arms for rule in rules if rule.exclusive]
+        self._members = np.concatenate([np.zeros(0, np.int64), *exclusive])
+        self._groups = np.arange(len(exclusive)).repeat([len(arms) for arms in exclusive])
+
+    def shut_out(self, held: Mask) -> Mask:
+        """Return arms that no decision has together with all of `held`."""
+        taken, shut_out = np.zeros(len(self._rules), bool), np.zeros_like(held)
+        taken[self._groups[held[self._members]]] = True
+        shut_out[self._members[taken[self._groups]]] = True
+        return shut_out & ~held
 
     def enabling(self, decision: Mask, other: Mask) -> Mask:
         """Return the arms that allow the exchange from `decision` to `other`.
@@ -69,24 +80,24 @@ def read_rules(oracle: Oracle) -> Rules | None:
         least, most = (sum(end(weight, 0) for _, weight in terms) for end in (min, max))
         shown = [(positions[index], weight) for index, weight in terms if index in positions]
         arms, weights = np.array(shown, np.int64).reshape(-1, 2).T
-        rules.append(_Rule(arms, weights, floor > least, cap < most))
+        exclusive = cap <= 1 and all(weight > 0 for _, weight in terms)
+        rules.append(_Rule(arms, weights, floor > least, cap < most, exclusive))
     return Rules(oracle.size, rules)
 
 
-def _linear(constraint: Any) -> tuple[list[tuple[int, int]], float, float] | None:
+def _linear(constraint: Any) -> tuple[list[tuple[int, int]], int, int] | None:
     """Return a constraint's variables with their weights, and the floor and cap on their sum."""
     if len(constraint.enforcement_literal):
         return None
     if constraint.has_linear() and len(constraint.linear.domain) == 2:
         floor, cap = constraint.linear.domain
         return list(zip(constraint.linear.vars, constraint.linear.coeffs, strict=True)), floor, cap
-    for kind, (floor, cap) in _COUNTS.items():
+    for kind in ("exactly_one", "at_most_one", "bool_or", "bool_and"):
         if getattr(constraint, f"has_{kind}")():
             # The literal ~x, which CP-SAT writes as a negative index, counts as 1 − x.
             terms = [(at, 1) if at >= 0 else (~at, -1) for at in getattr(constraint, kind).literals]
             negated = sum(weight < 0 for _, weight in terms)
+            floor = {"at_most_one": 0, "bool_and": len(terms)}.get(kind, 1)
+            cap = 1 if kind.endswith("one") else len(terms)
             return terms, floor - negated, cap - negated
     return None
-
-
-_COUNTS = {"exactly_one": (1, 1), "at_most_one": (0, 1), "bool_or": (1, np.inf)}

@@ -122,6 +122,8 @@ class Search:
         too_simple = self._bracket.lower >= level
         include |= too_simple & best
         exclude |= too_simple & ~best
+        if self._rules:
+            exclude |= self._rules.shut_out(include)
         nogoods = self._nogoods.tighten(cell, level)
         decision = None if nogoods is None else self._surviving(best, cell, level)
         if nogoods is None or decision is None:
@@ -133,7 +135,7 @@ class Search:
                 return [cell]
             if self._rules is None:
                 return self._halve(cell, level, decision, rival.mask)
-            literals = self._nogood(decision, self._rules.enabling(decision, rival.mask))
+            literals = self._nogood(self._rules, decision, rival.mask)
             self._nogoods.add(literals, rival.simplicity)
             literals = literals[~cell[literals]]
         literals = self._nogoods.busiest_first(nogoods, cell, literals)
@@ -154,12 +156,15 @@ class Search:
             return None
         return decision
 
-    def _nogood(self, decision: Mask, enabling: Mask) -> Ints:
-        """Return the literals of `decision` on those arms, less any that the held arms imply."""
-        held, absent = enabling & decision, enabling & ~decision
-        other = self._oracle.argmax_forced(absent.astype(float), held, np.zeros_like(held))
-        if other is not None and not (other & absent).any():
-            absent[:] = False
+    def _nogood(self, rules: Rules, decision: Mask, rival: Mask) -> Ints:
+        """Return the literals of `decision` that allow the exchange, less those they imply."""
+        enabling = rules.enabling(decision, rival)
+        held = enabling & decision
+        absent = enabling & ~decision & ~rules.shut_out(held)
+        if absent.any():
+            other = self._oracle.argmax_forced(absent.astype(float), held, np.zeros_like(held))
+            if other is not None and not (other & absent).any():
+                absent[:] = False
         return np.concatenate([held, absent]).nonzero()[0]
 
     def _halve(self, cell: Mask, level: float, decision: Mask, rival: Mask) -> list[Mask]:

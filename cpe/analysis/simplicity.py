@@ -10,10 +10,14 @@ from cpe.analysis.ratios import favouring
 from cpe.analysis.search import Search
 from cpe.analysis.survey import Survey
 from cpe.arrays import Floats, Mask
+from cpe.derived import lead
 from cpe.oracle import Oracle
 
 NOISE = 2.0**-42
 """A generous bound on the rounding in a space's totals, as a part of the sum of all |μ_i|."""
+
+GRACE = 1.0
+"""Chen's gaps may always take this many seconds, since every bound starts from them."""
 
 RUNG = 1.25
 """The ratio between the levels at which all arms are bounded at once."""
@@ -46,7 +50,7 @@ def simplest_arm(
     if bracket is None and (table := survey.table_if_better(deadline)):
         bracket = table.bracket(means, deadline, active)
     if bracket is None:
-        bracket = from_gaps(means, oracle.flip_costs(means), oracle.size)
+        bracket = from_gaps(means, chen_gaps(oracle, means, deadline), oracle.size)
         refine(survey, means, bracket, deadline, active)
     return bracket.leader(active), not bracket.undecided(active).any()
 
@@ -60,11 +64,25 @@ def closed_form(oracle: Oracle, means: Floats) -> Bracket | None:
     return Bracket(exact, exact.copy())
 
 
+def chen_gaps(oracle: Oracle, means: Floats, deadline: Deadline) -> Floats:
+    """Return the flip costs. Where each takes a call, NaN marks those that time did not reach."""
+    if oracle.provides("flip_costs"):
+        return oracle.flip_costs(means)
+    deadline = deadline.at_least(GRACE)
+    best, gaps = oracle.argmax(means), np.full(oracle.size, np.nan)
+    for arm in range(oracle.size):
+        if deadline.passed:
+            break
+        rival = oracle.argmax_flipping(means, best, arm)
+        gaps[arm] = np.inf if rival is None else max(lead(means, best, rival), 0.0)
+    return gaps
+
+
 def from_gaps(means: Floats, gaps: Floats, width: int) -> Bracket:
     """Bound each G_i by Chen's gap, and by that over a bound on the width (Theorem 3)."""
     noise = NOISE * np.abs(means).sum()
     lower = np.where(gaps > noise, gaps / max(width, 1), 0.0)
-    return Bracket(lower, 2 * (gaps + noise))
+    return Bracket(lower, np.where(np.isnan(gaps), np.inf, 2 * (gaps + noise)))
 
 
 def refine(
@@ -74,7 +92,7 @@ def refine(
     oracle = survey.oracle
     if deadline.passed or not bracket.undecided(contest).any():
         return
-    if oracle.provides("flip_costs") or oracle.provides("value_bounds"):
+    if oracle.bounds_in_bulk:
         _raise_together(oracle, means, bracket.lower, deadline.share(1 / 3))
     if not deadline.passed:
         Search(oracle, survey.rules, means, bracket).run(deadline, contest)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
+from collections import Counter
 from functools import cached_property
-from itertools import islice
 
 import numpy as np
 
@@ -19,7 +20,7 @@ FEW = 6_000
 MANY = 200_000
 """No more decisions than this are listed."""
 
-CELLS = 8_000_000
+CELLS = 16_000_000
 """The most that a listing's decisions times its arms may come to."""
 
 
@@ -53,15 +54,54 @@ class Survey:
     def table_if_better(self, deadline: Deadline) -> Table | None:
         """Return the listing where it beats a search, spending half of the time at most."""
         deadline = deadline.share(1 / 2)
-        table = self.table(deadline.share(1 / 2), FEW)
-        if table is None and not deadline.passed and self.rules is None:
-            return self.table(deadline)
-        return table
+        if self.oracle.provides("formulate"):
+            table = self.table(deadline.share(1 / 2), FEW)
+            if table or deadline.passed or self.rules:
+                return table
+        return self.table(deadline)
 
     def _list(self, limit: int, deadline: Deadline) -> Mask | None:
         rows: list[Mask] = []
-        for decision in islice(self.oracle.decisions(), limit + 1):
+        census = None if self.oracle.provides("decisions") else _Census(self.oracle)
+        allowed = deadline.left
+        for decision in self.oracle.decisions():
             if len(rows) == limit or deadline.passed:
                 return None
             rows.append(decision)
+            if census and len(rows) > _BEFORE_CENSUS and len(rows) % 2:
+                spent = 1 - deadline.left / allowed if allowed < math.inf else 0.0
+                if census.at_least() > len(rows) / max(spent, len(rows) / limit):
+                    return None
         return np.array(rows, bool).reshape(len(rows), self.oracle.size)
+
+
+_BEFORE_CENSUS = 200
+
+
+class _Census:
+    """Tells early that a slow listing is hopeless, from how seldom random decisions repeat.
+
+    A wrong verdict is very unlikely, and could only cost time or exactness, never validity.
+    """
+
+    def __init__(self, oracle: Oracle) -> None:
+        self._oracle = oracle
+        self._seen: Counter[bytes] = Counter()
+        self._draws = 0
+        self._repeats = 0
+
+    def at_least(self) -> float:
+        """Draw once more, and return a number of decisions that the space almost surely has."""
+        if self._repeats < _ENOUGH_REPEATS:
+            drawn = self._oracle.argmax(
+                np.random.default_rng(self._draws).normal(size=self._oracle.size)
+            )
+            key = np.packbits(drawn).tobytes()
+            self._draws += 1
+            self._repeats += self._seen[key]
+            self._seen[key] += 1
+        # Among N decisions, each pair of draws is a repeat with a chance of 1/N or more.
+        return math.comb(self._draws, 2) / (12 + 2 * self._repeats)
+
+
+_ENOUGH_REPEATS = 12

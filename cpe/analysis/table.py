@@ -84,7 +84,7 @@ class Table:
     def _distances(self, some: Ints | slice, others: Ints | slice) -> NDArray[np.float32]:
         """Return |U⊕V| for two sets of rows, with 1 in place of 0."""
         agreement = self._signs[some] @ self._signs[others].T
-        return np.maximum((self.rows.shape[1] - agreement) / 2, 1, dtype=np.float32)
+        return np.asarray(np.maximum((self.rows.shape[1] - agreement) / 2, 1), np.float32)
 
 
 def _least_by_arm(values: Floats, flips: Mask) -> Floats:

@@ -76,7 +76,7 @@ def bound_width(survey: Survey, deadline: Deadline, sample: bool = True) -> tupl
     if low == high:
         return low, high
     if table := survey.table(deadline.share(1 / 3), LISTED):
-        return _from_listing(Covers(table.rows, deadline), low, high)
+        return _from_listing(table.rows, low, high, deadline)
     centre = oracle.argmax(np.zeros(oracle.size))
     radius = int((oracle.argmax(np.where(centre, -1.0, 1.0)) != centre).sum())
     largest = int(oracle.argmax(np.ones(oracle.size)).sum())
@@ -88,16 +88,18 @@ _LONGEST = 86_400.0
 """A space gets a finite time limit, since solvers may refuse an infinite one."""
 
 
-def _from_listing(covers: Covers, low: int, high: int) -> tuple[int, int]:
+def _from_listing(rows: Mask, low: int, high: int, deadline: Deadline) -> tuple[int, int]:
     """Cover every pair that is farther apart than the widest exchange needed so far."""
-    sizes = covers.rows.sum(axis=1)
+    covers, sizes = Covers(rows, deadline), rows.sum(axis=1)
     radius = int(covers.distances(0).max())
-    varying = int((covers.rows != covers.rows[0]).any(axis=0).sum())
+    varying = int((rows != rows[0]).any(axis=0).sum())
     low, high = max(low, min(radius, 1)), min(high, 2 * radius, 2 * int(sizes.max()), varying)
+    allowed = deadline.left
     with suppress(OutOfTime):
-        for origin in np.argsort(-sizes, kind="stable").tolist():
-            if low == high:
-                break
+        for done, origin in enumerate(np.argsort(-sizes, kind="stable").tolist()):
+            hopeless = deadline.left < 0.9 * allowed and done < 0.02 * len(sizes)
+            if low == high or hopeless or deadline.passed:
+                return low, high
             distances = covers.distances(origin)
             for needed in covers.narrowest(origin, np.flatnonzero(distances > low)):
                 low = max(low, int(distances[needed[0]]))

@@ -187,3 +187,22 @@ def test_ctrl_c_propagates_from_a_search(unlisted):
 
     with pytest.raises(KeyboardInterrupt):
         cpe.complexity(Interrupted(range(12)), range(12))
+
+
+def test_gaps_that_time_did_not_reach_are_unknown_and_the_bounds_still_hold(monkeypatch):
+    ticks = count()
+    monkeypatch.setattr(clock, "monotonic", lambda: next(ticks) / 10)
+    report = cpe.complexity(AtMostTwo(range(30)), range(30), time_limit=0)
+    assert report.chen_gaps[0] == 28
+    assert math.isnan(report.chen_gaps[29])
+    assert (report.exact, report.per_arm[29], report.total) == (False, math.inf, math.inf)
+    assert json.loads(report.to_json())["chen_gaps"][29] == [29, None]
+
+
+def test_a_large_assignment_is_exact_and_the_same_when_transposed():
+    means = np.random.default_rng(0).uniform(size=(9, 9))
+    one, other = (
+        cpe.complexity(assignment(9, 9), m.ravel(), time_limit=None) for m in (means, means.T)
+    )
+    assert (one.exact, other.exact) == (True, True)
+    assert one.per_arm.array.reshape(9, 9) == pytest.approx(other.per_arm.array.reshape(9, 9).T)

@@ -89,7 +89,7 @@ def test_more_arms_than_fit_a_word():
     space = Family(150, family)
     found = cpe.exchange_class(space)
     assert brute.is_exchange_class(family, as_pairs(found))
-    assert cpe.is_exchange_class(space, found)
+    assert cpe.is_exchange_class(space, list(found))
     assert cpe.width(space) == brute.width(family)
     assert cpe.uncovered_pair(Family(150, [{149}, set()]), []).arm == 149
 
@@ -101,15 +101,22 @@ def test_listed_and_lazy_classes_of_built_in_spaces(name, monkeypatch):
     listed = cpe.exchange_class(space)
     monkeypatch.setattr(classes, "SPELT_OUT", 0)
     lazy = cpe.exchange_class(space if name in ("knapsack", "trees") else ArgmaxOnly(space))
-    members = list(iter(lazy))
-    assert listed <= set(members)
+    members, needed = list(iter(lazy)), set(listed)
+    assert needed <= set(members)
+    assert len(listed) == len(needed)
     assert brute.is_exchange_class(family, as_pairs(listed))
-    assert lazy.width == max(exchange.width for exchange in members) == brute.width(family)
+    assert (
+        listed.width
+        == lazy.width
+        == max(exchange.width for exchange in members)
+        == brute.width(family)
+    )
     assert len(set(members)) == len(members)
     near = [cpe.ExchangeSet(b.add, sorted(b.remove, key=repr)[1:]) for b in members[::7]]
     swaps = [cpe.ExchangeSet([one], [other]) for one, other in permutations(space.arms[:6], 2)]
     for exchange in members[::7] + near + swaps:
         assert (exchange in lazy) == (exchange in members)
+        assert (exchange in listed) == (exchange in needed)
 
 
 def test_the_class_of_a_huge_assignment_is_lazy():

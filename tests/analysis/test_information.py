@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 
 import cpe
 from tests import brute
-from tests.analysis.cases import assignment, floats, problems
+from tests.analysis.cases import assignment, floats, grid, problems
 from tests.custom_spaces import ArgmaxOnly, Family
 
 INSTANCES = json.loads((Path(__file__).parents[2] / "benchmarks" / "instances.json").read_text())
@@ -79,3 +79,12 @@ def test_a_floor_cut_short_is_still_a_floor():
 def test_bad_input_is_named(sigma, delta, message):
     with pytest.raises(cpe.InputError, match=message):
         cpe.lower_bound(Family(2, [{0}, {1}]), [1, 0], sigma, delta)
+
+
+def test_generated_rivals_come_close_to_the_full_listing(request):
+    space = grid(4, directed=False)
+    draws = np.random.default_rng(0).normal(size=(12, len(space.arms)))
+    listed = [cpe.lower_bound(space, means, 1, 0.05).pulls for means in draws]
+    request.getfixturevalue("unlisted")
+    generated = [cpe.lower_bound(space, means, 1, 0.05).pulls for means in draws]
+    assert generated == pytest.approx(listed, rel=0.01)

@@ -1,15 +1,16 @@
-"""Narrowest exchange classes of spaces that are too large to list."""
+"""Narrowest exchange classes, as collections that make their members on demand."""
 
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from functools import cached_property
 from itertools import permutations
 
 import numpy as np
 
 from cpe.analysis.clock import Deadline
+from cpe.analysis.covers import Covers, exchange_keys
 from cpe.analysis.exchanges import ExchangeSet, exchange_between
 from cpe.analysis.neighbours import nearest_first
 from cpe.analysis.twins import is_difference
@@ -19,19 +20,18 @@ from cpe.errors import TooLargeError
 from cpe.oracle import Oracle
 
 
-class LazyClass(Collection[ExchangeSet]):
-    """An exchange class that is defined by a rule, and is never held in memory.
+class ExchangeClass(Collection[ExchangeSet]):
+    """A narrowest exchange class, as `exchange_class` returns it: a collection of `ExchangeSet`.
 
     Attributes:
         space: The space.
         width: The width of the class, which is that of the space.
     """
 
-    def __init__(self, oracle: Oracle, width: int, time_limit: float | None) -> None:
+    def __init__(self, oracle: Oracle, width: int) -> None:
         self.space = oracle.space
         self.width = width
         self._oracle = oracle
-        self._time_limit = time_limit
 
     def __contains__(self, exchange: object) -> bool:
         if not isinstance(exchange, ExchangeSet) or not 0 < exchange.width <= self.width:
@@ -45,14 +45,39 @@ class LazyClass(Collection[ExchangeSet]):
         return self.width > 0
 
     def __repr__(self) -> str:
-        return f"<lazy exchange class of width {self.width:,} for {self.space!r}>"
+        return f"<exchange class of width {self.width:,} for {self.space!r}>"
 
     @abstractmethod
     def _holds(self, add: Mask, remove: Mask) -> bool:
         """Whether the class holds an exchange that is not too wide."""
 
 
-class Swaps(LazyClass):
+class Needed(ExchangeClass):
+    """The exchanges of a listed space that are the narrowest choice for some U, V and arm."""
+
+    def __init__(self, oracle: Oracle, covers: Covers) -> None:
+        self._rows = rows = covers.rows
+        self._pairs: dict[Hashable, tuple[int, int]] = {}
+        width = 0
+        for origin, source in enumerate(rows):
+            for steps in covers.narrowest(origin, np.arange(len(rows))):
+                pairs = [(origin, step) for step in steps.tolist()]
+                self._pairs.update(zip(exchange_keys(source, rows[steps]), pairs, strict=True))
+                width = max(width, int((source != rows[steps[0]]).sum()))
+        super().__init__(oracle, width)
+
+    def __iter__(self) -> Iterator[ExchangeSet]:
+        for origin, step in self._pairs.values():
+            yield exchange_between(self._oracle.arms, self._rows[origin], self._rows[step])
+
+    def __len__(self) -> int:
+        return len(self._pairs)
+
+    def _holds(self, add: Mask, remove: Mask) -> bool:
+        return exchange_keys(remove, add)[0] in self._pairs
+
+
+class Swaps(ExchangeClass):
     """The class of a matroid's bases: one arm for another of the same connected component."""
 
     def __iter__(self) -> Iterator[ExchangeSet]:
@@ -83,8 +108,12 @@ class Swaps(LazyClass):
         return components
 
 
-class Differences(LazyClass):
+class Differences(ExchangeClass):
     """Every (V∖U, U∖V) for decisions U and V that are at most the width apart."""
+
+    def __init__(self, oracle: Oracle, width: int, time_limit: float | None) -> None:
+        super().__init__(oracle, width)
+        self._time_limit = time_limit
 
     def __iter__(self) -> Iterator[ExchangeSet]:
         oracle, seen = self._oracle, set()
