@@ -21,7 +21,7 @@ from cpe.reports import dump_json, format_cell
 from cpe.space import DecisionSpace
 
 WIDTH_SHARE = 0.1
-"""The part of the time limit that the width may take."""
+"""The part of the time limit that the width may take; twice that if no search follows."""
 
 WIDTH_SECONDS = 30.0
 """The most that the width may take, however long the time limit."""
@@ -111,7 +111,8 @@ def complexity(
     bracket = closed_form(oracle, weights)
     table = None if bracket else survey.table_if_better(deadline)
     gaps = table.gaps(weights) if table else chen_gaps(oracle, weights, deadline)
-    for_width = Deadline(min(deadline.left * WIDTH_SHARE, WIDTH_SECONDS))
+    share = 2 * WIDTH_SHARE if bracket or table else WIDTH_SHARE
+    for_width = Deadline(min(deadline.left * share, WIDTH_SECONDS))
     low, high = bound_width(survey, for_width, sample=False)
     if table:
         bracket = table.bracket(weights, deadline)

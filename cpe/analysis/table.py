@@ -24,7 +24,6 @@ class Table:
 
     def __init__(self, rows: Mask) -> None:
         self.rows = rows
-        self._signs = np.where(rows, np.float32(1), np.float32(-1))
 
     def losses(self, means: Floats) -> tuple[Floats, Mask]:
         """Return what each decision loses to a best one, and the arms on which it differs."""
@@ -47,7 +46,7 @@ class Table:
         """Bound each G_i, as the least g(U) over the decisions U that flip arm i.
 
         Each round finds g(U) for the most promising U of every open arm. Their complements
-        then bound g from below for all other decisions, which rules most of them out.
+        then raise the floors on g of the decisions still alive, which rules most of them out.
 
         Args:
             means: The means.
@@ -61,21 +60,30 @@ class Table:
             return Bracket(exact, exact.copy())
         floors = losses / np.maximum(flips.sum(axis=1), 1)
         bracket = Bracket(_least_by_arm(floors, flips), _least_by_arm(losses, flips))
-        alive = np.arange(len(losses))
+        alive = np.argsort(floors)
         while (arms := bracket.undecided(contest)).any() and not deadline.passed:
             useful = flips[alive][:, arms] & (floors[alive, None] < bracket.upper[arms])
-            promise = np.where(useful, floors[alive, None], np.inf)
-            bracket.lower[arms] = np.minimum(promise.min(axis=0), bracket.upper[arms])
-            picked = np.unique(alive[promise.argmin(axis=0)])[: max(BLOCK // len(losses), 1)]
-            gains = (losses[picked, None] - losses) / self._distances(picked, slice(None))
+            hopeful = useful.any(axis=0)
+            firsts = alive[useful.argmax(axis=0)]
+            bracket.lower[arms] = np.where(hopeful, floors[firsts], bracket.upper[arms])
+            alive = alive[useful.any(axis=1)]
+            if not alive.size:
+                break
+            picked = np.unique(firsts[hopeful])[: max(BLOCK // len(losses), 1)]
+            better = np.flatnonzero(losses <= losses[picked].max())
+            gains = (losses[picked, None] - losses[better]) / self._distances(picked, better)
             floors[picked] = gains.max(axis=1)
             found = _least_by_arm(floors[picked], flips[picked])
             np.minimum(bracket.upper, found, out=bracket.upper)
-            alive = alive[useful.any(axis=1)]
-            rivals = np.unique(gains.argmax(axis=1))
+            rivals = np.unique(better[gains.argmax(axis=1)])
             gains = (losses[alive] - losses[rivals, None]) / self._distances(rivals, alive)
             floors[alive] = np.maximum(floors[alive], gains.max(axis=0))
+            alive = alive[np.argsort(floors[alive])]
         return bracket
+
+    @cached_property
+    def _signs(self) -> NDArray[np.float32]:
+        return np.where(self.rows, np.float32(1), np.float32(-1))
 
     @cached_property
     def _all_distances(self) -> Floats:

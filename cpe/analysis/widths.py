@@ -71,11 +71,11 @@ def bound_width(survey: Survey, deadline: Deadline, sample: bool = True) -> tupl
     oracle = survey.oracle
     if (known := oracle.width()) is not None:
         return known, known
-    own = oracle.width_bounds(min(deadline.left / 2, _LONGEST))
+    own = oracle.width_bounds(min(deadline.left * 3 / 4, _LONGEST))
     low, high = own or (0, oracle.size)
     if low == high:
         return low, high
-    if table := survey.table(deadline.share(1 / 3), LISTED):
+    if table := survey.table(deadline.share(1 / 2), LISTED):
         return _from_listing(table.rows, low, high, deadline)
     centre = oracle.argmax(np.zeros(oracle.size))
     radius = int((oracle.argmax(np.where(centre, -1.0, 1.0)) != centre).sum())
