@@ -5,7 +5,9 @@ All of this is a heuristic. It steers the default learners, and no guarantee res
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
@@ -13,6 +15,8 @@ from cpe.arrays import Floats, Mask
 from cpe.learners.base import Problem
 from cpe.learners.rivals import Rivals
 from cpe.stats import Stats
+
+_Planned: TypeAlias = Callable[[Floats, Floats], Floats]
 
 _WITNESSES = 24
 """Where flip costs are cheap, the arms a round whose nearest rival is looked up."""
@@ -33,10 +37,19 @@ class Caution:
     Attributes:
         shift: Added to the gap. Below 0, a rival that only looks easy still gets pulls.
         floor: The least gap, so that a rival that only looks tied does not get them all.
+        power: Applied to the gap over the floor. Below 1, an easy rival is refuted early, while
+            it is cheap, and a gap that luck has inflated does not starve its arms.
     """
 
     shift: float
     floor: float
+    power: float = 1.0
+
+    def planned(self, gaps: Floats, errors: Floats) -> Floats:
+        """Return the gaps to plan for, given the estimated ones and their variances."""
+        deviations = np.sqrt(errors)
+        least = self.floor * deviations
+        return least * np.maximum((gaps + self.shift * deviations) / least, 1) ** self.power
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,13 +75,10 @@ class Planner:
         stats: The measurements so far, at least one of each arm.
         variances: The variance of one pull of each arm.
         rivals: The working set, which knows the leader and the settled arms.
-        caution: How to allow for the error of an estimated gap.
     """
 
-    def __init__(
-        self, problem: Problem, stats: Stats, variances: Floats, rivals: Rivals, caution: Caution
-    ) -> None:
-        self.problem, self.oracle, self.caution = problem, problem.oracle, caution
+    def __init__(self, problem: Problem, stats: Stats, variances: Floats, rivals: Rivals) -> None:
+        self.problem, self.oracle = problem, problem.oracle
         self.rivals, self.leader = rivals, rivals.leader
         self.means = np.where(rivals.settled, 0.0, stats.means)
         self.variances = np.where(rivals.settled, 0.0, variances)
@@ -89,26 +99,34 @@ class Planner:
         self.rivals.add(found)
         return max(float(leads.mean() + (full_leads - leads[:_ORACLE_DRAWS]).mean()), 0.0)
 
-    def plan(self) -> Plan:
-        """Return the cheapest pulls that keep each rival's variance within half its gap squared."""
-        floors, widest = self._cover_arms()
-        pulls, finest = self._solve(floors)
+    def finest_error(self) -> float:
+        """Return the least standard error of the gap to any known rival."""
+        return float(np.sqrt((self.rivals.flips @ self.errors).min(initial=self.errors.sum())))
+
+    def plan(self, caution: Caution, tolerance: float = 0.0) -> Plan:
+        """Return the cheapest pulls that keep each rival's variance within half its gap squared.
+
+        Args:
+            caution: How to allow for the error of an estimated gap.
+            tolerance: Added to every gap.
+        """
+
+        def planned(gaps: Floats, errors: Floats) -> Floats:
+            return caution.planned(gaps + tolerance, errors)
+
+        floors, widest = self._cover_arms(planned)
+        pulls, finest = self._solve(planned, floors)
         neglect = self.rivals.signs * self.variances / np.maximum(pulls, 1e-300)
         if self.rivals.add([self._best(self.means - neglect / (finest * k)) for k in (1, 2, 4)]):
-            pulls, finest = self._solve(floors)
+            pulls, finest = self._solve(planned, floors)
         return Plan(pulls, finest, widest)
 
     def _best(self, weights: Floats) -> Mask:
         best = self.oracle.argmax_forced(weights, *self.rivals.forcing)
         return self.leader if best is None else best
 
-    def _planned(self, gaps: Floats, errors: Floats) -> Floats:
-        deviations = np.sqrt(errors)
-        shifted = gaps + self.problem.tolerance + self.caution.shift * deviations
-        return np.maximum(shifted, self.caution.floor * deviations)
-
-    def _cover_arms(self) -> tuple[Floats, float]:
-        """Find the nearest rival of some arms. Return least pulls for the others, from their gap."""
+    def _cover_arms(self, planned: _Planned) -> tuple[Floats, float]:
+        """Find the nearest rival of some arms. Return least pulls for the others, by their gaps."""
         rivals = self.rivals
         floors, widest = np.zeros(self.oracle.size), np.inf
         chosen = np.flatnonzero(~rivals.settled)
@@ -116,13 +134,13 @@ class Planner:
             inside, outside = self.oracle.value_bounds(self.means, *rivals.forcing)
             gaps = self.means[self.leader].sum() - np.where(self.leader, outside, inside)
             chosen = chosen[np.isfinite(gaps[chosen])]
-            planned = self._planned(gaps[chosen], _BLIND * self.errors[chosen])
-            widest = float(planned.max(initial=0.0))
+            aims = planned(gaps[chosen], _BLIND * self.errors[chosen])
+            widest = float(aims.max(initial=0.0))
 
             flips = rivals.flips
             known = np.where(flips, (flips @ (rivals.signs * self.means))[:, None], np.inf)
-            unseen = known.min(axis=0, initial=np.inf)[chosen] > gaps[chosen] + 0.2 * planned
-            floors[chosen] = unseen * (2 * _BLIND * self.variances[chosen] / planned**2)
+            unseen = known.min(axis=0, initial=np.inf)[chosen] > gaps[chosen] + 0.2 * aims
+            floors[chosen] = unseen * (2 * _BLIND * self.variances[chosen] / aims**2)
             urgency = floors * self.problem.costs * self.rng.uniform(0.5, 1, len(floors))
             chosen = np.argsort(-urgency)[: min(_WITNESSES, int(unseen.sum()))]
             floors[chosen] = 0
@@ -133,7 +151,7 @@ class Planner:
         rivals.add([rival for rival in found if rival is not None])
         return floors, widest
 
-    def _solve(self, floors: Floats) -> tuple[Floats, float]:
+    def _solve(self, planned: _Planned, floors: Floats) -> tuple[Floats, float]:
         """Solve the allocation for the working set, by multiplicative updates on its dual."""
         rivals = self.rivals
         flips = rivals.flips
@@ -142,7 +160,7 @@ class Planner:
             return self.variances / self.errors.sum(), float(np.sqrt(self.errors.sum()))
         rows = flips[:, used].astype(float)
         variances, costs = self.variances[used], self.problem.costs[used]
-        gaps = self._planned(rows @ (rivals.signs * self.means)[used], rows @ self.errors[used])
+        gaps = planned(rows @ (rivals.signs * self.means)[used], rows @ self.errors[used])
         needs = rows * (2 / gaps**2)[:, None]
 
         # A rival's dual weight is at most what it would cost alone.

@@ -75,10 +75,10 @@ class Design(Learner):
         problem, stats = self.problem, self.stats
         self.rivals.follow(problem.oracle.argmax(stats.means))
         variances = off_zero(self._variances(), stats, 0.0)
-        return Planner(problem, stats, variances, self.rivals, _CAUTION).plan().pulls
+        return Planner(problem, stats, variances, self.rivals).plan(_CAUTION).pulls
 
     def _variances(self) -> Floats:
-        """Return the noise model's variances, or without one the data's, drawn toward their mean."""
+        """Return the noise model's variances, or else the data's, drawn toward their mean."""
         stats = self.stats
         if self.problem.noise is not None and stats.counts.min() >= self.noise.warm_up:
             return self.noise.variances(stats)
@@ -93,7 +93,7 @@ def _top_up(wanted: Floats, counts: Ints, costs: Floats, price: float) -> Floats
     wanted = np.maximum(wanted / wanted.max(), 1e-30)
     order = np.argsort(counts / wanted)
     levels = (price + np.cumsum((counts * costs)[order])) / np.cumsum((wanted * costs)[order])
-    return np.maximum(levels.min() * wanted - counts, 0)
+    return np.maximum(float(levels.min()) * wanted - counts, 0)
 
 
 def _whole_pulls(pulls: Floats, costs: Floats, price: float) -> Ints:

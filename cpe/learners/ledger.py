@@ -8,10 +8,6 @@ import numpy as np
 
 from cpe.arrays import Floats, Mask
 
-_LUMP = 0.6
-_LUMPTOP = 2.0
-_CENTRE = 2.0
-
 
 @dataclass(eq=False)
 class Ledger:
@@ -74,13 +70,14 @@ def _starting_capital(edges: Floats, sigma: float, tolerance: float) -> Floats:
     """Share a capital of 1 by how likely each edge is to be the hardest. Any shares are valid.
 
     The log of the edge is taken as logistic around sigma/7, a gap that takes some hundreds
-    of pulls an arm. A tolerance makes all smaller gaps alike, so their share moves to it.
+    of pulls an arm. A tolerance makes all smaller gaps alike, so their share gathers near half
+    of it: about what is left once the leader's own regret is paid.
     """
     bounds = edges * np.sqrt(edges[1] / edges[0])
-    shares = np.diff(bounds / (bounds + sigma / np.exp(_CENTRE)), prepend=0.0)
-    within = edges < _LUMPTOP * tolerance
+    shares = np.diff(bounds / (bounds + sigma / 7), prepend=0.0)
+    within = edges < 2 * tolerance
     if within.any():
-        near = np.exp(-2 * np.log(edges / (_LUMP * tolerance)) ** 2)
+        near = np.exp(-2 * np.log(edges / (0.45 * tolerance)) ** 2)
         shares = np.where(within, 0, shares) + shares[within].sum() * near / near.sum()
     spread: Floats = 0.9 * shares / shares.sum() + 0.1 / len(shares)
     return spread

@@ -54,7 +54,7 @@ class Rivals:
     def settle(self, arms: Mask) -> None:
         """Make `arms` the settled ones."""
         self.settled = arms
-        self.keep(~(self.flips & arms).any(axis=1))
+        self.keep(np.asarray(~(self.flips & arms).any(axis=1)))
 
     def add(self, decisions: list[Mask]) -> bool:
         """Add those of `decisions` that are new, and say whether there were any."""

@@ -22,19 +22,24 @@ _RADII_SHARE = 0.03
 """The part of delta that is kept for per-arm radii, which bound the gap of a run cut short."""
 
 # No guarantee depends on the constants below.
-_CAUTION = Caution(shift=-0.8, floor=4.0)
-_MOST_NATS = 1.8
-"""The most evidence to plan for in one round, so that the last one overshoots little."""
+_VERIFYING = Caution(shift=-0.8, floor=4.0, power=0.6)
+_EXPLORING = Caution(shift=0.0, floor=2.2, power=0.6)
+"""For the search for a leader worth holding, which favours the nearest rivals more."""
 
-_HOLD = 0.35
+_NATS_PER_GROWTH = 7.5
+"""Caps the evidence to plan for in one round, so that the last one overshoots little."""
+
+_IN_REACH = 4.0
+"""The tolerance is in reach once the finest gap, or its error, is within this many of it."""
+
+_HOLD = 0.3
 """Hold the leader once it is expected to be within this part of the tolerance."""
 
-_LET_GO = 0.5
+_LET_GO = 0.45
 """Let it go when another decision leads it by this part of the tolerance."""
 
-_PATIENCE = 8
+_PATIENCE = 20
 """Or when the pulls have grown by this factor since the hold."""
-_RES = 1.0
 
 
 class Verify(Learner):
@@ -68,6 +73,7 @@ class Verify(Learner):
         self.proven = self.rivals.settled
         self.held_at = 0
         self.regret = np.inf
+        self.usable = 0.0
         self.stakes = np.zeros(0)
         self.bettors = np.zeros(0, np.int64)
 
@@ -81,10 +87,8 @@ class Verify(Learner):
         self._choose_leader()
         if self.ledger is None:
             self.ledger = self._begin_attempt(np.sqrt(variances))
-        planner = Planner(self.problem, self.stats, variances, self.rivals, _CAUTION)
-        regret = 0.0 if self.held_at else planner.regret()
-        plan = planner.plan()
-        self._consider_holding(regret, plan)
+        planner = Planner(self.problem, self.stats, variances, self.rivals)
+        plan = planner.plan(_VERIFYING, self.usable) if self.held_at else self._explore(planner)
         nats = self._round_size(plan)
         self._place_stakes(self.ledger.edges, plan, nats)
         pulls = np.maximum(np.rint(nats * plan.pulls), 1).astype(np.int64)
@@ -140,7 +144,7 @@ class Verify(Learner):
         return int(np.ceil(factor * stats.counts[~rivals.settled].sum()))
 
     def state(self) -> dict[str, Any]:
-        plain = ("proven", "held_at", "regret", "stakes", "bettors")
+        plain = ("proven", "held_at", "regret", "usable", "stakes", "bettors")
         return {
             "rivals": vars(self.rivals),
             "ledger": self.ledger and vars(self.ledger),
@@ -184,27 +188,30 @@ class Verify(Learner):
         threshold = float(-np.log(self.problem.delta) - np.log(share))
         return Ledger.open(sigmas, self.problem.tolerance, threshold)
 
-    def _consider_holding(self, regret: float, plan: Plan) -> None:
-        """Hold a leader that looks good enough, if the gaps are so small that it pays."""
-        if self.held_at:
-            return
-        # Average with the last estimate, which the last round has since shrunk a little.
+    def _explore(self, planner: Planner) -> Plan:
+        """Plan for a leader that may change. Hold it if it looks good enough, and that pays."""
+        tolerance, regret = self.problem.tolerance, planner.regret()
         self.regret = regret if np.isinf(self.regret) else (0.9 * self.regret + regret) / 2
-        tolerance = self.problem.tolerance
-        if self.regret <= _HOLD * tolerance and plan.finest <= 4 * tolerance:
+        # A rival can differ in many separate places, which then share the one tolerance.
+        error = planner.finest_error()
+        self.usable = tolerance * min(1.0, 1.5 * error / max(self.regret, 1e-300))
+        caution = _EXPLORING if error < _IN_REACH * tolerance else _VERIFYING
+        plan = planner.plan(caution, self.usable)
+        if self.regret <= _HOLD * tolerance and plan.finest <= _IN_REACH * tolerance:
             self.held_at = self.stats.pulls
+        return plan
 
     def _round_size(self, plan: Plan) -> float:
         """Return the nats to plan for: enough for two pulls of an open arm, on average."""
         costs = self.problem.costs
         price = float(plan.pulls @ costs)
         growth = self.growth * float(self.stats.counts @ costs)
-        most = _MOST_NATS * self.growth / 0.15
+        most = _NATS_PER_GROWTH * self.growth
         return max(min(growth / price, most), 2 * float(costs[~self.rivals.settled].sum()) / price)
 
     def _place_stakes(self, edges: Floats, plan: Plan, nats: float) -> None:
         """Size each bettor's stake as a gain over a variance, before the round is measured."""
         gains = edges if self.held_at else edges - self.problem.tolerance - self.regret
-        self.stakes = 2 * nats * np.maximum(gains, 0) / np.maximum(edges, _RES * plan.finest) ** 2
-        useful = (edges <= 2 * plan.widest) & (edges >= min(plan.finest / 4, edges[-1]))
-        self.bettors = np.flatnonzero(useful)[::-1]
+        self.stakes = 2 * nats * np.maximum(gains, 0) / np.maximum(edges, plan.finest) ** 2
+        least, most = min(plan.finest / 4, edges[-1]), 2 * plan.widest + 4 * self.problem.tolerance
+        self.bettors = np.flatnonzero((least <= edges) & (edges <= most))[::-1]
