@@ -1,0 +1,67 @@
+"""The rules of docs/architecture.md about who may import whom."""
+
+import ast
+import pkgutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import cpe
+
+ROOT = Path(__file__).resolve().parents[1]
+LAYERS = [
+    {"arrays", "errors", "extras", "labels", "derived", "stats", "reports"},
+    {"space", "sat"},
+    {"oracle", "noise", "matroid", "registry"},
+    {"analysis"},
+    {"learners"},
+    {"studies", "data"},
+    {"cli", "plot", "testing", "__main__"},
+]
+LAYER = {name: level for level, names in enumerate(LAYERS) for name in names}
+CORE = [path for path in (ROOT / "cpe").rglob("*.py") if path != ROOT / "cpe" / "__init__.py"]
+PLUGINS = [path for path in (ROOT / "plugins").rglob("*.py") if "build" not in path.parts]
+
+
+def uses(path):
+    """Yield every dotted name that a file imports, or reaches as `cpe.name`."""
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0, f"{path} has a relative import"
+            yield from ([*node.module.split("."), alias.name] for alias in node.names)
+        elif isinstance(node, ast.Attribute) and getattr(node.value, "id", None) == "cpe":
+            yield ["cpe", node.attr]
+
+
+def test_imports_run_one_way():
+    for path in CORE:
+        own = LAYER[path.relative_to(ROOT / "cpe").parts[0].removesuffix(".py")]
+        for top, *rest in uses(path):
+            assert top != "cpe_spaces", path
+            if top == "cpe":
+                assert rest and LAYER.get(rest[0], len(LAYERS)) <= own, (path, rest)
+
+
+def test_plugins_use_only_public_names():
+    public = {*cpe.__all__, "sat", "testing"}
+    for path in PLUGINS:
+        for top, *rest in uses(path):
+            if top == "cpe" and rest:
+                assert rest[0] in public and not rest[-1].startswith("_"), (path, rest)
+
+
+def test_no_submodule_shares_its_name_with_a_public_function():
+    modules = pkgutil.walk_packages(cpe.__path__, "cpe.")
+    assert not {module.name.rpartition(".")[2] for module in modules} & set(cpe.__all__)
+
+
+@pytest.mark.parametrize("statement", ["import cpe", "import cpe; cpe.available_spaces()"])
+def test_heavy_packages_wait_for_their_first_use(statement):
+    script = f"{statement}; import sys; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
+    heavy = {"ortools", "scipy", "pandas", "matplotlib", "networkx", "rustworkx", "joblib", "tqdm"}
+    assert not heavy & set(loaded.stdout.decode().split())
