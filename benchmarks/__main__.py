@@ -14,7 +14,10 @@ from pathlib import Path
 
 from benchmarks.harness import Run, timed
 
-PAGES = ["samples", "validity", "peers", "oracles", "structure", "paper", "storage", "scaling"]
+PAGES = [
+    *("samples", "validity", "peers", "oracles", "structure"),
+    *("paper", "storage", "scaling", "pictures"),
+]
 DOCS = Path(__file__).resolve().parents[1] / "docs" / "benchmarks"
 
 

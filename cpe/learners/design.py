@@ -93,7 +93,8 @@ def _top_up(wanted: Floats, counts: Ints, costs: Floats, price: float) -> Floats
     wanted = np.maximum(wanted / wanted.max(), 1e-30)
     order = np.argsort(counts / wanted)
     levels = (price + np.cumsum((counts * costs)[order])) / np.cumsum((wanted * costs)[order])
-    return np.maximum(float(levels.min()) * wanted - counts, 0)
+    pulls: Floats = np.maximum(levels.min() * wanted - counts, 0)
+    return pulls
 
 
 def _whole_pulls(pulls: Floats, costs: Floats, price: float) -> Ints:

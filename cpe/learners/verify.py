@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -155,6 +156,14 @@ class Verify(Learner):
         vars(self).update(state)
         self.rivals = Rivals(**state["rivals"])
         self.ledger = state["ledger"] and Ledger(**state["ledger"])
+
+    def __copy__(self) -> Self:
+        """Keep the settled arms as they are now, for a result that names its doubts later."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        if hasattr(self, "rivals"):
+            twin.rivals = replace(self.rivals)
+        return twin
 
     def _certificate(self, ledger: Ledger, tolerance: float) -> Certificate:
         return Certificate(self.problem.oracle, ledger, self.rivals, tolerance)
