@@ -1,10 +1,10 @@
 """The paper's structure and complexities, for any space, through its oracle alone."""
 
+from cpe.analysis.class_forms import ExchangeClass
 from cpe.analysis.classes import exchange_class, is_exchange_class, uncovered_pair
 from cpe.analysis.complexities import Complexity, complexity
 from cpe.analysis.exchanges import ExchangeSet, independent, partial_exchange
 from cpe.analysis.information import LowerBound, lower_bound
-from cpe.analysis.members import ExchangeClass
 from cpe.analysis.pairs import complement, pair_complexity, pair_simplicity
 from cpe.analysis.widths import width, width_bounds
 

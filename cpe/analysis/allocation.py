@@ -27,12 +27,12 @@ def least_pulls(
     oracle: Oracle, means: Floats, sigmas: Floats, deadline: Deadline
 ) -> tuple[Floats, bool]:
     """Return counts n_i whose sum is at most T*, and whether they have converged to it."""
-    table = Survey(oracle).table(deadline.share(1 / 10), FEW)
+    listing = Survey(oracle).listing(deadline.share(1 / 10), FEW)
     rivals = _Rivals(means, sigmas, oracle.argmax(means))
-    gaps = table.gaps(means) if table else chen_gaps(oracle, means, deadline)
+    gaps = listing.gaps(means) if listing else chen_gaps(oracle, means, deadline)
     arms = np.argsort(gaps, kind="stable")[: np.isfinite(gaps).sum()]
     for arm in arms.tolist():
-        if rivals.flips_any(arm) and not table:
+        if rivals.flips_any(arm) and not listing:
             continue
         rivals.add(oracle.argmax_flipping(means, rivals.best, arm))
         if deadline.passed:
@@ -41,8 +41,8 @@ def least_pulls(
         return np.where(rivals.tied, np.inf, 0.0), True
     while not deadline.passed:
         balanced = rivals.balance(deadline)
-        if table:
-            added = rivals.add_needy(rivals.neediest(table.rows))
+        if listing:
+            added = rivals.add_needy(rivals.neediest(listing.rows))
         else:
             added = rivals.add_needy(_probe(oracle, rivals, gaps, arms, deadline))
             if balanced and not added:

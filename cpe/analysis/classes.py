@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cpe.analysis.class_forms import Differences, ExchangeClass, Needed, Swaps
 from cpe.analysis.clock import Deadline
 from cpe.analysis.covers import Covers, OutOfTime, exchange_keys
 from cpe.analysis.exchanges import ExchangeSet
-from cpe.analysis.members import Differences, ExchangeClass, Needed, Swaps
 from cpe.analysis.survey import FEW, Survey
 from cpe.analysis.widths import bound_width
 from cpe.arrays import Ints
@@ -55,9 +55,9 @@ def exchange_class(space: DecisionSpace, time_limit: float | None = 10) -> Excha
     """
     oracle, deadline = Oracle(space), Deadline(time_limit)
     survey = Survey(oracle)
-    if table := survey.table(deadline.share(1 / 4), SPELT_OUT):
+    if listing := survey.listing(deadline.share(1 / 4), SPELT_OUT):
         with suppress(OutOfTime):
-            return Needed(oracle, Covers(table.rows, deadline.share(3 / 4)))
+            return Needed(oracle, Covers(listing.rows, deadline.share(3 / 4)))
     low, high = bound_width(survey, deadline, sample=False)
     if low < high:
         raise TooLargeError(
@@ -110,10 +110,10 @@ def uncovered_pair(
     oracle, deadline = Oracle(space), Deadline(time_limit)
     if isinstance(sets, ExchangeClass) and sets.space is space:
         return None
-    if table := Survey(oracle).table(deadline, FEW):
+    if listing := Survey(oracle).listing(deadline, FEW):
         with suppress(OutOfTime):
             offered = _offered(oracle, sets, deadline)
-            return _first_uncovered(oracle, Covers(table.rows, deadline), offered)
+            return _first_uncovered(oracle, Covers(listing.rows, deadline), offered)
     raise TooLargeError(
         f"checking an exchange class takes all pairs of up to {FEW:,} decisions, and this space "
         "has too many for the time limit; check a smaller one, or take cpe.exchange_class(space)"

@@ -9,10 +9,10 @@ import numpy as np
 
 from cpe.analysis.bracket import Bracket, to_complexities, without_rounding
 from cpe.analysis.clock import Deadline
+from cpe.analysis.display import arm_frame, arm_table
 from cpe.analysis.inputs import read_means
 from cpe.analysis.simplicity import chen_gaps, closed_form, from_gaps, refine
 from cpe.analysis.survey import Survey
-from cpe.analysis.tables import arm_frame, arm_table
 from cpe.analysis.widths import bound_width
 from cpe.arrays import Floats
 from cpe.labels import Arms, ByArm
@@ -109,13 +109,13 @@ def complexity(
     oracle, deadline = Oracle(space), Deadline(time_limit)
     weights, survey = read_means(oracle, means, minimize), Survey(oracle)
     bracket = closed_form(oracle, weights)
-    table = None if bracket else survey.table_if_better(deadline)
-    gaps = table.gaps(weights) if table else chen_gaps(oracle, weights, deadline)
-    share = 2 * WIDTH_SHARE if bracket or table else WIDTH_SHARE
+    listing = None if bracket else survey.listing_if_better(deadline)
+    gaps = listing.gaps(weights) if listing else chen_gaps(oracle, weights, deadline)
+    share = 2 * WIDTH_SHARE if bracket or listing else WIDTH_SHARE
     for_width = Deadline(min(deadline.left * share, WIDTH_SECONDS))
     low, high = bound_width(survey, for_width, sample=False)
-    if table:
-        bracket = table.bracket(weights, deadline)
+    if listing:
+        bracket = listing.bracket(weights, deadline)
     if bracket is None:
         bracket = from_gaps(weights, gaps, high)
         refine(survey, weights, bracket, deadline)

@@ -8,7 +8,7 @@ from typing import Any
 
 from cpe.analysis.clock import Deadline
 from cpe.analysis.inputs import read_pair
-from cpe.analysis.twins import swappable_part
+from cpe.analysis.pair_search import swappable_part
 from cpe.arrays import Mask
 from cpe.errors import InputError
 from cpe.labels import Arms, Decision, as_label, name_some

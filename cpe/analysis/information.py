@@ -10,8 +10,8 @@ import numpy as np
 
 from cpe.analysis.allocation import least_pulls
 from cpe.analysis.clock import Deadline
+from cpe.analysis.display import arm_frame, arm_table
 from cpe.analysis.inputs import read_means
-from cpe.analysis.tables import arm_frame, arm_table
 from cpe.errors import InputError
 from cpe.labels import ByArm, as_number
 from cpe.oracle import Oracle

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from cpe.analysis.bracket import Bracket, without_rounding
+from cpe.analysis.branch_and_bound import Search
 from cpe.analysis.clock import Deadline
 from cpe.analysis.ratios import favouring
-from cpe.analysis.search import Search
 from cpe.analysis.survey import Survey
 from cpe.arrays import Floats, Mask
 from cpe.derived import lead
@@ -47,8 +47,8 @@ def simplest_arm(
         return int(active.argmax()), True
     survey = survey or Survey(oracle)
     bracket = closed_form(oracle, means)
-    if bracket is None and (table := survey.table_if_better(deadline)):
-        bracket = table.bracket(means, deadline, active)
+    if bracket is None and (listing := survey.listing_if_better(deadline)):
+        bracket = listing.bracket(means, deadline, active)
     if bracket is None:
         bracket = from_gaps(means, chen_gaps(oracle, means, deadline), oracle.size)
         refine(survey, means, bracket, deadline, active)

@@ -9,8 +9,8 @@ from functools import cached_property
 import numpy as np
 
 from cpe.analysis.clock import Deadline
-from cpe.analysis.rules import Rules, read_rules
-from cpe.analysis.table import Table
+from cpe.analysis.linear_rules import Rules, read_rules
+from cpe.analysis.listing import Listing
 from cpe.arrays import Mask
 from cpe.oracle import Oracle
 
@@ -32,7 +32,7 @@ class Survey:
 
     def __init__(self, oracle: Oracle) -> None:
         self.oracle = oracle
-        self._table: Table | None = None
+        self._listing: Listing | None = None
         self._given_up_at = 0
 
     @cached_property
@@ -40,25 +40,25 @@ class Survey:
         """The space's linear constraints, if it has such a model."""
         return read_rules(self.oracle)
 
-    def table(self, deadline: Deadline, limit: int = MANY) -> Table | None:
+    def listing(self, deadline: Deadline, limit: int = MANY) -> Listing | None:
         """Return the listing, unless it has more than `limit` decisions or takes too long."""
         limit = min(limit, CELLS // max(self.oracle.size, 1))
-        if self._table is None and limit > self._given_up_at and not deadline.passed:
+        if self._listing is None and limit > self._given_up_at and not deadline.passed:
             rows = self._list(limit, deadline)
             if rows is None:
                 self._given_up_at = limit
             else:
-                self._table = Table(rows)
-        return self._table
+                self._listing = Listing(rows)
+        return self._listing
 
-    def table_if_better(self, deadline: Deadline) -> Table | None:
+    def listing_if_better(self, deadline: Deadline) -> Listing | None:
         """Return the listing where it beats a search, spending half of the time at most."""
         deadline = deadline.share(1 / 2)
         if self.oracle.provides("formulate"):
-            table = self.table(deadline.share(1 / 2), FEW)
-            if table or deadline.passed or self.rules:
-                return table
-        return self.table(deadline)
+            listing = self.listing(deadline.share(1 / 2), FEW)
+            if listing or deadline.passed or self.rules:
+                return listing
+        return self.listing(deadline)
 
     def _list(self, limit: int, deadline: Deadline) -> Mask | None:
         rows: list[Mask] = []

@@ -9,8 +9,8 @@ import numpy as np
 from cpe.analysis.clock import Deadline
 from cpe.analysis.covers import Covers, OutOfTime
 from cpe.analysis.neighbours import nearest
+from cpe.analysis.pair_search import swappable_part
 from cpe.analysis.survey import FEW, Survey
-from cpe.analysis.twins import swappable_part
 from cpe.arrays import Mask
 from cpe.derived import flip
 from cpe.errors import TooLargeError
@@ -75,8 +75,8 @@ def bound_width(survey: Survey, deadline: Deadline, sample: bool = True) -> tupl
     low, high = own or (0, oracle.size)
     if low == high:
         return low, high
-    if table := survey.table(deadline.share(1 / 2), LISTED):
-        return _from_listing(table.rows, low, high, deadline)
+    if listing := survey.listing(deadline.share(1 / 2), LISTED):
+        return _from_listing(listing.rows, low, high, deadline)
     centre = oracle.argmax(np.zeros(oracle.size))
     radius = int((oracle.argmax(np.where(centre, -1.0, 1.0)) != centre).sum())
     largest = int(oracle.argmax(np.ones(oracle.size)).sum())

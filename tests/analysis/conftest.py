@@ -1,13 +1,13 @@
 import pytest
 
-from cpe.analysis import survey, table
+from cpe.analysis import listing, survey
 
 
 def _use(method, patch):
     if method == "search":
         patch.setattr(survey, "CELLS", 0)
     if method == "pruned listing":
-        patch.setattr(table, "ALL_PAIRS", 0)
+        patch.setattr(listing, "ALL_PAIRS", 0)
 
 
 @pytest.fixture(params=["all pairs", "pruned listing", "search"], scope="class")

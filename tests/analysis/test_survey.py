@@ -40,10 +40,10 @@ def test_other_models_give_no_rules(constrain):
 
 def test_a_hopeless_listing_is_given_up_early():
     oracle = cpe.Oracle(ArgmaxOnly(cpe.make_space("top_k", arms=range(60), k=30)))
-    assert Survey(oracle).table(Deadline(None), limit=20_000) is None
+    assert Survey(oracle).listing(Deadline(None), limit=20_000) is None
     assert oracle.calls < 5_000
 
 
 def test_a_listing_that_just_fits_is_finished():
-    table = Survey(cpe.Oracle(AtMostTwo(range(40)))).table(Deadline(None), limit=821)
-    assert len(table.rows) == 821
+    listing = Survey(cpe.Oracle(AtMostTwo(range(40)))).listing(Deadline(None), limit=821)
+    assert len(listing.rows) == 821

@@ -13,7 +13,7 @@ from cpe.analysis.clock import Deadline
 from cpe.analysis.covers import Covers, exchange_keys
 from cpe.analysis.exchanges import ExchangeSet, exchange_between
 from cpe.analysis.neighbours import nearest_first
-from cpe.analysis.twins import is_difference
+from cpe.analysis.pair_search import is_difference
 from cpe.arrays import Ints, Mask
 from cpe.derived import forcing
 from cpe.errors import TooLargeError

@@ -13,9 +13,9 @@ import numpy as np
 
 from cpe.analysis.bracket import Bracket
 from cpe.analysis.clock import Deadline
+from cpe.analysis.linear_rules import Rules
 from cpe.analysis.nogoods import Nogoods
 from cpe.analysis.ratios import Rival, favouring, measure_rival, steepest_rival
-from cpe.analysis.rules import Rules
 from cpe.arrays import Floats, Ints, Mask
 from cpe.derived import flip, forcing, respects
 from cpe.oracle import Oracle

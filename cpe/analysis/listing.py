@@ -19,7 +19,7 @@ BLOCK = 1_000_000
 """The pairs of decisions that are compared at once."""
 
 
-class Table:
+class Listing:
     """Every decision of a space, one to a row."""
 
     def __init__(self, rows: Mask) -> None:
