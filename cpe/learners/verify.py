@@ -84,8 +84,8 @@ class Verify(Learner):
         missing = np.maximum(self.noise.warm_up - self.stats.counts, 0)
         if missing.any():
             return missing
-        variances = off_zero(self.noise.variances(self.stats), self.stats, self.problem.tolerance)
         self._choose_leader()
+        variances = self._variances()
         if self.ledger is None:
             self.ledger = self._begin_attempt(np.sqrt(variances))
         planner = Planner(self.problem, self.stats, variances, self.rivals)
@@ -136,8 +136,7 @@ class Verify(Learner):
             return 0
         if self.ledger is None or not len(rivals.masks):
             return None
-        variances = off_zero(self.noise.variances(stats), stats, tolerance)
-        errors = rivals.flips @ (variances / stats.counts)
+        errors = rivals.flips @ (self._variances() / stats.counts)
         edges = np.maximum(rivals.flips @ (rivals.signs * stats.means) + tolerance, np.sqrt(errors))
         capitals = self._certificate(self.ledger, tolerance).capitals(rivals.masks)
         lacking = np.maximum(self.ledger.threshold - log_total(capitals), 0)
@@ -164,6 +163,10 @@ class Verify(Learner):
         if hasattr(self, "rivals"):
             twin.rivals = replace(self.rivals)
         return twin
+
+    def _variances(self) -> Floats:
+        variances = self.noise.variances(self.stats, self.rivals.signs)
+        return off_zero(variances, self.stats, self.problem.tolerance)
 
     def _certificate(self, ledger: Ledger, tolerance: float) -> Certificate:
         return Certificate(self.problem.oracle, ledger, self.rivals, tolerance)

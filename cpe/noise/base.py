@@ -55,8 +55,13 @@ class ArmNoise(ABC):
     def sigmas(self, stats: Stats) -> Floats:
         """Return each arm's sub-Gaussian scale, which the papers' radii multiply."""
 
-    def variances(self, stats: Stats) -> Floats:
-        """Return the variance that a pull costs in `evidence`. It only steers allocations."""
+    def variances(self, stats: Stats, signs: Floats | None = None) -> Floats:
+        """Return the variance that a pull costs in `evidence`. It only steers allocations.
+
+        Args:
+            stats: The measurements so far.
+            signs: Those of the coming bets, as in `evidence`, if there will be any.
+        """
         return self.sigmas(stats) ** 2
 
     def radii(self, stats: Stats, level: float) -> Floats:

@@ -17,6 +17,12 @@ from cpe.stats import Stats
 _MOST_AT_RISK = 0.8
 """The largest part of its wealth that a bet may lose on one value."""
 
+_IMAGINED_LOSSES = 8
+"""Plan as if an arm had shown this many values at the end of the range where its bets lose.
+
+It then gets enough pulls to keep the bets below their cap, beyond which a stake is wasted.
+"""
+
 _RADIUS_STAKES = 0.8 * 0.5 ** np.arange(16)[:, None]
 
 
@@ -84,10 +90,13 @@ class _BoundedArms(ArmNoise):
     def sigmas(self, stats: Stats) -> Floats:
         return (self.high - self.low) / 2
 
-    def variances(self, stats: Stats) -> Floats:
+    def variances(self, stats: Stats, signs: Floats | None = None) -> Floats:
         # One imagined pull of the largest variance keeps a quiet start from looking noiseless.
-        largest = self.sigmas(stats) ** 2
-        return np.minimum((stats.squares + largest) / np.maximum(stats.counts, 1), largest)
+        imagined = largest = self.sigmas(stats) ** 2
+        if signs is not None:
+            losing = np.where(signs > 0, self.low, self.high)
+            imagined = np.maximum(largest, _IMAGINED_LOSSES * (stats.means - losing) ** 2)
+        return np.minimum((stats.squares + imagined) / np.maximum(stats.counts, 1), largest)
 
     def radii(self, stats: Stats, level: float) -> Floats:
         """Return the smaller of the sub-Gaussian and an empirical Bernstein radius."""

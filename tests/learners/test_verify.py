@@ -143,10 +143,12 @@ def test_it_stays_near_the_lower_bound():
     assert floor < mean_of(results) < 4 * floor
 
 
-def test_a_range_far_wider_than_the_spread_costs_little():
-    source = cpe.Simulator.bernoulli(dict(enumerate([0.04, 0.02, 0.01])))
-    bounded, gaussian = (runs(best_of(3), source, 10, noise=n) for n in (cpe.Bounded(), NOISE))
-    assert mean_of(bounded) < mean_of(gaussian) / 4
+@pytest.mark.parametrize("minimize", [False, True])
+def test_a_range_far_wider_than_the_spread_costs_little(minimize):
+    rates = np.array([4.0, 3.6, 0.5, 3.6, 4.0, 0.6, 0.5, 0.7, 4.0]) / 100
+    source = cpe.Simulator.bernoulli(dict(zip(SQUARE.arms, abs(minimize - rates), strict=True)))
+    floor = cpe.lower_bound(SQUARE, rates, np.sqrt(rates * (1 - rates)), 0.05).pulls
+    assert mean_of(runs(SQUARE, source, 12, noise=cpe.Bounded(), minimize=minimize)) < 4.5 * floor
 
 
 def test_a_shifted_range_does_not_favour_larger_decisions():
