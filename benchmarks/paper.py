@@ -143,7 +143,7 @@ def errors(run):
         budgets = [round(unit * times) for times in (0.5, 1, 2, 4, 8)]
         source = cpe.Simulator.gaussian(means, SIGMA)
         comparison = cpe.compare(space, source, BUDGET_LEARNERS, runs=runs, seed=0, budget=budgets)
-        cpe.plot.error_against_budget(comparison, grid[name])
+        cpe.plot.error_against_budget(comparison, ax=grid[name])
         rates = [
             f"{row.error_rate:.3f} ({row.error_low:.3f}-{row.error_high:.3f})"
             for row in comparison.rows
@@ -171,7 +171,7 @@ def pulls(run):
         comparison = cpe.compare(
             space, source, CONFIDENCE_LEARNERS, runs=runs, seed=0, noise=noise, delta=deltas
         )
-        cpe.plot.pulls_against_delta(comparison, grid[name])
+        cpe.plot.pulls_against_delta(comparison, ax=grid[name])
         report, usual = cpe.complexity(space, means), comparison.rows[:: len(deltas)]
         within = all(
             trial.pulls <= cpe.pull_bound(report, sigma, trial.delta)

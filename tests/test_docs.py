@@ -12,6 +12,8 @@ from pathlib import Path
 
 import pytest
 
+import cpe
+
 ROOT = Path(__file__).resolve().parents[1]
 BLOCK = re.compile(
     r"^```(python|console)[^\n]*\n(.*?)^```\n(?:\s*^```text\n(.*?)^```$)?", re.DOTALL | re.MULTILINE
@@ -24,6 +26,8 @@ PAGES = [
 
 
 def lines(text):
+    """Leave out a run's own figures, which rounding on another processor could change."""
+    text = re.sub(r"(?m)^(From|Estimated total).*", lambda m: re.sub(r"[\d.,]+", "", m[0]), text)
     return [line.rstrip() for line in text.strip().splitlines()]
 
 
@@ -56,3 +60,8 @@ def test_samples_run_and_print_what_the_page_shows(page, tmp_path, monkeypatch):
         printed = run_python(code, page, module)
         if shown:
             assert lines(printed) == lines(shown)
+
+
+def test_the_reference_has_every_public_name():
+    text = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
+    assert set(cpe.__all__) <= set(re.findall(r"\bcpe\.(\w+)", text))

@@ -17,7 +17,7 @@ _COLOURS = (BLUE, ORANGE, "#1b9e77", "#984ea3", INK, "#a6761d")
 _MARKERS = "os^Dv"
 
 
-def error_against_budget(comparison: Comparison, ax: Axes | None = None) -> Axes:
+def error_against_budget(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
     """Plot each learner's error rate, with its 95% interval, against the budget.
 
     Args:
@@ -31,7 +31,7 @@ def error_against_budget(comparison: Comparison, ax: Axes | None = None) -> Axes
     return ax
 
 
-def pulls_against_delta(comparison: Comparison, ax: Axes | None = None) -> Axes:
+def pulls_against_delta(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
     """Plot each learner's mean pulls against delta, above the lower bound.
 
     A cross marks a mean that is too low, because some of its runs hit the cap.
