@@ -13,6 +13,12 @@ from cpe_spaces.arguments import check_list
 from cpe_spaces.base import BuiltInSpace
 
 _FIRST_BATCH = 64
+# Probing and the search for symmetry seldom repay their time on one of many short queries.
+_PARAMETERS: dict[str, Any] = {
+    "linearization_level": 2,
+    "cp_model_probing_level": 0,
+    "symmetry_level": 0,
+}
 
 
 class ConstraintSpace(BuiltInSpace):
@@ -21,8 +27,8 @@ class ConstraintSpace(BuiltInSpace):
     Args:
         arms: The labels.
         constrain: `constrain(model, chosen)` adds constraints to a `CpModel`, where `chosen`
-            maps each label to its Boolean. It may add variables, but no objective. It is
-            called for every query. The space can be pickled if this function can.
+            maps each label to its Boolean. It may add variables, but no objective. It may be
+            called again, and must then add the same. The space can be pickled if this function can.
         backend: Either way, CP-SAT answers.
 
     Example:
@@ -53,6 +59,10 @@ class ConstraintSpace(BuiltInSpace):
             raise cpe.InputError("constrain set an objective; drop it, as the weights give one")
         if sat.solve(model)[0] == "INFEASIBLE":
             raise cpe.InputError("no set of arms satisfies the constraints; relax one of them")
+        self._idle_models: list[tuple[Any, list[Any]]] = []
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_idle_models": []}
 
     def provides(self, shortcut: str) -> bool:
         """As for any space, but flip costs take one solve for each arm."""
@@ -76,11 +86,23 @@ class ConstraintSpace(BuiltInSpace):
         """Return None, because a function cannot be stored as data."""
 
     def _best(self, weights: Floats, include: Mask, exclude: Mask) -> Mask | None:
-        model, chosen = self._model()
-        for arm in np.flatnonzero(include | exclude).tolist():
-            model.add(chosen[arm] == int(include[arm]))
+        """Borrow a model, so that no two threads share one. A query that raises drops it."""
+        try:
+            model, chosen = self._idle_models.pop()
+        except IndexError:
+            model, chosen = self._model()
+            model.add_bool_and([])
+        # The last constraint holds the forcing. Arm i is variable i, and its negation is ~i.
+        forced = model.proto.constraints[len(model.proto.constraints) - 1].bool_and.literals
+        forced.clear()
+        forced.extend(np.concatenate([include.nonzero()[0], ~exclude.nonzero()[0]]).tolist())
         free = np.where(include | exclude, 0.0, weights)
-        return sat.maximize(model, chosen, free, linearization_level=2)
+        best = sat.maximize(model, chosen, free, **_PARAMETERS)
+        self._idle_models.append((model, chosen))
+        return best
+
+    def _best_by_ortools(self, weights: Floats) -> Mask | None:
+        return self._best(weights, self._nothing, self._nothing)
 
 
 def _some_solutions(model: Any, chosen: list[Any], limit: int) -> list[tuple[bool, ...]]:

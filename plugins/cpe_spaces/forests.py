@@ -1,4 +1,4 @@
-"""Kruskal's algorithm, and the cheapest exchanges in a spanning tree."""
+"""The greedy spanning forest, and the cheapest exchanges in a spanning tree."""
 
 from __future__ import annotations
 
@@ -6,11 +6,18 @@ import numpy as np
 
 from cpe import Floats, Ints
 
+_FEW_NODES = 250
 _FEW_STEPS = 1_500
 
 
-def greedy_forest(size: int, tails: Ints, heads: Ints) -> list[int]:
+def greedy_forest(size: int, tails: Ints, heads: Ints) -> Ints:
     """Go through the edges in order, and return the places of those that close no cycle."""
+    if size <= _FEW_NODES:
+        return np.array(_by_kruskal(size, tails, heads), np.int64)
+    return _by_boruvka(size, tails, heads)
+
+
+def _by_kruskal(size: int, tails: Ints, heads: Ints) -> list[int]:
     home = list(range(size))
     members = [[node] for node in home]
     kept: list[int] = []
@@ -31,6 +38,43 @@ def greedy_forest(size: int, tails: Ints, heads: Ints) -> list[int]:
                 if len(large) == size:
                     return kept
     return kept
+
+
+def _by_boruvka(size: int, tails: Ints, heads: Ints) -> Ints:
+    """Find the same forest in whole-array steps: every part takes its earliest edge out."""
+    kept = np.zeros(len(tails), bool)
+    home, parts = np.arange(size), size
+    start, stop = 0, 2 * size
+    # The early edges join most nodes, and then few of the later ones lead out of a part.
+    while parts > 1 and start < len(tails):
+        places = np.arange(start, min(stop, len(tails)))
+        ones, others = home[tails[start:stop]], home[heads[start:stop]]
+        while len(out := (ones != others).nonzero()[0]):
+            places, ones, others = places[out], ones[out], others[out]
+            taken, merged = _merge(parts, ones, others)
+            kept[places[taken]] = True
+            home, ones, others = merged[home], merged[ones], merged[others]
+            parts = int(merged.max()) + 1
+        start, stop = stop, 8 * stop
+    return kept.nonzero()[0]
+
+
+def _merge(parts: int, ones: Ints, others: Ints) -> tuple[Ints, Ints]:
+    """Join each part along its first edge. Return those edges, and the parts' new numbers."""
+    edges, own = np.arange(len(ones)), np.arange(parts)
+    first = np.full(parts, len(edges))
+    np.minimum.at(first, ones, edges)
+    np.minimum.at(first, others, edges)
+    joining = (first < len(edges)).nonzero()[0]
+    taken = first[joining]
+    parents = own.copy()
+    parents[joining] = ones[taken] + others[taken] - joining
+    # The only cycles are two parts that took the same edge. The lower one becomes a root.
+    roots = (parents[parents] == own) & (own <= parents)
+    parents[roots] = own[roots]
+    while not roots[parents].all():
+        parents = parents[parents]
+    return taken, (roots.cumsum() - 1)[parents]
 
 
 def hang(size: int, tails: Ints, heads: Ints) -> tuple[list[int], list[int]]:

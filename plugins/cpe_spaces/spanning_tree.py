@@ -22,7 +22,7 @@ class SpanningTrees(BuiltInSpace, cpe.Matroid):
         edges: Pairs `(u, v)`, triples `(u, v, key)` for parallel links, or an undirected
             NetworkX graph. A self-loop is in no tree, and a bridge in all.
         nodes: The nodes to connect. By default those of the edges.
-        backend: `"auto"` uses Kruskal's algorithm; `"ortools"` uses CP-SAT.
+        backend: `"auto"` uses Kruskal's or Borůvka's algorithm; `"ortools"` uses CP-SAT.
 
     Example:
         >>> space = SpanningTrees([("a", "b"), ("b", "c"), ("a", "c")])

@@ -36,6 +36,28 @@ def test_the_methods_for_large_graphs_agree_with_brute_force(kind, monkeypatch):
     small.test_forcing_and_flip_costs(kind)
 
 
+@pytest.mark.parametrize(
+    "check",
+    [small.test_forcing_and_flip_costs, small.test_listing_membership_and_varying_arms],
+)
+def test_boruvka_agrees_with_brute_force(check, monkeypatch):
+    monkeypatch.setattr(forests, "_FEW_NODES", 0)
+    check(families.spanning_tree)
+
+
+@pytest.mark.parametrize("edges", [0, 1, 200, 700, 6000])
+def test_a_large_forest_takes_each_edge_that_closes_no_cycle(edges):
+    size = 2 * forests._FEW_NODES
+    # The nodes arrive gradually, so that late edges matter too.
+    ends = np.random.default_rng(edges).integers(np.linspace(2, size, edges), size=(2, edges))
+    parts, expected = nx.utils.UnionFind(), []
+    for at, (tail, head) in enumerate(ends.T.tolist()):
+        if parts[tail] != parts[head]:
+            parts.union(tail, head)
+            expected.append(at)
+    assert forests.greedy_forest(size, *ends).tolist() == expected
+
+
 def sparse_pairs(rng, height, width):
     rows = range(height)
     return {(row, c) for row in rows for c in [row % width, *rng.integers(0, width, 3).tolist()]}

@@ -1,0 +1,71 @@
+"""A constraint space keeps its model between queries, and no query may leave a trace in it."""
+
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+from itertools import combinations
+
+import numpy as np
+import pytest
+
+from cpe import sat
+from cpe_spaces import ConstraintSpace
+from tests import brute
+
+SIZES = [3, 1, 4, 1, 5, 2, 6]
+ARMS = range(len(SIZES))
+FAMILY = [
+    frozenset(arms)
+    for count in range(len(SIZES) + 1)
+    for arms in combinations(ARMS, count)
+    if sum(SIZES[arm] for arm in arms) <= 9
+]
+
+
+def knapsack(model, chosen):
+    load = model.new_int_var(0, 9, "load")
+    model.add(sum(SIZES[arm] * chosen[arm] for arm in ARMS) == load)
+
+
+def queries(count):
+    rng = np.random.default_rng(0)
+    sides = rng.integers(4, size=(count, len(SIZES)))
+    return [(rng.integers(-1, 3, len(SIZES)) * 1.0, side == 0, side == 1) for side in sides]
+
+
+def answer(space, query):
+    best = space.argmax_forced(*query)
+    return None if best is None else space.arms.labels(best)
+
+
+def test_threads_get_the_answers_of_a_fresh_space_even_on_ties():
+    space, asked = ConstraintSpace(ARMS, knapsack), queries(60)
+    with ThreadPoolExecutor(4) as pool:
+        answers = list(pool.map(lambda query: answer(space, query), asked))
+    assert None in answers
+    for found, (weights, include, exclude) in zip(answers, asked, strict=True):
+        family = brute.forced(FAMILY, space.arms.pick(include), space.arms.pick(exclude))
+        assert found in (brute.best(family, dict(enumerate(weights))) if family else [None])
+        assert found == answer(ConstraintSpace(ARMS, knapsack), (weights, include, exclude))
+
+
+def test_queries_do_not_build_the_model_again():
+    models = []
+    space = ConstraintSpace(ARMS, lambda model, chosen: models.append(knapsack(model, chosen)))
+    space.argmax(SIZES)
+    built = len(models)
+    space.flip_costs(SIZES)
+    assert len(models) == built
+
+
+def test_a_used_space_pickles_and_outlives_an_interrupted_query(monkeypatch):
+    def interrupted(*_, **__):
+        raise KeyboardInterrupt
+
+    space, weights = ConstraintSpace(ARMS, knapsack), 2.0 ** np.arange(len(SIZES))
+    (best,) = brute.best(FAMILY, dict(enumerate(weights)))
+    assert space.arms.labels(space.argmax(weights)) == best
+    copy = pickle.loads(pickle.dumps(space))
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(sat, "solve", interrupted)
+        space.argmax_forced(weights, weights < 0, weights > 0)
+    assert [it.arms.labels(it.argmax(weights)) for it in (space, copy)] == [best, best]
