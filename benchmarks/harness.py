@@ -1,5 +1,6 @@
 """What the benchmarks share: timing, tables and where pictures go."""
 
+import re
 import statistics
 import time
 from collections.abc import Callable, Sequence
@@ -44,6 +45,13 @@ def median_seconds(*jobs: Callable[[], Any], repeats: int = 15) -> list[float]:
         job()
     turns = [[timed(job)[0] for job in jobs] for _ in range(repeats)]
     return [statistics.median(times) for times in zip(*turns, strict=True)]
+
+
+def peak_megabytes() -> float | None:
+    """Return this process's peak resident memory, or None where Linux does not report it."""
+    status = Path("/proc/self/status")
+    found = re.search(r"VmHWM:\s*(\d+)", status.read_text()) if status.exists() else None
+    return int(found[1]) * 1024 / 1e6 if found else None
 
 
 def verdict(met: bool) -> str:
