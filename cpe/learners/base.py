@@ -48,6 +48,11 @@ class Problem:
     delta_spent: float = 0.0
 
 
+def least_favourable(decision: Mask, means: Floats, radii: Floats) -> Floats:
+    """Return the lower ends of the intervals on `decision`, and the upper ends elsewhere."""
+    return means + np.where(decision, -radii, radii)
+
+
 class Learner(ABC):
     """Chooses the pulls, one round at a time. It does no I/O and never measures.
 
@@ -162,6 +167,4 @@ class Learner(ABC):
     def _against(self, decision: Mask, seen: Stats) -> Floats | None:
         """Return the means within the radii that suit `decision` least; None if one is infinite."""
         radii = self.radii(seen)
-        if not np.isfinite(radii).all():
-            return None
-        return seen.means + np.where(decision, -radii, radii)
+        return least_favourable(decision, seen.means, radii) if np.isfinite(radii).all() else None

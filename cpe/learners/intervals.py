@@ -14,7 +14,7 @@ from cpe.arrays import Floats, Ints, Mask
 from cpe.derived import lead
 from cpe.errors import InputError
 from cpe.labels import as_number
-from cpe.learners.base import Goal, Learner, Problem
+from cpe.learners.base import Goal, Learner, Problem, least_favourable
 from cpe.stats import Stats
 
 DEFAULT_BATCH = 0.01
@@ -28,11 +28,6 @@ def checked_batch(batch: float) -> float:
             f"pulls) to 1; got {batch!r}"
         )
     return float(batch)
-
-
-def least_favourable(decision: Mask, means: Floats, radii: Floats) -> Floats:
-    """Return the lower ends of the intervals on `decision`, and the upper ends elsewhere."""
-    return means + np.where(decision, -radii, radii)
 
 
 def widest(arms: Mask, radii: Floats) -> int:
