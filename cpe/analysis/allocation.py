@@ -44,12 +44,12 @@ def least_pulls(
         if listing:
             added = rivals.add_needy(rivals.neediest(listing.rows))
         else:
-            added = rivals.add_needy(_probe(oracle, rivals, gaps, arms, deadline))
+            added = rivals.add_needy(_probe(oracle, rivals, gaps, 1.0, arms, deadline))
             if balanced and not added:
                 weighty = arms[rivals.counts[arms] > SLACK * rivals.counts.mean()]
                 for factor in RESCALINGS:
                     added += rivals.add_needy(
-                        _probe(oracle, rivals, factor * gaps, weighty, deadline)
+                        _probe(oracle, rivals, gaps, factor, weighty, deadline)
                     )
         if balanced and not added and not deadline.passed:
             return rivals.counts, True
@@ -58,20 +58,26 @@ def least_pulls(
 
 
 def _probe(
-    oracle: Oracle, rivals: _Rivals, gaps: Floats, arms: Ints, deadline: Deadline
+    oracle: Oracle, rivals: _Rivals, gaps: Floats, factor: float, arms: Ints, deadline: Deadline
 ) -> Iterator[Mask | None]:
-    """Seek a needy rival that flips each arm, with a gap near that arm's entry in `gaps`.
+    """Seek a needy rival that flips each arm, with a gap near `factor` times the arm's own.
 
     A rival needs more when 2·variance > gap². Near a gap of x, that is variance/x − gap > −x/2,
-    which is linear in the rival. This is a heuristic; a missed rival only lowers the floor.
+    which is linear in the rival. A rival's gap is at least that of each arm it flips, so that
+    stands in for a smaller x. This is a heuristic; a missed rival only lowers the floor.
     """
     unit, variances = rivals.gap_unit, rivals.variances()
     toward_flips = np.where(rivals.best, -variances, variances)
+    # A space that needs a relaxation, such as the paths of a wide graph, may take minutes over
+    # one call once costs turn into gains.
+    relaxed = oracle.provides("value_bounds") and not oracle.provides("flip_costs")
+    caps = np.where(relaxed & (rivals.means <= 0), 0.0, np.inf)
     for arm in arms.tolist():
         if deadline.passed:
             return
-        rate = unit / max(gaps[arm] / unit, 1 / _FAR)
-        yield oracle.argmax_flipping(rivals.means + rate * toward_flips, rivals.best, arm)
+        rates = unit / np.maximum(np.fmax(gaps, factor * gaps[arm]) / unit, 1 / _FAR)
+        weights = np.minimum(rivals.means + rates * toward_flips, caps)
+        yield oracle.argmax_flipping(weights, rivals.best, arm)
 
 
 class _Rivals:
@@ -104,7 +110,7 @@ class _Rivals:
         return bool(self._seen[arm])
 
     def add(self, rival: Mask | None) -> bool:
-        """Add a rival, and return whether it is new."""
+        """Add a rival, and return whether it is new and needs any pulls."""
         if rival is None or (arms := np.flatnonzero(rival != self.best)).tobytes() in self._flipped:
             return False
         self._seen[arms] = True
@@ -112,9 +118,11 @@ class _Rivals:
         if gap <= 0:
             self.tied[arms] = True
             return False
+        if not self._sigmas[arms].any() or (self._gaps and gap / _FAR > self.gap_unit):
+            return False
         self.gap_unit = self.gap_unit if self._gaps else gap
         self._flipped[arms.tobytes()] = arms
-        self._gaps.append(min(gap / self.gap_unit, _FAR))
+        self._gaps.append(gap / self.gap_unit)
         return True
 
     def add_needy(self, candidates: Iterable[Mask | None]) -> int:
@@ -159,10 +167,10 @@ class _Rivals:
     def _needs(self, rivals: Mask, variances: Floats) -> Floats:
         """Return the factor by which each rival needs the counts to grow."""
         flips = rivals != self.best
-        gaps = np.minimum(
-            flips @ np.where(self.best, self.means, -self.means) / self.gap_unit, _FAR
-        )
-        return np.asarray(2 * (flips @ variances) / np.where(gaps > 0, gaps, np.inf) ** 2)
+        with np.errstate(over="ignore"):
+            gaps = flips @ np.where(self.best, self.means, -self.means) / self.gap_unit
+            gaps[gaps <= 1 / _FAR] = np.inf
+            return np.asarray(2 * (flips @ variances) / gaps**2)
 
     def _entries(self) -> tuple[Ints, Ints]:
         """Return the pairs of a rival and an arm that it flips."""
@@ -172,7 +180,7 @@ class _Rivals:
 
 
 _FAR = 1e30
-"""A gap this many times the least adds nothing to the total, and a larger one could overflow."""
+"""A rival with a gap over this many times the least is left out, since it could overflow."""
 
 _NEGLIGIBLE = 1e-9
 """No weight falls below this part of its first value, so that it can recover."""

@@ -44,8 +44,8 @@ def without_rounding(simplicities: Floats, means: Floats) -> Floats:
     Tied decisions differ only on nearly tied arms, so only those arms' means set the scale.
     """
     tied = np.isfinite(simplicities)
-    for _ in range(2):
-        tied &= simplicities <= ROUNDING * np.abs(means[tied]).max(initial=0.0)
+    while (clear := tied & (simplicities > ROUNDING * np.abs(means[tied]).max(initial=0.0))).any():
+        tied &= ~clear
     return np.where(tied, 0.0, simplicities)
 
 

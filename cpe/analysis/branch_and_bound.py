@@ -68,8 +68,8 @@ class Search:
         lower, upper = self._bracket.lower, self._bracket.upper
         yield from self._begin(arm)
         while lower[arm] < upper[arm]:
-            level = lower[arm] * GROWTH or np.inf
-            if contest or level * GROWTH**0.5 > upper[arm]:
+            level = lower[arm] * GROWTH
+            if contest or level == lower[arm] or level * GROWTH**0.5 > upper[arm]:
                 level = np.inf
             cells = [np.concatenate(self._flipping(arm))]
             while cells and lower[arm] < (level := min(level, self._goals[arm])):

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Collection, Hashable, Iterator
-from functools import cached_property
 from itertools import permutations
 
 import numpy as np
 
 from cpe.analysis.clock import Deadline
-from cpe.analysis.covers import Covers, exchange_keys
+from cpe.analysis.covers import Covers, OutOfTime, exchange_keys
 from cpe.analysis.exchanges import ExchangeSet, exchange_between
 from cpe.analysis.neighbours import nearest_first
 from cpe.analysis.pair_search import is_difference
+from cpe.analysis.simplicity import chen_gaps
 from cpe.arrays import Ints, Mask
 from cpe.derived import forcing
 from cpe.errors import TooLargeError
@@ -80,8 +80,12 @@ class Needed(ExchangeClass):
 class Swaps(ExchangeClass):
     """The class of a matroid's bases: one arm for another of the same connected component."""
 
+    def __init__(self, oracle: Oracle, deadline: Deadline) -> None:
+        super().__init__(oracle, 2)
+        self._components = _components(oracle, deadline)
+
     def __iter__(self) -> Iterator[ExchangeSet]:
-        for component in np.unique(self._components):
+        for component in np.flatnonzero(np.bincount(self._components) > 1):
             arms = self._oracle.arms.pick(self._components == component)
             for add, remove in permutations(arms, 2):
                 yield ExchangeSet([add], [remove])
@@ -95,17 +99,31 @@ class Swaps(ExchangeClass):
             return False
         return bool(self._components[add] == self._components[remove])
 
-    @cached_property
-    def _components(self) -> Ints:
-        """Join each arm of one basis with all the arms that can take its place."""
-        oracle = self._oracle
-        basis, components = oracle.argmax(np.zeros(oracle.size)), np.arange(oracle.size)
-        for arm in np.flatnonzero(basis):
-            others = basis.copy()
-            others[arm] = False
-            joined = np.isfinite(oracle.flip_costs(np.zeros(oracle.size), others))
-            components[np.isin(components, components[joined])] = components[arm]
-        return components
+
+def _components(oracle: Oracle, deadline: Deadline) -> Ints:
+    """Mark each arm of a matroid with the first arm of its component.
+
+    If the arms on one side of a basis pay their marks to change sides, the flip cost of an arm
+    on the other side is the least mark among those that it can be swapped with.
+
+    Raises:
+        OutOfTime: The deadline passed.
+    """
+    basis, marks = oracle.argmax(np.zeros(oracle.size)), np.arange(oracle.size)
+    while not deadline.passed:
+        before = marks
+        for signs in (1.0 * basis, -1.0 * ~basis):
+            costs = chen_gaps(oracle, signs * (marks + 1), deadline)
+            if np.isnan(costs).any():
+                raise OutOfTime
+            marks = np.rint(np.minimum(marks, costs - 1)).astype(np.int64)
+        # Arms that shared a mark pool what they found, so that long chains take few rounds.
+        np.minimum.at(marks, before, marks.copy())
+        while (marks[marks] < marks).any():
+            marks = marks[marks]
+        if (marks == before).all():
+            return marks
+    raise OutOfTime
 
 
 class Differences(ExchangeClass):

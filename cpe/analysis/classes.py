@@ -36,9 +36,9 @@ def exchange_class(space: DecisionSpace, time_limit: float | None = 10) -> Excha
     """Return an exchange class of the least width: Definition 2 of Gabillon et al. (2016).
 
     For a space of up to 1,000 decisions it holds the exchange sets that are the narrowest choice
-    for some U, V and arm. For a larger matroid it holds the single swaps. For any other space
-    it holds the differences between all decisions that are at most the width apart; those can
-    be tested with `in` and iterated, but not counted.
+    for some U, V and arm. For a larger matroid it holds the single swaps. For any other space,
+    or if the time is too short for those, it holds the differences between all decisions that
+    are at most the width apart. These can be tested with `in` and iterated, but not counted.
 
     Args:
         space: The space.
@@ -66,7 +66,8 @@ def exchange_class(space: DecisionSpace, time_limit: float | None = 10) -> Excha
         )
     ones = np.ones(oracle.size)
     if low == 2 and oracle.argmax(ones).sum() == oracle.argmax(-ones).sum():
-        return Swaps(oracle, low)
+        with suppress(OutOfTime):
+            return Swaps(oracle, deadline)
     return Differences(oracle, low, time_limit)
 
 

@@ -39,7 +39,7 @@ class Complexity:
         h_bar: The largest rank times H_i, with the hardest arm first (Theorem 1).
         chen_total: Chen's H, or None if the width is.
         width: The width of the space, or None if it is out of reach.
-        exact: Whether every G_i is exact, up to rounding.
+        exact: Whether every G_i and every gap is exact, up to rounding.
         bounds: Proven bounds (low, high) on H.
         simplicity: G_i by arm; a proven lower bound unless `exact`.
         per_arm: H_i = 1/G_i² by arm (Definition 5).
@@ -131,12 +131,10 @@ def _report(
     simplicity = np.where(inexact, np.clip(floors, bracket.lower, bracket.upper), bracket.lower)
     gaps = np.where(bracket.upper == 0, 0.0, gaps)
     per_arm = to_complexities(simplicity)
-    chen = None if width is None else to_complexities(np.fmax(gaps, 0) / max(width, 1))
-    if chen is not None:
+    chen = None
+    if width is not None:
         # Theorem 3 is often an equality, which rounding must not turn the wrong way.
-        chen = np.where(
-            np.isclose(chen, per_arm, rtol=1e-9, atol=0), np.maximum(chen, per_arm), chen
-        )
+        chen = np.maximum(to_complexities(np.fmax(gaps, 0) / max(width, 1)), per_arm)
     with np.errstate(over="ignore"):
         total = float(per_arm.sum())
         return Complexity(
@@ -144,7 +142,7 @@ def _report(
             h_bar=float((np.sort(per_arm) * np.arange(len(arms), 0, -1)).max(initial=0.0)),
             chen_total=None if chen is None else float(chen.sum()),
             width=width,
-            exact=not inexact.any(),
+            exact=not (inexact | np.isnan(gaps)).any(),
             bounds=(float(to_complexities(bracket.upper).sum()), total),
             simplicity=ByArm(arms, simplicity),
             per_arm=ByArm(arms, per_arm),

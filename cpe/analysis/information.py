@@ -24,7 +24,8 @@ class LowerBound:
     """A floor on the mean number of pulls of any learner that is right with probability 1 − δ.
 
     Attributes:
-        pulls: The floor, T*·kl(δ, 1 − δ). It is infinite if the best decision is tied.
+        pulls: The floor, T*·kl(δ, 1 − δ). It is infinite if the best decision is tied,
+            or so nearly tied that the floor overflows.
         characteristic_time: T*, the part that does not depend on δ.
         delta: δ.
         converged: False if the time ran out. `pulls` is a valid floor either way.

@@ -18,6 +18,8 @@ LARGEST = 1e280
 
 def read_means(oracle: Oracle, means: Any, minimize: bool) -> Floats:
     """Return the means as weights to maximise."""
+    if not isinstance(minimize, bool | np.bool_):
+        raise InputError(f"minimize must be True or False; got {minimize!r}")
     weights = oracle.arms.vector(means, "means")
     if (too_large := np.abs(weights) > LARGEST).any():
         at = int(too_large.argmax())

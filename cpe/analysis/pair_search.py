@@ -53,6 +53,8 @@ def is_difference(oracle: Oracle, add: Mask, remove: Mask, deadline: Deadline) -
     target = nearest(oracle, add, add, remove)
     if target is None:
         return False
+    if oracle.contains(target ^ (add | remove)):
+        return True
     if oracle.provides("formulate"):
         return _by_model(oracle, (remove, add), add | remove, deadline, advice) is not None
     sources = nearest_first(oracle, target, remove, add, reach=oracle.size)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cpe.arrays import Floats, Mask
-from cpe.derived import forcing
+from cpe.derived import forcing, lead
 from cpe.oracle import Oracle
 
 ROUNDING = 2.0**-50
@@ -100,7 +100,7 @@ def nearest_steepest_rival(oracle: Oracle, means: Floats, decision: Mask) -> Riv
     margin = max(abs(steepest.simplicity) * 2.0**-20, steepest.rounding * 2.0**10) or 1.0
     for _ in range(_MARGINS):
         weights = favouring(means, decision, steepest.simplicity + margin)
-        other = oracle.argmax_flipping(weights, decision, int(oracle.flip_costs(weights).argmin()))
+        other = _runner_up(oracle, weights, decision)
         if other is None or (other != decision).sum() >= (steepest.mask != decision).sum():
             break
         nearer = measure_rival(means, decision, other)
@@ -111,3 +111,15 @@ def nearest_steepest_rival(oracle: Oracle, means: Floats, decision: Mask) -> Riv
 
 
 _MARGINS = 8
+
+
+def _runner_up(oracle: Oracle, weights: Floats, best: Mask) -> Mask | None:
+    """Return the second best decision. It drops an arm of `best`, unless it can add to it."""
+    if oracle.provides("flip_costs"):
+        return oracle.argmax_flipping(weights, best, int(oracle.flip_costs(weights).argmin()))
+    largest = oracle.argmax_forced(np.ones(oracle.size), best, np.zeros_like(best))
+    can_grow = largest is not None and (largest != best).any()
+    arms = np.flatnonzero(best | can_grow).tolist()
+    others = (oracle.argmax_flipping(weights, best, arm) for arm in arms)
+    found = (other for other in others if other is not None)
+    return min(found, key=lambda other: lead(weights, best, other), default=None)

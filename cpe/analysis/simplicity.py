@@ -108,7 +108,8 @@ def _raise_together(oracle: Oracle, means: Floats, lower: Floats, deadline: Dead
     levels = lower[np.isfinite(lower) & (lower > 0)]
     if not levels.size:
         return
-    level, last_level = max(levels.min(), np.median(levels) / 2**10), 0.0
+    # Below the least normal float, a rung could round to the one before it.
+    level, last_level = max(levels.min(), np.median(levels) / 2**10, np.finfo(float).tiny), 0.0
     last_excess = np.zeros(oracle.size)
     rising = np.isfinite(lower)
     while rising.any() and not deadline.passed:

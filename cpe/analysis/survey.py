@@ -41,7 +41,7 @@ class Survey:
         return read_rules(self.oracle)
 
     def listing(self, deadline: Deadline, limit: int = MANY) -> Listing | None:
-        """Return the listing, unless it has more than `limit` decisions or takes too long."""
+        """Return the listing, unless making it takes more than `limit` decisions or too long."""
         limit = min(limit, CELLS // max(self.oracle.size, 1))
         if self._listing is None and limit > self._given_up_at and not deadline.passed:
             rows = self._list(limit, deadline)

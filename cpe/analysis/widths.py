@@ -77,23 +77,30 @@ def bound_width(survey: Survey, deadline: Deadline, sample: bool = True) -> tupl
         return low, high
     if listing := survey.listing(deadline.share(1 / 2), LISTED):
         return _from_listing(listing.rows, low, high, deadline)
+    if own:
+        # The calls below seek far and large decisions, such as longest paths, which can be
+        # far harder than any that the space's own search made within its time.
+        return low, high
     centre = oracle.argmax(np.zeros(oracle.size))
     radius = int((oracle.argmax(np.where(centre, -1.0, 1.0)) != centre).sum())
-    largest = int(oracle.argmax(np.ones(oracle.size)).sum())
-    low, high = max(low, min(radius, 1)), min(high, 2 * radius, 2 * largest)
-    return (_sampled(oracle, low, high, deadline) if sample and own is None else low), high
+    low, high = _by_sizes(low, high, radius, int(oracle.argmax(np.ones(oracle.size)).sum()))
+    return (_sampled(oracle, low, high, deadline) if sample else low), high
 
 
 _LONGEST = 86_400.0
 """A space gets a finite time limit, since solvers may refuse an infinite one."""
 
 
+def _by_sizes(low: int, high: int, radius: int, largest: int) -> tuple[int, int]:
+    """Narrow the bounds by the greatest distance from some decision, and the greatest size."""
+    return max(low, min(radius, 1)), min(high, 2 * radius, 2 * largest)
+
+
 def _from_listing(rows: Mask, low: int, high: int, deadline: Deadline) -> tuple[int, int]:
     """Cover every pair that is farther apart than the widest exchange needed so far."""
     covers, sizes = Covers(rows, deadline), rows.sum(axis=1)
-    radius = int(covers.distances(0).max())
     varying = int((rows != rows[0]).any(axis=0).sum())
-    low, high = max(low, min(radius, 1)), min(high, 2 * radius, 2 * int(sizes.max()), varying)
+    low, high = _by_sizes(low, min(high, varying), int(covers.distances(0).max()), int(sizes.max()))
     allowed = deadline.left
     with suppress(OutOfTime):
         for done, origin in enumerate(np.argsort(-sizes, kind="stable").tolist()):

@@ -81,6 +81,27 @@ class TestAgainstBruteForce:
             report = cpe.complexity(space, [0.50001, 0.5, -1e12])
             assert report.simplicity[0] == pytest.approx(5e-6)
 
+    def test_huge_means_of_several_scales_make_no_false_tie(self):
+        space = cpe.make_space("top_k", arms=range(5), k=1)
+        assert cpe.complexity(space, [0.6, 0.5, -1e14, -1e28, -1e42]).total == pytest.approx(800)
+
+    @pytest.mark.parametrize("name", ["assignment 4x4", "undirected grid", "matchings"])
+    def test_the_least_floats_end_with_every_arm_too_hard(self, name):
+        space = BUILT_IN[name]()
+        for seed in range(4):
+            means = 5e-324 * np.random.default_rng(seed).integers(0, 30, len(space.arms))
+            report = cpe.complexity(space, means, time_limit=None)
+            assert report.exact
+            assert set(report.per_arm.values()) == {math.inf}
+
+    @pytest.mark.parametrize("name", ["undirected grid", "paths of K5", "perfect matchings"])
+    def test_rounding_never_reverses_theorem_3(self, name):
+        space = BUILT_IN[name]()
+        for seed in range(6):
+            means = 1e6 + np.random.default_rng(seed).integers(0, 50, len(space.arms)) / 100
+            report = cpe.complexity(space, means)
+            assert (report.per_arm.array <= report.chen_per_arm.array).all()
+
     @pytest.mark.parametrize("name", ["assignment 4x4", "undirected grid", "matchings"])
     def test_bounds_hold_whenever_the_time_runs_out(self, name, monkeypatch):
         ticks = count()
@@ -167,6 +188,7 @@ def test_the_report_prints_and_exports():
         ({"means": [1, math.nan, 3]}, "nan for arm 1"),
         ({"means": [1, 2, 1e308]}, "arm 2; rescale"),
         ({"means": [1, 2]}, "2 values"),
+        ({"means": [1, 2, 3], "minimize": "False"}, "minimize must be True or False"),
         ({"means": [1, 2, 3], "time_limit": -1}, "time_limit must be"),
         ({"means": [1, 2, 3], "time_limit": math.nan}, "time_limit must be"),
     ],
@@ -206,3 +228,16 @@ def test_a_large_assignment_is_exact_and_the_same_when_transposed():
     )
     assert (one.exact, other.exact) == (True, True)
     assert one.per_arm.array.reshape(9, 9) == pytest.approx(other.per_arm.array.reshape(9, 9).T)
+
+
+def test_a_closed_form_is_not_called_exact_while_a_gap_is_unknown(monkeypatch):
+    class Closed(ArgmaxOnly):
+        def simplicities(self, weights):
+            return self.inner.simplicities(weights)
+
+    ticks = count()
+    monkeypatch.setattr(clock, "monotonic", lambda: next(ticks) / 10)
+    space = Closed(cpe.make_space("top_k", arms=range(30), k=1))
+    report = cpe.complexity(space, range(30), time_limit=0)
+    assert math.isnan(report.chen_gaps[29])
+    assert (report.exact, report.per_arm[29]) == (False, 4)

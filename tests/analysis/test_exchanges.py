@@ -1,11 +1,14 @@
 from itertools import combinations, islice, permutations
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import cpe
 from cpe.analysis import classes
+from cpe.analysis.class_forms import Swaps
+from cpe.analysis.clock import Deadline
 from tests import brute
 from tests.analysis.cases import BUILT_IN, Modelled, assignment, families
 from tests.custom_spaces import ArgmaxOnly, Family
@@ -153,3 +156,37 @@ def test_a_class_needs_the_exact_width(unlisted):
 def test_bad_sets_are_named(sets, message):
     with pytest.raises(cpe.InputError, match=message):
         cpe.is_exchange_class(Family(2, [{0}, {1}]), sets)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_swaps_of_a_matroid_are_the_differences_of_width_2(seed, monkeypatch):
+    generator = np.random.default_rng(seed)
+    tree = [(int(generator.integers(max(node - 3, 0), node)), node, 0) for node in range(1, 10)]
+    chords = [(node, node + 2, 1) for node in generator.permutation(8)[:3].tolist()]
+    space = cpe.make_space("spanning_tree", edges=generator.permutation(tree + chords).tolist())
+    expected = {(v - u, u - v) for u, v in permutations(space, 2) if len(u ^ v) == 2}
+    monkeypatch.setattr(classes, "SPELT_OUT", 0)
+    found = cpe.exchange_class(space)
+    assert (as_pairs(found), len(found)) == (expected, len(expected))
+
+
+def test_the_swaps_of_many_groups_take_a_few_calls():
+    groups = [range(start, start + 3) for start in range(0, 6_000, 3)]
+    oracle = cpe.Oracle(cpe.make_space("multi_bandit", groups=groups))
+    assert len(Swaps(oracle, Deadline(None))) == 2_000 * 6
+    assert oracle.calls < 10
+
+
+def test_the_swaps_of_a_long_ladder_take_a_few_calls():
+    edges = [(node, node + step) for node in range(300) for step in (1, 2)]
+    shuffled = np.random.default_rng(0).permutation(edges).tolist()
+    oracle = cpe.Oracle(cpe.make_space("spanning_tree", edges=shuffled))
+    assert len(Swaps(oracle, Deadline(None))) == 599 * 598  # all but the bridge to the last node
+    assert oracle.calls < 30
+
+
+def test_a_matroid_without_time_for_its_swaps_gets_the_lazy_class():
+    found = cpe.exchange_class(cpe.make_space("top_k", arms=range(40), k=20), time_limit=0)
+    assert next(iter(found)).width == found.width == 2
+    with pytest.raises(cpe.TooLargeError, match="islice"):
+        len(found)

@@ -88,3 +88,32 @@ def test_generated_rivals_come_close_to_the_full_listing(request):
     request.getfixturevalue("unlisted")
     generated = [cpe.lower_bound(space, means, 1, 0.05).pulls for means in draws]
     assert generated == pytest.approx(listed, rel=0.01)
+
+
+@pytest.mark.parametrize("gap", [1e-3, 1e-40, 1e-200])
+@pytest.mark.parametrize("listed", [True, False])
+def test_a_near_tie_between_noiseless_arms_costs_nothing(gap, listed, request):
+    if not listed:
+        request.getfixturevalue("unlisted")
+    bound = cpe.lower_bound(Family(3, [{0}, {1}, {2}]), [gap, 0, -1], [0, 0, 1], 0.05)
+    assert bound.characteristic_time == pytest.approx(2 / (1 + gap) ** 2)
+
+
+def test_a_rival_too_far_to_count_never_raises_the_floor():
+    bound = cpe.lower_bound(Family(3, [{0}, {1}, {2}]), [1e-40, 0, -1], [1e-40, 0, 1], 0.05)
+    assert 2 * (1 - 1e-6) <= bound.characteristic_time <= 4
+
+
+def test_a_space_with_only_a_relaxation_is_never_asked_about_gains(unlisted):
+    class Relaxed(ArgmaxOnly):
+        def argmax_forced(self, weights, include, exclude):
+            assert (weights <= 0).all()
+            return self.inner.argmax_forced(weights, include, exclude)
+
+        def value_bounds(self, weights, include, exclude):
+            return self.inner.value_bounds(weights, include, exclude)
+
+    space = grid(4, directed=False)
+    lengths = np.random.default_rng(0).uniform(size=len(space.arms))
+    capped, free = (cpe.lower_bound(s, lengths, 1, 0.05, True) for s in (Relaxed(space), space))
+    assert capped.pulls == pytest.approx(free.pulls, rel=0.01)

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cpe
-from cpe.analysis.ratios import steepest_rival
+from cpe.analysis.ratios import nearest_steepest_rival, steepest_rival
 from tests import brute
 from tests.analysis.cases import BUILT_IN, assignment, decimal_means, floats, problems
-from tests.custom_spaces import AtMostTwo, Family
+from tests.custom_spaces import ArgmaxOnly, AtMostTwo, Family
 
 
 @given(problems(), st.data())
@@ -137,3 +137,11 @@ def test_a_set_that_is_no_decision_is_named(decision, message):
     ):
         with pytest.raises(cpe.InputError, match=message):
             call()
+
+
+def test_a_complement_forces_only_its_own_arms_where_no_decision_holds_more():
+    oracle = cpe.Oracle(ArgmaxOnly(assignment(20, 20)))
+    worst = oracle.arms.mask((row, row ^ 1) for row in range(20))
+    rival = nearest_steepest_rival(oracle, np.eye(20).ravel(), worst)
+    assert (rival.mask != worst).sum() == 4
+    assert oracle.calls < 40

@@ -69,3 +69,14 @@ def test_a_width_out_of_reach_is_refused(unlisted):
     space = ArgmaxOnly(cpe.make_space("top_k", arms=range(30), k=10))
     with pytest.raises(cpe.TooLargeError, match=r"from 2 to 20; cpe\.width_bounds"):
         cpe.width(space)
+
+
+def test_a_space_that_bounds_its_width_is_not_asked_for_its_longest_decision(unlisted):
+    class Bounded(cpe.DecisionSpace):
+        def argmax(self, weights):
+            raise AssertionError("this call could take any time")
+
+        def width_bounds(self, time_limit):
+            return 4, 9
+
+    assert cpe.width_bounds(Bounded(range(20))) == (4, 9)
