@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cpe
-from cpe.learners.intervals import least_favourable
+from cpe.learners.base import least_favourable
 from tests.custom_spaces import Family
 from tests.learners import figures
 from tests.learners.driving import FAMILIES, families, finish, measure, solve, start, tidy, twins
