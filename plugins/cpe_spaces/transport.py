@@ -168,17 +168,24 @@ class Transport:
         return self._arcs_to(places[taken], -weights)
 
     def _by_flow(self, costs: Ints) -> Mask | None:
+        tails, heads, supplies, capacities = self._network
+        padded = np.zeros(len(tails), np.int64)
+        padded[: len(costs)] = costs
+        used = cheapest_flow(tails, heads, padded, supplies, capacities)
+        return None if used is None else used[: len(costs)]
+
+    @cached_property
+    def _network(self) -> tuple[Ints, Ints, Ints, Ints]:
+        """Tails, heads, supplies and capacities: the arcs, then one from each column to a sink."""
         sink = self.height + len(self.room)
         supplies = np.zeros(sink + 1, np.int64)
         supplies[: self.height], supplies[sink] = 1, -self.height
-        used = cheapest_flow(
+        return (
             np.append(self.rows, np.arange(self.height, sink)),
             np.append(self.height + self.columns, np.full(len(self.room), sink)),
-            np.append(costs, np.zeros_like(self.room)),
             supplies,
-            np.append(np.ones_like(costs), self.room),
+            np.append(np.ones(len(self.rows), np.int64), self.room),
         )
-        return None if used is None else used[: len(costs)]
 
     def _arcs_to(self, mates: Ints, costs: Floats | Ints) -> Mask:
         """Mark each row's cheapest arc to its column."""
