@@ -8,7 +8,7 @@ with Python and the libraries, after the `argmax` calls and again after the run.
 
 | space | with K arms |
 | --- | --- |
-| `enumerated` | 5K random decisions of 10 arms |
+| `enumerated` | 5·K random decisions of 10 arms |
 | `top_k` | the best tenth |
 | `multi_bandit` | groups of 10 |
 | `assignment` | a complete square |
