@@ -15,8 +15,15 @@ from pathlib import Path
 from benchmarks.harness import Run, timed
 
 PAGES = [
-    *("samples", "validity", "peers", "oracles", "structure"),
-    *("paper", "storage", "scaling", "pictures"),
+    "samples",
+    "validity",
+    "peers",
+    "paper",
+    "structure",
+    "oracles",
+    "storage",
+    "scaling",
+    "pictures",
 ]
 DOCS = Path(__file__).resolve().parents[1] / "docs" / "benchmarks"
 

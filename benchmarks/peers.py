@@ -29,6 +29,7 @@ from scipy.stats import binomtest
 
 import cpe
 from benchmarks.harness import Run, table, verdict
+from benchmarks.problems import DELTA, SIGMA, Case, fixed_cases
 
 TITLE = "Other tools"
 
@@ -37,7 +38,6 @@ ENVIRONMENT = HERE.parent / ".venv-peers"
 PINS = ["best-arm==0.1.1", "numpy==1.26.4", "scipy==1.12.0"]
 PEER_SECONDS = 600
 
-SIGMA, DELTA = 0.5, 0.05
 MOST_PULLS = 5_000_000
 NEAR_TIES = {
     "2 arms, 0.05 apart": [0.5, 0.55],
@@ -135,18 +135,13 @@ def run_peer(means: list[float], stopping: str, runs: int) -> Outcome:
 
 def run_learner(means: list[float], learner: Any, runs: int) -> Outcome:
     space = cpe.make_space("top_k", arms=range(len(means)), k=1)
-    source = cpe.Simulator.gaussian(means, SIGMA)
-    settings = {"noise": cpe.Gaussian(SIGMA), "delta": DELTA, "budget": MOST_PULLS}
-    comparison = cpe.compare(space, source, [learner], runs=runs, seed=0, **settings)
-    (row,) = comparison.rows
-    if row.failed:
-        raise AssertionError(f"some runs raised an error:\n{comparison}")
+    case = Case.of("best arm", space, means)
+    (row,) = case.compare([learner], runs, jobs=1, delta=DELTA, budget=MOST_PULLS)
     return Outcome(row.runs, row.errors, row.pulls, row.seconds, row.capped)
 
 
 def best_arm(quick: bool) -> str:
-    instances = json.loads((HERE / "instances.json").read_text())
-    means = next(instance["means"] for instance in instances if instance["name"] == "best of 10")
+    means = next(list(case.means.values()) for case in fixed_cases() if case.name == "best of 10")
     many, few = (5, 1) if quick else (100, 15)
     ours = run_learner(means, "verify", many)
     methods = {"cpe, default": ours, "cpe, CLUCB": run_learner(means, "clucb", few)}

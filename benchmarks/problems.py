@@ -35,7 +35,7 @@ class Case:
 
     def compare(self, algorithms, runs, **settings):
         """Return one row for each learner, from seeded runs on all cores."""
-        settings = {"noise": cpe.Gaussian(self.sigma), "jobs": -1, **settings}
+        settings = {"noise": cpe.Gaussian(self.sigma), **settings}
         return compare(self.space, self.source, algorithms, runs, **settings)
 
 

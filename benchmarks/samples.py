@@ -99,7 +99,7 @@ def pulls_row(name, pairs, target):
 
 def click_rates(run):
     rng, space = np.random.default_rng(FRESH_SEED), problems.assignment(4)
-    draws, runs = (1, 1) if run.quick else (5, 50)
+    draws, runs = (1, 1) if run.quick else (5, 200)
     rows = []
     while len(rows) < draws:
         rates = rng.uniform(0.005, 0.05, 16)

@@ -6,26 +6,20 @@ memory. The baseline follows Definition 5 over all pairs of decisions, in blocks
 products; it is given the listing for free.
 """
 
-import re
 import statistics
 from concurrent.futures import ProcessPoolExecutor
-from itertools import combinations, islice, product
 from multiprocessing import get_context
-from pathlib import Path
 
 import numpy as np
 
 import cpe
-from benchmarks.harness import median_seconds, table, timed, verdict
+from benchmarks.harness import median_seconds, peak_megabytes, table, timed, verdict
+from benchmarks.problems import assignment, connected_edges
 
 TITLE = "Structure and complexity"
 
 MEMORY_LIMIT = 1000
 BASELINE_LIMIT = 8
-
-
-def assignment(side):
-    return cpe.make_space("assignment", pairs=list(product(range(side), repeat=2)))
 
 
 def uniform_means(space, seed=0):
@@ -87,12 +81,10 @@ def bounded_assignments(quick):
 
 
 def closed_forms(quick):
-    ring = [(node, (node + 1) % 500) for node in range(500)]
-    chords = [(u, v) for u, v in combinations(range(500), 2) if 1 < v - u < 499]
-    chords = list(islice(map(tuple, np.random.default_rng(0).permutation(chords)), 4500))
+    edges = connected_edges(500, 5000, np.random.default_rng(0))
     groups = [range(start, start + 10) for start in range(0, 100_000, 10)]
     spaces = {
-        "spanning trees, 500 nodes": cpe.make_space("spanning_tree", edges=ring + chords),
+        "spanning trees, 500 nodes": cpe.make_space("spanning_tree", edges=edges),
         "planning tree, 10 actions": cpe.make_space("planning_tree", branching=10, depth=5),
     }
     if not quick:
@@ -151,10 +143,8 @@ def structure(quick):
 
 def peak_memory():
     """Return a sentence on this process's peak resident memory, where Linux reports it."""
-    status = Path("/proc/self/status")
-    if not status.exists():
+    if (peak := peak_megabytes()) is None:
         return ""
-    peak = int(re.search(r"VmHWM:\s*(\d+)", status.read_text())[1]) * 1024 / 1e6
     return f"Peak memory: {peak:.0f} MB (under 1 GB: {verdict(peak < MEMORY_LIMIT)})."
 
 

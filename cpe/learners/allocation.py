@@ -19,10 +19,11 @@ from cpe.stats import Stats
 _Planned: TypeAlias = Callable[[Floats, Floats], Floats]
 
 _WITNESSES = 24
-"""Where flip costs are cheap, the arms a round whose nearest rival is looked up."""
+"""The arms a round whose nearest rival is looked up. Where flip costs are dear, so is that of
+every arm that no known rival flips."""
 
 _BLIND = 2.0
-"""An arm without one is taken to share its rival's variance with one other arm."""
+"""An arm with only a flip cost is taken to share its rival's variance with one other arm."""
 
 _MOST_RIVALS = 400
 _STEPS = 12
@@ -144,6 +145,10 @@ class Planner:
             urgency = floors * self.problem.costs * self.rng.uniform(0.5, 1, len(floors))
             chosen = np.argsort(-urgency)[: min(_WITNESSES, int(unseen.sum()))]
             floors[chosen] = 0
+        else:
+            covered = np.asarray(rivals.flips.any(axis=0))[chosen]
+            again = self.rng.permutation(chosen[covered])[:_WITNESSES]
+            chosen = np.concatenate([chosen[~covered], again])
         found = (
             self.oracle.argmax_flipping(self.means, self.leader, arm, *rivals.forcing)
             for arm in chosen.tolist()

@@ -14,7 +14,7 @@ from cpe.stats import Stats
 from cpe.studies.leases import Desk
 from cpe.studies.monitor import Monitor
 from cpe.studies.pilot import Idle, Pilot
-from cpe.studies.rounds import Ledger, Round, Tally
+from cpe.studies.rounds import Inbox, Round, Tally
 from cpe.studies.settings import Settings
 from cpe.studies.trace import Trace
 
@@ -30,7 +30,7 @@ class Engine:
 
     Attributes:
         pilot: The learner, or None if the next round must start a fresh one.
-        ledger: The open round and its values.
+        inbox: The open round and its values.
         desk: Who holds which of its requests.
         asked: Whether a learner planned the open round.
         finished: Whether the learner wants no more pulls.
@@ -66,23 +66,23 @@ class Engine:
     @property
     def due(self) -> bool:
         """Whether the open round is complete, and `advance` has work to do."""
-        complete = self.ledger.told == self.ledger.round.size
+        complete = self.inbox.told == self.inbox.round.size
         return complete and (not self.finished or self._has_new_budget)
 
     @property
     def done(self) -> bool:
         """Whether every pull that is wanted and paid for has its value. Nothing may be due."""
-        return self.ledger.told >= self.limit
+        return self.inbox.told >= self.limit
 
     def open(self, plan: Round) -> None:
         """Make `plan` the open round."""
-        self.ledger = Ledger(plan)
+        self.inbox = Inbox(plan)
         self.desk.clear()
         self.set_budget(self.budget)
 
     def set_budget(self, budget: float | None) -> None:
         """Set the budget, and with it `limit`: how many of the round's pulls may go out."""
-        self.budget, plan = budget, self.ledger.round
+        self.budget, plan = budget, self.inbox.round
         if budget is None:
             self.limit = plan.size
         elif self.settings.priced:
@@ -94,7 +94,7 @@ class Engine:
         """Set a larger budget, unless a fixed-budget learner could not use the difference."""
         floor = self.budget
         if floor is None:
-            plan = self.ledger.round
+            plan = self.inbox.round
             handed = plan.before(self.desk.cursor) if self.desk.cursor < plan.size else plan.counts
             floor = self.charged + float(handed @ self.settings.costs)
         if budget < floor:
@@ -134,7 +134,7 @@ class Engine:
 
     def advance(self) -> None:
         """Close the complete round, and open the next."""
-        plan, batch, calls = self.ledger.round, self.ledger.stats, self.settings.oracle.calls
+        plan, batch, calls = self.inbox.round, self.inbox.stats, self.settings.oracle.calls
         told = batch if self.asked else None
         absorbed = batch if plan.size and not self.asked else None
         self.totals += batch
@@ -161,18 +161,18 @@ class Engine:
 
     def record(self, pulls: Ints, arms: Ints, values: Floats) -> None:
         """Take values by pull number. Number 0 is imported; a pull's second value is late."""
-        wanted = self.ledger.lacks(pulls)
+        wanted = self.inbox.lacks(pulls)
         if len(pulls) > 1 and not (pulls[1:] > pulls[:-1]).all():
             earliest = np.zeros_like(wanted)
             earliest[np.unique(pulls, return_index=True)[1]] = True
             wanted &= earliest
         if wanted.all():
-            self.ledger.record(pulls, values, self.monitor.watch)
+            self.inbox.record(pulls, values, self.monitor.watch)
             return
         self.extra.add(arms[~wanted], values[~wanted])
         self.monitor.watch(arms[~wanted], values[~wanted])
         self.imported = self.imported + np.bincount(arms[pulls == 0], minlength=len(self.imported))
-        self.ledger.record(pulls[wanted], values[wanted], self.monitor.watch)
+        self.inbox.record(pulls[wanted], values[wanted], self.monitor.watch)
 
     def sweep(self, draw: Callable[[int, Ints], Floats], most: float) -> int:
         """Fill the next block from a simulation with no requests, if it can be done whole.
@@ -180,16 +180,16 @@ class Engine:
         Returns:
             The number of pulls, which is 0 if the block must go the ordinary way.
         """
-        ledger, start = self.ledger, self.desk.cursor
-        if start != ledger.summed or start >= self.limit:
+        inbox, start = self.inbox, self.desk.cursor
+        if start != inbox.summed or start >= self.limit:
             return 0
-        arms = ledger.round.block(start)
+        arms = inbox.round.block(start)
         if len(arms) > min(most, self.limit - start):
             return 0
-        values = self.settings.admit(arms, draw(ledger.round.first + start, arms))
+        values = self.settings.admit(arms, draw(inbox.round.first + start, arms))
         if math.isnan(values.sum()):
             return 0
-        ledger.record_block(arms, values)
+        inbox.record_block(arms, values)
         self.desk.cursor += len(arms)
         return len(arms)
 

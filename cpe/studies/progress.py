@@ -36,7 +36,7 @@ class Bar:
         with self._session.reading() as engine:
             pulls, points = self._pulls(), engine.trace.settled()
             forecast = engine.pilot.learner.forecast() if engine.pilot and engine.asked else None
-            ends = [engine.ledger.round.first - 1 + forecast] if forecast else []
+            ends = [engine.inbox.round.first - 1 + forecast] if forecast else []
             if engine.budget is not None and not engine.settings.priced:
                 ends.append(int(engine.budget))
             state = f"round {engine.rounds + 1:,}"
@@ -53,5 +53,5 @@ class Bar:
             self._bar.close()
 
     def _pulls(self) -> int:
-        ledger = self._session.store.engine.ledger
-        return ledger.round.first - 1 + ledger.told
+        inbox = self._session.store.engine.inbox
+        return inbox.round.first - 1 + inbox.told

@@ -31,8 +31,8 @@ _CONCERNS = (
 def concerns(engine: Engine) -> dict[int, str]:
     """Return a sentence for each kind of assumption that the data contradict."""
     settings = engine.settings
-    seen = engine.totals + engine.extra.stats + engine.ledger.summary()[0]
-    alarms = settings.gate.contradicted(seen), *engine.monitor.alarms(*engine.ledger.unsummed())
+    seen = engine.totals + engine.extra.stats + engine.inbox.summary()[0]
+    alarms = settings.gate.contradicted(seen), *engine.monitor.alarms(*engine.inbox.unsummed())
     return {
         kind: _CONCERNS[kind].format(name_some(settings.arms.pick(arms & settings.oracle.shown), 3))
         for kind, arms in enumerate(alarms)
@@ -45,7 +45,7 @@ def report(engine: Engine, study: Study | None, warnings: list[str]) -> Result:
     settings, oracle = engine.settings, engine.settings.oracle
     pilot = engine.pilot or _stand_in(engine)
     earlier = engine.totals + engine.extra.stats
-    every, unbroken = (earlier + part for part in engine.ledger.summary())
+    every, unbroken = (earlier + part for part in engine.inbox.summary())
     seen, unbroken = pilot.view(every), pilot.view(unbroken)
     # The lazy parts are computed later, when the study's learner may have moved on.
     learner, trace = copy.copy(pilot.learner), engine.trace.copy()
@@ -89,7 +89,7 @@ def report(engine: Engine, study: Study | None, warnings: list[str]) -> Result:
         budget=engine.budget,
         counts=ByArm(settings.arms, every.counts),
         means=ByArm(settings.arms, np.where(every.counts > 0, every.means, np.nan)),
-        rounds=engine.rounds + (engine.asked and engine.ledger.told > 0),
+        rounds=engine.rounds + (engine.asked and engine.inbox.told > 0),
         oracle_calls=engine.oracle_calls,
         forecast=None if forecast is None else int(forecast),
         approximate=bool(oracle.size and settings.noise and settings.noise.approximate),

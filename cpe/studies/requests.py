@@ -40,7 +40,7 @@ def hand_out(store: Store, most: int, holder: Holder) -> Batch | MeasurementErro
         The requests, or the error for an arm that keeps failing, to raise after the commit.
     """
     engine, now = store.engine, time.time()
-    desk, plan = engine.desk, engine.ledger.round
+    desk, plan = engine.desk, engine.inbox.round
     _reclaim(store, now, take_over=bool(holder.run) and desk.cursor >= engine.limit)
     parts: list[Batch] = []
     for lease in [lease for lease in desk.leases if lease.holder is None]:
@@ -71,13 +71,13 @@ def hand_out(store: Store, most: int, holder: Holder) -> Batch | MeasurementErro
 def open_requests(store: Store, lease: Lease) -> Batch:
     """Return the requests of a lease whose pulls have no value yet."""
     batch = _resolve(store, np.arange(lease.start, lease.stop))
-    return batch.only(store.engine.ledger.lacks(batch.pulls))
+    return batch.only(store.engine.inbox.lacks(batch.pulls))
 
 
 def fail(store: Store, ids: Ints) -> None:
     """Reissue a request, unless it has a value or was reissued already."""
     batch = _resolve(store, ids)
-    if store.engine.ledger.lacks(batch.pulls)[0] and store.engine.desk.withdraw(int(ids[0])):
+    if store.engine.inbox.lacks(batch.pulls)[0] and store.engine.desk.withdraw(int(ids[0])):
         _reissue(store, batch)
 
 
@@ -86,7 +86,7 @@ def take_values(store: Store, ids: Ints, values: Floats, given: Any) -> None:
     engine = store.engine
     batch = _resolve(store, ids)
     known = np.full(len(ids), np.nan)
-    new = engine.ledger.lacks(batch.pulls)
+    new = engine.inbox.lacks(batch.pulls)
     if not new.all():
         # A pull with a value: either a repeat, or the slower of a request and its reissue.
         arms, known[~new] = store.told(ids[~new])
@@ -116,7 +116,7 @@ def take_values(store: Store, ids: Ints, values: Floats, given: Any) -> None:
 
 def _resolve(store: Store, ids: Ints) -> Batch:
     """Find each request's pull and arm. The arm is -1 for a first request of a closed round."""
-    desk, plan = store.engine.desk, store.engine.ledger.round
+    desk, plan = store.engine.desk, store.engine.inbox.round
     places = ids - plan.first
     current = (places >= 0) & (places < desk.cursor)
     if current.all():

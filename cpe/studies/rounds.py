@@ -84,7 +84,7 @@ class Round:
         return np.append(0, np.cumsum(widths * steps[at])), widths, rising[at] - steps[at]
 
 
-class Ledger:
+class Inbox:
     """The values of one round. Whole blocks are summed, in order, and then forgotten.
 
     Attributes:

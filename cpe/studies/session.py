@@ -103,7 +103,7 @@ class Session:
     def warn_now_and_then(self) -> None:
         """Check the data each time that the pulls have doubled."""
         engine = self.store.engine
-        pulls = engine.ledger.round.first + engine.ledger.told
+        pulls = engine.inbox.round.first + engine.inbox.told
         if pulls > 2 * self._checked_at + 100:
             self._checked_at = pulls
             with self._lock:

@@ -25,7 +25,7 @@ _ROUND_FIELDS = ("asked", "finished", "charged", "allotted", "rounds", "oracle_c
 
 def dump_round(engine: Engine) -> dict[str, Any]:
     """Describe the open round, and what led up to it."""
-    plan = engine.ledger.round
+    plan = engine.inbox.round
     arms = np.flatnonzero(plan.counts)
     return {
         "first": plan.first,
@@ -121,7 +121,7 @@ def load_pilot(
         counts = None
         for told, absorbed in steps_after(born + pilot.steps):
             counts = pilot.step(codec.unpack(told), codec.unpack(absorbed))
-        planned = np.where(settings.oracle.shown, engine.ledger.round.counts, 0)
+        planned = np.where(settings.oracle.shown, engine.inbox.round.counts, 0)
         same = engine.finished if counts is None else np.array_equal(counts, planned)
         if not same or pilot.steps != stored["steps"]:
             raise ValueError("the learner does not repeat its rounds")

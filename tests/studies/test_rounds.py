@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cpe.studies import rounds
-from cpe.studies.rounds import Ledger, Round, Tally
+from cpe.studies.rounds import Inbox, Round, Tally
 
 counts = st.lists(st.integers(0, 9), min_size=1, max_size=6).filter(any).map(np.array)
 
@@ -49,22 +49,22 @@ def test_sums_and_prefixes_do_not_depend_on_the_order_of_arrival(counts, seed):
     order, rng = np.array(naive_order(counts)), np.random.default_rng(seed)
     values = rng.normal(size=len(order))
     places = rng.permutation(len(order))
-    ledger, watched = Ledger(Round(7, counts)), []
+    inbox, watched = Inbox(Round(7, counts)), []
     for done, place in enumerate(places, 1):
-        assert ledger.lacks(np.array([7 + place]))
-        ledger.record(np.array([7 + place]), values[[place]], lambda _, new: watched.extend(new))
+        assert inbox.lacks(np.array([7 + place]))
+        inbox.record(np.array([7 + place]), values[[place]], lambda _, new: watched.extend(new))
         told = np.isin(np.arange(len(order)), places[:done])
-        assert (ledger.lacks(7 + np.arange(len(order))) == ~told).all()
-        every, unbroken = ledger.summary()
+        assert (inbox.lacks(7 + np.arange(len(order))) == ~told).all()
+        every, unbroken = inbox.summary()
         for arm in range(len(counts)):
             own = order == arm
             prefix = values[own][np.logical_and.accumulate(told[own])]
             assert (every.counts[arm], unbroken.counts[arm]) == (told[own].sum(), len(prefix))
             assert every.sums[arm] == pytest.approx(values[own & told].sum())
             assert unbroken.sums[arm] == pytest.approx(prefix.sum())
-    at_once = Ledger(Round(7, counts))
+    at_once = Inbox(Round(7, counts))
     at_once.record(7 + np.arange(len(order)), values, lambda *_: None)
-    assert same(ledger.stats, at_once.stats)
+    assert same(inbox.stats, at_once.stats)
     assert watched == values.tolist()
 
 

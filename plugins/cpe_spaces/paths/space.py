@@ -46,7 +46,7 @@ class Paths(BuiltInSpace):
     _name = "path"
 
     def __init__(
-        self, edges: Any, source: Any, target: Any, directed: bool = False, backend: str = "auto"
+        self, edges: Any, source: Any, target: Any, directed: bool = False, *, backend: str = "auto"
     ) -> None:
         graph = parse_graph(edges, directed=directed)
         super().__init__(graph.edges, backend)

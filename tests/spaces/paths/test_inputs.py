@@ -83,13 +83,17 @@ def test_a_long_chain_is_one_decision(options):
         (([*TRIANGLE, ("s", "t")], "s", "t", True), "appears twice.*key"),
         (([*TRIANGLE, ("t", "s")], "s", "t"), "appears twice.*key"),
         ((TRIANGLE, "s", "t", "no"), "directed must be True or False; got 'no'"),
-        ((TRIANGLE, "s", "t", False, "gurobi"), "backend.*gurobi"),
         (([], "s", "t"), "edge"),
     ],
 )
 def test_bad_graphs_are_explained(arguments, message):
     with pytest.raises(cpe.InputError, match=message):
         Paths(*arguments)
+
+
+def test_an_unknown_backend_is_named():
+    with pytest.raises(cpe.InputError, match=r"backend.*gurobi"):
+        Paths(TRIANGLE, "s", "t", backend="gurobi")
 
 
 @every_way
