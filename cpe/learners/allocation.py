@@ -188,4 +188,4 @@ class Planner:
 def off_zero(variances: Floats, stats: Stats, tolerance: float) -> Floats:
     """Return `variances`, kept just above zero so that noiseless arms need no special case."""
     scale = max(float(np.abs(stats.means).max()), float(np.sqrt(variances.max())), tolerance)
-    return np.maximum(variances, (1e-14 * (scale or 1.0)) ** 2)
+    return np.maximum(variances, max(1e-14 * (scale or 1.0), 1e-120) ** 2)

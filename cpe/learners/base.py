@@ -167,4 +167,6 @@ class Learner(ABC):
     def _against(self, decision: Mask, seen: Stats) -> Floats | None:
         """Return the means within the radii that suit `decision` least; None if one is infinite."""
         radii = self.radii(seen)
-        return least_favourable(decision, seen.means, radii) if np.isfinite(radii).all() else None
+        if not np.isfinite(radii).all():
+            return None
+        return self.noise.confine(least_favourable(decision, seen.means, radii))

@@ -80,7 +80,7 @@ class Design(Learner):
     def _variances(self) -> Floats:
         """Return the noise model's variances, or else the data's, drawn toward their mean."""
         stats = self.stats
-        if self.problem.noise is not None and stats.counts.min() >= self.noise.warm_up:
+        if self.problem.noise is not None and not self.noise.warm_up(stats).any():
             return self.noise.variances(stats)
         freedom = stats.counts - 1
         pooled = stats.squares.sum() / freedom.sum() if freedom.any() else stats.means.var()

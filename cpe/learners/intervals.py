@@ -62,9 +62,9 @@ class IntervalLearner(Learner):
     def ask(self) -> Ints | None:
         if self.certified:
             return None
-        counts, oracle = self.stats.counts, self.problem.oracle
-        if counts.min() < self.noise.warm_up:
-            return np.maximum(self.noise.warm_up - counts, 0)
+        oracle, missing = self.problem.oracle, self.noise.warm_up(self.stats)
+        if missing.any():
+            return missing
 
         means, radii = self.stats.means, self.radii(self.stats)
         leader = oracle.argmax(means)
@@ -105,7 +105,7 @@ class IntervalLearner(Learner):
         log_time = self.time_power * math.log(max(seen.pulls, 1))
         log_odds = math.log(4 * len(counts)) + log_time - log_level
         radii = self.noise.sigmas(seen) * np.sqrt(2 * log_odds / np.maximum(counts, 1))
-        return np.where(counts >= self.noise.warm_up, radii, np.inf)
+        return np.where(self.noise.warm_up(seen) > 0, np.inf, radii)
 
     def best(self, seen: Stats) -> Mask:
         # Values that arrive after the certificate may move the leader, but not the answer.

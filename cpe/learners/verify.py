@@ -17,6 +17,7 @@ from cpe.learners.base import Learner, Problem
 from cpe.learners.certificate import Certificate
 from cpe.learners.ledger import Ledger, log_total
 from cpe.learners.rivals import Rivals
+from cpe.learners.stakes import planned_stakes, safe_stakes
 from cpe.stats import Stats
 
 _RADII_SHARE = 0.03
@@ -55,8 +56,8 @@ class Verify(Learner):
     It assumes that pulls are independent, also across the arms of one round.
 
     Args:
-        growth: The most that a round adds to the cost so far, as a share of it. A larger
-            value gives fewer rounds and takes more pulls.
+        growth: The most that a round adds to the cost so far, as a share of it, unless that is
+            under two pulls of each open arm. A larger value gives fewer rounds and more pulls.
     """
 
     goals = ("confidence",)
@@ -81,18 +82,22 @@ class Verify(Learner):
     def ask(self) -> Ints | None:
         if self.certified:
             return None
-        missing = np.maximum(self.noise.warm_up - self.stats.counts, 0)
+        missing = self.noise.warm_up(self.stats)
         if missing.any():
             return missing
         self._choose_leader()
+        # The radii have their own share of delta, and can use history and noiseless values.
+        if Learner.gap_bound(self, self.best(self.stats), self.stats) <= self.problem.tolerance:
+            self.certified = True
+            return None
         variances = self._variances()
         if self.ledger is None:
             self.ledger = self._begin_attempt(np.sqrt(variances))
         planner = Planner(self.problem, self.stats, variances, self.rivals)
         plan = planner.plan(_VERIFYING, self.usable) if self.held_at else self._explore(planner)
         nats = self._round_size(plan)
-        self._place_stakes(self.ledger.edges, plan, nats)
         pulls = np.maximum(np.rint(nats * plan.pulls), 1).astype(np.int64)
+        self._place_stakes(self.ledger.edges, plan, nats, variances / pulls)
         return np.where(self.rivals.settled, 0, pulls)
 
     def tell(self, batch: Stats) -> None:
@@ -122,12 +127,12 @@ class Verify(Learner):
         if self.ledger is None or (decision != self.rivals.leader).any():
             return bound
         granted = self.problem.tolerance if (self.rivals.settled != self.proven).any() else 0.0
-        if self.certified:
+        if self.rivals.settled.all():
             return min(bound, granted)
         return min(bound, granted + self._certificate(self.ledger, granted).further_tolerance())
 
     def in_doubt(self, decision: Mask, seen: Stats) -> Mask:
-        return ~self.rivals.settled
+        return ~self.rivals.settled & (not self.certified)
 
     def forecast(self) -> int | None:
         """Extrapolate each known rival's evidence, at today's proportions of the open arms."""
@@ -136,11 +141,10 @@ class Verify(Learner):
             return 0
         if self.ledger is None or not len(rivals.masks):
             return None
-        errors = rivals.flips @ (self._variances() / stats.counts)
-        edges = np.maximum(rivals.flips @ (rivals.signs * stats.means) + tolerance, np.sqrt(errors))
+        gaps, errors = self._known_gaps(tolerance)
         capitals = self._certificate(self.ledger, tolerance).capitals(rivals.masks)
         lacking = np.maximum(self.ledger.threshold - log_total(capitals), 0)
-        factor = max(float((lacking * 2 * errors / edges**2).max()), self.growth)
+        factor = max(float((2 * lacking / np.maximum(gaps / errors, 1) ** 2).max()), self.growth)
         return int(np.ceil(factor * stats.counts[~rivals.settled].sum()))
 
     def state(self) -> dict[str, Any]:
@@ -167,6 +171,12 @@ class Verify(Learner):
     def _variances(self) -> Floats:
         variances = self.noise.variances(self.stats, self.rivals.signs)
         return off_zero(variances, self.stats, self.problem.tolerance)
+
+    def _known_gaps(self, tolerance: float) -> tuple[Floats, Floats]:
+        """Return each known rival's estimated gap plus `tolerance`, and its standard error."""
+        flips, stats = self.rivals.flips, self.stats
+        gaps = flips @ (self.rivals.signs * stats.means) + tolerance
+        return gaps, np.sqrt(flips @ (self._variances() / stats.counts))
 
     def _certificate(self, ledger: Ledger, tolerance: float) -> Certificate:
         return Certificate(self.problem.oracle, ledger, self.rivals, tolerance)
@@ -221,9 +231,13 @@ class Verify(Learner):
         most = _NATS_PER_GROWTH * self.growth
         return max(min(growth / price, most), 2 * float(costs[~self.rivals.settled].sum()) / price)
 
-    def _place_stakes(self, edges: Floats, plan: Plan, nats: float) -> None:
-        """Size each bettor's stake as a gain over a variance, before the round is measured."""
+    def _place_stakes(self, edges: Floats, plan: Plan, nats: float, spreads: Floats) -> None:
+        """Fix the stakes of a round, in which each arm's mean has the variance `spreads`."""
         gains = edges if self.held_at else edges - self.problem.tolerance - self.regret
-        self.stakes = 2 * nats * np.maximum(gains, 0) / np.maximum(edges, plan.finest) ** 2
+        gaps, errors = self._known_gaps(self.usable)
+        self.stakes = np.minimum(
+            planned_stakes(edges, gains, plan.finest, nats),
+            safe_stakes(edges, gaps, errors, self.rivals.flips @ spreads),
+        )
         least, most = min(plan.finest / 4, edges[-1]), 2 * plan.widest + 4 * self.problem.tolerance
         self.bettors = np.flatnonzero((least <= edges) & (edges <= most))[::-1]

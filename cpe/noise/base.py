@@ -8,8 +8,22 @@ from typing import ClassVar
 import numpy as np
 
 from cpe.arrays import Floats, Ints, Mask
+from cpe.errors import InputError
 from cpe.labels import Arms
 from cpe.stats import Stats
+
+SCALES = 1e-100, 1e100
+"""The least and the greatest sigma or range whose squares and stakes floats can hold."""
+
+
+def checked_scales(scales: Floats, arms: Arms, what: str) -> Floats:
+    """Return `scales`, or refuse one that is neither 0 nor within `SCALES`."""
+    for at in np.flatnonzero((scales > 0) & ((scales < SCALES[0]) | (scales > SCALES[1])))[:1]:
+        raise InputError(
+            f"{what} must be from {SCALES[0]:g} to {SCALES[1]:g}; got {scales[at]:g} for arm "
+            f"{arms[int(at)]!r}. Change the unit of the values"
+        )
+    return scales
 
 
 class Noise(ABC):
@@ -26,14 +40,15 @@ class Noise(ABC):
 class ArmNoise(ABC):
     """A noise model as arrays. `noise[mask]` keeps some arms, and `-noise` negates the values."""
 
-    warm_up: ClassVar[int] = 1
-    """The pulls that each arm needs before its radius and evidence can be used."""
-
     @abstractmethod
     def __getitem__(self, arms: Mask) -> ArmNoise: ...
 
     def __neg__(self) -> ArmNoise:
         return self
+
+    def warm_up(self, stats: Stats) -> Ints:
+        """Return the pulls that each arm still needs before its radius and evidence can be used."""
+        return np.maximum(1 - stats.counts, 0)
 
     def admit(self, arms: Ints, values: Floats) -> Floats:
         """Return `values` as they enter a study: capped if asked, NaN where they are refused."""
@@ -46,6 +61,10 @@ class ArmNoise(ABC):
     def limits(self, arm: int) -> tuple[float, float]:
         """Return the least and the greatest value of `arm`."""
         return -np.inf, np.inf
+
+    def confine(self, means: Floats) -> Floats:
+        """Return the nearest means that the model allows, one for each arm."""
+        return means
 
     def contradicted(self, stats: Stats) -> Mask:
         """Return the arms whose values spread far more than this model allows."""
@@ -74,7 +93,7 @@ class ArmNoise(ABC):
         log_odds = np.log(max(len(counts), 1)) - np.log(level)
         spread = _MIXTURE_PULLS * growth * (2 * log_odds + np.log(growth))
         radii = self.sigmas(stats) * np.sqrt(spread) / counts
-        return np.where(stats.counts >= self.warm_up, radii, np.inf)
+        return np.where(self.warm_up(stats) > 0, np.inf, radii)
 
     def evidence(self, stakes: Floats, signs: Floats, before: Stats, batch: Stats) -> Floats:
         """Return the log-evidence of one round, by stake (rows) and arm (columns).

@@ -11,7 +11,7 @@ import numpy as np
 from cpe.arrays import Floats, Ints, Mask
 from cpe.errors import InputError
 from cpe.labels import Arms, as_number
-from cpe.noise.base import ArmNoise, Noise
+from cpe.noise.base import ArmNoise, Noise, checked_scales
 from cpe.stats import Stats
 
 _MOST_AT_RISK = 0.8
@@ -57,6 +57,7 @@ class Bounded(Noise):
             raise InputError(
                 f"Bounded needs low < high; got {low[at]:g} and {high[at]:g} for arm {arms[at]!r}"
             )
+        checked_scales(high - low, arms, "the width of Bounded")
         return _BoundedArms(low, high, self.clip)
 
 
@@ -81,11 +82,14 @@ class _BoundedArms(ArmNoise):
             return super().expects(arm)
         return (
             f"a number from {self.low[arm]:.15g} to {self.high[arm]:.15g} "
-            "(widen Bounded, or pass clip=True to cap values)"
+            "(a new study can have a wider Bounded, or clip=True to cap values)"
         )
 
     def limits(self, arm: int) -> tuple[float, float]:
         return float(self.low[arm]), float(self.high[arm])
+
+    def confine(self, means: Floats) -> Floats:
+        return np.clip(means, self.low, self.high)
 
     def sigmas(self, stats: Stats) -> Floats:
         return (self.high - self.low) / 2

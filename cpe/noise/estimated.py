@@ -7,10 +7,14 @@ from typing import ClassVar
 
 import numpy as np
 
-from cpe.arrays import Floats, Mask
+from cpe.arrays import Floats, Ints, Mask
 from cpe.labels import Arms
 from cpe.noise.base import ArmNoise, Noise
 from cpe.stats import Stats
+
+_FIRST_PULLS = 20
+_SILENT_PULLS = 320
+"""While no arm's values have varied, the first pulls are doubled, up to this many."""
 
 _BORROWED_PULLS = 10
 """A quiet arm is credited with this many pulls at the mean variance of all arms."""
@@ -31,10 +35,15 @@ class Estimated(Noise):
 
 
 class _EstimatedArms(ArmNoise):
-    warm_up: ClassVar[int] = 20
-
     def __getitem__(self, arms: Mask) -> ArmNoise:
         return self
+
+    def warm_up(self, stats: Stats) -> Ints:
+        least = _FIRST_PULLS
+        if len(stats.counts) and not stats.squares.any():
+            # No arm has varied yet: either there is no noise, or the events are rare.
+            least = int(np.clip(2 * stats.counts.min(), _FIRST_PULLS, _SILENT_PULLS))
+        return np.maximum(least - stats.counts, 0)
 
     def sigmas(self, stats: Stats) -> Floats:
         own, counts = stats.variances, np.maximum(stats.counts, 1)

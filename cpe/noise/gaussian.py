@@ -11,7 +11,7 @@ import numpy as np
 from cpe.arrays import Floats, Mask
 from cpe.errors import InputError
 from cpe.labels import Arms, as_number
-from cpe.noise.base import ArmNoise, Noise
+from cpe.noise.base import ArmNoise, Noise, checked_scales
 from cpe.stats import Stats
 
 _FALSE_ALARM = 1e-6
@@ -38,7 +38,7 @@ class Gaussian(Noise):
                 )
 
     def bind(self, arms: Arms) -> ArmNoise:
-        return _GaussianArms(arms.spread(self.sigma, "sigma"))
+        return _GaussianArms(checked_scales(arms.spread(self.sigma, "sigma"), arms, "sigma"))
 
 
 @dataclass(frozen=True, eq=False)

@@ -98,8 +98,8 @@ def test_tied_means_are_certified_only_with_a_tolerance(learner):
 def test_noiseless_ties_end_after_the_warm_up(learner, noise):
     bandit = Bandit([0.1, 0.2, 0.3], 0)
     start(learner, Family(3, [{0, 1}, {2}]), noise=noise)
-    assert finish(learner, bandit, rounds=2) is not None
-    assert bandit.counts == [learner.noise.warm_up] * 3
+    assert finish(learner, bandit, rounds=6) is not None
+    assert bandit.counts == [320 if noise.approximate else 1] * 3
 
 
 @each(CONFIDENCE)

@@ -251,3 +251,38 @@ def test_a_restored_learner_asks_for_the_same_pulls(tolerance):
         counts = learner.ask()
         assert np.array_equal(twin.ask(), counts)
     assert twin.certified
+
+
+@pytest.mark.parametrize("sigmas", [[0.01, 0.01, 0.01, 5], [0.1, 0.1, 0.1, 5], [5, 0, 0, 0]])
+def test_quiet_arms_do_not_ruin_the_bets_against_a_noisy_one(sigmas):
+    means, sigmas = dict(enumerate([1, 0.7, 0.4, 0])), dict(enumerate(sigmas))
+    results = runs(
+        best_of(4), cpe.Simulator.gaussian(means, sigmas), 20, noise=cpe.Gaussian(sigmas)
+    )
+    assert mean_of(results) < 4 * cpe.lower_bound(best_of(4), means, sigmas, 0.05).pulls
+
+
+def test_history_that_is_enough_ends_the_search():
+    study = cpe.Study(best_of(2), noise=NOISE)
+    study.add_history(dict(enumerate(np.random.default_rng(0).normal([[0.3], [0]], 0.5, (2, 999)))))
+    result = study.run(lambda arm: 0.0)
+    assert (result.status, result.best, result.pulls, result.gap_bound) == ("certified", {0}, 0, 0)
+
+
+def test_a_tie_with_no_noise_needs_no_tolerance():
+    result = cpe.explore(best_of(3), [1, 1, 0].__getitem__, noise=cpe.Gaussian(0))
+    assert (result.status, result.pulls) == ("certified", 3) and result.best != {2}
+
+
+@pytest.mark.parametrize("algorithm", ["verify", cpe.CLUCB(batch=0.5)])
+def test_estimated_noise_does_not_take_a_silent_start_for_no_noise(algorithm):
+    source = cpe.Simulator.bernoulli({0: 0.0, 1: 0.0, 2: 0.02})
+    settings = {"noise": cpe.Estimated(), "tolerance": 0.005, "algorithm": algorithm}
+    assert all(result.best == {2} for result in runs(best_of(3), source, 10, **settings))
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e-95, 1e95])
+def test_extreme_scales_end(scale):
+    noise = cpe.Estimated() if scale < 1e-100 else cpe.Gaussian(scale)
+    source = cpe.Simulator.gaussian({0: 0.0, 1: 3 * scale}, scale)
+    assert cpe.explore(best_of(2), source, noise=noise, seed=0).best == {1}
