@@ -35,7 +35,7 @@ class Oracle:
             raise InputError(
                 f"space must be a cpe.DecisionSpace, such as cpe.make_space returns; got {space!r}"
             )
-        if not hasattr(space, "arms"):
+        if not isinstance(getattr(space, "arms", None), Arms):
             raise SpaceError(f"{type(space).__name__}.__init__ must call super().__init__(arms)")
         self.space = space
         self.arms = Arms(space.arms)

@@ -32,9 +32,14 @@ class Stats:
     def of(cls, size: int, arms: Ints, values: Floats) -> Stats:
         """Summarise `values`, where `arms` holds the position of each one's arm."""
         counts = np.bincount(arms, minlength=size).astype(np.int64)
-        sums = np.bincount(arms, values, size).astype(float)
-        deviations = values - (sums / np.maximum(counts, 1))[arms]
-        return cls(counts, sums, np.bincount(arms, deviations**2, size).astype(float))
+        # Summing distances from one of each arm's values keeps small differences of large ones.
+        origins = np.zeros(size)
+        origins[arms] = values
+        offsets = values - origins[arms]
+        sums = np.bincount(arms, offsets, size)
+        offsets -= (sums / np.maximum(counts, 1))[arms]
+        squares = np.bincount(arms, offsets**2, size).astype(float)
+        return cls(counts, sums + origins * counts, squares)
 
     @property
     def means(self) -> Floats:

@@ -205,3 +205,15 @@ def test_bad_arguments_are_explained():
         check_space(Pairs)
     with pytest.raises(cpe.InputError, match="trials must be a whole number of at least 1"):
         check_space(Pairs(range(3)), trials=0)
+
+
+def test_arms_that_were_set_by_hand_are_caught():
+    class Forgetful(cpe.DecisionSpace):
+        def __init__(self):
+            self.arms = ["a", "b"]
+
+        def argmax(self, weights):
+            return weights > 0
+
+    with pytest.raises(cpe.SpaceError, match=r"must call super\(\).__init__"):
+        cpe.testing.check_space(Forgetful())

@@ -82,13 +82,15 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _dispatch(words: list[str]) -> int:
     program: list[str] = []
+    runs = words[:2] == ["study", "run"]
     # argparse would drop a second "--", and that one belongs to the user's program.
-    if words[:2] == ["study", "run"] and "--" in words:
+    if runs and "--" in words:
         words, program = words[: words.index("--")], words[words.index("--") + 1 :]
     try:
         options, unknown = build_parser().parse_known_args(words)
         if unknown:
-            options.parser.error(f"unknown arguments: {' '.join(unknown)}")
+            hint = "; put -- before the program" if runs and not program else ""
+            options.parser.error(f"unknown arguments: {' '.join(unknown)}{hint}")
     except SystemExit as stop:
         return int(stop.code or 0)
     options.program = program

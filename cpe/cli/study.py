@@ -71,10 +71,12 @@ def add_commands(commands: Any) -> None:
 
     parser = step("import", _import, "old.csv --arms source,target --value ms")
     parser.add_argument("file", metavar="TABLE", help="one earlier measurement a row")
+    parser.add_argument("--again", action="store_true", help="even if it equals an earlier import")
     shared.add_table_options(parser, value=False)
 
     add = step("export", _export, "values.csv").add_argument
-    add("file", metavar="TABLE", help="a .csv, .tsv or .xlsx file, which is replaced")
+    add("file", metavar="TABLE", help="a .csv, .tsv or .xlsx file")
+    add("--overwrite", action="store_true", help="replace TABLE if it exists")
 
 
 def _new(options: Options) -> None:
@@ -159,8 +161,8 @@ def _budget(options: Options) -> None:
 def _import(options: Options) -> None:
     """Add earlier measurements, which cost no budget.
 
-    By default the columns are those that export writes. Import a file only once: its
-    values would count twice, and void the guarantee.
+    By default the columns are those that export writes. A repeat of an earlier import
+    is skipped. Tables must not overlap: values that count twice void the guarantee.
     """
     with _open(options) as study:
         arms = study.space.arms
@@ -175,18 +177,18 @@ def _import(options: Options) -> None:
                 f"{options.file} has the arms {name_some(log.arms)}, but the study has "
                 f"{name_some(arms)}; check --arms"
             )
-        study.add_history(history)
+        imported = study.add_history(history, again=options.again)
         count = sum(map(len, history.values()))
         if left_out := sum(log.counts.values()) - count:
             message = f"{options.file}: left out {left_out:,} values of arms that the study lacks"
             warnings.warn(message, DataWarning, stacklevel=1)
-        _confirm(options, study, f"Imported {count:,} values of {len(history):,} arms.")
+        _confirm(options, study, f"Imported {imported:,} values of {len(history):,} arms.")
 
 
 def _export(options: Options) -> None:
     """Write every measurement to a table."""
     with _open(options) as study:
-        study.export(options.file)
+        study.export(options.file, overwrite=options.overwrite)
         _confirm(options, study, f"Wrote {options.file}.")
 
 

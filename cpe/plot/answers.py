@@ -9,14 +9,13 @@ import numpy as np
 
 from cpe.arrays import Floats, Ints, Mask
 from cpe.errors import InputError
-from cpe.plot.canvas import BLUE, INK, MOST_NAMES, ORANGE, axes, caption, pull_shades
+from cpe.plot.canvas import BLUE, INK, MOST_NAMES, ORANGE, axes, caption, expect, pull_shades
 from cpe.plot.networks import draw_network
 from cpe.space import DecisionSpace
+from cpe.studies.result import Result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-    from cpe.studies.result import Result
 
 _MOST_NUMBERS = 200
 _DIGITS = ((0.01, 0.2, ".3f"), (0.2, 10, ".2f"), (10, 100, ".1f"), (100, 1e5, ".0f"))
@@ -48,6 +47,7 @@ def decision(
         >>> cpe.plot.decision(space, result).get_xlabel()
         'pulls'
     """
+    expect(result, Result, "cpe.explore or study.result()")
     arms = space.arms
     counts = arms.vector(result.counts, "the result").astype(np.int64)
     chosen = arms.mask(result.best or ())

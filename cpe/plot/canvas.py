@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cpe.arrays import Ints
+from cpe.errors import InputError
 from cpe.extras import require
 
 if TYPE_CHECKING:
@@ -24,6 +25,14 @@ def axes(ax: Axes | None, size: tuple[float, float] = (7, 4)) -> Axes:
         ax = require("matplotlib.pyplot", "plot").subplots(figsize=size, layout="constrained")[1]
     ax.spines[["top", "right"]].set_visible(False)
     return ax
+
+
+def expect(given: Any, kind: type, source: str) -> None:
+    """Refuse what a plot cannot draw, and say where the right thing comes from."""
+    if not isinstance(given, kind):
+        raise InputError(
+            f"this plot draws a cpe.{kind.__name__}, from {source}; got a {type(given).__name__}"
+        )
 
 
 def caption(label: Any, longest: int = 28) -> str:

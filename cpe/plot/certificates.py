@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cpe.errors import InputError
-from cpe.plot.canvas import BLUE, GREY, INK, ORANGE, axes, plain_ticks
+from cpe.plot.canvas import BLUE, GREY, INK, ORANGE, axes, expect, plain_ticks
+from cpe.studies.result import Result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-    from cpe.studies.result import Result
 
 
 def progress(result: Result, *, label: str | None = None, ax: Axes | None = None) -> Axes:
@@ -33,6 +32,7 @@ def progress(result: Result, *, label: str | None = None, ax: Axes | None = None
         >>> cpe.plot.progress(result).get_xscale()
         'log'
     """
+    expect(result, Result, "cpe.explore or study.result()")
     if result.gap_bound is None:
         raise InputError("this result has no gap bound to draw; explore with noise= to get one")
     ax = axes(ax)

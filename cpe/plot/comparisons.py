@@ -7,7 +7,7 @@ from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 from cpe.errors import InputError
-from cpe.plot.canvas import BLUE, GREY, INK, ORANGE, axes, caption, plain_ticks
+from cpe.plot.canvas import BLUE, GREY, INK, ORANGE, axes, caption, expect, plain_ticks
 from cpe.studies.comparison_report import Comparison, Summary
 
 if TYPE_CHECKING:
@@ -59,8 +59,7 @@ def _curves(
     comparison: Comparison, ax: Axes | None, x: str, y: str, band: tuple[str, str] | None
 ) -> Axes:
     """Draw a line for each learner, and for each value of any other swept setting."""
-    if not isinstance(comparison, Comparison):
-        raise InputError(f"this plots what cpe.compare returns; got {type(comparison).__name__}")
+    expect(comparison, Comparison, "cpe.compare")
     rows = comparison.rows
     if getattr(rows[0], x) is None:
         raise InputError(f"this comparison has no {x}; run cpe.compare with {x}=[...]")

@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cpe.plot.canvas import BLUE, GREY, MOST_NAMES, ORANGE, axes, caption, plain_ticks
+from cpe.analysis.complexities import Complexity
+from cpe.plot.canvas import BLUE, GREY, MOST_NAMES, ORANGE, axes, caption, expect, plain_ticks
 from cpe.reports import format_cell
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-    from cpe.analysis.complexities import Complexity
 
 
 def complexities(report: Complexity, *, ax: Axes | None = None) -> Axes:
@@ -31,6 +30,7 @@ def complexities(report: Complexity, *, ax: Axes | None = None) -> Axes:
         >>> cpe.plot.complexities(cpe.complexity(space, [1.0, 0.5, 0.0])).get_yscale()
         'log'
     """
+    expect(report, Complexity, "cpe.complexity")
     ax = axes(ax, (8, 4))
     ours = report.per_arm.array
     order = np.argsort(-ours, kind="stable")

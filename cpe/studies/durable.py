@@ -166,6 +166,7 @@ class FileStore(Store):
         if budget != engine.budget:
             engine.set_budget(budget)
         snapshots.load_desk(engine.desk, self._get("requests"))
+        engine.imports, engine.refused = self._get("checks", absent=((), ()))
         (stored,) = self._sql.execute(
             "SELECT coalesce(max(number), 0) FROM measurements"
         ).fetchone()
@@ -210,8 +211,12 @@ class FileStore(Store):
 
     def _moving_parts(self) -> dict[str, Any]:
         engine = self.engine
-        desk = snapshots.dump_desk(engine.desk)
-        return {"revision": engine.revision, "budget": engine.budget, "requests": desk}
+        return {
+            "revision": engine.revision,
+            "budget": engine.budget,
+            "requests": snapshots.dump_desk(engine.desk),
+            "checks": (engine.imports, engine.refused),
+        }
 
     def _steps(self, revision: int) -> Iterator[Any]:
         query = "SELECT value FROM steps WHERE revision > ? ORDER BY revision"
@@ -230,9 +235,9 @@ class FileStore(Store):
             query = f"SELECT {columns} FROM {table} WHERE request IN ({','.join('?' * len(some))})"
             yield from self._sql.execute(query, some).fetchall()
 
-    def _get(self, name: str) -> Any:
+    def _get(self, name: str, absent: Any = None) -> Any:
         row = self._sql.execute("SELECT value FROM progress WHERE name = ?", [name]).fetchone()
-        return codec.loads(row[0])
+        return absent if row is None and absent is not None else codec.loads(row[0])
 
     def _put(self, table: str, entries: Mapping[str, Any]) -> None:
         for name, value in entries.items():

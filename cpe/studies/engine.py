@@ -38,6 +38,8 @@ class Engine:
         totals: The values from before the open round.
         extra: Imported and late values since, which the learner absorbs between rounds.
         imported: Each arm's number of imported values.
+        imports: A digest of each history that was imported.
+        refused: The arms that gave a finite value which the noise model rules out.
         charged: The cost of the closed rounds.
         allotted: The budget as it was when the learner started.
         delta_spent: The part of delta that learners have used up.
@@ -54,6 +56,8 @@ class Engine:
         self.totals = Stats.empty(size)
         self.extra = Tally(size)
         self.imported = np.zeros(size, np.int64)
+        self.imports: tuple[str, ...] = ()
+        self.refused: tuple[int, ...] = ()
         self.budget = self.allotted = settings.budget
         self.charged = self.delta_spent = 0.0
         self.rounds = self.oracle_calls = self.revision = 0
@@ -173,6 +177,11 @@ class Engine:
         self.monitor.watch(arms[~wanted], values[~wanted])
         self.imported = self.imported + np.bincount(arms[pulls == 0], minlength=len(self.imported))
         self.inbox.record(pulls[wanted], values[wanted], self.monitor.watch)
+
+    def note_refusals(self, arms: Ints, values: Floats) -> None:
+        """Remember the arms of those raw `values` that are finite, yet were not admitted."""
+        outside = np.isfinite(values) & np.isnan(self.settings.admit(arms, values))
+        self.refused = tuple(sorted({*self.refused, *arms[outside].tolist()}))
 
     def sweep(self, draw: Callable[[int, Ints], Floats], most: float) -> int:
         """Fill the next block from a simulation with no requests, if it can be done whole.

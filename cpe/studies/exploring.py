@@ -7,9 +7,10 @@ from typing import Any
 
 from cpe.noise import Noise
 from cpe.space import DecisionSpace
+from cpe.studies.concerns import concerns
 from cpe.studies.engine import Engine
 from cpe.studies.pilot import Idle
-from cpe.studies.reporting import concerns, report
+from cpe.studies.reporting import report
 from cpe.studies.result import Result
 from cpe.studies.session import Session
 from cpe.studies.settings import configure

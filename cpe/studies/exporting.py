@@ -9,11 +9,16 @@ from cpe.errors import InputError
 from cpe.studies.session import Session
 
 
-def export(session: Session, path: Path) -> None:
+def export(session: Session, path: Path, overwrite: bool) -> None:
     """Write each measurement's id, arm and value, with a column for each part of a tuple label."""
     rows, own = session.rows(), session.store.path
     if own is not None and path.exists() and path.samefile(own):
         raise InputError(f"{path} is the study itself; export to another file")
+    if path.exists() and not overwrite:
+        raise InputError(
+            f"{path} exists already; choose another name, or pass overwrite=True (--overwrite on "
+            "the command line)"
+        )
     arms = session.settings.arms
     lengths = {len(arm) if isinstance(arm, tuple) else 0 for arm in arms}
     parts = lengths.pop() if len(lengths) == 1 else 0

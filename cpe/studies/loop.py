@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from cpe.arrays import Floats, Ints
-from cpe.data.sources import Stream
+from cpe.data.sources import Stream, as_numbers
 from cpe.errors import InputError, MeasurementError, StorageError
 from cpe.labels import as_number
 from cpe.studies import requests
@@ -243,6 +243,8 @@ class Loop:
         good = ~np.isnan(values)
         self._finished.append((ids[good], values[good]))
         if error:
+            with self._session.writing() as engine:
+                engine.note_refusals(arms, as_numbers(answers))
             raise error
 
     def _flush(self) -> None:

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cpe.arrays import Mask
-from cpe.labels import ByArm, Decision, name_some
+from cpe.labels import ByArm, Decision
 from cpe.stats import Stats
+from cpe.studies.concerns import remarks
 from cpe.studies.engine import Engine
 from cpe.studies.pilot import Pilot
 from cpe.studies.result import Points, Result, Status
@@ -18,26 +19,6 @@ from cpe.studies.settings import learner_name
 
 if TYPE_CHECKING:
     from cpe.studies.study import Study
-
-_NOT_IID = "The guarantee assumes independent values from a fixed distribution, and may not hold."
-_CONCERNS = (
-    "The values of {} spread far more than sigma allows, so the guarantee does not hold. "
-    "Raise sigma, or use cpe.Bounded or cpe.Estimated.",
-    f"The values of {{}} drift over time. {_NOT_IID}",
-    f"Successive values of {{}} are strongly correlated. {_NOT_IID} Space the measurements out.",
-)
-
-
-def concerns(engine: Engine) -> dict[int, str]:
-    """Return a sentence for each kind of assumption that the data contradict."""
-    settings = engine.settings
-    seen = engine.totals + engine.extra.stats + engine.inbox.summary()[0]
-    alarms = settings.gate.contradicted(seen), *engine.monitor.alarms(*engine.inbox.unsummed())
-    return {
-        kind: _CONCERNS[kind].format(name_some(settings.arms.pick(arms & settings.oracle.shown), 3))
-        for kind, arms in enumerate(alarms)
-        if (arms & settings.oracle.shown).any()
-    }
 
 
 def report(engine: Engine, study: Study | None, warnings: list[str]) -> Result:
@@ -93,7 +74,7 @@ def report(engine: Engine, study: Study | None, warnings: list[str]) -> Result:
         oracle_calls=engine.oracle_calls,
         forecast=None if forecast is None else int(forecast),
         approximate=bool(oracle.size and settings.noise and settings.noise.approximate),
-        notes=(*learner.notes(), *warnings),
+        notes=(*learner.notes(), *remarks(settings, every, certified), *warnings),
         algorithm=learner_name(settings.learner),
         goal=settings.goal,
         delta=settings.delta,

@@ -81,8 +81,12 @@ def fail(store: Store, ids: Ints) -> None:
         _reissue(store, batch)
 
 
-def take_values(store: Store, ids: Ints, values: Floats, given: Any) -> None:
-    """Record all the values, or raise and record none. `given` holds them as the user gave them."""
+def take_values(store: Store, ids: Ints, values: Floats, given: Any) -> MeasurementError | None:
+    """Record all the values or none. `given` holds them as the user gave them.
+
+    Returns:
+        None, or the error for a refused value, to raise after the commit.
+    """
     engine = store.engine
     batch = _resolve(store, ids)
     known = np.full(len(ids), np.nan)
@@ -96,11 +100,12 @@ def take_values(store: Store, ids: Ints, values: Floats, given: Any) -> None:
             if retry := retries.get(int(ids[at])):
                 new[at], batch.arms[at] = True, retry.arm
     checked = np.flatnonzero(batch.arms >= 0)
-    values = values.copy()
-    values[checked] = engine.settings.admit(batch.arms[checked], values[checked])
+    raw, values = values[checked], values.copy()
+    values[checked] = engine.settings.admit(batch.arms[checked], raw)
     for at in checked[np.isnan(values[checked])][:1].tolist():
         arm = int(batch.arms[at])
-        raise MeasurementError(engine.settings.refusal(arm, given[at]), engine.settings.arms[arm])
+        engine.note_refusals(batch.arms[checked], raw)
+        return MeasurementError(engine.settings.refusal(arm, given[at]), engine.settings.arms[arm])
     if len(ids) > 1 and not (ids[1:] > ids[:-1]).all():
         _, earliest, group = np.unique(ids, return_index=True, return_inverse=True)
         again = earliest[group] != np.arange(len(ids))
@@ -112,6 +117,7 @@ def take_values(store: Store, ids: Ints, values: Floats, given: Any) -> None:
         )
     store.append(ids[new], batch.arms[new], values[new])
     engine.record(batch.pulls[new], batch.arms[new], values[new])
+    return None
 
 
 def _resolve(store: Store, ids: Ints) -> Batch:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import sys
 import threading
@@ -17,11 +18,16 @@ from cpe.arrays import Floats, Ints
 from cpe.data.sources import as_numbers, listed
 from cpe.errors import DataWarning, InputError, MeasurementError
 from cpe.studies import requests
+from cpe.studies.concerns import concerns
 from cpe.studies.engine import Engine
 from cpe.studies.leases import Holder
-from cpe.studies.reporting import concerns
 from cpe.studies.rounds import BLOCK
 from cpe.studies.stores import Store
+
+_IMPORTED_BEFORE = (
+    "This history was skipped, because the study has imported the very same values before. If "
+    "they really are new measurements, pass again=True (--again on the command line)."
+)
 
 
 class Session:
@@ -73,15 +79,24 @@ class Session:
     def tell(self, ids: Ints, values: Floats, given: Any) -> None:
         """Record all the values or none. `given` holds them as the user gave them."""
         with self.writing():
-            requests.take_values(self.store, ids, values, given)
+            error = requests.take_values(self.store, ids, values, given)
+        if error:
+            raise error
 
-    def add_history(self, history: Any) -> None:
-        """Record all the values of a mapping by arm or of a `Replay`, or none."""
+    def add_history(self, history: Any, again: bool = False) -> int:
+        """Record all the values of a mapping by arm or of a `Replay`, or none. Return how many."""
         arms, values = self._history(history)
-        unasked = np.zeros(len(arms), np.int64)
+        unasked, order = np.zeros(len(arms), np.int64), np.lexsort((values, arms))
+        content = np.concatenate([arms[order], values[order] + 0.0]).astype("<f8")
+        digest = hashlib.sha256(content.tobytes()).hexdigest()
         with self.writing() as engine:
-            self.store.append(unasked, arms, values)
-            engine.record(unasked, arms, values)
+            if again or digest not in engine.imports or not len(values):
+                self.store.append(unasked, arms, values)
+                engine.record(unasked, arms, values)
+                engine.imports += (digest,)
+                return len(values)
+        warnings.warn(_IMPORTED_BEFORE, DataWarning, stacklevel=_callers_level())
+        return 0
 
     def rows(self) -> Iterator[tuple[int | None, int, float]]:
         """Return the request, arm and value of every measurement so far, lazily."""

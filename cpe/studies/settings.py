@@ -15,6 +15,7 @@ from cpe.errors import InputError
 from cpe.labels import Arms, as_number
 from cpe.learners.base import Goal, Learner
 from cpe.noise import ArmNoise, Estimated, Noise
+from cpe.noise.base import SCALES
 from cpe.oracle import Oracle
 from cpe.registry import registry
 from cpe.space import DecisionSpace
@@ -81,8 +82,10 @@ class Settings:
     def refusal(self, arm: int, value: Any) -> str:
         """Say why `admit` refused `value`."""
         value = value.item() if isinstance(value, np.generic) else value
-        huge = _LARGEST < abs(as_number(value)) < math.inf
-        expected = f"a size below {_LARGEST:g} (rescale)" if huge else self.gate.expects(arm)
+        size = abs(as_number(value))
+        expected = self.gate.expects(arm) if size < math.inf else "a finite number"
+        if _LARGEST < size < math.inf:
+            expected = f"a size below {_LARGEST:g} (rescale)"
         return f"arm {self.arms[arm]!r} gave {value!r}; expected {expected}"
 
     def checked_budget(self, budget: Any) -> float:
@@ -117,8 +120,10 @@ def configure(
             f"delta is the chance of a wrong answer, above 0 and below 1, such as 0.05 for 95% "
             f"confidence; got {delta!r}"
         )
-    if tolerance is not None and not 0 <= as_number(tolerance) < math.inf:
-        raise InputError(f"tolerance must be a finite number of at least 0; got {tolerance!r}")
+    if tolerance is not None and not 0 <= as_number(tolerance) <= SCALES[1]:
+        raise InputError(
+            f"tolerance must be a number up to {SCALES[1]:g}, and at least 0; got {tolerance!r}"
+        )
     if expire_after is not None and not 0 <= as_number(expire_after) < math.inf:
         raise InputError(f"expire_after must be at least 0 seconds, or None; got {expire_after!r}")
     if noise is not None and not isinstance(noise, Noise):

@@ -17,10 +17,11 @@ from cpe.errors import InputError, MeasurementError
 from cpe.noise import Noise
 from cpe.space import DecisionSpace
 from cpe.studies import requests
+from cpe.studies.concerns import concerns
 from cpe.studies.engine import Engine
 from cpe.studies.leases import Holder
 from cpe.studies.loop import Loop
-from cpe.studies.reporting import concerns, report
+from cpe.studies.reporting import report
 from cpe.studies.result import Result
 from cpe.studies.session import Session
 from cpe.studies.settings import NOISE_NEEDED, configure
@@ -218,15 +219,17 @@ class Study:
         with self._session.writing() as engine:
             engine.raise_budget(engine.settings.checked_budget(budget))
 
-    def add_history(self, history: Any) -> None:
-        """Import earlier measurements. They cost no budget.
+    def add_history(self, history: Any, *, again: bool = False) -> int:
+        """Import earlier measurements, and return how many. They cost no budget.
 
         Args:
             history: A mapping of arms to lists of values, or a `Replay`, whose other arms are
                 ignored. The values must not have been picked by their size.
+            again: Import a history that equals an earlier one. By default it is skipped with a
+                warning, since values that count twice void the guarantee.
         """
         with self._reachable():
-            self._session.add_history(history)
+            return self._session.add_history(history, again)
 
     def run(
         self,
@@ -270,15 +273,16 @@ class Study:
         arms, rows = self._session.settings.arms, self._session.rows()
         return (Measurement(request, arms[arm], value) for request, arm, value in rows)
 
-    def export(self, path: str | os.PathLike[str]) -> None:
+    def export(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write every measurement to a table that `read_table` reads, such as a CSV file.
 
         The columns are `id`, `arm` and `value`. If all labels are tuples of one length,
-        their parts go in `arm1`, `arm2` and so on.
+        their parts go in `arm1`, `arm2` and so on. A file that exists is only replaced with
+        `overwrite`.
         """
         from cpe.studies.exporting import export
 
-        export(self._session, Path(path))
+        export(self._session, Path(path), overwrite)
 
     def close(self) -> None:
         """Let go of the file. Every told value is in it already, and a later call reopens it."""

@@ -167,3 +167,13 @@ def test_labels_survive_an_ascii_locale(run):
     done = subprocess.run(command, env=bare, capture_output=True, check=True)
     assert "Best: 東京" in done.stdout.decode()
     assert sorted(values()) == [2, 6]
+
+
+def test_repeats_and_replacements_need_a_flag(run):
+    run("study new s.cpe links.csv --space spanning_tree --budget 30")
+    line = "study import s.cpe links.csv --arms source,target --value km"
+    assert "Imported 3" in run(line).out and "--again" in run(line).err
+    assert run(f"{line} --again --json").json["imported"] == 6
+    assert run("study export s.cpe links.csv").code == 2
+    assert run("study export s.cpe links.csv --overwrite").code == 0
+    assert "put -- before the program" in run("study run s.cpe python probe.py").err

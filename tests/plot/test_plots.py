@@ -141,3 +141,13 @@ def test_without_ax_a_plot_makes_its_own_figure():
     ax = cpe.plot.complexities(cpe.complexity(BestOne(list("ab")), [0, 1]))
     assert ax.figure is pyplot.gcf()
     pyplot.close(ax.figure)
+
+
+def test_a_plot_names_what_it_draws():
+    space = BestOne(["a", "b"])
+    study = cpe.Study(space, budget=10)
+    for draw in (cpe.plot.progress, lambda given: cpe.plot.decision(space, given)):
+        with pytest.raises(cpe.InputError, match=r"study.result\(\); got a Study"):
+            draw(study)
+    with pytest.raises(cpe.InputError, match=r"from cpe.complexity; got a Result"):
+        cpe.plot.complexities(study.result())

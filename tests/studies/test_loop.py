@@ -67,6 +67,7 @@ def test_an_error_on_an_executor_names_the_arm(executor):
 
 @pytest.mark.parametrize("fault", [OSError("down"), KeyboardInterrupt(), None, 7.0])
 @pytest.mark.parametrize("threads", [0, 3])
+@pytest.mark.filterwarnings("ignore:A value of .* was refused")
 def test_a_fault_keeps_every_finished_value(new_study, fault, threads):
     calls, finished = itertools.count(1), []
 
