@@ -20,7 +20,7 @@ class Case:
     name: str
     space: cpe.DecisionSpace
     means: dict
-    sigma: float = SIGMA
+    sigma: float | dict = SIGMA
 
     @classmethod
     def of(cls, name, space, means, sigma=SIGMA):
@@ -81,10 +81,11 @@ def connected_edges(nodes, edges, rng):
     return ring + [chords[at] for at in rng.permutation(len(chords))[: edges - nodes]]
 
 
-def fresh_cases(each, seed):
+def fresh_cases(each, seed, unequal=False):
     """Yield random problems of six kinds, with means uniform on [0, 1].
 
-    A draw is kept if its lower bound is from 300 to 30,000 pulls, so that runs end in time.
+    A draw is kept if its lower bound is from 300 to 30,000 pulls, so that runs end in time. With
+    `unequal`, each arm has a sigma of its own, log-uniform from 0.02 to 4.
     """
     rng = np.random.default_rng(seed)
     kinds = {
@@ -101,7 +102,10 @@ def fresh_cases(each, seed):
         kept = 0
         while kept < each:
             space = make()
-            case = Case.of(name, space, rng.uniform(size=len(space.arms)))
+            means, sigma = rng.uniform(size=len(space.arms)), SIGMA
+            if unequal:
+                sigma = {arm: 0.02 * 200 ** rng.uniform() for arm in space.arms}
+            case = Case.of(name, space, means, sigma)
             if 300 <= case.floor().pulls <= 30_000:
                 kept += 1
                 yield case

@@ -50,6 +50,10 @@ def fresh_confidence(run):
     for case in problems.fresh_cases(each, FRESH_SEED):
         ratios[case.name].append(case.compare("verify", runs)[0].ratio)
     ratios["all"] = [ratio for some in ratios.values() for ratio in some]
+    ratios["all kinds, with a σ for each arm from 0.02 to 4"] = [
+        case.compare("verify", runs)[0].ratio
+        for case in problems.fresh_cases(1 if run.quick else 2, FRESH_SEED, unequal=True)
+    ]
     rows = [[name, len(some), geometric_mean(some), max(some)] for name, some in ratios.items()]
     note = (
         f"Pulls of `verify` over the lower bound, from {runs} runs a problem. The means are "
