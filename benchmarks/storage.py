@@ -4,7 +4,8 @@ Each study is a choice among 100 arms, with one round that is still open, so tha
 to read every measurement again. That is the worst case: a closed round is read from its sums.
 The bare insert is one `executemany` of the same request, arm and value, into a table with no
 index, in one transaction at SQLite's default durability. The bare read fetches those rows in
-pages. Times are by the wall clock, and the least of a few runs.
+pages. Times are by the wall clock. Ten small studies take turns with one large one, twice, so that
+both sizes are timed over equally long stretches, and each figure is a mean.
 """
 
 import sqlite3
@@ -82,12 +83,12 @@ def measure(folder, pulls):
     )
 
 
-def least(pulls, repeats):
+def mean_of(pulls, repeats):
     runs = []
     for _ in range(repeats):
         with tempfile.TemporaryDirectory() as folder:
             runs.append(measure(Path(folder), pulls))
-    return np.min(runs, axis=0).tolist()
+    return np.mean(runs, axis=0)
 
 
 def one_at_a_time(count):
@@ -110,7 +111,8 @@ def one_at_a_time(count):
 
 def sections(run):
     small = 20_000 if run.quick else 1_000_000
-    sizes = {small: least(small, 3), 10 * small: least(10 * small, 1 if run.quick else 2)}
+    turns = [(mean_of(small, 10), mean_of(10 * small, 1)) for _ in range(1 if run.quick else 2)]
+    sizes = dict(zip((small, 10 * small), np.mean(turns, axis=0).tolist(), strict=True))
     single, bare = one_at_a_time(10 if run.quick else 100)
     yield table(
         "Telling",

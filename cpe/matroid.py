@@ -19,7 +19,7 @@ class Matroid(DecisionSpace):
     A subclass gives `feasible`, the matroid's independence test. The optimiser, flip costs,
     width and simplicities follow from the greedy algorithm and the exchange of single arms.
 
-    Example:
+    Examples:
         >>> class Pairs(Matroid):
         ...     def feasible(self, mask):
         ...         return mask.sum() <= 2

@@ -151,7 +151,7 @@ def space_factory(name: str) -> Callable[..., DecisionSpace]:
 def make_space(name: str, /, **arguments: Any) -> DecisionSpace:
     """Build the registered space `name` from its arguments.
 
-    Example:
+    Examples:
         >>> make_space("top_k", arms=["a", "b", "c"], k=2).arms
         ('a', 'b', 'c')
     """

@@ -2,7 +2,7 @@
 
 OR-Tools is imported on first use.
 
-Example:
+Examples:
     >>> model = new_model()
     >>> chosen = [model.new_bool_var(name) for name in "abc"]
     >>> _ = model.add_exactly_one(chosen)
@@ -43,7 +43,7 @@ def to_integers(weights: Floats, largest: float) -> Ints:
         weights: Finite numbers of any sign and scale.
         largest: The greatest magnitude that the solver takes, from 1 to 2**62.
 
-    Example:
+    Examples:
         >>> to_integers(np.array([0.5, -0.25, 0.0]), 16).tolist()
         [8, -4, 0]
     """

@@ -23,7 +23,7 @@ class DecisionSpace(ABC):
     Args:
         arms: Hashable labels. Lists count as tuples.
 
-    Example:
+    Examples:
         >>> class AtMostOne(DecisionSpace):
         ...     def argmax(self, weights):
         ...         return (np.arange(len(weights)) == weights.argmax()) & (weights > 0)

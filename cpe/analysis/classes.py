@@ -47,7 +47,7 @@ def exchange_class(space: DecisionSpace, time_limit: float | None = 10) -> Excha
     Raises:
         TooLargeError: The width is out of reach.
 
-    Example:
+    Examples:
         >>> import cpe
         >>> swaps = cpe.exchange_class(cpe.make_space("top_k", arms=range(100), k=50))
         >>> len(swaps), cpe.ExchangeSet([3], [7]) in swaps
@@ -86,7 +86,7 @@ def is_exchange_class(
     Raises:
         TooLargeError: The space has too many decisions to check all their pairs.
 
-    Example:
+    Examples:
         >>> import cpe
         >>> space = cpe.make_space("top_k", arms=range(4), k=2)
         >>> cpe.is_exchange_class(space, cpe.exchange_class(space))
@@ -102,7 +102,7 @@ def uncovered_pair(
 
     The arguments and errors are those of `is_exchange_class`.
 
-    Example:
+    Examples:
         >>> import cpe
         >>> space = cpe.make_space("top_k", arms=["a", "b"], k=1)
         >>> cpe.uncovered_pair(space, [cpe.ExchangeSet(add=["b"], remove=["a"])])

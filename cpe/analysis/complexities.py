@@ -99,7 +99,7 @@ def complexity(
         minimize: Whether a smaller total is better.
         time_limit: The seconds to spend, or None for no limit.
 
-    Example:
+    Examples:
         >>> import cpe
         >>> space = cpe.make_space("top_k", arms="a b c".split(), k=1)
         >>> report = cpe.complexity(space, {"a": 1.0, "b": 0.5, "c": 0.0})

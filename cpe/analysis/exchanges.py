@@ -24,7 +24,7 @@ class ExchangeSet:
         add: The arms b₊ that it brings in.
         remove: The arms b₋ that it takes out.
 
-    Example:
+    Examples:
         >>> swap = ExchangeSet(add=[3], remove=[1])
         >>> sorted(swap.apply({1, 2})), sorted(swap.revert({2, 3})), swap.width
         ([2, 3], [1, 2], 2)
@@ -79,7 +79,7 @@ def independent(
         InputError: U or V is not a decision, or they are the same.
         TooLargeError: The time ran out.
 
-    Example:
+    Examples:
         >>> import cpe
         >>> space = cpe.make_space("top_k", arms=range(4), k=2)
         >>> cpe.independent(space, {0, 1}, {0, 2}), cpe.independent(space, {0, 1}, {2, 3})
@@ -96,7 +96,7 @@ def partial_exchange(
     It is an exchange set b that takes U only part of the way to V, such that U ± b and V ∓ b
     are both decisions. The arguments and errors are those of `independent`.
 
-    Example:
+    Examples:
         >>> import cpe
         >>> space = cpe.make_space("multi_bandit", groups=[["a", "b"], ["c", "d"]])
         >>> cpe.partial_exchange(space, {"a", "c"}, {"b", "d"}).width

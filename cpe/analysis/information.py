@@ -78,7 +78,7 @@ def lower_bound(
         minimize: Whether a smaller total is better.
         time_limit: The seconds to spend, or None for no limit.
 
-    Example:
+    Examples:
         >>> import cpe
         >>> space = cpe.make_space("top_k", arms=["a", "b"], k=1)
         >>> bound = cpe.lower_bound(space, [0.6, 0.5], sigma=0.5, delta=0.05)

@@ -30,7 +30,7 @@ def pair_simplicity(
         V: Another decision.
         minimize: Whether a smaller total is better.
 
-    Example:
+    Examples:
         >>> import cpe
         >>> space = cpe.make_space("top_k", arms="a b c".split(), k=1)
         >>> cpe.pair_simplicity(space, [1.0, 0.5, 0.0], {"a"}, {"b"})
@@ -48,7 +48,7 @@ def pair_complexity(
 
     See Lemma 1 of Gabillon et al. (2016). The arguments are those of `pair_simplicity`.
 
-    Example:
+    Examples:
         >>> import cpe
         >>> space = cpe.make_space("top_k", arms="a b c".split(), k=1)
         >>> cpe.pair_complexity(space, [1.0, 0.5, 0.0], {"a"}, {"b"})
@@ -73,7 +73,7 @@ def complement(
     Raises:
         InputError: U is not a decision, or no decision is better.
 
-    Example:
+    Examples:
         >>> import cpe
         >>> space = cpe.make_space("top_k", arms=range(4), k=2)
         >>> sorted(cpe.complement(space, [0.9, 0.8, 0.2, 0.1], {2, 3}))

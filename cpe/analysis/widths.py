@@ -38,7 +38,7 @@ def width(space: DecisionSpace, time_limit: float | None = 10) -> int:
     Raises:
         TooLargeError: The width is out of reach. `width_bounds` still answers.
 
-    Example:
+    Examples:
         >>> import cpe
         >>> pairs = [(row, column) for row in range(30) for column in range(30)]
         >>> cpe.width(cpe.make_space("assignment", pairs=pairs))
@@ -58,7 +58,7 @@ def width_bounds(space: DecisionSpace, time_limit: float | None = 10) -> tuple[i
 
     It returns early once more time is unlikely to help. The arguments are those of `width`.
 
-    Example:
+    Examples:
         >>> import cpe
         >>> cpe.width_bounds(cpe.make_space("top_k", arms=range(100), k=50))
         (2, 2)

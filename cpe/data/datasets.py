@@ -35,7 +35,7 @@ def dataset_path(name: str) -> Path:
             - `"TataNld"`: the 181 links of Tata's Indian network as node-link JSON, with
               coordinates, and lengths in km under `dist`.
 
-    Example:
+    Examples:
         >>> dataset_path("zoo_geant2012").name
         'zoo_geant2012.csv'
     """

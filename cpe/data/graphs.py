@@ -83,7 +83,7 @@ def read_graph(
         InputError: The file cannot be read, or a link lacks its value.
         TooLargeError: It has over a million links, or 50 MB (a table: as in `read_table`).
 
-    Example:
+    Examples:
         >>> import cpe
         >>> graph = cpe.read_graph(cpe.dataset_path("TataNld"), value="dist")
         >>> graph

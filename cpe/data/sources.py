@@ -130,7 +130,7 @@ class Simulator(Source):
     Attributes:
         sigma: Each arm's standard deviation by label, or None for draws of 0 and 1.
 
-    Example:
+    Examples:
         >>> coins = Simulator.bernoulli({"fair": 0.5, "trick": 1.0}, seed=0)
         >>> coins.sample("trick", 3)
         array([1., 1., 1.])
@@ -184,7 +184,7 @@ class Replay(Source):
         seed: Makes the draws repeatable. The `seed` of a study takes its place.
         skipped: How many empty values were left out when the log was read.
 
-    Example:
+    Examples:
         >>> log = Replay({"a": [1, 2, 3], "b": [True, False]})
         >>> log.means
         {'a': 2.0, 'b': 0.5}

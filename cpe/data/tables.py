@@ -52,7 +52,7 @@ def read_table(
         InputError: The file cannot be read or is ambiguous. The message gives the line.
         TooLargeError: It has over 250 MB, uncompressed, or 10 million lines.
 
-    Example:
+    Examples:
         >>> import cpe
         >>> path = cpe.dataset_path("flights_4x11")
         >>> flights = cpe.read_table(path, arms=["carrier", "dest"], value="on_time")

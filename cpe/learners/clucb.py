@@ -19,7 +19,7 @@ class CLUCB(IntervalLearner):
         batch: The share of its count that the chosen arm is pulled at once. At 0 every
             round is one pull, as in the source.
 
-    Example:
+    Examples:
         >>> import cpe
         >>> space = cpe.make_space("top_k", arms=["a", "b", "c"], k=1)
         >>> source = cpe.Simulator.gaussian({"a": 0, "b": 1, "c": 2}, sigma=0.5)

@@ -20,7 +20,7 @@ class CSAR(PhasedLearner):
     accepted arm and no rejected one. The undecided arm whose flip costs M the most is
     accepted if it is in M, and rejected if not. The accepted arms are the answer.
 
-    Example:
+    Examples:
         >>> import cpe
         >>> space = cpe.make_space("top_k", arms=["a", "b", "c"], k=1)
         >>> source = cpe.Simulator.gaussian({"a": 0, "b": 1, "c": 2}, sigma=0.5)

@@ -29,7 +29,7 @@ class GabillonBudget(PhasedLearner):
             None for no limit. A phase may use half of what is left, and after that goes by
             bounds on Ĝ_i. The result's notes say if that happened.
 
-    Example:
+    Examples:
         >>> import cpe
         >>> space = cpe.make_space("top_k", arms=["a", "b", "c"], k=1)
         >>> source = cpe.Simulator.gaussian({"a": 0, "b": 1, "c": 2}, sigma=0.5)

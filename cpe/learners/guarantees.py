@@ -25,7 +25,7 @@ def error_bound(report: Complexity, sigma: float, budget: float) -> float:
         sigma: The largest sub-Gaussian scale of any arm; half the range of bounded values.
         budget: The pulls n of the arms on which decisions differ.
 
-    Example:
+    Examples:
         >>> import cpe
         >>> report = cpe.complexity(cpe.make_space("top_k", arms=["a", "b"], k=1), [0.75, 0.25])
         >>> round(error_bound(report, sigma=0.5, budget=10_000), 3)
@@ -50,7 +50,7 @@ def budget_for_error(report: Complexity, sigma: float, error: float) -> int | fl
         sigma: The largest sub-Gaussian scale of any arm; half the range of bounded values.
         error: The chance of a wrong answer that can be accepted.
 
-    Example:
+    Examples:
         >>> import cpe
         >>> report = cpe.complexity(cpe.make_space("top_k", arms=["a", "b"], k=1), [0.75, 0.25])
         >>> budget_for_error(report, sigma=0.5, error=0.05)
@@ -75,7 +75,7 @@ def pull_bound(
         delta: The error probability.
         batch: The option of `GabillonConfidence`; 0 for the figure's single pulls.
 
-    Example:
+    Examples:
         >>> import cpe
         >>> report = cpe.complexity(cpe.make_space("top_k", arms=["a", "b"], k=1), [0.75, 0.25])
         >>> pull_bound(report, sigma=0.5, delta=0.05)

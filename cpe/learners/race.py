@@ -20,7 +20,7 @@ class PairRace(IntervalLearner):
         batch: The share of its count that an arm is pulled at its turn. At 0 every round
             is one pull, as in the source.
 
-    Example:
+    Examples:
         >>> import cpe
         >>> pair = cpe.make_space("enumerated", decisions=[["a", "b"], ["a", "c"]])
         >>> source = cpe.Simulator.gaussian({"a": 0, "b": 1, "c": 2}, sigma=0.5)

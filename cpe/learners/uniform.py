@@ -25,7 +25,7 @@ class Uniform(IntervalLearner):
         batch: The share by which each round of a fixed-confidence run raises the counts. At
             0 a round pulls each arm once.
 
-    Example:
+    Examples:
         >>> import cpe
         >>> space = cpe.make_space("top_k", arms=["a", "b", "c"], k=1)
         >>> source = cpe.Simulator.gaussian({"a": 0, "b": 1, "c": 2}, sigma=0.5)

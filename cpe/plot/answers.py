@@ -39,7 +39,7 @@ def decision(
         positions: The `(x, y)` of some or all nodes, such as `Graph.positions`.
         ax: Where to draw. By default, a new figure.
 
-    Example:
+    Examples:
         >>> import cpe
         >>> space = cpe.make_space("top_k", arms=["a", "b", "c"], k=1)
         >>> source = cpe.Simulator.gaussian({"a": 0, "b": 1, "c": 3}, sigma=1)

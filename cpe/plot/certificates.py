@@ -24,7 +24,7 @@ def progress(result: Result, *, label: str | None = None, ax: Axes | None = None
         label: Its name in the legend. The default is the learner's.
         ax: Where to draw. By default, a new figure.
 
-    Example:
+    Examples:
         >>> import cpe
         >>> space = cpe.make_space("top_k", arms=["a", "b"], k=1)
         >>> source = cpe.Simulator.gaussian({"a": 0, "b": 1}, sigma=1)

@@ -24,7 +24,7 @@ def complexities(report: Complexity, *, ax: Axes | None = None) -> Axes:
         report: What `cpe.complexity` returned.
         ax: Where to draw. By default, a new figure.
 
-    Example:
+    Examples:
         >>> import cpe
         >>> space = cpe.make_space("top_k", arms=["a", "b", "c"], k=1)
         >>> cpe.plot.complexities(cpe.complexity(space, [1.0, 0.5, 0.0])).get_yscale()

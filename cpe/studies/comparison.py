@@ -68,7 +68,7 @@ def compare(
         **settings: `noise`, `minimize`, `delta`, `tolerance`, `budget` and `costs`, as in
             `cpe.Study`. A list of budgets, deltas or tolerances gives a row for each.
 
-    Example:
+    Examples:
         >>> import cpe
         >>> space = cpe.make_space("top_k", arms=["a", "b", "c"], k=1)
         >>> source = cpe.Simulator.gaussian({"a": 0, "b": 1, "c": 2}, sigma=1)

@@ -47,7 +47,7 @@ def explore(
         MeasurementError: `measure` raised or gave a bad value. Like a `KeyboardInterrupt`,
             it carries the study as `.study`, with every finished value.
 
-    Example:
+    Examples:
         >>> import cpe
         >>> space = cpe.make_space("top_k", arms=["a", "b", "c"], k=2)
         >>> clicks = cpe.Simulator.bernoulli({"a": 0.7, "b": 0.2, "c": 0.6})
@@ -84,7 +84,7 @@ def assess(
     The status is "certified" if the bound is within the tolerance, and otherwise
     "budget_spent". `Study` describes the settings, and `Study.add_history` the history.
 
-    Example:
+    Examples:
         >>> import cpe
         >>> space = cpe.make_space("top_k", arms=["a", "b"], k=1)
         >>> history = {"a": [9.8, 10.1, 10.0], "b": [7.2, 6.9]}

@@ -64,7 +64,7 @@ class Study:
         resume: Open the file if it exists and its settings agree with these.
         expire_after: The seconds after which an unanswered request is reissued.
 
-    Example:
+    Examples:
         >>> import cpe
         >>> space = cpe.make_space("top_k", arms=["a", "b", "c"], k=1)
         >>> study = Study(space, noise=cpe.Bounded(0, 1))

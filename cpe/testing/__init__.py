@@ -45,7 +45,7 @@ def check_space(space: DecisionSpace, *, trials: int = 2, limit: int = 200, seed
     Raises:
         CheckError: What is wrong, with the weights that show it.
 
-    Example:
+    Examples:
         >>> import numpy as np
         >>> class Largest(DecisionSpace):
         ...     def argmax(self, weights):

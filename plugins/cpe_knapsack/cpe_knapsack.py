@@ -18,7 +18,7 @@ class Knapsack(cpe.DecisionSpace):
         sizes: A whole number for each, by label or in order.
         capacity: A whole number.
 
-    Example:
+    Examples:
         >>> space = Knapsack(["tent", "stove", "rope"], sizes=[4, 3, 2], capacity=5)
         >>> space.arms.pick(space.argmax(np.array([5.0, 4.0, 2.0])))
         ['stove', 'rope']

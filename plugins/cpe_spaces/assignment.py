@@ -27,7 +27,7 @@ class Assignment(BuiltInSpace):
         capacity: How many rows a column can serve: one number, or a mapping by column.
         backend: Either way, `argmax` uses OR-Tools' assignment or flow solver.
 
-    Example:
+    Examples:
         >>> space = Assignment([("ann", "x"), ("ann", "y"), ("bob", "x"), ("bob", "y")])
         >>> space.describe(space.arms.labels(space.argmax([-1, -3, -3, -9])))
         'ann → y, bob → x'

@@ -31,7 +31,7 @@ class ConstraintSpace(BuiltInSpace):
             called again, and must then add the same. The space can be pickled if this function can.
         backend: Either way, CP-SAT answers.
 
-    Example:
+    Examples:
         >>> def within_budget(model, chosen):
         ...     model.add(3 * chosen["a"] + 2 * chosen["b"] + 2 * chosen["c"] <= 4)
         >>> space = ConstraintSpace(["a", "b", "c"], within_budget)

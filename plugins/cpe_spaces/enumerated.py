@@ -24,7 +24,7 @@ class Enumerated(BuiltInSpace):
         decisions: Collections of labels. One may be empty, and repeats count once.
         backend: `"auto"` adds up every decision; `"ortools"` uses CP-SAT.
 
-    Example:
+    Examples:
         >>> space = Enumerated([["a"], ["b", "c"]])
         >>> space.arms.pick(space.argmax([3, 2, 2]))
         ['b', 'c']

@@ -57,7 +57,7 @@ def parse_graph(edges: Any, nodes: Any = None, directed: bool = False) -> Graph:
         nodes: All the nodes. By default those of the edges, in order of first appearance.
         directed: Whether `(u, v)` and `(v, u)` are different edges.
 
-    Example:
+    Examples:
         >>> graph = parse_graph([("a", "b"), ["c", "a", 0]])
         >>> graph.edges, graph.tails.tolist()
         ((('a', 'b'), ('c', 'a', 0)), [0, 2])

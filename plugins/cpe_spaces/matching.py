@@ -31,7 +31,7 @@ class Matching(BuiltInSpace):
         backend: A bipartite graph uses OR-Tools' assignment or flow solver. For any other,
             `"auto"` uses the blossom algorithm, and `"ortools"` uses CP-SAT.
 
-    Example:
+    Examples:
         >>> chain = [("a", "b"), ("b", "c"), ("c", "d")]
         >>> Matching(chain).argmax([1, 5, 1]).tolist()
         [False, True, False]

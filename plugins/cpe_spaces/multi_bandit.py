@@ -25,7 +25,7 @@ class MultiBandit(BuiltInSpace, cpe.Matroid):
         groups: Lists of labels, or a mapping whose values they are. No label may be in two groups.
         backend: `"auto"` selects directly; `"ortools"` uses the flow solver.
 
-    Example:
+    Examples:
         >>> space = MultiBandit([["a", "b"], ["x", "y", "z"]])
         >>> space.arms.pick(space.argmax([1, 2, -3, -1, -2]))
         ['b', 'y']

@@ -30,7 +30,7 @@ class PlanningTree(BuiltInSpace):
         depth: The number of steps.
         backend: `"auto"` adds up every sequence; `"ortools"` uses the flow solver.
 
-    Example:
+    Examples:
         >>> space = PlanningTree(branching=2, depth=2)
         >>> space.arms
         ((0,), (1,), (0, 0), (0, 1), (1, 0), (1, 1))

@@ -24,7 +24,7 @@ class SpanningTrees(BuiltInSpace, cpe.Matroid):
         nodes: The nodes to connect. By default those of the edges.
         backend: `"auto"` uses Kruskal's or Borůvka's algorithm; `"ortools"` uses CP-SAT.
 
-    Example:
+    Examples:
         >>> space = SpanningTrees([("a", "b"), ("b", "c"), ("a", "c")])
         >>> space.arms.pick(space.argmax([0, -2, -3]))
         [('a', 'b'), ('b', 'c')]

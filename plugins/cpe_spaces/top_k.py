@@ -24,7 +24,7 @@ class TopK(BuiltInSpace, cpe.Matroid):
         k: How many to choose.
         backend: `"auto"` selects directly; `"ortools"` uses the flow solver.
 
-    Example:
+    Examples:
         >>> space = TopK(["a", "b", "c"], k=2)
         >>> space.arms.pick(space.argmax([0.3, 0.1, 0.2]))
         ['a', 'c']

@@ -36,7 +36,7 @@ class Paths(BuiltInSpace):
         directed: Whether an edge only leads from `u` to `v`. A directed NetworkX graph does.
         backend: `"auto"`, or `"ortools"` to answer `argmax` through OR-Tools in every case.
 
-    Example:
+    Examples:
         >>> space = Paths([("s", "t"), ("s", "a"), ("a", "t")], "s", "t")
         >>> costs = np.array([1.0, 2.0, -3.0])
         >>> space.describe(space.arms.labels(space.argmax(-costs)))
