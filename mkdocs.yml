@@ -34,7 +34,7 @@ plugins:
             filters: ["!^_"]
 
 nav:
-  - index.md
+  - Start here: index.md
   - Tutorials:
       - Airlines and destinations: tutorial.md
       - Clients and servers: latency.md
