@@ -165,7 +165,7 @@ class Search:
             other = self._oracle.argmax_forced(absent.astype(float), held, np.zeros_like(held))
             if other is not None and not (other & absent).any():
                 absent[:] = False
-        return np.concatenate([held, absent]).nonzero()[0]
+        return np.flatnonzero(np.concatenate([held, absent]))
 
     def _halve(self, cell: Mask, level: float, decision: Mask, rival: Mask) -> list[Mask]:
         """Drop a cell that `rival` beats throughout, or else split it on one arm."""

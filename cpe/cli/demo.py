@@ -103,6 +103,7 @@ def _demo(options: Options) -> None:
         return
     for number, example in enumerate(examples(), 1):
         _narrate(number, example, options.seed)
+    print("Each row is one run, and the pulls vary from run to run; try --seed 1.")
     print(f"To save time, the papers' learners add {_BATCH:.0%} to an arm's pulls in each round.")
     print("For your own data, see: cpe replay --help, and cpe study --help")
 

@@ -58,9 +58,9 @@ def pull_shades(ax: Axes, counts: Ints) -> Any:
     """Return the logarithmic colour scale of the pulls, and draw its bar beside `ax`."""
     from matplotlib import cm, colormaps, colors
 
-    least = max(int(counts.min()), 1)
+    least, most = max(int(counts.min()), 1), int(counts.max())
     blues = colors.ListedColormap(colormaps["Blues"](np.linspace(0.18, 1, 256)))
-    shades = cm.ScalarMappable(colors.LogNorm(least, max(counts.max(), 2 * least), True), blues)
+    shades = cm.ScalarMappable(colors.LogNorm(least, max(most, 2 * least), True), blues)
     bar = ax.figure.colorbar(shades, ax=ax, label="pulls", fraction=0.04, pad=0.02, shrink=0.85)
     bar.ax.spines["outline"].set_visible(False)
     plain_ticks(bar.ax.yaxis)
