@@ -20,6 +20,7 @@ from cpe.data.tables import read_table
 from cpe.errors import DataWarning, InputError, StorageError
 from cpe.labels import name_some
 from cpe.reports import plain
+from cpe.studies.exporting import arm_columns
 from cpe.studies.study import Study
 
 NOT_DONE = 6
@@ -166,9 +167,7 @@ def _import(options: Options) -> None:
     """
     with _open(options) as study:
         arms = study.space.arms
-        lengths = {len(arm) if isinstance(arm, tuple) else 0 for arm in arms}
-        exported = [f"arm{at + 1}" for at in range(max(lengths))] if len(lengths) == 1 else []
-        columns, more = options.arms or exported or ["arm"], layout_options(options)
+        columns, more = options.arms or arm_columns(arms), layout_options(options)
         value = options.value or "value"
         log = read_table(options.file, columns, value, symmetric=options.symmetric, **more)
         history = relabelled(log.values, arms, options.symmetric)

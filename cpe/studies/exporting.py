@@ -6,7 +6,15 @@ from pathlib import Path
 
 from cpe.data.writing import write_table
 from cpe.errors import InputError
+from cpe.labels import Arms
 from cpe.studies.session import Session
+
+
+def arm_columns(arms: Arms) -> list[str]:
+    """Name the columns of the labels: one for each part, if all are tuples of one length."""
+    lengths = {len(arm) if isinstance(arm, tuple) else 0 for arm in arms}
+    parts = lengths.pop() if len(lengths) == 1 else 0
+    return [f"arm{part + 1}" for part in range(parts)] or ["arm"]
 
 
 def export(session: Session, path: Path, overwrite: bool) -> None:
@@ -20,10 +28,8 @@ def export(session: Session, path: Path, overwrite: bool) -> None:
             "the command line)"
         )
     arms = session.settings.arms
-    lengths = {len(arm) if isinstance(arm, tuple) else 0 for arm in arms}
-    parts = lengths.pop() if len(lengths) == 1 else 0
-    columns = [f"arm{part + 1}" for part in range(parts)] or ["arm"]
-    cells = [arm if parts else (arm,) for arm in arms]
+    columns = arm_columns(arms)
+    cells = [(arm,) if columns == ["arm"] else arm for arm in arms]
     write_table(
         path, ["id", *columns, "value"], ((id, *cells[arm], value) for id, arm, value in rows)
     )
