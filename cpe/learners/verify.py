@@ -87,7 +87,7 @@ class Verify(Learner):
             return missing
         self._choose_leader()
         # The radii have their own share of delta, and can use history and noiseless values.
-        if Learner.gap_bound(self, self.best(self.stats), self.stats) <= self.problem.tolerance:
+        if super().gap_bound(self.rivals.leader, self.stats) <= self.problem.tolerance:
             self.certified = True
             return None
         variances = self._variances()
