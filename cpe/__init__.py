@@ -17,15 +17,18 @@ from cpe.errors import (
 )
 from cpe.labels import Arms, as_label, name_some
 from cpe.matroid import Matroid
-from cpe.noise import Bounded, Estimated, Gaussian, Noise
+from cpe.noise import ArmNoise, Bounded, Estimated, Gaussian, Noise
 from cpe.oracle import Oracle
 from cpe.registry import available_learners, available_spaces, hookimpl, make_space, register
 from cpe.space import DecisionSpace
 from cpe.stats import Stats
 
+__version__ = "0.2.0"
+
 __all__ = [
     "CLUCB",
     "CSAR",
+    "ArmNoise",
     "Arms",
     "Bounded",
     "Comparison",
@@ -100,7 +103,10 @@ __all__ = [
     "width_bounds",
 ]
 
+_NAMESPACES = ("data", "deadlines", "learners", "plot", "problems", "sat", "testing")
+
 if TYPE_CHECKING:
+    from cpe import deadlines as deadlines
     from cpe import plot as plot
     from cpe import sat as sat
     from cpe import testing as testing
@@ -162,7 +168,7 @@ else:
 
     def __getattr__(name: str) -> Any:
         """Import the upper layers on first use, which keeps `import cpe` quick."""
-        if name in ("plot", "sat", "testing"):
+        if name in _NAMESPACES:
             return importlib.import_module(f"cpe.{name}")
         for layer in ("analysis", "learners", "data", "studies") if name in __all__ else ():
             if name in (module := importlib.import_module(f"cpe.{layer}")).__all__:
@@ -170,4 +176,4 @@ else:
         raise AttributeError(f"module 'cpe' has no attribute {name!r}")
 
     def __dir__() -> list[str]:
-        return [*__all__, "plot", "sat", "testing"]
+        return [*__all__, *_NAMESPACES]

@@ -1,3 +1,5 @@
+import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -13,11 +15,13 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# A background job starts with Ctrl-C ignored, and the tests of Ctrl-C would wait for ever.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
 
 @pytest.fixture(scope="session")
 def reference_data():
     """The folder of data sets that may not ship. Tests that need it skip without it."""
-    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
-    if not folder.is_dir():
-        pytest.skip("the reference data sets are not here")
-    return folder
+    if not os.environ.get("CPE_DATA"):
+        pytest.skip("CPE_DATA does not name the folder of the reference data sets")
+    return Path(os.environ["CPE_DATA"])

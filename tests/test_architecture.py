@@ -1,6 +1,7 @@
 """The rules of docs/architecture.md about who may import whom."""
 
 import ast
+import graphlib
 import pkgutil
 import subprocess
 import sys
@@ -12,10 +13,20 @@ import cpe
 
 ROOT = Path(__file__).resolve().parents[1]
 LAYERS = [
-    {"arrays", "errors", "extras", "labels", "derived", "stats", "reports"},
+    {
+        "arguments",
+        "arrays",
+        "deadlines",
+        "errors",
+        "extras",
+        "labels",
+        "derived",
+        "stats",
+        "reports",
+    },
     {"space", "sat"},
     {"oracle", "noise", "matroid", "registry"},
-    {"analysis"},
+    {"analysis", "problems"},
     {"learners"},
     {"studies", "data"},
     {"cli", "plot", "testing", "__main__"},
@@ -47,7 +58,7 @@ def test_imports_run_one_way():
 
 
 def test_plugins_use_only_public_names():
-    public = {*cpe.__all__, "sat", "testing"}
+    public = {*cpe.__all__, "deadlines", "sat", "testing"}
     for path in PLUGINS:
         for top, *rest in uses(path):
             if top == "cpe" and rest:
@@ -65,3 +76,20 @@ def test_heavy_packages_wait_for_their_first_use(statement):
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
     heavy = {"ortools", "scipy", "pandas", "matplotlib", "networkx", "rustworkx", "joblib", "tqdm"}
     assert not heavy & set(loaded.stdout.decode().split())
+
+
+def test_no_module_imports_itself_by_a_circle():
+    def name(path):
+        parts = path.relative_to(ROOT).with_suffix("").parts
+        return ".".join(parts).removeprefix("plugins.").removesuffix(".__init__")
+
+    modules = {name(path): path for path in CORE + PLUGINS}
+    graph = {
+        module: {
+            next(filter(modules.__contains__, [".".join(used), ".".join(used[:-1])]), None)
+            for used in uses(path)
+        }
+        - {None, module}
+        for module, path in modules.items()
+    }
+    assert set(graphlib.TopologicalSorter(graph).static_order()) == set(modules)

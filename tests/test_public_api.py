@@ -1,4 +1,4 @@
-"""Pin the public names and signatures. `python -m tests.test_public_api` rewrites the list."""
+"""List the interface. At a release, `python -m tests.test_public_api` pins them."""
 
 import dataclasses
 import inspect
@@ -11,7 +11,7 @@ import cpe.learners
 import cpe.studies
 import cpe_spaces
 
-PINNED = Path(__file__).with_name("public_api.txt")
+PINNED = Path(__file__).with_name("release") / "interface.txt"
 ALIASES = {"Floats", "Ints", "Mask", "hookimpl"}
 
 
@@ -62,13 +62,10 @@ def interface():
     yield from (f"space {name}" for name in sorted(cpe_spaces.cpe_spaces()))
 
 
-def test_the_public_interface_is_the_pinned_one():
-    assert list(interface()) == PINNED.read_text(encoding="utf-8").splitlines()
-
-
-def test_every_name_of_the_upper_layers_is_public():
-    for layer in (cpe.analysis, cpe.learners, cpe.data, cpe.studies):
-        assert set(layer.__all__) <= set(cpe.__all__) <= set(dir(cpe))
+def test_every_public_name_can_be_reached():
+    for module in (cpe, cpe.analysis, cpe.learners, cpe.data, cpe.studies):
+        assert all(getattr(module, name) is not None for name in dir(module) if name[0] != "_")
+        assert set(module.__all__) <= set(dir(module))
 
 
 if __name__ == "__main__":

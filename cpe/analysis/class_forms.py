@@ -8,13 +8,13 @@ from itertools import permutations
 
 import numpy as np
 
-from cpe.analysis.clock import Deadline
-from cpe.analysis.covers import Covers, OutOfTime, exchange_keys
+from cpe.analysis.exchange.covers import Covers, OutOfTime, exchange_keys
+from cpe.analysis.exchange.neighbours import nearest_first
+from cpe.analysis.exchange.pair_search import is_difference
 from cpe.analysis.exchanges import ExchangeSet, exchange_between
-from cpe.analysis.neighbours import nearest_first
-from cpe.analysis.pair_search import is_difference
-from cpe.analysis.simplicity import chen_gaps
+from cpe.analysis.simplicity.search import chen_gaps
 from cpe.arrays import Ints, Mask
+from cpe.deadlines import Deadline
 from cpe.derived import forcing
 from cpe.errors import TooLargeError
 from cpe.oracle import Oracle

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cpe.analysis.class_forms import Differences, ExchangeClass, Needed, Swaps
-from cpe.analysis.clock import Deadline
-from cpe.analysis.covers import Covers, OutOfTime, exchange_keys
+from cpe.analysis.exchange.covers import Covers, OutOfTime, exchange_keys
 from cpe.analysis.exchanges import ExchangeSet
-from cpe.analysis.survey import FEW, Survey
+from cpe.analysis.simplicity.survey import FEW, Survey
 from cpe.analysis.widths import bound_width
 from cpe.arrays import Ints
+from cpe.deadlines import Deadline
 from cpe.errors import InputError, TooLargeError
 from cpe.labels import Decision
 from cpe.oracle import Oracle

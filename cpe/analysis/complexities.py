@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from cpe.analysis.bracket import Bracket, to_complexities, without_rounding
-from cpe.analysis.clock import Deadline
-from cpe.analysis.display import arm_frame, arm_table
-from cpe.analysis.inputs import read_means
-from cpe.analysis.simplicity import chen_gaps, closed_form, from_gaps, refine
-from cpe.analysis.survey import Survey
+from cpe.analysis.common.display import arm_frame, arm_table
+from cpe.analysis.common.inputs import read_means
+from cpe.analysis.simplicity.bracket import Bracket, to_complexities, without_rounding
+from cpe.analysis.simplicity.search import chen_gaps, closed_form, from_gaps, refine
+from cpe.analysis.simplicity.survey import Survey
 from cpe.analysis.widths import bound_width
 from cpe.arrays import Floats
+from cpe.deadlines import Deadline
 from cpe.labels import Arms, ByArm
 from cpe.oracle import Oracle
 from cpe.reports import dump_json, format_cell

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from cpe.analysis.clock import Deadline
-from cpe.analysis.inputs import read_pair
-from cpe.analysis.pair_search import swappable_part
+from cpe.analysis.common.inputs import read_pair
+from cpe.analysis.exchange.pair_search import swappable_part
 from cpe.arrays import Mask
+from cpe.deadlines import Deadline
 from cpe.errors import InputError
 from cpe.labels import Arms, Decision, as_label, name_some
 from cpe.oracle import Oracle

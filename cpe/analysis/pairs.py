@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from cpe.analysis.bracket import to_complexities
-from cpe.analysis.inputs import read_decision, read_means, read_pair
-from cpe.analysis.ratios import measure_rival, nearest_steepest_rival
+from cpe.analysis.common.inputs import read_decision, read_means, read_pair
+from cpe.analysis.simplicity.bracket import to_complexities
+from cpe.analysis.simplicity.ratios import measure_rival, nearest_steepest_rival
 from cpe.errors import InputError
 from cpe.labels import Decision, name_some
 from cpe.oracle import Oracle

@@ -6,12 +6,12 @@ from contextlib import suppress
 
 import numpy as np
 
-from cpe.analysis.clock import Deadline
-from cpe.analysis.covers import Covers, OutOfTime
-from cpe.analysis.neighbours import nearest
-from cpe.analysis.pair_search import swappable_part
-from cpe.analysis.survey import FEW, Survey
+from cpe.analysis.exchange.covers import Covers, OutOfTime
+from cpe.analysis.exchange.neighbours import nearest
+from cpe.analysis.exchange.pair_search import swappable_part
+from cpe.analysis.simplicity.survey import FEW, Survey
 from cpe.arrays import Mask
+from cpe.deadlines import Deadline
 from cpe.derived import flip
 from cpe.errors import TooLargeError
 from cpe.oracle import Oracle

@@ -20,7 +20,7 @@ from cpe.data.tables import read_table
 from cpe.errors import DataWarning, InputError, StorageError
 from cpe.labels import name_some
 from cpe.reports import plain
-from cpe.studies.exporting import arm_columns
+from cpe.studies.storage.exporting import arm_columns
 from cpe.studies.study import Study
 
 NOT_DONE = 6

@@ -13,6 +13,7 @@ import numpy as np
 from cpe.arrays import Floats, Ints, Mask
 from cpe.derived import lead
 from cpe.errors import InputError
+from cpe.learners.feedback import CaseLists, Feedback, Probes
 from cpe.noise import ArmNoise
 from cpe.oracle import Oracle
 from cpe.stats import Stats
@@ -27,7 +28,8 @@ class Problem:
     Attributes:
         oracle: The space. It has at least one arm.
         goal: Whether to certify an answer, or to do the best within `budget`.
-        noise: The noise model. Only a fixed budget may go without.
+        noise: The noise model. Only a fixed budget may go without. For totals it has one entry,
+            whose range does not count, since offsets shift it: use its `sigmas`.
         delta: The error probability allowed to a certificate and to `gap_bound` together.
         tolerance: How far from the best total a certified answer may be.
         budget: What a fixed-budget learner may spend, in the units of `costs`. A cap on a
@@ -35,6 +37,9 @@ class Problem:
         costs: The price of one pull of each arm.
         seed: The seed of any random choice.
         delta_spent: The part of delta, from 0 to 1, that earlier learners of this study used up.
+        feedback: What one pull gives.
+        cases: The arms' lists, if the feedback is "cases".
+        base_cost: What a pull of a whole decision costs beyond its arms' `costs`.
     """
 
     oracle: Oracle
@@ -46,6 +51,14 @@ class Problem:
     costs: Floats
     seed: int = 0
     delta_spent: float = 0.0
+    feedback: Feedback = "arm"
+    cases: CaseLists | None = None
+    base_cost: float = 0.0
+
+    def prices(self, decisions: Mask) -> Floats:
+        """Return the price of one pull of each row. An empty decision costs as the cheapest arm."""
+        prices: Floats = np.maximum(self.base_cost + decisions @ self.costs, self.costs.min())
+        return prices
 
 
 def least_favourable(decision: Mask, means: Floats, radii: Floats) -> Floats:
@@ -70,6 +83,12 @@ class Learner(ABC):
     goals: ClassVar[tuple[Goal, ...]] = ("confidence", "budget")
     """The goals that this learner can serve."""
 
+    feedbacks: ClassVar[tuple[Feedback, ...]] = ("arm",)
+    """The kinds of pull that this learner can use. A study refuses it for any other."""
+
+    serves_history: ClassVar[bool] = False
+    """Whether single arms' history should fill this learner's requests, in place of `absorb`."""
+
     state_version: ClassVar[int] = 1
     """Raised whenever `restore` can no longer use an earlier `state()`."""
 
@@ -81,22 +100,39 @@ class Learner(ABC):
         self.delta_spent = problem.delta_spent
 
     @abstractmethod
-    def ask(self) -> Ints | None:
-        """Return how often to pull each arm in the next round, or None when finished."""
+    def ask(self) -> Ints | Probes | None:
+        """Return how often to pull each arm in the next round, or None when finished.
+
+        For whole decisions, return `Probes`. With cases, ask no more of an arm than its list has.
+        """
 
     def tell(self, batch: Stats) -> None:
-        """Take the measurements of the whole round that `ask` returned last."""
+        """Take the measurements of the whole round that `ask` returned last.
+
+        With cases they come as `CaseValues`, and for whole decisions as `Readings`.
+        """
         self.stats += batch
 
     def absorb(self, history: Stats) -> None:
-        """Take measurements that were not asked for. It may be called at any time."""
+        """Take measurements that were not asked for. It may be called at any time.
+
+        It is never called with cases. For whole decisions, `history` is `Readings`.
+        """
         self.stats += history
+
+    def retarget(self, tolerance: float) -> bool:
+        """Go on toward another tolerance, between `tell` and `ask`, and return True.
+
+        With the default, False, the study starts a fresh learner on what is left of delta.
+        """
+        return False
 
     def best(self, seen: Stats) -> Mask:
         """Return the answer as things stand.
 
         Args:
-            seen: `stats`, and what has arrived of the current round. No arm is empty.
+            seen: `stats`, and what has arrived of the current round. No arm is empty,
+                except for totals. With cases it also holds history that was not asked for yet.
         """
         return self.problem.oracle.argmax(seen.means)
 
@@ -112,7 +148,8 @@ class Learner(ABC):
 
         Args:
             decision: What `best` returned.
-            seen: `stats`, and each arm's unbroken prefix of the current round.
+            seen: `stats`, and each arm's unbroken prefix of the current round. With cases it
+                holds every known value, however picked, so it only bounds a list's mean outright.
         """
         weights = self._against(decision, seen)
         bound = np.inf
@@ -131,6 +168,32 @@ class Learner(ABC):
         inside, outside = self.problem.oracle.value_bounds(weights, nothing, nothing)
         reach = np.where(decision, outside, inside) - weights[decision].sum()
         return np.asarray(reach > self.problem.tolerance)
+
+    def estimates(self, seen: Stats) -> Floats:
+        """Return the means by which decisions are ranked. For totals, any fit will do."""
+        return seen.means
+
+    def identified(self, seen: Stats) -> Mask:
+        """Return the arms whose `estimates` mean something by themselves."""
+        return np.asarray(seen.counts > 0)
+
+    def intervals(self, seen: Stats) -> tuple[Floats, Floats]:
+        """Return ends that hold all the means at all times. `seen` is as for `gap_bound`."""
+        radii = self.radii(seen)
+        return self.noise.confine(seen.means - radii), self.noise.confine(seen.means + radii)
+
+    def value(self, decision: Mask, seen: Stats) -> float:
+        """Return a decision's estimated value. For totals, it includes their constant."""
+        return float(self.estimates(seen)[decision].sum())
+
+    def value_interval(self, decision: Mask, seen: Stats) -> tuple[float, float]:
+        """Return ends for the true `value`, which hold for all decisions at all times."""
+        low, high = self.intervals(seen)
+        return float(low[decision].sum()), float(high[decision].sum())
+
+    def concerns(self) -> dict[str, str]:
+        """Return a short code and a sentence for each assumption that the data contradict."""
+        return {}
 
     def forecast(self) -> int | None:
         """Return a rough guess at the pulls still needed, or None."""
@@ -156,6 +219,10 @@ class Learner(ABC):
     def restore(self, state: Mapping[str, Any]) -> None:
         """Go on from `state`, after `start`, with those three attributes already set."""
         raise NotImplementedError(f"{type(self).__name__} has state() but no restore()")
+
+    def upgraded(self, state: Mapping[str, Any], version: int) -> Mapping[str, Any]:
+        """Return the state of another `state_version` in today's form, or raise."""
+        raise ValueError("another release wrote the learner's state")
 
     @property
     def noise(self) -> ArmNoise:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import ClassVar
 
 from cpe.arrays import Floats, Ints, Mask
-from cpe.learners.intervals import IntervalLearner, widest
+from cpe.learners.common.intervals import IntervalLearner, widest
 
 
 class CLUCB(IntervalLearner):

@@ -6,7 +6,7 @@ import numpy as np
 
 from cpe.arrays import Floats, Mask
 from cpe.errors import SpaceError
-from cpe.learners.phases import PhasedLearner
+from cpe.learners.common.phases import PhasedLearner
 from cpe.stats import Stats
 
 _TIE = 1e-9

@@ -9,9 +9,9 @@ import numpy as np
 
 from cpe.arrays import Floats, Ints
 from cpe.errors import InputError
-from cpe.learners.allocation import Caution, Planner, off_zero
 from cpe.learners.base import Learner, Problem
-from cpe.learners.rivals import Rivals
+from cpe.learners.common.allocation import Caution, Planner, off_zero
+from cpe.learners.common.rivals import Rivals
 from cpe.stats import Stats
 
 _EVEN_SHARE = 0.1
@@ -54,11 +54,11 @@ class Design(Learner):
         self.left -= float(batch.counts @ self.problem.costs)
 
     def state(self) -> dict[str, Any]:
-        return {"left": self.left, "rivals": vars(self.rivals)}
+        return {"left": self.left, "rivals": self.rivals.snapshot()}
 
     def restore(self, state: Mapping[str, Any]) -> None:
         self.left = state["left"]
-        self.rivals = Rivals(**state["rivals"])
+        self.rivals = Rivals.restored(state["rivals"])
 
     def _first_round(self, even: int) -> Ints:
         costs, counts = self.problem.costs, self.stats.counts

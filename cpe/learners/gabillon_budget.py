@@ -6,12 +6,12 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from cpe.analysis.clock import Deadline
-from cpe.analysis.simplicity import simplest_arm
-from cpe.analysis.survey import Survey
+from cpe.analysis.simplicity.search import simplest_arm
+from cpe.analysis.simplicity.survey import Survey
 from cpe.arrays import Floats, Mask
+from cpe.deadlines import Deadline
 from cpe.learners.base import Problem
-from cpe.learners.phases import PhasedLearner
+from cpe.learners.common.phases import PhasedLearner
 from cpe.stats import Stats
 
 

@@ -9,10 +9,10 @@ import math
 
 import numpy as np
 
-from cpe.analysis.ratios import favouring, measure_rival, steepest_rival
+from cpe.analysis.simplicity.ratios import favouring, measure_rival, steepest_rival
 from cpe.arrays import Floats, Ints, Mask
 from cpe.learners.base import Problem, least_favourable
-from cpe.learners.intervals import DEFAULT_BATCH, IntervalLearner, widest
+from cpe.learners.common.intervals import DEFAULT_BATCH, IntervalLearner, widest
 
 _MOST_LISTED = 2_000
 """The literal figure holds a few matrices of this side, and rebuilds them for every round."""

@@ -11,7 +11,7 @@ import math
 from cpe.analysis.complexities import Complexity
 from cpe.errors import InputError
 from cpe.labels import as_number
-from cpe.learners.intervals import DEFAULT_BATCH, checked_batch
+from cpe.learners.common.intervals import DEFAULT_BATCH, checked_batch
 
 
 def error_bound(report: Complexity, sigma: float, budget: float) -> float:

@@ -7,7 +7,7 @@ from itertools import islice
 from cpe.arrays import Floats, Ints, Mask
 from cpe.errors import InputError
 from cpe.learners.base import Problem
-from cpe.learners.intervals import IntervalLearner
+from cpe.learners.common.intervals import IntervalLearner
 
 
 class PairRace(IntervalLearner):

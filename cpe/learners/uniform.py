@@ -9,8 +9,8 @@ import numpy as np
 
 from cpe.arrays import Floats, Ints, Mask
 from cpe.learners.base import Goal, Learner, Problem
-from cpe.learners.intervals import IntervalLearner
-from cpe.learners.phases import spare_budget
+from cpe.learners.common.intervals import IntervalLearner
+from cpe.learners.common.phases import spare_budget
 from cpe.stats import Stats
 
 

@@ -38,7 +38,15 @@ class Noise(ABC):
 
 
 class ArmNoise(ABC):
-    """A noise model as arrays. `noise[mask]` keeps some arms, and `-noise` negates the values."""
+    """A noise model as arrays. `noise[mask]` keeps some arms, and `-noise` negates the values.
+
+    Attributes:
+        approximate: Whether `sigmas` is an estimate, so that nothing is proven.
+        independent: Whether the values that one pull of a decision gives are independent.
+    """
+
+    approximate: bool = False
+    independent: bool = False
 
     @abstractmethod
     def __getitem__(self, arms: Mask) -> ArmNoise: ...

@@ -35,6 +35,8 @@ class Estimated(Noise):
 
 
 class _EstimatedArms(ArmNoise):
+    approximate = True
+
     def __getitem__(self, arms: Mask) -> ArmNoise:
         return self
 

@@ -23,9 +23,12 @@ class Gaussian(Noise):
 
     Args:
         sigma: The scale, at least 0, or a mapping with one for each arm.
+        independent: With `feedback="decision"`, promise that the arms of one pull have
+            independent noise. It takes fewer pulls, and shared congestion breaks it.
     """
 
     sigma: float | Mapping[Any, float]
+    independent: bool = False
 
     def __post_init__(self) -> None:
         by_arm = self.sigma.items() if hasattr(self.sigma, "items") else [(None, self.sigma)]
@@ -38,15 +41,17 @@ class Gaussian(Noise):
                 )
 
     def bind(self, arms: Arms) -> ArmNoise:
-        return _GaussianArms(checked_scales(arms.spread(self.sigma, "sigma"), arms, "sigma"))
+        scales = checked_scales(arms.spread(self.sigma, "sigma"), arms, "sigma")
+        return _GaussianArms(scales, bool(self.independent))
 
 
 @dataclass(frozen=True, eq=False)
 class _GaussianArms(ArmNoise):
     scales: Floats
+    independent: bool = False
 
     def __getitem__(self, arms: Mask) -> ArmNoise:
-        return _GaussianArms(self.scales[arms])
+        return _GaussianArms(self.scales[arms], self.independent)
 
     def sigmas(self, stats: Stats) -> Floats:
         return self.scales

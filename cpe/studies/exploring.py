@@ -7,14 +7,14 @@ from typing import Any
 
 from cpe.noise import Noise
 from cpe.space import DecisionSpace
-from cpe.studies.concerns import concerns
-from cpe.studies.engine import Engine
-from cpe.studies.pilot import Idle
-from cpe.studies.reporting import report
+from cpe.studies.dispatch.session import Session
+from cpe.studies.engine.adapter import Idle
+from cpe.studies.engine.concerns import concerns
+from cpe.studies.engine.machine import Engine
 from cpe.studies.result import Result
-from cpe.studies.session import Session
+from cpe.studies.result.reporting import report
 from cpe.studies.settings import configure
-from cpe.studies.stores import MemoryStore
+from cpe.studies.storage.memory import MemoryStore
 from cpe.studies.study import Study
 
 

@@ -11,21 +11,21 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from cpe.arguments import as_numbers
 from cpe.arrays import Ints
-from cpe.data.sources import as_numbers
 from cpe.errors import InputError, MeasurementError
 from cpe.noise import Noise
 from cpe.space import DecisionSpace
-from cpe.studies import requests
-from cpe.studies.concerns import concerns
-from cpe.studies.engine import Engine
-from cpe.studies.leases import Holder
-from cpe.studies.loop import Loop
-from cpe.studies.reporting import report
+from cpe.studies.dispatch import requests
+from cpe.studies.dispatch.leases import Holder
+from cpe.studies.dispatch.loop import Loop
+from cpe.studies.dispatch.session import Session
+from cpe.studies.engine.concerns import concerns
+from cpe.studies.engine.machine import Engine
 from cpe.studies.result import Result
-from cpe.studies.session import Session
+from cpe.studies.result.reporting import report
 from cpe.studies.settings import NOISE_NEEDED, configure
-from cpe.studies.stores import MemoryStore
+from cpe.studies.storage.memory import MemoryStore
 
 
 class Request(NamedTuple):
@@ -112,7 +112,7 @@ class Study:
         if path is None:
             self._session = Session(MemoryStore(engine))
         else:
-            from cpe.studies.durable import FileStore
+            from cpe.studies.storage.file import FileStore
 
             self._session = Session(FileStore.create(path, engine, resume))
 
@@ -130,7 +130,7 @@ class Study:
         A file holds no code. So pass `space` if it cannot be rebuilt by name, and `algorithm`
         or `noise` if it is a class of your own. Each must match what the study began with.
         """
-        from cpe.studies.durable import FileStore
+        from cpe.studies.storage.file import FileStore
 
         study = cls.__new__(cls)
         study._session = Session(FileStore.open(path, space, algorithm, noise))
@@ -280,7 +280,7 @@ class Study:
         their parts go in `arm1`, `arm2` and so on. A file that exists is only replaced with
         `overwrite`.
         """
-        from cpe.studies.exporting import export
+        from cpe.studies.storage.exporting import export
 
         export(self._session, Path(path), overwrite)
 

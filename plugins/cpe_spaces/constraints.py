@@ -9,8 +9,8 @@ import numpy as np
 
 import cpe
 from cpe import Floats, Mask, sat
-from cpe_spaces.arguments import check_list
-from cpe_spaces.base import BuiltInSpace
+from cpe_spaces.common.arguments import check_list
+from cpe_spaces.common.base import BuiltInSpace
 
 _FIRST_BATCH = 64
 # Probing and the search for symmetry seldom repay their time on one of many short queries.

@@ -10,9 +10,9 @@ import numpy as np
 
 import cpe
 from cpe import Floats, Mask
-from cpe_spaces.arguments import check_list
-from cpe_spaces.base import BuiltInSpace
-from cpe_spaces.precision import two_parts
+from cpe_spaces.common.arguments import check_list
+from cpe_spaces.common.base import BuiltInSpace
+from cpe_spaces.common.precision import two_parts
 
 _DENSE_CELLS = 100_000
 

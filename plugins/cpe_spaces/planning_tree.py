@@ -10,10 +10,10 @@ import numpy as np
 
 import cpe
 from cpe import Floats, Ints, Mask
-from cpe_spaces.arguments import check_count, check_weights
-from cpe_spaces.base import BuiltInSpace
-from cpe_spaces.flows import cheapest_flow, cost_bits
-from cpe_spaces.precision import best_one_of_each, two_parts
+from cpe_spaces.common.arguments import check_count, check_weights
+from cpe_spaces.common.base import BuiltInSpace
+from cpe_spaces.common.flows import cheapest_flow, cost_bits
+from cpe_spaces.common.precision import best_one_of_each, two_parts
 
 _MAX_ARMS = 3_000_000
 _MAX_DEPTH = 1_000

@@ -10,10 +10,10 @@ import numpy as np
 
 import cpe
 from cpe import Floats, Mask
-from cpe_spaces.arguments import check_count, check_list
-from cpe_spaces.base import BuiltInSpace
-from cpe_spaces.flows import cheapest_flow
-from cpe_spaces.precision import ranks
+from cpe_spaces.common.arguments import check_count, check_list
+from cpe_spaces.common.base import BuiltInSpace
+from cpe_spaces.common.flows import cheapest_flow
+from cpe_spaces.common.precision import ranks
 
 
 class TopK(BuiltInSpace, cpe.Matroid):

@@ -1,6 +1,6 @@
 import pytest
 
-from cpe.analysis import listing, survey
+from cpe.analysis.simplicity import listing, survey
 
 
 def _use(method, patch):

@@ -10,7 +10,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 import cpe
-from cpe.analysis import clock
+from cpe import deadlines
 from tests import brute
 from tests.analysis.cases import BUILT_IN, assignment, decimal_means, floats, problems
 from tests.custom_spaces import ArgmaxOnly, AtMostTwo, Family
@@ -105,7 +105,7 @@ class TestAgainstBruteForce:
     @pytest.mark.parametrize("name", ["assignment 4x4", "undirected grid", "matchings"])
     def test_bounds_hold_whenever_the_time_runs_out(self, name, monkeypatch):
         ticks = count()
-        monkeypatch.setattr(clock, "monotonic", lambda: next(ticks))
+        monkeypatch.setattr(deadlines, "monotonic", lambda: next(ticks))
         space, means, expected = solved(name, 1)
         total = float(sum(map(brute.to_complexity, expected.values())))
         reports = [cpe.complexity(space, means, time_limit=t) for t in (0, 20, 60, 130, 200, 400)]
@@ -213,7 +213,7 @@ def test_ctrl_c_propagates_from_a_search(unlisted):
 
 def test_gaps_that_time_did_not_reach_are_unknown_and_the_bounds_still_hold(monkeypatch):
     ticks = count()
-    monkeypatch.setattr(clock, "monotonic", lambda: next(ticks) / 10)
+    monkeypatch.setattr(deadlines, "monotonic", lambda: next(ticks) / 10)
     report = cpe.complexity(AtMostTwo(range(30)), range(30), time_limit=0)
     assert report.chen_gaps[0] == 28
     assert math.isnan(report.chen_gaps[29])
@@ -236,7 +236,7 @@ def test_a_closed_form_is_not_called_exact_while_a_gap_is_unknown(monkeypatch):
             return self.inner.simplicities(weights)
 
     ticks = count()
-    monkeypatch.setattr(clock, "monotonic", lambda: next(ticks) / 10)
+    monkeypatch.setattr(deadlines, "monotonic", lambda: next(ticks) / 10)
     space = Closed(cpe.make_space("top_k", arms=range(30), k=1))
     report = cpe.complexity(space, range(30), time_limit=0)
     assert math.isnan(report.chen_gaps[29])

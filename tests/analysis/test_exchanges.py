@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import cpe
 from cpe.analysis import classes
 from cpe.analysis.class_forms import Swaps
-from cpe.analysis.clock import Deadline
+from cpe.deadlines import Deadline
 from tests import brute
 from tests.analysis.cases import BUILT_IN, Modelled, assignment, families
 from tests.custom_spaces import ArgmaxOnly, Family

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cpe
-from cpe.analysis.ratios import nearest_steepest_rival, steepest_rival
+from cpe.analysis.simplicity.ratios import nearest_steepest_rival, steepest_rival
 from tests import brute
 from tests.analysis.cases import BUILT_IN, assignment, decimal_means, floats, problems
 from tests.custom_spaces import ArgmaxOnly, AtMostTwo, Family

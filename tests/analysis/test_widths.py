@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 
 import cpe
-from cpe.analysis import clock, survey
+from cpe import deadlines
+from cpe.analysis.simplicity import survey
 from tests import brute
 from tests.analysis.cases import BUILT_IN, assignment, complete, families, grid
 from tests.custom_spaces import ArgmaxOnly, Family
@@ -54,7 +55,7 @@ def test_random_families(drawn):
 
 def test_bounds_hold_whenever_the_time_runs_out(monkeypatch):
     ticks = count()
-    monkeypatch.setattr(clock, "monotonic", lambda: next(ticks))
+    monkeypatch.setattr(deadlines, "monotonic", lambda: next(ticks))
     space = ArgmaxOnly(complete("matching", 5))
     bounds = [cpe.width_bounds(space, time_limit=limit) for limit in range(0, 200, 10)]
     assert all(low <= 4 <= high for low, high in bounds)

@@ -17,10 +17,9 @@ from cpe_spaces import (
     PlanningTree,
     SpanningTrees,
     enumerated,
-    forests,
-    moves,
-    transport,
 )
+from cpe_spaces.common import moves, transport
+from cpe_spaces.spanning_tree import forests
 from tests import brute
 from tests.spaces import families
 from tests.spaces import test_against_brute_force as small

@@ -87,4 +87,4 @@ class Halving(cpe.Learner):
 
 
 def learner_of(study):
-    return study._session.store.engine.pilot.learner
+    return study._session.store.engine.adapter.learner

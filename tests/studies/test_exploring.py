@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cpe
-from cpe.studies import loop
+from cpe.studies.dispatch import loop
 from tests.custom_spaces import AtMostTwo, Family
 from tests.studies.helpers import MEANS, NOISE, Halving, Script, learner_of, simulator, top_two
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from cpe import Floats, Mask, TooLargeError, sat
-from cpe_spaces.flows import cheapest_flow, cost_bits
+from cpe_spaces.common.flows import cheapest_flow, cost_bits
 from cpe_spaces.paths.network import Network
 
 MAX_SECONDS = 60.0

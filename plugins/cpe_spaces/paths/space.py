@@ -11,8 +11,8 @@ import numpy as np
 
 import cpe
 from cpe import Floats, Mask
-from cpe_spaces.base import BuiltInSpace
-from cpe_spaces.graphs import parse_graph
+from cpe_spaces.common.base import BuiltInSpace
+from cpe_spaces.common.graphs import parse_graph
 from cpe_spaces.paths import frontier, relaxation, solvers, swaps, widths
 from cpe_spaces.paths.acyclic import Acyclic
 from cpe_spaces.paths.diagram import Diagram

@@ -1,0 +1,1 @@
+"""What the analyses share: reading their arguments, and showing their reports."""

@@ -1,0 +1,1 @@
+"""The searches for exchange sets and the width."""

@@ -1,0 +1,1 @@
+"""The searches for each arm's simplicity, G_i."""

@@ -1,0 +1,104 @@
+"""What all sources share, and their draws as a function of the seed and the pull."""
+
+from __future__ import annotations
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from cpe.arguments import checked_seed
+from cpe.arrays import Floats, Ints
+from cpe.errors import InputError
+from cpe.labels import Arms, ByArm, name_some
+
+_PAGE = 1 << 13
+"""The pulls that share one child stream. Changing it changes every seeded result."""
+
+
+class Source(ABC):
+    """Independent draws around known means.
+
+    A pickled copy gets a child stream, so copies in other processes never repeat a draw.
+
+    Attributes:
+        arms: The labels.
+        means: Each arm's true mean, by label.
+    """
+
+    def __init__(self, arms: Arms, means: Floats, seed: int | None) -> None:
+        self.arms = arms
+        self.means = ByArm(arms, means)
+        self._rng = np.random.default_rng(checked_seed(seed))
+
+    def sample(self, arm: Any, n: int) -> Floats:
+        """Return `n` fresh values of `arm`."""
+        if not (isinstance(n, int | np.integer) and n >= 0):
+            raise InputError(f"n must be a whole number of at least 0; got {n!r}")
+        return self._values(np.full(n, self.arms.position(arm)), self._shocks(self._rng, n))
+
+    def __call__(self, arm: Any) -> float:
+        """Return one fresh value of `arm`."""
+        return float(self.sample(arm, 1)[0])
+
+    def reseeded(self, seed: Sequence[int]) -> Self:
+        """Return a copy that draws from the stream that `seed` names."""
+        twin = copy.copy(self)
+        twin._rng = np.random.default_rng(list(seed))
+        return twin
+
+    def stream(self, arms: Arms, needed: Iterable[Any], seed: int | None) -> Stream:
+        """Return the draws of a study of `arms`, after checking that the `needed` ones exist."""
+        if missing := [arm for arm in needed if arm not in self.arms.positions]:
+            raise InputError(
+                f"the {type(self).__name__} has no values for {name_some(missing)}; its arms are "
+                f"{name_some(self.arms)}. Use the same labels as the space, in the same orientation"
+            )
+        positions = np.array([self.arms.positions.get(arm, 0) for arm in arms], np.int64)
+        return Stream(self, positions, int(self._rng.integers(2**63)) if seed is None else seed)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_rng": self._rng.spawn(1)[0]}
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {len(self.arms):,} arms>"
+
+    def _shocks(self, rng: np.random.Generator, n: int) -> Floats:
+        """Draw the randomness of `n` pulls, whatever their arms."""
+        return rng.random(n)
+
+    @abstractmethod
+    def _values(self, arms: Ints, shocks: Floats) -> Floats:
+        """Turn each shock into a value of the arm at that position."""
+
+
+class Stream:
+    """A source's draws as a pure function of the seed and each pull's number.
+
+    So they do not depend on who measures a pull, when, or together with which others.
+    """
+
+    def __init__(self, source: Source, positions: Ints, seed: int) -> None:
+        self.seed = seed
+        self._source = source
+        self._positions = positions
+        self._number = -1
+        self._shocks = np.empty(0)
+
+    def draw(self, first: int, arms: Ints) -> Floats:
+        """Return the values of consecutive pulls from number `first`, given each one's arm."""
+        stop = first + len(arms)
+        parts = [
+            self._page(number)[max(first - number * _PAGE, 0) : stop - number * _PAGE]
+            for number in range(first // _PAGE, (stop - 1) // _PAGE + 1)
+        ]
+        shocks = parts[0] if len(parts) == 1 else np.concatenate(parts)
+        return self._source._values(self._positions[arms], shocks)
+
+    def _page(self, number: int) -> Floats:
+        if number != self._number:
+            rng = np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=[number]))
+            self._shocks, self._number = self._source._shocks(rng, _PAGE), number
+        return self._shocks

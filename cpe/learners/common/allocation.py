@@ -1,0 +1,191 @@
+"""Where the next pulls should go: the lower bound's allocation, for the estimated means.
+
+All of this is a heuristic. It steers the default learners, and no guarantee rests on it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from cpe.arrays import Floats, Mask
+from cpe.learners.base import Problem
+from cpe.learners.common.rivals import Rivals
+from cpe.stats import Stats
+
+_Planned: TypeAlias = Callable[[Floats, Floats], Floats]
+
+_WITNESSES = 24
+"""The arms a round whose nearest rival is looked up. Where flip costs are dear, so is that of
+every arm that no known rival flips."""
+
+_BLIND = 2.0
+"""An arm with only a flip cost is taken to share its rival's variance with one other arm."""
+
+_MOST_RIVALS = 400
+_STEPS = 12
+_DRAWS = 48
+_ORACLE_DRAWS = 2
+
+
+@dataclass(frozen=True)
+class Caution:
+    """How an estimated gap becomes the gap to plan for, in standard errors.
+
+    Attributes:
+        shift: Added to the gap. Below 0, a rival that only looks easy still gets pulls.
+        floor: The least gap, so that a rival that only looks tied does not get them all.
+        power: Applied to the gap over the floor. Below 1, an easy rival is refuted early, while
+            it is cheap, and a gap that luck has inflated does not starve its arms.
+    """
+
+    shift: float
+    floor: float
+    power: float = 1.0
+
+    def planned(self, gaps: Floats, errors: Floats) -> Floats:
+        """Return the gaps to plan for, given the estimated ones and their variances."""
+        deviations = np.sqrt(errors)
+        least = self.floor * deviations
+        return least * np.maximum((gaps + self.shift * deviations) / least, 1) ** self.power
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """An allocation, and the gaps that it is planned for.
+
+    Attributes:
+        pulls: The pulls of each arm that should give one nat of evidence against every rival.
+        finest: The smallest planned gap of any rival.
+        widest: The largest planned gap of any open arm; infinite if it is not known.
+    """
+
+    pulls: Floats
+    finest: float
+    widest: float
+
+
+class Planner:
+    """Plans one round against the rivals of a leader, and brings the working set up to date.
+
+    Args:
+        problem: The problem.
+        stats: The measurements so far, at least one of each arm.
+        variances: The variance of one pull of each arm.
+        rivals: The working set, which knows the leader and the settled arms.
+    """
+
+    def __init__(self, problem: Problem, stats: Stats, variances: Floats, rivals: Rivals) -> None:
+        self.problem, self.oracle = problem, problem.oracle
+        self.rivals, self.leader = rivals, rivals.leader
+        self.means = np.where(rivals.settled, 0.0, stats.means)
+        self.variances = np.where(rivals.settled, 0.0, variances)
+        self.errors = self.variances / stats.counts
+        self.rng = np.random.default_rng([problem.seed, stats.pulls])
+
+    def regret(self) -> float:
+        """Return how far the leader is expected to be from the best.
+
+        Many plausible means are tried on the working set. A few go to the oracle too,
+        which corrects for the rivals that the set lacks.
+        """
+        draws = self.means + np.sqrt(self.errors) * self.rng.normal(size=(_DRAWS, len(self.means)))
+        leader = self.leader.astype(float)
+        leads = (draws @ (self.rivals.masks - leader).T).max(axis=1, initial=0.0)
+        found = [self._best(draw) for draw in draws[:_ORACLE_DRAWS]]
+        full_leads = ((np.array(found) - leader) * draws[:_ORACLE_DRAWS]).sum(axis=1)
+        self.rivals.add(found)
+        return max(float(leads.mean() + (full_leads - leads[:_ORACLE_DRAWS]).mean()), 0.0)
+
+    def finest_error(self) -> float:
+        """Return the least standard error of the gap to any known rival."""
+        return float(np.sqrt((self.rivals.flips @ self.errors).min(initial=self.errors.sum())))
+
+    def plan(self, caution: Caution, tolerance: float = 0.0) -> Plan:
+        """Return the cheapest pulls that keep each rival's variance within half its gap squared.
+
+        Args:
+            caution: How to allow for the error of an estimated gap.
+            tolerance: Added to every gap.
+        """
+
+        def planned(gaps: Floats, errors: Floats) -> Floats:
+            return caution.planned(gaps + tolerance, errors)
+
+        floors, widest = self._cover_arms(planned)
+        pulls, finest = self._solve(planned, floors)
+        neglect = self.rivals.signs * self.variances / np.maximum(pulls, 1e-300)
+        if self.rivals.add([self._best(self.means - neglect / (finest * k)) for k in (1, 2, 4)]):
+            pulls, finest = self._solve(planned, floors)
+        return Plan(pulls, finest, widest)
+
+    def _best(self, weights: Floats) -> Mask:
+        best = self.oracle.argmax_forced(weights, *self.rivals.forcing)
+        return self.leader if best is None else best
+
+    def _cover_arms(self, planned: _Planned) -> tuple[Floats, float]:
+        """Find the nearest rival of some arms. Return least pulls for the others, by their gaps."""
+        rivals = self.rivals
+        floors, widest = np.zeros(self.oracle.size), np.inf
+        chosen = np.flatnonzero(~rivals.settled)
+        if self.oracle.bounds_in_bulk:
+            inside, outside = self.oracle.value_bounds(self.means, *rivals.forcing)
+            gaps = self.means[self.leader].sum() - np.where(self.leader, outside, inside)
+            chosen = chosen[np.isfinite(gaps[chosen])]
+            aims = planned(gaps[chosen], _BLIND * self.errors[chosen])
+            widest = float(aims.max(initial=0.0))
+
+            flips = rivals.flips
+            known = np.where(flips, (flips @ (rivals.signs * self.means))[:, None], np.inf)
+            unseen = known.min(axis=0, initial=np.inf)[chosen] > gaps[chosen] + 0.2 * aims
+            floors[chosen] = unseen * (2 * _BLIND * self.variances[chosen] / aims**2)
+            urgency = floors * self.problem.costs * self.rng.uniform(0.5, 1, len(floors))
+            chosen = np.argsort(-urgency)[: min(_WITNESSES, int(unseen.sum()))]
+            floors[chosen] = 0
+        else:
+            covered = np.asarray(rivals.flips.any(axis=0))[chosen]
+            again = self.rng.permutation(chosen[covered])[:_WITNESSES]
+            chosen = np.concatenate([chosen[~covered], again])
+        found = (
+            self.oracle.argmax_flipping(self.means, self.leader, arm, *rivals.forcing)
+            for arm in chosen.tolist()
+        )
+        rivals.add([rival for rival in found if rival is not None])
+        return floors, widest
+
+    def _solve(self, planned: _Planned, floors: Floats) -> tuple[Floats, float]:
+        """Solve the allocation for the working set, by multiplicative updates on its dual."""
+        rivals = self.rivals
+        flips = rivals.flips
+        used = flips.any(axis=0)
+        if not used.any():
+            return self.variances / self.errors.sum(), float(np.sqrt(self.errors.sum()))
+        rows = flips[:, used].astype(float)
+        variances, costs = self.variances[used], self.problem.costs[used]
+        gaps = planned(rows @ (rivals.signs * self.means)[used], rows @ self.errors[used])
+        needs = rows * (2 / gaps**2)[:, None]
+
+        # A rival's dual weight is at most what it would cost alone.
+        alone = (2 / gaps**2) * (rows @ np.sqrt(variances * costs)) ** 2
+        warm = np.clip(rivals.weights, 1e-4 * alone, alone)
+        weights = np.where(rivals.weights > 0, warm, 0.1 * alone)
+        least, worth, faintest = floors[used], variances / costs, 1e-12 * alone
+        for _ in range(_STEPS):
+            pulls = np.maximum(np.sqrt(worth * (weights @ needs)), least)
+            loads = needs @ (variances / pulls)
+            weights = np.maximum(weights * np.minimum(loads * loads, 100.0), faintest)
+        rivals.weights = weights
+        rivals.keep(loads >= np.sort(loads)[-_MOST_RIVALS:][0])
+
+        every = floors.copy()
+        every[used] = pulls
+        return every, float(gaps.min())
+
+
+def off_zero(variances: Floats, stats: Stats, tolerance: float) -> Floats:
+    """Return `variances`, kept just above zero so that noiseless arms need no special case."""
+    scale = max(float(np.abs(stats.means).max()), float(np.sqrt(variances.max())), tolerance)
+    return np.maximum(variances, max(1e-14 * (scale or 1.0), 1e-120) ** 2)

@@ -1,0 +1,110 @@
+"""What a learner asks for and is told when a pull is more than one fresh value of one arm."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from cpe.arrays import Floats, Ints, Mask
+from cpe.stats import Stats
+
+Feedback: TypeAlias = Literal["arm", "cases", "decision", "total"]
+"""What one pull gives: a value of an arm, its value on its next case, a value of each arm of a
+decision, or a decision's total."""
+
+
+@dataclass(frozen=True, eq=False)
+class CaseLists:
+    """The lists of cases that the arms answer.
+
+    Each list has one order, which the learner never sees. An arm's n-th pull is always the n-th
+    case of its list, so the arms of a list answer the same cases, and one that lags catches up.
+
+    Attributes:
+        of_arm: The number of each arm's list.
+        sizes: Each list's length. It is infinite for seeds.
+        given: How many of each list's first cases were not drawn at random. Every arm of the
+            list has a value for them already, so they cost nothing, but no bet may rest on them.
+            The other cases follow in a uniformly random order.
+        sampled: False if a mean is the average over the list; the lists' orders are then
+            independent. True if cases are independent draws from a population; different lists
+            then have no case in common.
+    """
+
+    of_arm: Ints
+    sizes: Floats
+    given: Ints
+    sampled: bool
+
+
+@dataclass(frozen=True, eq=False)
+class CaseValues(Stats):
+    """A round's statistics, with its values: all those of arm 0 in order, then of arm 1, and on."""
+
+    values: Floats
+
+    @classmethod
+    def grouped(cls, counts: Ints, values: Floats) -> CaseValues:
+        """Return the round in which arm i has the next `counts[i]` of `values`."""
+        stats = Stats.of(len(counts), np.repeat(np.arange(len(counts)), counts), values)
+        return cls(stats.counts, stats.sums, stats.squares, values)
+
+
+@dataclass(frozen=True, eq=False)
+class Probes:
+    """A round of whole decisions: one a row, and how often to pull each."""
+
+    decisions: Mask
+    counts: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Readings(Stats):
+    """Pulls of whole decisions, in the order in which they were requested or logged.
+
+    The statistics by arm are those of `parts`, and are empty for totals.
+
+    Attributes:
+        decisions: The distinct decisions, one a row. For a round, they are those of its `Probes`.
+        rows: The row of each pull's decision.
+        totals: Each pull's total. With `feedback="total"` it includes a constant, which stands
+            for the arms that are in every decision and for whatever no arm accounts for.
+        parts: The values of the first pull's arms in their order, then of the second's, and on.
+            It is None for totals.
+    """
+
+    decisions: Mask
+    rows: Ints
+    totals: Floats
+    parts: Floats | None
+
+    @classmethod
+    def of_totals(cls, decisions: Mask, rows: Ints, totals: Floats) -> Readings:
+        """Return pulls that each gave one number."""
+        none = Stats.empty(decisions.shape[1])
+        return cls(none.counts, none.sums, none.squares, decisions, rows, totals, None)
+
+    @classmethod
+    def of_parts(cls, decisions: Mask, rows: Ints, parts: Floats) -> Readings:
+        """Return pulls that each gave a value for every arm of the decision."""
+        pulls, arms = entries(decisions, rows)
+        stats, totals = Stats.of(decisions.shape[1], arms, parts), np.zeros(len(rows))
+        np.add.at(totals, pulls, parts)
+        return cls(stats.counts, stats.sums, stats.squares, decisions, rows, totals, parts)
+
+    @cached_property
+    def places(self) -> tuple[Ints, Ints]:
+        """The pull and the arm of each of `parts`."""
+        return entries(self.decisions, self.rows)
+
+
+def entries(decisions: Mask, rows: Ints) -> tuple[Ints, Ints]:
+    """Return `np.nonzero(decisions[rows])`, without building that matrix."""
+    sizes = decisions.sum(axis=1)
+    lengths, starts = sizes[rows], (np.cumsum(sizes) - sizes)[rows]
+    pulls = np.repeat(np.arange(len(rows)), lengths)
+    within = np.arange(len(pulls)) - (np.cumsum(lengths) - lengths)[pulls]
+    return pulls, np.nonzero(decisions)[1][starts[pulls] + within]

@@ -1,0 +1,5 @@
+"""The default learner for a certificate. docs/guarantees.md has its proof."""
+
+from cpe.learners.verify.learner import Verify
+
+__all__ = ["Verify"]

@@ -1,0 +1,1 @@
+"""The papers' examples, and seeded generators of problems."""

@@ -1,0 +1,1 @@
+"""Handing out requests, and calling the user's code for them."""

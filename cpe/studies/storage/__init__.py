@@ -1,0 +1,1 @@
+"""Keeping a study, in memory or in a file."""

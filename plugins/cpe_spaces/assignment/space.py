@@ -1,0 +1,180 @@
+"""Each row gets one column."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+import cpe
+from cpe import Floats, Ints, Mask
+from cpe_spaces.assignment.structure import crowded_rows, seatings, swappable_chain
+from cpe_spaces.common.alternation import alternation_bounds, widest_found
+from cpe_spaces.common.arguments import check_count, check_list
+from cpe_spaces.common.base import BuiltInSpace
+from cpe_spaces.common.graphs import components, describe_edges
+from cpe_spaces.common.transport import Transport
+
+
+class Assignment(BuiltInSpace):
+    """Every way to give each row one column, within the columns' capacities.
+
+    Rows and columns are separate: the same label may name one of each.
+
+    Args:
+        pairs: The allowed `(row, column)` pairs, which are the arms.
+        capacity: How many rows a column can serve: one number, or a mapping by column.
+        backend: Either way, `argmax` uses OR-Tools' assignment or flow solver.
+
+    Examples:
+        >>> space = Assignment([("ann", "x"), ("ann", "y"), ("bob", "x"), ("bob", "y")])
+        >>> space.describe(space.arms.labels(space.argmax([-1, -3, -3, -9])))
+        'ann → y, bob → x'
+    """
+
+    _name = "assignment"
+
+    def __init__(
+        self,
+        pairs: Iterable[Any],
+        capacity: int | Mapping[Any, int] = 1,
+        *,
+        backend: str = "auto",
+    ) -> None:
+        if hasattr(pairs, "is_multigraph"):
+            raise cpe.InputError(
+                "a graph does not say which nodes are rows; give (row, column) pairs, "
+                "as in graph.edges(rows), or use the space 'matching'"
+            )
+        super().__init__(map(_pair, check_list(pairs, "pairs", "[('ann', 'x')]")), backend)
+        if not self.arms:
+            raise cpe.InputError("pairs is empty; give at least one, as in [('ann', 'x')]")
+        self.rows, rows = _numbered([row for row, _ in self.arms])
+        self.columns, columns = _numbered([column for _, column in self.arms])
+        self.capacity, limits = _capacities(capacity, self.columns)
+        # Room beyond a column's pairs is never used.
+        room = np.array(list(map(min, limits, np.bincount(columns).tolist())), np.int64)
+        self._problem = Transport(rows, columns, len(self.rows), room)
+        self._complete = bool((np.bincount(columns)[room > 0] == len(self.rows)).all())
+        if not self._complete or room.sum() < len(self.rows):
+            self._refuse_crowding()
+
+    def varying(self) -> Mask:
+        """Return the pairs that are in some assignments but not in all."""
+        return self._problem.varying()
+
+    def decisions(self) -> Iterator[Mask]:
+        """Yield every assignment once, lazily."""
+        if self._complete:
+            return map(self._mask_at, seatings(self._problem))
+        return super().decisions()
+
+    def width(self) -> int | None:
+        """Return the width if every pair is allowed: twice the rows, at capacity 1."""
+        return self._longest_chain() if self._complete else None
+
+    def width_bounds(self, time_limit: float) -> tuple[int, int]:
+        """Bound the longest chain of moves, by search, and at capacity 1 by CP-SAT."""
+        problem, high = self._problem, self._longest_chain()
+        if self._complete or high == 0:
+            return high, high
+        if problem.room.max() > 1:
+            return widest_found(self, high, time_limit), high
+        heads = problem.height + problem.columns
+        return alternation_bounds(self, problem.rows, heads, high, time_limit, sided=True)
+
+    def split(self, first: Mask, second: Mask) -> Mask:
+        """Follow one row's move to the moves that it makes necessary."""
+        return self._mask_at(swappable_chain(self._problem, first, second))
+
+    def formulate(self, model: Any, chosen: Mapping[Any, Any]) -> None:
+        """Require one pair in each row, and no more than its capacity in each column."""
+        in_row: dict[Any, list[Any]] = {row: [] for row in self.rows}
+        in_column: dict[Any, list[Any]] = {column: [] for column in self.columns}
+        for pair in self.arms:
+            in_row[pair[0]].append(chosen[pair])
+            in_column[pair[1]].append(chosen[pair])
+        for pairs in in_row.values():
+            model.add_exactly_one(pairs)
+        for pairs, room in zip(in_column.values(), self._problem.room.tolist(), strict=True):
+            model.add(sum(pairs) <= room)
+
+    def describe(self, decision: Iterable[Any]) -> str:
+        """Return the pairs, as in `ann → y, bob → x`."""
+        return describe_edges(self.arms.pick(self.arms.mask(decision)), "→")
+
+    def _arguments(self) -> dict[str, Any]:
+        return {"pairs": list(self.arms), "capacity": self.capacity}
+
+    def _uses_ortools(self) -> bool:
+        return True
+
+    def _best_by_ortools(self, weights: Floats) -> Mask | None:
+        return self._problem.best_by_ortools(weights)
+
+    def _best(self, weights: Floats, include: Mask, exclude: Mask) -> Mask | None:
+        return self._problem.best(weights, include, exclude)
+
+    def _flip_costs(self, weights: Floats, include: Mask, exclude: Mask) -> Floats | None:
+        return self._problem.flip_costs(weights, include, exclude)
+
+    def _contains(self, mask: Mask) -> np.bool_:
+        served, used = self._problem.loads(mask)
+        return np.all(served == 1) and np.all(used <= self._problem.room)
+
+    def _longest_chain(self) -> int:
+        """Bound the width: a chain of n moves needs n - 1 full columns and one more row."""
+        problem, varying = self._problem, self.varying()
+        rows, columns = problem.rows[varying], problem.columns[varying]
+        room = problem.room - problem.loads(self.argmax(np.zeros(len(varying))) & ~varying)[1]
+        part = components(problem.height + len(room), rows, problem.height + columns)
+        heights = np.bincount(part[np.unique(rows)])
+        rooms: dict[int, list[int]] = {}
+        for column in np.unique(columns).tolist():
+            rooms.setdefault(part[problem.height + column], []).append(room[column])
+        fillable = (np.cumsum(sorted(sizes)[:-1]) < heights[at] for at, sizes in rooms.items())
+        return max((2 * (int(full.sum()) + 1) for full in fillable), default=0)
+
+    def _refuse_crowding(self) -> None:
+        problem = self._problem
+        crowd = crowded_rows(problem)
+        if crowd.any():
+            wanted = problem.loads(crowd[problem.rows])[1] > 0
+            raise cpe.InputError(
+                f"there is no assignment: the {crowd.sum():,} row(s) "
+                f"{cpe.name_some(self.rows.pick(crowd))} allow only "
+                f"{cpe.name_some(self.columns.pick(wanted))}, with room for "
+                f"{problem.room[wanted].sum():,}; allow more pairs, raise capacity, "
+                "or swap rows and columns"
+            )
+
+
+def _pair(pair: Any) -> tuple[Any, ...]:
+    if not isinstance(pair, tuple | list | np.ndarray) or len(pair) != 2:
+        raise cpe.InputError(f"a pair is (row, column); got {pair!r}")
+    return tuple(pair)
+
+
+def _numbered(labels: list[Any]) -> tuple[cpe.Arms, Ints]:
+    distinct = cpe.Arms(dict.fromkeys(labels))
+    return distinct, np.array([distinct.positions[label] for label in labels], np.int64)
+
+
+def _capacities(capacity: Any, columns: cpe.Arms) -> tuple[int | dict[Any, int], list[int]]:
+    """Return the argument as plain data, and each column's capacity."""
+    if not hasattr(capacity, "items"):
+        number = check_count(capacity, "capacity", 1)
+        return number, [number] * len(columns)
+    given = {cpe.as_label(column): limit for column, limit in capacity.items()}
+    # JSON turns the keys of a mapping into text.
+    keys = [column if column in given else str(column) for column in columns]
+    if missing := [column for column, key in zip(columns, keys, strict=True) if key not in given]:
+        raise cpe.InputError(f"capacity lacks {cpe.name_some(missing)}; give one for every column")
+    if extra := given.keys() - keys:
+        raise cpe.InputError(
+            f"capacity names {cpe.name_some(sorted(extra, key=repr))}, "
+            f"but the columns are {cpe.name_some(columns)}"
+        )
+    limits = [check_count(given[key], f"the capacity of {key!r}", 0) for key in keys]
+    return dict(zip(columns, limits, strict=True)), limits

@@ -1,0 +1,115 @@
+"""What the built-in spaces share: checked queries, the back end and the recipe."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Iterable
+from typing import Any, ClassVar
+
+import numpy as np
+
+import cpe
+from cpe import Floats, Mask, sat
+from cpe_spaces.common.arguments import check_backend, check_weights
+
+
+class BuiltInSpace(cpe.DecisionSpace):
+    """A space that checks each query once, and hands it to the method of a subclass.
+
+    Attributes:
+        backend: What answers `argmax`. Shortcuts always use the fastest exact method.
+    """
+
+    _name: ClassVar[str]
+
+    def __init__(self, arms: Iterable[Any], backend: str) -> None:
+        super().__init__(arms)
+        self.backend = check_backend(backend)
+        self._nothing = np.zeros(len(self.arms), bool)
+
+    def argmax(self, weights: Floats) -> Mask:
+        """Return the mask of a decision of the largest total."""
+        weights = check_weights(weights, len(self.arms))
+        if self.arms and self._uses_ortools():
+            best = self._best_by_ortools(weights)
+        else:
+            best = self._best(weights, self._nothing, self._nothing)
+        if best is None:
+            raise cpe.SpaceError(f"the solver found no decision in {self!r}, which had one")
+        return best
+
+    def argmax_forced(self, weights: Floats, include: Mask, exclude: Mask) -> Mask | None:
+        """Return a best decision with all of `include` and none of `exclude`, or None."""
+        query = self._query(weights, include, exclude)
+        return None if query is None else self._best(*query)
+
+    def flip_costs(
+        self, weights: Floats, include: Mask | None = None, exclude: Mask | None = None
+    ) -> Floats:
+        """Return what the best decision loses when each arm must change sides."""
+        query = self._query(weights, include, exclude)
+        costs = None if query is None else self._flip_costs(*query)
+        return np.full(len(self.arms), np.inf) if costs is None else costs
+
+    def contains(self, mask: Mask) -> bool:
+        """Whether `mask` is a decision."""
+        return bool(self._contains(self._mask(mask)))
+
+    def recipe(self) -> tuple[str, dict[str, Any]] | None:
+        """Return the name and plain arguments from which `make_space` rebuilds this space."""
+        if "_name" not in vars(type(self)):  # a user's subclass, which that name does not build
+            return super().recipe()
+        backend = {} if self.backend == "auto" else {"backend": self.backend}
+        arguments = self._arguments()
+        return None if arguments is None else (self._name, arguments | backend)
+
+    @abstractmethod
+    def _best(self, weights: Floats, include: Mask, exclude: Mask) -> Mask | None:
+        """Answer `argmax_forced` for checked weights and masks that share no arm."""
+
+    @abstractmethod
+    def _arguments(self) -> dict[str, Any] | None:
+        """Return the constructor's arguments but the back end, if they are plain data."""
+
+    def _flip_costs(self, weights: Floats, include: Mask, exclude: Mask) -> Floats | None:
+        """Answer a checked `flip_costs`. None says that no decision respects the forcing."""
+        return super().flip_costs(weights, include, exclude)
+
+    def _contains(self, mask: Mask) -> bool | np.bool_:
+        return self._best(np.zeros(len(mask)), mask, ~mask) is not None
+
+    def _uses_ortools(self) -> bool:
+        return self.backend == "ortools"
+
+    def _best_by_ortools(self, weights: Floats) -> Mask | None:
+        model, chosen = self._model()
+        return sat.maximize(model, chosen, weights, linearization_level=2)
+
+    def _model(self) -> tuple[Any, list[Any]]:
+        model = sat.new_model()
+        chosen = [model.new_bool_var(f"arm{at}") for at in range(len(self.arms))]
+        self.formulate(model, dict(zip(self.arms, chosen, strict=True)))
+        return model, chosen
+
+    def _query(
+        self, weights: Floats, include: Mask | None, exclude: Mask | None
+    ) -> tuple[Floats, Mask, Mask] | None:
+        weights = check_weights(weights, len(self.arms))
+        include, exclude = self._mask(include), self._mask(exclude)
+        return None if np.count_nonzero(include & exclude) else (weights, include, exclude)
+
+    def _mask(self, mask: Mask | None) -> Mask:
+        if mask is None:
+            return self._nothing
+        mask = np.asarray(mask, bool)
+        if mask.shape != self._nothing.shape:
+            raise cpe.InputError(
+                f"a mask has shape {mask.shape}, but there are {len(self.arms):,} arms; "
+                "space.arms.mask(labels) makes one"
+            )
+        return mask
+
+    def _mask_at(self, positions: Any) -> Mask:
+        mask = self._nothing.copy()
+        mask[positions] = True
+        return mask

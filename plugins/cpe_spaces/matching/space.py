@@ -1,0 +1,219 @@
+"""The matchings of any graph."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+import cpe
+from cpe import Floats, Ints, Mask
+from cpe_spaces.common.alternation import alternation_bounds
+from cpe_spaces.common.arguments import check_flag
+from cpe_spaces.common.base import BuiltInSpace
+from cpe_spaces.common.graphs import components, describe_edges, parse_graph
+from cpe_spaces.common.precision import without_offset
+from cpe_spaces.matching.bipartite import Bipartite
+
+_BLOSSOM_BITS = 96  # rustworkx works in 128-bit integers
+_CELLS_PER_EDGE = 6  # a graph this dense loads faster from a matrix
+
+
+class Matching(BuiltInSpace):
+    """Every set of edges that share no node, the empty one included.
+
+    Args:
+        edges: Pairs `(u, v)`, triples `(u, v, key)` for parallel links, or a NetworkX graph.
+            Direction plays no part, and a self-loop is in no matching.
+        perfect: Whether every node must be matched.
+        backend: A bipartite graph uses OR-Tools' assignment or flow solver. For any other,
+            `"auto"` uses the blossom algorithm, and `"ortools"` uses CP-SAT.
+
+    Examples:
+        >>> chain = [("a", "b"), ("b", "c"), ("c", "d")]
+        >>> Matching(chain).argmax([1, 5, 1]).tolist()
+        [False, True, False]
+        >>> Matching(chain, perfect=True).argmax([1, 5, 1]).tolist()
+        [True, False, True]
+    """
+
+    _name = "matching"
+
+    def __init__(self, edges: Any, perfect: bool = False, *, backend: str = "auto") -> None:
+        graph = parse_graph(edges)
+        if graph.directed:
+            graph = parse_graph(graph.edges, graph.nodes)
+        super().__init__(graph.edges, backend)
+        if not self.arms:
+            raise cpe.InputError("edges is empty; give at least one, as in [('a', 'b')]")
+        self.perfect = check_flag(perfect, "perfect")
+        self.nodes = graph.nodes
+        self._graph = graph
+        self._links = graph.tails != graph.heads
+        ends = np.sort([graph.tails, graph.heads], axis=0)
+        self._pairs = ends[0] * len(self.nodes) + ends[1]
+        self._neighbours = len(np.unique(self._pairs[self._links]))
+        self._bipartite = Bipartite.of(graph, self.perfect)
+        if self.perfect:
+            self._refuse_unmatchable()
+
+    def provides(self, shortcut: str) -> bool:
+        """As for any space, but only a bipartite graph has all its flip costs at once."""
+        if shortcut == "flip_costs":
+            return self._bipartite is not None
+        return super().provides(shortcut)
+
+    def varying(self) -> Mask:
+        """Return the edges that are in some matchings but not in all."""
+        if not self.perfect:
+            return np.array(self._links)
+        return super().varying() if self._bipartite is None else self._bipartite.varying()
+
+    def decisions(self) -> Iterator[Mask]:
+        """Yield every matching once, lazily."""
+        return super().decisions() if self.perfect else self._all_matchings()
+
+    def width(self) -> int | None:
+        """Return the width of a complete or complete bipartite graph, or None for another."""
+        size = len(self.nodes)
+        if self._neighbours == 1:
+            return 2 if self._links.sum() > 1 else int(not self.perfect)
+        if self._neighbours == size * (size - 1) // 2:
+            return size - size % 2
+        if self._bipartite is not None:
+            rows = self._bipartite.problem.height
+            if self._neighbours == rows * (size - rows):
+                return 2 * min(rows, size - rows)
+        return None
+
+    def width_bounds(self, time_limit: float) -> tuple[int, int]:
+        """Bound the longest alternating path or cycle, by search and by CP-SAT."""
+        if (width := self.width()) is not None:
+            return width, width
+        varying = self.varying()
+        if not varying.any():
+            return 0, 0
+        tails, heads = self._graph.tails, self._graph.heads
+        part = components(len(self.nodes), tails[varying], heads[varying])
+        # A path has one edge fewer than its nodes, and an alternating cycle is even.
+        nodes = np.bincount(part)
+        edges = np.bincount(part[tails[varying]], minlength=len(nodes))
+        high = int(np.minimum(nodes - nodes % 2, edges).max())
+        return alternation_bounds(self, tails, heads, high, time_limit, sided=False)
+
+    def split(self, first: Mask, second: Mask) -> Mask:
+        """Return one connected part of the difference: an alternating path or cycle."""
+        differs, tails = first ^ second, self._graph.tails
+        part = components(len(self.nodes), tails[differs], self._graph.heads[differs])[tails]
+        return np.asarray(differs & (part == part[differs.argmax()]))
+
+    def formulate(self, model: Any, chosen: Mapping[Any, Any]) -> None:
+        """Allow one edge at each node, or require one if the matching is perfect."""
+        limit = model.add_exactly_one if self.perfect else model.add_at_most_one
+        for edges in self._graph.incident():
+            limit([chosen[self.arms[edge]] for edge in edges if self._links[edge]])
+        for loop in self.arms.pick(~self._links):
+            model.add(chosen[loop] == 0)
+
+    def describe(self, decision: Iterable[Any]) -> str:
+        """Return the edges, as in `a – b, c – d`."""
+        return describe_edges(self.arms.pick(self.arms.mask(decision)), "–")
+
+    def _arguments(self) -> dict[str, Any]:
+        return {"edges": list(self.arms), "perfect": self.perfect}
+
+    def _uses_ortools(self) -> bool:
+        return self._bipartite is not None or super()._uses_ortools()
+
+    def _best_by_ortools(self, weights: Floats) -> Mask | None:
+        weights = self._condensed(weights)
+        if self._bipartite is None:
+            return super()._best_by_ortools(weights)
+        return self._bipartite.best_by_ortools(weights)
+
+    def _best(self, weights: Floats, include: Mask, exclude: Mask) -> Mask | None:
+        if self._bipartite is not None:
+            return self._bipartite.best(self._condensed(weights), include, exclude)
+        usable = self._links > exclude
+        if np.count_nonzero(include):
+            degrees = self._degrees(include)
+            if degrees.max() > 1:
+                return None
+            usable &= degrees[self._graph.tails] + degrees[self._graph.heads] == 0
+        best = include | self._blossom(weights, usable if self.perfect else usable & (weights > 0))
+        return None if self.perfect and 2 * np.count_nonzero(best) < len(self.nodes) else best
+
+    def _flip_costs(self, weights: Floats, include: Mask, exclude: Mask) -> Floats | None:
+        if self._bipartite is None:
+            return super()._flip_costs(weights, include, exclude)
+        return self._bipartite.flip_costs(weights, include, exclude)
+
+    def _contains(self, mask: Mask) -> np.bool_:
+        degrees = self._degrees(mask)
+        return np.all(degrees == 1 if self.perfect else degrees <= 1)
+
+    def _condensed(self, weights: Floats) -> Floats:
+        return weights if self.perfect else without_offset(weights, len(self.nodes) // 2)
+
+    def _degrees(self, mask: Mask) -> Ints:
+        ends = np.concatenate([self._graph.tails[mask], self._graph.heads[mask]])
+        return np.bincount(ends, minlength=len(self.nodes))
+
+    def _blossom(self, weights: Floats, usable: Mask) -> Mask:
+        """Return a best matching of the usable edges; if `perfect`, a best of the largest."""
+        import rustworkx
+
+        edges = usable.nonzero()[0]
+        if not len(edges):
+            return self._nothing.copy()
+        if self._neighbours < np.count_nonzero(self._links):
+            edges = edges[np.argsort(-weights[edges])]
+            edges = edges[np.unique(self._pairs[edges], return_index=True)[1]]
+        values = weights[edges]
+        values = np.ldexp(values, _BLOSSOM_BITS - math.frexp(np.abs(values).max())[1])
+        tails, heads = self._graph.tails[edges], self._graph.heads[edges]
+        size = len(self.nodes)
+        graph: Any = rustworkx.PyGraph()
+        if size * size > _CELLS_PER_EDGE * len(edges):
+            ends = tails.tolist(), heads.tolist()
+            graph.extend_from_weighted_edge_list(zip(*ends, values.tolist(), strict=True))
+        else:
+            matrix = np.full((size, size), np.nan)
+            matrix[tails, heads] = matrix[heads, tails] = values
+            graph = rustworkx.PyGraph.from_adjacency_matrix(matrix, null_value=np.nan)
+        mates = np.full(size, -1)
+        for one, other in rustworkx.max_weight_matching(graph, self.perfect, weight_fn=int):
+            mates[one], mates[other] = other, one
+        return self._mask_at(edges[mates[tails] == heads])
+
+    def _all_matchings(self) -> Iterator[Mask]:
+        tails, heads = self._graph.tails, self._graph.heads
+        yield self._nothing.copy()
+        # Each entry is a matching, and the later edges that fit it and are still to be tried.
+        pending = [(self._nothing, self._links.nonzero()[0])]
+        while pending:
+            matching, fitting = pending.pop()
+            if len(fitting):
+                edge, later = fitting[0], fitting[1:]
+                larger = matching | self._mask_at(edge)
+                yield larger.copy()
+                taken = np.zeros(len(self.nodes), bool)
+                taken[tails[edge]] = taken[heads[edge]] = True
+                pending.append((matching, later))
+                pending.append((larger, later[~(taken[tails[later]] | taken[heads[later]])]))
+
+    def _refuse_unmatchable(self) -> None:
+        unmatched = self._degrees(self._blossom(np.ones(len(self.arms)), self._links)) == 0
+        if unmatched.any():
+            lonely = self._degrees(self._links) == 0
+            cause = (
+                f"no edge leads to {cpe.name_some(self.nodes.pick(lonely))}"
+                if lonely.any()
+                else f"of the {len(self.nodes):,} nodes, a largest matching leaves out "
+                f"{cpe.name_some(self.nodes.pick(unmatched))}"
+            )
+            raise cpe.InputError(
+                f"there is no perfect matching: {cause}; add edges, or pass perfect=False"
+            )

@@ -1,0 +1,42 @@
+"""The plots of a comparison draw its numbers."""
+
+import pytest
+
+import cpe
+from cpe.plot.comparisons import error_against_budget, pulls_against_delta
+from cpe.studies.comparison.running import compare
+from tests.custom_spaces import Family
+
+SPACE = Family(3, [{0}, {1}, {2}])
+SOURCE = cpe.Simulator.gaussian([0.0, 0.5, 1.0], 0.3)
+
+
+@pytest.fixture
+def ax():
+    return pytest.importorskip("matplotlib.figure").Figure().subplots()
+
+
+def lines(ax):
+    return {line.get_label(): line.get_xydata().tolist() for line in ax.lines}
+
+
+def test_error_against_budget(ax):
+    comparison = compare(SPACE, SOURCE, ["csar", "uniform"], runs=10, seed=0, budget=[30, 4])
+    assert error_against_budget(comparison, ax=ax) is ax
+    points = [[row.budget, row.error_rate] for row in comparison.rows]
+    assert lines(ax) == {"csar": points[1::-1], "uniform": points[:1:-1]}
+    with pytest.raises(cpe.InputError, match="has no delta"):
+        pulls_against_delta(comparison, ax=ax)
+
+
+def test_pulls_against_delta_marks_capped_runs_and_splits_other_settings(ax):
+    settings = {"noise": cpe.Gaussian(0.3), "delta": [1e-4, 0.1], "budget": [5, 999]}
+    comparison = compare(SPACE, SOURCE, "clucb", runs=2, seed=0, **settings)
+    assert pulls_against_delta(comparison, ax=ax) is ax
+    capped, free = comparison.rows[:2], comparison.rows[2:]
+    assert lines(ax) == {
+        "clucb, budget 5": [[1e-4, 5], [0.1, 5]],
+        "clucb, budget 999": [[row.delta, row.pulls] for row in free],
+        "lower bound": [[row.delta, row.lower_bound] for row in free],
+        "some runs hit the cap": [[row.delta, row.pulls] for row in capped],
+    }
