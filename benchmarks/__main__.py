@@ -10,11 +10,12 @@ import inspect
 import os
 import platform
 import tempfile
+from importlib.util import find_spec
 from pathlib import Path
 
-from benchmarks.harness import Run, timed
+from benchmarks.harness import PAGES, Run, timed
 
-PAGES = [
+NAMES = [
     "samples",
     "validity",
     "peers",
@@ -25,10 +26,10 @@ PAGES = [
     "scaling",
     "pictures",
 ]
-DOCS = Path(__file__).resolve().parents[1] / "docs" / "benchmarks"
 
 
-def write_page(name: str, run: Run) -> None:
+def write_page(run: Run) -> None:
+    name = run.page
     module = importlib.import_module(f"benchmarks.{name}")
     machine = f"{os.cpu_count()} {platform.machine()} cores, Python {platform.python_version()}"
     parts = [
@@ -44,17 +45,19 @@ def write_page(name: str, run: Run) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("pages", nargs="*", metavar="page", help=f"any of {', '.join(PAGES)}")
+    parser.add_argument("pages", nargs="*", metavar="page", help=f"any of {', '.join(NAMES)}")
     parser.add_argument("--quick", action="store_true", help="small sizes; leave the docs alone")
     arguments = parser.parse_args()
-    if unknown := set(arguments.pages) - set(PAGES):
+    if unknown := {name for name in arguments.pages if not find_spec(f"benchmarks.{name}")}:
         parser.error(f"no page is named {', '.join(sorted(unknown))}")
+    failures = []
     with tempfile.TemporaryDirectory() as scratch:
-        run = Run(arguments.quick, Path(scratch) if arguments.quick else DOCS)
-        run.folder.mkdir(exist_ok=True)
-        for name in arguments.pages or PAGES:
-            seconds, _ = timed(lambda name=name: write_page(name, run))
+        for name in arguments.pages or NAMES:
+            run = Run(arguments.quick, Path(scratch) if arguments.quick else PAGES, name, failures)
+            seconds, _ = timed(lambda run=run: write_page(run))
             print(f"{name}: {seconds:.0f} s\n", flush=True)
+    if failures:
+        parser.exit(1, "".join(f"check failed: {failure}\n" for failure in failures))
 
 
 if __name__ == "__main__":

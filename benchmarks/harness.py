@@ -1,22 +1,95 @@
 """What the benchmarks share: timing, tables and where pictures go."""
 
+import json
+import os
 import re
 import statistics
+import subprocess
+import sys
+import tempfile
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from cpe.reports import format_cell
 
+ROOT = Path(__file__).resolve().parents[1]
+PAGES = ROOT / "docs" / "benchmarks"
+RELEASE = "fe7b30a"
+"""The commit of the latest release."""
+
 
 @dataclass(frozen=True)
 class Run:
-    """How to run a benchmark: small for a smoke test or in full, and where pictures go."""
+    """One page's run: small for a smoke test or in full, and where its pictures go."""
 
     quick: bool
     folder: Path
+    page: str
+    failures: list[str] = field(default_factory=list)
+
+    def check(self, holds: bool, what: str) -> None:
+        """Guard a figure. The page is written all the same, and the command then fails."""
+        if not (holds or self.quick):
+            self.failures.append(f"{self.page}: {what}")
+
+    def reference(self, name: str) -> Path | None:
+        """Return the path of a table that does not ship, if CPE_DATA names a folder with it."""
+        folder = os.environ.get("CPE_DATA")
+        return Path(folder, name) if folder and Path(folder, name).is_file() else None
+
+    def published(self, title: str) -> str:
+        """Return a section as the page has it, for want of the table that it needs."""
+        page = PAGES / f"{self.page}.md"
+        text = page.read_text(encoding="utf-8") if page.exists() else ""
+        found = re.search(rf"(?ms)^## {re.escape(title)}\n.*?(?=^## |\Z)", text)
+        return found[0].strip() if found else f"## {title}\n\nThis needs CPE_DATA."
+
+    def release(self, module: str, function: str, *arguments: Any, seconds: float = 60) -> Any:
+        """Call a function in a fresh process, under the release's code.
+
+        Its module may import nothing newer. Arguments and result are JSON. The result is None
+        if the call takes more than `seconds`, or if git does not have the release.
+        """
+        code = _release_folder()
+        paths = code and [code.name, f"{code.name}/plugins"]
+        return paths and _call(paths, module, function, arguments, seconds)
+
+    def fresh(self, module: str, function: str, *arguments: Any, seconds: float = 300) -> Any:
+        """As `release`, under today's code."""
+        return _call([str(ROOT), str(ROOT / "plugins")], module, function, arguments, seconds)
+
+
+@cache
+def _release_folder() -> tempfile.TemporaryDirectory | None:
+    command = ["git", "-C", ROOT, "archive", RELEASE, "cpe", "plugins"]
+    archive = subprocess.run(command, capture_output=True)
+    if archive.returncode:
+        return None
+    folder = tempfile.TemporaryDirectory()
+    subprocess.run(["tar", "-x", "-C", folder.name], input=archive.stdout, check=True)
+    return folder
+
+
+def _call(paths: list[str], module: str, function: str, arguments: Any, seconds: float) -> Any:
+    call = f"{module}.{function}(*json.load(sys.stdin))"
+    script = f"import json, sys, {module}; print(json.dumps({call}))"
+    try:
+        done = subprocess.run(
+            [sys.executable, "-P", "-c", script],
+            input=json.dumps(arguments),
+            env={**os.environ, "PYTHONPATH": os.pathsep.join([*paths, str(ROOT)])},
+            stdout=subprocess.PIPE,
+            text=True,
+            timeout=seconds,
+            check=True,
+        )
+    except subprocess.TimeoutExpired:
+        return None
+    return json.loads(done.stdout.splitlines()[-1])
 
 
 def table(title: str, header: Sequence[str], rows: Sequence[Sequence[Any]], note: str = "") -> str:
