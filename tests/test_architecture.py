@@ -16,6 +16,7 @@ LAYERS = [
     {
         "arguments",
         "arrays",
+        "objective",
         "deadlines",
         "errors",
         "extras",

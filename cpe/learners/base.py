@@ -86,6 +86,9 @@ class Learner(ABC):
     feedbacks: ClassVar[tuple[Feedback, ...]] = ("arm",)
     """The kinds of pull that this learner can use. A study refuses it for any other."""
 
+    approximate: ClassVar[bool] = False
+    """Whether this learner stops by a rule that is not proven. Its results then say so."""
+
     serves_history: ClassVar[bool] = False
     """Whether single arms' history should fill this learner's requests, in place of `absorb`."""
 

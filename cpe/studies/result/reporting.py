@@ -55,6 +55,7 @@ def report(engine: Engine, study: Any, warnings: list[str]) -> Result:
     whole = None if decision is None else oracle.whole(decision)
     status: Status = "running" if not engine.done else "certified" if certified else "budget_spent"
     forecast = None if engine.finished or engine.adapter is None else learner.forecast()
+    estimated = settings.noise is not None and settings.noise.approximate
     return Result(
         space=oracle.space,
         best=None if whole is None else settings.arms.labels(whole),
@@ -70,7 +71,7 @@ def report(engine: Engine, study: Any, warnings: list[str]) -> Result:
         rounds=engine.rounds + (engine.asked and engine.inbox.told > 0),
         oracle_calls=engine.oracle_calls,
         forecast=None if forecast is None else int(forecast),
-        approximate=bool(oracle.size and settings.noise and settings.noise.approximate),
+        approximate=bool(oracle.size) and (estimated or settings.learner.approximate),
         notes=(*learner.notes(), *remarks(settings, every, certified), *warnings),
         algorithm=learner_name(settings.learner),
         goal=settings.goal,
