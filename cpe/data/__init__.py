@@ -2,12 +2,14 @@
 
 from cpe.data.datasets import dataset_credit, dataset_path
 from cpe.data.graphs import Graph, read_graph
+from cpe.data.scores import Scores
 from cpe.data.sources import Replay, Simulator
 from cpe.data.tables import read_table
 
 __all__ = [
     "Graph",
     "Replay",
+    "Scores",
     "Simulator",
     "dataset_credit",
     "dataset_path",
