@@ -98,8 +98,10 @@ def example_2(m: int) -> Instance:
         raise InputError(f"m must be even, since each of two chains has m/2 arms; got {m}")
     top, bottom = range(1, m // 2 + 1), range(m // 2 + 1, m + 1)
     decisions = [[first, *chain] for first, chain in product("ai", (top, bottom))]
-    means = {"a": 1.0, "i": 1 - 1 / m, **dict.fromkeys(top, 1.0), **dict.fromkeys(bottom, 0.0)}
-    return Instance(make_space("enumerated", decisions=decisions), means)
+    space = make_space("enumerated", decisions=decisions)
+    return Instance(
+        space, {arm: float(arm == "a" or arm in top) for arm in space.arms} | {"i": 1 - 1 / m}
+    )
 
 
 def multi_bandit(m: int) -> Instance:
