@@ -8,6 +8,7 @@ import numpy as np
 
 from cpe import derived
 from cpe.arrays import Floats, Mask
+from cpe.deadlines import check_time
 from cpe.space import DecisionSpace
 
 __all__ = ["Matroid"]
@@ -59,6 +60,7 @@ class Matroid(DecisionSpace):
         inside = [arm for arm in reversed(order) if best[arm]]
         outside = [arm for arm in order if not best[arm]]
         for arm in order:
+            check_time()
             for partner in outside if best[arm] else inside:
                 if self.feasible(_toggled(best, arm, partner)):
                     costs[arm] = abs(weights[arm] - weights[partner])

@@ -1,4 +1,4 @@
-"""CP-SAT for spaces and analyses: exact objectives, repeatable answers, and Ctrl-C.
+"""CP-SAT for spaces and analyses: exact objectives, repeatable answers, deadlines and Ctrl-C.
 
 OR-Tools is imported on first use.
 
@@ -12,13 +12,17 @@ Examples:
 
 from __future__ import annotations
 
+# OR-Tools needs this module, which cannot be loaded once the main thread has ended.
+import concurrent.futures.thread  # noqa: F401
 import math
+import threading
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from cpe.arrays import Floats, Ints, Mask
+from cpe.deadlines import OutOfTimeError, check_time, time_left
 from cpe.errors import InputError, SpaceError, TooLargeError
 
 __all__ = ["maximize", "new_model", "solve", "to_integers"]
@@ -65,7 +69,7 @@ def solve(
 
     Args:
         model: A `CpModel`.
-        time_limit: Seconds, or None for no limit.
+        time_limit: Seconds, or None for no limit. The deadline in force shortens a limit.
         callback: A `CpSolverSolutionCallback`.
         **parameters: Fields of `SatParameters`, such as `linearization_level=2`.
 
@@ -75,17 +79,20 @@ def solve(
 
     Raises:
         SpaceError: CP-SAT finds the model or the parameters invalid.
+        cpe.deadlines.OutOfTimeError: The deadline in force cut a solve that had no limit.
     """
+    if time_limit is None:
+        check_time()
     from ortools.sat.python import cp_model
 
     solver = cp_model.CpSolver()
     # The gap is tested in floats, which cannot tell large integer objectives apart.
     settings = {"num_workers": 1, "catch_sigint_signal": False, "absolute_gap_limit": 0.0}
     if time_limit is not None:
-        settings["max_time_in_seconds"] = max(float(time_limit), 0.0)
+        settings["max_time_in_seconds"] = max(min(float(time_limit), time_left()), 0.0)
     for name, value in (settings | parameters).items():
         setattr(solver.parameters, name, value)
-    status = solver.status_name(_interruptibly(solver, model, callback))
+    status = solver.status_name(_interruptibly(solver, model, callback, time_limit is None))
     if status == "MODEL_INVALID":
         raise SpaceError(f"CP-SAT rejects the model: {model.validate() or solver.solution_info()}")
     return status, solver
@@ -104,13 +111,16 @@ def maximize(model: Any, chosen: Sequence[Any], weights: Floats, **parameters: A
         **parameters: As for `solve`, `time_limit` among them.
 
     Raises:
-        TooLargeError: A limit stopped the solver before it had a proof.
+        TooLargeError: A limit stopped the solver before it had a proof. If that was the
+            deadline in force, it is a `cpe.deadlines.OutOfTimeError`.
     """
     from ortools.sat.python import cp_model
 
     integers = to_integers(weights, _OBJECTIVE_RANGE // max(len(chosen), 1))
     integers //= max(int(np.gcd.reduce(integers)), 1)
     model.maximize(cp_model.LinearExpr.weighted_sum(list(chosen), integers.tolist()))
+    if (limit := parameters.get("time_limit")) is not None and limit >= time_left():
+        parameters["time_limit"] = None
     status, solver = solve(model, **parameters)
     if status == "INFEASIBLE":
         return None
@@ -122,18 +132,33 @@ def maximize(model: Any, chosen: Sequence[Any], weights: Floats, **parameters: A
     return np.array([solver.boolean_value(variable) for variable in chosen], bool)
 
 
-def _interruptibly(solver: Any, model: Any, callback: Any) -> Any:
-    """Solve in a second thread, because Python only sees Ctrl-C between its own steps."""
-    from concurrent.futures import ThreadPoolExecutor, wait
+def _interruptibly(solver: Any, model: Any, callback: Any, watch: bool) -> Any:
+    """Solve in a second thread, while this one looks out for Ctrl-C and, if `watch`, the time."""
+    watch = watch and time_left() < math.inf
+    if not watch and threading.current_thread() is not threading.main_thread():
+        return solver.solve(model, callback)
+    outcome: list[Any] = []
+    done = threading.Event()
 
-    with ThreadPoolExecutor(1) as pool:
-        search = pool.submit(solver.solve, model, callback)
+    def search() -> None:
         try:
-            while not search.done():
-                wait([search], _SIGNAL_SECONDS)
-        finally:
-            # A stop that comes before the search has begun is lost, so it is repeated.
-            while not search.done():
+            outcome.append(solver.solve(model, callback))
+        except BaseException as error:
+            outcome.append(error)
+        done.set()
+
+    thread = threading.Thread(target=search)
+    try:
+        thread.start()
+        while not done.wait(_SIGNAL_SECONDS):
+            if watch and not time_left():
+                raise OutOfTimeError("the time ran out during a CP-SAT solve")
+    finally:
+        # A stop that comes before the search has begun is lost, so it is repeated.
+        while thread.is_alive():
+            if not done.is_set():
                 solver.stop_search()
-                wait([search], _SIGNAL_SECONDS)
-    return search.result()
+            thread.join(_SIGNAL_SECONDS)
+    if isinstance(outcome[0], BaseException):
+        raise outcome[0]
+    return outcome[0]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -23,6 +23,13 @@ class DecisionSpace(ABC):
     Args:
         arms: Hashable labels. Lists count as tuples.
 
+    Attributes:
+        arms: The labels, with methods that translate them to and from arrays.
+        drawn_as: What the arms are, for plots: `"grid"` for `(row, column)` pairs, `"graph"`
+            for edges, `"digraph"` for directed edges, or None to judge by the labels.
+        node_arguments: The constructor's arguments that name a node. The command line looks
+            them up among the nodes of a graph file.
+
     Examples:
         >>> class AtMostOne(DecisionSpace):
         ...     def argmax(self, weights):
@@ -34,6 +41,8 @@ class DecisionSpace(ABC):
         False
     """
 
+    drawn_as: str | None = None
+    node_arguments: ClassVar[tuple[str, ...]] = ()
     _made_by: tuple[str, dict[str, Any]] | None = None
 
     def __init__(self, arms: Iterable[Any]) -> None:

@@ -35,7 +35,7 @@ def decision(
         space: The space that was explored.
         result: The result, which need not be final.
         kind: `"grid"` for `(row, column)` arms, with each mean in its cell; `"graph"` for
-            edges; `"bars"` for any arms. By default the space's recipe or labels decide.
+            edges; `"bars"` for any arms. By default `space.drawn_as` or the labels decide.
         positions: The `(x, y)` of some or all nodes, such as `Graph.positions`.
         ax: Where to draw. By default, a new figure.
 
@@ -51,12 +51,11 @@ def decision(
     arms = space.arms
     counts = arms.vector(result.counts, "the result").astype(np.int64)
     chosen = arms.mask(result.best or ())
-    arguments = (space.recipe() or ("", {}))[1]
     lengths = {len(arm) if isinstance(arm, tuple) else 0 for arm in arms}
     fits = {"grid": lengths == {2}, "graph": bool(lengths) and lengths <= {2, 3}, "bars": True}
     if kind is None:
         apart = fits["grid"] and not {arm[0] for arm in arms} & {arm[1] for arm in arms}
-        as_grid = "pairs" in arguments or (apart and "edges" not in arguments and not positions)
+        as_grid = space.drawn_as == "grid" or (apart and not space.drawn_as and not positions)
         kind = "grid" if as_grid and fits["grid"] else "graph" if fits["graph"] else "bars"
     if not fits.get(kind):
         possible = " or ".join(repr(name) for name in fits if fits[name])
@@ -66,7 +65,7 @@ def decision(
         ax = _draw_grid(ax, arms, counts, chosen, means)
     elif kind == "graph":
         ax = axes(ax, (8, 6))
-        draw_network(ax, arms, counts, chosen, positions, bool(arguments.get("directed")))
+        draw_network(ax, arms, counts, chosen, positions, space.drawn_as == "digraph")
     else:
         ax = _draw_bars(ax, arms, counts, chosen)
     answer = "No answer yet" if result.best is None else "The answer (orange)"

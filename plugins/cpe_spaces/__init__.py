@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import cpe
+from cpe_spaces.arborescence import Arborescences
 from cpe_spaces.assignment import Assignment
 from cpe_spaces.constraints import ConstraintSpace
 from cpe_spaces.enumerated import Enumerated
@@ -11,9 +12,11 @@ from cpe_spaces.multi_bandit import MultiBandit
 from cpe_spaces.paths import Paths
 from cpe_spaces.planning_tree import PlanningTree
 from cpe_spaces.spanning_tree import SpanningTrees
+from cpe_spaces.subsets import Subsets
 from cpe_spaces.top_k import TopK
 
 __all__ = [
+    "Arborescences",
     "Assignment",
     "ConstraintSpace",
     "Enumerated",
@@ -22,6 +25,7 @@ __all__ = [
     "Paths",
     "PlanningTree",
     "SpanningTrees",
+    "Subsets",
     "TopK",
 ]
 
@@ -30,6 +34,7 @@ __all__ = [
 def cpe_spaces() -> dict[str, Callable[..., cpe.DecisionSpace]]:
     """Return the built-in spaces by name."""
     return {
+        "arborescence": Arborescences,
         "assignment": Assignment,
         "cp_sat": ConstraintSpace,
         "enumerated": Enumerated,
@@ -38,5 +43,6 @@ def cpe_spaces() -> dict[str, Callable[..., cpe.DecisionSpace]]:
         "path": Paths,
         "planning_tree": PlanningTree,
         "spanning_tree": SpanningTrees,
+        "subsets": Subsets,
         "top_k": TopK,
     }

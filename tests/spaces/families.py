@@ -4,7 +4,7 @@ import random
 from collections import Counter
 from dataclasses import dataclass
 from functools import cache
-from itertools import combinations, product
+from itertools import combinations, permutations, product
 
 import networkx as nx
 import numpy as np
@@ -110,6 +110,28 @@ def spanning_tree(rng):
     return Case("spanning_tree", {"edges": edges}, family)
 
 
+def arborescence(rng):
+    size = rng.randint(2, 5)
+    edges = random_edges(rng, size, rng.randint(2, 12))
+    if rng.random() < 0.15:
+        edges = list(permutations(range(min(size, 4)), 2))
+    nodes, root = {node for edge in edges for node in edge[:2]}, edges[0][0]
+
+    def reaches(chosen):
+        graph = nx.empty_graph(nodes, nx.DiGraph)
+        graph.add_edges_from(edge[:2] for edge in chosen)
+        return nx.descendants(graph, root) == nodes - {root}
+
+    entering = [[edge for edge in edges if edge[1] == node] for node in nodes - {root}]
+    family = [frozenset(chosen) for chosen in product(*entering) if reaches(chosen)]
+    return Case("arborescence", {"edges": edges, "root": root}, family)
+
+
+def subsets(rng):
+    arms = range(rng.randint(1, 4))
+    return Case("subsets", {"arms": arms}, list(brute.subsets(arms)))
+
+
 def planning_tree(rng):
     branching, depth = rng.randint(1, 3), rng.randint(1, 3)
     plans = product(range(branching), repeat=depth)
@@ -148,6 +170,8 @@ KINDS = [
     matching,
     bipartite,
     spanning_tree,
+    arborescence,
+    subsets,
     planning_tree,
     cp_sat,
 ]

@@ -15,6 +15,8 @@ from tests.spaces.families import KINDS, cases, cp_sat, hard_weights, random_for
 
 pytestmark = pytest.mark.parametrize("kind", KINDS)
 
+CLOSED_FORMS = ("top_k", "multi_bandit", "spanning_tree", "forest", "subsets", "planning_tree")
+
 
 def by_arm(space, weights):
     return dict(zip(space.arms, weights.tolist(), strict=True))
@@ -44,12 +46,25 @@ def test_forcing_and_flip_costs(kind):
             else:
                 assert best is None, (case, name)
             costs = [float(cost) for cost in brute.flip_costs(family, means, space.arms).values()]
-            # A matching can leave an edge out, so its weights compete with zero.
-            spread = np.ptp(
-                np.append(weights, 0) if case.name in ("matching", "enumerated") else weights
-            )
+            # A matching can leave an edge out, so its weights compete with zero. Others add them up.
+            shifts = case.name not in ("matching", "enumerated", "arborescence")
+            spread = np.ptp(weights if shifts else np.append(weights, 0))
             expected = pytest.approx(costs, rel=1e-12, abs=1e-13 * spread)
             assert space.flip_costs(weights, include, exclude).tolist() == expected, (case, name)
+
+
+def test_value_bounds_cover_every_decision(kind):
+    rng = np.random.default_rng(5)
+    for case in cases(kind, 12):
+        space = case.build()
+        for name, weights in hard_weights(rng, len(space.arms)).items():
+            include, exclude = random_forcing(rng, space, case.family)
+            inside, outside = space.value_bounds(weights, include, exclude)
+            slack = 1e-13 * np.abs(weights).sum()
+            for decision in brute.forced(case.family, *map(space.arms.pick, (include, exclude))):
+                mask = space.arms.mask(decision)
+                bounds = np.where(mask, inside, outside)
+                assert (bounds >= weights[mask].sum() - slack).all(), (case, name)
 
 
 def test_listing_membership_and_varying_arms(kind):
@@ -85,7 +100,7 @@ def test_width_follows_definition_2(kind):
 
 def test_simplicities_follow_definition_5(kind):
     rng = np.random.default_rng(3)
-    closed_form = kind.__name__ in ("top_k", "multi_bandit", "spanning_tree", "planning_tree")
+    closed_form = kind.__name__ in CLOSED_FORMS
     for case in cases(kind, 20):
         space = case.build()
         assert space.provides("simplicities") == closed_form
@@ -99,7 +114,7 @@ def test_simplicities_follow_definition_5(kind):
 def test_split_is_whole_only_for_independent_decisions(kind):
     for case in cases(kind, 30):
         space = case.build()
-        assert space.provides("split") == (kind is not cp_sat)
+        assert space.provides("split") == (kind.__name__ not in ("cp_sat", "arborescence"))
         for first, second in islice(combinations(case.family[::-1], 2), 0, 200, 7):
             if (part := space.split(space.arms.mask(first), space.arms.mask(second))) is not None:
                 part = space.arms.labels(part)

@@ -1,4 +1,7 @@
 import _thread
+import signal
+import subprocess
+import sys
 import threading
 
 import numpy as np
@@ -8,6 +11,7 @@ from hypothesis import strategies as st
 
 import cpe
 from cpe import sat
+from cpe.deadlines import Deadline, OutOfTimeError
 
 
 def hard_model():
@@ -56,7 +60,39 @@ def test_an_invalid_model_is_an_error():
         sat.solve(model)
 
 
-def test_ctrl_c_ends_a_search_that_has_no_limit():
+@pytest.mark.parametrize("seconds", [0, 0.05])
+@pytest.mark.parametrize("limit", [None, 1000])
+def test_the_deadline_in_force_cuts_a_solve(seconds, limit):
+    model, chosen = hard_model()
+    with Deadline(seconds).in_force():
+        with pytest.raises(OutOfTimeError):
+            sat.maximize(model, chosen, np.ones(70), time_limit=limit)
+        with pytest.raises(OutOfTimeError):
+            sat.solve(model)
+        assert sat.solve(model, 1000)[0] == "UNKNOWN"
+
+
+def test_a_thread_that_outlives_the_main_one_can_solve():
+    script = """
+import threading, cpe.sat
+
+def late():
+    threading.main_thread().join()
+    space = cpe.make_space("subsets", arms="a b".split(), backend="ortools")
+    print(space.argmax([1, -1]).tolist())
+    with cpe.deadlines.Deadline(60).in_force():
+        print(space.argmax([-1, 1]).tolist())
+
+threading.Thread(target=late).start()
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stdout.splitlines() == ["[True, False]", "[False, True]"], done.stderr
+
+
+def test_ctrl_c_ends_a_search_that_has_no_limit(request):
+    # A background job ignores the signal.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     model, _ = hard_model()
     threads = set(threading.enumerate())
     timer = threading.Timer(0.2, _thread.interrupt_main)

@@ -34,6 +34,7 @@ class Assignment(BuiltInSpace):
     """
 
     _name = "assignment"
+    drawn_as = "grid"
 
     def __init__(
         self,

@@ -6,6 +6,9 @@ import numpy as np
 
 import cpe
 from cpe import Ints, Mask
+from cpe.deadlines import check_time
+
+_LONG_ARCS = 100_000  # a solver cannot be stopped, so a long solve must not start too late
 
 
 def cost_bits(nodes: int) -> int:
@@ -27,6 +30,8 @@ def cheapest_flow(
     """
     from ortools.graph.python.min_cost_flow import SimpleMinCostFlow
 
+    if len(tails) > _LONG_ARCS:
+        check_time()
     solver = SimpleMinCostFlow()
     capacities = np.ones(len(tails), np.int64) if capacities is None else capacities
     arcs = solver.add_arcs_with_capacity_and_unit_cost(
@@ -45,6 +50,8 @@ def cheapest_mates(rows: Ints, columns: Ints, costs: Ints) -> Ints | None:
     """Return each row's column in a cheapest square assignment, or None if the solver fails."""
     from ortools.graph.python.linear_sum_assignment import SimpleLinearSumAssignment
 
+    if len(rows) > _LONG_ARCS:
+        check_time()
     solver = SimpleLinearSumAssignment()
     solver.add_arcs_with_cost(rows.astype(np.int32), columns.astype(np.int32), costs)
     if solver.solve() != solver.OPTIMAL:

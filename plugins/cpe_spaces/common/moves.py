@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cpe import Floats, Ints, Mask
+from cpe.deadlines import check_time
 
 _DENSE_NODES = 250
 _BLOCK_CELLS = 4_000_000
@@ -86,6 +87,7 @@ class Moves:
         back = potentials[tails] - potentials[heads]
         block = max(_BLOCK_CELLS // size, 1)
         for first in range(0, size, block):
+            check_time()
             table = dijkstra(graph, indices=np.arange(first, min(first + block, size)))
             here = heads // block == first // block
             back[here] += table[heads[here] - first, tails[here]]

@@ -10,6 +10,7 @@ import numpy as np
 
 import cpe
 from cpe import Floats, Ints, Mask
+from cpe.deadlines import check_time
 from cpe_spaces.common.alternation import alternation_bounds
 from cpe_spaces.common.arguments import check_flag
 from cpe_spaces.common.base import BuiltInSpace
@@ -18,6 +19,7 @@ from cpe_spaces.common.precision import without_offset
 from cpe_spaces.matching.bipartite import Bipartite
 
 _BLOSSOM_BITS = 96  # rustworkx works in 128-bit integers
+_LONG_EDGES = 1_000  # a solve cannot be stopped, so a long one must not start too late
 _CELLS_PER_EDGE = 6  # a graph this dense loads faster from a matrix
 
 
@@ -40,6 +42,7 @@ class Matching(BuiltInSpace):
     """
 
     _name = "matching"
+    drawn_as = "graph"
 
     def __init__(self, edges: Any, perfect: bool = False, *, backend: str = "auto") -> None:
         graph = parse_graph(edges)
@@ -168,6 +171,8 @@ class Matching(BuiltInSpace):
         edges = usable.nonzero()[0]
         if not len(edges):
             return self._nothing.copy()
+        if len(edges) > _LONG_EDGES:
+            check_time()
         if self._neighbours < np.count_nonzero(self._links):
             edges = edges[np.argsort(-weights[edges])]
             edges = edges[np.unique(self._pairs[edges], return_index=True)[1]]

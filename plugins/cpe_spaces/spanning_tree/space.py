@@ -31,6 +31,7 @@ class SpanningTrees(BuiltInSpace, cpe.Matroid):
     """
 
     _name = "spanning_tree"
+    drawn_as = "graph"
 
     def __init__(
         self, edges: Any, nodes: Iterable[Any] | None = None, *, backend: str = "auto"
