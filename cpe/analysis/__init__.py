@@ -1,5 +1,6 @@
 """The paper's structure and complexities, for any space, through its oracle alone."""
 
+from cpe.analysis.alternatives import Alternative, AlternativeSearch, nearest_alternative
 from cpe.analysis.class_forms import ExchangeClass
 from cpe.analysis.classes import exchange_class, is_exchange_class, uncovered_pair
 from cpe.analysis.complexities import Complexity, complexity
@@ -9,6 +10,8 @@ from cpe.analysis.pairs import complement, pair_complexity, pair_simplicity
 from cpe.analysis.widths import width, width_bounds
 
 __all__ = [
+    "Alternative",
+    "AlternativeSearch",
     "Complexity",
     "ExchangeClass",
     "ExchangeSet",
@@ -19,6 +22,7 @@ __all__ = [
     "independent",
     "is_exchange_class",
     "lower_bound",
+    "nearest_alternative",
     "pair_complexity",
     "pair_simplicity",
     "partial_exchange",

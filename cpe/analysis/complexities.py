@@ -16,6 +16,7 @@ from cpe.analysis.widths import bound_width
 from cpe.arrays import Floats
 from cpe.deadlines import Deadline
 from cpe.labels import Arms, ByArm
+from cpe.objective import Objective
 from cpe.oracle import Oracle
 from cpe.reports import dump_json, format_cell
 from cpe.space import DecisionSpace
@@ -86,7 +87,13 @@ class Complexity:
 
 
 def complexity(
-    space: DecisionSpace, means: Any, minimize: bool = False, time_limit: float | None = 10
+    space: DecisionSpace,
+    means: Any,
+    minimize: bool = False,
+    time_limit: float | None = 10,
+    *,
+    weights: Any = None,
+    offsets: Any = None,
 ) -> Complexity:
     """Return the complexities of Gabillon et al. (2016, Section 3) and of Chen et al. (2014).
 
@@ -98,6 +105,8 @@ def complexity(
         means: A mapping by arm, or a sequence in the order of `space.arms`.
         minimize: Whether a smaller total is better.
         time_limit: The seconds to spend, or None for no limit.
+        weights: What each mean counts for in a decision's value: a mapping by arm.
+        offsets: A known amount that each arm adds to that value.
 
     Examples:
         >>> import cpe
@@ -107,19 +116,22 @@ def complexity(
         (36.0, True, {'a': 16.0, 'b': 16.0, 'c': 4.0})
     """
     oracle, deadline = Oracle(space), Deadline(time_limit)
-    weights, survey = read_means(oracle, means, minimize), Survey(oracle)
-    bracket = closed_form(oracle, weights)
+    scores, survey = (
+        read_means(oracle, means, Objective.of(oracle.arms, weights, offsets, minimize)),
+        Survey(oracle),
+    )
+    bracket = closed_form(oracle, scores)
     listing = None if bracket else survey.listing_if_better(deadline)
-    gaps = listing.gaps(weights) if listing else chen_gaps(oracle, weights, deadline)
+    gaps = listing.gaps(scores) if listing else chen_gaps(oracle, scores, deadline)
     share = 2 * WIDTH_SHARE if bracket or listing else WIDTH_SHARE
     for_width = Deadline(min(deadline.left * share, WIDTH_SECONDS))
     low, high = bound_width(survey, for_width, sample=False)
     if listing:
-        bracket = listing.bracket(weights, deadline)
+        bracket = listing.bracket(scores, deadline)
     if bracket is None:
-        bracket = from_gaps(weights, gaps, high)
-        refine(survey, weights, bracket, deadline)
-    floors = without_rounding(np.fmax(gaps, 0) / max(high, 1), weights)
+        bracket = from_gaps(scores, gaps, high)
+        refine(survey, scores, bracket, deadline)
+    floors = without_rounding(np.fmax(gaps, 0) / max(high, 1), scores)
     return _report(oracle.arms, bracket, floors, gaps, low if low == high else None)
 
 

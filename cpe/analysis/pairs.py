@@ -10,8 +10,10 @@ import numpy as np
 from cpe.analysis.common.inputs import read_decision, read_means, read_pair
 from cpe.analysis.simplicity.bracket import to_complexities
 from cpe.analysis.simplicity.ratios import measure_rival, nearest_steepest_rival
+from cpe.arrays import Floats
 from cpe.errors import InputError
 from cpe.labels import Decision, name_some
+from cpe.objective import Objective
 from cpe.oracle import Oracle
 from cpe.space import DecisionSpace
 
@@ -38,7 +40,7 @@ def pair_simplicity(
     """
     oracle = Oracle(space)
     first, second = read_pair(oracle, U, V)
-    return measure_rival(read_means(oracle, means, minimize), second, first).simplicity
+    return measure_rival(_scores(oracle, means, minimize), second, first).simplicity
 
 
 def pair_complexity(
@@ -81,10 +83,14 @@ def complement(
     """
     oracle = Oracle(space)
     decision = read_decision(oracle, U)
-    rival = nearest_steepest_rival(oracle, read_means(oracle, means, minimize), decision)
+    rival = nearest_steepest_rival(oracle, _scores(oracle, means, minimize), decision)
     if rival is None or rival.simplicity <= 0:
         raise InputError(
             f"{{{name_some(oracle.arms.pick(decision), 10)}}} is a best decision, so it has no "
             "complement; give one that another decision beats"
         )
     return oracle.arms.labels(rival.mask)
+
+
+def _scores(oracle: Oracle, means: Any, minimize: bool) -> Floats:
+    return read_means(oracle, means, Objective.of(oracle.arms, None, None, minimize))

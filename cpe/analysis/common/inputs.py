@@ -9,24 +9,42 @@ import numpy as np
 
 from cpe.arrays import Floats, Mask
 from cpe.errors import InputError
-from cpe.labels import name_some
+from cpe.labels import as_number, name_some
+from cpe.objective import Objective
 from cpe.oracle import Oracle
 
 LARGEST = 1e280
 """Larger means could overflow once they are summed or outweighed."""
 
 
-def read_means(oracle: Oracle, means: Any, minimize: bool) -> Floats:
-    """Return the means as weights to maximise."""
-    if not isinstance(minimize, bool | np.bool_):
-        raise InputError(f"minimize must be True or False; got {minimize!r}")
-    weights = oracle.arms.vector(means, "means")
-    if (too_large := np.abs(weights) > LARGEST).any():
+def read_means(oracle: Oracle, means: Any, objective: Objective) -> Floats:
+    """Return the means as scores to maximise."""
+    given = oracle.arms.vector(means, "means")
+    with np.errstate(over="ignore"):
+        scores = objective.scores(given)
+    if (too_large := np.abs(scores) > LARGEST).any():
         at = int(too_large.argmax())
         raise InputError(
-            f"means has {weights[at]:g} for arm {oracle.arms[at]!r}; rescale to below {LARGEST:g}"
+            f"means has {given[at]:g} for arm {oracle.arms[at]!r}; rescale to below "
+            f"{LARGEST / abs(objective.weights[at]):g}"
         )
-    return -weights if minimize else weights
+    return scores
+
+
+def read_sizes(oracle: Oracle, values: Any, what: str) -> Floats:
+    """Return one number of at least 0 for each arm."""
+    sizes = oracle.arms.spread(values, what)
+    if (sizes < 0).any():
+        at = int(sizes.argmin())
+        raise InputError(f"{what} must be 0 or more; got {sizes[at]:g} for arm {oracle.arms[at]!r}")
+    return sizes
+
+
+def read_tolerance(tolerance: Any) -> float:
+    """Return a tolerance as a float."""
+    if not 0 <= as_number(tolerance) <= LARGEST:
+        raise InputError(f"tolerance must be a finite number of 0 or more; got {tolerance!r}")
+    return float(tolerance)
 
 
 def read_decision(oracle: Oracle, labels: Iterable[Any]) -> Mask:

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from cpe.analysis.common.display import arm_frame, arm_table
-from cpe.analysis.common.inputs import read_means
+from cpe.analysis.common.inputs import read_means, read_sizes
 from cpe.analysis.information.allocation import least_pulls
 from cpe.deadlines import Deadline
 from cpe.errors import InputError
 from cpe.labels import ByArm, as_number
+from cpe.objective import Objective
 from cpe.oracle import Oracle
 from cpe.reports import dump_json, format_cell
 from cpe.space import DecisionSpace
@@ -62,6 +63,9 @@ def lower_bound(
     delta: float,
     minimize: bool = False,
     time_limit: float | None = 10,
+    *,
+    weights: Any = None,
+    offsets: Any = None,
 ) -> LowerBound:
     """Return the information-theoretic floor on the pulls, for Gaussian noise.
 
@@ -77,6 +81,8 @@ def lower_bound(
         delta: The error probability, between 0 and 1. From 1/2 up, the floor is 0.
         minimize: Whether a smaller total is better.
         time_limit: The seconds to spend, or None for no limit.
+        weights: What each mean counts for in a decision's value: a mapping by arm.
+        offsets: A known amount that each arm adds to that value.
 
     Examples:
         >>> import cpe
@@ -86,14 +92,13 @@ def lower_bound(
         (200, 530)
     """
     oracle, deadline = Oracle(space), Deadline(time_limit)
-    weights, sigmas = read_means(oracle, means, minimize), oracle.arms.spread(sigma, "sigma")
-    if (sigmas < 0).any():
-        at = int(sigmas.argmin())
-        raise InputError(f"sigma must be 0 or more; got {sigmas[at]:g} for arm {oracle.arms[at]!r}")
+    objective = Objective.of(oracle.arms, weights, offsets, minimize)
+    scores = read_means(oracle, means, objective)
+    sigmas = read_sizes(oracle, sigma, "sigma") * np.abs(objective.weights)
     level = as_number(delta)
     if not 0 < level < 1:
         raise InputError(f"delta must be above 0 and below 1, such as 0.05; got {delta!r}")
-    counts, converged = least_pulls(oracle, weights, sigmas, deadline)
+    counts, converged = least_pulls(oracle, scores, sigmas, deadline)
     divergence = max(1 - 2 * level, 0.0) * (math.log1p(-level) - math.log(level))
     allocation = counts * divergence if divergence > 0 else np.zeros(oracle.size)
     return LowerBound(
