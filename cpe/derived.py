@@ -8,6 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from cpe.arrays import Floats, Mask
+from cpe.deadlines import check_time
 
 Argmax: TypeAlias = Callable[[Floats], Mask]
 Forced: TypeAlias = Callable[[Floats, Mask, Mask], Mask | None]
@@ -24,7 +25,7 @@ def forcing(size: int, include: Mask | None, exclude: Mask | None) -> tuple[Mask
 
 def respects(decision: Mask, include: Mask, exclude: Mask) -> bool:
     """Whether `decision` holds all of `include` and none of `exclude`."""
-    return not np.where(decision, exclude, include).any()
+    return not ((decision & exclude).any() or (include > decision).any())
 
 
 def argmax_forced(argmax: Argmax, weights: Floats, include: Mask, exclude: Mask) -> Mask | None:
@@ -54,10 +55,36 @@ def flip_costs(forced: Forced, weights: Floats, include: Mask, exclude: Mask) ->
     if best is None:
         return costs
     for arm in np.flatnonzero(~(include | exclude)).tolist():
+        check_time()
         rival = forced(weights, *flip(best, arm, include, exclude))
         if rival is not None:
             costs[arm] = max(lead(weights, best, rival), 0.0)
     return costs
+
+
+def costly_flips(
+    solve: Callable[[Floats], Mask | None],
+    weights: Floats,
+    best: Mask,
+    levels: Floats,
+    most_calls: int | None,
+) -> tuple[Mask, list[Mask]]:
+    """Tilt each arm toward flipping by its level, and drop those that flip until none does.
+
+    If `best` is still a best decision then, any decision that flips a tilted arm has gained at
+    least that arm's level and does not lead, so it trailed by that much.
+    """
+    tilts = np.where(best, -levels, levels)
+    arms, rivals = levels > 0, list[Mask]()
+    while arms.any() and len(rivals) != most_calls:
+        tilted = np.where(arms, weights + tilts, weights)
+        rival = solve(tilted)
+        assert rival is not None, "`best` respects the forcing"
+        if not (arms & (rival != best)).any() or lead(tilted, rival, best) <= 0:
+            return arms, rivals
+        rivals.append(rival)
+        arms &= rival == best
+    return np.zeros_like(arms), rivals
 
 
 def value_bounds(weights: Floats, best: Mask | None, costs: Floats) -> tuple[Floats, Floats]:
@@ -74,6 +101,7 @@ def varying(argmax: Argmax, size: int) -> Mask:
     toward_flips = np.where(reference, -1.0, 1.0)
     seen = np.zeros(size, bool)
     while (new := (argmax(toward_flips * ~seen) != reference) & ~seen).any():
+        check_time()
         seen |= new
     return seen
 
@@ -91,6 +119,7 @@ def decisions(forced: Forced, size: int) -> Iterator[Mask]:
     yield first
     cells = [(first, nothing, nothing)]
     while cells:
+        check_time()
         known, include, exclude = cells.pop()
         other = forced(np.where(known, -1.0, 1.0), include, exclude)
         if other is not None and (other != known).any():

@@ -11,9 +11,13 @@ from numpy.typing import NDArray
 
 from cpe import derived
 from cpe.arrays import Floats, Mask
+from cpe.deadlines import check_time
 from cpe.errors import InputError, SpaceError, TooLargeError
 from cpe.labels import Arms
 from cpe.space import DecisionSpace
+
+FEW_ARMS = 200
+"""With at most this many arms left free, an exact query is worth its time even if it is dear."""
 
 
 class Oracle:
@@ -44,12 +48,16 @@ class Oracle:
         self.always = np.zeros(self.size, bool)
         self.calls = 0
 
-    def reduced(self) -> Oracle:
-        """Return an oracle that shows only the arms on which decisions differ."""
+    def reduced(self, exactly: bool = False) -> Oracle:
+        """Return an oracle that hides arms on which all decisions agree.
+
+        Args:
+            exactly: Also hide those that `may_vary` keeps, however long it takes.
+        """
         reduced = Oracle(self.space)
-        varying = reduced.varying()
+        varying = reduced.varying() if exactly else reduced.may_vary()
         if not varying.all():
-            reduced.always = reduced.argmax(np.zeros(reduced.size)) & ~varying
+            reduced.always = reduced.good_leader(np.zeros(reduced.size)) & ~varying
             reduced.shown = varying
             reduced.arms = Arms(reduced.arms.pick(varying))
             reduced.size = len(reduced.arms)
@@ -61,12 +69,17 @@ class Oracle:
 
     def provides(self, shortcut: str) -> bool:
         """Whether the space has its own version of `shortcut`."""
-        return self.space.provides(shortcut)
+        return hasattr(DecisionSpace, shortcut) and self.space.provides(shortcut)
 
     @property
     def bounds_in_bulk(self) -> bool:
         """Whether `value_bounds` is much cheaper than a forced call for each arm."""
         return self.provides("flip_costs") or self.provides("value_bounds")
+
+    @property
+    def exact_is_dear(self) -> bool:
+        """Whether `argmax` can take very long, so that `good_decision` may not be a best one."""
+        return self.provides("good_decision")
 
     def argmax(self, weights: Floats) -> Mask:
         """Return a best decision."""
@@ -78,13 +91,7 @@ class Oracle:
             return None
         if not self.provides("argmax_forced"):
             return derived.argmax_forced(self.argmax, weights, include, exclude)
-        answer = self._ask("argmax_forced", *self._query(weights, include, exclude))
-        if answer is None:
-            return None
-        best = self._mask("argmax_forced", answer)
-        if not derived.respects(best, include, exclude):
-            raise self._broken("argmax_forced", "a decision that ignores the forced arms")
-        return best
+        return self._forced("argmax_forced", weights, include, exclude)
 
     def argmax_flipping(
         self,
@@ -97,6 +104,65 @@ class Oracle:
         """Return a best decision that differs from `reference` on `arm`, or None."""
         forcing = derived.forcing(self.size, include, exclude)
         return self.argmax_forced(weights, *derived.flip(reference, arm, *forcing))
+
+    def good_decision(self, weights: Floats, include: Mask, exclude: Mask) -> Mask | None:
+        """Answer `argmax_forced`, but by a heuristic if that is dear. None then proves nothing."""
+        if not self.exact_is_dear or (include & exclude).any():
+            return self.argmax_forced(weights, include, exclude)
+        return self._forced("good_decision", weights, include, exclude)
+
+    def good_leader(self, weights: Floats) -> Mask:
+        """Answer `argmax`, but by a heuristic if that is dear."""
+        nothing = np.zeros(self.size, bool)
+        found = self.good_decision(weights, nothing, nothing) if self.exact_is_dear else None
+        return self.argmax(weights) if found is None else found
+
+    def lead_bound(
+        self,
+        weights: Floats,
+        decision: Mask,
+        include: Mask | None = None,
+        exclude: Mask | None = None,
+    ) -> float:
+        """Return a proven bound on how far a decision that respects the forcing beats this one.
+
+        It is exact, unless that is dear and many arms are free. `decision` respects the forcing.
+        """
+        forcing = derived.forcing(self.size, include, exclude)
+        free = np.count_nonzero(forcing[0] == forcing[1])
+        if self.exact_is_dear and self.bounds_in_bulk and free > FEW_ARMS:
+            top = np.maximum(*self.value_bounds(weights, *forcing)).min()
+            return max(float(top - weights[decision].sum()), 0.0)
+        best = self.argmax(weights) if free == self.size else self.argmax_forced(weights, *forcing)
+        return 0.0 if best is None else max(derived.lead(weights, best, decision), 0.0)
+
+    def costly_flips(
+        self,
+        weights: Floats,
+        best: Mask,
+        levels: Floats,
+        include: Mask | None = None,
+        exclude: Mask | None = None,
+        most_calls: int | None = None,
+    ) -> tuple[Mask, list[Mask]]:
+        """Prove for many arms, in few solves, that each costs at least its level to flip.
+
+        Args:
+            weights: The weights.
+            best: A best decision for them, among those that respect the forcing.
+            levels: What to prove of each arm, or 0 to leave it out.
+            include: The arms that are forced in.
+            exclude: The arms that are forced out.
+            most_calls: Give up after this many solves, with no arm proven.
+
+        Returns:
+            The arms that are proven, which may not be all that could be, and the decisions that
+            the solves gave on the way. A second call on the other arms often proves more.
+        """
+        forcing = derived.forcing(self.size, include, exclude)
+        return derived.costly_flips(
+            lambda tilted: self.argmax_forced(tilted, *forcing), weights, best, levels, most_calls
+        )
 
     def flip_costs(
         self, weights: Floats, include: Mask | None = None, exclude: Mask | None = None
@@ -129,6 +195,12 @@ class Oracle:
         if self.provides("flip_costs"):
             return np.isfinite(self.flip_costs(np.zeros(self.size)))
         return derived.varying(self.argmax, self.size)
+
+    def may_vary(self) -> Mask:
+        """Return the arms of `varying`, and any others that would take long to rule out."""
+        if self.provides("may_vary"):
+            return self._mask("may_vary", self._ask("may_vary"))
+        return self.varying()
 
     def decisions(self) -> Iterator[Mask]:
         """Yield every decision once, lazily."""
@@ -180,8 +252,18 @@ class Oracle:
         return [chosen[arm] for arm in self.arms]
 
     def _ask(self, method: str, *arguments: Any) -> Any:
+        check_time()
         self.calls += 1
         return getattr(self.space, method)(*arguments)
+
+    def _forced(self, method: str, weights: Floats, include: Mask, exclude: Mask) -> Mask | None:
+        answer = self._ask(method, *self._query(weights, include, exclude))
+        if answer is None:
+            return None
+        decision = self._mask(method, answer)
+        if not derived.respects(decision, include, exclude):
+            raise self._broken(method, "a decision that ignores the forced arms")
+        return decision
 
     def _query(self, weights: Floats, include: Mask, exclude: Mask) -> tuple[Floats, Mask, Mask]:
         return self._weights(weights), self._widen(include), self._widen(exclude)

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cpe
+from cpe.deadlines import Deadline, OutOfTimeError
 from tests.custom_spaces import AtMostTwo, Family
 
 SIZE = 5
@@ -164,3 +165,29 @@ def test_the_space_must_be_an_initialised_space():
     forgetful = type("Forgetful", (AtMostTwo,), {"__init__": lambda self: None})
     with pytest.raises(cpe.SpaceError, match=r"super\(\).__init__"):
         cpe.Oracle(forgetful())
+
+
+@given(families, weights, forcings, st.lists(st.integers(0, 4), min_size=SIZE, max_size=SIZE))
+def test_flips_that_are_proven_costly_are_so(space, weights, forcing, steps):
+    oracle, levels = cpe.Oracle(space), np.array(steps) * np.ptp(weights)
+    if (best := oracle.argmax_forced(weights, *forcing)) is not None:
+        proven, met = oracle.costly_flips(weights, best, levels, *forcing)
+        assert (space.flip_costs(weights, *forcing)[proven] >= levels[proven]).all()
+        assert set(keys(met)) <= set(keys(allowed(space, *forcing)))
+        lead = top(allowed(space, *forcing), weights) - weights[best].sum()
+        assert oracle.lead_bound(weights, best, *forcing) == lead == 0
+
+
+def test_one_solve_proves_many_arms_and_a_limit_proves_none():
+    oracle, gains = cpe.Oracle(AtMostTwo(range(100))), np.arange(100.0)
+    best, levels = gains >= 98, np.where(gains < 98, 3.5, 0)
+    proven, met = oracle.costly_flips(gains, best, levels)
+    assert (proven == (gains < 95)).all() and oracle.calls == len(met) + 1 <= 4
+    assert not oracle.costly_flips(gains, best, levels, most_calls=1)[0].any()
+
+
+def test_no_query_starts_after_the_deadline():
+    oracle = cpe.Oracle(AtMostTwo(range(SIZE)))
+    with Deadline(0).in_force(), pytest.raises(OutOfTimeError):
+        oracle.argmax(np.ones(SIZE))
+    assert oracle.calls == 0

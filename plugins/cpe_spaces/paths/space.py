@@ -44,6 +44,7 @@ class Paths(BuiltInSpace):
     """
 
     _name = "path"
+    node_arguments = ("source", "target")
 
     def __init__(
         self, edges: Any, source: Any, target: Any, directed: bool = False, *, backend: str = "auto"
@@ -51,6 +52,7 @@ class Paths(BuiltInSpace):
         graph = parse_graph(edges, directed=directed)
         super().__init__(graph.edges, backend)
         self.nodes, self.directed = graph.nodes, graph.directed
+        self.drawn_as = "digraph" if self.directed else "graph"
         start, end = graph.number(source, "source"), graph.number(target, "target")
         self.source, self.target = self.nodes[start], self.nodes[end]
         if start == end:
@@ -75,8 +77,8 @@ class Paths(BuiltInSpace):
 
     def provides(self, shortcut: str) -> bool:
         """Flip costs are cheap unless the graph is too wide; `value_bounds` is exact just then."""
-        if shortcut == "flip_costs":
-            return self._sweeper is not None
+        if shortcut == "flip_costs" and self._sweeper is None:
+            return False
         return super().provides(shortcut)
 
     def value_bounds(self, weights: Floats, include: Mask, exclude: Mask) -> tuple[Floats, Floats]:
