@@ -11,9 +11,9 @@ from typing import Any
 from cpe.cli.options import Options
 from cpe.data.cells import tidy
 from cpe.data.datasets import NAMES, dataset_path
+from cpe.data.formats.columns import Columns
+from cpe.data.formats.sheets import Layout
 from cpe.data.graphs import Graph, graph_format, read_graph
-from cpe.data.records import read_records
-from cpe.data.sheets import Layout
 from cpe.data.sources import Replay
 from cpe.data.tables import arms_of, read_table
 from cpe.errors import Error, InputError
@@ -138,8 +138,9 @@ class ProblemFile:
             arms = list(self._log(self._value).arms)
         else:
             layout = Layout(**layout_options(self._options))
-            records = read_records(self._path, self._columns, None, layout)
-            arms = arms_of(records, self._options.symmetric)[0]
+            table = Columns(self._path, self._columns, layout)
+            labels = arms_of(table, table.named, self._options.symmetric)[0]
+            arms = [label if len(label) > 1 else label[0] for label in labels]
         if name != "groups":
             return arms
         if not isinstance(arms[0], tuple):

@@ -4,7 +4,7 @@ from cpe.data.datasets import dataset_credit, dataset_path
 from cpe.data.graphs import Graph, read_graph
 from cpe.data.scores import Scores
 from cpe.data.sources import Replay, Simulator
-from cpe.data.tables import read_table
+from cpe.data.tables import read_decisions, read_table
 
 __all__ = [
     "Graph",
@@ -13,6 +13,7 @@ __all__ = [
     "Simulator",
     "dataset_credit",
     "dataset_path",
+    "read_decisions",
     "read_graph",
     "read_table",
 ]

@@ -6,7 +6,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ _WORDS = {
     **dict.fromkeys(("false", "no"), 0.0),
     **dict.fromkeys(("", "na", "n/a", "#n/a", "nan", "null", "none"), math.nan),
 }
+_WORDS |= {spell(word): _WORDS[word] for word in _WORDS for spell in (str.upper, str.title)}
 _SIGNS = str.maketrans("−－＋．，", "--+.,")
 _NUMBERS = {
     mark: re.compile(
@@ -72,14 +73,28 @@ def read_numbers(
     """
     if decimal not in (None, ".", ","):
         raise InputError(f"decimal must be '.' or ','; got {decimal!r}")
-    mark = decimal or _decimal_mark(cells, place, usual_point)
+    mark = decimal
+    with suppress(TypeError, ValueError):  # A column of plain text needs no look at each cell.
+        joined = "\0".join(cells)
+        if mark or "," in joined or ("." in joined and not usual_point):
+            mark = mark or _decimal_mark(cells, place, usual_point)
+        if "_" not in joined and not (mark == "," and "." in joined):
+            texts = joined.replace(",", ".").split("\0") if mark == "," else cells
+            numbers = np.fromiter(map(float, map(_WORDS.get, texts, texts)), float)
+            if len(numbers) == len(cells) and not np.isinf(numbers).any():
+                return numbers
+    mark = mark or _decimal_mark(cells, place, usual_point)
     numbers = np.empty(len(cells))
     for at, cell in enumerate(cells):
-        number = _read(cell, mark)
-        if number is None or math.isinf(number):
+        if (number := _read(cell, mark)) is None or math.isinf(number):
             raise InputError(f"{place(at)}: {_complaint(cell, mark, decimal is None)}")
         numbers[at] = number
     return numbers
+
+
+def is_number(cell: Any) -> bool:
+    """Whether a cell holds a number, with either decimal mark."""
+    return any(math.isfinite(as_number(_read(cell, mark))) for mark in ".,")
 
 
 def _read(cell: Any, mark: str) -> float | None:
@@ -88,25 +103,17 @@ def _read(cell: Any, mark: str) -> float | None:
         if cell is None or isinstance(cell, float):
             return math.nan if cell is None else cell
         return None if math.isnan(number := as_number(cell)) else number
-    if cell in _WORDS:
-        return _WORDS[cell]
     if "_" not in cell and (mark == "." or "." not in cell):
-        try:
+        with suppress(ValueError):
             return float(cell.replace(mark, "."))
-        except ValueError:
-            pass
-    return _read_formatted(cell, mark)
-
-
-@lru_cache(256)
-def _read_formatted(cell: str, mark: str) -> float | None:
     text = tidy(cell).lower().translate(_SIGNS)
     if text in _WORDS:
         return _WORDS[text]
-    match = len(text) <= _LONGEST_NUMBER and _NUMBERS[mark].fullmatch(text)
-    if not match:
+    digits = text.removesuffix("%").rstrip()
+    if not (match := len(digits) <= _LONGEST_NUMBER and _NUMBERS[mark].fullmatch(digits)):
         return None
-    return float(text.replace(match["group"] or " ", "").replace(",", "."))
+    number = float(digits.replace(match["group"] or " ", "").replace(",", "."))
+    return number if digits == text else number / 100
 
 
 def _decimal_mark(cells: Iterable[Any], place: Callable[[int], str], usual_point: bool) -> str:

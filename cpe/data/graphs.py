@@ -7,22 +7,24 @@ import os
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from cpe.data.cells import match_name, read_numbers, tidy
-from cpe.data.graph_formats import PARSERS, Item, Parsed
-from cpe.data.opening import PathLike, decode, extension, read_bytes
-from cpe.data.records import read_records
-from cpe.data.sheets import Layout
-from cpe.errors import DataWarning, InputError, TooLargeError
+from cpe.data.cells import read_numbers, tidy
+from cpe.data.formats.columns import Columns
+from cpe.data.formats.networks import PARSERS, Items, Parsed, flag
+from cpe.data.formats.sheets import Layout
+from cpe.data.opening import check_size, decode, extension, read_bytes
+from cpe.errors import DataWarning, InputError
 from cpe.labels import Arms, ByArm, name_some
 
 MAX_BYTES = 50_000_000
 MAX_LINKS = 1_000_000
+_ENDS = ("source", "target")
 _AXES = (("longitude", "latitude"), ("lon", "lat"), ("x", "y"))
 
 
@@ -66,7 +68,7 @@ def read_graph(
     """Read a graph from GML, GraphML, node-link JSON, an edge list or a table of links.
 
     Args:
-        path_or_frame: A file, which may be in gzip, or a DataFrame.
+        path_or_frame: A file, which may be compressed, or a DataFrame.
         value: The attribute or column with each link's number. Every link must have one.
         arms: In a table, the columns of the two ends, and perhaps a third with a key.
         directed: Overrides the file. Tables and edge lists are undirected by default.
@@ -95,25 +97,32 @@ def read_graph(
     if format not in (None, "table", *PARSERS):
         raise InputError(f"format must be gml, graphml, json, edgelist or table; got {format!r}")
     kind = format or graph_format(path_or_frame)
+    name = "the DataFrame" if hasattr(path_or_frame, "columns") else str(path_or_frame)
     if kind == "table":
         parsed = _parse_table(path_or_frame, arms, value, Layout(header, decimal, encoding, sheet))
     else:
-        text = _read_text(path_or_frame, encoding)
-        parsed = PARSERS[kind](os.fspath(path_or_frame), text)
-    if not parsed.links:
-        raise InputError(f"{path_or_frame} has no links")
-    _check_count(str(path_or_frame), len(parsed.links))
-    if directed is None and (directed := parsed.directed) is None:
-        raise InputError(f"{path_or_frame} mixes directed and undirected links; set directed")
-    names = _node_names(parsed, node_label)
-    edges = Arms(_edges(parsed.links, names, directed, warn=kind in ("table", "edgelist", "edges")))
-    spots = {names[_identity(node.ids[0])]: _position(node.data) for node in parsed.nodes}
+        data = read_bytes(path_or_frame, MAX_BYTES)
+        declared = re.match(rb"(?i)<\?xml[^>]*encoding=[\"']((?!utf)[\w.-]+)", data[:200])
+        text = decode(name, data, encoding or (declared[1].decode() if declared else None))
+        parsed = PARSERS[kind](name, text)
+    if not (links := parsed.links).rows:
+        raise InputError(f"{name} has no links")
+    check_size(name, len(links.rows), MAX_LINKS, "links")
+    if directed is None:
+        ways = {str(link.get("directed", parsed.directed)) for link in links.rows}
+        directed, *others = {flag(name, way) for way in ways}
+        if others:
+            raise InputError(f"{name} mixes directed and undirected links; set directed")
+    ends = list(zip(*(_identities(links, end) for end in _ENDS), strict=True))
+    names = _node_names(parsed.nodes, ends, node_label)
+    edges = Arms(_edges(parsed, ends, names, directed, kind))
+    spots = zip(names.values(), _positions(parsed.nodes), strict=False)
     return Graph(
         edges=edges,
         nodes=tuple(names.values()),
         directed=directed,
-        values=None if value is None else _values(parsed.links, edges, value, decimal),
-        positions={node: spot for node, spot in spots.items() if spot},
+        values=None if value is None else _values(links, edges, value, decimal),
+        positions={node: spot for node, spot in spots if spot},
     )
 
 
@@ -123,72 +132,52 @@ def graph_format(source: Any) -> str:
     return kind if kind in PARSERS else "table"
 
 
-def _check_count(name: str, links: int) -> None:
-    if links > MAX_LINKS:
-        raise TooLargeError(
-            f"{name} has more than {MAX_LINKS:,} links, which is the limit; if its rows are "
-            "repeated measurements, read it as a table"
-        )
-
-
-def _read_text(path: PathLike, encoding: str | None) -> str:
-    data = read_bytes(path, MAX_BYTES)
-    declared = re.match(rb"<\?xml[^>]*encoding=[\"']((?!utf)[\w.-]+)", data[:200], re.IGNORECASE)
-    text = decode(os.fspath(path), data, encoding or (declared[1].decode() if declared else None))
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
 def _parse_table(source: Any, arms: Sequence[Any], value: Any, layout: Layout) -> Parsed:
     if isinstance(arms, str) or len(arms) not in (2, 3):
         raise InputError(f"arms must name two columns of ends, and perhaps a key; got {arms!r}")
-    records = read_records(source, arms, value, layout)
-    _check_count(records.sheet.name, len(records.codes))
-    rows = zip(records.lines.tolist(), records.codes.tolist(), records.values.tolist(), strict=True)
-    links = [
-        Item(records.sheet.place(line), records.labels[code], {value: number})
-        for line, code, number in rows
-    ]
-    return Parsed(links=links)
+    table = Columns(source, [*arms] if value is None else [*arms, value], layout, rest=["type"])
+    check_size(table.name, len(table), MAX_LINKS, "links")
+    labels, codes = table.labels(table.named[: len(arms)])
+    links = [dict(zip(("source", "target", "key"), labels[at], strict=False)) for at in codes]
+    if value is not None:
+        table.check_totals(labels, codes, numbers := table.numbers(table.named[-1]))
+        for link, number in zip(links, numbers.tolist(), strict=True):
+            link[value] = number
+    for at in table.rest:  # Gephi's column Type says of each link whether it is directed.
+        for link, word in zip(links, table.cells(at), strict=True):
+            link["directed"] = str(word).strip().lower() == "directed"
+    return Parsed(Items(links, table.place), keyed=len(arms) == 3)
 
 
-def _identity(node: Any) -> Any:
-    """Return what tells nodes apart: JSON's 1 and 1.0 are one node."""
-    node = tidy(node)
-    return int(node) if isinstance(node, float) and node.is_integer() else node
+def _identities(items: Items, part: str) -> list[Any]:
+    """Return what tells nodes apart, for each item's id or end: JSON's 1 and 1.0 are one node."""
+    ids = []
+    for at, row in enumerate(items.rows):
+        if (node := row.get(part)) in (None, "") or isinstance(node, dict):
+            needs = "a link needs source and target" if part in _ENDS else f"it needs its {part}"
+            raise InputError(f"{items.place(at)}: {needs}")
+        try:
+            ids.append(int(node) if isinstance(node, float) and node.is_integer() else tidy(node))
+        except RecursionError:
+            raise InputError(f"{items.place(at)}: the {part} has too deep a nesting") from None
+    return ids
 
 
-def _attribute(data: Mapping[str, Any], *names: str) -> Any:
-    """Return the first of the named attributes that has a value, or None."""
-    for name in names:
-        if data.get(name) not in (None, ""):
-            return data[name]
-        keys = list(data)
-        for at in match_name(name, keys):
-            if data[keys[at]] not in (None, ""):
-                return data[keys[at]]
-    return None
-
-
-def _node_names(parsed: Parsed, node_label: str | None) -> dict[Any, Any]:
+def _node_names(
+    nodes: Items, ends: list[tuple[Any, Any]], node_label: str | None
+) -> dict[Any, Any]:
     """Return each node's name by its id."""
-    for item in (*parsed.nodes, *parsed.links):
-        if any(part is None or part == "" or isinstance(part, dict) for part in item.ids):
-            needs = "a node needs an id" if len(item.ids) == 1 else "a link needs source and target"
-            raise InputError(f"{item.place}: {needs}")
-    if not parsed.nodes:
-        return {end: end for link in parsed.links for end in map(_identity, link.ids[:2])}
-    attributes = ("label", "name") if node_label is None else (node_label,)
-    given: dict[Any, Any] = {}
-    for node in parsed.nodes:
-        if (key := _identity(node.ids[0])) in given:
-            raise InputError(f"{node.place}: two nodes have the id {key!r}; give each its own")
-        given[key] = None if node_label == "id" else _attribute(node.data, *attributes)
-    if node_label not in (None, "id") and all(name is None for name in given.values()):
-        first = parsed.nodes[0]
-        raise InputError(
-            f"{first.place}: no node has {node_label!r}; this one has {name_some(first.data, 20)}"
-        )
-    names = {key: key if name is None else tidy(str(name)) for key, name in given.items()}
+    if not nodes.rows:
+        return {end: end for pair in ends for end in pair}
+    attributes = {None: ["label", "name"], "id": []}.get(node_label, [node_label])
+    labels, names = nodes.column(*attributes), {}
+    if node_label not in (None, "id") and all(label is None for label in labels):
+        known = name_some(nodes.rows[0], 20)
+        raise InputError(f"{nodes.place(0)}: no node has {node_label!r}; this one has {known}")
+    for at, (key, label) in enumerate(zip(_identities(nodes, "id"), labels, strict=True)):
+        if key in names:
+            raise InputError(f"{nodes.place(at)}: two nodes have the id {key!r}; give each its own")
+        names[key] = key if label is None else tidy(str(label))
     while len(uses := Counter(names.values())) < len(names):
         names = {
             key: f"{name} ({key!r})" if uses[name] > 1 else name for key, name in names.items()
@@ -197,59 +186,61 @@ def _node_names(parsed: Parsed, node_label: str | None) -> dict[Any, Any]:
 
 
 def _edges(
-    links: Sequence[Item], names: Mapping[Any, Any], directed: bool, warn: bool
+    parsed: Parsed, ends: list[tuple[Any, Any]], names: Mapping[Any, Any], directed: bool, kind: str
 ) -> list[Any]:
     """Return the links by their nodes' names, with a key for those that are parallel."""
-    spelt = {str(key): name for key, name in names.items()}
-    edges = []
-    for link in links:
-        ends = [names.get(end, spelt.get(str(end))) for end in map(_identity, link.ids[:2])]
-        if None in ends:
-            stranger = link.ids[ends.index(None)]
-            raise InputError(f"{link.place}: no node has the id {stranger!r}; add it or correct it")
-        edges.append((*ends, *link.ids[2:]))
-    routes = [(edge[:2] if directed else frozenset(edge[:2]), edge[2:]) for edge in edges]
-    uses, seen = Counter(routes), Counter[Any]()
-    for at, route in enumerate(routes):
-        if seen[route] and (route[1] or warn):
-            again = f"{links[at].place}: the link {edges[at][:2]!r} appears again"
-            if route[1]:
-                raise InputError(f"{again} with the key {route[1][0]!r}; give each its own key")
-            warnings.warn(
-                f"{again}; repeats are taken as parallel links, with keys 0, 1, and so on. If "
-                "they are repeated measurements, read the file as a table",
-                DataWarning,
-                stacklevel=3,
+    known, place = {str(key): name for key, name in names.items()} | {**names}, parsed.links.place
+    edges = [tuple(known.get(end, known.get(str(end))) for end in pair) for pair in ends]
+    routes = [edge if directed else frozenset(edge) for edge in edges]
+    uses, seen, taken = Counter(routes), Counter[Any](), set()
+    keyed = parsed.keyed and all("key" in link for link in parsed.links.rows)
+    keys = _identities(parsed.links, "key") if keyed else None
+    warn = kind in ("table", "edgelist", "edges") and not keys
+    for at, (edge, route) in enumerate(zip(edges, routes, strict=True)):
+        if None in edge:
+            stranger = ends[at][edge.index(None)]
+            raise InputError(f"{place(at)}: no node has the id {stranger!r}; add it or correct it")
+        if (route, key := keys[at] if keys else seen[route]) in taken:
+            raise InputError(
+                f"{place(at)}: the link {edge!r} appears again with the key {key!r}; give each "
+                "its own key"
             )
+        if warn and seen[route]:
             warn = False
-        if uses[route] > 1 and not route[1]:
-            edges[at] += (seen[route],)
+            message = (
+                f"{place(at)}: the link {edge!r} appears again; repeats are taken as parallel "
+                "links, with keys 0, 1, and so on. If they are repeated measurements, read the "
+                "file as a table"
+            )
+            warnings.warn(message, DataWarning, stacklevel=3)
+        if uses[route] > 1 or key != 0 or (keys and kind == "table"):
+            edges[at] += (key,)
+        taken.add((route, key))
         seen[route] += 1
     return edges
 
 
-def _values(links: Sequence[Item], edges: Arms, value: Any, decimal: str | None) -> ByArm:
-    cells = [_attribute(link.data, value) for link in links]
-    numbers = read_numbers(cells, lambda at: f"{links[at].place}, {value!r}", decimal)
+def _values(links: Items, edges: Arms, value: Any, decimal: str | None) -> ByArm:
+    numbers = read_numbers(links.column(value), lambda at: f"{links.place(at)}, {value!r}", decimal)
     if len(lacking := np.flatnonzero(np.isnan(numbers))):
-        link = links[lacking[0]]
-        others = name_some((key for key in link.data if key not in (value, "source", "target")), 20)
+        at = int(lacking[0])
+        others = name_some((key for key in links.rows[at] if key not in (value, *_ENDS)), 20)
         raise InputError(
-            f"{link.place}: the link {edges[lacking[0]]!r} has no {value!r} "
-            f"({len(lacking):,} of {len(links):,} have none), and no value is ever assumed"
+            f"{links.place(at)}: the link {edges[at]!r} has no {value!r} "
+            f"({len(lacking):,} of {len(edges):,} have none), and no value is ever assumed"
             + (f"; it has {others}" if others else "")
         )
     return ByArm(edges, numbers)
 
 
-def _position(data: Mapping[str, Any]) -> tuple[float, float] | None:
-    lowered = {key.lower(): item for key, item in data.items() if isinstance(key, str)}
-    pairs: Iterable[Any] = [lowered.get("pos"), *([*map(lowered.get, axes)] for axes in _AXES)]
-    for pair in pairs:
-        try:
-            x, y = map(float, pair.split(",") if isinstance(pair, str) else pair)
-        except (TypeError, ValueError, OverflowError):
-            continue
-        if math.isfinite(x) and math.isfinite(y):
-            return x, y
+def _positions(nodes: Items) -> Iterator[tuple[float, float] | None]:
+    axes = [zip(*map(nodes.column, names), strict=True) for names in _AXES]
+    for pairs in zip(nodes.column("pos"), *axes, strict=True):
+        yield next(filter(None, map(_point, pairs)), None)
+
+
+def _point(pair: Any) -> tuple[float, float] | None:
+    with suppress(TypeError, ValueError, OverflowError):
+        x, y = map(float, pair.split(",") if isinstance(pair, str) else pair)
+        return (x, y) if math.isfinite(x) and math.isfinite(y) else None
     return None

@@ -1,105 +1,101 @@
-"""From a path to bytes or text, within a size limit, whatever the compression or encoding."""
+"""From a path to bytes or text, within a size limit."""
 
 from __future__ import annotations
 
-import codecs
 import io
+import json
 import os
-import zlib
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
-from cpe.errors import InputError, TooLargeError
+from cpe.errors import Error, InputError, TooLargeError
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+ZIP = b"PK\x03\x04"
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _UNREADABLE = {
     b"\xd0\xcf\x11\xe0": "an xls workbook, or one with a password",
     b"SQLite format": "an SQLite database",
-    b"PAR1\x15": "a Parquet file",
     b"%PDF-": "a PDF",
-    b"BZh91AY": "compressed with bzip2",
-    b"\xfd7zXZ": "compressed with xz",
-    b"\x28\xb5\x2f\xfd": "compressed with zstd",
 }
 
 
 def extension(path: PathLike) -> str:
     """Return the extension that gives the format: "csv" for `Log.CSV.gz`."""
-    return Path(Path(path).name.lower().removesuffix(".gz")).suffix.lstrip(".")
+    return Path(re.sub(r"\.(gz|bz2|xz|zst|zip)$", "", os.fspath(path).lower())).suffix[1:]
 
 
-def check_size(name: str, size: int, limit: int) -> None:
-    """Refuse contents of more than `limit` bytes."""
+def check_size(name: Any, size: float, limit: int, unit: str = "bytes, uncompressed") -> None:
+    """Refuse a file that is past a limit."""
     if size > limit:
         raise TooLargeError(
-            f"{name} holds more than {limit / 1e6:g} MB, uncompressed, which is the limit for "
-            "this kind of file; keep only the columns and rows that you need"
+            f"{name} holds more than {limit:,} {unit}, which is the limit for this kind of "
+            "file; keep only the columns and rows that you need"
         )
 
 
+@contextmanager
+def blaming(fault: str) -> Iterator[None]:
+    """Turn whatever a library raises for a bad file, which is of many kinds, into `InputError`."""
+    try:
+        yield
+    except Error:
+        raise
+    except Exception as error:
+        raise InputError(f"{fault}: {getattr(error, 'strerror', None) or error}") from None
+
+
 def read_bytes(path: PathLike, limit: int) -> bytes:
-    """Return a file's contents, out of their gzip wrapping if they have one."""
-    import gzip
+    """Return a file's contents, decompressed. A zip of several files, as xlsx is, stays whole."""
+    from zipfile import ZipFile
+
+    from xopen import xopen
 
     if not isinstance(path, str | os.PathLike):
-        raise InputError(f"a file's path is needed; got a {type(path).__name__}")
-    name = os.fspath(path)
-    try:
-        check_size(name, Path(path).stat().st_size, limit)
-        with Path(path).open("rb") as file:
-            data = file.read(limit + 1)
-    except (OSError, ValueError) as error:
-        raise InputError(f"{name} cannot be read: {getattr(error, 'strerror', error)}") from None
-    check_size(name, len(data), limit)
-    if data.startswith(b"\x1f\x8b"):
-        try:
-            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(limit + 1)
-        except (OSError, EOFError, zlib.error) as error:
-            raise InputError(f"{name} is a damaged or unfinished gzip file: {error}") from None
-        check_size(name, len(data), limit)
+        raise InputError(f"a file's path or a DataFrame is needed; got a {type(path).__name__}")
+    with blaming(f"{path} cannot be read"), Path(path).open("rb") as file:
+        check_size(path, Path(path).stat().st_size, limit)
+        packed = io.BytesIO(file.read(limit + 1))
+    with blaming(f"{path} is a damaged or unfinished archive"):
+        with xopen(packed, "rb", threads=0) as stream:
+            check_size(path, len(data := stream.read(limit + 1)), limit)
+        if data.startswith(ZIP):
+            archive = ZipFile(io.BytesIO(data))  # It reads no more than the stated sizes.
+            check_size(path, sum(part.file_size for part in archive.infolist()), limit)
+            parts = [part for part in archive.namelist() if not re.search("^__MACOSX|/$", part)]
+            data = archive.read(parts[0]) if len(parts) == 1 else data
     for start, kind in _UNREADABLE.items():
         if data.startswith(start):
-            raise InputError(f"{name} is {kind}; save it as CSV, gzip or xlsx")
+            raise InputError(f"{path} is {kind}; save it as CSV, xlsx or Parquet")
     return data
 
 
-def decode(name: str, data: bytes, encoding: str | None) -> str:
-    """Return a file's text. The encoding, unless given, is Unicode or else Windows-1252."""
-    encoding = encoding or _encoding(data)
-    try:
-        text = data.decode(encoding).lstrip("\ufeff")
-    except LookupError:
-        raise InputError(f"{encoding!r} is not an encoding; try utf-8 or cp1252") from None
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(
-            f"{name}, line {line}: the text is not {encoding}; save the file as UTF-8, "
-            "or give its encoding"
-        ) from None
+def decode(name: Any, data: bytes, encoding: str | None) -> str:
+    """Return a file's text, with plain line ends."""
+    from charset_normalizer import from_bytes
+
+    with blaming(f"{name} cannot be read with the encoding {encoding!r}"):
+        found = (
+            data.decode(encoding) if encoding else from_bytes(data, cp_isolation=_ENCODINGS).best()
+        )
+    if found is None:
+        raise InputError(f"{name} is neither Unicode nor Windows-1252 text; give its encoding")
+    text = str(found).lstrip("\ufeff").rstrip("\0\x1a")
     if not text or text.isspace():
         raise InputError(f"{name} is empty")
-    return text
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _encoding(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    start = data[:200]
-    for offset, encoding in enumerate(("utf-16-be", "utf-16-le")):
-        if start[offset::2].count(0) > len(start) / 4 > start[1 - offset :: 2].count(0):
-            return encoding
+def parse_json(name: Any, text: str, line: int = 1) -> Any:
+    """Return the value of JSON text that starts on the given line of a file."""
     try:
-        data.decode("utf-8")
-    except UnicodeDecodeError as error:
-        # UTF-8 accents before the bad byte show a damaged file, not another encoding.
-        return "cp1252" if data[: error.start].isascii() else "utf-8"
-    return "utf-8"
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        line += error.lineno - 1
+        raise InputError(f"{name}, line {line}: not valid JSON: {error.msg}") from None
+    except (RecursionError, ValueError):
+        raise InputError(f"{name} has too deep a nesting or too long a number") from None

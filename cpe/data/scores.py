@@ -121,7 +121,8 @@ class Scores(Replay):
         group = group or (lambda arm: arm[:-1] if isinstance(arm, tuple) else ())
         common: dict[Any, set[Any]] = {}
         for arm, cases in self._cases.items():
-            common[key] = common.get(key := group(arm), {*cases}).intersection(cases)
+            key = group(arm)
+            common[key] = common.get(key, {*cases}).intersection(cases)
             if not common[key]:
                 raise InputError(
                     f"arm {arm!r} has none of the cases that the rest of its group share; "

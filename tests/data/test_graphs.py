@@ -112,7 +112,7 @@ def test_no_value_is_read_unless_asked_for(read):
         ("a.gml", GML[:-3], "cut short"),
         ("a.gml", GML + "]", "line 11: GML needs a key"),
         ("a.gml", "graph [ ]", "no links"),
-        ("a.graphml", GRAPHML[:-30], r"line \d+: not valid XML"),
+        ("a.graphml", GRAPHML[:-30], r"not valid XML.* line \d+"),
         (
             "a.graphml",
             GRAPHML.replace('<edge source="1"', '<edge directed="true" source="1"'),

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cpe
-from cpe.data import sheets
+from cpe.data.formats import sheets
 
 CLEAN = "from,to,ms\nZürich,NA,1.5\n007,NA,1234.25\nZürich,NA,2.5\nNew York,007,-3\n"
 MEANS = {("Zürich", "NA"): 2.0, ("007", "NA"): 1234.25, ("New York", "007"): -3.0}
@@ -122,7 +122,7 @@ def test_empty_values_are_skipped_and_counted(read):
         (CLEAN + "a,b,#DIV/0!\n", "line 6.*DIV"),
         (CLEAN + "a,b,1,5\n", "line 6: .*3 cells .* 4"),
         ("from,to,ms,note\na,b,2,\na,b,1,5,\n", "line 3: .*4 cells .* 5"),
-        (CLEAN + "a,b", "line 6: .*3 cells .* 2"),
+        (CLEAN + "a", "line 6: column 'to' is empty"),
         (CLEAN + ",b,1\n", "line 6: column 'from' is empty"),
         (CLEAN + "Total,all,1235.25\n", "line 6: .*total"),
         ('from,to,ms,note\na,b,1,"oh\nc,d,2,\n', "line 2: a quote"),
@@ -130,9 +130,9 @@ def test_empty_values_are_skipped_and_counted(read):
         (GERMAN + "a;b;1.5\n", "line 6.*decimal mark"),
         ("from;to;ms\na;b;12\na;b;1,234\n", "line 3.*may be 1234 or 1.234"),
         ("from;to;ms\na;b;1.234\n", "line 2.*may be 1.234 or 1234"),
-        (CLEAN.encode() + b"a\xff,b,1\n", "line 6: the text is not utf-8"),
-        (gzip.compress(CLEAN.encode())[:-9], "unfinished gzip"),
-        (workbook(log=ROWS)[:900], "not a sound xlsx"),
+        (CLEAN.encode() + b"a\xff,b,1\n", "give its encoding"),
+        (gzip.compress(CLEAN.encode())[:-9], "unfinished archive"),
+        (workbook(log=ROWS)[:900], "unfinished archive"),
         (workbook(a=ROWS, b=ROWS), "several sheets"),
         (workbook(log=[*ROWS, ["a", "b", "slow"]]), "sheet 'log', row 8"),
         (b"\xd0\xcf\x11\xe0 and so on", "xls workbook"),

@@ -1,0 +1,191 @@
+"""A table's named columns as labels and numbers, with the checks that every reader shares."""
+
+from __future__ import annotations
+
+import math
+import re
+import unicodedata
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from cpe.arrays import Floats, Ints
+from cpe.data.cells import is_number, match_name, read_numbers, tidy, unshield
+from cpe.data.formats.sheets import Layout, open_sheet
+from cpe.errors import DataWarning, InputError
+from cpe.labels import name_some
+
+_TOTAL = re.compile(r"(.* )?(sub)?totals?:?|sum:?", re.IGNORECASE)
+_COMMENT = re.compile(r"#(?!\d)|```")
+
+
+class Columns:
+    """The rows of a table that hold data, in file order. Columns go by their positions.
+
+    Args:
+        source: A file or a frame.
+        names: The columns that it must have.
+        layout: What the user says of the file.
+        rest: Columns to read too if it has them, or True for all.
+
+    Attributes:
+        name: The source's name, for messages.
+        named: The positions of `names`.
+        rest: The positions of the other columns that were read.
+    """
+
+    def __init__(self, source: Any, names: Sequence[Any], layout: Layout, rest: Any = ()) -> None:
+        self._sheet = sheet = open_sheet(source, names, layout)
+        self._decimal, self._typed = layout.decimal, hasattr(source, "columns")
+        self.name = "the DataFrame" if self._typed else str(source)
+        self.named = [self._position(name) for name in names]
+        if len(set(self.named)) < len(names):
+            raise InputError(f"each option must name different columns; got {name_some(names)}")
+        spare = sheet.header if rest is True else rest or ()
+        others = (
+            range(len(spare))
+            if rest is True
+            else [at for name in spare for at in match_name(name, sheet.header)]
+        )
+        self.rest = [at for at in others if at not in self.named and self.title(at) != ""]
+        self._frame = sheet.load(used := self.named + self.rest)
+        self._frame = self._frame.drop(self._idle_rows(used))
+        if not len(self):
+            raise InputError(f"{self.name} has a header but no rows")
+
+    def __len__(self) -> int:
+        return len(self._frame)
+
+    def place(self, row: Any) -> str:
+        """Name the file and line of a row."""
+        return self._sheet.place(int(self._frame.index[row]))
+
+    def title(self, column: int) -> Any:
+        """Return a column's name as a label."""
+        return self._label(self._sheet.header[column])
+
+    def cells(self, column: int) -> list[Any]:
+        """Return a column's cells as they are, with "" for those that are missing."""
+        cells = self._frame[column]
+        return list(
+            (
+                cells if self._sheet.delimiter else cells.astype(object).where(cells.notna(), "")
+            ).to_numpy()
+        )
+
+    def holds_numbers(self, column: int) -> bool:
+        """Whether any cell of a column is a number."""
+        return any(map(is_number, self.cells(column)))
+
+    def numbers(self, column: int) -> Floats:
+        """Return a column's values, with NaN for empty cells."""
+        cells = self._frame[column]
+        if cells.dtype.kind in "biuf":
+            numbers: Floats = cells.to_numpy(float, na_value=np.nan)
+            if not np.isinf(numbers).any():
+                return numbers
+        return read_numbers(
+            self.cells(column),
+            lambda row: f"{self.place(row)}, column {self.title(column)!r}",
+            self._decimal,
+            usual_point=self._sheet.delimiter != ";",
+        )
+
+    def labels(self, columns: Sequence[int], alike: bool = True) -> tuple[list[Any], Ints]:
+        """Return the distinct tuples of labels in file order, and each row's position in them.
+
+        With `alike`, warn of labels that look the same.
+        """
+        import pandas as pd
+
+        parts, codes = [self._column_labels(at) for at in columns], np.zeros(len(self), np.int64)
+        for labels, positions in parts:
+            codes = pd.factorize(codes * len(labels) + positions)[0]
+        firsts = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
+        picked = [[labels[at] for at in positions[firsts].tolist()] for labels, positions in parts]
+        if alike:
+            self._warn_of_lookalikes(parts)
+        return list(zip(*picked, strict=True)) if parts else [()], codes
+
+    def check_totals(self, labels: Sequence[Any], codes: Ints, values: Floats) -> None:
+        """Refuse a last row that sums the others, and point out rows that are named as totals."""
+        words = {part for label in labels for part in label if isinstance(part, str)}
+        if not (totals := set(filter(_TOTAL.fullmatch, words))):
+            return
+        named = np.array([not totals.isdisjoint(label) for label in labels])[codes]
+        rows = f"{self.place(np.argmax(named))}: the rows named {name_some(sorted(totals))}"
+        with np.errstate(over="ignore", invalid="ignore"):
+            total = np.nansum(values[~named])
+        if named[-1] and (~named).sum() > 1 and math.isclose(total, values[-1], rel_tol=1e-3):
+            raise InputError(f"{rows} hold totals of the others, not measurements; remove them")
+        warnings.warn(f"{rows} count as measurements; remove any totals", DataWarning, stacklevel=4)
+
+    def _position(self, name: Any) -> int:
+        first, *others = match_name(name, self._sheet.header)
+        if others:
+            raise InputError(
+                f"{self.name}: columns {first + 1} and {others[0] + 1} are both named {name!r}; "
+                "rename one"
+            )
+        return first
+
+    def _idle_rows(self, used: list[int]) -> Any:
+        """Return the empty rows, the comments, and the header again where two logs were joined."""
+        frame, rows = self._frame, np.arange(len(self))
+        for at in used:
+            spare = ("", str(self._sheet.header[at]).strip())
+            cells = frame[at].iloc[rows]
+            listed = cells.unique() if self._sheet.delimiter else cells.tolist()
+            texts = {cell for cell in listed if isinstance(cell, str)}
+            blank = cells.isin([text for text in texts if text.strip("\ufeff \t\xa0") in spare])
+            rows = rows[blank if self._sheet.delimiter else blank | cells.isna()]
+        if self._sheet.delimiter and used:
+            short = np.flatnonzero(frame[max(used)].to_numpy() == "")
+            starts = frame.iloc[short, 0]
+            rows = np.union1d(rows, short[np.array([*map(_COMMENT.match, starts)], bool)])
+        return frame.index[rows]
+
+    def _label(self, cell: Any) -> Any:
+        if not (self._typed or isinstance(cell, str)):  # Labels from a file are text, as in CSV.
+            text = str(cell).removesuffix(" 00:00:00")
+            cell = text.upper() if isinstance(cell, bool | np.bool_) else text
+        return unshield(tidy(cell)) if self._sheet.delimiter else tidy(cell)
+
+    def _column_labels(self, column: int) -> tuple[list[Any], Ints]:
+        import pandas as pd
+
+        cells = self._frame[column]
+        if merged := [span[1:] for span in self._sheet.merged if span[0] == column]:
+            cells = cells.copy()
+            for top, bottom in merged:
+                cells.loc[top:bottom] = cells.get(top)
+        if cells.dtype == object and not self._sheet.delimiter:
+            cells = cells.map(self._label, na_action="ignore")
+        codes, spellings = pd.factorize(cells)
+        labels: dict[Any, int] = {}
+        order = [labels.setdefault(self._label(cell), len(labels)) for cell in spellings.tolist()]
+        codes = np.array([*order, -1])[codes]
+        if (empty := np.isin(codes, [-1, labels.get("", -1)])).any():
+            raise InputError(
+                f"{self.place(np.argmax(empty))}: column {self.title(column)!r} is empty, so the "
+                "row has no label; fill it in, or remove the row if it holds units or totals"
+            )
+        return list(labels), codes
+
+    def _warn_of_lookalikes(self, parts: list[tuple[list[Any], Ints]]) -> None:
+        """Point out a label that differs from another only in case, width, spaces or a stop."""
+        one_pool = len(parts) > 1 and not {*parts[0][0]}.isdisjoint(parts[1][0])  # a link's ends
+        spellings: dict[tuple[int, str], str] = {}
+        for column, (labels, codes) in enumerate(parts):
+            for code, label in enumerate(labels):
+                look = " ".join(unicodedata.normalize("NFKC", str(label)).casefold().split())
+                key = (0 if one_pool and column < 2 else column, look.rstrip("."))
+                if (first := spellings.setdefault(key, label)) != label:
+                    message = (
+                        f"{self.place(np.argmax(codes == code))}: {label!r} and {first!r} are "
+                        "kept apart; if they are one, spell them alike"
+                    )
+                    warnings.warn(message, DataWarning, stacklevel=5)
+                    return

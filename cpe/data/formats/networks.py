@@ -1,0 +1,232 @@
+"""The nodes and links of graph files, in the file's order and orientation.
+
+NetworkX's readers lose those, and refuse the undeclared parallel links of real files. The
+GraphML reader of rustworkx refuses what yEd writes.
+"""
+
+from __future__ import annotations
+
+import ast
+import html
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from cpe.data.cells import match_name
+from cpe.data.opening import blaming, check_size, parse_json
+from cpe.errors import InputError
+
+MAX_ATTRIBUTES = 10_000
+"""The most characters in the `{...}` of an edge list's line."""
+
+_GML_TOKEN = re.compile(r'#[^\n]*|"[^"]*"|[\[\]"]|[^\s\[\]"]+')
+# What separates an edge list's cells, if all its lines have the shape: `u v<tab>1.5` has none.
+_CUTS = {
+    r"\t[\t ]*": re.compile(r"(?!\S+ +\S+\t[-+.,\d]+$)[^\t]+\t(?!\S+ +[-+{\d])"),
+    r"[,;] *": re.compile(r"[^\s,;]+[,;] *[^\s,;]+($|[,;])"),
+}
+_END_NAMES = ({"source", "target"}, {"from", "to"}, {"src", "dst"}, {"node1", "node2"})
+
+
+@dataclass(frozen=True)
+class Items:
+    """The attributes of each node or link, their defaults, and each one's place in the file."""
+
+    rows: list[dict[Any, Any]] = field(default_factory=list)
+    place: Callable[[int], str] = str
+    defaults: dict[Any, Any] = field(default_factory=dict)
+
+    def column(self, *names: Any) -> list[Any]:
+        """Return each item's first value under one of `names`, in any letter case, or None."""
+        known = [*{key: None for row in (*self.rows, self.defaults) for key in row}]
+        folded = [str(key).casefold() for key in known]
+        keys = [known[at] for name in names for at in match_name(name, known)]
+        keys += [known[at] for name in names for at in match_name(str(name).casefold(), folded)]
+        cells = [None] * len(self.rows)
+        for key in reversed(dict.fromkeys(keys)):
+            usual = self.defaults.get(key)
+            found = (row.get(key, usual) for row in self.rows)
+            cells = [
+                old if new in (None, "") else new for old, new in zip(cells, found, strict=True)
+            ]
+        return cells
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """A file's nodes, each with an `id`, and its links, each with a `source` and a `target`.
+
+    Attributes:
+        directed: That of links that do not say so themselves.
+        keyed: Whether the links have a `key`, which tells parallel ones apart.
+    """
+
+    links: Items
+    nodes: Items = field(default_factory=Items)
+    directed: bool = False
+    keyed: bool = False
+
+
+def parse_node_link(name: str, text: str) -> Parsed:
+    """Parse the JSON of NetworkX and D3."""
+    top = parse_json(name, text)
+    if not isinstance(top, dict) or ("edges" in top) == ("links" in top):
+        raise InputError(f"{name} is not node-link JSON, which has one list of edges or links")
+
+    def items(key: str) -> Items:
+        listed = top.get(key, [])
+        if not isinstance(listed, list) or not all(isinstance(item, dict) for item in listed):
+            raise InputError(f"{name}: {key!r} must be a list of objects")
+        return Items(listed, lambda at: f"{name}, {key}[{at}]")
+
+    links, nodes = items("edges" if "edges" in top else "links"), items("nodes")
+    for at, node in enumerate(nodes.rows):
+        node.setdefault("id", at)
+    return Parsed(links, nodes, flag(name, top.get("directed")), bool(top.get("multigraph")))
+
+
+def parse_gml(name: str, text: str) -> Parsed:
+    """Parse GML: keys and values, where a value in brackets holds more of them."""
+    graphs = [body for _, key, body in _gml_pairs(name, text) if key == "graph"]
+    if len(graphs) != 1 or not isinstance(graphs[0], list):
+        raise InputError(f"{name} must hold exactly one graph [ ... ]; it has {len(graphs)}")
+
+    def items(tag: str) -> Items:
+        found = [(place, body) for place, key, body in graphs[0] if key.lower() == tag]
+        rows = [_gml_attributes(body) for _, body in found]
+        return Items(
+            [_gml_attributes(row.pop("graphics", None)) | row for row in rows],
+            lambda at: found[at][0],
+        )
+
+    top = {key.lower(): value for key, value in _gml_attributes(graphs[0]).items()}
+    return Parsed(
+        items("edge"), items("node"), flag(name, top.get("directed")), bool(top.get("multigraph"))
+    )
+
+
+def _gml_attributes(body: Any) -> dict[str, Any]:
+    pairs = body if isinstance(body, list) else []
+    return {
+        key: value for _, key, value in pairs if key == "graphics" or not isinstance(value, list)
+    }
+
+
+def _gml_pairs(name: str, text: str) -> list[tuple[str, str, Any]]:
+    levels: list[list[tuple[str, str, Any]]] = [[]]
+    key, line, seen = None, 1, 0
+    for match in _GML_TOKEN.finditer(text):
+        line, seen = line + text.count("\n", seen, match.start()), match.start()
+        token, place = match[0], f"{name}, line {line}"
+        if token.startswith("#"):
+            continue
+        if key is None and token == "]" and len(levels) > 1:
+            levels.pop()
+        elif key is None and token[0].isidentifier():
+            key = token
+        elif key is None or token in ("]", '"'):
+            needed = "a key" if key is None else f"a value for {key}"
+            raise InputError(f"{place}: GML needs {needed} here, not {token[:40]!r}")
+        elif token == "[":
+            levels.append([])
+            levels[-2].append((place, key, levels[-1]))
+            key = None
+        else:
+            levels[-1].append((place, key, _gml_value(token)))
+            key = None
+    if key is not None or len(levels) > 1:
+        raise InputError(f"{name}, line {line}: the file ends before its last ]; is it cut short?")
+    return levels[0]
+
+
+def _gml_value(token: str) -> Any:
+    if token.startswith('"'):
+        return re.sub(r"&#?\w{1,10};", lambda entity: html.unescape(entity[0]), token[1:-1])
+    return int(token) if re.fullmatch(r"[+-]?\d{1,30}", token) else token
+
+
+def parse_graphml(name: str, text: str) -> Parsed:
+    """Parse GraphML, with the defaults that its keys declare."""
+    from xml.etree import ElementTree
+
+    if "<!ENTITY" in text:
+        raise InputError(f"{name} declares an XML entity, which could expand without limit")
+    with blaming(f"{name} is not valid XML"):
+        root = ElementTree.fromstring(text.lstrip())
+    if len(graphs := root.findall("{*}graph")) != 1 or root.findall(".//{*}hyperedge"):
+        raise InputError(f"{name} must be GraphML with exactly one <graph>, and no hyperedges")
+    titles = {key.get("id"): key.get("attr.name", key.get("id")) for key in root.findall("{*}key")}
+
+    def attributes(element: Any) -> dict[Any, Any]:
+        entries = element.findall("{*}data")
+        drawn = element.findtext("{*}data//{*}NodeLabel")  # as yEd writes names
+        data = {
+            titles.get(key := entry.get("key"), key): entry.text
+            for entry in entries
+            if not len(entry)
+        }
+        return ({"label": drawn} if drawn else {}) | data | dict(element.attrib)
+
+    def items(tag: str) -> Items:
+        keys = [key for key in root.findall("{*}key") if key.get("for", "all") in (tag, "all")]
+        defaults = {titles[key.get("id")]: key.findtext("{*}default") for key in keys}
+        rows = [attributes(element) for element in graphs[0].findall(f".//{{*}}{tag}")]
+        return Items(rows, lambda at: f"{name}, <{tag}> number {at + 1}", defaults)
+
+    links = items("edge")
+    ids = [link.get("id", "") for link in links.rows]
+    if keyed := all(ids) and len(set(ids)) < len(ids):  # NetworkX writes keys in place of ids.
+        for link, key in zip(links.rows, ids, strict=True):
+            link["key"] = _gml_value(key.lstrip('"'))
+    directed = graphs[0].get("edgedefault", "").strip().lower() == "directed"
+    return Parsed(links, items("node"), directed, keyed)
+
+
+def parse_edge_list(name: str, text: str) -> Parsed:
+    """Parse lines of `u v`, `u v weight` or `u v {'key': value}`, as NetworkX writes them."""
+    lines = [(at, line.strip()) for at, line in enumerate(text.split("\n"), 1)]
+    lines = [(at, line) for at, line in lines if line and line[0] not in "#%"]
+    cuts = (cut for cut, shape in _CUTS.items() if all(shape.match(line) for _, line in lines))
+    cut = next(cuts, r"\s+")
+    links: list[dict[Any, Any]] = []
+    title = "weight"
+    for at, line in lines:
+        words = [*re.split(cut, line, maxsplit=2), ""]
+        data: Any = None
+        if not links and {word.lower() for word in words[:2]} in _END_NAMES:
+            title, lines = words[2] or title, lines[1:]
+            continue
+        if len(words) > 2 and words[2].startswith("{"):
+            check_size(f"{name}, line {at},", len(words[2]), MAX_ATTRIBUTES, "characters")
+            with blaming(f"{name}, line {at}: the attributes are no Python dict"):
+                data = ast.literal_eval(words[2])
+        elif len(words) > 2 and len(weight := words[2].partition("#")[0].split()) < 2:
+            data = dict(zip([title], weight, strict=False))
+        if not isinstance(data, dict):
+            raise InputError(
+                f"{name}, line {at}: {line[:60]!r} is not two nodes and a weight; for other "
+                "layouts, use a .csv file with a header"
+            )
+        links.append(data | {"source": words[0], "target": words[1].partition(" #")[0]})
+    directed = text.startswith("# Directed")  # as SNAP's files say
+    return Parsed(Items(links, lambda at: f"{name}, line {lines[at][0]}"), directed=directed)
+
+
+def flag(place: str, value: Any) -> bool:
+    """Return what a file's `directed` says."""
+    word = str(value).strip().lower()
+    if word not in ("true", "1", "false", "0", "none"):
+        raise InputError(f"{place}: directed must be true, false, 1 or 0; got {value!r}")
+    return word in ("true", "1")
+
+
+PARSERS: dict[str, Callable[[str, str], Parsed]] = {
+    "json": parse_node_link,
+    "gml": parse_gml,
+    "graphml": parse_graphml,
+    "xml": parse_graphml,
+    "edgelist": parse_edge_list,
+    "edges": parse_edge_list,
+}
+"""The parser for each file extension. A file with any other is a table."""
