@@ -14,6 +14,7 @@ from cpe.data.datasets import NAMES, dataset_path
 from cpe.data.formats.columns import Columns
 from cpe.data.formats.sheets import Layout
 from cpe.data.graphs import Graph, graph_format, read_graph
+from cpe.data.scores import Scores
 from cpe.data.sources import Replay
 from cpe.data.tables import arms_of, read_table
 from cpe.errors import Error, InputError
@@ -51,6 +52,14 @@ def layout_options(options: Options) -> dict[str, Any]:
     return {name: getattr(options, name) for name in ("header", "decimal", "encoding", "sheet")}
 
 
+def read_log(path: Any, columns: Any, value: str | None, options: Options) -> Replay:
+    """Read a table as the options describe it. A wide one has its own columns, and no value."""
+    shape = {name: getattr(options, name) for name in ("wide", "case", "by", "symmetric")}
+    if options.wide:
+        columns, value = options.arms, None
+    return read_table(path, columns, value, **shape, **layout_options(options))
+
+
 class ProblemFile:
     """The FILE of a command, read as far as the command needs it."""
 
@@ -59,7 +68,7 @@ class ProblemFile:
         self._value = getattr(options, "value", None)
         self._columns = options.arms or ["source", "target"]
         self._path = options.file
-        self._logs: dict[str, Replay] = {}
+        self._logs: dict[str | None, Replay] = {}
         if self._path in NAMES and not Path(self._path).exists():
             self._path = dataset_path(self._path)
 
@@ -68,6 +77,8 @@ class ProblemFile:
         """The graph, unless the file is a table."""
         if self._path is None or (self._options.format or graph_format(self._path)) == "table":
             return None
+        if self._options.wide or self._options.case or self._options.by:
+            raise InputError(f"--wide, --case and --by are for tables, and {self._path} is a graph")
         return self._read_graph(self._value)
 
     @cached_property
@@ -98,25 +109,34 @@ class ProblemFile:
                 f"space {options.space!r} cannot use its arguments: {error}"
             ) from error
 
-    def replay(self, column: str) -> Replay:
-        """Return a column's values for exactly the space's arms."""
-        arms = self.space.arms
-        logs = relabelled(self._log(column).values, arms, self._options.symmetric)
-        if lacking := [arm for arm in arms if arm not in logs]:
-            raise InputError(f"{self._path} has no {column!r} for {name_some(lacking)}")
-        return Replay(logs)
+    def replay(self, column: str | None) -> Replay:
+        """Return a column's values for exactly the space's arms: `Scores`, if cases are named."""
+        arms, log, symmetric = self.space.arms, self._log(column), self._options.symmetric
+        names = relabelled({arm: arm for arm in log.arms}, arms, symmetric)
+        if lacking := [arm for arm in arms if arm not in names]:
+            raise InputError(f"{self._path} has no {column or 'value'!r} for {name_some(lacking)}")
+        if log.arms == arms:
+            return log
+        values = log.values
+        if not isinstance(log, Scores):
+            return Replay({arm: values[name] for arm, name in names.items()})
+        pairs = {
+            arm: zip(log.cases[name], values[name], strict=True) for arm, name in names.items()
+        }
+        return Scores({(arm, case): value for arm in arms for case, value in pairs[arm]})
 
     def costs(self) -> Mapping[Any, float] | None:
         """Return the prices that --costs names."""
         return self.replay(self._options.costs).means if self._options.costs else None
 
-    def _log(self, column: str) -> Replay:
+    def _log(self, column: str | None) -> Replay:
         if self._path is None:
             raise InputError(f"the column {column!r} needs a FILE to be read from")
+        if self._options.wide and column is not None:
+            raise InputError(f"a wide table has no column {column!r} by arm; use a long table")
         if column not in self._logs:
             if self.graph is None:
-                more = {"symmetric": self._options.symmetric, **layout_options(self._options)}
-                self._logs[column] = read_table(self._path, self._columns, column, **more)
+                self._logs[column] = read_log(self._path, self._columns, column, self._options)
             else:
                 values = (self.graph if column == self._value else self._read_graph(column)).values
                 self._logs[column] = Replay({edge: [at] for edge, at in (values or {}).items()})
@@ -134,11 +154,11 @@ class ProblemFile:
             raise InputError(f"space {self._options.space!r} needs {or_file}--set {name}=...")
         if self.graph is not None:
             arms = list(self.graph.edges)
-        elif self._value is not None:
+        elif self._value is not None or self._options.wide:
             arms = list(self._log(self._value).arms)
         else:
             layout = Layout(**layout_options(self._options))
-            table = Columns(self._path, self._columns, layout)
+            table = Columns(self._path, [*(self._options.by or ()), *self._columns], layout)
             labels = arms_of(table, table.named, self._options.symmetric)[0]
             arms = [label if len(label) > 1 else label[0] for label in labels]
         if name != "groups":

@@ -50,12 +50,16 @@ def add_command(
 
 
 def add_table_options(parser: argparse.ArgumentParser, value: bool | None) -> Any:
-    """Add the options for reading a table. `value` says if --value is required; None omits it."""
+    """Add the options for reading a table. `value` says if values are required; None omits them."""
     group = parser.add_argument_group("reading the file")
     add = group.add_argument
     add("--arms", type=_names, metavar="COLUMNS", help="the label columns, such as source,target")
+    either = group.add_mutually_exclusive_group(required=bool(value)).add_argument
     if value is not None:
-        add("--value", required=value, metavar="NAME", help="the column or attribute of values")
+        either("--value", metavar="NAME", help="the column or attribute of values")
+    either("--wide", action="store_true", help="a row for each case, and a column for each arm")
+    add("--case", type=_names, metavar="COLUMNS", help="the column that names each row's case")
+    add("--by", type=_names, metavar="COLUMNS", help="split the rows: the arms are GROUP,ARM")
     add("--symmetric", action="store_true", help="take u,v and v,u as one arm")
     add("--header", type=_names, metavar="COLUMNS", help="the names, if the file has no header")
     add("--decimal", choices=".,", metavar="MARK", help="the decimal mark: '.' or ','")

@@ -11,12 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from cpe.cli import options as shared
-from cpe.cli.loading import ProblemFile, layout_options, relabelled, words
+from cpe.cli.loading import ProblemFile, read_log, relabelled, words
 from cpe.cli.options import Options, add_command, positive
 from cpe.cli.output import show_result
 from cpe.cli.program import Program
 from cpe.data.cells import read_numbers
-from cpe.data.tables import read_table
 from cpe.errors import DataWarning, InputError, StorageError
 from cpe.labels import name_some
 from cpe.reports import plain
@@ -167,9 +166,8 @@ def _import(options: Options) -> None:
     """
     with _open(options) as study:
         arms = study.space.arms
-        columns, more = options.arms or arm_columns(arms), layout_options(options)
-        value = options.value or "value"
-        log = read_table(options.file, columns, value, symmetric=options.symmetric, **more)
+        columns = options.arms or arm_columns(arms)
+        log = read_log(options.file, columns, options.value or "value", options)
         history = relabelled(log.values, arms, options.symmetric)
         if not history:
             raise InputError(

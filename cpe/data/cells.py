@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -50,11 +51,13 @@ def tidy(cell: Any) -> Any:
     return as_label(cell)
 
 
-def match_name(wanted: Any, names: Sequence[Any]) -> list[int]:
-    """Return where `wanted` is among `names`: as written, or else in any letter case."""
-    wanted, spelt = str(tidy(wanted)), [tidy(str(name)) for name in names]
-    exact = [at for at, name in enumerate(spelt) if name == wanted]
-    return exact or [at for at, name in enumerate(spelt) if name.casefold() == wanted.casefold()]
+def find_names(wanted: Iterable[Any], names: Iterable[Any]) -> list[list[int]]:
+    """Return where each of `wanted` is among `names`: as written, or else in any letter case."""
+    exact, folded = defaultdict(list), defaultdict(list)
+    for at, name in enumerate(tidy(str(name)) for name in names):
+        exact[name].append(at)
+        folded[name.casefold()].append(at)
+    return [exact[name] or folded[name.casefold()] for name in map(str, map(tidy, wanted))]
 
 
 def read_numbers(
@@ -76,7 +79,7 @@ def read_numbers(
     mark = decimal
     with suppress(TypeError, ValueError):  # A column of plain text needs no look at each cell.
         joined = "\0".join(cells)
-        if mark or "," in joined or ("." in joined and not usual_point):
+        if "," in joined or ("." in joined and not usual_point):
             mark = mark or _decimal_mark(cells, place, usual_point)
         if "_" not in joined and not (mark == "," and "." in joined):
             texts = joined.replace(",", ".").split("\0") if mark == "," else cells
@@ -92,9 +95,15 @@ def read_numbers(
     return numbers
 
 
-def is_number(cell: Any) -> bool:
-    """Whether a cell holds a number, with either decimal mark."""
-    return any(math.isfinite(as_number(_read(cell, mark))) for mark in ".,")
+def is_text(cells: Iterable[Any]) -> bool:
+    """Whether cells hold words, and not one number."""
+    words = False
+    for cell in dict.fromkeys(map(str, cells)):
+        readings = [number for mark in ".," if (number := _read(cell, mark)) is not None]
+        if any(map(math.isfinite, readings)):
+            return False
+        words |= not readings
+    return words
 
 
 def _read(cell: Any, mark: str) -> float | None:

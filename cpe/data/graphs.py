@@ -16,14 +16,13 @@ import numpy as np
 
 from cpe.data.cells import read_numbers, tidy
 from cpe.data.formats.columns import Columns
-from cpe.data.formats.networks import PARSERS, Items, Parsed, flag
+from cpe.data.formats.networks import MAX_LINKS, PARSERS, Items, Parsed, flag
 from cpe.data.formats.sheets import Layout
 from cpe.data.opening import check_size, decode, extension, read_bytes
 from cpe.errors import DataWarning, InputError
 from cpe.labels import Arms, ByArm, name_some
 
 MAX_BYTES = 50_000_000
-MAX_LINKS = 1_000_000
 _ENDS = ("source", "target")
 _AXES = (("longitude", "latitude"), ("lon", "lat"), ("x", "y"))
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from cpe.arrays import Floats, Ints
+from cpe.data.cells import is_text
 from cpe.data.formats.columns import Columns
 from cpe.data.formats.sheets import Layout
 from cpe.data.scores import Scores
@@ -111,7 +112,7 @@ def read_table(
         table.check_totals(labels, codes, values := table.numbers(table.named[-1]))
     labels, per_row = _plain(labels), len(values) // len(table)
     if not keys:
-        cases, case_codes = [(row,) for row in range(len(table) * wide)], np.arange(len(table))
+        cases, case_codes = [(row,) for row in table.rows] if wide else [], np.arange(len(table))
     kept = np.flatnonzero(~np.isnan(values))
     kept = kept[np.argsort(case_codes[kept // per_row], kind="stable")] if keys else kept
     kept = kept[np.argsort(codes[kept].astype(np.min_scalar_type(len(labels))), kind="stable")]
@@ -216,7 +217,7 @@ def _plain(labels: list[Any]) -> list[Any]:
 
 def _arm_columns(table: Columns, has_ids: bool) -> list[int]:
     """Return a wide table's columns of scores."""
-    columns = [at for at in table.rest if table.holds_numbers(at)]
+    columns = [at for at in table.rest if not is_text(table.cells(at))]
     if not has_ids and columns[:1] == [0] and len(table) >= _FEWEST_IDS:
         first = table.numbers(0)
         if not (first % 1).any() and len(set(first)) == len(first):

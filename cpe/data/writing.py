@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import csv
-import io
 import math
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -30,21 +29,17 @@ def write_table(path: PathLike, header: Sequence[str], rows: Iterable[Sequence[A
     =, +, - or @ is never a formula. A file already at `path` is replaced whole or not at all.
     """
     target, kind = Path(path), extension(path)
-    zipped = target.suffix.lower() == ".gz"
-    if kind not in _DELIMITERS and (kind != "xlsx" or zipped):
+    if not target.name.lower().endswith((".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx")):
         raise InputError(f"{path} must end in .csv, .tsv, .csv.gz, .tsv.gz or .xlsx")
     cells = ([_cell(value) for value in row] for row in chain([header], rows))
-    draft = target.with_name(f".{os.urandom(8).hex()}.tmp")
     try:
-        try:
-            with draft.open("xb") as file:
-                if kind == "xlsx":
-                    _write_workbook(file, cells)
-                else:
-                    _write_text(file, cells, _DELIMITERS[kind], zipped)
+        with TemporaryDirectory(prefix=".", dir=target.parent) as folder:
+            draft = Path(folder, target.name.lower())
+            if kind == "xlsx":
+                _write_workbook(draft, cells)
+            else:
+                _write_text(draft, cells, _DELIMITERS[kind])
             draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
     except OSError as error:
         raise StorageError(f"{path} cannot be written: {error.strerror or error}") from None
 
@@ -57,17 +52,16 @@ def _cell(value: Any) -> str | int | float | None:
     return value if value is None or type(value) in (int, float) else str(value)
 
 
-def _write_text(file: Any, rows: Iterator[list[Any]], delimiter: str, zipped: bool) -> None:
-    import gzip
+def _write_text(path: Path, rows: Iterator[list[Any]], delimiter: str) -> None:
+    from xopen import xopen
 
-    stream = gzip.GzipFile("", "wb", 6, file, mtime=0) if zipped else file
-    with io.TextIOWrapper(stream, "utf-8", "backslashreplace", newline="") as text:
+    with xopen(path, "wt", 3, threads=0, errors="backslashreplace", newline="") as text:
         csv.writer(text, delimiter=delimiter).writerows(
             [shield(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
         )
 
 
-def _write_workbook(file: Any, rows: Iterator[list[Any]]) -> None:
+def _write_workbook(path: Path, rows: Iterator[list[Any]]) -> None:
     openpyxl = require("openpyxl", "files")
     book = openpyxl.Workbook(write_only=True)
     page = book.create_sheet("table")
@@ -91,4 +85,4 @@ def _write_workbook(file: Any, rows: Iterator[list[Any]]) -> None:
                 raise TooLargeError(f"an xlsx sheet holds at most {XLSX_ROWS:,} rows; write CSV")
             page.append([typed(value) for value in row])
     finally:
-        book.save(file)  # Also on failure: only this removes openpyxl's own scratch file.
+        book.save(path)  # Also on failure: only this removes openpyxl's own scratch file.

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from cpe.arrays import Floats, Ints
-from cpe.data.cells import is_number, match_name, read_numbers, tidy, unshield
+from cpe.data.cells import find_names, is_text, read_numbers, tidy, unshield
 from cpe.data.formats.sheets import Layout, open_sheet
 from cpe.errors import DataWarning, InputError
 from cpe.labels import name_some
@@ -34,24 +34,28 @@ class Columns:
         name: The source's name, for messages.
         named: The positions of `names`.
         rest: The positions of the other columns that were read.
+        rows: The rows' numbers, from 0.
     """
 
     def __init__(self, source: Any, names: Sequence[Any], layout: Layout, rest: Any = ()) -> None:
         self._sheet = sheet = open_sheet(source, names, layout)
         self._decimal, self._typed = layout.decimal, hasattr(source, "columns")
         self.name = "the DataFrame" if self._typed else str(source)
-        self.named = [self._position(name) for name in names]
+        self.named = [places[0] for places in find_names(names, sheet.header)]
+        for name, (first, *others) in zip(names, find_names(names, sheet.header), strict=True):
+            if others:
+                raise InputError(
+                    f"{self.name}: columns {first + 1} and {others[0] + 1} are both named "
+                    f"{name!r}; rename one"
+                )
         if len(set(self.named)) < len(names):
             raise InputError(f"each option must name different columns; got {name_some(names)}")
-        spare = sheet.header if rest is True else rest or ()
-        others = (
-            range(len(spare))
-            if rest is True
-            else [at for name in spare for at in match_name(name, sheet.header)]
-        )
-        self.rest = [at for at in others if at not in self.named and self.title(at) != ""]
-        self._frame = sheet.load(used := self.named + self.rest)
-        self._frame = self._frame.drop(self._idle_rows(used))
+        spare = find_names(sheet.header if rest is True else rest or (), sheet.header)
+        self.rest = sorted(at for at in set().union(*spare) - {*self.named} if self.title(at) != "")
+        self._frame = frame = sheet.load(used := self.named + self.rest)
+        if len(idle := self._idle_rows(used)):
+            self._frame = frame.drop(idle)
+        self.rows = self._frame.index - frame.index.min()
         if not len(self):
             raise InputError(f"{self.name} has a header but no rows")
 
@@ -74,10 +78,6 @@ class Columns:
                 cells if self._sheet.delimiter else cells.astype(object).where(cells.notna(), "")
             ).to_numpy()
         )
-
-    def holds_numbers(self, column: int) -> bool:
-        """Whether any cell of a column is a number."""
-        return any(map(is_number, self.cells(column)))
 
     def numbers(self, column: int) -> Floats:
         """Return a column's values, with NaN for empty cells."""
@@ -122,20 +122,12 @@ class Columns:
             raise InputError(f"{rows} hold totals of the others, not measurements; remove them")
         warnings.warn(f"{rows} count as measurements; remove any totals", DataWarning, stacklevel=4)
 
-    def _position(self, name: Any) -> int:
-        first, *others = match_name(name, self._sheet.header)
-        if others:
-            raise InputError(
-                f"{self.name}: columns {first + 1} and {others[0] + 1} are both named {name!r}; "
-                "rename one"
-            )
-        return first
-
     def _idle_rows(self, used: list[int]) -> Any:
         """Return the empty rows, the comments, and the header again where two logs were joined."""
         frame, rows = self._frame, np.arange(len(self))
         for at in used:
-            spare = ("", str(self._sheet.header[at]).strip())
+            name = str(self._sheet.header[at]).strip()
+            spare = ("", name) if is_text([name]) else ("",)
             cells = frame[at].iloc[rows]
             listed = cells.unique() if self._sheet.delimiter else cells.tolist()
             texts = {cell for cell in listed if isinstance(cell, str)}

@@ -8,22 +8,25 @@ from __future__ import annotations
 
 import ast
 import html
+import io
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
-from cpe.data.cells import match_name
+from cpe.data.cells import find_names
 from cpe.data.opening import blaming, check_size, parse_json
 from cpe.errors import InputError
 
-MAX_ATTRIBUTES = 10_000
+MAX_LINKS = 1_000_000
+MAX_ATTRIBUTES = 100_000
 """The most characters in the `{...}` of an edge list's line."""
 
 _GML_TOKEN = re.compile(r'#[^\n]*|"[^"]*"|[\[\]"]|[^\s\[\]"]+')
 # What separates an edge list's cells, if all its lines have the shape: `u v<tab>1.5` has none.
 _CUTS = {
-    r"\t[\t ]*": re.compile(r"(?!\S+ +\S+\t[-+.,\d]+$)[^\t]+\t(?!\S+ +[-+{\d])"),
+    r"\t[\t ]*": re.compile(r"(?!\S+ +\S+\t *([-+.,\deE]+$|[{#]))[^\t]+\t(?!\S+ +[-+{\d])"),
     r"[,;] *": re.compile(r"[^\s,;]+[,;] *[^\s,;]+($|[,;])"),
 }
 _END_NAMES = ({"source", "target"}, {"from", "to"}, {"src", "dst"}, {"node1", "node2"})
@@ -41,8 +44,11 @@ class Items:
         """Return each item's first value under one of `names`, in any letter case, or None."""
         known = [*{key: None for row in (*self.rows, self.defaults) for key in row}]
         folded = [str(key).casefold() for key in known]
-        keys = [known[at] for name in names for at in match_name(name, known)]
-        keys += [known[at] for name in names for at in match_name(str(name).casefold(), folded)]
+        places = (
+            find_names(names, known),
+            find_names([str(name).casefold() for name in names], folded),
+        )
+        keys = [known[at] for exact, alike in zip(*places, strict=True) for at in exact + alike]
         cells = [None] * len(self.rows)
         for key in reversed(dict.fromkeys(keys)):
             usual = self.defaults.get(key)
@@ -185,8 +191,9 @@ def parse_graphml(name: str, text: str) -> Parsed:
 
 def parse_edge_list(name: str, text: str) -> Parsed:
     """Parse lines of `u v`, `u v weight` or `u v {'key': value}`, as NetworkX writes them."""
-    lines = [(at, line.strip()) for at, line in enumerate(text.split("\n"), 1)]
-    lines = [(at, line) for at, line in lines if line and line[0] not in "#%"]
+    numbered = enumerate(map(str.strip, io.StringIO(text)), 1)
+    lines = [*islice(((at, line) for at, line in numbered if line[:1] not in "#%"), MAX_LINKS + 1)]
+    check_size(name, len(lines), MAX_LINKS, "links")
     cuts = (cut for cut, shape in _CUTS.items() if all(shape.match(line) for _, line in lines))
     cut = next(cuts, r"\s+")
     links: list[dict[Any, Any]] = []

@@ -8,10 +8,11 @@ import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice, repeat
+from itertools import compress, islice, repeat
+from operator import not_
 from typing import Any, TypeAlias
 
-from cpe.data.cells import match_name
+from cpe.data.cells import find_names
 from cpe.data.opening import ZIP, blaming, check_size, decode, extension, parse_json, read_bytes
 from cpe.errors import DataWarning, InputError
 from cpe.extras import require
@@ -102,7 +103,11 @@ def _filled(row: Sequence[Any]) -> list[Any]:
 
 def _head(rows: Iterator[Row]) -> list[Row]:
     """Return the first rows that are not empty."""
-    return list(islice((row for row in rows if _filled(row[1])), HEADER_WITHIN + 1))
+    return list(
+        islice(
+            (row for row in islice(rows, HEADER_WITHIN**2) if _filled(row[1])), HEADER_WITHIN + 1
+        )
+    )
 
 
 def _headers(
@@ -119,12 +124,12 @@ def _headers(
                     continue
                 if row[0] == "#" and key == " " and below and len(below[0][1]) < len(row):
                     row = row[1:]  # as numpy.savetxt writes a header
-                elif not any(match_name(column, row[:1]) for column in wanted):
+                elif not any(find_names(wanted, row[:1])):
                     row = [row[0].lstrip("# "), *row[1:]]
             if layout.header and len(row) != len(layout.header):
                 break
             names = layout.header or row
-            hits = sum(bool(match_name(column, names)) for column in wanted)
+            hits = sum(map(bool, find_names(wanted, names)))
             if hits == len(wanted) and (wanted or _spans(names, head[-1][1])):
                 found[key] = (names, below[0][0] if below else 0, below)
                 break
@@ -145,12 +150,12 @@ def _spans(names: Sequence[Any], last: Sequence[Any]) -> bool:
 
 
 def _missing(name: Any, wanted: Sequence[Any], header: Sequence[Any]) -> InputError:
-    absent = name_some(column for column in wanted if not match_name(column, header))
+    absent = name_some(compress(wanted, map(not_, find_names(wanted, header))))
     shown = name_some((str(cell).strip()[:40] for cell in header), 20) or "none"
     return InputError(
         f"{name} has no column {absent or 'for each arm'}; its columns seem to be {shown}. "
-        "Choose among those, give header if the file has none, wide=True if each arm has a "
-        'column, or format="edgelist" if it is a bare list of links'
+        "Choose among those, or give header if the file has none. If each arm has a column, give "
+        'wide=True (--wide); for a bare list of links, format="edgelist" (--format edgelist)'
     )
 
 
@@ -207,6 +212,8 @@ def _text_sheet(
             if open_at := re.search(r"starting at row (\d+)", str(error)):
                 raise InputError(f'{place(int(open_at[1]))}: a quote (") is never closed') from None
             raise InputError(f"{name} cannot be read as a table: {error}") from None
+        if not isinstance(frame.index, pd.RangeIndex):  # which took a first row's extra cells
+            raise too_long(0, "more")
         for at in range(len(header) + shift, width):
             for row, cell in frame[at][frame[at] != ""].items():
                 if cell.strip() and not frame[0][row].startswith("#"):
@@ -240,9 +247,9 @@ def _has_row_numbers(
 
 
 def _frame_sheet(name: str, frame: Any, wanted: Sequence[Any], lines: Any = None) -> Sheet:
-    if any(not match_name(column, frame.columns) for column in wanted) and lines is None:
+    if not all(find_names(wanted, frame.columns)) and lines is None:
         frame = frame.reset_index(allow_duplicates=True)
-    if any(not match_name(column, frame.columns) for column in wanted):
+    if not all(find_names(wanted, frame.columns)):
         raise _missing(name.rpartition(",")[0], wanted, frame.columns)
     cells = frame.set_axis(range(frame.shape[1]), axis=1).reset_index(drop=True)
     numbers = range(len(frame)) if lines is None else lines
@@ -258,7 +265,9 @@ def _workbook_sheet(name: Any, data: bytes, wanted: Sequence[Any], layout: Layou
     with blaming(fault), warnings.catch_warnings(action="ignore"):
         (reader := excel.ExcelReader(io.BytesIO(data), read_only=True, data_only=True)).read()
         titles = [page.title for page in reader.wb.worksheets]
-        chosen = range(len(titles)) if layout.sheet is None else match_name(layout.sheet, titles)
+        chosen = (
+            range(len(titles)) if layout.sheet is None else find_names([layout.sheet], titles)[0]
+        )
         heads = {titles[at]: _head(_workbook_rows(reader.wb[titles[at]])) for at in chosen}
     if not heads:
         raise InputError(
