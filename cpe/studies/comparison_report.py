@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from cpe.reports import dump_json, format_table
+from cpe.errors import InputError
+from cpe.labels import name_some
+from cpe.reports import dump_json, format_table, html_table
 
 SWEPT = ("budget", "delta", "tolerance")
 """The settings of which a comparison may take several values."""
@@ -34,6 +36,7 @@ class Trial:
         wrong: Whether that is more than the tolerance.
         pulls: As in `Result`, like `spent`, `rounds` and `oracle_calls`.
         seconds: The run's wall time, the simulated measurements included.
+        problem: The problem's name in a named set, or None.
     """
 
     algorithm: str
@@ -50,6 +53,7 @@ class Trial:
     rounds: int | None = None
     oracle_calls: int | None = None
     seconds: float | None = None
+    problem: str | None = None
 
 
 @dataclass(frozen=True)
@@ -78,6 +82,9 @@ class Summary:
         rounds: The mean number of rounds.
         oracle_calls: The mean number of queries to the space.
         seconds: The median time of a run, so that a worker's first imports do not count.
+        problem: As in `Trial`.
+        pulls_se: The standard error of `pulls`, like `error_se`, `spent_se` and `ratio_se` of
+            theirs. They are NaN with fewer than two runs, and the last is None with `ratio`.
     """
 
     algorithm: str
@@ -101,6 +108,11 @@ class Summary:
     rounds: float
     oracle_calls: float
     seconds: float
+    problem: str | None = None
+    pulls_se: float = math.nan
+    error_se: float = math.nan
+    spent_se: float = math.nan
+    ratio_se: float | None = None
 
 
 def summarise(trials: Sequence[Trial], lower_bound: float | None) -> Summary:
@@ -110,6 +122,10 @@ def summarise(trials: Sequence[Trial], lower_bound: float | None) -> Summary:
     def values(name: str) -> Any:
         return np.array([getattr(trial, name) for trial in ended] or [math.nan], float)
 
+    def standard_error(name: str) -> float:
+        return float(values(name).std(ddof=1) / len(ended) ** 0.5) if len(ended) > 1 else math.nan
+
+    floor = lower_bound if lower_bound and lower_bound < math.inf else None
     pulls, errors = values("pulls"), sum(bool(trial.wrong) for trial in ended)
     pulls_90, pulls_99 = np.quantile(pulls, [0.9, 0.99], method="inverted_cdf").tolist()
     low, high = error_interval(errors, len(ended))
@@ -131,11 +147,16 @@ def summarise(trials: Sequence[Trial], lower_bound: float | None) -> Summary:
         pulls_90=pulls_90,
         pulls_99=pulls_99,
         lower_bound=lower_bound,
-        ratio=float(pulls.mean() / lower_bound) if lower_bound and lower_bound < math.inf else None,
+        ratio=floor and float(pulls.mean() / floor),
         spent=float(values("spent").mean()),
         rounds=float(values("rounds").mean()),
         oracle_calls=float(values("oracle_calls").mean()),
         seconds=float(np.median(values("seconds"))),
+        problem=first.problem,
+        pulls_se=standard_error("pulls"),
+        error_se=standard_error("wrong"),
+        spent_se=standard_error("spent"),
+        ratio_se=floor and standard_error("pulls") / floor,
     )
 
 
@@ -154,7 +175,7 @@ class Comparison:
     """What `cpe.compare` found. It prints as a table.
 
     Attributes:
-        rows: The statistics, by learner in the order given, and then by setting.
+        rows: The statistics, by problem and learner in the order given, and then by setting.
         trials: Every run, in the same order.
         seed: The seed that repeats the comparison, also if none was given.
         notes: Caveats, and an example of each learner's errors and notes.
@@ -170,6 +191,21 @@ class Comparison:
         """The names of the settings that differ between the rows."""
         return tuple(name for name in SWEPT if len({getattr(row, name) for row in self.rows}) > 1)
 
+    @property
+    def problems(self) -> tuple[str, ...]:
+        """The names of the problems, if they were a named set."""
+        return tuple(dict.fromkeys(row.problem for row in self.rows if row.problem is not None))
+
+    def only(self, problem: str) -> Comparison:
+        """Return the rows and trials of one named problem, as for a plot. All notes are kept."""
+        if problem not in self.problems:
+            raise InputError(
+                f"no problem is named {problem!r}; there are {name_some(self.problems) or 'no names'}"
+            )
+        rows = tuple(row for row in self.rows if row.problem == problem)
+        trials = tuple(trial for trial in self.trials if trial.problem == problem)
+        return replace(self, rows=rows, trials=trials)
+
     def to_frame(self, trials: bool = False) -> Any:
         """Return `rows` as a pandas DataFrame, or with `trials=True` every run."""
         import pandas
@@ -181,18 +217,25 @@ class Comparison:
         return dump_json(asdict(self))
 
     def __repr__(self) -> str:
+        return "\n".join([format_table(*self._table()), *self._footer()])
+
+    def _repr_html_(self) -> str:
+        return html_table(*self._table()) + html_table([], [[line] for line in self._footer()])
+
+    def _table(self) -> tuple[list[str], list[list[Any]]]:
+        names = [*(["problem"] if self.problems else []), "algorithm", *self.swept]
+        certifying = any(row.delta is not None for row in self.rows)
         cells = [
-            {"algorithm": row.algorithm, **{name: getattr(row, name) for name in self.swept}}
-            | _cells(row)
+            {name: getattr(row, name) for name in names} | _cells(row, certifying)
             for row in self.rows
         ]
-        table = format_table(list(cells[0]), [list(row.values()) for row in cells])
-        return "\n".join(
-            [table, f"{self.rows[0].runs:,} runs each, seed {self.seed}.", *self.notes]
-        )
+        return list(cells[0]), [list(row.values()) for row in cells]
+
+    def _footer(self) -> list[str]:
+        return [f"{self.rows[0].runs:,} runs each, seed {self.seed}.", *self.notes]
 
 
-def _cells(row: Summary) -> dict[str, Any]:
+def _cells(row: Summary, certifying: bool) -> dict[str, Any]:
     """Return the printed columns. A fixed budget has no spread of pulls, bound or cap to show."""
 
     def whole(value: float) -> int | None:
@@ -200,6 +243,7 @@ def _cells(row: Summary) -> dict[str, Any]:
 
     ended = row.failed < row.runs
     spread = {
+        "s.e.": None if math.isnan(row.pulls_se) else float(f"{row.pulls_se:.2g}"),
         "median": whole(row.pulls_median),
         "99%": whole(row.pulls_99),
         "ratio": float(f"{row.ratio:.3g}") if ended and row.ratio is not None else None,
@@ -208,10 +252,10 @@ def _cells(row: Summary) -> dict[str, Any]:
         "error": f"{row.error_rate:.3f}" if ended else None,
         "95% interval": f"{row.error_low:.3f}-{row.error_high:.3f}" if ended else None,
         "pulls": whole(row.pulls),
-        **({} if row.delta is None else spread),
+        **(spread if certifying else {}),
         "rounds": whole(row.rounds),
         "calls": whole(row.oracle_calls),
         "seconds": float(f"{row.seconds:.2g}") if ended else None,
-        **({} if row.delta is None else {"capped": row.capped}),
+        **({"capped": row.capped} if certifying else {}),
         "failed": row.failed,
     }

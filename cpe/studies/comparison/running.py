@@ -1,13 +1,11 @@
-"""Many seeded runs of several learners on one problem, here or on other processes."""
+"""Many seeded runs of several learners and problems, here or on other processes."""
 
 from __future__ import annotations
 
-import inspect
 import sys
 import time
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import product
 from typing import Any
@@ -18,32 +16,18 @@ from cpe.arguments import checked_seed
 from cpe.data.sources import Source
 from cpe.errors import DataWarning, InputError
 from cpe.extras import require
-from cpe.labels import name_some
-from cpe.learners.base import Goal, Learner
 from cpe.space import DecisionSpace
-from cpe.studies.comparison.truth import Truth
-from cpe.studies.comparison_report import SWEPT, Comparison, Trial, summarise
+from cpe.studies.comparison.entries import Entry, plan
+from cpe.studies.comparison_report import Comparison, Trial, summarise
 from cpe.studies.exploring import explore
-from cpe.studies.settings import choose_learner, configure, learner_name
-from cpe.studies.study import Study
 
-_SETTINGS = ("noise", "minimize", *SWEPT, "costs")
 _MEASURED = ("status", "notes", "best", "pulls", "spent", "rounds", "oracle_calls")
 
 
-@dataclass(frozen=True)
-class _Entry:
-    """One row to be: a learner, its arguments for `explore`, and the settings that name it."""
-
-    label: str
-    arguments: dict[str, Any]
-    setting: dict[str, Any]
-
-
 def compare(
-    space: DecisionSpace,
-    source: Any,
-    algorithms: Any,
+    space: Any,
+    source: Any = None,
+    algorithms: Any = None,
     *,
     runs: int = 100,
     seed: int | None = None,
@@ -57,8 +41,12 @@ def compare(
     A run that raises an error counts as failed, and the others go on.
 
     Args:
-        space: The feasible decisions.
-        source: A `Simulator`, a `Replay`, or any measure with a mapping `means` by arm.
+        space: The feasible decisions, or a problem of `cpe.problems`, or a mapping of names to
+            problems. There, a problem may also be a dict with its own "space", "source" and
+            settings.
+        source: A `Simulator`, a `Replay`, or any measure with a mapping `means` by arm. For
+            `cpe.problems`, a function from the means to one. Left out, it draws by the
+            Gaussian `noise`, and the algorithms may come second.
         algorithms: A list of learners' names, classes or instances, or a mapping of labels
             to them.
         runs: The number of runs of each learner at each setting.
@@ -76,6 +64,10 @@ def compare(
         >>> comparison = compare(space, source, ["uniform", "csar"], runs=10, seed=0, budget=300)
         >>> [(row.algorithm, row.errors) for row in comparison.rows]
         [('uniform', 0), ('csar', 0)]
+        >>> named = {"small": cpe.problems.multi_bandit(1), "large": cpe.problems.multi_bandit(3)}
+        >>> comparison = compare(named, ["verify"], runs=3, seed=0, noise=cpe.Gaussian(0.1))
+        >>> [(row.problem, row.errors) for row in comparison.rows]
+        [('small', 0), ('large', 0)]
     """
     if not (isinstance(runs, int | np.integer) and runs >= 1):
         raise InputError(f"runs must be a whole number of at least 1; got {runs!r}")
@@ -83,86 +75,24 @@ def compare(
     seed = int(np.random.default_rng().integers(2**32)) if seed is None else seed
     # 53 bits survive a JSON reader or a spreadsheet that only has floats.
     seeds = (np.random.SeedSequence(seed).generate_state(runs, np.uint64) >> 11).tolist()
-    points = _sweep(settings)
-    entries = _entries(space, algorithms, points)
-    truth = Truth(configure(space, **entries[0].arguments), source)
+    entries = plan(space, source, algorithms, settings)
 
     tasks = list(product(entries, seeds))
-    calls = [partial(_run, space, source, entry.arguments, each) for entry, each in tasks]
+    calls = [partial(_run, one.space, one.source, one.arguments, each) for one, each in tasks]
+    may_copy = all(hasattr(entry.source, "reseeded") for entry in entries)
     # The data's warnings come back in each run's notes.
     with warnings.catch_warnings(action="ignore", category=DataWarning):
-        outcomes = _shown(_execute(calls, jobs, hasattr(source, "reseeded")), len(calls), progress)
-        trials = [
-            _judge(entry, each, outcome, truth)
-            for (entry, each), outcome in zip(tasks, outcomes, strict=True)
-        ]
+        outcomes = _shown(_execute(calls, jobs, may_copy), len(calls), progress)
+        trials = [_judge(*task, outcome) for task, outcome in zip(tasks, outcomes, strict=True)]
 
     rows = []
     for at, entry in enumerate(entries):
-        floor = entry.setting["delta"] and truth.least_pulls(entry.setting["delta"])
+        floor = entry.names["delta"] and entry.truth.least_pulls(entry.names["delta"])
         rows.append(summarise(trials[at * runs : (at + 1) * runs], floor))
-    notes = [*truth.notes, *_examples(trials)]
+    notes = [*_caveats(entries), *_examples(trials)]
     if any(row.ratio is not None and row.tolerance for row in rows):
         notes.append("The lower bound is for a tolerance of 0, so a ratio may be below 1.")
-    return Comparison(tuple(rows), tuple(trials), seed, tuple(notes))
-
-
-def _sweep(settings: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """Return the settings for each combination of the listed values."""
-    if unknown := [name for name in settings if name not in _SETTINGS]:
-        raise InputError(f"compare has no setting {name_some(unknown)}; use {', '.join(_SETTINGS)}")
-    axes = {}
-    for name in SWEPT:
-        given = settings.get(name)
-        axes[name] = list(given) if np.iterable(given) and not isinstance(given, str) else [given]
-        if not axes[name] or (len(axes[name]) > 1 and any(value is None for value in axes[name])):
-            raise InputError(f"{name} must be a number or a list of numbers; got {given!r}")
-    return [{**settings, **dict(zip(axes, at, strict=True))} for at in product(*axes.values())]
-
-
-def _entries(space: DecisionSpace, algorithms: Any, points: list[dict[str, Any]]) -> list[_Entry]:
-    """Pair the learners with the settings, and raise now what every run of a pair would."""
-    checked = [configure(space, **point) for point in points]
-    entries = []
-    for label, learner in _labelled(algorithms, checked[0].goal).items():
-        for point, settings in zip(points, checked, strict=True):
-            Study(space, algorithm=learner, **point)
-            delta = settings.delta if settings.goal == "confidence" else None
-            setting = {"budget": settings.budget, "delta": delta, "tolerance": settings.tolerance}
-            entries.append(_Entry(label, {**point, "algorithm": learner}, setting))
-    return entries
-
-
-def _labelled(algorithms: Any, goal: Goal) -> dict[str, Learner]:
-    """Build the learners here, since a worker may not know a name that was registered by hand."""
-    if isinstance(algorithms, Mapping):
-        learners = {str(label): choose_learner(each, goal) for label, each in algorithms.items()}
-    else:
-        several = isinstance(algorithms, Iterable) and not isinstance(algorithms, str)
-        learners = {}
-        for algorithm in algorithms if several else [algorithms]:
-            learner = choose_learner(algorithm, goal)
-            label = algorithm if isinstance(algorithm, str) else _label(learner)
-            if label in learners:
-                raise InputError(
-                    f"two algorithms are named {label!r}; label them, as in "
-                    "{'first': ..., 'second': ...}"
-                )
-            learners[label] = learner
-    if not learners:
-        raise InputError("algorithms is empty; give at least one, as in ['verify', 'clucb']")
-    return learners
-
-
-def _label(learner: Learner) -> str:
-    """Return a learner's name, with the options that are not at their defaults."""
-    parameters = inspect.signature(type(learner)).parameters
-    changed = [
-        f"{name}={value!r}"
-        for name, value in learner.options().items()
-        if not np.array_equal(value, parameters[name].default)
-    ]
-    return learner_name(learner) + (f"({', '.join(changed)})" if changed else "")
+    return Comparison(tuple(rows), tuple(trials), seed, tuple(dict.fromkeys(notes)))
 
 
 def _run(space: DecisionSpace, source: Any, arguments: dict[str, Any], seed: int) -> dict[str, Any]:
@@ -180,7 +110,7 @@ def _run(space: DecisionSpace, source: Any, arguments: dict[str, Any], seed: int
 
 
 def _execute(calls: list[Any], jobs: int | None, may_copy: bool) -> Iterator[dict[str, Any]]:
-    """Return the outcomes lazily, in order."""
+    """Return the outcomes in order, and as they come if the back end can do that."""
     if jobs is not None and not (isinstance(jobs, int | np.integer) and jobs != 0):
         raise InputError(f"jobs must be a number of workers, or -1 for all cores; got {jobs!r}")
     # Only a caller who has imported joblib can have chosen a back end.
@@ -193,9 +123,9 @@ def _execute(calls: list[Any], jobs: int | None, may_copy: bool) -> Iterator[dic
             "method reseeded(seed) that returns a fresh copy, or pass jobs=1"
         )
     joblib = require("joblib", "parallel")
-    workers = joblib.Parallel(n_jobs=jobs, return_as="generator", max_nbytes=None)
-    outcomes: Iterator[dict[str, Any]] = workers(joblib.delayed(call)() for call in calls)
-    return outcomes
+    lazy = joblib.parallel.get_active_backend()[0].supports_return_generator
+    workers = joblib.Parallel(jobs, return_as="generator" if lazy else "list", max_nbytes=None)
+    return iter(workers(joblib.delayed(call)() for call in calls))
 
 
 def _shown(outcomes: Iterable[Any], total: int, wanted: bool | None) -> Iterable[Any]:
@@ -206,19 +136,28 @@ def _shown(outcomes: Iterable[Any], total: int, wanted: bool | None) -> Iterable
     return outcomes
 
 
-def _judge(entry: _Entry, seed: int, outcome: dict[str, Any], truth: Truth) -> Trial:
+def _judge(entry: Entry, seed: int, outcome: dict[str, Any]) -> Trial:
     if outcome["status"] != "failed":
-        best = outcome.pop("best")
-        outcome |= {"gap": truth.gap(best), "wrong": truth.wrong(best, entry.setting["tolerance"])}
-    return Trial(algorithm=entry.label, seed=seed, **entry.setting, **outcome)
+        best, truth = outcome.pop("best"), entry.truth
+        outcome |= {"gap": truth.gap(best), "wrong": truth.wrong(best, entry.names["tolerance"])}
+    return Trial(seed=seed, **entry.names, **outcome)
+
+
+def _caveats(entries: list[Entry]) -> Iterator[str]:
+    for entry in entries:
+        problem = entry.names["problem"]
+        yield from (note if problem is None else f"{problem}: {note}" for note in entry.truth.notes)
+        if entry.approximate:
+            yield f"{entry.names['algorithm']} is approximate: its errors may exceed delta."
 
 
 def _examples(trials: list[Trial]) -> Iterator[str]:
-    """Yield a sentence on each learner's failed runs, and one on its runs with notes."""
+    """Yield a sentence on each learner's failed runs, and one on its other notes."""
     noted: dict[tuple[str, str], list[Trial]] = {}
     for trial in (trial for trial in trials if trial.notes):
         what = "failed" if trial.status == "failed" else "had a note"
-        noted.setdefault((trial.algorithm, what), []).append(trial)
+        where = "" if trial.problem is None else f" on {trial.problem}"
+        noted.setdefault((trial.algorithm + where, what), []).append(trial)
     for (label, what), (first, *others) in noted.items():
         count = f"{1 + len(others):,} runs" if others else "1 run"
         yield f"{label}: {count} {what}, first at seed {first.seed}: {first.notes[0]}"

@@ -11,6 +11,7 @@ import numpy as np
 
 from cpe.arrays import Ints, Mask
 from cpe.errors import InputError
+from cpe.labels import as_number
 from cpe.learners.base import Learner
 from cpe.learners.feedback import Probes
 from cpe.stats import Stats
@@ -137,13 +138,12 @@ class Run:
             return
         self.call("in_doubt", best, seen)
         bound, gap = self.call("gap_bound", best, seen), self.world.gap(best)
-        if not (np.isscalar(bound) and bound >= gap - _ROUNDING):  # type: ignore[operator]
+        if not (as_number(bound) >= gap - _ROUNDING):
             raise self.fault("gap_bound", f"returned {bound!r}, but the true gap is {gap:.3g}")
-        for method, arguments, truth in [
-            ("intervals", [seen], means),
-            ("value_interval", [best, seen], means[best].sum()),
+        for method, (low, high), truth in [
+            ("intervals", self.call("intervals", seen), means),
+            ("value_interval", self.call("value_interval", best, seen), means[best].sum()),
         ]:
-            low, high = self.call(method, *arguments)
             if np.any((low > truth + _ROUNDING) | (high < truth - _ROUNDING)):
                 raise self.fault(method, f"go from {low} to {high}, but the truth is {truth}")
 

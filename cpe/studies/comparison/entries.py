@@ -1,0 +1,158 @@
+"""The rows that a comparison will have: each problem, learner and setting, checked in advance."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from cpe.data.sources import Simulator, Source
+from cpe.errors import Error, InputError
+from cpe.labels import name_some
+from cpe.learners.base import Goal, Learner
+from cpe.noise import Gaussian
+from cpe.problems import Instance
+from cpe.space import DecisionSpace
+from cpe.studies.comparison.truth import Truth
+from cpe.studies.comparison_report import SWEPT
+from cpe.studies.settings import choose_learner, configure, learner_name
+from cpe.studies.study import Study
+
+_SETTINGS = ("noise", "minimize", *SWEPT, "costs")
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """One row to be.
+
+    Attributes:
+        space: The space, with `source` and `arguments` for `cpe.explore`.
+        names: The attributes that the row and its trials share.
+        truth: What judges the answers.
+        approximate: Whether the learner stops by a rule that is not proven.
+    """
+
+    space: DecisionSpace
+    source: Any
+    arguments: dict[str, Any]
+    names: dict[str, Any]
+    truth: Truth
+    approximate: bool
+
+
+def plan(problems: Any, source: Any, algorithms: Any, settings: dict[str, Any]) -> list[Entry]:
+    """Return the entries for `compare`'s arguments, and raise now what every run of one would."""
+    if algorithms is None and isinstance(problems, Mapping | Instance):
+        source, algorithms = None, source
+    if algorithms is None:
+        raise InputError("give the algorithms to compare, as in ['verify', 'clucb']")
+    algorithms = list(algorithms) if isinstance(algorithms, Iterator) else algorithms
+    if not isinstance(problems, Mapping):
+        return list(_entries(None, algorithms, _arguments(problems, source, settings)))
+    named = {str(name): problem for name, problem in problems.items()}
+    if not named or len(named) < len(problems):
+        raise InputError(f"give problems with distinct names; got {list(problems)!r}")
+    entries: list[Entry] = []
+    for name, problem in named.items():
+        try:
+            entries += _entries(name, algorithms, _arguments(problem, source, settings))
+        except Error as error:
+            error.args = (f"problem {name!r}: {error}",)
+            raise
+    return entries
+
+
+def _arguments(problem: Any, source: Any, settings: dict[str, Any]) -> dict[str, Any]:
+    """Return one problem's space, source and settings."""
+    own = dict(problem) if isinstance(problem, Mapping) else {"space": problem}
+    arguments = {"space": None, "source": source, **settings, **own}
+    if isinstance(instance := arguments["space"], Instance):
+        if arguments.setdefault("minimize", instance.minimize) != instance.minimize:
+            raise InputError(
+                f"this problem has minimize={instance.minimize}; leave that setting out"
+            )
+        source = _simulated(instance, arguments["source"], arguments.get("noise"))
+        arguments |= {"space": instance.space, "source": source}
+    return arguments
+
+
+def _simulated(instance: Instance, make: Any, noise: Any) -> Any:
+    if make is None and isinstance(noise, Gaussian):
+        return Simulator.gaussian(instance.means, noise.sigma)
+    if isinstance(make, Source) or not callable(make):
+        raise InputError(
+            "a problem with means needs noise=cpe.Gaussian(sigma), or as its source a function "
+            f"from the means to a source, such as cpe.Simulator.bernoulli; got {make!r}"
+        )
+    return make(instance.means)
+
+
+def _entries(problem: str | None, algorithms: Any, arguments: dict[str, Any]) -> Iterator[Entry]:
+    space, source = arguments.pop("space"), arguments.pop("source")
+    points = _sweep(arguments)
+    checked = [configure(space, **point) for point in points]
+    learners = _labelled(algorithms, checked[0].goal)
+    truth = Truth(checked[0], source)
+    for (label, learner), (point, settings) in product(
+        learners.items(), zip(points, checked, strict=True)
+    ):
+        Study(space, algorithm=learner, **point)
+        names = {
+            "problem": problem,
+            "algorithm": label,
+            "budget": settings.budget,
+            "delta": settings.delta if settings.goal == "confidence" else None,
+            "tolerance": settings.tolerance,
+        }
+        yield Entry(
+            space, source, {**point, "algorithm": learner}, names, truth, learner.approximate
+        )
+
+
+def _sweep(settings: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Return the settings for each combination of the listed values."""
+    if unknown := [name for name in settings if name not in _SETTINGS]:
+        raise InputError(f"compare has no setting {name_some(unknown)}; use {', '.join(_SETTINGS)}")
+    axes = {}
+    for name in SWEPT:
+        given = settings.get(name)
+        axes[name] = list(given) if np.iterable(given) and not isinstance(given, str) else [given]
+        if not axes[name] or (len(axes[name]) > 1 and any(value is None for value in axes[name])):
+            raise InputError(f"{name} must be a number or a list of numbers; got {given!r}")
+    return [{**settings, **dict(zip(axes, at, strict=True))} for at in product(*axes.values())]
+
+
+def _labelled(algorithms: Any, goal: Goal) -> dict[str, Learner]:
+    """Build the learners here, since a worker may not know a name that was registered by hand."""
+    if isinstance(algorithms, Mapping):
+        learners = {str(label): choose_learner(each, goal) for label, each in algorithms.items()}
+    else:
+        several = isinstance(algorithms, Iterable) and not isinstance(algorithms, str)
+        learners = {}
+        for algorithm in algorithms if several else [algorithms]:
+            learner = choose_learner(algorithm, goal)
+            label = algorithm if isinstance(algorithm, str) else _label(learner)
+            if label in learners:
+                raise InputError(
+                    f"two algorithms are named {label!r}; label them, as in "
+                    "{'first': ..., 'second': ...}"
+                )
+            learners[label] = learner
+    if not learners:
+        raise InputError("algorithms is empty; give at least one, as in ['verify', 'clucb']")
+    return learners
+
+
+def _label(learner: Learner) -> str:
+    """Return a learner's name, with the options that are not at their defaults."""
+    parameters = inspect.signature(type(learner)).parameters
+    changed = [
+        f"{name}={value!r}"
+        for name, value in learner.options().items()
+        if not np.array_equal(value, parameters[name].default)
+    ]
+    return learner_name(learner) + (f"({', '.join(changed)})" if changed else "")
