@@ -26,6 +26,7 @@ __all__ = [
     "example_2",
     "multi_bandit",
     "planning_tree",
+    "random_arborescence",
     "random_assignment",
     "random_enumerated",
     "random_grid_path",
@@ -35,6 +36,7 @@ __all__ = [
     "random_path",
     "random_planning_tree",
     "random_spanning_tree",
+    "random_subsets",
     "random_top_k",
 ]
 
@@ -121,6 +123,11 @@ def random_top_k(arms: int, k: int, *, seed: Seed = 0, between: Range = _UNIT) -
     return _drawn(make_space("top_k", arms=range(_count(arms, "arms")), k=k), seed, between)
 
 
+def random_subsets(arms: int, *, seed: Seed = 0, between: Range = (-0.5, 0.5)) -> Instance:
+    """Return the choice of any arms. The best decision has those with a mean above 0."""
+    return _drawn(make_space("subsets", arms=range(_count(arms, "arms"))), seed, between)
+
+
 def random_multi_bandit(
     bandits: int, arms: int, *, seed: Seed = 0, between: Range = _UNIT
 ) -> Instance:
@@ -166,6 +173,18 @@ def random_spanning_tree(
     """Return the spanning trees of a graph like that of `random_matching`. The heaviest is best."""
     rng = _generator(seed)
     return _drawn(make_space("spanning_tree", edges=_ring(nodes, edges, rng)), rng, between)
+
+
+def random_arborescence(
+    nodes: int, edges: int | None = None, *, seed: Seed = 0, between: Range = _UNIT
+) -> Instance:
+    """Return the trees out of node 0 of a graph like that of `random_matching`.
+
+    Each edge gives an arm in each direction. The heaviest tree is best.
+    """
+    rng = _generator(seed)
+    links = [link for u, v in _ring(nodes, edges, rng) for link in [(u, v), (v, u)]]
+    return _drawn(make_space("arborescence", edges=links, root=0), rng, between)
 
 
 def random_path(

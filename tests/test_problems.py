@@ -9,9 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cpe
+import cpe_spaces
 from cpe import problems
 
 GENERATED = {
+    "random_arborescence": ("arborescence", (4, 5), 10),
     "random_assignment": ("assignment", (3, 4), 12),
     "random_enumerated": ("enumerated", (6, 20), 6),
     "random_grid_path": ("path", (3,), 12),
@@ -21,6 +23,7 @@ GENERATED = {
     "random_path": ("path", (6, 8), 8),
     "random_planning_tree": ("planning_tree", (2, 2), 6),
     "random_spanning_tree": ("spanning_tree", (5, 7), 7),
+    "random_subsets": ("subsets", (4,), 4),
     "random_top_k": ("top_k", (5, 2), 5),
 }
 
@@ -45,8 +48,9 @@ def test_the_planning_tree_rewards_its_first_leaf():
     assert dict(means) == {(0,): 0.9, (1,): 0.9, (0, 0): 1, (0, 1): 0, (1, 0): 0.9, (1, 1): 0}
 
 
-def test_every_generator_is_tested():
+def test_every_space_has_a_tested_generator():
     assert set(GENERATED) == {name for name in problems.__all__ if name.startswith("random_")}
+    assert {kind for kind, _, _ in GENERATED.values()} == set(cpe_spaces.cpe_spaces())
 
 
 @pytest.mark.parametrize("name", GENERATED)

@@ -6,10 +6,13 @@ from cpe.learners.base import Learner, Problem
 from cpe.learners.clucb import CLUCB
 from cpe.learners.csar import CSAR
 from cpe.learners.design import Design
+from cpe.learners.feedback import CaseLists, CaseValues, Probes, Readings
 from cpe.learners.gabillon_budget import GabillonBudget
 from cpe.learners.gabillon_confidence import GabillonConfidence
 from cpe.learners.guarantees import budget_for_error, error_bound, pull_bound
 from cpe.learners.race import PairRace
+from cpe.learners.top_two import TopTwo
+from cpe.learners.track_and_stop import TrackAndStop
 from cpe.learners.uniform import Uniform
 from cpe.learners.verify import Verify
 from cpe.registry import hookimpl
@@ -17,12 +20,18 @@ from cpe.registry import hookimpl
 __all__ = [
     "CLUCB",
     "CSAR",
+    "CaseLists",
+    "CaseValues",
     "Design",
     "GabillonBudget",
     "GabillonConfidence",
     "Learner",
     "PairRace",
+    "Probes",
     "Problem",
+    "Readings",
+    "TopTwo",
+    "TrackAndStop",
     "Uniform",
     "Verify",
     "budget_for_error",
@@ -40,6 +49,8 @@ def cpe_learners() -> dict[str, Any]:
         "design": Design,
         "gabillon": (GabillonBudget, GabillonConfidence),
         "race": PairRace,
+        "top_two": TopTwo,
+        "track_and_stop": TrackAndStop,
         "uniform": Uniform,
         "verify": Verify,
     }

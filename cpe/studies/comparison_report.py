@@ -199,9 +199,8 @@ class Comparison:
     def only(self, problem: str) -> Comparison:
         """Return the rows and trials of one named problem, as for a plot. All notes are kept."""
         if problem not in self.problems:
-            raise InputError(
-                f"no problem is named {problem!r}; there are {name_some(self.problems) or 'no names'}"
-            )
+            known = name_some(self.problems) or "no named problems"
+            raise InputError(f"no problem is named {problem!r}; this comparison has {known}")
         rows = tuple(row for row in self.rows if row.problem == problem)
         trials = tuple(trial for trial in self.trials if trial.problem == problem)
         return replace(self, rows=rows, trials=trials)

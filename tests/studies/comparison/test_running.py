@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy.stats import binomtest
+from scipy.stats import binomtest, sem
 
 import cpe
 from cpe.studies.comparison.running import compare
@@ -64,6 +64,7 @@ def test_the_error_rate_and_its_interval_are_those_of_the_same_runs_by_hand(mini
     best = 0 if minimize else 2
     errors, (row,) = sum(answer != {best} for answer in answers), comparison.rows
     assert 0 < errors < 40
+    assert row.error_se == pytest.approx(sem([answer != {best} for answer in answers]))
     assert (row.errors, row.error_rate, row.capped, row.ratio) == (errors, errors / 40, 0, None)
     assert (row.error_low, row.error_high) == pytest.approx(binomtest(errors, 40).proportion_ci())
     assert [trial.gap for trial in comparison.trials] == [abs(a - best) / 2 for (a,) in answers]
@@ -88,6 +89,8 @@ def test_the_pulls_and_the_ratio_are_those_of_the_same_runs_by_hand():
     for name in ("pulls", "spent", "rounds", "oracle_calls"):
         assert getattr(row, name) == np.mean([getattr(result, name) for result in results])
     assert row.seconds > 0
+    assert row.pulls_se == row.spent_se == pytest.approx(sem(pulls))
+    assert row.ratio_se == pytest.approx(sem(pulls) / row.lower_bound)
 
 
 def test_a_tie_or_an_answer_within_the_tolerance_is_no_error():
@@ -224,6 +227,13 @@ def test_joblib_workers_give_the_same_outcome(backend, jobs):
         outcome, processes = on_workers(jobs=jobs)
     assert outcome == on_workers(jobs=1)[0]
     assert processes and (os.getpid() in processes) == (backend == "threading")
+
+
+def test_a_back_end_that_cannot_stream_gives_the_same_outcome():
+    joblib, settings = pytest.importorskip("joblib"), {"runs": 4, "seed": 0, "budget": 9}
+    with joblib.parallel_config("multiprocessing"):
+        outcome = timeless(compare(SPACE, SOURCE, "csar", jobs=2, **settings))
+    assert outcome == timeless(compare(SPACE, SOURCE, "csar", **settings))
 
 
 def test_a_dask_cluster_gives_the_same_outcome():
