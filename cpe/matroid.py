@@ -99,6 +99,9 @@ class Matroid(DecisionSpace):
         return not any(self.feasible(_toggled(chosen, arm)) for arm in np.flatnonzero(others))
 
 
+Matroid._defined_by = "feasible", Matroid
+
+
 def _best_first(weights: Floats) -> list[int]:
     order: list[int] = np.argsort(-np.asarray(weights, float), kind="stable").tolist()
     return order

@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 import inspect
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -13,6 +13,8 @@ import pluggy
 
 from cpe.errors import InputError, PluginWarning, SpaceError
 from cpe.space import DecisionSpace
+from cpe.space.limits import Limited
+from cpe.space.products import product
 
 hookimpl = pluggy.HookimplMarker("cpe")
 """Marks a plugin's `cpe_spaces` or `cpe_learners` function."""
@@ -30,6 +32,42 @@ class _Hooks:
     @_hookspec
     def cpe_learners(self) -> Any:
         """Return `{name: Learner subclass}`, or a tuple of subclasses with different goals."""
+
+
+class _Derived:
+    """The spaces that are made from others, each of which is a space or a recipe."""
+
+    @hookimpl
+    def cpe_spaces(self) -> dict[str, Callable[..., DecisionSpace]]:
+        return {"product": _product, "subject_to": _subject_to}
+
+
+def _product(spaces: Sequence[Any] | Mapping[str, Any]) -> DecisionSpace:
+    """One decision from each of several spaces."""
+    if isinstance(spaces, Mapping):
+        return product(**{str(name): _from_recipe(space) for name, space in spaces.items()})
+    if not isinstance(spaces, list | tuple):
+        raise InputError(f"spaces must be a list of spaces, or a mapping by name; got {spaces!r}")
+    return product(*map(_from_recipe, spaces))
+
+
+def _subject_to(
+    space: Any, prices: Any, at_most: Any = None, at_least: Any = None, *, backend: str = "auto"
+) -> DecisionSpace:
+    """The decisions of another space whose total price is within limits."""
+    return Limited(_from_recipe(space), prices, at_most, at_least, backend)
+
+
+def _from_recipe(space: Any) -> DecisionSpace:
+    match space:
+        case DecisionSpace():
+            return space
+        case [str(name), Mapping() as arguments] if all(type(key) is str for key in arguments):
+            return make_space(name, **arguments)
+    raise InputError(
+        "a part must be a space, or a name with arguments such as "
+        f'["top_k", {{"arms": ["a", "b"], "k": 1}}]; got {space!r:.200}'
+    )
 
 
 class Registry:
@@ -117,6 +155,7 @@ def _checked(hook: str, offer: Any) -> Mapping[str, Any]:
 def registry() -> Registry:
     """Return this process's registry, and discover the installed plugins on first use."""
     found = Registry()
+    found.add(_Derived(), "cpe")
     found.discover()
     return found
 
@@ -167,3 +206,39 @@ def make_space(name: str, /, **arguments: Any) -> DecisionSpace:
         raise SpaceError(f"the factory of {name!r} returned {space!r}, not a cpe.DecisionSpace")
     space._made_by = (name, arguments)
     return space
+
+
+def file_arguments(
+    name: str, given: Mapping[str, Any], read_arms: Callable[[], list[Any]] | None, graph: Any
+) -> dict[str, Any]:
+    """Return the arguments for `make_space`: what was given, and what a file can add to that.
+
+    A factory steers this by two optional attributes, which `DecisionSpace` describes. Its
+    `from_arms` turns the file's arms into its first argument. Its `node_arguments` are looked
+    up among the graph's nodes by their spelling, as is any argument that is text.
+
+    Args:
+        name: The registered space.
+        given: Arguments from the user, which win over the file's.
+        read_arms: Returns the file's arms, and is only called if they are needed. None says
+            that there is no file.
+        graph: The file's `cpe.Graph`, or None. Its `nodes` and `directed` go to a factory that
+            takes arguments of those names.
+    """
+    factory, arguments = space_factory(name), dict(given)
+    takes = list(inspect.signature(factory).parameters)
+    if graph is not None:
+        nodes = {str(node): node for node in graph.nodes}
+        for key, value in given.items():
+            if isinstance(value, str) or key in getattr(factory, "node_arguments", ()):
+                arguments[key] = nodes.get(str(value), value)
+        carried = {key: getattr(graph, key) for key in ("nodes", "directed") if key in takes}
+        arguments = carried | arguments
+    if takes and takes[0] not in arguments:
+        derived = factory in (_product, _subject_to)
+        from_arms = None if derived else getattr(factory, "from_arms", list)
+        if read_arms is None or from_arms is None:
+            or_file = "a FILE with the arms, or " if from_arms else ""
+            raise InputError(f"space {name!r} needs {or_file}--set {takes[0]}=...")
+        arguments[takes[0]] = from_arms(read_arms())
+    return arguments

@@ -31,6 +31,7 @@ class Enumerated(BuiltInSpace):
     """
 
     _name = "enumerated"
+    from_arms = None
 
     def __init__(self, decisions: Iterable[Iterable[Any]], *, backend: str = "auto") -> None:
         listed = [

@@ -16,7 +16,7 @@ from cpe_spaces.common.flows import cheapest_flow
 from cpe_spaces.common.precision import ranks
 
 
-class MultiBandit(BuiltInSpace, cpe.Matroid):
+class MultiBandit(BuiltInSpace, cpe.Matroid, same_decisions=True):
     """One arm from each group: the bases of a partition matroid.
 
     This is the multi-bandit problem of Gabillon et al. (2016), Section 6.
@@ -45,6 +45,18 @@ class MultiBandit(BuiltInSpace, cpe.Matroid):
         self._starts = sizes.cumsum() - sizes
         self._group = np.repeat(np.arange(len(sizes)), sizes)
         self._spans = list(map(range, self._starts.tolist(), sizes.cumsum().tolist()))
+
+    @staticmethod
+    def from_arms(arms: list[Any]) -> list[list[Any]]:
+        """Group a file's arms by their first column."""
+        if not all(isinstance(arm, tuple) for arm in arms):
+            raise cpe.InputError(
+                "groups need two columns in --arms: the group, and the arm within it"
+            )
+        groups: dict[Any, list[Any]] = {}
+        for arm in arms:
+            groups.setdefault(arm[0], []).append(arm)
+        return list(groups.values())
 
     @property
     def groups(self) -> list[list[Any]]:

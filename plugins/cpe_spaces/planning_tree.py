@@ -39,6 +39,7 @@ class PlanningTree(BuiltInSpace):
     """
 
     _name = "planning_tree"
+    from_arms = None
 
     def __init__(self, branching: int, depth: int, *, backend: str = "auto") -> None:
         self.branching = check_count(branching, "branching", 1)

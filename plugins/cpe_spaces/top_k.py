@@ -16,7 +16,7 @@ from cpe_spaces.common.flows import cheapest_flow
 from cpe_spaces.common.precision import ranks
 
 
-class TopK(BuiltInSpace, cpe.Matroid):
+class TopK(BuiltInSpace, cpe.Matroid, same_decisions=True):
     """Every set of exactly `k` arms: the bases of a uniform matroid.
 
     Args:

@@ -3,6 +3,7 @@
 import random
 from collections import Counter
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cache
 from itertools import combinations, permutations, product
 
@@ -12,6 +13,8 @@ import numpy as np
 import cpe
 from tests import brute
 
+SIGNS = {"at_least": -1, "at_most": 1}
+
 
 @dataclass(frozen=True)
 class Case:
@@ -20,6 +23,9 @@ class Case:
     family: list
 
     def build(self, backend="auto"):
+        if self.name == "product":
+            parts = [(name, {**own, "backend": backend}) for name, own in self.arguments["spaces"]]
+            return cpe.make_space("product", spaces=dict(enumerate(parts)))
         return cpe.make_space(self.name, **self.arguments, backend=backend)
 
 
@@ -110,6 +116,85 @@ def spanning_tree(rng):
     return Case("spanning_tree", {"edges": edges}, family)
 
 
+def largest_of(case, family):
+    most = max(map(len, family))
+    family = [chosen for chosen in family if len(chosen) == most]
+    return Case(case.name, {**case.arguments, "largest": True}, family)
+
+
+def largest_matching(rng):
+    edges = random_edges(rng, rng.randint(2, 7), rng.randint(1, 9), rng.random() < 0.5)
+    case = matchings(edges, False)
+    return largest_of(case, case.family)
+
+
+def largest_assignment(rng):
+    case = assignment(rng, rng.choice([(1,), (0, 1, 1, 2)]))
+    pairs, capacity = case.arguments["pairs"], case.arguments["capacity"]
+    family = [
+        frozenset(chosen)
+        for size in range(5)
+        for chosen in combinations(pairs, size)
+        if len(dict(chosen)) == size
+        and all(load <= capacity[at] for at, load in Counter(at for _, at in chosen).items())
+    ]
+    return case if case.family and rng.random() < 0.1 else largest_of(case, family)
+
+
+def forest(rng):
+    size = rng.randint(2, 8)
+    edges = random_edges(rng, size, rng.randint(1, 4))
+    edges += [(u + size, v + size, key) for u, v, key in random_edges(rng, 3, rng.randint(0, 4))]
+    family = [
+        chosen
+        for chosen in brute.subsets(edges)
+        if not chosen or nx.is_forest(nx.MultiGraph(list(chosen)))
+    ]
+    arguments = {"edges": edges, "nodes": range(size + 3), "forest": True}
+    return Case("spanning_tree", arguments, largest_of(Case("", {}, []), family).family)
+
+
+def within(case, prices, **ends):
+    """Limit a case. Prices are read as they print."""
+    by_arm = dict(zip(case.build().arms, (Fraction(str(price)) for price in prices), strict=True))
+    low, high = (Fraction(str(ends.get(end, 10**400 * sign))) for end, sign in SIGNS.items())
+    family = [chosen for chosen in case.family if low <= sum(map(by_arm.get, chosen)) <= high]
+    arguments = {"space": (case.name, case.arguments), "prices": prices, **ends}
+    return Case("subject_to", arguments, family)
+
+
+def limited(rng):
+    kind = rng.choice([top_k, assignment, matching, spanning_tree, arborescence, subsets])
+    case = kind(rng)
+    for _ in range(rng.choice([1, 1, 2])):
+        if not case.family:
+            break
+        arms, some = case.build().arms, rng.choice(case.family)
+        draw = rng.choice(
+            [
+                lambda: rng.randint(-2, 5),
+                lambda: rng.randint(1, 5) / 10,
+                lambda: rng.random(),
+                lambda: rng.choice([1e30, 1, 1 + 2**-52, 1e-20]),
+            ]
+        )
+        prices = [draw() for _ in arms]
+        total = float(sum(Fraction(str(prices[arms.position(arm)])) for arm in some))
+        ends = rng.choice([["at_most"], ["at_most"], ["at_least"], list(SIGNS)])
+        case = within(case, prices, **dict.fromkeys(ends, total))
+    return case
+
+
+def joined(rng):
+    parts = [rng.choice([top_k, bipartite, subsets, arborescence])(rng) for _ in range(2)]
+    family = [
+        frozenset((str(at), arm) for at, chosen in enumerate(both) for arm in chosen)
+        for both in product(*(part.family for part in parts))
+    ]
+    spaces = [(part.name, part.arguments) for part in parts]
+    return Case("product", {"spaces": spaces}, family if len(family) <= 24 else [])
+
+
 def arborescence(rng):
     size = rng.randint(2, 5)
     edges = random_edges(rng, size, rng.randint(2, 12))
@@ -170,6 +255,11 @@ KINDS = [
     matching,
     bipartite,
     spanning_tree,
+    largest_matching,
+    largest_assignment,
+    forest,
+    limited,
+    joined,
     arborescence,
     subsets,
     planning_tree,
@@ -179,10 +269,10 @@ KINDS = [
 
 @cache
 def cases(kind, count):
-    """The first `count` cases that have a decision. A cp_sat space is slow, so it has fewer."""
+    """The first `count` cases that have a decision. The slow kinds have fewer."""
     rng = random.Random(kind.__name__)
     found = []
-    while len(found) < (max(count // 6, 2) if kind is cp_sat else count):
+    while len(found) < max(count // {cp_sat: 6, limited: 2, joined: 3}.get(kind, 1), 2):
         if (case := kind(rng)).family:
             found.append(case)
     return found

@@ -11,7 +11,7 @@ import cpe
 from cpe.testing import check_space
 from cpe_spaces import ConstraintSpace
 from tests import brute
-from tests.spaces.families import KINDS, cases, cp_sat, hard_weights, random_forcing
+from tests.spaces.families import KINDS, cases, cp_sat, hard_weights, joined, random_forcing
 
 pytestmark = pytest.mark.parametrize("kind", KINDS)
 
@@ -46,8 +46,14 @@ def test_forcing_and_flip_costs(kind):
             else:
                 assert best is None, (case, name)
             costs = [float(cost) for cost in brute.flip_costs(family, means, space.arms).values()]
-            # A matching can leave an edge out, so its weights compete with zero. Others add them up.
-            shifts = case.name not in ("matching", "enumerated", "arborescence")
+            # Where decisions differ in size, or costs come from totals, weights compete with zero.
+            shifts = case.name not in (
+                "matching",
+                "enumerated",
+                "arborescence",
+                "subject_to",
+                "product",
+            )
             spread = np.ptp(weights if shifts else np.append(weights, 0))
             expected = pytest.approx(costs, rel=1e-12, abs=1e-13 * spread)
             assert space.flip_costs(weights, include, exclude).tolist() == expected, (case, name)
@@ -93,7 +99,10 @@ def test_width_follows_definition_2(kind):
         assert space.width() in (None, width), case
         if bounds := space.width_bounds(10):
             assert bounds[0] <= width <= bounds[1], case
-            assert bounds[0] == bounds[1] or kind.__name__ == "capacities", case
+            assert bounds[0] == bounds[1] or kind.__name__ in (
+                "capacities",
+                "largest_assignment",
+            ), case
             low, high = space.width_bounds(0)
             assert low <= width <= high, case
 
@@ -103,6 +112,8 @@ def test_simplicities_follow_definition_5(kind):
     closed_form = kind.__name__ in CLOSED_FORMS
     for case in cases(kind, 20):
         space = case.build()
+        if kind is joined:
+            closed_form = all(part.provides("simplicities") for part in space.parts)
         assert space.provides("simplicities") == closed_form
         for name in ("normal", "ties", "1e9 and a little") if closed_form else ():
             weights = hard_weights(rng, len(space.arms))[name]
@@ -114,7 +125,8 @@ def test_simplicities_follow_definition_5(kind):
 def test_split_is_whole_only_for_independent_decisions(kind):
     for case in cases(kind, 30):
         space = case.build()
-        assert space.provides("split") == (kind.__name__ not in ("cp_sat", "arborescence"))
+        lacks = kind.__name__ in ("cp_sat", "arborescence", "limited")
+        assert space.provides("split") != lacks or kind is joined
         for first, second in islice(combinations(case.family[::-1], 2), 0, 200, 7):
             if (part := space.split(space.arms.mask(first), space.arms.mask(second))) is not None:
                 part = space.arms.labels(part)
@@ -139,7 +151,8 @@ def test_it_survives_pickle_and_its_recipe_survives_json(kind):
             name, arguments = json.loads(json.dumps(space.recipe()))
             copies.append(cpe.make_space(name, **arguments))
         for copy in copies:
-            assert (copy.arms, copy.backend) == (space.arms, "ortools")
+            assert (copy.arms, copy.recipe()) == (space.arms, space.recipe())
+            assert all(part.backend == "ortools" for part in getattr(copy, "parts", [copy]))
             assert copy.argmax(weights).tolist() == best.tolist()
 
 

@@ -74,7 +74,7 @@ def test_the_deadline_in_force_cuts_a_solve(seconds, limit):
 
 def test_a_thread_that_outlives_the_main_one_can_solve():
     script = """
-import threading, cpe.sat
+import threading, cpe
 
 def late():
     threading.main_thread().join()

@@ -9,11 +9,12 @@ import numpy as np
 
 import cpe
 from cpe import Floats, Ints, Mask
-from cpe_spaces.assignment.structure import crowded_rows, seatings, swappable_chain
+from cpe_spaces.assignment.structure import seatings, swappable_chain
 from cpe_spaces.common.alternation import alternation_bounds, widest_found
-from cpe_spaces.common.arguments import check_count, check_list
+from cpe_spaces.common.arguments import check_count, check_flag, check_list
 from cpe_spaces.common.base import BuiltInSpace
 from cpe_spaces.common.graphs import components, describe_edges
+from cpe_spaces.common.placement import Placement
 from cpe_spaces.common.transport import Transport
 
 
@@ -25,6 +26,7 @@ class Assignment(BuiltInSpace):
     Args:
         pairs: The allowed `(row, column)` pairs, which are the arms.
         capacity: How many rows a column can serve: one number, or a mapping by column.
+        largest: Whether to serve as many rows as possible, if not all can be served.
         backend: Either way, `argmax` uses OR-Tools' assignment or flow solver.
 
     Examples:
@@ -41,6 +43,7 @@ class Assignment(BuiltInSpace):
         pairs: Iterable[Any],
         capacity: int | Mapping[Any, int] = 1,
         *,
+        largest: bool = False,
         backend: str = "auto",
     ) -> None:
         if hasattr(pairs, "is_multigraph"):
@@ -56,14 +59,21 @@ class Assignment(BuiltInSpace):
         self.capacity, limits = _capacities(capacity, self.columns)
         # Room beyond a column's pairs is never used.
         room = np.array(list(map(min, limits, np.bincount(columns).tolist())), np.int64)
-        self._problem = Transport(rows, columns, len(self.rows), room)
-        self._complete = bool((np.bincount(columns)[room > 0] == len(self.rows)).all())
-        if not self._complete or room.sum() < len(self.rows):
-            self._refuse_crowding()
+        self.largest = check_flag(largest, "largest")
+        # `_table` has the pairs alone, and `_problem` also an arc for each row that may stay out.
+        table = self._table = Transport(rows, columns, len(self.rows), room)
+        every_pair = (np.bincount(columns)[room > 0] == len(self.rows)).all()
+        self._complete = bool(every_pair and room.sum() >= len(self.rows))
+        self._unserved, crowd = (0, self._nothing) if self._complete else table.shortfall()
+        if self._unserved and not self.largest:
+            raise self._crowded(crowd)
+        self._placement = Placement.of(table, ~self._nothing, True) if self._unserved else None
+        self._solver = self._placement or table
+        self._problem = self._placement.problem if self._placement else table
 
     def varying(self) -> Mask:
         """Return the pairs that are in some assignments but not in all."""
-        return self._problem.varying()
+        return self._solver.varying()
 
     def decisions(self) -> Iterator[Mask]:
         """Yield every assignment once, lazily."""
@@ -77,7 +87,7 @@ class Assignment(BuiltInSpace):
 
     def width_bounds(self, time_limit: float) -> tuple[int, int]:
         """Bound the longest chain of moves, by search, and at capacity 1 by CP-SAT."""
-        problem, high = self._problem, self._longest_chain()
+        problem, high = self._table, self._longest_chain()
         if self._complete or high == 0:
             return high, high
         if problem.room.max() > 1:
@@ -87,7 +97,10 @@ class Assignment(BuiltInSpace):
 
     def split(self, first: Mask, second: Mask) -> Mask:
         """Follow one row's move to the moves that it makes necessary."""
-        return self._mask_at(swappable_chain(self._problem, first, second))
+        if self._placement:
+            first, second = map(self._placement.completed, (first, second))
+        chain = swappable_chain(self._problem, first, second)
+        return self._mask_at([arc for arc in chain if arc < len(self.arms)])
 
     def formulate(self, model: Any, chosen: Mapping[Any, Any]) -> None:
         """Require one pair in each row, and no more than its capacity in each column."""
@@ -97,8 +110,10 @@ class Assignment(BuiltInSpace):
             in_row[pair[0]].append(chosen[pair])
             in_column[pair[1]].append(chosen[pair])
         for pairs in in_row.values():
-            model.add_exactly_one(pairs)
-        for pairs, room in zip(in_column.values(), self._problem.room.tolist(), strict=True):
+            (model.add_at_most_one if self._unserved else model.add_exactly_one)(pairs)
+        if self._unserved:
+            model.add(sum(chosen[pair] for pair in self.arms) == len(self.rows) - self._unserved)
+        for pairs, room in zip(in_column.values(), self._table.room.tolist(), strict=True):
             model.add(sum(pairs) <= room)
 
     def describe(self, decision: Iterable[Any]) -> str:
@@ -106,29 +121,34 @@ class Assignment(BuiltInSpace):
         return describe_edges(self.arms.pick(self.arms.mask(decision)), "→")
 
     def _arguments(self) -> dict[str, Any]:
-        return {"pairs": list(self.arms), "capacity": self.capacity}
+        return {"pairs": list(self.arms), "capacity": self.capacity} | (
+            {"largest": True} if self.largest else {}
+        )
 
     def _uses_ortools(self) -> bool:
         return True
 
     def _best_by_ortools(self, weights: Floats) -> Mask | None:
-        return self._problem.best_by_ortools(weights)
+        return self._solver.best_by_ortools(weights)
 
     def _best(self, weights: Floats, include: Mask, exclude: Mask) -> Mask | None:
-        return self._problem.best(weights, include, exclude)
+        return self._solver.best(weights, include, exclude)
 
     def _flip_costs(self, weights: Floats, include: Mask, exclude: Mask) -> Floats | None:
-        return self._problem.flip_costs(weights, include, exclude)
+        return self._solver.flip_costs(weights, include, exclude)
 
-    def _contains(self, mask: Mask) -> np.bool_:
-        served, used = self._problem.loads(mask)
-        return np.all(served == 1) and np.all(used <= self._problem.room)
+    def _contains(self, mask: Mask) -> bool:
+        served, used = self._table.loads(mask)
+        fits = served.max() <= 1 and (used <= self._table.room).all()
+        return bool(fits and served.sum() == len(served) - self._unserved)
 
     def _longest_chain(self) -> int:
         """Bound the width: a chain of n moves needs n - 1 full columns and one more row."""
-        problem, varying = self._problem, self.varying()
+        problem = self._problem
+        varying, some = problem.varying(), problem.best_by_ortools(np.zeros(len(problem.rows)))
+        assert some is not None
         rows, columns = problem.rows[varying], problem.columns[varying]
-        room = problem.room - problem.loads(self.argmax(np.zeros(len(varying))) & ~varying)[1]
+        room = problem.room - problem.loads(some & ~varying)[1]
         part = components(problem.height + len(room), rows, problem.height + columns)
         heights = np.bincount(part[np.unique(rows)])
         rooms: dict[int, list[int]] = {}
@@ -137,18 +157,16 @@ class Assignment(BuiltInSpace):
         fillable = (np.cumsum(sorted(sizes)[:-1]) < heights[at] for at, sizes in rooms.items())
         return max((2 * (int(full.sum()) + 1) for full in fillable), default=0)
 
-    def _refuse_crowding(self) -> None:
-        problem = self._problem
-        crowd = crowded_rows(problem)
-        if crowd.any():
-            wanted = problem.loads(crowd[problem.rows])[1] > 0
-            raise cpe.InputError(
-                f"there is no assignment: the {crowd.sum():,} row(s) "
-                f"{cpe.name_some(self.rows.pick(crowd))} allow only "
-                f"{cpe.name_some(self.columns.pick(wanted))}, with room for "
-                f"{problem.room[wanted].sum():,}; allow more pairs, raise capacity, "
-                "or swap rows and columns"
-            )
+    def _crowded(self, crowd: Mask) -> cpe.InputError:
+        table = self._table
+        wanted = table.loads(crowd[table.rows])[1] > 0
+        return cpe.InputError(
+            f"there is no assignment: the {crowd.sum():,} row(s) "
+            f"{cpe.name_some(self.rows.pick(crowd))} allow only "
+            f"{cpe.name_some(self.columns.pick(wanted))}, with room for "
+            f"{table.room[wanted].sum():,}; allow more pairs, raise capacity, swap rows and "
+            "columns, or pass largest=True to serve as many rows as possible"
+        )
 
 
 def _pair(pair: Any) -> tuple[Any, ...]:

@@ -1,4 +1,4 @@
-"""The structure of assignments: why there is none, how to list them, and what two can swap."""
+"""The structure of assignments: how to list them, and what two can swap."""
 
 from __future__ import annotations
 
@@ -8,25 +8,6 @@ import numpy as np
 
 from cpe import Mask
 from cpe_spaces.common.transport import Transport
-
-
-def crowded_rows(problem: Transport) -> Mask:
-    """Mark rows that outnumber the room in their columns (Hall's condition), if any do."""
-    from ortools.graph.python.max_flow import SimpleMaxFlow
-
-    height, width = problem.height, len(problem.room)
-    source, sink = height + width, height + width + 1
-    solver = SimpleMaxFlow()
-    for tails, heads, capacities in (
-        (np.full(height, source), np.arange(height), np.ones(height, np.int64)),
-        (problem.rows, height + problem.columns, np.full(len(problem.rows), height + 1)),
-        (height + np.arange(width), np.full(width, sink), problem.room),
-    ):
-        solver.add_arcs_with_capacity(tails.astype(np.int32), heads.astype(np.int32), capacities)
-    solver.solve(source, sink)
-    stranded = np.zeros(sink + 1, bool)
-    stranded[solver.get_source_side_min_cut()] = True
-    return stranded[:height]
 
 
 def seatings(problem: Transport) -> Iterator[list[int]]:

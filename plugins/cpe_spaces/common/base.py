@@ -9,7 +9,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 import cpe
-from cpe import Floats, Mask, sat
+from cpe import Floats, Mask
+from cpe.sat.formulation import Formulation
 from cpe_spaces.common.arguments import check_backend, check_weights
 
 
@@ -82,14 +83,7 @@ class BuiltInSpace(cpe.DecisionSpace):
         return self.backend == "ortools"
 
     def _best_by_ortools(self, weights: Floats) -> Mask | None:
-        model, chosen = self._model()
-        return sat.maximize(model, chosen, weights, linearization_level=2)
-
-    def _model(self) -> tuple[Any, list[Any]]:
-        model = sat.new_model()
-        chosen = [model.new_bool_var(f"arm{at}") for at in range(len(self.arms))]
-        self.formulate(model, dict(zip(self.arms, chosen, strict=True)))
-        return model, chosen
+        return Formulation.of(self).best(weights, self._nothing, self._nothing)
 
     def _query(
         self, weights: Floats, include: Mask | None, exclude: Mask | None

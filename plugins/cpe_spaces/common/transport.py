@@ -102,6 +102,24 @@ class Transport:
         varying[arcs[possible]] = varying[arcs[present[possible]]] = True
         return varying
 
+    def shortfall(self) -> tuple[int, Mask]:
+        """Return how many rows must go without a column, and rows that outnumber their room."""
+        from ortools.graph.python.max_flow import SimpleMaxFlow
+
+        height, width = self.height, len(self.room)
+        source, sink = height + width, height + width + 1
+        solver = SimpleMaxFlow()
+        for tails, heads, room in (
+            (np.full(height, source), np.arange(height), np.ones(height, np.int64)),
+            (self.rows, height + self.columns, np.full(len(self.rows), height + 1)),
+            (height + np.arange(width), np.full(width, sink), self.room),
+        ):
+            solver.add_arcs_with_capacity(tails.astype(np.int32), heads.astype(np.int32), room)
+        solver.solve(source, sink)
+        stranded = np.zeros(sink + 1, bool)
+        stranded[solver.get_source_side_min_cut()] = True
+        return height - solver.optimal_flow(), stranded[:height]
+
     def loads(self, mask: Mask) -> tuple[Ints, Ints]:
         """Count the marked arcs at each row and at each column."""
         return (

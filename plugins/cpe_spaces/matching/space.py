@@ -16,7 +16,7 @@ from cpe_spaces.common.arguments import check_flag
 from cpe_spaces.common.base import BuiltInSpace
 from cpe_spaces.common.graphs import components, describe_edges, parse_graph
 from cpe_spaces.common.precision import without_offset
-from cpe_spaces.matching.bipartite import Bipartite
+from cpe_spaces.matching.bipartite import as_placement
 
 _BLOSSOM_BITS = 96  # rustworkx works in 128-bit integers
 _LONG_EDGES = 1_000  # a solve cannot be stopped, so a long one must not start too late
@@ -30,6 +30,7 @@ class Matching(BuiltInSpace):
         edges: Pairs `(u, v)`, triples `(u, v, key)` for parallel links, or a NetworkX graph.
             Direction plays no part, and a self-loop is in no matching.
         perfect: Whether every node must be matched.
+        largest: Whether only the matchings with as many edges as possible count.
         backend: A bipartite graph uses OR-Tools' assignment or flow solver. For any other,
             `"auto"` uses the blossom algorithm, and `"ortools"` uses CP-SAT.
 
@@ -44,7 +45,9 @@ class Matching(BuiltInSpace):
     _name = "matching"
     drawn_as = "graph"
 
-    def __init__(self, edges: Any, perfect: bool = False, *, backend: str = "auto") -> None:
+    def __init__(
+        self, edges: Any, perfect: bool = False, *, largest: bool = False, backend: str = "auto"
+    ) -> None:
         graph = parse_graph(edges)
         if graph.directed:
             graph = parse_graph(graph.edges, graph.nodes)
@@ -52,37 +55,40 @@ class Matching(BuiltInSpace):
         if not self.arms:
             raise cpe.InputError("edges is empty; give at least one, as in [('a', 'b')]")
         self.perfect = check_flag(perfect, "perfect")
+        self.largest = check_flag(largest, "largest")
         self.nodes = graph.nodes
         self._graph = graph
         self._links = graph.tails != graph.heads
         ends = np.sort([graph.tails, graph.heads], axis=0)
         self._pairs = ends[0] * len(self.nodes) + ends[1]
         self._neighbours = len(np.unique(self._pairs[self._links]))
-        self._bipartite = Bipartite.of(graph, self.perfect)
-        if self.perfect:
-            self._refuse_unmatchable()
+        self._full = self.perfect or self.largest
+        self._bipartite = as_placement(graph, self._full)
+        self._size = int(np.count_nonzero(self._a_largest())) if self._full else 0
+        if self.perfect and 2 * self._size < len(self.nodes):
+            raise self._unmatchable()
 
     def provides(self, shortcut: str) -> bool:
         """As for any space, but only a bipartite graph has all its flip costs at once."""
-        if shortcut == "flip_costs":
-            return self._bipartite is not None
+        if shortcut == "flip_costs" and self._bipartite is None:
+            return False
         return super().provides(shortcut)
 
     def varying(self) -> Mask:
         """Return the edges that are in some matchings but not in all."""
-        if not self.perfect:
+        if not self._full:
             return np.array(self._links)
         return super().varying() if self._bipartite is None else self._bipartite.varying()
 
     def decisions(self) -> Iterator[Mask]:
         """Yield every matching once, lazily."""
-        return super().decisions() if self.perfect else self._all_matchings()
+        return super().decisions() if self._full else self._all_matchings()
 
     def width(self) -> int | None:
         """Return the width of a complete or complete bipartite graph, or None for another."""
         size = len(self.nodes)
         if self._neighbours == 1:
-            return 2 if self._links.sum() > 1 else int(not self.perfect)
+            return 2 if self._links.sum() > 1 else int(not self._full)
         if self._neighbours == size * (size - 1) // 2:
             return size - size % 2
         if self._bipartite is not None:
@@ -113,19 +119,23 @@ class Matching(BuiltInSpace):
         return np.asarray(differs & (part == part[differs.argmax()]))
 
     def formulate(self, model: Any, chosen: Mapping[Any, Any]) -> None:
-        """Allow one edge at each node, or require one if the matching is perfect."""
+        """Allow one edge at each node, and require the number of edges if it is fixed."""
         limit = model.add_exactly_one if self.perfect else model.add_at_most_one
         for edges in self._graph.incident():
             limit([chosen[self.arms[edge]] for edge in edges if self._links[edge]])
         for loop in self.arms.pick(~self._links):
             model.add(chosen[loop] == 0)
+        if self.largest:
+            model.add(sum(chosen[arm] for arm in self.arms) == self._size)
 
     def describe(self, decision: Iterable[Any]) -> str:
         """Return the edges, as in `a – b, c – d`."""
         return describe_edges(self.arms.pick(self.arms.mask(decision)), "–")
 
     def _arguments(self) -> dict[str, Any]:
-        return {"edges": list(self.arms), "perfect": self.perfect}
+        return {"edges": list(self.arms), "perfect": self.perfect} | (
+            {"largest": True} if self.largest else {}
+        )
 
     def _uses_ortools(self) -> bool:
         return self._bipartite is not None or super()._uses_ortools()
@@ -145,27 +155,26 @@ class Matching(BuiltInSpace):
             if degrees.max() > 1:
                 return None
             usable &= degrees[self._graph.tails] + degrees[self._graph.heads] == 0
-        best = include | self._blossom(weights, usable if self.perfect else usable & (weights > 0))
-        return None if self.perfect and 2 * np.count_nonzero(best) < len(self.nodes) else best
+        best = include | self._blossom(weights, usable if self._full else usable & (weights > 0))
+        return None if np.count_nonzero(best) < self._size else best
 
     def _flip_costs(self, weights: Floats, include: Mask, exclude: Mask) -> Floats | None:
         if self._bipartite is None:
             return super()._flip_costs(weights, include, exclude)
         return self._bipartite.flip_costs(weights, include, exclude)
 
-    def _contains(self, mask: Mask) -> np.bool_:
-        degrees = self._degrees(mask)
-        return np.all(degrees == 1 if self.perfect else degrees <= 1)
+    def _contains(self, mask: Mask) -> bool:
+        return bool(self._degrees(mask).max() <= 1 and np.count_nonzero(mask) >= self._size)
 
     def _condensed(self, weights: Floats) -> Floats:
-        return weights if self.perfect else without_offset(weights, len(self.nodes) // 2)
+        return weights if self._full else without_offset(weights, len(self.nodes) // 2)
 
     def _degrees(self, mask: Mask) -> Ints:
         ends = np.concatenate([self._graph.tails[mask], self._graph.heads[mask]])
         return np.bincount(ends, minlength=len(self.nodes))
 
     def _blossom(self, weights: Floats, usable: Mask) -> Mask:
-        """Return a best matching of the usable edges; if `perfect`, a best of the largest."""
+        """Return a best matching of the usable edges; a best of the largest if sizes are fixed."""
         import rustworkx
 
         edges = usable.nonzero()[0]
@@ -189,7 +198,7 @@ class Matching(BuiltInSpace):
             matrix[tails, heads] = matrix[heads, tails] = values
             graph = rustworkx.PyGraph.from_adjacency_matrix(matrix, null_value=np.nan)
         mates = np.full(size, -1)
-        for one, other in rustworkx.max_weight_matching(graph, self.perfect, weight_fn=int):
+        for one, other in rustworkx.max_weight_matching(graph, self._full, weight_fn=int):
             mates[one], mates[other] = other, one
         return self._mask_at(edges[mates[tails] == heads])
 
@@ -209,16 +218,20 @@ class Matching(BuiltInSpace):
                 pending.append((matching, later))
                 pending.append((larger, later[~(taken[tails[later]] | taken[heads[later]])]))
 
-    def _refuse_unmatchable(self) -> None:
-        unmatched = self._degrees(self._blossom(np.ones(len(self.arms)), self._links)) == 0
-        if unmatched.any():
-            lonely = self._degrees(self._links) == 0
-            cause = (
-                f"no edge leads to {cpe.name_some(self.nodes.pick(lonely))}"
-                if lonely.any()
-                else f"of the {len(self.nodes):,} nodes, a largest matching leaves out "
-                f"{cpe.name_some(self.nodes.pick(unmatched))}"
-            )
-            raise cpe.InputError(
-                f"there is no perfect matching: {cause}; add edges, or pass perfect=False"
-            )
+    def _a_largest(self) -> Mask:
+        ones = np.ones(len(self.arms))
+        found = self._bipartite and self._bipartite.best_by_ortools(ones)
+        return self._blossom(ones, self._links) if found is None else found
+
+    def _unmatchable(self) -> cpe.InputError:
+        unmatched, lonely = self._degrees(self._a_largest()) == 0, self._degrees(self._links) == 0
+        cause = (
+            f"no edge leads to {cpe.name_some(self.nodes.pick(lonely))}"
+            if lonely.any()
+            else f"of the {len(self.nodes):,} nodes, a largest matching leaves out "
+            f"{cpe.name_some(self.nodes.pick(unmatched))}"
+        )
+        return cpe.InputError(
+            f"there is no perfect matching: {cause}; add edges, or pass largest=True in place "
+            "of perfect=True to match as many nodes as possible"
+        )

@@ -9,19 +9,21 @@ import numpy as np
 
 import cpe
 from cpe import Floats, Ints, Mask
+from cpe_spaces.common.arguments import check_flag
 from cpe_spaces.common.base import BuiltInSpace
 from cpe_spaces.common.graphs import components, describe_edges, parse_graph
 from cpe_spaces.common.precision import ranks
 from cpe_spaces.spanning_tree.forests import exchanges, greedy_forest
 
 
-class SpanningTrees(BuiltInSpace, cpe.Matroid):
+class SpanningTrees(BuiltInSpace, cpe.Matroid, same_decisions=True):
     """Every set of edges that connects all the nodes with no cycle: a graphic matroid.
 
     Args:
         edges: Pairs `(u, v)`, triples `(u, v, key)` for parallel links, or an undirected
             NetworkX graph. A self-loop is in no tree, and a bridge in all.
         nodes: The nodes to connect. By default those of the edges.
+        forest: Whether a graph in several parts is allowed. A decision then spans each part.
         backend: `"auto"` uses Kruskal's or Borůvka's algorithm; `"ortools"` uses CP-SAT.
 
     Examples:
@@ -34,25 +36,26 @@ class SpanningTrees(BuiltInSpace, cpe.Matroid):
     drawn_as = "graph"
 
     def __init__(
-        self, edges: Any, nodes: Iterable[Any] | None = None, *, backend: str = "auto"
+        self,
+        edges: Any,
+        nodes: Iterable[Any] | None = None,
+        *,
+        forest: bool = False,
+        backend: str = "auto",
     ) -> None:
-        graph = self._graph = parse_graph(edges, nodes)
+        graph = parse_graph(edges, nodes)
         super().__init__(graph.edges, backend)
-        self.nodes = graph.nodes
+        self.nodes, self.forest = graph.nodes, check_flag(forest, "forest")
         if graph.directed:
             raise cpe.InputError(
                 "a spanning tree ignores direction, but the graph is directed; "
-                "pass graph.to_undirected()"
+                "pass graph.to_undirected(), or use the space 'arborescence'"
             )
         if not self.nodes:
             raise cpe.InputError("edges is empty; give at least one, as in [('a', 'b')]")
-        if len(self._forest(np.arange(len(self.arms)))) < len(self.nodes) - 1:
-            part = components(len(self.nodes), graph.tails, graph.heads)
-            main = part == np.bincount(part).argmax()
-            raise cpe.InputError(
-                f"there is no spanning tree: no edge leads from {self.nodes.pick(main)[0]!r} to "
-                f"{cpe.name_some(self.nodes.pick(~main))}; add edges or drop those nodes"
-            )
+        self._size, self._tails, self._heads = len(self.nodes), graph.tails, graph.heads
+        if len(self._forest(np.arange(len(self.arms)))) < self._size - 1:
+            self._join(components(self._size, graph.tails, graph.heads))
 
     def feasible(self, mask: Mask) -> bool:
         """Whether `mask` has no cycle."""
@@ -61,23 +64,23 @@ class SpanningTrees(BuiltInSpace, cpe.Matroid):
 
     def split(self, first: Mask, second: Mask) -> Mask:
         """Cut the first tree at an edge, and take an edge across the cut from its other cycle."""
-        graph, edge = self._graph, int(np.argmax(first & ~second))
+        edge = int(np.argmax(first & ~second))
         rest = first ^ self._mask_at(edge)
-        side = components(len(self.nodes), graph.tails[rest], graph.heads[rest])
+        side = components(self._size, self._tails[rest], self._heads[rest])
         others = second.nonzero()[0]
         weights = np.zeros(len(self.arms))
         offers, _ = exchanges(
-            len(self.nodes), self._ends(others, weights), self._ends(np.array([edge]), weights)
+            self._size, self._ends(others, weights), self._ends(np.array([edge]), weights)
         )
-        crosses = side[graph.tails[others]] != side[graph.heads[others]]
+        crosses = side[self._tails[others]] != side[self._heads[others]]
         return self._mask_at([edge, others[np.argmax(crosses & np.isfinite(offers))]])
 
     def formulate(self, model: Any, chosen: Mapping[Any, Any]) -> None:
         """Point the chosen edges away from node 0: every other node has one parent, above it."""
-        last = len(self.nodes) - 1
+        last = self._size - 1
         depths = [model.new_int_var(min(node, 1), node and last, "") for node in range(last + 1)]
-        entering: list[list[Any]] = [[] for _ in self.nodes]
-        ends = zip(self._graph.tails.tolist(), self._graph.heads.tolist(), strict=True)
+        entering: list[list[Any]] = [[] for _ in depths]
+        ends = zip(self._tails.tolist(), self._heads.tolist(), strict=True)
         for arm, (tail, head) in zip(self.arms, ends, strict=True):
             ways = []
             for parent, child in ((tail, head), (head, tail)):
@@ -94,16 +97,18 @@ class SpanningTrees(BuiltInSpace, cpe.Matroid):
         return describe_edges(self.arms.pick(self.arms.mask(decision)), "–")
 
     def _arguments(self) -> dict[str, Any]:
-        return {"edges": list(self.arms), "nodes": list(self.nodes)}
+        return {"edges": list(self.arms), "nodes": list(self.nodes)} | (
+            {"forest": True} if self.forest else {}
+        )
 
     def _contains(self, mask: Mask) -> bool:
-        return bool(np.count_nonzero(mask) == len(self.nodes) - 1) and self.feasible(mask)
+        return bool(np.count_nonzero(mask) == self._size - 1) and self.feasible(mask)
 
     def _best(self, weights: Floats, include: Mask, exclude: Mask) -> Mask | None:
         free, included = (include == exclude).nonzero()[0], include.nonzero()[0]
         order = np.concatenate([included, free[weights[free].argsort()[::-1]]])
         tree = self._forest(order)
-        if len(tree) < len(self.nodes) - 1 or np.count_nonzero(include[tree]) < len(included):
+        if len(tree) < self._size - 1 or np.count_nonzero(include[tree]) < len(included):
             return None
         return self._mask_at(tree)
 
@@ -113,9 +118,7 @@ class SpanningTrees(BuiltInSpace, cpe.Matroid):
             return None
         tree, spare = best.nonzero()[0], (best == exclude).nonzero()[0]
         held = np.where(include, np.inf, weights)
-        offers, weakest = exchanges(
-            len(self.nodes), self._ends(tree, held), self._ends(spare, weights)
-        )
+        offers, weakest = exchanges(self._size, self._ends(tree, held), self._ends(spare, weights))
         costs = np.full(len(weights), np.inf)
         costs[tree] = held[tree] - offers
         costs[spare] = weakest - weights[spare]
@@ -124,9 +127,23 @@ class SpanningTrees(BuiltInSpace, cpe.Matroid):
     def _best_by_ortools(self, weights: Floats) -> Mask | None:
         return super()._best_by_ortools(-ranks(weights).astype(float))
 
+    def _join(self, part: Ints) -> None:
+        """Make one node of every part the same node 0. That closes no cycle."""
+        if not self.forest:
+            main = part == np.bincount(part).argmax()
+            raise cpe.InputError(
+                f"there is no spanning tree: no edge leads from {self.nodes.pick(main)[0]!r} to "
+                f"{cpe.name_some(self.nodes.pick(~main))}; add edges, drop those nodes, or pass "
+                "forest=True to span each part"
+            )
+        kept = np.ones(self._size, bool)
+        kept[np.unique(part, return_index=True)[1]] = False
+        numbers = kept.cumsum() * kept
+        self._size = int(kept.sum()) + 1
+        self._tails, self._heads = numbers[self._tails], numbers[self._heads]
+
     def _forest(self, order: Ints) -> Ints:
-        graph = self._graph
-        return order[greedy_forest(len(self.nodes), graph.tails[order], graph.heads[order])]
+        return order[greedy_forest(self._size, self._tails[order], self._heads[order])]
 
     def _ends(self, edges: Ints, weights: Floats) -> tuple[Ints, Ints, Floats]:
-        return self._graph.tails[edges], self._graph.heads[edges], weights[edges]
+        return self._tails[edges], self._heads[edges], weights[edges]
