@@ -62,6 +62,12 @@ class Pairs(cpe.DecisionSpace):
     def formulate(self, model, chosen):
         model.add(sum(chosen.values()) == 2)
 
+    def may_vary(self):
+        return self.varying()
+
+    def good_decision(self, weights, include, exclude):
+        return self.argmax_forced(-weights, include, exclude)
+
     def describe(self, decision):
         return " and ".join(map(str, sorted(decision)))
 
@@ -117,6 +123,10 @@ FAULTS = [
     ("formulate", lambda f, model, x: model.add(sum(x.values()) <= 2), "argmax does not return"),
     ("formulate", lambda f, model, x: model.add(sum(x.values()) == 1), "rules out the decision"),
     ("varying", lambda f: ~first_two(f()), r"leaves out \{0, 1\}"),
+    ("may_vary", lambda f: ~first_two(f()), r"leaves out \{0, 1\}"),
+    ("good_decision", lambda f, *query: None, "no arm is forced"),
+    ("good_decision", lambda f, w, i, e: f(w, i, e & False), "ignores the forcing"),
+    ("good_decision", lambda f, w, i, e: i, "which argmax does not return"),
     ("decisions", lambda f: itertools.islice(f(), 9), "leaves out"),
     ("decisions", lambda f: itertools.repeat(next(f())), r"yields \{0, 1\} twice"),
     ("decisions", lambda f: (~mask for mask in f()), "argmax does not return"),

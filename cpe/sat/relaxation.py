@@ -82,7 +82,7 @@ class Relaxation:
         """Return the rows' best multipliers, or zeros if GLOP does not find them."""
         from ortools.linear_solver.python import model_builder_helper
 
-        program = model_builder_helper.ModelBuilderHelper()
+        program: Any = model_builder_helper.ModelBuilderHelper()
         program.fill_model_from_sparse_data(least, most, gains, self.lows, self.highs, self.matrix)
         program.set_maximize(True)
         solver = model_builder_helper.ModelSolverHelper("glop")

@@ -52,7 +52,7 @@ class DecisionSpace(ABC):
 
     drawn_as: str | None = None
     node_arguments: ClassVar[tuple[str, ...]] = ()
-    from_arms: ClassVar[Callable[[list[Any]], Any] | None] = list
+    from_arms: ClassVar[Any] = list
     _made_by: tuple[str, dict[str, Any]] | None = None
 
     _limited: ClassVar[Callable[..., DecisionSpace]]

@@ -47,6 +47,17 @@ def argmax_forced(probe: Probe) -> None:
             probe.optimal("argmax_forced", best, rival, *query)
 
 
+def good_decision(probe: Probe) -> None:
+    """The answer is a decision that respects the forcing, or None if some arm is forced."""
+    for query in _forcings(probe):
+        if (answer := probe.ask("good_decision", *query)) is None:
+            if not (query[1] | query[2]).any():
+                raise probe.fault("good_decision", "returned None, but no arm is forced", *query)
+        elif not derived.respects(probe.decision("good_decision", answer, *query), *query[1:]):
+            problem = f"gave {probe.show(answer)}, which ignores the forcing"
+            raise probe.fault("good_decision", problem, *query)
+
+
 def flip_costs(probe: Probe) -> None:
     """Each cost is the distance between the best totals with and without the arm."""
     for query in _forcings(probe):

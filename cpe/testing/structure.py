@@ -56,6 +56,13 @@ def varying(probe: Probe) -> None:
         raise probe.fault("varying", f"marks {probe.show(extra)}, on which all decisions agree")
 
 
+def may_vary(probe: Probe) -> None:
+    """It marks every arm on which decisions differ."""
+    answer = probe.mask("may_vary", probe.ask("may_vary"))
+    if (missed := derived.varying(probe.argmax, probe.size) & ~answer).any():
+        raise probe.fault("may_vary", f"leaves out {probe.show(missed)}, on which decisions differ")
+
+
 def split(probe: Probe) -> None:
     """The part can be swapped, and is the whole difference only if no smaller part can."""
     for first, second in pairwise(probe.some(_PAIRS)):

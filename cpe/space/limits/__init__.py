@@ -46,15 +46,16 @@ class Limited(DecisionSpace):
             raise InputError("give at_most, at_least or both, as in subject_to(prices, at_most=30)")
         if len(self._ends) == 2 and self._ends["at_least"] > self._ends["at_most"]:
             raise InputError(f"at_least={at_least!r} is above at_most={at_most!r}; swap them")
-        chained = type(space) is Limited and "argmax" not in vars(space)
-        self.base, earlier = (space.base, space._limits) if chained else (space, [])
+        self.base, self._limits = space, []
+        if isinstance(space, Limited) and type(space) is Limited and "argmax" not in vars(space):
+            self.base, self._limits = space.base, list(space._limits)
         own = {
             name: Limit(self._prices, end)
             if name == "at_most"
             else Limit([-price for price in self._prices], -end)
             for name, end in self._ends.items()
         }
-        self._limits = [*earlier, *own.values()]
+        self._limits += own.values()
         self._nothing = np.zeros(len(self.arms), bool)
         if self.argmax_forced(np.zeros(len(self.arms)), self._nothing, self._nothing) is None:
             raise InputError(f"no decision is within the limit: {self._cause(own)}")

@@ -51,7 +51,7 @@ class Contraction:
             totals[group], depths[group] = totals[above] + self.duals[group], depths[above] + 1
         sums = np.ldexp(np.array(totals, float), -self.shift)
         shared = _common_ancestors(np.array([*self.above, -1]), np.array(depths), tails, heads)
-        return sums[heads] - sums[shared]
+        return np.asarray(sums[heads] - sums[shared])
 
 
 def contract(size: int, root: int, tails: Ints, heads: Ints, costs: Floats) -> Contraction | None:

@@ -220,7 +220,7 @@ class Matching(BuiltInSpace):
 
     def _a_largest(self) -> Mask:
         ones = np.ones(len(self.arms))
-        found = self._bipartite and self._bipartite.best_by_ortools(ones)
+        found = self._bipartite.best_by_ortools(ones) if self._bipartite else None
         return self._blossom(ones, self._links) if found is None else found
 
     def _unmatchable(self) -> cpe.InputError:
