@@ -1,4 +1,4 @@
-"""A check for plugin authors: one call that says what is wrong with a decision space."""
+"""Checks for plugin authors: one call says what is wrong with a space or a learner."""
 
 from __future__ import annotations
 
@@ -8,9 +8,10 @@ from cpe.errors import InputError
 from cpe.oracle import Oracle
 from cpe.space import DecisionSpace
 from cpe.testing import queries, structure
+from cpe.testing.learners import check_learner
 from cpe.testing.probe import CheckError, Probe
 
-__all__ = ["CheckError", "check_space"]
+__all__ = ["CheckError", "check_learner", "check_space"]
 
 _SHORTCUTS = {
     "decisions": structure.decisions,

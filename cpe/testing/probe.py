@@ -21,7 +21,7 @@ _ROUNDING = 1e-12
 
 
 class CheckError(SpaceError):
-    """A space failed `check_space`.
+    """A space failed `check_space`, or a learner `check_learner`.
 
     Attributes:
         weights: The weights that show the fault, or None if it needs none.
