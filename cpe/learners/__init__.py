@@ -6,6 +6,7 @@ from cpe.learners.base import Learner, Problem
 from cpe.learners.clucb import CLUCB
 from cpe.learners.csar import CSAR
 from cpe.learners.design import Design
+from cpe.learners.design_cases import CaseDesign
 from cpe.learners.feedback import CaseLists, CaseValues, Probes, Readings
 from cpe.learners.gabillon_budget import GabillonBudget
 from cpe.learners.gabillon_confidence import GabillonConfidence
@@ -15,13 +16,16 @@ from cpe.learners.top_two import TopTwo
 from cpe.learners.track_and_stop import TrackAndStop
 from cpe.learners.uniform import Uniform
 from cpe.learners.verify import Verify
+from cpe.learners.verify.cases import CaseVerify
 from cpe.registry import hookimpl
 
 __all__ = [
     "CLUCB",
     "CSAR",
+    "CaseDesign",
     "CaseLists",
     "CaseValues",
+    "CaseVerify",
     "Design",
     "GabillonBudget",
     "GabillonConfidence",
@@ -46,11 +50,11 @@ def cpe_learners() -> dict[str, Any]:
     return {
         "clucb": CLUCB,
         "csar": CSAR,
-        "design": Design,
+        "design": (Design, CaseDesign),
         "gabillon": (GabillonBudget, GabillonConfidence),
         "race": PairRace,
         "top_two": TopTwo,
         "track_and_stop": TrackAndStop,
         "uniform": Uniform,
-        "verify": Verify,
+        "verify": (Verify, CaseVerify),
     }

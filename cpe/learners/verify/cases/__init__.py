@@ -1,0 +1,5 @@
+"""A certificate from arms that answer shared cases. docs/proof-cases.md has its proof."""
+
+from cpe.learners.verify.cases.learner import CaseVerify
+
+__all__ = ["CaseVerify"]

@@ -1,0 +1,286 @@
+"""Rounds in which the open arms of each list answer the same cases."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from copy import deepcopy
+from typing import Any, Self
+
+import numpy as np
+
+from cpe.arrays import Floats, Ints, Mask
+from cpe.learners.base import Learner, Problem
+from cpe.learners.common.allocation import Planner, off_zero
+from cpe.learners.common.cases import CaseLearner
+from cpe.learners.common.span import spanning
+from cpe.learners.common.tally import Round, Tally
+from cpe.learners.feedback import CaseValues
+from cpe.learners.verify.cases.bets import Bets
+from cpe.learners.verify.cases.duels import Duels, decided
+from cpe.learners.verify.cases.races import Races
+from cpe.learners.verify.certificate import Certificate
+from cpe.learners.verify.learner import _VERIFYING, Verify
+from cpe.learners.verify.ledger import Ledger
+from cpe.learners.verify.quadratic import QuadraticCertificate, QuadraticLedger
+from cpe.stats import Stats
+
+_INTERVALS, _DUELS, _RACES_BESIDE_A_LEDGER = 0.02, 0.4, 0.5
+_ONLY_TEST, _FIRST_LEDGER, _LATER_LEDGER = 0.97, 0.75, 0.5
+"""The part that each test takes of the delta that is left."""
+
+# No guarantee depends on the constants below.
+_FIRST_CASES, _LEAST_CASES = 2, 2
+_PACE = 2 / 3
+"""A round adds this part of `growth` to the cost of the open arms."""
+
+_SLOWEST = 0.3
+"""No list grows at less than this part of the pace, since its range limits every stake."""
+
+
+class CaseVerify(CaseLearner, Verify):
+    """Certify the best decision from arms that answer shared cases.
+
+    The open arms of a list answer the same cases, in step, and the bets are on each case's
+    difference, so the arms may be correlated in any way. A mean over a finite list is known
+    exactly once the list is used up, and the bets grow as that comes near.
+
+    Args:
+        growth: The most that a round adds to the cost so far, as a share of it, unless that is
+            under two cases for each open arm. A larger value gives fewer rounds and more pulls.
+        min_round: About the fewest pulls in a round, so that many workers all have work.
+    """
+
+    def start(self, problem: Problem) -> None:
+        super().start(problem)
+        layout = self.layout
+        self.interval_threshold = self._spend(_INTERVALS)
+        self.races: Races | None = None
+        self.duels: Duels | None = None
+        self.ledgers = 0
+        if layout.single.all() and layout.matroid:
+            part = _RACES_BESIDE_A_LEDGER if self._pools_tolerance() else _ONLY_TEST
+            self.races = Races.open(self.tally, self._spend(part))
+        elif any(len(members) > 1 for members in layout.members) and layout.matroid:
+            self.duels = Duels.open(layout, self._spend(_DUELS))
+
+    def ask(self) -> Ints | None:
+        if self.certified:
+            return None
+        if not self._lagging().any():
+            self._review()
+        if self.certified or not self._room(~self.rivals.settled).any():
+            return None
+        if (lagging := self._lagging()).any():
+            return lagging
+        wanted = np.maximum(self.tally.drawn, 1.0)
+        if self._keeps_ledger():
+            wanted = self._plan()
+        elif self.problem.tolerance and not self.held_at:
+            self._explore(self._planner())
+        return self._next_cases(wanted)
+
+    def tell(self, batch: Stats) -> None:
+        assert isinstance(batch, CaseValues), "the feedback is cases"
+        before, betting, taken = self.tally, not self._lagging().any(), self.tally.read(batch)
+        self.tally = before.after(taken)
+        self.stats = self.tally.stats
+        if not betting:
+            return
+        stranded = before.lists.sampled and (~self.rivals.settled & (batch.counts == 0)).any()
+        if isinstance(self.ledger, QuadraticLedger) and not stranded:
+            self._bet(self.ledger, before, taken)
+        if self.races:
+            self._race(self.races, before, taken)
+        if self.duels:
+            self._duel(self.duels, before, taken)
+        if isinstance(self.ledger, QuadraticLedger):
+            self._check(self.ledger)
+        self.certified = bool(self.rivals.settled.all())
+
+    def best(self, seen: Stats) -> Mask:
+        return self.rivals.leader if self.certified else super().best(seen)
+
+    def gap_bound(self, decision: Mask, seen: Stats) -> float:
+        bound = super().gap_bound(decision, seen)
+        if (decision != self.rivals.leader).any():
+            return bound
+        return 0.0 if self.proven.all() else min(bound, self._race_bound(seen))
+
+    def forecast(self) -> int | None:
+        racing, tolerance = ~self.rivals.settled, self.problem.tolerance
+        if self.certified or not self._room(racing).any():
+            return 0
+        if self.races and self.races.leader.any() and not self._lagging().any():
+            share = tolerance / len(self.layout.members)
+            return int(np.ceil(self.races.further_pulls(self.layout, self.tally, racing, share)))
+        guess = super().forecast()
+        return guess and int(min(guess, self._room(racing).sum()))
+
+    def state(self) -> dict[str, Any]:
+        return super().state() | {
+            "tally": self.tally.snapshot(),
+            "interval_threshold": self.interval_threshold,
+            "races": self.races and self.races.snapshot(),
+            "duels": self.duels and self.duels.snapshot(),
+            "ledgers": self.ledgers,
+        }
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        super().restore({**state, "ledger": None})
+        self.ledger = state["ledger"] and QuadraticLedger.restored(state["ledger"])
+        self.tally = self.tally.restored(state["tally"], self.stats)
+        self.interval_threshold = state["interval_threshold"]
+        self.races = state["races"] and Races.restored(state["races"])
+        self.duels = state["duels"] and Duels.restored(state["duels"])
+        self.ledgers = state["ledgers"]
+
+    def __copy__(self) -> Self:
+        twin = super().__copy__()
+        if hasattr(self, "ledger"):
+            twin.ledger = deepcopy(self.ledger)
+        return twin
+
+    def _spend(self, part: float) -> float:
+        share = max((0.97 - self.delta_spent) * part, np.finfo(float).tiny)
+        self.delta_spent += share
+        return float(-np.log(self.problem.delta) - np.log(share))
+
+    def _pools_tolerance(self) -> bool:
+        """Whether several lists share a tolerance, which a ledger uses better than races do."""
+        return self.problem.tolerance > 0 and len(self.layout.members) > 1
+
+    def _keeps_ledger(self) -> bool:
+        return self.races is None or self._pools_tolerance()
+
+    def _lagging(self) -> Ints:
+        """Return the pulls that bring each open arm level with its list, and far enough to bet."""
+        tally, counts, layout = self.tally, self.stats.counts, self.layout
+        warm = counts + self.noise.warm_up(self.stats) * ~self.rivals.settled
+        wanted = np.maximum(layout.largest(warm), np.maximum(tally.given, _FIRST_CASES))
+        return np.minimum(wanted - counts, self._room(~self.rivals.settled)).astype(np.int64)
+
+    def _review(self) -> None:
+        """Choose the leader, and certify it if the means are known well enough by themselves."""
+        rivals = self.rivals
+        if not self.tally.unseen[~rivals.settled].any():
+            best = self.problem.oracle.argmax_forced(self.tally.means, *rivals.forcing)
+            assert best is not None, "the leader respects the forcing"
+            rivals.follow(best)
+            everything, exact = np.ones_like(best), (rivals.settled == self.proven).all()
+            self._settle(everything, everything if exact else self.proven)
+        else:
+            self._choose_leader()
+        self.races = self.races and self.races.following(self.layout, rivals.leader)
+        bound = min(
+            Learner.gap_bound(self, rivals.leader, self.stats), self._race_bound(self.stats)
+        )
+        self.certified = bool(rivals.settled.all()) or bound <= self.problem.tolerance
+
+    def _empirical_best(self, seen: Stats) -> Mask:
+        return super()._empirical_best(self._with_means(self._ranking(seen)))
+
+    def _with_means(self, means: Floats) -> Stats:
+        counts = np.maximum(self.stats.counts, 1)
+        return Stats(counts, means * counts, self.stats.squares)
+
+    def _variances(self) -> Floats:
+        """Return variances for which independent arms would be as hard to compare as these."""
+        tally, layout, arms = self.tally, self.layout, np.flatnonzero(~self.rivals.settled)
+        variances = np.zeros(len(tally.sizes))
+        variances[arms] = tally.own_variances(arms, layout.least == layout.most)
+        if tally.bounded:
+            variances += tally.drops(self.rivals.leader) ** 2 / self.stats.counts
+        return off_zero(variances * tally.unseen, self.stats, self.problem.tolerance)
+
+    def _planner(self) -> Planner:
+        stats = self._with_means(self.tally.means)
+        return Planner(self.problem, stats, self._variances(), self.rivals)
+
+    def _plan(self) -> Floats:
+        """Open a ledger if there is none, and return the proportions for the lists to grow in."""
+        tolerance = self.problem.tolerance
+        if self.ledger is None:
+            first = _FIRST_LEDGER if tolerance else _ONLY_TEST
+            threshold = self._spend(_LATER_LEDGER if self.ledgers else first)
+            ledger = Ledger.open(np.sqrt(self._variances()), tolerance, threshold)
+            self.ledger, self.ledgers = QuadraticLedger.over(ledger), self.ledgers + 1
+        planner = self._planner()
+        plan = planner.plan(_VERIFYING, self.usable) if self.held_at else self._explore(planner)
+        return self.layout.largest(plan.pulls * ~self.rivals.settled)
+
+    def _next_cases(self, wanted: Floats) -> Ints:
+        """Return a round in the proportions `wanted`, which are equal within each list."""
+        room, drawn = self._room(~self.rivals.settled), self.tally.drawn
+        costs, pace = self.problem.costs * (room > 0), _PACE * self.growth
+        wanted = np.maximum(wanted / wanted.max(initial=1e-300), 1e-12)
+        price = max(pace * float(drawn @ costs), _LEAST_CASES * float(costs.sum()))
+        cases = np.maximum(wanted * (price / float(wanted @ costs)), _SLOWEST * pace * drawn)
+        cases *= max(self.min_round / float(cases[room > 0].sum()), 1)
+        return np.asarray(np.minimum(np.maximum(np.rint(cases), 1), room), np.int64)
+
+    def _allowance(self) -> float:
+        return self.problem.tolerance if self.held_at else 0.0
+
+    def _bet(self, ledger: QuadraticLedger, before: Tally, taken: Round) -> None:
+        edges, bets = ledger.edges, Bets(self.layout, before, self.rivals, taken)
+        gains = edges if self.held_at else edges - self.problem.tolerance - self.regret
+        bets.record(ledger, bets.stakes(edges, gains, self.usable))
+
+    def _check(self, ledger: QuadraticLedger) -> None:
+        """Settle the arms whose rivals the ledger refutes."""
+        rivals = self.rivals
+        ledger.narrow(rivals.leader, rivals.settled)
+        bettors = np.unique(ledger.capitals(rivals.masks, self._allowance()).argmax(axis=1))
+        self._certificate(ledger, self._allowance()).settle(self.stats.counts, bettors)
+        self._settle(rivals.settled, self.proven if self.held_at else rivals.settled)
+
+    def _certificate(self, ledger: Ledger, tolerance: float) -> Certificate:
+        assert isinstance(ledger, QuadraticLedger)
+        oracle = self.problem.oracle
+        if not len(ledger.arms):
+            return super()._certificate(ledger, tolerance)
+        return QuadraticCertificate(
+            oracle, ledger, self.rivals, tolerance, lambda: spanning(oracle, self.rivals)
+        )
+
+    def _race(self, races: Races, before: Tally, taken: Round) -> None:
+        allowance = 0.0 if self._keeps_ledger() else self._allowance()
+        self.races = races = races.after(self.layout, before, taken, allowance)
+        beaten = races.refuted(0.0) | (self._leeway(self.stats) < 0)
+        others = ~self.rivals.leader
+        self._settle(others & races.refuted(allowance), self.proven | (others & beaten))
+
+    def _leeway(self, seen: Stats) -> Floats:
+        """Return how far each arm can be above the leader's arm of its list, by the intervals."""
+        low, high = self.intervals(seen)
+        leading = np.zeros(len(self.layout.members))
+        leading[self.layout.of_arm[self.rivals.leader]] = low[self.rivals.leader]
+        return high - leading[self.layout.of_arm]
+
+    def _race_bound(self, seen: Stats) -> float:
+        """Return the leader's gap at most, as the sum of a bound for each list."""
+        leader = self.rivals.leader
+        if self.races is None or not leader.any():
+            return np.inf
+        gaps = np.minimum(self.races.allowances(), self._leeway(seen))
+        return float(self.layout.largest(np.where(leader | self.proven, 0, gaps))[leader].sum())
+
+    def _duel(self, duels: Duels, before: Tally, taken: Round) -> None:
+        leader, proven = self.rivals.leader, self.proven
+        self.duels = duels = duels.after(self.layout, before, taken, proven)
+        inside, outside = np.flatnonzero(leader & ~proven), np.flatnonzero(~leader & ~proven)
+        low, high = self.intervals(self.stats)
+        wins = duels.wins(self.tally, inside, outside) | (low[inside, None] > high[outside])
+        self._settle(proven, proven | decided(self.problem.oracle, leader, proven, wins))
+
+    def _settle(self, settled: Mask, proven: Mask) -> None:
+        """Settle more arms, of which those `proven` stay settled for every later leader."""
+        self.proven = self._implied(proven)
+        self.rivals.settle(self._implied(self.rivals.settled | settled | proven))
+
+    def _implied(self, settled: Mask) -> Mask:
+        """Add the arms that follow, in the lists of which no decision holds two."""
+        layout, leader = self.layout, self.rivals.leader
+        taken = (layout.most == 1)[layout.of_arm] & (layout.count(settled & leader) > 0)
+        last = layout.single & (layout.count(~settled & ~leader) == 0)
+        return np.asarray(settled | taken | last)
