@@ -29,6 +29,7 @@ class Design(Learner):
     """
 
     goals = ("budget",)
+    state_version = 2
 
     def start(self, problem: Problem) -> None:
         super().start(problem)
@@ -47,7 +48,7 @@ class Design(Learner):
         if price < costs.min():
             return None
         wanted = self._plan()
-        return _whole_pulls(_top_up(wanted, counts, costs, price), costs, price)
+        return whole_pulls(_top_up(wanted, counts, costs, price), costs, price)
 
     def tell(self, batch: Stats) -> None:
         super().tell(batch)
@@ -59,6 +60,11 @@ class Design(Learner):
     def restore(self, state: Mapping[str, Any]) -> None:
         self.left = state["left"]
         self.rivals = Rivals.restored(state["rivals"])
+
+    def upgraded(self, state: Mapping[str, Any], version: int) -> Mapping[str, Any]:
+        if version != 1:
+            return super().upgraded(state, version)
+        return {**state, "rivals": Rivals.upgraded(state["rivals"])}
 
     def _first_round(self, even: int) -> Ints:
         costs, counts = self.problem.costs, self.stats.counts
@@ -73,7 +79,7 @@ class Design(Learner):
 
     def _plan(self) -> Floats:
         problem, stats = self.problem, self.stats
-        self.rivals.follow(problem.oracle.argmax(stats.means))
+        self.rivals.follow(problem.oracle.good_leader(stats.means))
         variances = off_zero(self._variances(), stats, 0.0)
         return Planner(problem, stats, variances, self.rivals).plan(_CAUTION).pulls
 
@@ -97,7 +103,7 @@ def _top_up(wanted: Floats, counts: Ints, costs: Floats, price: float) -> Floats
     return pulls
 
 
-def _whole_pulls(pulls: Floats, costs: Floats, price: float) -> Ints:
+def whole_pulls(pulls: Floats, costs: Floats, price: float) -> Ints:
     """Round down, then up by the largest remainders, for at most `price` and at least one pull."""
     whole = np.floor(pulls * (1 - 1e-12)).astype(np.int64)
     left = price - float(whole @ costs)

@@ -12,6 +12,7 @@ from typing import TypeAlias
 import numpy as np
 
 from cpe.arrays import Floats, Mask
+from cpe.derived import flip, lead
 from cpe.learners.base import Problem
 from cpe.learners.common.rivals import Rivals
 from cpe.stats import Stats
@@ -29,6 +30,7 @@ _MOST_RIVALS = 400
 _STEPS = 12
 _DRAWS = 48
 _ORACLE_DRAWS = 2
+_DRAWN_MEANS = 100_000
 
 
 @dataclass(frozen=True)
@@ -92,17 +94,19 @@ class Planner:
         Many plausible means are tried on the working set. A few go to the oracle too,
         which corrects for the rivals that the set lacks.
         """
-        draws = self.means + np.sqrt(self.errors) * self.rng.normal(size=(_DRAWS, len(self.means)))
-        leader = self.leader.astype(float)
-        leads = (draws @ (self.rivals.masks - leader).T).max(axis=1, initial=0.0)
+        draws = self._draws(max(min(_DRAWS, _DRAWN_MEANS // len(self.means)), _ORACLE_DRAWS))
+        leads = (-self.rivals.gaps(draws)).max(axis=1, initial=0.0)
         found = [self._best(draw) for draw in draws[:_ORACLE_DRAWS]]
-        full_leads = ((np.array(found) - leader) * draws[:_ORACLE_DRAWS]).sum(axis=1)
+        full_leads = [
+            lead(draw, best, self.leader) for draw, best in zip(draws, found, strict=False)
+        ]
         self.rivals.add(found)
-        return max(float(leads.mean() + (full_leads - leads[:_ORACLE_DRAWS]).mean()), 0.0)
+        return max(float(leads.mean() + (full_leads - leads[: len(found)]).mean()), 0.0)
 
     def finest_error(self) -> float:
         """Return the least standard error of the gap to any known rival."""
-        return float(np.sqrt((self.rivals.flips @ self.errors).min(initial=self.errors.sum())))
+        errors = self._known_errors()
+        return float(np.sqrt(errors.min() if len(errors) else self.errors.sum()))
 
     def plan(self, caution: Caution, tolerance: float = 0.0) -> Plan:
         """Return the cheapest pulls that keep each rival's variance within half its gap squared.
@@ -122,8 +126,16 @@ class Planner:
             pulls, finest = self._solve(planned, floors)
         return Plan(pulls, finest, widest)
 
+    def _draws(self, count: int) -> Floats:
+        """Return that many rows of plausible means."""
+        return self.means + np.sqrt(self.errors) * self.rng.normal(size=(count, len(self.means)))
+
+    def _known_errors(self) -> Floats:
+        """Return the variance of the estimated gap to each known rival."""
+        return self.rivals.sums(self.errors)
+
     def _best(self, weights: Floats) -> Mask:
-        best = self.oracle.argmax_forced(weights, *self.rivals.forcing)
+        best = self.oracle.good_decision(weights, *self.rivals.forcing)
         return self.leader if best is None else best
 
     def _cover_arms(self, planned: _Planned) -> tuple[Floats, float]:
@@ -138,19 +150,17 @@ class Planner:
             aims = planned(gaps[chosen], _BLIND * self.errors[chosen])
             widest = float(aims.max(initial=0.0))
 
-            flips = rivals.flips
-            known = np.where(flips, (flips @ (rivals.signs * self.means))[:, None], np.inf)
-            unseen = known.min(axis=0, initial=np.inf)[chosen] > gaps[chosen] + 0.2 * aims
+            unseen = rivals.least(rivals.gaps(self.means))[chosen] > gaps[chosen] + 0.2 * aims
             floors[chosen] = unseen * (2 * _BLIND * self.variances[chosen] / aims**2)
             urgency = floors * self.problem.costs * self.rng.uniform(0.5, 1, len(floors))
             chosen = np.argsort(-urgency)[: min(_WITNESSES, int(unseen.sum()))]
             floors[chosen] = 0
         else:
-            covered = np.asarray(rivals.flips.any(axis=0))[chosen]
+            covered = rivals.flipped()[chosen]
             again = self.rng.permutation(chosen[covered])[:_WITNESSES]
             chosen = np.concatenate([chosen[~covered], again])
         found = (
-            self.oracle.argmax_flipping(self.means, self.leader, arm, *rivals.forcing)
+            self.oracle.good_decision(self.means, *flip(self.leader, arm, *rivals.forcing))
             for arm in chosen.tolist()
         )
         rivals.add([rival for rival in found if rival is not None])
@@ -159,26 +169,28 @@ class Planner:
     def _solve(self, planned: _Planned, floors: Floats) -> tuple[Floats, float]:
         """Solve the allocation for the working set, by multiplicative updates on its dual."""
         rivals = self.rivals
-        flips = rivals.flips
-        used = flips.any(axis=0)
-        if not used.any():
+        if not rivals.count:
             return self.variances / self.errors.sum(), float(np.sqrt(self.errors.sum()))
-        rows = flips[:, used].astype(float)
+        used = rivals.flipped()
+        columns, starts = (used.cumsum() - 1)[rivals.arms], rivals.starts
         variances, costs = self.variances[used], self.problem.costs[used]
-        gaps = planned(rows @ (rivals.signs * self.means)[used], rows @ self.errors[used])
-        needs = rows * (2 / gaps**2)[:, None]
+        gaps = planned(rivals.gaps(self.means), self._known_errors())
+        needs = 2 / gaps**2
 
         # A rival's dual weight is at most what it would cost alone.
-        alone = (2 / gaps**2) * (rows @ np.sqrt(variances * costs)) ** 2
+        alone = needs * np.add.reduceat(np.sqrt(variances * costs)[columns], starts) ** 2
         warm = np.clip(rivals.weights, 1e-4 * alone, alone)
         weights = np.where(rivals.weights > 0, warm, 0.1 * alone)
         least, worth, faintest = floors[used], variances / costs, 1e-12 * alone
         for _ in range(_STEPS):
-            pulls = np.maximum(np.sqrt(worth * (weights @ needs)), least)
-            loads = needs @ (variances / pulls)
+            demands = np.bincount(columns, (weights * needs).repeat(rivals.lengths))
+            pulls = np.maximum(np.sqrt(worth * demands), least)
+            loads = needs * np.add.reduceat((variances / pulls)[columns], starts)
             weights = np.maximum(weights * np.minimum(loads * loads, 100.0), faintest)
         rivals.weights = weights
-        rivals.keep(loads >= np.sort(loads)[-_MOST_RIVALS:][0])
+        heaviest = np.argsort(-loads)[:_MOST_RIVALS]
+        fitting = max(int(rivals.lengths[heaviest].cumsum().searchsorted(rivals.room)), 1)
+        rivals.keep(loads >= loads[heaviest[:fitting][-1]])
 
         every = floors.copy()
         every[used] = pulls

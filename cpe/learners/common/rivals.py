@@ -4,86 +4,183 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from cpe.arrays import Floats, Mask
+from cpe.arrays import Floats, Ints, Mask
+from cpe.derived import lead
+from cpe.oracle import Oracle
+
+_ROOM = 100_000
+"""The flips that a set may hold in all, beyond half a flip for each arm."""
 
 
 @dataclass(eq=False)
 class Rivals:
     """Decisions that differ from the leader, but not on a settled arm.
 
+    A rival is kept as the arms that it flips, so a near one costs little however many arms there
+    are. No array is ever written to, so a shallow copy stays as it is.
+
     Attributes:
         leader: The decision that they are compared with.
         settled: The arms on which no rival is left.
-        masks: One rival a row.
+        arms: The arms that the first rival flips, in order, then those of the second, and on.
+        lengths: How many each rival flips, which is at least one.
         weights: The dual weight of each in the allocation; 0 for a new one.
     """
 
     leader: Mask
     settled: Mask
-    masks: Mask
+    arms: Ints
+    lengths: Ints
     weights: Floats
 
     @classmethod
     def none(cls, size: int) -> Rivals:
         """Return an empty set for `size` arms, with no leader yet."""
-        nothing = np.zeros(size, bool)
-        return cls(nothing, nothing, np.zeros((0, size), bool), np.zeros(0))
+        nothing, no_rival = np.zeros(size, bool), np.zeros(0, np.int64)
+        return cls(nothing, nothing, no_rival, no_rival, np.zeros(0))
 
     def snapshot(self) -> dict[str, Any]:
         """Return the state as plain data. The keys are part of the file format."""
         return {
             "leader": self.leader,
             "settled": self.settled,
-            "masks": self.masks,
+            "arms": self.arms,
+            "lengths": self.lengths,
             "weights": self.weights,
         }
 
     @classmethod
     def restored(cls, state: Mapping[str, Any]) -> Rivals:
         """Return what `snapshot` described."""
-        return cls(state["leader"], state["settled"], state["masks"], state["weights"])
+        return cls(
+            state["leader"], state["settled"], state["arms"], state["lengths"], state["weights"]
+        )
+
+    @classmethod
+    def upgraded(cls, state: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the snapshot of a state of version 1, which has a mask for each rival."""
+        flips = state["masks"] != state["leader"]
+        sparse = {"arms": flips.nonzero()[1], "lengths": flips.sum(axis=1)}
+        return cls.restored({**state, **sparse}).snapshot()
+
+    @property
+    def count(self) -> int:
+        """The number of rivals."""
+        return len(self.lengths)
+
+    @property
+    def room(self) -> int:
+        """The most flips that are worth keeping."""
+        return _ROOM + len(self.leader) // 2
+
+    @property
+    def rows(self) -> Ints:
+        """The rival of each of `arms`."""
+        return np.repeat(np.arange(self.count), self.lengths)
+
+    @property
+    def starts(self) -> Ints:
+        """Where each rival begins in `arms`."""
+        return self.lengths.cumsum() - self.lengths
 
     @property
     def flips(self) -> Mask:
-        """The arms on which each rival differs from the leader."""
-        return np.asarray(self.masks != self.leader)
+        """The arms on which each rival differs from the leader, as one row each."""
+        flips = np.zeros((self.count, len(self.leader)), bool)
+        flips[self.rows, self.arms] = True
+        return flips
+
+    @property
+    def masks(self) -> Mask:
+        """One rival a row."""
+        return np.asarray(self.flips != self.leader)
 
     @property
     def signs(self) -> Floats:
         """+1 on the leader's arms, and -1 on the others."""
-        return np.where(self.leader, 1.0, -1.0)
+        return 2.0 * self.leader - 1.0
 
     @property
     def forcing(self) -> tuple[Mask, Mask]:
         """The arms that are settled in, and those that are settled out."""
-        return self.settled & self.leader, self.settled & ~self.leader
+        return self.settled & self.leader, self.settled > self.leader
+
+    def sums(self, values: Floats) -> Floats:
+        """Return `flips @ values`: each rival's sum over the arms that it flips."""
+        sums: Floats = np.add.reduceat(values[self.arms], self.starts)
+        return sums
+
+    def gaps(self, weights: Floats) -> Floats:
+        """Return by how much the leader beats each rival, for weights or for each row of them."""
+        signed = weights.take(self.arms, axis=-1)
+        signed *= 2.0 * self.leader[self.arms] - 1.0
+        gaps: Floats = np.add.reduceat(signed, self.starts, axis=-1)
+        return gaps
+
+    def least(self, values: Floats) -> Floats:
+        """Return for each arm the least of the `values` of the rivals that flip it, or infinity."""
+        least = np.full(len(self.leader), np.inf)
+        np.minimum.at(least, self.arms, np.repeat(values, self.lengths))
+        return least
+
+    def flipped(self, rows: Mask | None = None) -> Mask:
+        """Return the arms that some rival flips, or one of `rows`."""
+        flipped = np.zeros(len(self.leader), bool)
+        flipped[self.arms if rows is None else self.arms[np.repeat(rows, self.lengths)]] = True
+        return flipped
+
+    def best(self, oracle: Oracle, weights: Floats) -> Mask:
+        """Return a best decision that agrees on the settled arms; if that is dear, the best met."""
+        found = oracle.good_decision(weights, *self.forcing)
+        if not oracle.exact_is_dear:
+            return self.leader if found is None else found
+        # Before the first rival or settled arm, `leader` may be no decision at all.
+        if found is not None and not (self.count or self.settled.any()):
+            return found
+        best, gaps = self.leader.copy(), self.gaps(weights)
+        if gaps.min(initial=0.0) < 0:
+            best[self.arms[self.rows == gaps.argmin()]] ^= True
+        return found if found is not None and lead(weights, found, best) > 0 else best
 
     def follow(self, leader: Mask) -> None:
         """Change the leader, for one that agrees on the settled arms."""
+        moved, size = np.flatnonzero(leader != self.leader), len(leader)
         self.leader = leader
-        self.keep(np.asarray(self.flips.any(axis=1)))
+        if not len(moved):
+            return
+        self.keep((self.lengths + len(moved)).cumsum() <= 2 * self.room)
+        changes = (size * np.arange(self.count)[:, None] + moved).ravel()
+        cells = np.setxor1d(size * self.rows + self.arms, changes, assume_unique=True)
+        rows, self.arms = np.divmod(cells, size)
+        self.lengths = np.bincount(rows, minlength=self.count)
+        self.keep(self.lengths > 0)
 
     def settle(self, arms: Mask) -> None:
         """Make `arms` the settled ones."""
         self.settled = arms
-        self.keep(np.asarray(~(self.flips & arms).any(axis=1)))
+        self.keep(~np.logical_or.reduceat(arms[self.arms], self.starts))
 
     def add(self, decisions: list[Mask]) -> bool:
         """Add those of `decisions` that are new, and say whether there were any."""
         if not decisions:
             return False
-        known = {row.tobytes() for row in [self.leader, *self.masks]}
-        new = {key: row for row in decisions if (key := row.tobytes()) not in known}
+        packed, ends = self.arms.tobytes(), (self.arms.itemsize * self.lengths.cumsum()).tolist()
+        known = {b"", *(packed[start:stop] for start, stop in pairwise([0, *ends]))}
+        flips = ((decision != self.leader).nonzero()[0] for decision in decisions)
+        new = {key: arms for arms in flips if (key := arms.tobytes()) not in known}
         if new:
-            self.masks = np.vstack([self.masks, *new.values()])
+            self.arms = np.concatenate([self.arms, *new.values()])
+            self.lengths = np.append(self.lengths, [len(arms) for arms in new.values()])
             self.weights = np.concatenate([self.weights, np.zeros(len(new))])
         return bool(new)
 
     def keep(self, rows: Mask) -> None:
         """Drop all but the given rivals."""
         if not rows.all():
-            self.masks, self.weights = self.masks[rows], self.weights[rows]
+            self.arms = self.arms[np.repeat(rows, self.lengths)]
+            self.lengths, self.weights = self.lengths[rows], self.weights[rows]

@@ -36,12 +36,16 @@ class Certificate:
         """Return each bettor's log-capital against one decision, or against each row."""
         return self.offsets + decisions @ self.slopes.T
 
+    def known_capitals(self) -> Floats:
+        """Return `capitals` for the working set, one rival a row."""
+        return self.capitals(self.rivals.leader) - self.rivals.gaps(self.slopes).T
+
     def further_tolerance(self) -> float:
         """Return how much more tolerance would refute every rival now."""
         threshold, streaks = self.ledger.threshold, self.ledger.streaks
         if not streaks.any():
             return np.inf
-        known = self.capitals(np.vstack([self.rivals.leader, self.rivals.masks])).min(axis=0)
+        known = np.vstack([self.capitals(self.rivals.leader), self.known_capitals()]).min(axis=0)
         betting = np.flatnonzero(streaks)
         bettor = betting[np.argmin((threshold - known[betting]) / streaks[betting])]
         weakest = self.oracle.argmax_forced(
@@ -58,9 +62,9 @@ class Certificate:
             bettors: Those worth a sweep over all arms, the smallest stakes first.
         """
         rivals, threshold = self.rivals, self.ledger.threshold
-        flips, capitals = rivals.flips, self.capitals(rivals.masks)
+        capitals = self.known_capitals()
         evidence = log_total(capitals)
-        blocked = np.asarray(flips[evidence < threshold].any(axis=0))
+        blocked = rivals.flipped(evidence < threshold)
         if self.oracle.bounds_in_bulk and (~blocked & ~rivals.settled).sum() > 2 * len(bettors):
             for bettor in bettors.tolist():
                 self._sweep(bettor)
@@ -70,7 +74,7 @@ class Certificate:
         for arm in candidates[np.argsort(counts[candidates], kind="stable")].tolist():
             if blocked[arm]:
                 continue
-            known = np.flatnonzero(flips[:, arm])
+            known = rivals.rows[rivals.arms == arm]
             start = capitals[known[evidence[known].argmin()]] if len(known) else None
             obstacle = self._obstacle(arm, start)
             if obstacle is None:

@@ -23,10 +23,10 @@ from cpe.learners.verify.pacing import round_nats
 from cpe.learners.verify.stakes import planned_stakes, safe_stakes
 from cpe.stats import Stats
 
-_RADII_SHARE = 0.03
+RADII_SHARE = 0.03
 """The part of delta that is kept for per-arm radii, which bound the gap of a run cut short."""
 
-_ONLY_LEDGER, _FIRST_LEDGER, _LATER_LEDGER = 0.95, 0.75, 0.5
+ONLY_LEDGER, FIRST_LEDGER, LATER_LEDGER = 0.95, 0.75, 0.5
 """A ledger's part of the delta that is left: with no tolerance, with one, and after another."""
 
 # No guarantee depends on the constants below.
@@ -55,6 +55,9 @@ _USABLE_ERRORS = 1.5
 _BETTORS_BELOW, _BETTORS_ABOVE, _BETTORS_TOLERANCES = 4, 2, 4
 """The bettors worth a sweep: from a part of the finest gap to a multiple of the widest."""
 
+_EVIDENCE_AT_ONCE = 500_000
+"""The bettors are taken in groups, so that no more numbers than these are in the air."""
+
 
 class Verify(Learner):
     """Certify the best decision by betting against all its rivals at once.
@@ -75,6 +78,7 @@ class Verify(Learner):
 
     goals = ("confidence",)
     serves_history = True
+    state_version = 2
 
     def __init__(self, growth: float = 0.15, min_round: int = 0) -> None:
         if not 0 < as_number(growth) <= 10:
@@ -104,19 +108,18 @@ class Verify(Learner):
             return missing
         self._choose_leader()
         # The radii have their own share of delta, and can use history and noiseless values.
-        if super().gap_bound(self.rivals.leader, self.stats) <= self.problem.tolerance:
+        if self._radii_suffice():
             self.certified = True
             return None
         variances = self._variances()
         if self.ledger is None:
             threshold = self._next_threshold()
             self.ledger = Ledger.open(np.sqrt(variances), self.problem.tolerance, threshold)
-        planner = Planner(self.problem, self.stats, variances, self.rivals)
-        plan = planner.plan(_VERIFYING, self.usable) if self.held_at else self._explore(planner)
+        plan = self._plan(Planner(self.problem, self.stats, variances, self.rivals))
         costs, open_arms = self.problem.costs, ~self.rivals.settled
         nats = round_nats(plan.pulls, costs, self.stats, open_arms, self.growth, self.min_round)
         pulls = np.maximum(np.rint(nats * plan.pulls), 1).astype(np.int64)
-        self._place_stakes(self.ledger.edges, plan, nats, variances / pulls)
+        self._place_stakes(self.ledger.edges, plan, nats, self.rivals.sums(variances / pulls))
         return np.where(self.rivals.settled, 0, pulls)
 
     def tell(self, batch: Stats) -> None:
@@ -125,15 +128,14 @@ class Verify(Learner):
         if self.ledger is None:
             return
         pulled = ~rivals.settled
-        evidence = self.noise[pulled].evidence(
-            self.stakes, rivals.signs[pulled], before[pulled], batch[pulled]
-        )
-        self.ledger.record(self.stakes, rivals.leader, pulled, evidence)
-        tolerance = self.problem.tolerance if self.held_at else 0.0
-        self._certificate(self.ledger, tolerance).settle(self.stats.counts, self.bettors)
-        if not self.held_at:
-            self.proven = rivals.settled
-        self.certified = bool(rivals.settled.all())
+        noise, seen = self.noise[pulled], (rivals.signs[pulled], before[pulled], batch[pulled])
+        step = max(_EVIDENCE_AT_ONCE // len(pulled), 1)
+        for first in range(0, len(self.stakes), step):
+            if (stakes := self.stakes[first : first + step]).any():
+                evidence = noise.evidence(stakes, *seen)
+                self.ledger.record(stakes, rivals.leader, pulled, evidence, first)
+        self._settle(self.ledger, self.stats.counts)
+        self.ledger.close(rivals.leader, pulled & rivals.settled)
 
     def retarget(self, tolerance: float) -> bool:
         if self.held_at and tolerance < self.problem.tolerance:
@@ -143,10 +145,10 @@ class Verify(Learner):
         return True
 
     def best(self, seen: Stats) -> Mask:
-        return self.rivals.leader if self.held_at else self._empirical_best(seen)
+        return self.rivals.leader if self.held_at else self._empirical_best(self.estimates(seen))
 
     def radii(self, seen: Stats) -> Floats:
-        return self.noise.radii(seen, _RADII_SHARE * self.problem.delta)
+        return self.noise.radii(seen, RADII_SHARE * self.problem.delta)
 
     def gap_bound(self, decision: Mask, seen: Stats) -> float:
         bound = super().gap_bound(decision, seen)
@@ -164,10 +166,10 @@ class Verify(Learner):
         rivals, stats, tolerance = self.rivals, self.stats, self.problem.tolerance
         if self.certified:
             return 0
-        if self.ledger is None or not len(rivals.masks):
+        if self.ledger is None or not rivals.count:
             return None
         gaps, errors = self._known_gaps(tolerance)
-        capitals = self._certificate(self.ledger, tolerance).capitals(rivals.masks)
+        capitals = self._certificate(self.ledger, tolerance).known_capitals()
         lacking = np.maximum(self.ledger.threshold - log_total(capitals), 0)
         open_pulls = int(stats.counts[~rivals.settled].sum())
         return further_pulls(lacking, gaps, errors, open_pulls, self.growth)
@@ -191,6 +193,12 @@ class Verify(Learner):
         self.regret, self.usable = state["regret"], state["usable"]
         self.stakes, self.bettors = state["stakes"], state["bettors"]
 
+    def upgraded(self, state: Mapping[str, Any], version: int) -> Mapping[str, Any]:
+        if version != 1:
+            return super().upgraded(state, version)
+        ledger = state["ledger"] and Ledger.upgraded(state["ledger"])
+        return {**state, "rivals": Rivals.upgraded(state["rivals"]), "ledger": ledger}
+
     def __copy__(self) -> Self:
         """Keep the settled arms as they are now, for a result that names its doubts later."""
         twin = object.__new__(type(self))
@@ -205,27 +213,47 @@ class Verify(Learner):
 
     def _known_gaps(self, tolerance: float) -> tuple[Floats, Floats]:
         """Return each known rival's estimated gap plus `tolerance`, and its standard error."""
-        flips, stats = self.rivals.flips, self.stats
-        gaps = flips @ (self.rivals.signs * stats.means) + tolerance
-        return gaps, np.sqrt(flips @ (self._variances() / stats.counts))
+        errors = self.rivals.sums(self._variances() / self.stats.counts)
+        return self.rivals.gaps(self.stats.means) + tolerance, np.sqrt(errors)
+
+    def _steering(self) -> tuple[Floats, int]:
+        """Return the estimates that choose the leader, and the pulls that they rest on."""
+        return self.stats.means, self.stats.pulls
+
+    def _radii_suffice(self) -> bool:
+        """Whether the radii certify the leader. Any decision that says no saves the proof."""
+        oracle, leader, tolerance = self.problem.oracle, self.rivals.leader, self.problem.tolerance
+        weights = self._against(leader, self.stats)
+        if weights is None or (self.rivals.gaps(weights) < -tolerance).any():
+            return False
+        if oracle.exact_is_dear and lead(weights, oracle.good_leader(weights), leader) > tolerance:
+            return False
+        return oracle.lead_bound(weights, leader) <= tolerance
+
+    def _settle(self, ledger: Ledger, counts: Ints) -> None:
+        """Settle the arms that the ledger is enough for, and certify once all are."""
+        tolerance = self.problem.tolerance if self.held_at else 0.0
+        self._certificate(ledger, tolerance).settle(counts, self.bettors)
+        if not self.held_at:
+            self.proven = self.rivals.settled
+        self.certified = bool(self.rivals.settled.all())
 
     def _certificate(self, ledger: Ledger, tolerance: float) -> Certificate:
         return Certificate(self.problem.oracle, ledger, self.rivals, tolerance)
 
-    def _empirical_best(self, seen: Stats) -> Mask:
-        best = self.problem.oracle.argmax_forced(seen.means, *self.rivals.forcing)
-        return self.rivals.leader if best is None else best
+    def _empirical_best(self, means: Floats) -> Mask:
+        return self.rivals.best(self.problem.oracle, means)
 
     def _choose_leader(self) -> None:
         """Follow the empirical best, unless a held leader still has a fair chance."""
-        rivals, stats = self.rivals, self.stats
-        best = self._empirical_best(stats)
+        rivals, (means, pulls) = self.rivals, self._steering()
+        best = self._empirical_best(means)
         if self.held_at:
-            behind = lead(stats.means, best, rivals.leader) > _LET_GO * self.problem.tolerance
-            if not behind and stats.pulls < _PATIENCE * self.held_at:
+            behind = lead(means, best, rivals.leader) > _LET_GO * self.problem.tolerance
+            if not behind and pulls < _PATIENCE * self.held_at:
                 return
             self._let_go()
-            best = self._empirical_best(stats)
+            best = self._empirical_best(means)
         if (best != rivals.leader).any():
             rivals.follow(best)
             if self.ledger is not None:
@@ -238,12 +266,18 @@ class Verify(Learner):
 
     def _next_threshold(self) -> float:
         """Spend a share of delta on a new ledger, and return the log-evidence that refutes."""
-        first = _FIRST_LEDGER if self.problem.tolerance else _ONLY_LEDGER
-        part = _LATER_LEDGER if self.delta_spent else first
-        share = (1 - _RADII_SHARE - self.delta_spent) * part
+        first = FIRST_LEDGER if self.problem.tolerance else ONLY_LEDGER
+        return self._spend(LATER_LEDGER if self.delta_spent else first)
+
+    def _spend(self, part: float) -> float:
+        """Take `part` of the delta that is left, and return minus the log of that level."""
+        share = (1 - RADII_SHARE - self.delta_spent) * part
         share = max(share, np.finfo(float).tiny)
         self.delta_spent += share
         return float(-np.log(self.problem.delta) - np.log(share))
+
+    def _plan(self, planner: Planner) -> Plan:
+        return planner.plan(_VERIFYING, self.usable) if self.held_at else self._explore(planner)
 
     def _explore(self, planner: Planner) -> Plan:
         """Plan for a leader that may change. Hold it if it looks good enough, and that pays."""
@@ -256,16 +290,16 @@ class Verify(Learner):
         caution = _EXPLORING if error < _IN_REACH * tolerance else _VERIFYING
         plan = planner.plan(caution, self.usable)
         if self.regret <= _HOLD * tolerance and plan.finest <= _IN_REACH * tolerance:
-            self.held_at = self.stats.pulls
+            self.held_at = self._steering()[1]
         return plan
 
-    def _place_stakes(self, edges: Floats, plan: Plan, nats: float, spreads: Floats) -> None:
-        """Fix the stakes of a round, in which each arm's mean has the variance `spreads`."""
+    def _place_stakes(self, edges: Floats, plan: Plan, nats: float, variances: Floats) -> None:
+        """Fix the stakes of a round, which measures each known rival's gap with `variances`."""
         gains = edges if self.held_at else edges - self.problem.tolerance - self.regret
         gaps, errors = self._known_gaps(self.usable)
         self.stakes = np.minimum(
             planned_stakes(edges, gains, plan.finest, nats),
-            safe_stakes(edges, gaps, errors, self.rivals.flips @ spreads),
+            safe_stakes(edges, gaps, errors, variances),
         )
         least = min(plan.finest / _BETTORS_BELOW, edges[-1])
         most = _BETTORS_ABOVE * plan.widest + _BETTORS_TOLERANCES * self.problem.tolerance

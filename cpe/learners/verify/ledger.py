@@ -21,16 +21,18 @@ class Ledger:
     Attributes:
         edges: The gap, tolerance included, that each bettor's stakes are sized for.
         priors: The log of each bettor's starting capital. The capitals sum to 1.
-        holding: By bettor and arm, the log-evidence against decisions that hold the arm.
-        lacking: The same against decisions that lack it.
+        bases: Each bettor's log-evidence against the empty set of arms.
+        slopes: By bettor and arm, what holding the arm adds to that.
+        turnover: The total size of each bettor's gains and losses, which bounds their rounding.
         streaks: Each bettor's total stake since the leader last changed.
         threshold: The log-evidence that refutes a decision: minus the log of the level.
     """
 
     edges: Floats
     priors: Floats
-    holding: Floats
-    lacking: Floats
+    bases: Floats
+    slopes: Floats
+    turnover: Floats
     streaks: Floats
     threshold: float
 
@@ -43,16 +45,26 @@ class Ledger:
         high = np.log(max(32 * float(sigmas.max()), 16 * tolerance))
         edges = np.exp(np.arange(low, high + step, step))
         shares = _starting_capital(edges, float(np.sqrt(np.mean(sigmas**2))), tolerance)
-        holding, lacking = np.zeros((2, len(edges), len(sigmas)))
-        return cls(edges, np.log(shares), holding, lacking, np.zeros(len(edges)), threshold)
+        return cls.blank(edges, np.log(shares), len(sigmas), threshold)
+
+    @classmethod
+    def blank(cls, edges: Floats, priors: Floats, size: int, threshold: float) -> Ledger:
+        """Return a ledger with no bet yet, for these bettors and `size` arms."""
+        bases, turnover, streaks = np.zeros((3, len(edges)))
+        return cls(edges, priors, bases, np.zeros((len(edges), size)), turnover, streaks, threshold)
 
     def snapshot(self) -> dict[str, Any]:
         """Return the state as plain data. The keys are part of the file format."""
+        bettors = self.turnover > 0
+        slopes = self.slopes[bettors]
+        arms = slopes.any(axis=0)
         return {
             "edges": self.edges,
             "priors": self.priors,
-            "holding": self.holding,
-            "lacking": self.lacking,
+            "bases": self.bases,
+            "sloped": arms,
+            "slopes": slopes[:, arms],
+            "turnover": self.turnover,
             "streaks": self.streaks,
             "threshold": self.threshold,
         }
@@ -60,29 +72,53 @@ class Ledger:
     @classmethod
     def restored(cls, state: Mapping[str, Any]) -> Ledger:
         """Return what `snapshot` described."""
+        slopes = np.zeros((len(state["edges"]), len(state["sloped"])))
+        slopes[np.ix_(state["turnover"] > 0, state["sloped"])] = state["slopes"]
         return cls(
             state["edges"],
             state["priors"],
-            state["holding"],
-            state["lacking"],
+            state["bases"],
+            slopes,
+            state["turnover"],
             state["streaks"],
             state["threshold"],
         )
 
-    def record(self, stakes: Floats, leader: Mask, pulled: Mask, evidence: Floats) -> None:
-        """Add a round's `evidence`, which has a column for each pulled arm."""
-        self.holding[:, pulled & ~leader] += evidence[:, ~leader[pulled]]
-        self.lacking[:, pulled & leader] += evidence[:, leader[pulled]]
-        self.streaks += stakes
+    @classmethod
+    def upgraded(cls, state: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the snapshot of a state of version 1, which has an account for either side."""
+        holding, lacking = state["holding"], state["lacking"]
+        ledger = cls.blank(state["edges"], state["priors"], holding.shape[1], state["threshold"])
+        every = np.ones(holding.shape[1], bool)
+        ledger.record(state["streaks"], ~every, every, holding)
+        ledger.record(0 * state["streaks"], every, every, lacking)
+        return ledger.snapshot()
+
+    def record(
+        self, stakes: Floats, leader: Mask, pulled: Mask, evidence: Floats, first: int = 0
+    ) -> None:
+        """Add a round's `evidence`: a column for each pulled arm, a row from bettor `first` on."""
+        bettors, held = slice(first, first + len(stakes)), leader[pulled]
+        self.streaks[bettors] += stakes
+        self.bases[bettors] += evidence @ held.astype(float)
+        self.turnover[bettors] += np.abs(evidence).sum(axis=1)
+        arms = slice(None) if len(held) == len(pulled) else np.flatnonzero(pulled)
+        self.slopes[bettors, arms] += evidence * (1.0 - 2.0 * held)
+
+    def close(self, leader: Mask, arms: Mask) -> None:
+        """Forget the slopes of `arms`. The ledger then only speaks of rivals that agree on them."""
+        if arms.any():
+            betting = self.turnover > 0
+            self.bases[betting] += self.slopes[np.ix_(betting, arms & leader)].sum(axis=1)
+            self.slopes[np.ix_(betting, arms)] = 0
 
     def linear(self, tolerance: float) -> tuple[Floats, Floats]:
         """Return offsets and slopes: `offsets + slopes @ rival` is each bettor's log-capital.
 
-        The offsets give up what rounding could have added.
+        The offsets give up what rounding could have added. The slopes are the ledger's own.
         """
-        rounding = 1e-13 * (np.abs(self.holding) + np.abs(self.lacking)).sum(axis=1)
-        offsets = self.priors + tolerance * self.streaks + self.lacking.sum(axis=1) - rounding
-        return offsets, self.holding - self.lacking
+        earned = self.bases - 1e-13 * self.turnover
+        return self.priors + tolerance * self.streaks + earned, self.slopes
 
 
 def log_total(logs: Floats) -> Floats:

@@ -31,12 +31,11 @@ def settled_at_random(space, seed, tolerance):
     rivals = Rivals.none(oracle.size)
     rivals.follow(rows[rng.integers(len(rows))])
     rivals.add(list(rows[rng.integers(len(rows), size=rng.integers(3))]))
-    holding, lacking = np.zeros((2, BETTORS, oracle.size))
     priors = np.log(rng.dirichlet(np.ones(BETTORS)))
-    ledger = Ledger(np.ones(BETTORS), priors, holding, lacking, np.zeros(BETTORS), 3.0)
+    ledger = Ledger.blank(np.ones(BETTORS), priors, oracle.size, 3.0)
     logs = np.tile(priors, (len(rows), 1))
     for leader, mean in [(rows[rng.integers(len(rows))], 0.0), (rivals.leader, 1.5)]:
-        stakes, evidence = rng.uniform(size=BETTORS), rng.normal(mean, 1.5, holding.shape)
+        stakes, evidence = rng.uniform(size=BETTORS), rng.normal(mean, 1.5, ledger.slopes.shape)
         ledger.streaks[:] = 0
         ledger.record(stakes, leader, np.ones(oracle.size, bool), evidence)
         logs += (rows != leader) @ evidence.T
