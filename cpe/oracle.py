@@ -69,7 +69,7 @@ class Oracle:
 
     def provides(self, shortcut: str) -> bool:
         """Whether the space has its own version of `shortcut`."""
-        return hasattr(DecisionSpace, shortcut) and self.space.provides(shortcut)
+        return self.space.provides(shortcut)
 
     @property
     def bounds_in_bulk(self) -> bool:

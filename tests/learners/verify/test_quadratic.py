@@ -27,8 +27,7 @@ def random_ledger(rng, rows, leader):
     """Return a ledger after three rounds, its last stakes, and the log-capitals by definition."""
     size = rows.shape[1]
     priors = np.log(rng.dirichlet(np.ones(BETTORS)))
-    accounts = np.zeros((2, BETTORS, size))
-    linear = Ledger(np.ones(BETTORS), priors, *accounts, np.zeros(BETTORS), THRESHOLD)
+    linear = Ledger.blank(np.ones(BETTORS), priors, size, THRESHOLD)
     ledger, logs = QuadraticLedger.over(linear), np.tile(priors, (len(rows), 1))
     for ahead, mean in [(rng.choice(rows), 0.0), (rng.choice(rows), 0.0), (leader, 3.0)]:
         stakes, evidence = rng.uniform(size=BETTORS), rng.normal(mean, 1.0, (BETTORS, size))
