@@ -12,11 +12,11 @@ from cpe.cli.options import Options
 from cpe.data.cells import tidy
 from cpe.data.datasets import NAMES, dataset_path
 from cpe.data.formats.columns import Columns
-from cpe.data.formats.sheets import Layout
+from cpe.data.formats.layout import Layout
 from cpe.data.graphs import Graph, graph_format, read_graph
 from cpe.data.scores import Scores
 from cpe.data.sources import Replay
-from cpe.data.tables import arms_of, read_table
+from cpe.data.tables import arms_of, plain, read_table
 from cpe.errors import Error, InputError
 from cpe.labels import name_some
 from cpe.registry import make_space, space_factory
@@ -159,8 +159,7 @@ class ProblemFile:
         else:
             layout = Layout(**layout_options(self._options))
             table = Columns(self._path, [*(self._options.by or ()), *self._columns], layout)
-            labels = arms_of(table, table.named, self._options.symmetric)[0]
-            arms = [label if len(label) > 1 else label[0] for label in labels]
+            arms = plain(arms_of(table, table.named, self._options.symmetric)[0])
         if name != "groups":
             return arms
         if not isinstance(arms[0], tuple):

@@ -74,8 +74,6 @@ def read_numbers(
         decimal: The decimal mark. By default the first cell that allows only one decides.
         usual_point: Whether `1.234` has a decimal point if no other cell tells.
     """
-    if decimal not in (None, ".", ","):
-        raise InputError(f"decimal must be '.' or ','; got {decimal!r}")
     mark = decimal
     with suppress(TypeError, ValueError):  # A column of plain text needs no look at each cell.
         joined = "\0".join(cells)

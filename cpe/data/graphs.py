@@ -16,8 +16,8 @@ import numpy as np
 
 from cpe.data.cells import read_numbers, tidy
 from cpe.data.formats.columns import Columns
+from cpe.data.formats.layout import Layout
 from cpe.data.formats.networks import MAX_LINKS, PARSERS, Items, Parsed, flag
-from cpe.data.formats.sheets import Layout
 from cpe.data.opening import check_size, decode, extension, read_bytes
 from cpe.errors import DataWarning, InputError
 from cpe.labels import Arms, ByArm, name_some
@@ -97,8 +97,9 @@ def read_graph(
         raise InputError(f"format must be gml, graphml, json, edgelist or table; got {format!r}")
     kind = format or graph_format(path_or_frame)
     name = "the DataFrame" if hasattr(path_or_frame, "columns") else str(path_or_frame)
+    layout = Layout(header, decimal, encoding, sheet)
     if kind == "table":
-        parsed = _parse_table(path_or_frame, arms, value, Layout(header, decimal, encoding, sheet))
+        parsed = _parse_table(path_or_frame, arms, value, layout)
     else:
         data = read_bytes(path_or_frame, MAX_BYTES)
         declared = re.match(rb"(?i)<\?xml[^>]*encoding=[\"']((?!utf)[\w.-]+)", data[:200])
@@ -157,8 +158,8 @@ def _identities(items: Items, part: str) -> list[Any]:
             raise InputError(f"{items.place(at)}: {needs}")
         try:
             ids.append(int(node) if isinstance(node, float) and node.is_integer() else tidy(node))
-        except RecursionError:
-            raise InputError(f"{items.place(at)}: the {part} has too deep a nesting") from None
+        except (RecursionError, InputError):
+            raise InputError(f"{items.place(at)}: the {part} must be text or a number") from None
     return ids
 
 

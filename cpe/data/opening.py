@@ -17,6 +17,8 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 ZIP = b"PK\x03\x04"
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_GARBLED = 0.1
+"""The mess, as charset-normalizer scores it, from which Windows-1252 is another script misread."""
 _UNREADABLE = {
     b"\xd0\xcf\x11\xe0": "an xls workbook, or one with a password",
     b"SQLite format": "an SQLite database",
@@ -78,13 +80,17 @@ def decode(name: Any, data: bytes, encoding: str | None) -> str:
     """Return a file's text, with plain line ends."""
     from charset_normalizer import from_bytes
 
-    with blaming(f"{name} cannot be read with the encoding {encoding!r}"):
-        found = (
-            data.decode(encoding) if encoding else from_bytes(data, cp_isolation=_ENCODINGS).best()
-        )
-    if found is None:
-        raise InputError(f"{name} is neither Unicode nor Windows-1252 text; give its encoding")
-    text = str(found).lstrip("\ufeff").rstrip("\0\x1a")
+    if encoding:
+        with blaming(f"{name} cannot be read with the encoding {encoding!r}"):
+            text = data.decode(encoding)
+    else:
+        # Not `best()`, which takes sound UTF-8 with labels such as € or ✓ for Windows-1252.
+        fits = from_bytes(data, cp_isolation=_ENCODINGS, threshold=2)
+        fit = min(fits, key=lambda fit: fit.encoding != "utf_8", default=None)
+        if fit is None or (fit.encoding == "cp1252" and fit.chaos >= _GARBLED):
+            raise InputError(f"{name} is neither Unicode nor Windows-1252 text; give its encoding")
+        text = str(fit)
+    text = text.lstrip("\ufeff").rstrip("\0\x1a")
     if not text or text.isspace():
         raise InputError(f"{name} is empty")
     return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -14,14 +14,14 @@ import numpy as np
 from cpe.arrays import Floats, Ints
 from cpe.data.cells import is_text
 from cpe.data.formats.columns import Columns
-from cpe.data.formats.sheets import Layout
+from cpe.data.formats.layout import Layout
 from cpe.data.scores import Scores
 from cpe.data.sources import Replay
 from cpe.errors import DataWarning, InputError
 from cpe.labels import Decision, name_some
 
 _FEWEST_IDS = 5
-"""A first column of fewer rising whole numbers than this may well hold an arm's scores."""
+"""A first column of fewer distinct whole numbers than this may well hold an arm's scores."""
 
 
 def read_table(
@@ -69,7 +69,7 @@ def read_table(
 
     Raises:
         InputError: The file cannot be read or is ambiguous. The message gives the line.
-        TooLargeError: It has over 250 MB, uncompressed, or 10 million lines.
+        TooLargeError: It has over 250 MB, uncompressed, 10 million lines or 125 million cells.
 
     Examples:
         >>> import cpe
@@ -80,58 +80,49 @@ def read_table(
     """
     names, groups, keys = _listed(arms), _listed(by), _listed(case)
     if wide and (value is not None or symmetric):
-        raise InputError(
-            "each arm of a wide table has its own column; leave out value and symmetric"
-        )
+        raise InputError("each arm has its own column if wide; leave out value and symmetric")
     if not wide and (value is None or not names):
         raise InputError(
             f"arms and value must name the columns of labels and of measurements; got {arms!r} "
             f"and {value!r}. If each arm has a column of its own, give wide=True"
         )
     if symmetric and (len(names) < 2 or groups):
-        raise InputError(
-            f"symmetric needs the two columns of an edge's ends, and no by; got {arms!r}"
-        )
-    wanted = [*keys, *groups, *names, *([] if wide else [value])]
-    table = Columns(
-        path_or_frame, wanted, Layout(header, decimal, encoding, sheet), wide and not names
-    )
+        raise InputError(f"symmetric needs the columns of an edge's ends, and no by; got {arms!r}")
+    labelled, numeric = ([*keys, *groups], names) if wide else ([*keys, *groups, *names], [value])
+    layout = Layout(header, decimal, encoding, sheet)
+    table = Columns(path_or_frame, labelled + numeric, layout, not numeric, len(labelled))
     cases, case_codes = table.labels(table.named[: len(keys)], alike=False)
+    labels, codes = arms_of(table, table.named[len(keys) : len(labelled)], symmetric)
     if wide:
-        subjects, codes = table.labels(table.named[len(keys) : len(keys) + len(groups)])
-        columns = table.named[len(keys) + len(groups) :] or _arm_columns(table, bool(keys))
-        grid = np.column_stack([table.numbers(at) for at in columns])
+        titles, grid = _arm_columns(table, table.named[len(labelled) :], bool(keys))
         table.check_totals(cases, case_codes, grid[:, 0])
-        labels = [(*subject, table.title(at)) for subject in subjects for at in columns]
-        codes, values = (
-            (codes[:, None] * len(columns) + np.arange(len(columns))).ravel(),
-            grid.ravel(),
-        )
+        labels = [(*group, title) for group in labels for title in titles]
+        codes = np.add.outer(codes * len(titles), range(len(titles))).ravel()
+        if not keys:
+            cases, case_codes = [(row,) for row in table.rows], np.arange(len(table))
     else:
-        labels, codes = arms_of(table, table.named[len(keys) : -1], symmetric)
-        table.check_totals(labels, codes, values := table.numbers(table.named[-1]))
-    labels, per_row = _plain(labels), len(values) // len(table)
-    if not keys:
-        cases, case_codes = [(row,) for row in table.rows] if wide else [], np.arange(len(table))
-    kept = np.flatnonzero(~np.isnan(values))
-    kept = kept[np.argsort(case_codes[kept // per_row], kind="stable")] if keys else kept
+        grid = table.numbers(table.named[-1])[:, None]
+        table.check_totals(labels, codes, grid[:, 0])
+
+    # Each arm's cells, as positions in the flat grid, in the order of their cases.
+    kept, width = np.flatnonzero(~np.isnan(grid)), grid.shape[1]
+    kept = kept[np.argsort(case_codes[kept // width], kind="stable")]
     kept = kept[np.argsort(codes[kept].astype(np.min_scalar_type(len(labels))), kind="stable")]
     parts = np.split(kept, np.cumsum(np.bincount(codes[kept], minlength=len(labels)))[:-1])
-    rows = {arm: part for arm, part in zip(labels, parts, strict=True) if len(part)}
-    _report_gaps(table, values, [arm for arm in labels if arm not in rows], wide)
-    logs = {arm: values[part] for arm, part in rows.items()}
+    cells = {arm: part for arm, part in zip(plain(labels), parts, strict=True) if len(part)}
+    _report_gaps(table, grid, [arm for arm in plain(labels) if arm not in cells], wide)
+    logs = {arm: grid.ravel()[part] for arm, part in cells.items()}
     if not (wide or keys):
-        return Replay(logs, seed, skipped=len(values) - len(kept))
-    cases, positions = _plain(cases), [case_codes[part // per_row] for part in rows.values()]
-    for (arm, part), listed in zip(rows.items(), positions, strict=True):
+        return Replay(logs, seed, skipped=grid.size - len(kept))
+    cases, positions = plain(cases), [case_codes[part // width] for part in cells.values()]
+    for (arm, part), listed in zip(cells.items(), positions, strict=True):
         for at in np.flatnonzero(np.diff(listed) == 0) + 1:
             raise InputError(
-                f"{table.place(part[at] // per_row)}: arm {arm!r} has the case "
-                f"{cases[listed[at]]!r} twice; keep one value, or add to case the column that "
-                "tells them apart"
+                f"{table.place(part[at] // width)}: arm {arm!r} has the case {cases[listed[at]]!r} "
+                "twice; keep one value, or add to case the column that tells them apart"
             )
     scores = Scores.from_positions(logs, cases, positions, seed)
-    scores.skipped = len(values) - len(kept)
+    scores.skipped = grid.size - len(kept)
     return scores
 
 
@@ -211,33 +202,35 @@ def _listed(names: Any) -> list[Any]:
     return list(names)
 
 
-def _plain(labels: list[Any]) -> list[Any]:
+def plain(labels: list[Any]) -> list[Any]:
+    """Return tuples of labels as arms or cases: that of a single column is no tuple."""
     return [label if len(label) > 1 else label[0] for label in labels]
 
 
-def _arm_columns(table: Columns, has_ids: bool) -> list[int]:
-    """Return a wide table's columns of scores."""
-    columns = [at for at in table.rest if not is_text(table.cells(at))]
-    if not has_ids and columns[:1] == [0] and len(table) >= _FEWEST_IDS:
-        first = table.numbers(0)
-        if not (first % 1).any() and len(set(first)) == len(first):
-            message = (
-                f"{table.name}: column {table.title(columns.pop(0))!r} seems to hold ids, and is "
-                "left out; name it as case, or among arms"
-            )
-            warnings.warn(message, DataWarning, stacklevel=3)
-    if not (titles := [table.title(at) for at in columns]):
+def _arm_columns(table: Columns, named: list[int], has_ids: bool) -> tuple[list[Any], Floats]:
+    """Return the names and values of a wide table's arms."""
+    if not (columns := named or [at for at in table.rest if not is_text(table.cells(at))]):
         raise InputError(f"{table.name} has no column of numbers, which each arm needs")
+    titles = [table.title(at) for at in columns]
     if twice := [title for title, count in Counter(titles).items() if count > 1]:
         raise InputError(f"{table.name}: several columns are named {twice[0]!r}; rename them")
-    return columns
+    try:
+        grid = np.column_stack([table.numbers(at) for at in columns])
+    except InputError as error:
+        raise InputError(f"{error}. If that column is no arm, give case, or arms") from None
+    ids = not (grid[:, 0] % 1).any() and len(set(grid[:, 0])) == len(grid) >= _FEWEST_IDS
+    if ids and len(columns) > 1 and columns[0] == 0 and not (named or has_ids):
+        message = f"column {titles[0]!r} seems to hold ids, and is left out; give case, or arms"
+        warnings.warn(f"{table.name}: {message}", DataWarning, stacklevel=3)
+        return titles[1:], grid[:, 1:].copy()
+    return titles, grid
 
 
-def _report_gaps(table: Columns, values: Floats, lost: list[Any], wide: bool) -> None:
-    if (empty := np.isnan(values)).all():
+def _report_gaps(table: Columns, grid: Floats, lost: list[Any], wide: bool) -> None:
+    if (empty := np.isnan(grid)).all():
         raise InputError(f"{table.name} has no values; all their cells are empty")
     if lost or (empty.any() and not wide):
-        place = table.place(np.argmax(empty) // (len(values) // len(table)))
+        place = table.place(np.argwhere(empty)[0, 0])
         message = f"{place}: skipped an empty value ({empty.sum():,} in all)"
         if lost:
             message += f"; left out, for lack of any value: {name_some(lost)}"

@@ -160,3 +160,18 @@ def test_the_demo_shows_the_true_optima_with_no_extra(run, monkeypatch):
     for example in run("demo --json").json:
         assert [one["algorithm"] for one in example["results"]] == ["verify", "gabillon", "clucb"]
     assert "plot extra" in run(f"complexity {TREE} --plot a.png").err
+
+
+@pytest.mark.parametrize(
+    "text, options",
+    [
+        ("id,topic,a,b\nq1,x,1,0\nq2,x,1,\nq3,x,0,0\n", "--wide --case id"),
+        ("id,topic,a,b,c\nq1,x,1,0,1\nq2,x,1,,1\nq3,x,0,0,1\n", "--wide --arms a,b --by topic"),
+        ("id,m,v\nq1,a,1\nq2,a,1\nq3,a,0\nq1,b,0\nq3,b,0\n", "--arms m --value v --case id"),
+    ],
+)
+def test_tables_of_scores_are_read(run, text, options):
+    Path("scores.csv").write_text(text)
+    outcome = run(f"complexity scores.csv --space top_k --k 1 {options}")
+    assert (outcome.code, outcome.err) == (0, "")
+    assert "Read 5 values of 2 arms." in outcome.out

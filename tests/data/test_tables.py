@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cpe
-from cpe.data.formats import sheets
+from cpe.data.formats import layout, sheets
 
 CLEAN = "from,to,ms\nZürich,NA,1.5\n007,NA,1234.25\nZürich,NA,2.5\nNew York,007,-3\n"
 MEANS = {("Zürich", "NA"): 2.0, ("007", "NA"): 1234.25, ("New York", "007"): -3.0}
@@ -115,8 +115,8 @@ def test_empty_values_are_skipped_and_counted(read):
         ("from;to;delay\na;b;1\n", "no column 'ms'; .* 'from', 'to', 'delay'"),
         ("from,to,ms,ms\na,b,1,2\n", "columns 3 and 4"),
         (CLEAN + "a,b,fast\n", "line 6, column 'ms': 'fast' is not a finite"),
-        (CLEAN + "a,b,inf\n", "line 6.*'inf'"),
-        (CLEAN + "a,b,1e999\n", "line 6.*'1e999'"),
+        (CLEAN + "a,b,inf\n", "line 6.*inf.* not a finite"),
+        (CLEAN + "a,b,1e999\n", "line 6.* not a finite"),
         (CLEAN + "a,b,1_0\n", "line 6.*'1_0'"),
         (CLEAN + "a,b,2²\n", "line 6.*'2²'"),
         (CLEAN + "a,b,#DIV/0!\n", "line 6.*DIV"),
@@ -196,7 +196,7 @@ def test_a_frame_keeps_its_labels_types():
 
 def test_sizes_are_refused_before_parsing(read, monkeypatch):
     monkeypatch.setattr(sheets, "MAX_BYTES", 10_000)
-    monkeypatch.setattr(sheets, "MAX_LINES", 100)
+    monkeypatch.setattr(layout, "MAX_LINES", 100)
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as book:
         book.writestr("xl/sharedStrings.xml", bytes(10_001))

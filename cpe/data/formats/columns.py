@@ -13,7 +13,8 @@ import numpy as np
 
 from cpe.arrays import Floats, Ints
 from cpe.data.cells import find_names, is_text, read_numbers, tidy, unshield
-from cpe.data.formats.sheets import Layout, open_sheet
+from cpe.data.formats.layout import Layout
+from cpe.data.formats.sheets import open_sheet
 from cpe.errors import DataWarning, InputError
 from cpe.labels import name_some
 
@@ -29,6 +30,7 @@ class Columns:
         names: The columns that it must have.
         layout: What the user says of the file.
         rest: Columns to read too if it has them, or True for all.
+        labels: How many of these columns come before those of numbers, if that is known.
 
     Attributes:
         name: The source's name, for messages.
@@ -37,7 +39,14 @@ class Columns:
         rows: The rows' numbers, from 0.
     """
 
-    def __init__(self, source: Any, names: Sequence[Any], layout: Layout, rest: Any = ()) -> None:
+    def __init__(
+        self,
+        source: Any,
+        names: Sequence[Any],
+        layout: Layout,
+        rest: Any = (),
+        labels: int | None = None,
+    ) -> None:
         self._sheet = sheet = open_sheet(source, names, layout)
         self._decimal, self._typed = layout.decimal, hasattr(source, "columns")
         self.name = "the DataFrame" if self._typed else str(source)
@@ -52,7 +61,8 @@ class Columns:
             raise InputError(f"each option must name different columns; got {name_some(names)}")
         spare = find_names(sheet.header if rest is True else rest or (), sheet.header)
         self.rest = sorted(at for at in set().union(*spare) - {*self.named} if self.title(at) != "")
-        self._frame = frame = sheet.load(used := self.named + self.rest)
+        used = self.named + self.rest
+        self._frame = frame = sheet.load(used, [] if labels is None else used[labels:])
         if len(idle := self._idle_rows(used)):
             self._frame = frame.drop(idle)
         self.rows = self._frame.index - frame.index.min()
@@ -72,12 +82,8 @@ class Columns:
 
     def cells(self, column: int) -> list[Any]:
         """Return a column's cells as they are, with "" for those that are missing."""
-        cells = self._frame[column]
-        return list(
-            (
-                cells if self._sheet.delimiter else cells.astype(object).where(cells.notna(), "")
-            ).to_numpy()
-        )
+        cells: list[Any] = self._frame[column].astype(object).to_numpy(na_value="").tolist()
+        return cells
 
     def numbers(self, column: int) -> Floats:
         """Return a column's values, with NaN for empty cells."""
@@ -129,14 +135,14 @@ class Columns:
             name = str(self._sheet.header[at]).strip()
             spare = ("", name) if is_text([name]) else ("",)
             cells = frame[at].iloc[rows]
-            listed = cells.unique() if self._sheet.delimiter else cells.tolist()
+            listed = cells.unique() if self._sheet.delimiter else cells.tolist()  # perhaps lists
             texts = {cell for cell in listed if isinstance(cell, str)}
             blank = cells.isin([text for text in texts if text.strip("\ufeff \t\xa0") in spare])
-            rows = rows[blank if self._sheet.delimiter else blank | cells.isna()]
+            rows = rows[blank | cells.isna()]
         if self._sheet.delimiter and used:
-            short = np.flatnonzero(frame[max(used)].to_numpy() == "")
+            short = np.flatnonzero(frame[max(used)].isna())
             starts = frame.iloc[short, 0]
-            rows = np.union1d(rows, short[np.array([*map(_COMMENT.match, starts)], bool)])
+            rows = np.union1d(rows, short[np.array([*map(_COMMENT.match, map(str, starts))], bool)])
         return frame.index[rows]
 
     def _label(self, cell: Any) -> Any:

@@ -1,0 +1,122 @@
+"""Tables in text: CSV and its relatives."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+from cpe.data.formats.layout import (
+    Layout,
+    Row,
+    Sheet,
+    check_shape,
+    find_headers,
+    first_rows,
+)
+from cpe.errors import DataWarning, InputError
+
+# The first that fits wins, and a comma may be a decimal mark, so it comes late.
+_DELIMITERS = ("\t", ";", "|", ",", " ")
+_DECIMAL_COMMA = re.compile(r"-?(0,\d+|\d+,(\d\d?|\d{4,}))")
+
+
+def _text_rows(text: str, delimiter: str) -> Iterator[Row]:
+    """Yield rows with their lines, up to any cell that is too long to matter for a header."""
+    lines = (match[0] for match in re.finditer(".*\n|.+", text))
+    reader, line = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 1
+    try:
+        for row in reader:
+            yield line, row
+            line = reader.line_num + 1
+    except csv.Error:
+        yield line, ["…"]
+
+
+def text_sheet(name: Any, text: str, wanted: Sequence[Any], layout: Layout) -> Sheet:
+    """Return the table under the first delimiter that gives the `wanted` columns."""
+    import pandas as pd
+
+    heads = {mark: first_rows(_text_rows(text, mark)) for mark in _DELIMITERS}
+    [(mark, (header, start, below)), *_] = find_headers(name, heads, wanted, layout).items()
+    body = text.split("\n", start - 1)[-1] if start else ""
+    # Below a first row, one more comma may be a decimal mark. Other delimiters may be padding.
+    sizes = [len(row) + (mark != ",") for _, row in (below[:1] if mark == "," else below)]
+    width = max([len(header), *sizes])
+    check_shape(name, body.count("\n"), width)
+
+    def place(row: int) -> str:
+        rows = islice(_text_rows(body, mark), row, None) if '"' in body else iter(())
+        return f"{name}, line {start - 1 + next(rows, [row + 1])[0]}"
+
+    def too_long(row: int, cells: Any) -> InputError:
+        return InputError(
+            f"{place(row)}: the header has {len(header)} cells but this line has {cells}; "
+            f"put quotes around a cell that holds {mark!r}"
+        )
+
+    def load(columns: list[int], numeric: list[int]) -> Any:
+        shift = _has_row_numbers(name, header, below, columns, mark)
+        kept = {0, *range(len(header) + shift, width), *(at + shift for at in columns)}
+        types = {at: object if at in kept else "S1" for at in range(width)}  # S1 costs no memory.
+        samples = (row[at + shift] for _, row in below for at in numeric if at + shift < len(row))
+        point = layout.decimal or ("," if any(map(_DECIMAL_COMMA.fullmatch, samples)) else None)
+        for at in numeric if point != mark and (point or mark != ";") else ():
+            del types[at + shift]  # Its decimal mark is in no doubt, so pandas reads the numbers.
+        exact = {"float_precision": "round_trip"} if pd.__version__ < "3.1" else {}
+        try:
+            frame = pd.read_csv(
+                io.BytesIO(body.encode(errors="replace")),
+                sep=mark,
+                names=range(width),
+                dtype=types,
+                keep_default_na=False,
+                na_values=[""],
+                decimal="," if point == "," != mark else ".",
+                **exact,
+                skipinitialspace=True,
+                skip_blank_lines=False,
+                low_memory=False,
+            )
+        except ValueError as error:
+            if long := re.search(r"line (\d+), saw (\d+)", str(error)):
+                raise too_long(int(long[1]) - 1, long[2]) from None
+            if open_at := re.search(r"starting at row (\d+)", str(error)):
+                raise InputError(f'{place(int(open_at[1]))}: a quote (") is never closed') from None
+            raise InputError(f"{name} cannot be read as a table: {error}") from None
+        if not isinstance(frame.index, pd.RangeIndex):  # which took a first row's extra cells
+            raise too_long(0, "more")
+        for at in range(len(header) + shift, width):
+            for row, cell in frame[at].dropna().items():
+                if cell.strip() and not str(frame[0][row]).startswith("#"):
+                    raise too_long(row, at + 1)
+        return frame.set_axis(range(-shift, width - shift), axis=1)
+
+    return Sheet(header, load, place, mark)
+
+
+def _has_row_numbers(
+    name: Any, header: Sequence[Any], below: list[Row], columns: list[int], mark: str
+) -> bool:
+    """Whether each row starts with a number that the header leaves out, as R writes them."""
+    rows = [row for _, row in below if len(row) == len(header) + 1 and row[0].isdecimal()]
+    if not rows or len({row[0] for row in rows}) < len(below):
+        return False
+    counts = all(row[0] == str(at + (rows[0][0] == "1")) for at, row in enumerate(rows))
+    if any(row[-1] for row in rows):
+        shift = counts or mark != ","
+    elif counts and len(header) - 1 not in columns:  # Or else each row ends with a delimiter.
+        shift = 0 in columns
+    else:
+        return False
+    if counts and (mark == "," or not any(row[-1] for row in rows)):
+        message = (
+            f"{name}: the rows have one cell more than the header, and the "
+            f"{'first' if shift else 'last'} is passed over; name that column to be sure"
+        )
+        warnings.warn(message, DataWarning, stacklevel=5)
+    return shift

@@ -1,0 +1,126 @@
+"""What all formats of tables share: their limits, and finding the user's named columns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import compress, islice
+from operator import not_
+from typing import Any, TypeAlias
+
+from cpe.data.cells import find_names
+from cpe.data.opening import check_size
+from cpe.errors import InputError
+from cpe.labels import name_some
+
+MAX_LINES = 10_000_000
+MAX_CELLS = 125_000_000
+HEADER_WITHIN = 100
+
+Row: TypeAlias = tuple[int, Sequence[Any]]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What a user may say of a file where it does not speak for itself. See `read_table`."""
+
+    header: Sequence[str] | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"decimal must be '.' or ','; got {self.decimal!r}")
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A header and the rows below it.
+
+    Attributes:
+        header: The columns' names.
+        load: Given the positions of some columns, and of those among them that hold numbers,
+            returns a DataFrame with at least those columns, by position.
+        place: Names the file and line of a row, given its index in that DataFrame.
+        delimiter: That of text, and None for other formats.
+        merged: The column, first row and last row of each of a workbook's merged cells.
+    """
+
+    header: Sequence[Any]
+    load: Callable[[list[int], list[int]], Any]
+    place: Callable[[int], str]
+    delimiter: str | None = None
+    merged: Sequence[tuple[int, int, int]] = ()
+
+
+def check_shape(name: Any, lines: int, width: int) -> None:
+    """Refuse a table with too many lines or cells."""
+    check_size(name, lines, MAX_LINES, "lines")
+    check_size(name, lines * width, MAX_CELLS, "cells")
+
+
+def _nonblank(row: Sequence[Any]) -> list[Any]:
+    return [cell for cell in row if cell is not None and str(cell).strip()]
+
+
+def first_rows(rows: Iterator[Row]) -> list[Row]:
+    """Return the first rows that are not empty."""
+    return list(
+        islice(
+            (row for row in islice(rows, HEADER_WITHIN**2) if _nonblank(row[1])), HEADER_WITHIN + 1
+        )
+    )
+
+
+def find_headers(
+    name: Any, heads: dict[str, list[Row]], wanted: Sequence[Any], layout: Layout
+) -> dict[str, tuple[Sequence[Any], int, list[Row]]]:
+    """Return the header, first line and first rows under each reading that has the columns."""
+    found: dict[str, tuple[Sequence[Any], int, list[Row]]] = {}
+    nearest: tuple[int, int, Sequence[Any]] = (0, 0, ())
+    for key, head in heads.items():
+        for at, (_, row) in enumerate(head):
+            below = head[at if layout.header else at + 1 :]
+            if str(row[0]).startswith("#"):
+                if layout.header:
+                    continue
+                if row[0] == "#" and key == " " and below and len(below[0][1]) < len(row):
+                    row = row[1:]  # as numpy.savetxt writes a header
+                elif not any(find_names(wanted, row[:1])):
+                    row = [row[0].lstrip("# "), *row[1:]]
+            if layout.header and len(row) != len(layout.header):
+                break
+            names = layout.header or row
+            hits = sum(map(bool, find_names(wanted, names)))
+            if hits == len(wanted) and (wanted or _spans(names, head[-1][1])):
+                found[key] = (names, below[0][0] if below else 0, below)
+                break
+            # Spaces split any title into many cells, so they need a hit to count.
+            if (score := (hits, len(_nonblank(names)) * (key != " "))) > nearest[:2]:
+                nearest = (*score, _nonblank(names))
+    if found:
+        return found
+    if layout.header and not nearest[2]:
+        count = len(layout.header)
+        raise InputError(f"{name} does not start with a row of {count} cells, as header does")
+    raise missing(name, wanted, nearest[2])
+
+
+def _spans(names: Sequence[Any], last: Sequence[Any]) -> bool:
+    """Whether a row is as wide as the table, which a title is not."""
+    return (
+        min(len(last), len(_nonblank(names))) > 1
+        and len(_nonblank(names)) >= len(_nonblank(last)) - 1
+    )
+
+
+def missing(name: Any, wanted: Sequence[Any], header: Sequence[Any]) -> InputError:
+    """Return the error for a header that lacks some of the wanted columns."""
+    absent = name_some(compress(wanted, map(not_, find_names(wanted, header))))
+    shown = name_some((str(cell).strip()[:40] for cell in header), 20) or "none"
+    return InputError(
+        f"{name} has no column {absent or 'for each arm'}; its columns seem to be {shown}. "
+        "Choose among those, or give header if the file has none. If each arm has a column, give "
+        'wide=True (--wide); for a bare list of links, format="edgelist" (--format edgelist)'
+    )

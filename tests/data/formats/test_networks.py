@@ -1,0 +1,89 @@
+import json
+
+import networkx as nx
+import pytest
+
+import cpe
+
+pytestmark = pytest.mark.filterwarnings("error::cpe.DataWarning")
+
+
+@pytest.mark.parametrize(
+    "name, text",
+    [
+        ("a.txt", "# source target weight\n1 2 5\n2 3 7\n"),
+        ("a.edgelist", "source target weight\n1 2 5\n2 3 7\n"),
+        ("a.edges", "1, 2, 5\n2, 3, 7\n"),
+        ("a.edges", "Source;Target;Weight\n1;2;5,0\n2;3;7\n"),
+        ("a.edges", "1 2\t5\n2 3\t7\n"),
+        ("a.edges", "1\t2 5\n2\t3 7\n"),
+        ("a.edges", "1 2\t{'weight': 5}\n2 3\t{'weight': 7, 'x': 1}\n"),
+    ],
+)
+def test_lists_of_links_read_alike(write, name, text):
+    assert cpe.read_graph(write(text, name), "weight").values == {("1", "2"): 5, ("2", "3"): 7}
+
+
+def test_names_between_tabs_may_have_spaces(write):
+    graph = cpe.read_graph(write("New York\tBoston\nBoston\tSan Jose\n", "a.edgelist"))
+    assert graph.edges == (("New York", "Boston"), ("Boston", "San Jose"))
+
+
+def test_a_snap_file_is_read_with_the_option_that_the_error_names(write):
+    path = write("# Directed graph: toy.txt\n# FromNodeId\tToNodeId\n0\t1\n1\t0\n", "snap.txt")
+    with pytest.raises(cpe.InputError, match='format="edgelist"'):
+        cpe.read_graph(path)
+    graph = cpe.read_graph(path, format="edgelist")
+    assert (graph.edges, graph.directed) == ((("0", "1"), ("1", "0")), True)
+
+
+def test_links_may_state_their_own_direction(write):
+    gephi = "Source,Target,Type\na,b,Directed\nb,a,Directed\n"
+    assert cpe.read_graph(write(gephi)).directed
+    gml = "graph [ directed 1 edge [ source 0 target 1 ] edge [ source 1 target 2 directed 0 ] ]"
+    for path in (write(gephi + "b,c,Undirected\n"), write(gml, "a.gml")):
+        with pytest.raises(cpe.InputError, match="mixes directed and undirected"):
+            cpe.read_graph(path)
+        assert cpe.read_graph(path, directed=True).directed
+
+
+def test_a_multigraph_keeps_its_own_keys(write, tmp_path):
+    values = {("a", "b", 1): 10, ("a", "b", 0): 20, ("b", "c", "fibre"): 3, ("c", "d"): 4}
+    written = nx.MultiGraph((*edge[:2], (*edge, 0)[2], {"w": w}) for edge, w in values.items())
+    write(json.dumps(nx.node_link_data(written, edges="edges")), "a.json")
+    nx.write_gml(written, tmp_path / "a.gml")
+    nx.write_graphml(written, tmp_path / "a.graphml")
+    for path in tmp_path.iterdir():
+        assert cpe.read_graph(path, "w").values == values
+
+
+def test_graphml_from_yed_has_its_drawn_names(write):
+    text = """<graphml xmlns:y="yed"><key id="g" for="node" yfiles.type="nodegraphics"/><graph>
+    <node id="n0"><data key="g"><y:ShapeNode><y:NodeLabel>Oslo</y:NodeLabel></y:ShapeNode></data>
+    </node><node id="n1"/><edge id="e0" source="n0" target="n1"/></graph></graphml>"""
+    assert cpe.read_graph(write(text, "a.graphml")).edges == (("Oslo", "n1"),)
+
+
+def test_thousands_of_defaults_apply_to_thousands_of_nodes(write):
+    keys = "".join(f'<key id="k{at}"><default>{at}</default></key>' for at in range(3000))
+    nodes = "".join(f'<node id="{at}"/>' for at in range(3000))
+    text = f'<graphml>{keys}<graph>{nodes}<edge source="0" target="1"/></graph></graphml>'
+    assert cpe.read_graph(write(text, "a.graphml"), "k7").values == {("0", "1"): 7}
+
+
+DEEP = "[" * 600 + "]" * 600
+
+
+@pytest.mark.parametrize(
+    "name, text",
+    [
+        ("a.edges", "a b {" + "1: 1, " * 200_000 + "}"),
+        ("a.json", f'{{"links": [{{"source": {DEEP}, "target": 1, "w": 1}}]}}'),
+        ("a.json", f'{{"links": [{{"source": 0, "target": 1, "w": {DEEP}}}]}}'),
+        ("a.json", '{"links": [{"source": [{}], "target": 1, "w": 1}]}'),
+    ],
+    ids=["long dict", "deep id", "deep value", "object in an id"],
+)
+def test_outsized_parts_are_refused(write, name, text):
+    with pytest.raises(cpe.Error, match=name):
+        cpe.read_graph(write(text, name), "w")

@@ -1,0 +1,142 @@
+import bz2
+import gzip
+import io
+import lzma
+import re
+import zipfile
+
+import openpyxl
+import pandas as pd
+import polars as pl
+import pytest
+
+import cpe
+from cpe.data.formats import layout
+
+pytestmark = pytest.mark.filterwarnings("error::cpe.DataWarning")
+
+TEXT = "arm,v\n10,0.5\n20,0.7\n"
+MEANS = {"10": 0.5, "20": 0.7}
+LINES = '{"arm": 10, "v": 0.5}\n\n{"v": "0.7", "arm": "20", "more": [1]}\n'
+FRAME = pd.DataFrame({"arm": [10, 20], "v": [0.5, 0.7]})
+
+
+def zipped(parts):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        for name, contents in parts.items():
+            archive.writestr(name, contents)
+    return buffer.getvalue()
+
+
+def workbook(rows, merged=(), result=b"<v />", recalculate=True):
+    """Return a workbook whose formulas are saved with the given result."""
+    book = openpyxl.Workbook()
+    book.calculation.fullCalcOnLoad = recalculate
+    for row in rows:
+        book.active.append(row)
+    for cells in merged:
+        book.active.merge_cells(cells)
+    book.save(buffer := io.BytesIO())
+    with zipfile.ZipFile(buffer) as archive:
+        parts = {name: archive.read(name) for name in archive.namelist()}
+    return zipped({name: re.sub(rb"<v ?/>|<v></v>", result, xml) for name, xml in parts.items()})
+
+
+FILES = {
+    "savetxt.txt": "# arm v n\n10 0.5 30\n20 0.7 40\n",
+    "savetxt.csv": "# arm,v\n10,0.5\n20,0.7\n",
+    "numbered.csv": "#,arm,v\n1,10,0.5\n2,20,0.7\n",
+    "r.txt": '"arm" "v"\n"1" "10" 0.5\n"4" "20" 0.7\n',
+    "comments.csv": "arm,v\n# first\n10,0.5\n#second\n20,0.7\n",
+    "percent.csv": "arm,v\n10,50%\n20,70 %\n",
+    "long cell.csv": f'arm,v,note\n10,0.5,"{"so, on " * 30_000}"\n20,0.7,\n',
+    "log.jsonl": LINES,
+    "log.ndjson.gz": gzip.compress(LINES.encode()),
+    "a.csv.zip": zipped({"a.csv": TEXT, "__MACOSX/._a.csv": ""}),
+    "a.csv.bz2": bz2.compress(TEXT.encode()),
+    "a.csv.xz": lzma.compress(TEXT.encode()),
+    "plain.csv.gz": TEXT,
+    "a.parquet": FRAME.to_parquet(),
+    "indexed.parquet": FRAME.set_index("arm").to_parquet(),
+    "formula.xlsx": workbook([["arm", "v"], [10, "=1/2"], [20, 0.7]], result=b"<v>0.5</v>"),
+    "spare formula.xlsx": workbook([["arm", "v", "x"], [10, 0.5, "=B2"], [20, 0.7]]),
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_every_format_reads_alike(write, name):
+    assert cpe.read_table(write(FILES[name], name), "arm", "v").means == MEANS
+
+
+def test_a_polars_frame_keeps_its_labels_types():
+    frame = pl.DataFrame({"arm": [10, 20, 20], "v": [0.5, 0.7, None]})
+    with pytest.warns(cpe.DataWarning, match="row 2"):
+        assert cpe.read_table(frame, "arm", "v").means == {10: 0.5, 20: 0.7}
+
+
+@pytest.mark.parametrize(
+    "text, means, passed",
+    [
+        ("arm,v,note\n0,10,0.5,\n1,20,0.7,\n", MEANS, "first"),
+        ("arm,v\n1,10,0.5\n2,20,0.7\n", MEANS, "first"),
+        ("n,arm,v,note\n1,10,0.5,x,\n2,20,0.7,y,\n", MEANS, "last"),
+    ],
+)
+def test_a_column_with_no_name_is_pointed_out(write, text, means, passed):
+    with pytest.warns(cpe.DataWarning, match=f"the {passed} is passed over"):
+        assert cpe.read_table(write(text), "arm", "v").means == means
+
+
+def test_a_merged_label_covers_its_rows_but_a_merged_value_counts_once(write):
+    path = write(workbook([["arm", "v"], ["a", 1], [None, 3], ["a", None]], ["A2:A3", "B3:B4"]))
+    with pytest.warns(cpe.DataWarning, match="row 4: skipped"):
+        assert cpe.read_table(path, "arm", "v").values["a"].tolist() == [1, 3]
+
+
+def test_a_calculated_zero_is_a_value(write):
+    book = workbook([["arm", "v"], ["a", "=1-1"]], result=b"<v>0</v>", recalculate=False)
+    assert cpe.read_table(write(book), "arm", "v").means == {"a": 0}
+
+
+def test_subtotals_are_named(write):
+    text = "arm,v\na,1\na,2\na Total,3\nb,6\nb Total,6\n"
+    with pytest.warns(cpe.DataWarning, match="line 4: .*'a Total', 'b Total'"):
+        cpe.read_table(write(text), "arm", "v")
+    with pytest.raises(cpe.InputError, match="'Grand Total', 'a Total', 'b Total'"):
+        cpe.read_table(write(text + "Grand Total,9\n"), "arm", "v")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("label", ["€", "✓", "β→γ", "Москва", "ÅÄÖ"])
+def test_unicode_is_never_taken_for_another_encoding(write, label, encoding):
+    for rows in (1, 50):
+        text = "arm,v\n" + f"{label},1\nBern,22\n" * rows
+        assert cpe.read_table(write(text.encode(encoding)), "arm", "v").arms == (label, "Bern")
+
+
+FAULTS = {
+    "zeros.xlsx": (workbook([["arm", "v"], ["a", "=1+1"]], result=b"<v>0</v>"), "recalculate"),
+    "row.xlsx": (workbook([["arm", "v"], ["a", 1], ["=A2", "=B2"]]), "row 3: .*recalculate"),
+    "cyrillic.csv": ("arm,v\nМосква,1\nКазань,2\n".encode("cp1251"), "give its encoding"),
+    "torn.jsonl": (LINES + '{"arm": ', "line 4: not valid JSON"),
+    "lists.jsonl": (LINES + "[1]", "line 4: .*one object a line"),
+    "word.jsonl": (LINES + '{"arm": 1, "v": "x"}', "line 4, column 'v'"),
+    "deep.jsonl": ("[" * 20_000, "nesting"),
+    "two.zip": (zipped({"a.csv": TEXT, "b.csv": TEXT}), "a zip of one file"),
+    "torn.parquet": (FRAME.to_parquet()[:-9], "not a sound Parquet"),
+    "commas.csv": ("arm,v\na,1,5\nb,2,5\n", "line 2: the header has 2 cells"),
+}
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_fault_is_named(write, name):
+    contents, message = FAULTS[name]
+    with pytest.raises(cpe.InputError, match=f"{name}.*{message}"):
+        cpe.read_table(write(contents, name), "arm", "v")
+
+
+@pytest.mark.parametrize("name", ["savetxt.csv", "log.jsonl", "a.parquet", "formula.xlsx"])
+def test_too_many_cells_are_refused(write, monkeypatch, name):
+    monkeypatch.setattr(layout, "MAX_CELLS", 3)
+    with pytest.raises(cpe.TooLargeError, match="3 cells"):
+        cpe.read_table(write(FILES[name], name), "arm", "v")

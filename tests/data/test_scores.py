@@ -1,0 +1,149 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import cpe
+from cpe.data import Scores, read_decisions
+
+pytestmark = pytest.mark.filterwarnings("error::cpe.DataWarning")
+
+WIDE = "id,subject,gpt,llama\nq1,law,1,0\nq2,law,0,\nq3,art,,1\nq4,art,1,1\n"
+CELLS = {
+    ("gpt", "q1"): 1,
+    ("gpt", "q2"): 0,
+    ("gpt", "q4"): 1,
+    ("llama", "q1"): 0,
+    ("llama", "q3"): 1,
+    ("llama", "q4"): 1,
+}
+
+
+def cells(scores):
+    values = scores.values
+    return {
+        (arm, case): value
+        for arm in scores.arms
+        for case, value in zip(scores.cases[arm], values[arm], strict=True)
+    }
+
+
+@given(
+    st.dictionaries(
+        st.tuples(st.sampled_from("abc"), st.integers(0, 3)), st.floats(-9, 9), min_size=1
+    )
+)
+def test_a_mapping_and_a_long_table_keep_every_cell_and_share_equal_cases(values):
+    frame = pd.DataFrame([(*key, value) for key, value in values.items()], columns=[*"aqv"])
+    built = Scores(values)
+    for scores in (
+        built,
+        pickle.loads(pickle.dumps(built)),
+        cpe.read_table(frame, "a", "v", case="q"),
+    ):
+        assert cells(scores) == values == {key: scores(*key) for key in values}
+        for one in scores.cases.values():
+            assert all((one is two) == ({*one} == {*two}) for two in scores.cases.values())
+
+
+def test_a_matrix_has_gaps_and_resamples():
+    scores = Scores.from_matrix([[1, np.nan], [2, 5]], arms=["a", "b"], seed=0)
+    assert cells(scores) == {("a", 0): 1, ("a", 1): 2, ("b", 1): 5}
+    assert {scores("a") for _ in range(30)} == {1, 2}
+    assert cells(scores.complete()) == {("a", 1): 2, ("b", 1): 5}
+
+
+@pytest.mark.parametrize(
+    "call, message",
+    [
+        (lambda: Scores({"a": 1}), r"must be \(arm, case\)"),
+        (lambda: Scores(pd.Series([1, 2], [("a", 1), ("a", 1)])), "case 1 twice"),
+        (lambda: Scores(CELLS)("gpt", "q3"), "no case 'q3'"),
+        (lambda: Scores({("a", 1): 0, ("b", 2): 0}).complete(), "'b' has none of the cases"),
+        (lambda: Scores.from_matrix([1, 2]), "rows of numbers"),
+        (lambda: Scores.from_matrix([[1], [2]], cases="qq"), "twice"),
+    ],
+)
+def test_bad_scores_are_named(call, message):
+    with pytest.raises(cpe.InputError, match=message):
+        call()
+
+
+@pytest.mark.parametrize("mark", ",;\t| ")
+@pytest.mark.parametrize("title", ["", "Scores\n\n"])
+def test_a_wide_table_passes_over_text_and_gaps(write, mark, title):
+    path = write(title + WIDE.replace(",,", ",NA,").replace(",", mark))
+    assert cells(cpe.read_table(path, wide=True, case="id")) == CELLS
+    assert cpe.read_table(path, wide=True).cases == {"gpt": (0, 1, 3), "llama": (0, 2, 3)}
+    assert cpe.read_table(path, ["LLAMA"], wide=True).means == {"llama": 2 / 3}
+
+
+def test_groups_have_their_own_cases(write):
+    scores = cpe.read_table(write(WIDE), wide=True, case="id", by="subject")
+    assert scores.cases["law", "gpt"] == ("q1", "q2")
+    assert cells(scores.complete()) == {
+        (("law", "gpt"), "q1"): 1,
+        (("law", "llama"), "q1"): 0,
+        (("art", "gpt"), "q4"): 1,
+        (("art", "llama"), "q4"): 1,
+    }
+
+
+def test_a_row_of_scores_may_look_like_the_header(write):
+    assert cpe.read_table(write("0,1\n0,1\n1,1\n"), wide=True).means == {"0": 0.5, "1": 1}
+
+
+@pytest.mark.parametrize(
+    "text, message",
+    [
+        ("item,a\n" + "".join(f"{at},1\n" for at in range(9)), "'item' seems to hold ids"),
+        ("a,b\n1,\n1,\n", "lack of any value: 'b'"),
+    ],
+)
+def test_a_column_that_is_left_out_is_named(write, text, message):
+    with pytest.warns(cpe.DataWarning, match=message):
+        assert cpe.read_table(write(text), wide=True).arms == ("a",)
+
+
+@pytest.mark.parametrize(
+    "text, options, message",
+    [
+        (WIDE, {"arms": "arm", "value": "v"}, "wide=True"),
+        (WIDE, {}, "wide=True"),
+        (WIDE, {"wide": True, "value": "gpt"}, "leave out value"),
+        (WIDE + "q1,law,1,1\n", {"wide": True, "case": "id"}, "line 6: .*'q1' twice"),
+        (WIDE + "q5,law,oops,1\n", {"wide": True}, "line 6, column 'gpt': 'oops'"),
+        (WIDE + "Total,,2,2\n", {"wide": True, "case": "id"}, "line 6: .*totals"),
+        (WIDE + "5,law,1,1\n", {"wide": True}, "'q1' is not .* give case, or arms"),
+        ("a,a\n1,2\n", {"wide": True}, "several columns are named 'a'"),
+        ("a,b\nx,y\n", {"wide": True}, "no column of numbers"),
+        ("m,q,v\na,1,0\na,1,1\n", {"arms": "m", "value": "v", "case": "q"}, "line 3: .*twice"),
+    ],
+)
+def test_a_fault_of_a_table_of_scores_is_named(write, text, options, message):
+    with pytest.raises(cpe.InputError, match=message):
+        cpe.read_table(write(text), **options)
+
+
+LOG = "inline,lto,gc,level,ms,cpu\n1,no,g1,2,9.5,0.3\n0,yes,zgc,3,8,0.4\n0,no,g1,2,7,0.5\n"
+
+
+def test_decisions_come_from_flags_and_options(write):
+    assert read_decisions(write(LOG), "ms") == [
+        ({"inline", ("gc", "g1")}, 9.5),
+        ({"lto", ("gc", "zgc")}, 8),
+        ({("gc", "g1")}, 7),
+    ]
+    assert read_decisions(write(LOG), "ms", ["lto", "level"])[1] == ({"lto", ("level", "3")}, 8)
+
+
+def test_decisions_say_what_they_leave_out(write):
+    with pytest.warns(cpe.DataWarning) as caught:
+        assert len(read_decisions(write(LOG + "1,no,g1,3,,0.1\n"), "ms")) == 3
+    assert "'level' is left out" in str(caught[0].message)
+    assert "line 5: skipped" in str(caught[1].message)
+    with pytest.raises(cpe.InputError, match="line 5: column 'lto' is empty"):
+        read_decisions(write(LOG + "1,,g1,3,5,0.1\n"), "ms")
