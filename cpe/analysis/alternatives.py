@@ -10,7 +10,7 @@ import numpy as np
 
 from cpe.analysis.common.inputs import read_means, read_sizes, read_tolerance
 from cpe.analysis.common.timing import GRACE, or_refuse, until
-from cpe.analysis.information.near_rivals import NearRivals
+from cpe.analysis.information.near_rivals import CALLS_PER_ARM, NearRivals
 from cpe.analysis.simplicity.survey import Survey
 from cpe.arrays import Floats, Mask
 from cpe.deadlines import Deadline
@@ -22,9 +22,6 @@ from cpe.space import DecisionSpace
 
 LISTED = 2_000
 """A search that is used many times lists a space of up to this many decisions."""
-
-CALLS_PER_ARM = 20
-"""Such a search gives up its proof after this many calls for each arm."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,9 +99,10 @@ def nearest_alternative(
     unit = float(sigmas.max(initial=0.0)) or 1.0
     with np.errstate(divide="ignore", over="ignore"):
         variances = (sigmas / unit) ** 2 / np.where(sigmas > 0, pulls, 1.0)
-    with or_refuse(deadline.at_least(GRACE), "which decision is best"):
+    grace = deadline.at_least(GRACE)
+    with or_refuse(grace, "which decision is best"):
         question = _Question(oracle, scores, variances, margin, unit)
-    with until(deadline.at_least(GRACE)):
+    with until(grace):
         question.search(math.inf)
     found = question.answer()
     moved = np.where(found.means == scores, given, objective.means(found.means))

@@ -8,11 +8,11 @@ from itertools import permutations
 
 import numpy as np
 
-from cpe.analysis.exchange.covers import Covers, OutOfTime, exchange_keys
+from cpe.analysis.common.timing import or_refuse
+from cpe.analysis.exchange.covers import Covers, exchange_keys
 from cpe.analysis.exchange.neighbours import nearest_first
 from cpe.analysis.exchange.pair_search import is_difference
 from cpe.analysis.exchanges import ExchangeSet, exchange_between
-from cpe.analysis.simplicity.search import chen_gaps
 from cpe.arrays import Ints, Mask
 from cpe.deadlines import Deadline
 from cpe.derived import forcing
@@ -80,9 +80,9 @@ class Needed(ExchangeClass):
 class Swaps(ExchangeClass):
     """The class of a matroid's bases: one arm for another of the same connected component."""
 
-    def __init__(self, oracle: Oracle, deadline: Deadline) -> None:
+    def __init__(self, oracle: Oracle) -> None:
         super().__init__(oracle, 2)
-        self._components = _components(oracle, deadline)
+        self._components = _components(oracle)
 
     def __iter__(self) -> Iterator[ExchangeSet]:
         for component in np.flatnonzero(np.bincount(self._components) > 1):
@@ -100,22 +100,17 @@ class Swaps(ExchangeClass):
         return bool(self._components[add] == self._components[remove])
 
 
-def _components(oracle: Oracle, deadline: Deadline) -> Ints:
+def _components(oracle: Oracle) -> Ints:
     """Mark each arm of a matroid with the first arm of its component.
 
     If the arms on one side of a basis pay their marks to change sides, the flip cost of an arm
     on the other side is the least mark among those that it can be swapped with.
-
-    Raises:
-        OutOfTime: The deadline passed.
     """
     basis, marks = oracle.argmax(np.zeros(oracle.size)), np.arange(oracle.size)
-    while not deadline.passed:
+    while True:
         before = marks
         for signs in (1.0 * basis, -1.0 * ~basis):
-            costs = chen_gaps(oracle, signs * (marks + 1), deadline)
-            if np.isnan(costs).any():
-                raise OutOfTime
+            costs = oracle.flip_costs(signs * (marks + 1))
             marks = np.rint(np.minimum(marks, costs - 1)).astype(np.int64)
         # Arms that shared a mark pool what they found, so that long chains take few rounds.
         np.minimum.at(marks, before, marks.copy())
@@ -123,7 +118,6 @@ def _components(oracle: Oracle, deadline: Deadline) -> Ints:
             marks = marks[marks]
         if (marks == before).all():
             return marks
-    raise OutOfTime
 
 
 class Differences(ExchangeClass):
@@ -138,8 +132,6 @@ class Differences(ExchangeClass):
         free = forcing(oracle.size, None, None)
         for source in oracle.decisions():
             for target in nearest_first(oracle, source, *free, reach=self.width):
-                if target is None:
-                    continue
                 exchange = exchange_between(oracle.arms, source, target)
                 if exchange.width and exchange not in seen:
                     seen.add(exchange)
@@ -152,4 +144,5 @@ class Differences(ExchangeClass):
         )
 
     def _holds(self, add: Mask, remove: Mask) -> bool:
-        return is_difference(self._oracle, add, remove, Deadline(self._time_limit))
+        with or_refuse(Deadline(self._time_limit), "whether the exchange set fits any decision"):
+            return is_difference(self._oracle, add, remove)

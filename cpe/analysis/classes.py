@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cpe.analysis.class_forms import Differences, ExchangeClass, Needed, Swaps
-from cpe.analysis.exchange.covers import Covers, OutOfTime, exchange_keys
+from cpe.analysis.common.timing import GRACE, until
+from cpe.analysis.exchange.covers import Covers, exchange_keys
+from cpe.analysis.exchange.width_search import bound_width
 from cpe.analysis.exchanges import ExchangeSet
 from cpe.analysis.simplicity.survey import FEW, Survey
-from cpe.analysis.widths import bound_width
 from cpe.arrays import Ints
-from cpe.deadlines import Deadline
+from cpe.deadlines import Deadline, check_time
 from cpe.errors import InputError, TooLargeError
 from cpe.labels import Decision
 from cpe.oracle import Oracle
@@ -54,20 +54,20 @@ def exchange_class(space: DecisionSpace, time_limit: float | None = 10) -> Excha
         (9900, True)
     """
     oracle, deadline = Oracle(space), Deadline(time_limit)
-    survey = Survey(oracle)
+    survey, grace = Survey(oracle), deadline.at_least(GRACE)
     if listing := survey.listing(deadline.share(1 / 4), SPELT_OUT):
-        with suppress(OutOfTime):
-            return Needed(oracle, Covers(listing.rows, deadline.share(3 / 4)))
-    low, high = bound_width(survey, deadline, sample=False)
+        with until(deadline.share(3 / 4)):
+            return Needed(oracle, Covers(listing.rows))
+    low, high = bound_width(survey, deadline, grace)
     if low < high:
         raise TooLargeError(
             "a narrowest exchange class needs the exact width, which is out of reach; "
             "cpe.width_bounds(space) bounds it, and cpe.partial_exchange splits any one pair"
         )
     ones = np.ones(oracle.size)
-    if low == 2 and oracle.argmax(ones).sum() == oracle.argmax(-ones).sum():
-        with suppress(OutOfTime):
-            return Swaps(oracle, deadline)
+    with until(deadline):
+        if low == 2 and oracle.argmax(ones).sum() == oracle.argmax(-ones).sum():
+            return Swaps(oracle)
     return Differences(oracle, low, time_limit)
 
 
@@ -112,9 +112,8 @@ def uncovered_pair(
     if isinstance(sets, ExchangeClass) and sets.space is space:
         return None
     if listing := Survey(oracle).listing(deadline, FEW):
-        with suppress(OutOfTime):
-            offered = _offered(oracle, sets, deadline)
-            return _first_uncovered(oracle, Covers(listing.rows, deadline), offered)
+        with until(deadline):
+            return _first_uncovered(oracle, Covers(listing.rows), _offered(oracle, sets))
     raise TooLargeError(
         f"checking an exchange class takes all pairs of up to {FEW:,} decisions, and this space "
         "has too many for the time limit; check a smaller one, or take cpe.exchange_class(space)"
@@ -130,7 +129,7 @@ def _first_uncovered(oracle: Oracle, covers: Covers, offered: set[Hashable]) -> 
     return None
 
 
-def _offered(oracle: Oracle, sets: Iterable[Any], deadline: Deadline) -> set[Hashable]:
+def _offered(oracle: Oracle, sets: Iterable[Any]) -> set[Hashable]:
     if not isinstance(sets, Iterable):
         raise InputError(f"sets must be a collection of exchange sets, as in [{sets!r}]")
     keys = set()
@@ -139,7 +138,6 @@ def _offered(oracle: Oracle, sets: Iterable[Any], deadline: Deadline) -> set[Has
         exchange = ExchangeSet(*given) if is_pair else given
         if not isinstance(exchange, ExchangeSet):
             raise InputError(f"sets holds {given!r}; give cpe.ExchangeSet(add, remove) objects")
-        if deadline.passed:
-            raise OutOfTime
+        check_time()
         keys.update(exchange_keys(*map(oracle.arms.mask, (exchange.remove, exchange.add))))
     return keys

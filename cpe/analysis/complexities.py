@@ -2,30 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 
-from cpe.analysis.common.display import arm_frame, arm_table
+from cpe.analysis.common.display import Display, arm_frame
 from cpe.analysis.common.inputs import read_means
 from cpe.analysis.simplicity.bracket import Bracket, to_complexities, without_rounding
-from cpe.analysis.simplicity.search import chen_gaps, closed_form, from_gaps, refine
-from cpe.analysis.simplicity.survey import Survey
-from cpe.analysis.widths import bound_width
+from cpe.analysis.simplicity.schedule import Schedule
+from cpe.analysis.simplicity.witnesses import Witnesses
 from cpe.arrays import Floats
 from cpe.deadlines import Deadline
-from cpe.labels import Arms, ByArm
+from cpe.labels import Arms, ByArm, Decision
 from cpe.objective import Objective
 from cpe.oracle import Oracle
 from cpe.reports import dump_json, format_cell
 from cpe.space import DecisionSpace
 
-WIDTH_SHARE = 0.1
-"""The part of the time limit that the width may take; twice that if no search follows."""
-
-WIDTH_SECONDS = 30.0
-"""The most that the width may take, however long the time limit."""
+_INTERVAL = np.dtype([("low", float), ("high", float)])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,7 +34,7 @@ class Complexity:
     Attributes:
         total: H, the sum of the H_i (Definition 6).
         h_bar: The largest rank times H_i, with the hardest arm first (Theorem 1).
-        chen_total: Chen's H, or None if the width is.
+        chen_total: Chen's H, or None if the width is unknown.
         width: The width of the space, or None if it is out of reach.
         exact: Whether every G_i and every gap is exact, up to rounding.
         bounds: Proven bounds (low, high) on H.
@@ -46,7 +42,12 @@ class Complexity:
         per_arm: H_i = 1/G_i² by arm (Definition 5).
         chen_gaps: What the best decision loses when each arm must change sides; NaN if the
             time ran out before that arm.
-        chen_per_arm: The squared width over each squared gap, or None if the width is.
+        chen_per_arm: The squared width over each squared gap, or None if the width is unknown.
+        width_bounds: Proven bounds (low, high) on the width.
+        chen_bounds: The same for Chen's H.
+        arm_bounds: The same for H_i, by arm.
+        witness: By arm, the pair (U, its complement) that attains H_i, or None if H_i is 0. If
+            H_i is not exact, the pair is at least as hard as its lower bound.
     """
 
     total: float
@@ -59,31 +60,51 @@ class Complexity:
     per_arm: ByArm
     chen_gaps: ByArm
     chen_per_arm: ByArm | None
+    width_bounds: tuple[int, int] | None = None
+    chen_bounds: tuple[float, float] | None = None
+    arm_bounds: ByArm | None = None
+    witness: Mapping[Any, tuple[Decision, Decision] | None] | None = None
 
     def to_frame(self) -> Any:
         """Return a pandas DataFrame with a row for each arm."""
         names = ("simplicity", "per_arm", "chen_gaps", "chen_per_arm")
-        return arm_frame(self.per_arm.arms, {name: getattr(self, name) for name in names})
+        columns = {name: getattr(self, name) for name in names}
+        return arm_frame(self.per_arm.arms, columns | {"per_arm_low": self._lows()})
 
     def to_json(self) -> str:
-        """Return the attributes as JSON text."""
-        return dump_json({field.name: getattr(self, field.name) for field in fields(self)})
+        """Return the attributes but `witness` as JSON text."""
+        names = (field.name for field in fields(self) if field.name != "witness")
+        return dump_json({name: getattr(self, name) for name in names})
 
     def __repr__(self) -> str:
-        low, high, h_bar = map(format_cell, (*self.bounds, self.h_bar))
-        ours = f"H = {high} (exact), H-bar = {h_bar}"
+        return self._display().text()
+
+    def _repr_html_(self) -> str:
+        return self._display().html()
+
+    def _lows(self) -> ByArm | None:
+        bounds = self.arm_bounds
+        return None if bounds is None else ByArm(bounds.arms, bounds.array["low"])
+
+    def _display(self) -> Display:
+        ours = f"H = {format_cell(self.total)} (exact), H-bar = {format_cell(self.h_bar)}"
+        columns: dict[str, ByArm | None] = {"H_i": self.per_arm}
         if not self.exact:
-            ours = f"H is from {low} to {high} (out of time: each H below is an upper bound)"
-        chen = f"Chen's H = {format_cell(self.chen_total)}, width = {self.width}"
-        if self.width is None:
-            chen = "Chen's H is unknown, since the width is out of reach"
-        columns = {
-            "H_i": self.per_arm,
+            ours = f"{_claim('H', self.bounds)} (out of time)"
+            columns = {"H_i from": self._lows(), "to": self.per_arm}
+        columns |= {
             "G_i": self.simplicity,
             "Chen's H_i": self.chen_per_arm,
             "Chen's gap": self.chen_gaps,
         }
-        return "\n".join([ours, chen, arm_table(self.per_arm, columns)])
+        chen = _claim("Chen's H", self.chen_bounds or (self.chen_total, self.chen_total))
+        width = _claim("width", self.width_bounds or (self.width, self.width))
+        return Display([ours, f"{chen}, {width}"], self.per_arm, columns)
+
+
+def _claim(name: str, bounds: tuple[float | None, float | None]) -> str:
+    low, high = map(format_cell, bounds)
+    return f"{name} = {high}" if bounds[0] == bounds[1] else f"{name} is from {low} to {high}"
 
 
 def complexity(
@@ -116,48 +137,49 @@ def complexity(
         (36.0, True, {'a': 16.0, 'b': 16.0, 'c': 4.0})
     """
     oracle, deadline = Oracle(space), Deadline(time_limit)
-    scores, survey = (
-        read_means(oracle, means, Objective.of(oracle.arms, weights, offsets, minimize)),
-        Survey(oracle),
-    )
-    bracket = closed_form(oracle, scores)
-    listing = None if bracket else survey.listing_if_better(deadline)
-    gaps = listing.gaps(scores) if listing else chen_gaps(oracle, scores, deadline)
-    share = 2 * WIDTH_SHARE if bracket or listing else WIDTH_SHARE
-    for_width = Deadline(min(deadline.left * share, WIDTH_SECONDS))
-    low, high = bound_width(survey, for_width, sample=False)
-    if listing:
-        bracket = listing.bracket(scores, deadline)
-    if bracket is None:
-        bracket = from_gaps(scores, gaps, high)
-        refine(survey, scores, bracket, deadline)
-    floors = without_rounding(np.fmax(gaps, 0) / max(high, 1), scores)
-    return _report(oracle.arms, bracket, floors, gaps, low if low == high else None)
+    scores = read_means(oracle, means, Objective.of(oracle.arms, weights, offsets, minimize))
+    found = Schedule(oracle, scores, deadline)
+    found.run()
+    witnesses = Witnesses(oracle, scores, found.bracket, time_limit)
+    return _report(oracle.arms, scores, found.bracket, found.gaps, found.width, witnesses)
 
 
 def _report(
-    arms: Arms, bracket: Bracket, floors: Floats, gaps: Floats, width: int | None
+    arms: Arms,
+    scores: Floats,
+    bracket: Bracket,
+    gaps: Floats,
+    width: tuple[int, int],
+    witnesses: Witnesses,
 ) -> Complexity:
     """Assemble the report, with each inexact G_i raised to its floor from Theorem 3."""
+    narrowest, widest = (max(end, 1) for end in width)
+    floors = without_rounding(np.fmax(gaps, 0) / widest, scores)
     inexact = bracket.undecided()
     simplicity = np.where(inexact, np.clip(floors, bracket.lower, bracket.upper), bracket.lower)
-    gaps = np.where(bracket.upper == 0, 0.0, gaps)
-    per_arm = to_complexities(simplicity)
-    chen = None
-    if width is not None:
-        # Theorem 3 is often an equality, which rounding must not turn the wrong way.
-        chen = np.maximum(to_complexities(np.fmax(gaps, 0) / max(width, 1)), per_arm)
+    gaps = np.where(bracket.upper == 0, 0.0, np.where(np.isinf(bracket.lower), np.inf, gaps))
+    lows, per_arm = to_complexities(bracket.upper), to_complexities(simplicity)
+    # Theorem 3 is often an equality, which rounding must not turn the wrong way. A gap that is
+    # not known is at least G_i.
+    unknown = np.isnan(gaps)
+    chen = np.maximum(to_complexities(np.where(unknown, simplicity, gaps) / widest), per_arm)
+    chen_lows = np.fmax(to_complexities(gaps / narrowest), lows)
+    settled = width[0] == width[1]
     with np.errstate(over="ignore"):
-        total = float(per_arm.sum())
+        total, chen_total = float(per_arm.sum()), float(chen.sum())
         return Complexity(
             total=total,
             h_bar=float((np.sort(per_arm) * np.arange(len(arms), 0, -1)).max(initial=0.0)),
-            chen_total=None if chen is None else float(chen.sum()),
-            width=width,
-            exact=not (inexact | np.isnan(gaps)).any(),
-            bounds=(float(to_complexities(bracket.upper).sum()), total),
+            chen_total=chen_total if settled else None,
+            width=width[0] if settled else None,
+            exact=not (inexact | unknown).any(),
+            bounds=(float(lows.sum()), total),
             simplicity=ByArm(arms, simplicity),
             per_arm=ByArm(arms, per_arm),
             chen_gaps=ByArm(arms, gaps),
-            chen_per_arm=None if chen is None else ByArm(arms, chen),
+            chen_per_arm=ByArm(arms, chen) if settled else None,
+            width_bounds=width,
+            chen_bounds=(float(chen_lows.sum()), chen_total),
+            arm_bounds=ByArm(arms, np.column_stack([lows, per_arm]).view(_INTERVAL)[:, 0]),
+            witness=witnesses,
         )

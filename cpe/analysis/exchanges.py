@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from cpe.analysis.common.inputs import read_pair
+from cpe.analysis.common.timing import or_refuse
 from cpe.analysis.exchange.pair_search import swappable_part
 from cpe.arrays import Mask
 from cpe.deadlines import Deadline
@@ -103,8 +104,11 @@ def partial_exchange(
         2
     """
     oracle, deadline = Oracle(space), Deadline(time_limit)
-    first, second = read_pair(oracle, U, V)
-    between = first ^ swappable_part(oracle, first, second, deadline)
+    with or_refuse(
+        deadline, "whether the decisions are independent", ", or give the space a split"
+    ):
+        first, second = read_pair(oracle, U, V)
+        between = first ^ swappable_part(oracle, first, second)
     return None if (between == second).all() else exchange_between(oracle.arms, first, between)
 
 

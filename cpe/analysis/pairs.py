@@ -8,9 +8,12 @@ from typing import Any
 import numpy as np
 
 from cpe.analysis.common.inputs import read_decision, read_means, read_pair
+from cpe.analysis.common.timing import or_refuse
+from cpe.analysis.exchange.star_complement import star_complement
 from cpe.analysis.simplicity.bracket import to_complexities
 from cpe.analysis.simplicity.ratios import measure_rival, nearest_steepest_rival
 from cpe.arrays import Floats
+from cpe.deadlines import Deadline
 from cpe.errors import InputError
 from cpe.labels import Decision, name_some
 from cpe.objective import Objective
@@ -60,7 +63,13 @@ def pair_complexity(
 
 
 def complement(
-    space: DecisionSpace, means: Any, U: Iterable[Any], minimize: bool = False
+    space: DecisionSpace,
+    means: Any,
+    U: Iterable[Any],
+    minimize: bool = False,
+    time_limit: float | None = 10,
+    *,
+    star: bool = False,
 ) -> Decision:
     """Return C_U: the better decision V with the least H_{U,V}, and the nearest among ties.
 
@@ -71,9 +80,13 @@ def complement(
         means: A mapping by arm, or a sequence in the order of `space.arms`.
         U: A decision that is not a best one, by its labels.
         minimize: Whether a smaller total is better.
+        time_limit: The seconds to spend, or None for no limit.
+        star: Give the *-complement of Definition 8. It is chosen among the decisions that are
+            independent of U, and that a valid exchange with the best decision leads to.
 
     Raises:
         InputError: U is not a decision, or no decision is better.
+        TooLargeError: The time ran out.
 
     Examples:
         >>> import cpe
@@ -82,8 +95,9 @@ def complement(
         [0, 2]
     """
     oracle = Oracle(space)
-    decision = read_decision(oracle, U)
-    rival = nearest_steepest_rival(oracle, _scores(oracle, means, minimize), decision)
+    with or_refuse(Deadline(time_limit), "which decision is the complement"):
+        decision, scores = read_decision(oracle, U), _scores(oracle, means, minimize)
+        rival = (star_complement if star else nearest_steepest_rival)(oracle, scores, decision)
     if rival is None or rival.simplicity <= 0:
         raise InputError(
             f"{{{name_some(oracle.arms.pick(decision), 10)}}} is a best decision, so it has no "

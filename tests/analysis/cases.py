@@ -1,13 +1,17 @@
 """Small spaces with their decisions, and means that tie often."""
 
+import json
 from fractions import Fraction
 from itertools import combinations, permutations, product
+from pathlib import Path
 
 import numpy as np
 from hypothesis import strategies as st
 
 import cpe
 from tests.custom_spaces import Family
+
+INSTANCES = json.loads((Path(__file__).parents[2] / "benchmarks" / "instances.json").read_text())
 
 
 def assignment(rows, columns, **arguments):

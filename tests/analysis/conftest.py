@@ -1,11 +1,17 @@
+from itertools import count
+
 import pytest
 
+from cpe import deadlines
+from cpe.analysis.exchange import climbing
 from cpe.analysis.simplicity import listing, survey
 
 
 def _use(method, patch):
     if method == "search":
         patch.setattr(survey, "CELLS", 0)
+        patch.setattr(climbing, "PATIENCE", 1)
+        patch.setattr(climbing, "DRAWS", 5)
     if method == "pruned listing":
         patch.setattr(listing, "ALL_PAIRS", 0)
 
@@ -22,3 +28,10 @@ def method(request):
 def unlisted(monkeypatch):
     """Treat every space as too large to list."""
     _use("search", monkeypatch)
+
+
+@pytest.fixture
+def ticking(monkeypatch):
+    """Make a second pass at each look at the clock."""
+    ticks = count()
+    monkeypatch.setattr(deadlines, "monotonic", lambda: next(ticks))

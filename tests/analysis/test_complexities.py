@@ -15,9 +15,24 @@ from tests import brute
 from tests.analysis.cases import BUILT_IN, assignment, decimal_means, floats, problems
 from tests.custom_spaces import ArgmaxOnly, AtMostTwo, Family
 
+KNOWN_WIDTHS = {"assignment 4x4": 8, "undirected grid": 8, "matchings": 4}
+
 
 def close(expected):
     return pytest.approx({arm: float(value) for arm, value in expected.items()}, rel=1e-9, abs=0)
+
+
+def check_witnesses(report, family, means):
+    for arm, pair in report.witness.items():
+        assert (pair is None) == (arm not in brute.varying(family))
+        if pair:
+            decision, other = pair
+            assert arm in decision ^ other
+            assert other in (
+                brute.complements(family, means, decision) or brute.best(family, means)
+            )
+            hardness = float(brute.pair_complexity(means, decision, other))
+            assert hardness == pytest.approx(report.per_arm[arm])
 
 
 @cache
@@ -42,6 +57,7 @@ class TestAgainstBruteForce:
         assert dict(report.chen_gaps) == close(brute.chen_gaps(family, means, range(size)))
         assert report.total == pytest.approx(float(sum(per_arm.values())))
         assert report.bounds == (report.total, report.total)
+        check_witnesses(report, family, means)
         assert report.h_bar == pytest.approx(float(brute.h_bar(per_arm.values())))
 
     @pytest.mark.parametrize("name", BUILT_IN)
@@ -52,6 +68,8 @@ class TestAgainstBruteForce:
                 report = cpe.complexity(shown, means)
                 assert report.exact
                 assert dict(report.simplicity) == close(expected)
+                if seed == 1 and shown is space:
+                    check_witnesses(report, list(space), decimal_means(space, seed)[0])
 
     @pytest.mark.parametrize("name", ["assignment 4x4", "directed grid", "planning", "trees"])
     @pytest.mark.parametrize("scale", [1e-100, 1e-12, 1e12, 1e100])
@@ -102,18 +120,22 @@ class TestAgainstBruteForce:
             report = cpe.complexity(space, means)
             assert (report.per_arm.array <= report.chen_per_arm.array).all()
 
-    @pytest.mark.parametrize("name", ["assignment 4x4", "undirected grid", "matchings"])
-    def test_bounds_hold_whenever_the_time_runs_out(self, name, monkeypatch):
-        ticks = count()
-        monkeypatch.setattr(deadlines, "monotonic", lambda: next(ticks))
+    @pytest.mark.parametrize("name", KNOWN_WIDTHS)
+    def test_bounds_hold_whenever_the_time_runs_out(self, name, ticking):
         space, means, expected = solved(name, 1)
         total = float(sum(map(brute.to_complexity, expected.values())))
+        width = KNOWN_WIDTHS[name]
+        gaps = brute.chen_gaps(list(space), means, space.arms).values()
+        chen = float(sum(brute.to_complexity(gap / width) for gap in gaps))
         reports = [cpe.complexity(space, means, time_limit=t) for t in (0, 20, 60, 130, 200, 400)]
         assert not reports[0].exact
         for report in reports:
             assert report.bounds[0] * (1 - 1e-9) <= total <= report.total * (1 + 1e-9)
-            assert report.exact == (report.bounds[0] == report.bounds[1])
-            assert all(report.simplicity[arm] <= g * (1 + 1e-9) for arm, g in expected.items())
+            assert report.bounds[0] == report.bounds[1] or not report.exact
+            assert report.chen_bounds[0] * (1 - 1e-9) <= chen <= report.chen_bounds[1] * (1 + 1e-9)
+            assert report.width_bounds[0] <= width <= report.width_bounds[1]
+            for arm, (low, high) in report.arm_bounds.items():
+                assert low * (1 - 1e-9) <= brute.to_complexity(expected[arm]) <= high * (1 + 1e-9)
             assert report.chen_total is None or report.total <= report.chen_total
 
 
@@ -167,7 +189,9 @@ def test_a_width_out_of_reach_leaves_only_chens_complexities_unknown(unlisted):
     assert (report.width, report.chen_total, report.chen_per_arm) == (None, None, None)
     assert report.exact
     assert report.chen_gaps[2] == 1
-    assert "out of reach" in str(report)
+    assert report.width_bounds == (2, 4)
+    assert report.chen_bounds == pytest.approx((10.16, 40.64))
+    assert "Chen's H is from 10.16 to 40.64, width is from 2 to 4" in str(report)
     assert report.to_frame()["chen_per_arm"].isna().all()
 
 
@@ -211,14 +235,32 @@ def test_ctrl_c_propagates_from_a_search(unlisted):
         cpe.complexity(Interrupted(range(12)), range(12))
 
 
-def test_gaps_that_time_did_not_reach_are_unknown_and_the_bounds_still_hold(monkeypatch):
+def test_a_few_calls_bound_every_arm_though_the_gaps_are_unknown(monkeypatch):
     ticks = count()
-    monkeypatch.setattr(deadlines, "monotonic", lambda: next(ticks) / 10)
-    report = cpe.complexity(AtMostTwo(range(30)), range(30), time_limit=0)
-    assert report.chen_gaps[0] == 28
-    assert math.isnan(report.chen_gaps[29])
-    assert (report.exact, report.per_arm[29], report.total) == (False, math.inf, math.inf)
-    assert json.loads(report.to_json())["chen_gaps"][29] == [29, None]
+    monkeypatch.setattr(deadlines, "monotonic", lambda: next(ticks) / 30)
+    report = cpe.complexity(AtMostTwo(range(60)), range(60), time_limit=0)
+    assert (report.exact, report.per_arm[0]) == (False, pytest.approx(4, rel=1e-5))
+    assert json.loads(report.to_json())["chen_gaps"][20] == [20, None]
+    assert report.witness[20] == ({20, 59}, {58, 59})
+    assert "H_i from" in str(report)
+
+
+def test_weights_and_offsets_make_the_scores():
+    space, means = assignment(3, 3), np.random.default_rng(0).uniform(size=9)
+    weights, offsets = np.linspace(-1, 3, 9), np.cos(np.arange(9))
+    report = cpe.complexity(space, means, minimize=True, weights=weights, offsets=offsets)
+    assert report.per_arm == cpe.complexity(space, -(weights * means + offsets)).per_arm
+
+
+def test_a_notebook_shows_labels_as_text():
+    space = cpe.make_space("top_k", arms=["<b>&", *range(9)], k=1)
+    for report in (
+        cpe.complexity(space, range(10, 0, -1)),
+        cpe.lower_bound(space, range(10, 0, -1), 1, 0.1),
+    ):
+        page = report._repr_html_()
+        assert "<td>&lt;b&gt;&amp;</td>" in page
+        assert "and 2 more" in page
 
 
 def test_a_large_assignment_is_exact_and_the_same_when_transposed():
@@ -239,5 +281,5 @@ def test_a_closed_form_is_not_called_exact_while_a_gap_is_unknown(monkeypatch):
     monkeypatch.setattr(deadlines, "monotonic", lambda: next(ticks) / 10)
     space = Closed(cpe.make_space("top_k", arms=range(30), k=1))
     report = cpe.complexity(space, range(30), time_limit=0)
-    assert math.isnan(report.chen_gaps[29])
+    assert math.isnan(report.chen_gaps[0])
     assert (report.exact, report.per_arm[29]) == (False, 4)

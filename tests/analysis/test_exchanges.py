@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 import cpe
 from cpe.analysis import classes
 from cpe.analysis.class_forms import Swaps
-from cpe.deadlines import Deadline
 from tests import brute
 from tests.analysis.cases import BUILT_IN, Modelled, assignment, families
 from tests.custom_spaces import ArgmaxOnly, Family
@@ -60,15 +59,16 @@ def test_independence_through_a_model(name):
     check_independence(space, family, islice(combinations(family, 2), 0, None, 11))
 
 
-def test_independence_in_a_huge_space_with_only_argmax():
+def test_independence_in_a_huge_space_with_only_argmax(request):
     space = ArgmaxOnly(assignment(20, 20))
     identity, shifted, by_two = ({(row, (row + by) % 20) for row in range(20)} for by in range(3))
     assert cpe.independent(space, identity, shifted)
     assert cpe.partial_exchange(space, identity, by_two).width == 20
-    with pytest.raises(cpe.TooLargeError, match="raise time_limit"):
-        cpe.independent(space, identity, by_two, time_limit=0)
     with pytest.raises(cpe.InputError, match="give two that differ"):
         cpe.independent(space, identity, identity)
+    request.getfixturevalue("ticking")
+    with pytest.raises(cpe.TooLargeError, match="raise time_limit, or give the space a split"):
+        cpe.independent(space, identity, by_two, time_limit=5)
 
 
 @given(families(), st.data())
@@ -146,7 +146,7 @@ def test_a_huge_multi_bandit_swaps_within_groups():
 
 def test_a_class_needs_the_exact_width(unlisted):
     with pytest.raises(cpe.TooLargeError, match="width_bounds"):
-        cpe.exchange_class(ArgmaxOnly(assignment(3, 3)))
+        cpe.exchange_class(ArgmaxOnly(cpe.make_space("top_k", arms=range(6), k=3)))
 
 
 @pytest.mark.parametrize(
@@ -173,7 +173,7 @@ def test_the_swaps_of_a_matroid_are_the_differences_of_width_2(seed, monkeypatch
 def test_the_swaps_of_many_groups_take_a_few_calls():
     groups = [range(start, start + 3) for start in range(0, 6_000, 3)]
     oracle = cpe.Oracle(cpe.make_space("multi_bandit", groups=groups))
-    assert len(Swaps(oracle, Deadline(None))) == 2_000 * 6
+    assert len(Swaps(oracle)) == 2_000 * 6
     assert oracle.calls < 10
 
 
@@ -181,7 +181,7 @@ def test_the_swaps_of_a_long_ladder_take_a_few_calls():
     edges = [(node, node + step) for node in range(300) for step in (1, 2)]
     shuffled = np.random.default_rng(0).permutation(edges).tolist()
     oracle = cpe.Oracle(cpe.make_space("spanning_tree", edges=shuffled))
-    assert len(Swaps(oracle, Deadline(None))) == 599 * 598  # all but the bridge to the last node
+    assert len(Swaps(oracle)) == 599 * 598  # all but the bridge to the last node
     assert oracle.calls < 30
 
 

@@ -3,30 +3,51 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import dataclass
+from html import escape
 from typing import Any
 
 import numpy as np
 
 from cpe.labels import Arms, ByArm
-from cpe.reports import format_table
+from cpe.reports import format_table, html_table
 
 SHOWN = 8
 """The arms that a printed report shows."""
 
 
-def arm_table(ranking: ByArm, columns: Mapping[str, ByArm | None]) -> str:
-    """Return a table of the arms that rank highest, and count the others."""
-    arms = ranking.arms
-    rows = [
-        [
-            str(arms[at]),
-            *(None if by_arm is None else by_arm.array[at] for by_arm in columns.values()),
+@dataclass(frozen=True)
+class Display:
+    """Some sentences above a table of the arms that rank highest."""
+
+    lines: list[str]
+    ranking: ByArm
+    columns: Mapping[str, ByArm | None]
+
+    def text(self) -> str:
+        """Return it for a terminal."""
+        return "\n".join([*self.lines, format_table(*self._table()), *self._rest()])
+
+    def html(self) -> str:
+        """Return it for a notebook."""
+        above, below = (
+            "".join(f"<p>{escape(x)}</p>" for x in xs) for xs in (self.lines, self._rest())
+        )
+        return above + html_table(*self._table()) + below
+
+    def _table(self) -> tuple[list[str], list[list[Any]]]:
+        rows = [
+            [
+                str(self.ranking.arms[at]),
+                *(None if by_arm is None else by_arm.array[at] for by_arm in self.columns.values()),
+            ]
+            for at in np.argsort(-self.ranking.array, kind="stable")[:SHOWN].tolist()
         ]
-        for at in np.argsort(-ranking.array, kind="stable")[:SHOWN].tolist()
-    ]
-    table = format_table(["arm", *columns], rows)
-    rest = len(arms) - SHOWN
-    return f"{table}\nand {rest:,} more; to_frame() has every arm" if rest > 0 else table
+        return ["arm", *self.columns], rows
+
+    def _rest(self) -> list[str]:
+        rest = len(self.ranking) - SHOWN
+        return [f"and {rest:,} more; to_frame() has every arm"] if rest > 0 else []
 
 
 def arm_frame(arms: Arms, columns: Mapping[str, ByArm | None]) -> Any:

@@ -27,13 +27,14 @@ def until(deadline: Deadline) -> Iterator[None]:
 
 
 @contextmanager
-def or_refuse(deadline: Deadline, question: str) -> Iterator[None]:
-    """Put a deadline in force on work that has no partial answer.
+def or_refuse(deadline: Deadline, question: str, cure: str = "") -> Iterator[None]:
+    """Put a deadline in force on work that has no partial answer, with the grace.
 
     Raises:
         TooLargeError: It passed. The message names the question.
     """
-    with until(deadline):
+    with until(deadline.at_least(GRACE)):
         yield
         return
-    raise TooLargeError(f"{deadline.seconds:g} s did not settle {question}; raise time_limit")
+    seconds = max(deadline.seconds, GRACE)
+    raise TooLargeError(f"{seconds:g} s did not settle {question}; raise time_limit{cure}")

@@ -9,17 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cpe.arrays import Ints, Mask
-from cpe.deadlines import Deadline
+from cpe.deadlines import check_time
 
 Words: TypeAlias = NDArray[np.uint64]
 """Sets of arms, one to a row, with 64 arms to a word."""
 
 BLOCK = 500_000
 """The words that are compared at once."""
-
-
-class OutOfTime(Exception):
-    """The deadline passed in the middle of a cover."""
 
 
 class Covers:
@@ -29,9 +25,8 @@ class Covers:
     It is valid when U⊕W lies within U⊕V, and swapping those arms in V gives a decision too.
     """
 
-    def __init__(self, rows: Mask, deadline: Deadline) -> None:
+    def __init__(self, rows: Mask) -> None:
         self.rows = rows
-        self._deadline = deadline
         self._words = _pack(rows)
         self._sorted = np.sort(_keys(self._words))
 
@@ -73,8 +68,7 @@ class Covers:
         needed = np.zeros(len(words), bool)
         stride = max(BLOCK // outside.size, 1)
         for start in range(0, len(steps), stride):
-            if self._deadline.passed:
-                raise OutOfTime
+            check_time()
             some = steps[start : start + stride]
             parts = words[some] ^ words[origin]
             stray = parts[:, :1] & outside[0]

@@ -20,12 +20,8 @@ def nearest(oracle: Oracle, centre: Mask, include: Mask, exclude: Mask) -> Mask 
 
 def nearest_first(
     oracle: Oracle, centre: Mask, include: Mask, exclude: Mask, reach: int
-) -> Iterator[Mask | None]:
-    """Yield the decisions within `reach` of `centre` that respect the forcing, nearest first.
-
-    This is Lawler's partition: what remains of a cell is split by the first arm that differs
-    from its nearest decision. None follows every oracle call, so that a caller can give up.
-    """
+) -> Iterator[Mask]:
+    """Yield the decisions within `reach` of `centre` that respect the forcing, nearest first."""
     order = count()
     queue: list[tuple[int, int, Mask, Mask, Mask]] = []
 
@@ -38,11 +34,13 @@ def nearest_first(
     while queue:
         _, _, found, include, exclude = heapq.heappop(queue)
         yield found
-        free = ~(include | exclude)
-        for arm in [
-            *np.flatnonzero(free & found).tolist(),
-            *np.flatnonzero(free & ~found).tolist(),
-        ]:
-            push(*flip(found, arm, include, exclude))
-            include, exclude = flip(~found, arm, include, exclude)
-            yield None
+        for cell in cells_without(found, include, exclude):
+            push(*cell)
+
+
+def cells_without(decision: Mask, include: Mask, exclude: Mask) -> Iterator[tuple[Mask, Mask]]:
+    """Split the rest of a cell by the first arm that differs from `decision`, after Lawler."""
+    free = ~(include | exclude)
+    for arm in np.r_[np.flatnonzero(free & decision), np.flatnonzero(free & ~decision)].tolist():
+        yield flip(decision, arm, include, exclude)
+        include, exclude = flip(~decision, arm, include, exclude)

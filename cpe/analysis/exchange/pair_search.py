@@ -9,76 +9,56 @@ import numpy as np
 
 from cpe.analysis.exchange.neighbours import nearest, nearest_first
 from cpe.arrays import Mask
-from cpe.deadlines import Deadline
-from cpe.errors import TooLargeError
 from cpe.oracle import Oracle
 from cpe.sat import new_model, solve
 
 
-def swappable_part(oracle: Oracle, first: Mask, second: Mask, deadline: Deadline) -> Mask:
+def swappable_part(oracle: Oracle, first: Mask, second: Mask) -> Mask:
     """Return arms that two decisions can swap: all on which they differ only if no fewer do.
 
     What remains of a swappable part is swappable too, so one within half the distance exists.
-
-    Raises:
-        TooLargeError: The time ran out.
     """
     part = oracle.split(first, second)
     if part is not None:
         return part
     differs: Mask = first != second
     cell, half = (first & second, ~(first | second)), int(differs.sum()) // 2
-    advice = "whether the decisions are independent; raise time_limit, or give the space a split"
     if oracle.provides("formulate"):
 
         def between(model: Any, chosen: list[Any]) -> None:
             moved = [1 - chosen[at] if first[at] else chosen[at] for at in np.flatnonzero(differs)]
             model.add_linear_constraint(sum(moved), 1, half)
 
-        found = _by_model(oracle, cell, differs, deadline, advice, between)
+        found = _by_model(oracle, cell, differs, between)
     else:
         around = nearest_first(oracle, first, *cell, reach=half)
-        others = (mask for mask in around if mask is None or (mask != first).any())
-        found = _by_trial(oracle, others, differs, deadline, advice)
+        others = (mask for mask in around if (mask != first).any())
+        found = _by_trial(oracle, others, differs)
     return differs if found is None else found ^ first
 
 
-def is_difference(oracle: Oracle, add: Mask, remove: Mask, deadline: Deadline) -> bool:
-    """Whether (add, remove) is (V∖U, U∖V) for some decisions U and V.
-
-    Raises:
-        TooLargeError: The time ran out.
-    """
-    advice = "whether the exchange set fits any decision; raise time_limit"
+def is_difference(oracle: Oracle, add: Mask, remove: Mask) -> bool:
+    """Whether (add, remove) is (V∖U, U∖V) for some decisions U and V."""
     target = nearest(oracle, add, add, remove)
     if target is None:
         return False
     if oracle.contains(target ^ (add | remove)):
         return True
     if oracle.provides("formulate"):
-        return _by_model(oracle, (remove, add), add | remove, deadline, advice) is not None
+        return _by_model(oracle, (remove, add), add | remove) is not None
     sources = nearest_first(oracle, target, remove, add, reach=oracle.size)
-    return _by_trial(oracle, sources, add | remove, deadline, advice) is not None
+    return _by_trial(oracle, sources, add | remove) is not None
 
 
-def _by_trial(
-    oracle: Oracle, candidates: Iterable[Mask | None], flips: Mask, deadline: Deadline, advice: str
-) -> Mask | None:
+def _by_trial(oracle: Oracle, candidates: Iterable[Mask], flips: Mask) -> Mask | None:
     """Return the first candidate that is still a decision once `flips` change sides."""
-    for candidate in candidates:
-        if candidate is not None and oracle.contains(candidate ^ flips):
-            return candidate
-        if deadline.passed:
-            raise _unsettled(deadline, advice)
-    return None
+    return next((mask for mask in candidates if oracle.contains(mask ^ flips)), None)
 
 
 def _by_model(
     oracle: Oracle,
     cell: tuple[Mask, Mask],
     flips: Mask,
-    deadline: Deadline,
-    advice: str,
     constrain: Callable[[Any, list[Any]], None] | None = None,
 ) -> Mask | None:
     """Return a decision of the cell that is still a decision once `flips` change sides."""
@@ -90,11 +70,5 @@ def _by_model(
             model.add(own == int(include[at]))
     if constrain:
         constrain(model, chosen)
-    status, solver = solve(model, deadline.left)
-    if status == "UNKNOWN":
-        raise _unsettled(deadline, advice)
+    status, solver = solve(model)
     return None if status == "INFEASIBLE" else np.array(list(map(solver.boolean_value, chosen)))
-
-
-def _unsettled(deadline: Deadline, advice: str) -> TooLargeError:
-    return TooLargeError(f"{deadline.seconds:g} s did not settle {advice}")

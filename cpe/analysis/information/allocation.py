@@ -1,186 +1,165 @@
-"""The cheapest counts of pulls that separate the best decision from all its rivals."""
+"""The cheapest pulls that separate the best decision from all its rivals."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
-from cpe.analysis.simplicity.ratios import measure_rival
+from cpe.analysis.common.timing import GRACE, until
+from cpe.analysis.information.designs import ArmPulls, DecisionPulls, Design
+from cpe.analysis.information.near_rivals import CALLS_PER_ARM, NearRivals
+from cpe.analysis.information.rivals import Rivals
+from cpe.analysis.information.tolerances import telling_gaps
+from cpe.analysis.information.totals import TotalPulls
+from cpe.analysis.simplicity.bracket import NOISE
 from cpe.analysis.simplicity.search import chen_gaps
-from cpe.analysis.simplicity.survey import FEW, Survey
-from cpe.arrays import Floats, Ints, Mask
-from cpe.deadlines import Deadline
+from cpe.analysis.simplicity.survey import FEW, MANY, Survey
+from cpe.arrays import Floats, Mask
+from cpe.deadlines import Deadline, check_time
 from cpe.oracle import Oracle
 
-SLACK = 1e-3
-"""The counts are final when no rival needs more than this part added to them."""
+OVERSHOOTS = (1.05, 1.5, 3.0)
+"""With totals, new rivals are sought this many times as far off as the known ones take over."""
 
-RESCALINGS = (0.25, 0.5, 2.0, 4.0, 16.0)
-"""The multiples of an arm's own gap at which the last searches look for rivals."""
-
-STEPS = 300
-"""The updates of the weights between two searches for rivals."""
+LEADS = 16
+"""The known rivals that such a search starts from."""
 
 
-def least_pulls(
-    oracle: Oracle, means: Floats, sigmas: Floats, deadline: Deadline
-) -> tuple[Floats, bool]:
-    """Return counts n_i whose sum is at most T*, and whether they have converged to it."""
-    listing = Survey(oracle).listing(deadline.share(1 / 10), FEW)
-    rivals = _Rivals(means, sigmas, oracle.argmax(means))
-    gaps = listing.gaps(means) if listing else chen_gaps(oracle, means, deadline)
-    arms = np.argsort(gaps, kind="stable")[: np.isfinite(gaps).sum()]
-    for arm in arms.tolist():
-        if rivals.flips_any(arm) and not listing:
-            continue
-        rivals.add(oracle.argmax_flipping(means, rivals.best, arm))
-        if deadline.passed:
-            break
-    if rivals.tied.any():
-        return np.where(rivals.tied, np.inf, 0.0), True
-    while not deadline.passed:
-        balanced = rivals.balance(deadline)
-        if listing:
-            added = rivals.add_needy(rivals.neediest(listing.rows))
-        else:
-            added = rivals.add_needy(_probe(oracle, rivals, gaps, 1.0, arms, deadline))
-            if balanced and not added:
-                weighty = arms[rivals.counts[arms] > SLACK * rivals.counts.mean()]
-                for factor in RESCALINGS:
-                    added += rivals.add_needy(
-                        _probe(oracle, rivals, gaps, factor, weighty, deadline)
-                    )
-        if balanced and not added and not deadline.passed:
-            return rivals.counts, True
-    rivals.balance(deadline)
-    return rivals.counts, False
+@dataclass(frozen=True, eq=False)
+class Floor:
+    """A lower bound on T*, with the design that proves it.
 
-
-def _probe(
-    oracle: Oracle, rivals: _Rivals, gaps: Floats, factor: float, arms: Ints, deadline: Deadline
-) -> Iterator[Mask | None]:
-    """Seek a needy rival that flips each arm, with a gap near `factor` times the arm's own.
-
-    A rival needs more when 2·variance > gap². Near a gap of x, that is variance/x − gap > −x/2,
-    which is linear in the rival. A rival's gap is at least that of each arm it flips, so that
-    stands in for a smaller x. This is a heuristic; a missed rival only lowers the floor.
-    """
-    unit, variances = rivals.gap_unit, rivals.variances()
-    toward_flips = np.where(rivals.best, -variances, variances)
-    # A space that needs a relaxation, such as the paths of a wide graph, may take minutes over
-    # one call once costs turn into gains.
-    relaxed = oracle.provides("value_bounds") and not oracle.provides("flip_costs")
-    caps = np.where(relaxed & (rivals.means <= 0), 0.0, np.inf)
-    for arm in arms.tolist():
-        if deadline.passed:
-            return
-        rates = unit / np.maximum(np.fmax(gaps, factor * gaps[arm]) / unit, 1 / _FAR)
-        weights = np.minimum(rivals.means + rates * toward_flips, caps)
-        yield oracle.argmax_flipping(weights, rivals.best, arm)
-
-
-class _Rivals:
-    """A working set of rivals, and the weights p on them that solve the dual problem.
-
-    Gaps are kept in units of the first rival's, and sigmas in units of the largest.
+    Attributes:
+        time: The bound.
+        design: The design, or None if there is none to give.
+        tied: The arms on which best decisions differ, if that makes the bound infinite.
+        converged: Whether the work ended by itself.
+        tight: Whether the bound is proven to be within 1% of T*.
     """
 
-    def __init__(self, means: Floats, sigmas: Floats, best: Mask) -> None:
-        self.means = means
-        self.best = best
-        self.tied = np.zeros(len(means), bool)
-        self._sigma_unit = float(sigmas.max(initial=0.0)) or 1.0
-        self._sigmas = sigmas / self._sigma_unit
-        self.gap_unit = 1.0
-        self._flipped: dict[bytes, Ints] = {}
-        self._gaps: list[float] = []
-        self._seen = np.zeros(len(means), bool)
-        self._weights = np.zeros(0)
-        self._counts = np.zeros(len(means))
+    time: float
+    design: Design | None = None
+    tied: Mask | None = None
+    converged: bool = False
+    tight: bool = False
 
-    @property
-    def counts(self) -> Floats:
-        """The pulls of each arm. Their sum is the dual value."""
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """What a learner must do: find a decision within `tolerance` of the best, from such pulls."""
+
+    oracle: Oracle
+    means: Floats
+    sigmas: Floats
+    feedback: str
+    tolerance: float
+    delta: float
+
+
+def least_pulls(task: Task, deadline: Deadline) -> Floor:
+    """Return a proven floor on T*, which is 0 if not even the best decision is found in time."""
+    best, grace = None, deadline.at_least(GRACE)
+    with until(grace):
+        best = task.oracle.argmax(task.means)
+    return Floor(0.0) if best is None else _Allocation(task, best, deadline, grace).floor()
+
+
+class _Allocation:
+    """Takes turns to improve a design and to seek the rivals that it neglects."""
+
+    def __init__(self, task: Task, best: Mask, deadline: Deadline, grace: Deadline) -> None:
+        self._task, self._best, self._deadline, self._grace = task, best, deadline, grace
+        oracle, means, totals = task.oracle, task.means, task.feedback == "total"
+        listing = Survey(oracle).listing(deadline.share(1 / 5), MANY if totals else FEW)
+        self._listed = listing.rows if listing else None
+        costs = listing.gaps(means) if listing else chen_gaps(oracle, means, grace.share(1 / 3))
+        self._costs, self._sigma_unit = costs, float(task.sigmas.max(initial=0.0)) or 1.0
+        self._sigmas = task.sigmas / self._sigma_unit
+        # The arms on which every good enough decision agrees with the best one.
+        self._agreed = costs > task.tolerance + NOISE * np.abs(means).sum()
+        self._agreed |= task.tolerance == 0
+
+    def floor(self) -> Floor:
+        """Return the best floor that the time allows."""
+        task, best = self._task, self._best
+        if task.feedback == "arm":
+            return self._solve(ArmPulls(self._sigmas), singles=True, rivals=True)
+        parts = DecisionPulls(self._sigmas, task.oracle, best)
+        if task.feedback == "decision":
+            return self._solve(parts, singles=True, rivals=True)
+        # A change of one mean shows in a total just as it does in that arm's own value.
+        alone = self._solve(parts, singles=True, rivals=False)
+        totals = TotalPulls(self._sigmas * self._agreed, task.oracle, best, self._listed)
+        together = self._solve(totals, singles=False, rivals=True)
+        return alone if alone.time > together.time else together
+
+    def _solve(self, design: Design, singles: bool, rivals: bool) -> Floor:
+        """Find the floor from the rivals, or from the arms within the tolerance, or from both."""
+        task, deadline = self._task, self._deadline
+        movable = self._agreed & (self._sigmas > 0) & rivals
+        known = Rivals(design, task.means, self._best, task.tolerance, movable)
+        covered = converged = complete = proven = False
+        with until(self._grace.share(2 / 3)):
+            if singles:
+                self._add_singles(known)
+            if rivals:
+                self._add_witnesses(known)
+            covered = True
+        if known.tied.any():
+            return Floor(np.inf, tied=known.tied, converged=True, tight=True)
+        with until(searching := deadline.share(design.searching)):
+            while not converged:
+                balanced = known.balance(searching)
+                extended = design.extend()
+                added, complete = self._add_needy(known)
+                converged = balanced and not (extended or added)
+                check_time()
+        with until(self._grace):
+            proven = design.prove()
         with np.errstate(over="ignore", under="ignore"):
-            return (np.sqrt(self._counts) * self._sigma_unit / self.gap_unit) ** 2
+            time = float((np.sqrt(design.floor) * self._sigma_unit / known.unit) ** 2)
+        unknown = task.tolerance > 0 and np.isnan(self._costs).any()
+        converged &= covered and not (deadline.passed or unknown)
+        tight = converged and complete and proven and task.tolerance == 0
+        return Floor(time, design, None, converged, tight)
 
-    def flips_any(self, arm: int) -> bool:
-        """Whether some rival flips `arm`."""
-        return bool(self._seen[arm])
+    def _add_singles(self, known: Rivals) -> None:
+        """Demand enough pulls of each arm on which good enough decisions differ."""
+        task = self._task
+        arms = np.flatnonzero(~self._agreed & (self._sigmas > 0) & np.isfinite(self._costs))
+        if not arms.size or task.delta >= 0.5:
+            return
+        gaps = telling_gaps(self._costs[arms], task.tolerance, task.delta)
+        for arm, gap in zip(arms.tolist(), gaps.tolist(), strict=True):
+            holder: Mask | None = self._best
+            if task.feedback != "arm" and not self._best[arm]:
+                holder = task.oracle.argmax_flipping(task.means, self._best, arm)
+            known.require(np.array([arm]), gap, holder)
 
-    def add(self, rival: Mask | None) -> bool:
-        """Add a rival, and return whether it is new and needs any pulls."""
-        if rival is None or (arms := np.flatnonzero(rival != self.best)).tobytes() in self._flipped:
-            return False
-        self._seen[arms] = True
-        gap = measure_rival(self.means, rival, self.best).simplicity * len(arms)
-        if gap <= 0:
-            self.tied[arms] = True
-            return False
-        if not self._sigmas[arms].any() or (self._gaps and gap / _FAR > self.gap_unit):
-            return False
-        self.gap_unit = self.gap_unit if self._gaps else gap
-        self._flipped[arms.tobytes()] = arms
-        self._gaps.append(gap / self.gap_unit)
-        return True
+    def _add_witnesses(self, known: Rivals) -> None:
+        """Add the best rival that flips each arm, the cheapest first."""
+        oracle, costs = self._task.oracle, self._costs
+        for arm in np.argsort(costs, kind="stable").tolist():
+            fresh = self._listed is not None or not known.flipped[arm]
+            if fresh and self._agreed[arm] and not np.isinf(costs[arm]):
+                known.add(oracle.argmax_flipping(known.means, self._best, arm))
 
-    def add_needy(self, candidates: Iterable[Mask | None]) -> int:
-        """Add the candidates that need more pulls than the counts give, and count them."""
-        variances = self.variances()
-        return sum(
-            self.add(rival)
-            for rival in candidates
-            if rival is not None and self._needs(rival[None], variances)[0] > 1 + SLACK
-        )
+    def _add_needy(self, known: Rivals) -> tuple[int, bool]:
+        """Add rivals that need more pulls. Return their number, and if none can be missed."""
+        oracle, design = self._task.oracle, known.design
+        if self._listed is not None:
+            return known.add_needy(known.neediest(self._listed)), True
+        if isinstance(design, TotalPulls):
+            return known.add_needy(self._beyond(known, design)), False
+        variances = design.variances * known.movable
+        search = NearRivals(oracle, known.means, known.best, variances, known.tolerance, known.unit)
+        found = search.below(1 / (1 + design.slack), CALLS_PER_ARM * oracle.size, nearest=False)
+        return known.add_needy(found), search.complete
 
-    def neediest(self, rows: Mask) -> Mask:
-        """Return the listed decisions that are shortest of pulls."""
-        return rows[np.argsort(-self._needs(rows, self.variances()))[: len(self.means)]]
-
-    def variances(self) -> Floats:
-        """Return σ_i²/n_i, and 0 for an arm without pulls."""
-        pulled = self._counts > 0
-        return self._sigmas**2 / np.where(pulled, self._counts, np.inf)
-
-    def balance(self, deadline: Deadline) -> bool:
-        """Move weight to the rivals that need it, and return whether none needs more."""
-        if not self._gaps:
-            return True
-        owners, arms = self._entries()
-        scales = 2 / np.array(self._gaps) ** 2
-        fresh = scales[len(self._weights) :] / scales.sum()
-        weights = np.concatenate([self._weights, fresh / 10])
-        for _ in range(STEPS):
-            self._weights = weights = np.maximum(weights, _NEGLIGIBLE * scales / scales.sum())
-            weights /= weights.sum()
-            roots = self._sigmas * np.sqrt(
-                np.bincount(arms, (weights * scales)[owners], len(self.means))
-            )
-            self._counts = roots * roots.sum()
-            needs = scales * np.bincount(owners, self.variances()[arms])
-            if needs.max() <= 1 + SLACK or deadline.passed:
-                break
-            weights = weights * needs**2
-        return bool(needs.max() <= 1 + SLACK)
-
-    def _needs(self, rivals: Mask, variances: Floats) -> Floats:
-        """Return the factor by which each rival needs the counts to grow."""
-        flips = rivals != self.best
-        with np.errstate(over="ignore"):
-            gaps = flips @ np.where(self.best, self.means, -self.means) / self.gap_unit
-            gaps[gaps <= 1 / _FAR] = np.inf
-            return np.asarray(2 * (flips @ variances) / gaps**2)
-
-    def _entries(self) -> tuple[Ints, Ints]:
-        """Return the pairs of a rival and an arm that it flips."""
-        flipped = list(self._flipped.values())
-        owners = np.repeat(np.arange(len(flipped)), [len(arms) for arms in flipped])
-        return owners, np.concatenate([np.zeros(0, np.int64), *flipped])
-
-
-_FAR = 1e30
-"""A rival with a gap over this many times the least is left out, since it could overflow."""
-
-_NEGLIGIBLE = 1e-9
-"""No weight falls below this part of its first value, so that it can recover."""
+    def _beyond(self, known: Rivals, design: TotalPulls) -> Iterator[Mask]:
+        """Yield the best decisions a little beyond the means at which known rivals take over."""
+        for arms, gap in known.heaviest(LEADS):
+            for factor in OVERSHOOTS:
+                yield self._task.oracle.good_leader(known.means + design.shift(arms, factor * gap))

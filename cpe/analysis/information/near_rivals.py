@@ -19,6 +19,9 @@ PRECISION = 1e-9
 TANGENTS = 6
 """The calls that may try to rule out a cell before it is split."""
 
+CALLS_PER_ARM = 20
+"""A search that is made again and again gives up its proof after this many calls for each arm."""
+
 BULK_STEP = 1.3
 """All arms are tested at once again when the tangent point has moved by this factor."""
 
@@ -61,10 +64,8 @@ class NearRivals:
     ) -> None:
         self._oracle, self._means, self._best = oracle, means, best
         self._variances, self._tolerance, self._unit = variances, tolerance, unit
-        # A space that needs a relaxation, such as the paths of a wide graph, may take minutes
-        # over one call once costs turn into gains.
-        relaxed = oracle.provides("value_bounds") and not oracle.provides("flip_costs")
-        self._caps = np.where(relaxed & (means <= 0), 0.0, np.inf)
+        # The paths of a wide graph may take minutes over one call once costs turn into gains.
+        self._caps = np.where(oracle.exact_is_dear & (means <= 0), 0.0, np.inf)
         self._level = math.inf
         self.complete = True
 

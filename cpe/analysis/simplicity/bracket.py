@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from cpe.analysis.simplicity.ratios import ROUNDING
 from cpe.arrays import Floats, Mask
+
+NOISE = 2.0**-42
+"""A generous bound on the rounding in a space's totals, as a part of the sum of all |μ_i|."""
 
 SAME = 2.0**-32
 """Simplicities that differ by less than this part of themselves tie for the lead."""
@@ -15,10 +18,38 @@ SAME = 2.0**-32
 
 @dataclass(frozen=True, eq=False)
 class Bracket:
-    """Bounds on each G_i. Searches narrow the two arrays in place."""
+    """Bounds on each G_i. Searches narrow them in place.
+
+    Attributes:
+        lower: The lower bounds.
+        upper: The upper bounds.
+        decisions: For some arms, a decision U that flips it, with g(U) at most its upper bound.
+    """
 
     lower: Floats
     upper: Floats
+    decisions: dict[int, Mask] = field(default_factory=dict)
+
+    @classmethod
+    def open(cls, size: int) -> Bracket:
+        """Return the bounds that hold of any arm."""
+        return cls(np.zeros(size), np.full(size, np.inf))
+
+    def cap(self, arms: Mask, level: float, decision: Mask) -> Mask:
+        """Bound `arms` by a decision that flips them, and return those whose bound fell."""
+        fallen: Mask = arms & (level < self.upper)
+        self.upper[fallen] = level
+        self.decisions.update(dict.fromkeys(np.flatnonzero(fallen).tolist(), decision))
+        return fallen
+
+    def narrow_by_gaps(self, means: Floats, gaps: Floats, width: int) -> None:
+        """Bound each G_i by Chen's gap, and by that over a bound on the width (Theorem 3)."""
+        noise, ceilings = NOISE * np.abs(means).sum(), self.upper.copy()
+        np.fmin(ceilings, 2 * (gaps + noise), out=self.upper)
+        for arm in np.flatnonzero(self.upper < ceilings).tolist():
+            self.decisions.pop(arm, None)
+        floors = np.where(gaps > noise, gaps / max(width, 1), 0.0)
+        np.clip(floors, self.lower, self.upper, out=self.lower)
 
     def undecided(self, contest: Mask | None = None) -> Mask:
         """Return the arms whose bounds differ; in a contest, only while they could decide it."""

@@ -16,7 +16,7 @@ from cpe.analysis.simplicity.linear_rules import Rules
 from cpe.analysis.simplicity.nogoods import Nogoods
 from cpe.analysis.simplicity.ratios import Rival, favouring, measure_rival, steepest_rival
 from cpe.arrays import Floats, Ints, Mask
-from cpe.deadlines import Deadline
+from cpe.deadlines import check_time
 from cpe.derived import flip, forcing, respects
 from cpe.oracle import Oracle
 
@@ -41,15 +41,23 @@ class Search:
         self._running: dict[int, Iterator[bool]] = {}
         self._effort = np.ones(oracle.size)
 
-    def run(self, deadline: Deadline, contest: Mask | None = None) -> None:
-        """Work until every G_i is exact, or the contest is decided, or the time is up."""
-        while (arms := self._bracket.undecided(contest)).any() and not deadline.passed:
+    def run(self, contest: Mask | None = None) -> None:
+        """Work until every G_i is exact, or the contest is decided."""
+        while (arms := self._bracket.undecided(contest)).any():
             arm = self._most_urgent(arms.nonzero()[0], contest is not None)
             steps = self._running.setdefault(arm, self._refine(arm, contest is not None))
             for _ in range(16):
                 self._effort[arm] += 1
-                if next(steps, True) or deadline.passed:
+                check_time()
+                if next(steps, True):
                     break
+
+    def attain(self, arm: int, level: float) -> None:
+        """Work on one arm until some decision that flips it has g(U) of at most `level`."""
+        for _ in self._refine(arm, contest=True):
+            check_time()
+            if self._bracket.upper[arm] <= level:
+                return
 
     def _most_urgent(self, arms: Ints, contest: bool) -> int:
         """Return the arm that may lead, or else that leaves most of H open for the effort spent."""
@@ -104,13 +112,12 @@ class Search:
 
     def _evaluate(self, decision: Mask) -> Rival:
         """Find g(U), and lower the upper bound of every arm that U flips."""
-        lower, upper = self._bracket.lower, self._bracket.upper
+        lower = self._bracket.lower
         rival = steepest_rival(self._oracle, self._means, decision, start=self._best)
         assert rival is not None
         steepest = max(rival.simplicity, 0.0)
-        improved = (decision != self._best) & (steepest < upper)
+        improved = self._bracket.cap(decision != self._best, steepest, decision)
         if improved.any():
-            upper[improved] = steepest
             self._goals[improved] = steepest * (1 - PRECISION) - rival.rounding
             lower[improved & (lower >= self._goals)] = steepest
         return rival

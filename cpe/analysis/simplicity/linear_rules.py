@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cpe.arrays import Ints, Mask
+from cpe.arrays import Floats, Ints, Mask
 from cpe.oracle import Oracle
 from cpe.sat import new_model
 
@@ -36,6 +36,27 @@ class Rules:
         exclusive = [rule.arms for rule in rules if rule.exclusive]
         self._members = np.concatenate([np.zeros(0, np.int64), *exclusive])
         self._groups = np.arange(len(exclusive)).repeat([len(arms) for arms in exclusive])
+        self._listed_arms = np.concatenate([np.zeros(0, np.int64), *(rule.arms for rule in rules)])
+        self._listing_rules = np.arange(len(rules)).repeat([len(rule.arms) for rule in rules])
+
+    def parts(self, arms: Mask) -> tuple[Ints, Ints]:
+        """Number the groups of `arms` that shared constraints link, by arm and by constraint.
+
+        Any other arm, and any constraint on none of them, has a number of its own.
+        """
+        from scipy.sparse import coo_array
+        from scipy.sparse.csgraph import connected_components
+
+        held, nodes = arms[self._listed_arms], len(arms) + len(self._rules)
+        ends = self._listed_arms[held], len(arms) + self._listing_rules[held]
+        links = coo_array((np.ones(len(ends[0])), ends), shape=(nodes, nodes))
+        numbers = connected_components(links, directed=False)[1]
+        return numbers[: len(arms)], numbers[len(arms) :]
+
+    def spread(self, by_rule: Floats) -> Floats:
+        """Return the sum of a value over the constraints of each arm."""
+        sums = np.bincount(self._listed_arms, by_rule[self._listing_rules], len(self._by_arm))
+        return np.asarray(sums, float)
 
     def shut_out(self, held: Mask) -> Mask:
         """Return arms that no decision has together with all of `held`."""

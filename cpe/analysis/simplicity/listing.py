@@ -73,8 +73,8 @@ class Listing:
             better = np.flatnonzero(losses <= losses[picked].max())
             gains = (losses[picked, None] - losses[better]) / self._distances(picked, better)
             floors[picked] = gains.max(axis=1)
-            found = _least_by_arm(floors[picked], flips[picked])
-            np.minimum(bracket.upper, found, out=bracket.upper)
+            for row in picked.tolist():
+                bracket.cap(flips[row], floors[row], self.rows[row])
             rivals = np.unique(better[gains.argmax(axis=1)])
             gains = (losses[alive] - losses[rivals, None]) / self._distances(rivals, alive)
             floors[alive] = np.maximum(floors[alive], gains.max(axis=0))

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from cpe.analysis.common.timing import until
 from cpe.analysis.simplicity.linear_rules import Rules, read_rules
 from cpe.analysis.simplicity.listing import Listing
 from cpe.arrays import Mask
@@ -44,7 +45,9 @@ class Survey:
         """Return the listing, unless making it takes more than `limit` decisions or too long."""
         limit = min(limit, CELLS // max(self.oracle.size, 1))
         if self._listing is None and limit > self._given_up_at and not deadline.passed:
-            rows = self._list(limit, deadline)
+            rows = None
+            with until(deadline):
+                rows = self._list(limit, deadline)
             if rows is None:
                 self._given_up_at = limit
             else:

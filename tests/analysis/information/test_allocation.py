@@ -1,6 +1,5 @@
 import json
 import math
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,10 +8,8 @@ from scipy.optimize import minimize
 
 import cpe
 from tests import brute
-from tests.analysis.cases import assignment, floats, grid, problems
+from tests.analysis.cases import INSTANCES, assignment, floats, grid, problems
 from tests.custom_spaces import ArgmaxOnly, Family
-
-INSTANCES = json.loads((Path(__file__).parents[2] / "benchmarks" / "instances.json").read_text())
 
 
 @pytest.mark.parametrize("instance", INSTANCES, ids=lambda instance: instance["name"])
@@ -24,7 +21,7 @@ def test_reference_values(instance, listed, request):
     for shown in (space, ArgmaxOnly(space)):
         bound = cpe.lower_bound(shown, instance["means"], instance["sigma"], instance["delta"])
         assert bound.pulls == pytest.approx(instance["lower_bound"], rel=0.01)
-        assert bound.converged
+        assert bound.converged and bound.tight
         assert sum(bound.allocation.values()) == pytest.approx(bound.pulls)
 
 
@@ -104,16 +101,35 @@ def test_a_rival_too_far_to_count_never_raises_the_floor():
     assert 2 * (1 - 1e-6) <= bound.characteristic_time <= 4
 
 
-def test_a_space_with_only_a_relaxation_is_never_asked_about_gains(unlisted):
-    class Relaxed(ArgmaxOnly):
+def test_a_space_whose_solves_are_dear_is_never_asked_about_gains(unlisted):
+    class Dear(ArgmaxOnly):
         def argmax_forced(self, weights, include, exclude):
             assert (weights <= 0).all()
             return self.inner.argmax_forced(weights, include, exclude)
 
-        def value_bounds(self, weights, include, exclude):
-            return self.inner.value_bounds(weights, include, exclude)
+        good_decision = argmax_forced
 
     space = grid(4, directed=False)
     lengths = np.random.default_rng(0).uniform(size=len(space.arms))
-    capped, free = (cpe.lower_bound(s, lengths, 1, 0.05, True) for s in (Relaxed(space), space))
+    capped, free = (cpe.lower_bound(s, lengths, 1, 0.05, True) for s in (Dear(space), space))
     assert capped.pulls == pytest.approx(free.pulls, rel=0.01)
+    assert (capped.tight, free.tight) == (False, True)
+
+
+def test_weights_scale_the_noise_too():
+    bound = cpe.lower_bound(Family(2, [{0}, {1}]), [1, 1], 1, 0.05, weights=[3, -1], offsets=[0, 2])
+    assert bound.characteristic_time == pytest.approx(2 * (3 + 1) ** 2 / 2**2)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"feedback": "cases"}, "'arm', 'decision' or 'total'"),
+        ({"feedback": "total", "sigma": [1, 2]}, "give one number"),
+        ({"feedback": "total", "weights": [1, 2]}, "different weights"),
+        ({"tolerance": math.nan}, "tolerance must be"),
+    ],
+)
+def test_bad_options_are_named(arguments, message):
+    with pytest.raises(cpe.InputError, match=message):
+        cpe.lower_bound(Family(2, [{0}, {1}]), [1, 0], **{"sigma": 1, "delta": 0.1} | arguments)

@@ -1,0 +1,169 @@
+"""Ways to share out pulls, when a pull gives one arm's value or one for each arm of a decision."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from cpe.arrays import Floats, Ints, Mask
+from cpe.oracle import Oracle
+
+FAINTEST = 1e-12
+"""No decision's share falls below this, so that it can recover."""
+
+
+@dataclass(frozen=True, eq=False)
+class Flips:
+    """Every pair of a rival and an arm whose mean may move in its favour."""
+
+    owners: Ints
+    arms: Ints
+    best: Mask
+
+    def by_arm(self, by_rival: Floats) -> Floats:
+        """Return the sum of a value over the rivals that flip each arm."""
+        return np.asarray(np.bincount(self.arms, by_rival[self.owners], len(self.best)), float)
+
+    def by_rival(self, by_arm: Floats) -> Floats:
+        """Return the sum of a value over the arms that each rival flips."""
+        return np.asarray(np.bincount(self.owners, by_arm[self.arms]), float)
+
+    @cached_property
+    def signed(self) -> Floats:
+        """The best decision less each rival, one to a row."""
+        rows = np.zeros((self.owners[-1] + 1, len(self.best)))
+        rows[self.owners, self.arms] = np.where(self.best, 1.0, -1.0)[self.arms]
+        return rows
+
+
+class Design(ABC):
+    """Pulls that are shared out to suit weighted rivals, and the floor that this proves.
+
+    Attributes:
+        slack: The pulls are final when no rival needs more than this part added to them.
+        boldness: The power of its need by which a rival's weight grows.
+        searching: The part of the time that goes to the design; the rest is for the proof.
+        floor: A proven lower bound on the pulls that tell every rival from the best decision.
+        shares: The part of the pulls that measures each arm.
+        variances: Of each arm's estimate, at the pulls that seem to be needed; 0 without pulls.
+    """
+
+    slack: float
+    boldness: float
+    searching: float
+
+    def __init__(self, sigmas: Floats) -> None:
+        self.sigmas = sigmas
+        self.floor = 0.0
+        self.shares = np.zeros(len(sigmas))
+        self.variances = np.zeros(len(sigmas))
+
+    @abstractmethod
+    def improve(self, flips: Flips, weights: Floats) -> Floats:
+        """Lower the weighted sum of the variances of the rivals' gaps, and return those."""
+
+    def spreads(self, flips: Mask) -> Floats:
+        """Return the variance of the gap of each rival, given by the arms that it flips."""
+        return np.asarray(flips @ self.variances)
+
+    def offer(self, decision: Mask) -> None:  # noqa: B027
+        """Take note of a decision that can be pulled."""
+
+    def extend(self) -> bool:
+        """Seek a decision that would inform more than those in use, and say if there is one."""
+        return False
+
+    def prove(self) -> bool:
+        """Raise the floor as far as can be, and say if it reaches the pulls that seem needed."""
+        return True
+
+
+class ArmPulls(Design):
+    """A pull gives a value of one arm. The best shares then have a closed form."""
+
+    slack, boldness, searching = 1e-3, 2.0, 1.0
+
+    def improve(self, flips: Flips, weights: Floats) -> Floats:
+        loads = flips.by_arm(weights)
+        roots = self.sigmas * np.sqrt(loads)
+        self.floor, self.shares = float(roots.sum()) ** 2, roots / roots.sum()
+        self.variances = self.sigmas**2 / np.where(roots > 0, roots * roots.sum(), np.inf)
+        return flips.by_rival(self.variances)
+
+
+class WholePulls(Design):
+    """A pull measures a whole decision, so the design is a mixture of decisions.
+
+    Attributes:
+        rows: The decisions in use.
+        mixture: The share of each.
+        seeming: What the floor would be if the space had no other decisions.
+    """
+
+    slack, boldness, searching = 2e-3, 0.5, 0.7
+
+    def __init__(self, sigmas: Floats, oracle: Oracle, best: Mask) -> None:
+        super().__init__(sigmas)
+        self.oracle, self.best = oracle, best
+        self.rows, self.mixture = best[None].astype(float), np.ones(1)
+        self.seeming = 0.0
+        self._waiting: list[Mask] = []
+        self._known = {best.tobytes()}
+
+    def use(self, decision: Mask) -> bool:
+        """Give a decision a share from the next step on, and say whether it had none."""
+        if new := decision.tobytes() not in self._known:
+            self._known.add(decision.tobytes())
+            self._waiting.append(decision)
+        return new
+
+    def remix(self, worths: Floats | None) -> None:
+        """Favour the decisions that were worth most in the last step, and admit the new ones."""
+        mixture = self.mixture if worths is None else self.mixture * np.sqrt(worths / worths.max())
+        if self._waiting:
+            self.rows = np.vstack([self.rows, *self._waiting])
+            fresh = np.full(len(self._waiting), mixture.sum() / len(self.rows))
+            mixture, self._waiting = np.concatenate([mixture, fresh]), []
+        self.mixture = np.maximum(mixture / mixture.sum(), FAINTEST)
+        self.shares = self.mixture @ self.rows
+
+
+class DecisionPulls(WholePulls):
+    """A pull gives an independent value of each arm of a decision."""
+
+    def __init__(self, sigmas: Floats, oracle: Oracle, best: Mask) -> None:
+        super().__init__(sigmas, oracle, best)
+        self._covered = best.copy()
+        self._prices, self._variance = np.zeros(len(sigmas)), 0.0
+        self._worths: Floats | None = None
+
+    def offer(self, decision: Mask) -> None:
+        if (decision > self._covered).any():
+            self._covered |= decision
+            self.use(decision)
+
+    def improve(self, flips: Flips, weights: Floats) -> Floats:
+        self.remix(self._worths)
+        loads = flips.by_arm(weights)
+        shares = np.where(self.shares > 0, self.shares, np.inf)
+        variances = self.sigmas**2 / shares
+        self._variance, self._prices = float(loads @ variances), loads * variances / shares
+        self._worths = self.rows @ self._prices
+        self.seeming = self._variance**2 / float(self._worths.max())
+        self.floor = max(self.floor, self._variance**2 / float(self._prices.sum()))
+        self.variances = variances / self.seeming
+        return flips.by_rival(self.variances)
+
+    def extend(self) -> bool:
+        return not self.prove() and self.use(self._dearest)
+
+    def prove(self) -> bool:
+        if not self._variance:
+            return True
+        self._dearest = self.oracle.argmax(self._prices)
+        proven = self._variance**2 / float(self._prices[self._dearest].sum())
+        self.floor = max(self.floor, proven)
+        return self.seeming <= proven * (1 + self.slack)
