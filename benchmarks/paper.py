@@ -2,7 +2,7 @@
 
 [The paper map](../paper.md) defines the terms. Every complexity is computed by
 `cpe.complexity`, and every error rate and number of pulls is measured by `cpe.compare`, with
-Gaussian noise of σ = ½.
+Gaussian noise of σ = ½. The problems are those of `cpe.problems`:
 
 - Example 1: the decisions are {a}, {b, 1..m} and p copies of {i, 1..m}, with μ_a = 1, μ_b = ½
   and all other means 0. Unless said otherwise, p = m³.
@@ -13,45 +13,17 @@ Gaussian noise of σ = ½.
   the first leaf.
 """
 
-from itertools import product
-
 import cpe
-from benchmarks.harness import picture, table, verdict
+from benchmarks.harness import picture, table
+from benchmarks.problems import BATCH, SIGMA, Case, comparison
 from cpe.plot.canvas import BLUE, ORANGE, axes, plain_ticks
+from cpe.problems import example_1, example_2, multi_bandit, planning_tree
 
 TITLE = "The paper's examples"
-SIGMA = 0.5
-
-
-def example_1(m, copies=None):
-    chain = list(range(m))
-    spares = [("i", at) for at in range(m**3 if copies is None else copies)]
-    decisions = [["a"], *([first, *chain] for first in ["b", *spares])]
-    space = cpe.make_space("enumerated", decisions=decisions)
-    return space, dict.fromkeys(space.arms, 0.0) | {"a": 1.0, "b": 0.5}
-
-
-def example_2(m):
-    top, bottom = list(range(m // 2)), list(range(m // 2, m))
-    decisions = [[first, *chain] for first, chain in product("ai", (top, bottom))]
-    means = {"a": 1.0, "i": 1 - 1 / m} | dict.fromkeys(top, 1.0) | dict.fromkeys(bottom, 0.0)
-    return cpe.make_space("enumerated", decisions=decisions), means
-
-
-def multi_bandit(m):
-    groups = [[(bandit, arm) for arm in range(3)] for bandit in range(m)]
-    space = cpe.make_space("multi_bandit", groups=groups)
-    return space, {arm: 1 - 0.4 * arm[1] for arm in space.arms}
-
-
-def planning_tree(m):
-    space = cpe.make_space("planning_tree", branching=2, depth=m)
-    means = {arm: 0.0 if len(arm) == m and arm[-1] else 0.9 for arm in space.arms}
-    return space, means | {(0,) * m: 1.0}
 
 
 def planning_tree_totals(m):
-    """Return H and Chen's H, counted by hand.
+    """Return H and Chen's H, in closed form.
 
     Leaving the best path with k steps to go opens a subtree of 2^k − 1 arms. Its leaves of mean
     0 are 0.9 behind their siblings, and its other arms are on a path that is 0.1 behind the
@@ -83,10 +55,10 @@ SMALL = {
 }
 BUDGET_LEARNERS = {"Figure 1": "gabillon", "CSAR": "csar", "uniform": "uniform"}
 CONFIDENCE_LEARNERS = {
-    "Figure 2, oracle": "gabillon",
-    "CLUCB": "clucb",
-    "uniform": "uniform",
-    "Figure 2, literal": cpe.GabillonConfidence(literal=True),
+    "Figure 2, oracle": cpe.GabillonConfidence(batch=BATCH),
+    "CLUCB": cpe.CLUCB(BATCH),
+    "uniform": cpe.Uniform(BATCH),
+    "Figure 2, literal": cpe.GabillonConfidence(batch=BATCH, literal=True),
 }
 
 
@@ -115,12 +87,13 @@ def complexities(run):
     for name, (make, sizes, closed_form) in GROWING.items():
         points = []
         for m in sizes[:2] if run.quick else sizes:
-            report = cpe.complexity(*make(m), time_limit=60)
+            problem = make(m)
+            report = cpe.complexity(problem.space, problem.means, time_limit=60)
             totals, size = (report.total, report.chen_total), len(report.per_arm)
             error = max(abs(a / b - 1) for a, b in zip(totals, closed_form(m), strict=True))
             one_arm = (report.chen_per_arm.array / report.per_arm.array).max()
-            agrees = verdict(report.exact and error < 1e-9)
-            rows.append([name, m, size, *totals, totals[1] / totals[0], one_arm, agrees])
+            run.check(report.exact and error < 1e-9, f"{name}, m = {m}: exact, as in closed form")
+            rows.append([name, m, size, *totals, totals[1] / totals[0], one_arm])
             points.append((size, *totals))
         arms, ours, chen = zip(*points, strict=True)
         grid[name].loglog(arms, chen, "s-", color=ORANGE, label="Chen's H")
@@ -128,28 +101,30 @@ def complexities(run):
         grid[name].set(xlabel="arms", ylabel="complexity")
         plain_ticks(grid[name].xaxis)
     share_legend(figure)
-    header = ["problem", "m", "arms", "H", "Chen's H", "ratio", "most for one arm", "closed form"]
-    note = "The target is that both totals are exact and equal their closed forms."
+    header = ["problem", "m", "arms", "H", "Chen's H", "ratio", "most for one arm"]
+    note = (
+        "The ratio is how many times larger Chen's H is than H, in total and for the arm where "
+        "they differ most. Each total is checked against its closed form."
+    )
     yield table("H against Chen's H", header, rows, note)
     yield picture(run, figure, "paper-complexities", "H and Chen's H as the four problems grow")
 
 
 def errors(run):
     figure, grid = panels(SMALL)
-    runs, rows = 5 if run.quick else 400, []
+    runs, rows = 2 if run.quick else 200, []
     for name, make in SMALL.items():
-        space, means = make()
-        unit = cpe.lower_bound(space, means, SIGMA, 0.05).characteristic_time
+        case = Case.named(name, make())
+        unit = case.floor().characteristic_time
         budgets = [round(unit * times) for times in (0.5, 1, 2, 4, 8)]
-        source = cpe.Simulator.gaussian(means, SIGMA)
-        comparison = cpe.compare(space, source, BUDGET_LEARNERS, runs=runs, seed=0, budget=budgets)
-        cpe.plot.error_against_budget(comparison, ax=grid[name])
+        found = comparison(case.space, case.source, BUDGET_LEARNERS, runs, budget=budgets)
+        cpe.plot.error_against_budget(found, ax=grid[name])
         rates = [
             f"{row.error_rate:.3f} ({row.error_low:.3f}-{row.error_high:.3f})"
-            for row in comparison.rows
+            for row in found.rows
             if row.budget == budgets[2]
         ]
-        promised = cpe.budget_for_error(cpe.complexity(space, means), SIGMA, 0.05)
+        promised = cpe.budget_for_error(cpe.complexity(case.space, case.means), SIGMA, 0.05)
         rows.append([name, budgets[2], *rates, promised])
     share_legend(figure)
     header = ["problem", "budget", *BUDGET_LEARNERS, "Theorem 1's budget for an error of 0.05"]
@@ -163,31 +138,31 @@ def errors(run):
 
 def pulls(run):
     figure, grid = panels(SMALL)
-    runs, sigma = (1, SIGMA / 20) if run.quick else (3, SIGMA)
+    runs, sigma = (1, SIGMA / 50) if run.quick else (4, SIGMA)
     deltas, rows = [0.05, 1e-4, 1e-8], []
     for name, make in SMALL.items():
-        space, means = make()
-        source, noise = cpe.Simulator.gaussian(means, sigma), cpe.Gaussian(sigma)
-        comparison = cpe.compare(
-            space, source, CONFIDENCE_LEARNERS, runs=runs, seed=0, noise=noise, delta=deltas
+        problem = make()
+        found = comparison(
+            problem, None, CONFIDENCE_LEARNERS, runs, noise=cpe.Gaussian(sigma), delta=deltas
         )
-        cpe.plot.pulls_against_delta(comparison, ax=grid[name])
-        report, usual = cpe.complexity(space, means), comparison.rows[:: len(deltas)]
+        cpe.plot.pulls_against_delta(found, ax=grid[name])
+        report, usual = cpe.complexity(problem.space, problem.means), found.rows[:: len(deltas)]
         within = all(
             trial.pulls <= cpe.pull_bound(report, sigma, trial.delta)
-            for trial in comparison.trials
+            for trial in found.trials
             if trial.algorithm.startswith("Figure 2")
         )
-        right = all(trial.status == "certified" and not trial.wrong for trial in comparison.trials)
+        right = all(trial.status == "certified" and not trial.wrong for trial in found.trials)
         measured = [row.pulls for row in usual]
         bounds = [usual[0].lower_bound, cpe.pull_bound(report, sigma)]
-        rows.append([name, *measured, *bounds, verdict(within and right)])
+        run.check(right, f"{name}: every run certifies the best decision")
+        run.check(within, f"{name}: both forms of Figure 2 stay within Theorem 2")
+        rows.append([name, *measured, *bounds])
     share_legend(figure)
-    header = ["problem", *CONFIDENCE_LEARNERS, "lower bound", "Theorem 2", "target"]
+    header = ["problem", *CONFIDENCE_LEARNERS, "lower bound", "Theorem 2"]
     note = (
-        f"Mean pulls of {runs} runs at δ = 0.05, in batches of 1%. The target, at every δ, is that "
-        "each run certifies the best decision, and that both forms of Figure 2 stay within "
-        "Theorem 2. A smaller H makes that bound smaller, but not always the measured pulls."
+        f"Mean pulls of {runs} runs at δ = 0.05, in batches of {BATCH:.0%}. A smaller H makes the "
+        "bound of Theorem 2 smaller, but not always the measured pulls."
     )
     yield table("Pulls at a fixed confidence", header, rows, note)
     yield picture(run, figure, "paper-pulls", "Mean pulls against delta")

@@ -28,7 +28,7 @@ from scipy.special import stdtr
 from scipy.stats import binomtest
 
 import cpe
-from benchmarks.harness import Run, table, verdict
+from benchmarks.harness import Run, table
 from benchmarks.problems import DELTA, SIGMA, Case, fixed_cases
 
 TITLE = "Other tools"
@@ -133,16 +133,16 @@ def run_peer(means: list[float], stopping: str, runs: int) -> Outcome:
     )
 
 
-def run_learner(means: list[float], learner: Any, runs: int) -> Outcome:
+def run_learner(means: list[float], learner: Any, runs: int, jobs: int = 1) -> Outcome:
     space = cpe.make_space("top_k", arms=range(len(means)), k=1)
     case = Case.of("best arm", space, means)
-    (row,) = case.compare([learner], runs, jobs=1, delta=DELTA, budget=MOST_PULLS)
+    (row,) = case.compare([learner], runs, jobs=jobs, delta=DELTA, budget=MOST_PULLS)
     return Outcome(row.runs, row.errors, row.pulls, row.seconds, row.capped)
 
 
-def best_arm(quick: bool) -> str:
+def best_arm(run: Run) -> str:
     means = next(list(case.means.values()) for case in fixed_cases() if case.name == "best of 10")
-    many, few = (5, 1) if quick else (100, 15)
+    many, few = (2, 1) if run.quick else (100, 6)
     ours = run_learner(means, "verify", many)
     methods = {"cpe, default": ours, "cpe, CLUCB": run_learner(means, "clucb", few)}
     try:
@@ -151,10 +151,17 @@ def best_arm(quick: bool) -> str:
             "best-arm, iterated logarithm": run_peer(means, "lil_stopping", few),
         }
     except PeerError as error:
-        peers, finding = {}, f"**best-arm was not measured, so there is no verdict.** {error}."
+        peers, finding = {}, f"**best-arm was not measured.** {error}."
     else:
         faster = all(ours.seconds < peer.seconds for peer in peers.values())
-        finding = f"Target, that cpe's default is faster per run than either: {verdict(faster)}."
+        run.check(faster, "the default takes less time a run than either rule of best-arm")
+        theirs = peers["best-arm, unproven default"]
+        change = theirs.pulls / ours.pulls - 1
+        finding = (
+            f"With its unproven default, best-arm takes {abs(change):.0%} "
+            f"{'more' if change > 0 else 'fewer'} pulls than cpe, and "
+            f"{theirs.seconds / ours.seconds:.1f} times as long to choose them."
+        )
     rows = [
         [name, it.runs, it.error_rate, *it.costs_beside(ours)]
         for name, it in (methods | peers).items()
@@ -168,9 +175,9 @@ def best_arm(quick: bool) -> str:
 
 
 def t_tests(quick: bool) -> str:
-    runs, rows = 5 if quick else 200, []
+    runs, rows = 2 if quick else 150, []
     for name, means in NEAR_TIES.items():
-        theirs, ours = (run_learner(means, it, runs) for it in (RepeatedTTests, "verify"))
+        theirs, ours = (run_learner(means, it, runs, -1) for it in (RepeatedTTests, "verify"))
         pulls = [round(theirs.pulls), round(ours.pulls), theirs.pulls / ours.pulls]
         rows.append([name, theirs.error_rate, ours.error_rate, *pulls])
     header = ["problem", "t-tests' error rate", "cpe's", "t-tests' mean pulls", "cpe's", "ratio"]
@@ -186,5 +193,5 @@ def t_tests(quick: bool) -> str:
 
 
 def sections(run: Run) -> Iterator[str]:
-    yield best_arm(run.quick)
+    yield best_arm(run)
     yield t_tests(run.quick)

@@ -28,7 +28,7 @@ def shortest_tree(name, value, sigma, tolerance):
 def sections(run):
     log = cpe.read_table(cpe.dataset_path("flights_4x11"), ["carrier", "dest"], "on_time")
     routes = cpe.make_space("assignment", pairs=log.arms)
-    settings = {"noise": cpe.Bounded(0, 1), "tolerance": 0.6 if run.quick else 0.1, "seed": 0}
+    settings = {"noise": cpe.Bounded(0, 1), "tolerance": 1.5 if run.quick else 0.1, "seed": 0}
     flights, baseline = (
         cpe.explore(routes, log, algorithm=name, **settings) for name in ("verify", "clucb")
     )

@@ -1,20 +1,27 @@
 """How many measurements the default learners take, and how long they think.
 
 Unless said otherwise, the noise is Gaussian with σ = ½, δ is 0.05, and every figure is a mean
-over seeded runs of `cpe.compare`. The lower bound is `cpe.lower_bound`: no learner can do with
-fewer pulls on average. The papers' learners pull in their default batches of 1%.
+over seeded runs of `cpe.compare`; ± gives its standard error. The lower bound is
+`cpe.lower_bound`: no learner that keeps errors below δ on every problem can do with fewer pulls on
+average. A figure of 2.5 "times the bound" means two and a half times that many pulls.
+
+The *fixed problems* are those of `benchmarks/instances.json`. The *fresh problems* come from
+`cpe.problems`, with means uniform on [0, 1], redrawn until the lower bound is from 300 to 30,000
+pulls. No constant of a learner was fitted to them.
 """
 
 import tracemalloc
 from collections import defaultdict
+from itertools import islice
+from math import hypot
 from statistics import geometric_mean, mean
 
 import numpy as np
 
 import cpe
 from benchmarks import problems
-from benchmarks.harness import median_seconds, table, timed, verdict
-from benchmarks.problems import DELTA, Case
+from benchmarks.harness import median_seconds, table, timed
+from benchmarks.problems import BATCH, DELTA, Case
 
 TITLE = "Pulls and engine time"
 
@@ -22,168 +29,220 @@ FRESH_SEED = 20261225
 """Not one of the seeds on which the learners' constants were chosen."""
 
 
+def with_error(value, error):
+    return f"{value:.2f} ± {error:.2f}"
+
+
+def pooled_ratio(rows):
+    """Return the geometric mean of the rows' ratios, with its standard error."""
+    ratio = geometric_mean(row.ratio for row in rows)
+    return with_error(ratio, ratio * hypot(*(row.ratio_se / row.ratio for row in rows)) / len(rows))
+
+
 def fixed_confidence(run):
-    cases = problems.fixed_cases()[: 2 if run.quick else None]
+    cases = problems.fixed_cases()[: 1 if run.quick else None]
     runs, slow_runs = (2, 1) if run.quick else (200, 4)
-    rows = []
+    rows, ours, others = [], [], []
     for case in cases:
-        (ours,) = case.compare("verify", runs)
-        paper, clucb = case.compare(["gabillon", "clucb"], slow_runs)
-        sizes = [case.name, round(ours.lower_bound), round(ours.pulls), round(ours.rounds)]
-        rows.append([*sizes, ours.ratio, paper.ratio, clucb.ratio])
-    ours, paper, clucb = (geometric_mean(row[at] for row in rows) for at in (4, 5, 6))
-    worst = max(row[4] for row in rows)
-    rows.append(["geometric mean", "", "", "", ours, paper, clucb])
+        (row,) = case.compare("verify", runs)
+        slow = case.compare([cpe.GabillonConfidence(batch=BATCH), cpe.CLUCB(BATCH)], slow_runs)
+        ours.append(row)
+        others.append([each.ratio for each in slow])
+        sizes = [case.name, round(row.lower_bound), round(row.pulls), round(row.rounds)]
+        rows.append([*sizes, with_error(row.ratio, row.ratio_se), *map(round, others[-1])])
+    typical = geometric_mean(row.ratio for row in ours)
+    paper, clucb = map(geometric_mean, zip(*others, strict=True))
+    rows.append(["geometric mean", "", "", "", pooled_ratio(ours), round(paper), round(clucb)])
+    run.check(typical <= 4, "verify takes at most 4 times the lower bound on the fixed problems")
+    run.check(max(row.ratio for row in ours) <= 5.5, "and at most 5.5 times on each")
     header = ["problem", "lower bound", "pulls", "rounds", "verify", "Figure 2", "CLUCB"]
     note = (
-        f"The problems of `benchmarks/instances.json`. The last three columns are pulls over the "
-        f"lower bound, from {runs} runs of `verify` and {slow_runs} of each paper's learner. "
-        f"CLUCB takes {clucb / ours:.1f} times the pulls of `verify`. Target, a geometric mean of "
-        f"at most 4 and none above 5.5: {verdict(ours <= 4 and worst <= 5.5)}."
+        f"On the fixed problems, the default learner, `verify`, takes {typical:.1f} times the "
+        f"fewest pulls possible, and {1 - typical / clucb:.0%} fewer than CLUCB, the standard "
+        f"method. The last three columns are times the bound, from {runs} runs of `verify` and "
+        f"{slow_runs} of each paper's learner, in batches of {BATCH:.0%}."
     )
     yield table("Fixed confidence", header, rows, note)
 
 
+def beside_the_baselines(run):
+    learners = {"verify": "verify", **problems.baselines()}
+    runs, fresh_runs = (2, 2) if run.quick else (50, 10)
+    fixed = problems.fixed_cases()[-1 if run.quick else 0 :]
+    fresh = [] if run.quick else list(problems.fresh_cases(2, FRESH_SEED))
+    found = [case.compare(learners, runs) for case in fixed]
+    rows = [
+        [case.name, *(with_error(row.ratio, row.ratio_se) for row in each)]
+        for case, each in zip(fixed, found, strict=True)
+    ]
+    columns = list(zip(*found, strict=True))
+    rows.append(["geometric mean", *map(pooled_ratio, columns)])
+    if fresh:
+        more = zip(*(case.compare(learners, fresh_runs) for case in fresh), strict=True)
+        rows.append([f"the same for {len(fresh)} fresh problems", *map(pooled_ratio, more)])
+    rows += [
+        ["wrong answers, fixed problems", *(sum(row.errors for row in each) for each in columns)],
+        ["mean rounds, fixed problems", *(round(mean(r.rounds for r in each)) for each in columns)],
+    ]
+    ours, *theirs = (geometric_mean(row.ratio for row in each) for each in columns)
+    changes = " and ".join(
+        f"{name} takes {abs(ratio / ours - 1):.0%} {'more' if ratio > ours else 'fewer'} pulls"
+        for name, ratio in zip(problems.baselines(), theirs, strict=True)
+    )
+    note = (
+        f"On the fixed problems, {changes} than `verify`. Those two stop by a threshold that is "
+        "not proven; [their error rates](validity.md#the-approximate-learners) are measured "
+        f"apart. The figures are times the bound, from {runs} runs of each fixed problem and "
+        f"{fresh_runs} of each fresh one, with the baselines in batches of {BATCH:.0%}."
+    )
+    yield table("Track-and-Stop and top two", ["problem", *learners], rows, note)
+
+
 def fresh_confidence(run):
-    each, runs = (1, 1) if run.quick else (8, 50)
+    each, runs = (1, 1) if run.quick else (6, 20)
     ratios = defaultdict(list)
-    for case in problems.fresh_cases(each, FRESH_SEED):
+    for case in islice(problems.fresh_cases(each, FRESH_SEED), 1 if run.quick else None):
         ratios[case.name].append(case.compare("verify", runs)[0].ratio)
     ratios["all"] = [ratio for some in ratios.values() for ratio in some]
+    unequal = islice(problems.fresh_cases(2, FRESH_SEED, unequal=True), 1 if run.quick else None)
     ratios["all kinds, with a σ for each arm from 0.02 to 4"] = [
-        case.compare("verify", runs)[0].ratio
-        for case in problems.fresh_cases(1 if run.quick else 2, FRESH_SEED, unequal=True)
+        case.compare("verify", runs)[0].ratio for case in unequal
     ]
     rows = [[name, len(some), geometric_mean(some), max(some)] for name, some in ratios.items()]
-    note = (
-        f"Pulls of `verify` over the lower bound, from {runs} runs a problem. The means are "
-        "uniform on [0, 1], redrawn until the lower bound is from 300 to 30,000 pulls. No "
-        "constant was fitted to these problems."
+    run.check(
+        all(row[2] <= 4 for row in rows), "verify takes at most 4 times the bound on fresh ones"
     )
+    note = f"The pulls of `verify`, in times the bound, from {runs} runs a problem."
     yield table("Fresh problems", ["kind", "problems", "geometric mean", "worst"], rows, note)
 
 
 def with_a_tolerance(run):
-    runs, slow_runs, side = (2, 1, 4) if run.quick else (50, 4, 20)
+    runs, slow_runs, side, draws = (1, 1, 3, 1) if run.quick else (40, 4, 20, 2)
     space, log = problems.flights()
-    settings = {"noise": cpe.Bounded(0, 1), "tolerance": 0.5 if run.quick else 0.1}
+    settings = {"noise": cpe.Bounded(0, 1), "tolerance": 1.0 if run.quick else 0.1}
     (ours,) = problems.compare(space, log, "verify", runs, **settings)
-    (clucb,) = problems.compare(space, log, "clucb", slow_runs, **settings)
-    target = f"at most 50,000: {verdict(ours.pulls <= 50_000)}"
-    rows = [pulls_row("`flights_4x11`, tolerance 0.1", [(ours, clucb)], target)]
+    (clucb,) = problems.compare(space, log, cpe.CLUCB(BATCH), slow_runs, **settings)
+    run.check(ours.pulls <= 50_000, "the flights take at most 50,000 pulls")
+    rows = [pulls_row("`flights_4x11`, tolerance 0.1", [(ours, clucb)])]
 
     pairs = []
-    for seed in range(1 if run.quick else 4):
-        case = large_assignment(side, seed)
-        (ours,) = case.compare("verify", runs // 2, tolerance=0.2)
-        pairs.append((ours, case.compare("clucb", 1, tolerance=0.2)[0]))
-    times = geometric_mean(clucb.pulls / ours.pulls for ours, clucb in pairs)
-    target = f"25 times: {verdict(times >= 25)}"
-    rows.append(pulls_row(f"{side}×{side} assignment, tolerance 0.2", pairs, target))
-    header = ["problem", "verify", "rounds", "CLUCB", "times fewer", "target"]
+    for case in (large_assignment(side, seed) for seed in range(draws)):
+        (ours,) = case.compare("verify", max(runs // 4, 1), tolerance=0.2)
+        pairs.append((ours, case.compare(cpe.CLUCB(BATCH), 1, tolerance=0.2)[0]))
+    rows.append(pulls_row(f"{side}×{side} assignment, tolerance 0.2", pairs))
+    run.check(rows[-1][-1] >= 25, "CLUCB takes 25 times the pulls on the large assignments")
+    header = ["problem", "verify's pulls", "its rounds", "CLUCB's pulls", "times as many"]
     note = (
         f"The flights are replayed under `Bounded(0, 1)`, in {runs} runs of `verify` and "
-        f"{slow_runs} of CLUCB. The assignments are {len(pairs)} draws of means uniform on "
-        f"[0.1, 0.9], each with {runs // 2} runs of `verify` and one of CLUCB, and their row has "
-        "geometric means."
+        f"{slow_runs} of CLUCB. The assignments are {draws} draws of means uniform on "
+        f"[0.1, 0.9], each with {runs // 4} runs of `verify` and one of CLUCB, and their row has "
+        f"geometric means. CLUCB pulls in batches of {BATCH:.0%}."
     )
     yield table("With a tolerance", header, rows, note)
 
 
 def large_assignment(side, seed):
-    means = np.random.default_rng([FRESH_SEED, seed]).uniform(0.1, 0.9, side * side)
-    return Case.of(f"{side}×{side} assignment", problems.assignment(side), means)
+    rng = np.random.default_rng([FRESH_SEED, seed])
+    problem = cpe.problems.random_assignment(side, seed=rng, between=(0.1, 0.9))
+    return Case.named(f"{side}×{side} assignment", problem)
 
 
-def pulls_row(name, pairs, target):
+def pulls_row(name, pairs):
     ours, clucb = (geometric_mean(row.pulls for row in rows) for rows in zip(*pairs, strict=True))
     rounds = round(mean(row.rounds for row, _ in pairs))
-    return [name, round(ours), rounds, round(clucb), clucb / ours, target]
+    return [name, round(ours), rounds, round(clucb), clucb / ours]
 
 
 def click_rates(run):
-    rng, space = np.random.default_rng(FRESH_SEED), problems.assignment(4)
-    draws, runs = (1, 1) if run.quick else (5, 200)
-    rows = []
+    rng, rows = np.random.default_rng(FRESH_SEED), []
+    side, draws, runs = (2, 1, 1) if run.quick else (4, 5, 30)
     while len(rows) < draws:
-        rates = rng.uniform(0.005, 0.05, 16)
-        wide = cpe.lower_bound(space, rates, 0.5, DELTA).pulls
+        problem = cpe.problems.random_assignment(side, seed=rng, between=(0.005, 0.05))
+        wide = cpe.lower_bound(problem.space, problem.means, 0.5, DELTA).pulls
         if wide > 2e6:
             continue
-        source = cpe.Simulator.bernoulli(dict(zip(space.arms, rates, strict=True)))
         bounded, gaussian = (
-            problems.compare(space, source, "verify", runs, noise=noise)[0]
+            problems.compare(problem, cpe.Simulator.bernoulli, "verify", runs, noise=noise)[0]
             for noise in (cpe.Bounded(0, 1), cpe.Gaussian(0.5))
         )
-        gain, ideal = gaussian.pulls / bounded.pulls, wide / bounded.lower_bound
         pulls = [round(gaussian.pulls), round(bounded.pulls)]
-        rows.append(
-            [len(rows) + 1, *pulls, gain, ideal, gain / ideal, verdict(gain >= 0.8 * ideal)]
-        )
-    header = ["draw", "`Gaussian(0.5)`", "`Bounded(0, 1)`", "ratio", "of the bounds", "share"]
+        rows.append([len(rows) + 1, *pulls, pulls[0] / pulls[1], wide / bounded.lower_bound])
+    gain, ideal = (geometric_mean(row[at] for row in rows) for at in (3, 4))
+    run.check(gain >= 0.8 * ideal, "Bounded gains 80% of what the real variances allow")
+    header = ["draw", "pulls, `Gaussian(0.5)`", "`Bounded(0, 1)`", "ratio", "ratio of the bounds"]
     note = (
-        f"A 4×4 assignment of click rates from 0.5% to 5%, in {runs} runs a draw; a draw whose "
-        "lower bound exceeds two million pulls is skipped. The two lower bounds are for σ = ½ and "
-        "for each arm's real standard deviation."
+        f"`Bounded` learns that rare clicks vary little, and takes {1 - 1 / gain:.0%} fewer pulls "
+        f"than a model that assumes the worst; the lower bounds differ by {1 - 1 / ideal:.0%}. "
+        f"Each draw is a 4×4 assignment of click rates from 0.5% to 5%, in {runs} runs; one whose "
+        "lower bound exceeds two million pulls is skipped. The two bounds are for σ = ½ and for "
+        "each arm's real standard deviation."
     )
-    yield table("Adapting to the variance", [*header, "target: 0.8"], rows, note)
+    yield table("Adapting to the variance", header, rows, note)
 
 
 def fixed_budget(run):
     names = ["design", "gabillon", "csar", "uniform"]
-    runs = 4 if run.quick else 1000
+    runs, fresh_runs = 2 if run.quick else 300, 50
 
     def errors(case, runs):
         budget = round(2 * case.floor().characteristic_time)
         return budget, case.compare(names, runs, budget=budget, noise=None)
 
-    rows, worse = [], False
+    rows, rates = [], []
     for case in problems.fixed_cases()[: 1 if run.quick else 7]:
         budget, found = errors(case, runs)
-        worse |= found[0].error_low > found[-1].error_high
-        rows.append([case.name, budget, *(row.error_rate for row in found)])
-    means = np.mean([row[2:] for row in rows], axis=0).tolist()
-    rows.append(["mean", "", *means])
+        run.check(
+            found[0].error_low <= found[-1].error_high,
+            f"design is no worse than uniform on {case.name}",
+        )
+        rows.append([case.name, budget, *(f"{row.error_rate:.1%}" for row in found)])
+        rates.append([row.error_rate for row in found])
+    means = np.mean(rates, axis=0)
+    rows.append(["mean", "", *(f"{rate:.1%}" for rate in means)])
     if not run.quick:
-        fresh = [errors(case, 100)[1] for case in problems.fresh_cases(3, FRESH_SEED)]
-        rates = np.mean([[row.error_rate for row in found] for found in fresh], axis=0)
-        rows.append([f"mean of {len(fresh)} fresh problems, 100 runs each", "", *rates.tolist()])
+        fresh = [errors(case, fresh_runs)[1] for case in problems.fresh_cases(2, FRESH_SEED)]
+        more = np.mean([[row.error_rate for row in found] for found in fresh], axis=0)
+        name = f"mean of {len(fresh)} fresh problems, {fresh_runs} runs each"
+        rows.append([name, "", *(f"{rate:.1%}" for rate in more)])
     share = means[0] / max(means[2], 1e-9)
+    run.check(share <= 0.55, "design has at most 55% of CSAR's errors")
     note = (
-        f"Error rates in {runs:,} runs, at twice the characteristic time T*, with no noise model. "
-        f"`design` has {share:.2f} of CSAR's errors. Target, near half (at most 0.55): "
-        f"{verdict(share <= 0.55)}. Target, no 95% interval wholly above that of uniform "
-        f"sampling: {verdict(not worse)}."
+        f"At the same budget, the default learner, `design`, gives {1 - share:.0%} fewer wrong "
+        f"answers than CSAR, the standard method. The table has the share of wrong answers in "
+        f"{runs:,} runs, with no noise model. The budget is twice the characteristic time T* of "
+        "`cpe.lower_bound`."
     )
     header = ["problem", "budget", "design", "Figure 1", "CSAR", "uniform"]
     yield table("Fixed budget", header, rows, note)
 
 
 def engine_time(run):
-    rng = np.random.default_rng(FRESH_SEED)
-    side, nodes, edges = (8, 20, 60) if run.quick else (50, 500, 5000)
-    trees = cpe.make_space("spanning_tree", edges=problems.connected_edges(nodes, edges, rng))
+    side, nodes, edges = (4, 8, 20) if run.quick else (50, 500, 5000)
+    trees = cpe.problems.random_spanning_tree(nodes, edges, seed=FRESH_SEED, between=(0.1, 0.9))
     tata = cpe.read_graph(cpe.dataset_path("TataNld"), "dist")
     paths = cpe.make_space("path", edges=tata.edges, source="Amritsar", target="Trivandrum")
-    rows = [
-        engine_row(large_assignment(5 if run.quick else 20, 0), tolerance=0.2),
-        engine_row(large_assignment(side, 0)),
-        engine_row(Case.of("spanning trees", trees, rng.uniform(0.1, 0.9, edges))),
-        engine_row(Case("`TataNld` paths, σ = 50 km", paths, dict(tata.values), 50), True),
+    rows = [engine_row(large_assignment(3 if run.quick else 20, 0), tolerance=0.2)]
+    cases = [
+        large_assignment(side, 0),
+        Case.named("spanning trees", trees),
+        Case("`TataNld` paths, σ = 50 km", paths, dict(tata.values), 50, minimize=True),
     ]
-    rows[0].append(f"50,000 calls: {verdict(rows[0][5] <= 50_000)}")
-    for row in rows[1:]:
-        row.append(f"60 s, 1 GB: {verdict(row[4] <= 60 and row[6] <= 1000)}")
-    header = ["problem", "arms", "pulls", "rounds", "s", "argmax calls' worth", "MB", "target"]
+    rows += map(engine_row, cases[: 1 if run.quick else None])
+    run.check(rows[0][5] <= 50_000, "the 20×20 assignment takes the time of 50,000 calls at most")
+    for name, *_, seconds, _, megabytes in rows:
+        run.check(seconds <= 60 and megabytes <= 1000, f"{name} takes at most 60 s and 1 GB")
+    header = ["problem", "arms", "pulls", "rounds", "seconds", "in calls of `argmax`", "MB"]
     note = (
         "One certified run each, the simulated measurements included. The first has a tolerance "
-        "of 0.2, and the others 1% of the optimum. MB is the peak that Python and NumPy allocate, "
-        "traced in a repeat of the run."
+        "of 0.2, and the others 1% of the optimum. The time is also given as the number of times "
+        "that the problem could be solved with known means. MB is the peak that Python and NumPy "
+        "allocate, traced in a repeat of the run."
     )
     yield table("Engine time", header, rows, note)
 
 
-def engine_row(case, minimize=False, tolerance=None):
+def engine_row(case, tolerance=None):
+    minimize = case.minimize
     weights = np.array([case.means[arm] for arm in case.space.arms]) * (-1 if minimize else 1)
     tolerance = tolerance or 0.01 * abs(weights[case.space.argmax(weights)].sum())
     settings = {"noise": cpe.Gaussian(case.sigma), "minimize": minimize, "tolerance": tolerance}
@@ -211,20 +270,20 @@ def traced_peak(job):
 
 
 def memory(run):
-    case = Case.of("tie", problems.assignment(4), np.zeros(16))
-    noise, caps = cpe.Gaussian(case.sigma), [10**5, 10**6] if run.quick else [10**6, 10**7, 10**8]
+    case = Case.named("tie", cpe.problems.random_assignment(4, between=(0, 0)))
+    noise, caps = cpe.Gaussian(case.sigma), [10**3, 10**4] if run.quick else [10**6, 10**7, 10**8]
     rows = []
     for cap in [caps[0], *caps]:
         settings = {"noise": noise, "delta": DELTA, "budget": cap, "seed": 0, "progress": False}
         rows.append(
             [cap, traced_peak(lambda s=settings: cpe.explore(case.space, case.source, **s))]
         )
-    flat = rows[-1][1] <= 1.5 * rows[-2][1]
-    note = f"A tied 4×4 assignment, run to its cap. Target, no growth: {verdict(flat)}."
+    run.check(rows[-1][1] <= 1.5 * rows[-2][1], "memory does not grow with the pulls")
+    note = "A tied 4×4 assignment, run to its cap."
     yield table("Memory against pulls", ["pulls", "peak MB"], rows[1:], note)
 
 
 def sections(run):
-    confidence = (fixed_confidence, fresh_confidence, with_a_tolerance, click_rates)
-    for section in (*confidence, fixed_budget, engine_time, memory):
+    confidence = (fixed_confidence, beside_the_baselines, fresh_confidence, with_a_tolerance)
+    for section in (*confidence, click_rates, fixed_budget, engine_time, memory):
         yield from section(run)

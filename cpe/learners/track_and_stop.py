@@ -47,7 +47,9 @@ class TrackAndStop(LikelihoodLearner):
         counts, time = self.stats.counts, self.stats.pulls
         step, starved = self.step(time), math.sqrt(time) - len(counts) / 2 - counts
         if starved.max() > 0:
-            return _to_the_largest(starved, min(step, int(np.ceil(starved).clip(0).sum())))
+            return _to_the_largest(
+                np.asarray(starved), min(step, int(np.ceil(starved).clip(0).sum()))
+            )
         return _to_the_largest((time + step - 1) * self._shares(leader, rival) - counts, step)
 
     def state(self) -> dict[str, Any]:

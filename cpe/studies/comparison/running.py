@@ -83,7 +83,7 @@ def compare(
     # The data's warnings come back in each run's notes.
     with warnings.catch_warnings(action="ignore", category=DataWarning):
         outcomes = _shown(_execute(calls, jobs, may_copy), len(calls), progress)
-        trials = [_judge(*task, outcome) for task, outcome in zip(tasks, outcomes, strict=True)]
+        trials = [_judge(one, each, end) for (one, each), end in zip(tasks, outcomes, strict=True)]
 
     rows = []
     for at, entry in enumerate(entries):
@@ -125,7 +125,8 @@ def _execute(calls: list[Any], jobs: int | None, may_copy: bool) -> Iterator[dic
     joblib = require("joblib", "parallel")
     lazy = joblib.parallel.get_active_backend()[0].supports_return_generator
     workers = joblib.Parallel(jobs, return_as="generator" if lazy else "list", max_nbytes=None)
-    return iter(workers(joblib.delayed(call)() for call in calls))
+    outcomes: Iterable[dict[str, Any]] = workers(joblib.delayed(call)() for call in calls)
+    return iter(outcomes)
 
 
 def _shown(outcomes: Iterable[Any], total: int, wanted: bool | None) -> Iterable[Any]:
