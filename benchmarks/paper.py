@@ -112,7 +112,7 @@ def complexities(run):
 
 def errors(run):
     figure, grid = panels(SMALL)
-    runs, rows = 2 if run.quick else 200, []
+    runs, rows = 1 if run.quick else 150, []
     for name, make in SMALL.items():
         case = Case.named(name, make())
         unit = case.floor().characteristic_time

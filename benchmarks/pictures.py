@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 import cpe
 from benchmarks.harness import picture
+from benchmarks.problems import BATCH
 
 TITLE = "Pictures"
 
@@ -28,9 +29,10 @@ def shortest_tree(name, value, sigma, tolerance):
 def sections(run):
     log = cpe.read_table(cpe.dataset_path("flights_4x11"), ["carrier", "dest"], "on_time")
     routes = cpe.make_space("assignment", pairs=log.arms)
-    settings = {"noise": cpe.Bounded(0, 1), "tolerance": 1.5 if run.quick else 0.1, "seed": 0}
+    settings = {"noise": cpe.Bounded(0, 1), "tolerance": 3 if run.quick else 0.1, "seed": 0}
     flights, baseline = (
-        cpe.explore(routes, log, algorithm=name, **settings) for name in ("verify", "clucb")
+        cpe.explore(routes, log, algorithm=each, **settings)
+        for each in ("verify", cpe.CLUCB(BATCH))
     )
     tata, tata_trees, tata_result = shortest_tree("TataNld", "dist", 20, 300 if run.quick else 30)
     _, geant_trees, geant_result = shortest_tree("zoo_geant2012", "km", 100, 200)

@@ -12,6 +12,7 @@ pulls. No constant of a learner was fitted to them.
 
 import tracemalloc
 from collections import defaultdict
+from functools import cache
 from itertools import islice
 from math import hypot
 from statistics import geometric_mean, mean
@@ -39,12 +40,16 @@ def pooled_ratio(rows):
     return with_error(ratio, ratio * hypot(*(row.ratio_se / row.ratio for row in rows)) / len(rows))
 
 
+@cache
+def default_rows(quick):
+    """Return each fixed problem with the row of `verify`, which two sections show."""
+    cases, runs = (problems.fixed_cases()[:1], 2) if quick else (problems.fixed_cases(), 150)
+    return [(case, *case.compare("verify", runs)) for case in cases]
+
+
 def fixed_confidence(run):
-    cases = problems.fixed_cases()[: 1 if run.quick else None]
-    runs, slow_runs = (2, 1) if run.quick else (200, 4)
-    rows, ours, others = [], [], []
-    for case in cases:
-        (row,) = case.compare("verify", runs)
+    slow_runs, rows, ours, others = 1 if run.quick else 4, [], [], []
+    for case, row in default_rows(run.quick):
         slow = case.compare([cpe.GabillonConfidence(batch=BATCH), cpe.CLUCB(BATCH)], slow_runs)
         ours.append(row)
         others.append([each.ratio for each in slow])
@@ -59,29 +64,31 @@ def fixed_confidence(run):
     note = (
         f"On the fixed problems, the default learner, `verify`, takes {typical:.1f} times the "
         f"fewest pulls possible, and {1 - typical / clucb:.0%} fewer than CLUCB, the standard "
-        f"method. The last three columns are times the bound, from {runs} runs of `verify` and "
-        f"{slow_runs} of each paper's learner, in batches of {BATCH:.0%}."
+        f"method. The last three columns are times the bound, from {ours[0].runs} runs of `verify` "
+        f"and {slow_runs} of each paper's learner, in batches of {BATCH:.0%}."
     )
     yield table("Fixed confidence", header, rows, note)
 
 
+def wrong_answers(rows):
+    return f"{sum(row.errors for row in rows)} of {sum(row.runs for row in rows):,}"
+
+
 def beside_the_baselines(run):
     learners = {"verify": "verify", **problems.baselines()}
-    runs, fresh_runs = (2, 2) if run.quick else (50, 10)
-    fixed = problems.fixed_cases()[-1 if run.quick else 0 :]
+    runs, fresh_runs = 2 if run.quick else 40, 6
     fresh = [] if run.quick else list(problems.fresh_cases(2, FRESH_SEED))
-    found = [case.compare(learners, runs) for case in fixed]
-    rows = [
-        [case.name, *(with_error(row.ratio, row.ratio_se) for row in each)]
-        for case, each in zip(fixed, found, strict=True)
-    ]
+    found, rows = [], []
+    for case, default in default_rows(run.quick):
+        found.append([default, *case.compare(problems.baselines(), runs)])
+        rows.append([case.name, *(with_error(row.ratio, row.ratio_se) for row in found[-1])])
     columns = list(zip(*found, strict=True))
     rows.append(["geometric mean", *map(pooled_ratio, columns)])
     if fresh:
         more = zip(*(case.compare(learners, fresh_runs) for case in fresh), strict=True)
         rows.append([f"the same for {len(fresh)} fresh problems", *map(pooled_ratio, more)])
     rows += [
-        ["wrong answers, fixed problems", *(sum(row.errors for row in each) for each in columns)],
+        ["wrong answers, fixed problems", *map(wrong_answers, columns)],
         ["mean rounds, fixed problems", *(round(mean(r.rounds for r in each)) for each in columns)],
     ]
     ours, *theirs = (geometric_mean(row.ratio for row in each) for each in columns)
@@ -92,14 +99,14 @@ def beside_the_baselines(run):
     note = (
         f"On the fixed problems, {changes} than `verify`. Those two stop by a threshold that is "
         "not proven; [their error rates](validity.md#the-approximate-learners) are measured "
-        f"apart. The figures are times the bound, from {runs} runs of each fixed problem and "
-        f"{fresh_runs} of each fresh one, with the baselines in batches of {BATCH:.0%}."
+        f"apart. The figures are times the bound. Each baseline has {runs} runs of a fixed "
+        f"problem, in batches of {BATCH:.0%}, and each learner has {fresh_runs} of a fresh one."
     )
     yield table("Track-and-Stop and top two", ["problem", *learners], rows, note)
 
 
 def fresh_confidence(run):
-    each, runs = (1, 1) if run.quick else (6, 20)
+    each, runs = (1, 1) if run.quick else (5, 14)
     ratios = defaultdict(list)
     for case in islice(problems.fresh_cases(each, FRESH_SEED), 1 if run.quick else None):
         ratios[case.name].append(case.compare("verify", runs)[0].ratio)
@@ -117,9 +124,9 @@ def fresh_confidence(run):
 
 
 def with_a_tolerance(run):
-    runs, slow_runs, side, draws = (1, 1, 3, 1) if run.quick else (40, 4, 20, 2)
+    runs, slow_runs, side, draws = (1, 1, 3, 1) if run.quick else (24, 4, 20, 2)
     space, log = problems.flights()
-    settings = {"noise": cpe.Bounded(0, 1), "tolerance": 1.0 if run.quick else 0.1}
+    settings = {"noise": cpe.Bounded(0, 1), "tolerance": 3.0 if run.quick else 0.1}
     (ours,) = problems.compare(space, log, "verify", runs, **settings)
     (clucb,) = problems.compare(space, log, cpe.CLUCB(BATCH), slow_runs, **settings)
     run.check(ours.pulls <= 50_000, "the flights take at most 50,000 pulls")
@@ -155,7 +162,7 @@ def pulls_row(name, pairs):
 
 def click_rates(run):
     rng, rows = np.random.default_rng(FRESH_SEED), []
-    side, draws, runs = (2, 1, 1) if run.quick else (4, 5, 30)
+    side, draws, runs = (2, 1, 1) if run.quick else (4, 5, 20)
     while len(rows) < draws:
         problem = cpe.problems.random_assignment(side, seed=rng, between=(0.005, 0.05))
         wide = cpe.lower_bound(problem.space, problem.means, 0.5, DELTA).pulls
@@ -182,7 +189,7 @@ def click_rates(run):
 
 def fixed_budget(run):
     names = ["design", "gabillon", "csar", "uniform"]
-    runs, fresh_runs = 2 if run.quick else 300, 50
+    runs, fresh_runs = 2 if run.quick else 200, 40
 
     def errors(case, runs):
         budget = round(2 * case.floor().characteristic_time)

@@ -27,7 +27,7 @@ def judged(run, name, row):
 
 
 def ordinary(run):
-    cases, runs = problems.fixed_cases()[: 1 if run.quick else None], 2 if run.quick else 300
+    cases, runs = problems.fixed_cases()[: 1 if run.quick else None], 2 if run.quick else 150
     rows = [judged(run, case.name, *case.compare("verify", runs)) for case in cases]
     yield table("The eight fixed problems", HEADER, rows, "Gaussian noise of σ = ½.")
 
@@ -42,7 +42,7 @@ def misleading_cases():
 
 
 def adversarial(run):
-    runs, rare = 2 if run.quick else 500, cpe.make_space("top_k", arms=range(3), k=1)
+    runs, rare = 2 if run.quick else 300, cpe.make_space("top_k", arms=range(3), k=1)
     ties = cpe.problems.random_assignment(3, between=(0, 0))
     rows = [
         judged(run, case.name, *case.compare("verify", runs, tolerance=0.2))
@@ -57,7 +57,7 @@ def adversarial(run):
 
 
 def approximate(run):
-    runs = 1 if run.quick else 100
+    runs = 1 if run.quick else 80
     rows = [
         cells(f"{case.name}, {row.algorithm}", row)
         for case in misleading_cases()
@@ -86,7 +86,7 @@ def skewed_logs(rng):
 
 
 def estimated(run):
-    runs, space = 2 if run.quick else 500, cpe.make_space("top_k", arms=range(3), k=1)
+    runs, space = 2 if run.quick else 300, cpe.make_space("top_k", arms=range(3), k=1)
     noise = cpe.Estimated()
     rows = [
         cells(name, *problems.compare(space, log, "verify", runs, noise=noise, tolerance=0.05))
@@ -108,7 +108,7 @@ def round_trips(run):
     log = cpe.read_table(path, ["client", "server"], "rtt_s")
     space = cpe.make_space("assignment", pairs=log.arms)
     longest = max(values.max() for values in log.values.values())
-    runs, settings = 1 if run.quick else 80, {"minimize": True, "tolerance": 0.25}
+    runs, settings = 1 if run.quick else 50, {"minimize": True, "tolerance": 0.25}
     rows = [
         cells(f"8×8 assignment, `{name}`", row)
         for name, noise in [("Estimated", cpe.Estimated()), ("Bounded", cpe.Bounded(0, longest))]

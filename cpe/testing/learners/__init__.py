@@ -102,36 +102,29 @@ def _solves_some(learner: Learner, worlds: list[World]) -> None:
 def _solves(learner: Learner, world: World) -> None:
     plain = Run(learner, world)
     plain.finish()
-    variations: list[tuple[Callable[[Run], object] | None, str, str]] = [
-        (None, "ask", "does not repeat itself; draw every random choice from problem.seed"),
-        (
-            _now_and_then(Run.report),
-            "ask",
-            "changes when a result is read; only ask, tell and absorb may change the learner",
-        ),
-        (
-            _now_and_then(Run.reopen),
-            "restore",
-            "does not go on as the learner would have; state() must hold all that it needs",
-        ),
-    ]
-    for after_ask, method, complaint in variations:
-        varied = Run(learner, world)
-        ended = varied.play(after_ask, most_rounds=len(plain.rounds) + 1)
-        if ended and after_ask:
-            after_ask(varied)
-        if not ended or varied.rounds != plain.rounds or (varied.best() != plain.best()).any():
-            raise varied.fault(method, complaint)
-    plain.report()
+    if not _repeats(plain, learner, Run.report, Run.reopen):
+        if not _repeats(plain, learner):
+            raise plain.fault("ask", "does not repeat itself; draw randomness from problem.seed")
+        if not _repeats(plain, learner, Run.report):
+            raise plain.fault("ask", "changes when a result is read, which must change nothing")
+        raise plain.fault("restore", "does not go on as before; state() must hold all it needs")
     if world.problem.feedback != "cases":
         informed = Run(learner, world.changed("with history"))
         informed.absorb_history()
         informed.finish()
 
 
-def _now_and_then(step: Callable[[Run], object]) -> Callable[[Run], object]:
-    """Take the step after 0, 1, 2, 4, 8... rounds, which keeps a long run quick."""
-    return lambda run: len(run.rounds).bit_count() > 1 or step(run)
+def _repeats(plain: Run, learner: Learner, *steps: Callable[[Run], None]) -> bool:
+    """Whether a rerun is like `plain`, with `steps` after round 0, 1, 2, 4... and the last."""
+
+    def after_ask(run: Run) -> None:
+        if len(run.rounds).bit_count() <= 1 or len(run.rounds) == len(plain.rounds):
+            for step in steps:
+                step(run)
+
+    again = Run(learner, plain.world)
+    ended = again.play(after_ask, most_rounds=len(plain.rounds) + 1)
+    return ended and again.rounds == plain.rounds and bool((again.best() == plain.best()).all())
 
 
 def _tightens(learner: Learner, tie: World) -> None:

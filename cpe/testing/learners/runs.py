@@ -85,9 +85,9 @@ class Run:
             self._give("tell", self._sampler.measure(asked))
         return False
 
-    def finish(self, after_ask: Callable[[Run], object] | None = None) -> None:
+    def finish(self) -> None:
         """Play an easy problem to its end, where the answer must be right."""
-        if not self.play(after_ask):
+        if not self.play():
             raise self.fault(
                 "ask", "does not finish an easy problem; it must return None when done"
             )
