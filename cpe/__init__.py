@@ -21,6 +21,7 @@ from cpe.noise import ArmNoise, Bounded, Estimated, Gaussian, Noise
 from cpe.oracle import Oracle
 from cpe.registry import available_learners, available_spaces, hookimpl, make_space, register
 from cpe.space import DecisionSpace
+from cpe.space.products import product
 from cpe.stats import Stats
 
 __version__ = "0.2.0"
@@ -31,6 +32,7 @@ __all__ = [
     "ArmNoise",
     "Arms",
     "Bounded",
+    "Cases",
     "Comparison",
     "Complexity",
     "DataWarning",
@@ -94,6 +96,7 @@ __all__ = [
     "pair_complexity",
     "pair_simplicity",
     "partial_exchange",
+    "product",
     "pull_bound",
     "read_graph",
     "read_table",
@@ -153,6 +156,7 @@ if TYPE_CHECKING:
         pull_bound,
     )
     from cpe.studies import (
+        Cases,
         Comparison,
         Measurement,
         Request,

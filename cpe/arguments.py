@@ -1,13 +1,14 @@
-"""Checks of the seeds and the sequences of values that users pass."""
+"""Checks of the seeds, ids and sequences of values that users pass."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from cpe.arrays import Floats
+from cpe.arrays import Floats, Ints
 from cpe.errors import InputError
 from cpe.labels import as_number
 
@@ -39,3 +40,21 @@ def listed(arm: Any, log: Any) -> Any:
     if np.ma.isMaskedArray(log):
         return log.tolist()
     return log if isinstance(log, np.ndarray) else list(log)
+
+
+def as_sequence(values: Any, what: str) -> Any:
+    """Return the argument named `what` as a list or an array."""
+    if isinstance(values, str | bytes | set | dict) or not np.iterable(values):
+        raise InputError(f"{what} must be a sequence; got {values!r}")
+    return values if isinstance(values, np.ndarray | list) else list(values)
+
+
+def as_ids(ids: Iterable[int]) -> Ints:
+    """Return requests' ids as an array."""
+    given = as_sequence(ids, "ids")
+    with suppress(ValueError):
+        array = np.asarray(given)
+        if array.ndim == 1 and (array.dtype.kind in "iu" or not len(array)):
+            return array.astype(np.int64)
+    wrong = next((id for id in given if type(id) is not int or abs(id) >= 2**63), given[0])
+    raise InputError(f"a request's id is the whole number in request.id; got {wrong!r}")

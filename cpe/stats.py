@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from cpe.arrays import Floats, Ints, Mask
+
+ROUNDING = 1e-14
+"""Means that differ by less than this part of their size may differ by rounding alone."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +46,15 @@ class Stats:
         squares = np.bincount(arms, offsets**2, size).astype(float)
         return cls(counts, sums + origins * counts, squares)
 
+    def snapshot(self) -> dict[str, Any]:
+        """Return the statistics as plain data. The keys are part of the file format."""
+        return {"counts": self.counts, "sums": self.sums, "squares": self.squares}
+
+    @staticmethod
+    def restored(state: Mapping[str, Any]) -> Stats:
+        """Return what `snapshot` described."""
+        return Stats(state["counts"], state["sums"], state["squares"])
+
     @property
     def means(self) -> Floats:
         """Each arm's mean, or 0 if it has no value."""
@@ -50,6 +64,11 @@ class Stats:
     def variances(self) -> Floats:
         """Each arm's sample variance, or 0 if it has fewer than two values."""
         return self.squares / np.maximum(self.counts - 1, 1)
+
+    @property
+    def silent(self) -> Mask:
+        """The arms whose values have never varied."""
+        return np.asarray(self.squares <= self.counts * (ROUNDING * self.means) ** 2)
 
     @property
     def pulls(self) -> int:
@@ -64,6 +83,17 @@ class Stats:
 
     def __neg__(self) -> Stats:
         return Stats(self.counts, -self.sums, self.squares)
+
+    def put(self, arms: Ints, stats: Stats) -> None:
+        """Overwrite some arms' statistics in place. Only for arrays that nothing else holds."""
+        self.counts[arms], self.sums[arms] = stats.counts, stats.sums
+        self.squares[arms] = stats.squares
+
+    def spread(self, arms: Ints, size: int) -> Stats:
+        """Return the statistics of `size` arms, of which `arms` have these and the rest none."""
+        wide = Stats.empty(size)
+        wide.put(arms, self)
+        return wide
 
     def __getitem__(self, arms: Mask | Ints) -> Stats:
         return Stats(self.counts[arms], self.sums[arms], self.squares[arms])

@@ -1,5 +1,6 @@
 import os
 import signal
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -25,3 +26,11 @@ def reference_data():
     if not os.environ.get("CPE_DATA"):
         pytest.skip("CPE_DATA does not name the folder of the reference data sets")
     return Path(os.environ["CPE_DATA"])
+
+
+@pytest.fixture
+def path():
+    """A new study's path, in memory where the system offers it: every commit waits for the disk."""
+    fast = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
+    with tempfile.TemporaryDirectory(dir=fast) as folder:
+        yield Path(folder) / "study.cpe"

@@ -26,7 +26,7 @@ LAYERS = [
         "reports",
     },
     {"space", "sat"},
-    {"oracle", "noise", "matroid", "registry"},
+    {"oracle", "crosscheck", "noise", "matroid", "registry"},
     {"analysis", "problems"},
     {"learners"},
     {"studies", "data"},

@@ -11,7 +11,6 @@ from typing import Any, ClassVar, Literal, TypeAlias
 import numpy as np
 
 from cpe.arrays import Floats, Ints, Mask
-from cpe.derived import lead
 from cpe.errors import InputError
 from cpe.learners.feedback import CaseLists, Feedback, Probes
 from cpe.noise import ArmNoise
@@ -123,6 +122,9 @@ class Learner(ABC):
         """
         self.stats += history
 
+    def refund(self, amount: float) -> None:  # noqa: B027
+        """Hear that history answered some of the last round, which leaves more of a budget."""
+
     def retarget(self, tolerance: float) -> bool:
         """Go on toward another tolerance, between `tell` and `ask`, and return True.
 
@@ -137,7 +139,7 @@ class Learner(ABC):
             seen: `stats`, and what has arrived of the current round. No arm is empty,
                 except for totals. With cases it also holds history that was not asked for yet.
         """
-        return self.problem.oracle.argmax(seen.means)
+        return self.problem.oracle.good_leader(seen.means)
 
     def radii(self, seen: Stats) -> Floats:
         """Return radii that hold for all arms at all times.
@@ -157,7 +159,7 @@ class Learner(ABC):
         weights = self._against(decision, seen)
         bound = np.inf
         if weights is not None:
-            bound = max(lead(weights, self.problem.oracle.argmax(weights), decision), 0.0)
+            bound = self.problem.oracle.lead_bound(weights, decision)
         return min(bound, self.problem.tolerance) if self.certified else bound
 
     def in_doubt(self, decision: Mask, seen: Stats) -> Mask:

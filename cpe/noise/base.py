@@ -27,7 +27,7 @@ def checked_scales(scales: Floats, arms: Arms, what: str) -> Floats:
 
 
 class Noise(ABC):
-    """What the user knows about the noise: `Bounded`, `Gaussian` or `Estimated`."""
+    """What the user knows about the noise: `Bounded`, `Gaussian`, `Estimated` or your own."""
 
     approximate: ClassVar[bool] = False
     """Whether guarantees under this model are approximate, not proven."""
@@ -49,10 +49,16 @@ class ArmNoise(ABC):
     independent: bool = False
 
     @abstractmethod
-    def __getitem__(self, arms: Mask) -> ArmNoise: ...
+    def __getitem__(self, arms: Mask) -> ArmNoise:
+        """Return the model of some of the arms."""
 
     def __neg__(self) -> ArmNoise:
+        """Return the model of the negated values. The default suits a symmetric one."""
         return self
+
+    def scaled(self, weights: Floats, offsets: Floats) -> ArmNoise | None:
+        """Return the model of weight × value + offset, or None to have it derived from `sigmas`."""
+        return None
 
     def warm_up(self, stats: Stats) -> Ints:
         """Return the pulls that each arm still needs before its radius and evidence can be used."""

@@ -73,6 +73,13 @@ class _BoundedArms(ArmNoise):
     def __neg__(self) -> ArmNoise:
         return _BoundedArms(-self.high, -self.low, self.clip)
 
+    def scaled(self, weights: Floats, offsets: Floats) -> ArmNoise:
+        ends = weights * self.low + offsets, weights * self.high + offsets
+        low, high = np.minimum(*ends), np.maximum(*ends)
+        # A weight of 0 leaves no width to divide by, and any wider range is as true.
+        sliver = 1e-12 * (np.abs(offsets) + (float((high - low).max(initial=0.0)) or 1.0))
+        return _BoundedArms(low, np.where(high > low, high, low + sliver), self.clip)
+
     def admit(self, arms: Ints, values: Floats) -> Floats:
         capped = np.clip(values, self.low[arms], self.high[arms])
         return np.where(np.isfinite(values) & (self.clip | (capped == values)), capped, np.nan)

@@ -10,11 +10,14 @@ import numpy as np
 from cpe.arrays import Floats, Ints, Mask
 from cpe.labels import Arms
 from cpe.noise.base import ArmNoise, Noise
-from cpe.stats import Stats
+from cpe.stats import ROUNDING, Stats
 
 _FIRST_PULLS = 20
 _SILENT_PULLS = 320
-"""While no arm's values have varied, the first pulls are doubled, up to this many."""
+"""While no arm's values have varied, the first pulls are doubled, up to this many.
+
+If all arms have shown the very same value, the doubling has no end.
+"""
 
 _BORROWED_PULLS = 10
 """A quiet arm is credited with this many pulls at the mean variance of all arms."""
@@ -42,15 +45,26 @@ class _EstimatedArms(ArmNoise):
 
     def warm_up(self, stats: Stats) -> Ints:
         least = _FIRST_PULLS
-        if len(stats.counts) and not stats.squares.any():
-            # No arm has varied yet: either there is no noise, or the events are rare.
-            least = int(np.clip(2 * stats.counts.min(), _FIRST_PULLS, _SILENT_PULLS))
+        if len(stats.counts) and stats.silent.all():
+            # Either there is no noise, or the events are rare. Equal values tell no arms apart.
+            least = max(2 * int(stats.counts.min()), _FIRST_PULLS)
+            if len(stats.counts) == 1 or _span(stats):
+                least = min(least, _SILENT_PULLS)
         return np.maximum(least - stats.counts, 0)
 
     def sigmas(self, stats: Stats) -> Floats:
         own, counts = stats.variances, np.maximum(stats.counts, 1)
+        if len(own) and stats.silent.all():
+            # Each arm may yet show a value as far from its own as another arm's is.
+            own = _span(stats) ** 2 / counts
         typical = own.mean() if len(own) else 0.0
         borrowed = (counts * own + _BORROWED_PULLS * typical) / (counts + _BORROWED_PULLS)
         # Two standard errors of a normal sample's variance, on top.
         sigmas: Floats = np.sqrt(np.maximum(own, borrowed) * (1 + 2 * np.sqrt(2 / counts)))
         return sigmas
+
+
+def _span(stats: Stats) -> float:
+    """Return the distance between the arms' extreme means, or 0 if it is only rounding."""
+    span = float(np.ptp(stats.means))
+    return span if span > ROUNDING * float(np.abs(stats.means).max()) else 0.0

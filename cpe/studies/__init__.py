@@ -1,5 +1,6 @@
 """Running a search: `explore`, `Study`, their results and their storage, and `compare`."""
 
+from cpe.studies.cases import Cases
 from cpe.studies.comparison import compare
 from cpe.studies.comparison_report import Comparison, Summary, Trial
 from cpe.studies.exploring import assess, explore
@@ -7,6 +8,7 @@ from cpe.studies.result import Result
 from cpe.studies.study import Measurement, Request, Study
 
 __all__ = [
+    "Cases",
     "Comparison",
     "Measurement",
     "Request",

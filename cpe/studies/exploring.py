@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
+from cpe.data.scores import Scores
+from cpe.errors import InputError
 from cpe.noise import Noise
 from cpe.space import DecisionSpace
 from cpe.studies.dispatch.session import Session
@@ -13,7 +15,7 @@ from cpe.studies.engine.concerns import concerns
 from cpe.studies.engine.machine import Engine
 from cpe.studies.result import Result
 from cpe.studies.result.reporting import report
-from cpe.studies.settings import configure
+from cpe.studies.settings import NOISE_NEEDED, configure
 from cpe.studies.storage.memory import MemoryStore
 from cpe.studies.study import Study
 
@@ -32,6 +34,10 @@ def explore(
     seed: int | None = None,
     executor: Any = None,
     progress: bool | None = None,
+    cases: Any = None,
+    feedback: str = "arm",
+    weights: Any = None,
+    offsets: Any = None,
 ) -> Result:
     """Find the best decision of a space by measuring its arms.
 
@@ -40,8 +46,27 @@ def explore(
     is a cap. So that ties end, with no budget it stops after 10^5 pulls of a function, or 10^8
     of a sampler. `result.study` can go on from there.
 
-    `Study` describes the settings, and `Study.run` the arguments `measure`, `executor` and
-    `progress`.
+    Args:
+        space: The feasible decisions, such as `cpe.make_space` returns.
+        measure: `measure(arm)` gives one value; with cases it is `measure(arm, case)`, and for
+            whole decisions `measure(decision)`. A `Simulator`, a `Replay`, a table of scores, or
+            any object with `sample(arm, n)` will do too.
+        noise: What is known of the values: `Bounded`, `Gaussian` or `Estimated`.
+        minimize: Look for the lowest total, not the highest.
+        delta: The chance that a certificate is wrong. The default is 0.05.
+        tolerance: How far from the best total a certified answer may be. The default is 0.
+        budget: The most to spend, in pulls or in the units of `costs`.
+        costs: The price of one pull of each arm, by label.
+        algorithm: A learner's name, class or instance.
+        seed: Makes the run repeatable, if `measure` is.
+        executor: A `concurrent.futures.Executor` or a Dask client to measure on.
+        progress: Whether to show a bar. The default is on a terminal only.
+        cases: A list of cases, a mapping with one for each arm, or `Cases`. A table of scores
+            brings its own.
+        feedback: "arm", or for pulls of whole decisions "decision" (a value for each of its arms)
+            or "total" (one number).
+        weights: A factor for each arm's mean, by label.
+        offsets: A known term for each arm, by label.
 
     Raises:
         MeasurementError: `measure` raised or gave a bad value. Like a `KeyboardInterrupt`,
@@ -65,6 +90,10 @@ def explore(
         costs=costs,
         algorithm=algorithm,
         seed=seed,
+        cases=_cases(cases, feedback, measure),
+        feedback=feedback,
+        weights=weights,
+        offsets=offsets,
     )
     result = study.run(measure, executor=executor, progress=progress)
     return replace(result, status="budget_spent") if result.status == "running" else result
@@ -78,6 +107,10 @@ def assess(
     minimize: bool = False,
     delta: float = 0.05,
     tolerance: float = 0.0,
+    cases: Any = None,
+    feedback: str = "arm",
+    weights: Any = None,
+    offsets: Any = None,
 ) -> Result:
     """Return the best decision and its gap bound from earlier measurements alone.
 
@@ -92,14 +125,33 @@ def assess(
         >>> result.best, result.gap_bound
         (frozenset({'a'}), 0.0)
     """
+    cases = _cases(cases, feedback, history)
     settings = configure(
-        space, noise=noise, minimize=minimize, delta=delta, tolerance=tolerance, algorithm=Idle
+        space,
+        noise=noise,
+        minimize=minimize,
+        delta=delta,
+        tolerance=tolerance,
+        cases=cases,
+        feedback=feedback,
+        weights=weights,
+        offsets=offsets,
+        seed=0,
+        algorithm=Idle if cases is None and feedback == "arm" else None,
     )
+    if noise is None and settings.feedback != "arm":
+        raise InputError(NOISE_NEEDED.partition(". For the best")[0])
     session = Session(MemoryStore(Engine(settings)))
     session.add_history(history)
     with session.reading() as engine:
         engine.set_budget(0)
         found = concerns(engine)
-        result = report(engine, None, list(found.values()))
+        result = report(engine, None, found)
     session.warn(found)
     return replace(result, algorithm="history", budget=None)
+
+
+def _cases(cases: Any, feedback: str, source: Any) -> Any:
+    """Return the cases that were given, or else those of a table of scores."""
+    brings_own = cases is None and feedback == "arm" and isinstance(source, Scores)
+    return source.cases if brings_own else cases

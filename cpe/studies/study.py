@@ -2,45 +2,34 @@
 
 from __future__ import annotations
 
-import math
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
-from cpe.arguments import as_numbers
+from cpe.arguments import as_ids, as_sequence
 from cpe.arrays import Ints
 from cpe.errors import InputError, MeasurementError
 from cpe.noise import Noise
 from cpe.space import DecisionSpace
-from cpe.studies.dispatch import requests
+from cpe.studies.dispatch import requests, telling
+from cpe.studies.dispatch.labelled import Measurement, Request, as_requests
 from cpe.studies.dispatch.leases import Holder
 from cpe.studies.dispatch.loop import Loop
 from cpe.studies.dispatch.session import Session
 from cpe.studies.engine.concerns import concerns
 from cpe.studies.engine.machine import Engine
+from cpe.studies.engine.steering import Change
 from cpe.studies.result import Result
 from cpe.studies.result.reporting import report
 from cpe.studies.settings import NOISE_NEEDED, configure
+from cpe.studies.settings.configuring import checked_tolerance
 from cpe.studies.storage.memory import MemoryStore
 
-
-class Request(NamedTuple):
-    """One measurement to take: the id to tell its value under, and the arm's label."""
-
-    id: int
-    arm: Any
-
-
-class Measurement(NamedTuple):
-    """A stored value, with its arm's label and its request's id, which is None if imported."""
-
-    id: int | None
-    arm: Any
-    value: float
+__all__ = ["Measurement", "Request", "Study"]
 
 
 class Study:
@@ -63,6 +52,12 @@ class Study:
         path: A new file that keeps the settings and every measurement.
         resume: Open the file if it exists and its settings agree with these.
         expire_after: The seconds after which an unanswered request is reissued.
+        cases: The cases to measure the arms on: a list, a mapping with a list for each arm, or
+            `Cases`. Each request then names one.
+        feedback: What a pull measures. "arm" is one arm, "decision" is each arm of a whole
+            decision, and "total" is one number for a whole decision.
+        weights: A factor for each arm's mean, by label, such as its share of the traffic.
+        offsets: A known term for each arm, by label, such as minus its price.
 
     Examples:
         >>> import cpe
@@ -90,6 +85,10 @@ class Study:
         path: str | os.PathLike[str] | None = None,
         resume: bool = False,
         expire_after: float | None = None,
+        cases: Any = None,
+        feedback: str = "arm",
+        weights: Any = None,
+        offsets: Any = None,
     ) -> None:
         settings = configure(
             space,
@@ -102,6 +101,10 @@ class Study:
             algorithm=algorithm,
             seed=seed,
             expire_after=expire_after,
+            cases=cases,
+            feedback=feedback,
+            weights=weights,
+            offsets=offsets,
         )
         if noise is None and settings.goal == "confidence" and settings.oracle.size:
             raise InputError(NOISE_NEEDED)
@@ -124,22 +127,26 @@ class Study:
         *,
         algorithm: Any = None,
         noise: Noise | None = None,
+        cases: Any = None,
     ) -> Self:
         """Go on with the study in a file.
 
-        A file holds no code. So pass `space` if it cannot be rebuilt by name, and `algorithm`
-        or `noise` if it is a class of your own. Each must match what the study began with.
+        A file holds no code. So pass `space` if it cannot be rebuilt by name, `algorithm` or
+        `noise` if it is a class of your own, and `cases` if they are more than short labels. Each
+        must match what the study began with.
         """
         from cpe.studies.storage.file import FileStore
 
         study = cls.__new__(cls)
-        study._session = Session(FileStore.open(path, space, algorithm, noise))
+        study._session = Session(
+            FileStore.open(path, space=space, algorithm=algorithm, noise=noise, cases=cases)
+        )
         return study
 
     @property
     def space(self) -> DecisionSpace:
         """The feasible decisions."""
-        return self._session.settings.oracle.space
+        return self._session.settings.space
 
     @property
     def path(self) -> Path | None:
@@ -152,27 +159,32 @@ class Study:
         with self._session.reading() as engine:
             return engine.done
 
-    def ask(self, n: int = 1) -> list[Request]:
+    def ask(self, n: int = 1, *, arms: Iterable[Any] | None = None) -> list[Request]:
         """Return up to `n` requests, with the arms interleaved.
 
         The list is empty when the study is done, or when all of a round is handed out.
+
+        Args:
+            n: The most requests.
+            arms: The arms that the caller can measure. Requests for others wait for another call.
 
         Raises:
             MeasurementError: An arm keeps failing. Asking again gives it another chance.
         """
         if not (isinstance(n, int | np.integer) and n >= 0):
             raise InputError(f"ask takes a whole number of at least 0; got {n!r}")
+        session = self._session
+        wanted = None if arms is None else session.settings.mask(self._positions(arms))
         with self._reachable():
-            return self._labelled(self._session.hand_out(int(n), Holder.here()))
+            rows = session.hand_out(min(int(n), 2**40), Holder.here(), wanted)
+            return as_requests(session.store.engine, rows)
 
     def pending(self) -> list[Request]:
         """Return the requests that are handed out and unanswered, to tell or fail after a crash."""
         with self._session.reading() as engine:
-            held = [lease for lease in engine.desk.leases if lease.holder]
-            batches = [requests.open_requests(self._session.store, lease) for lease in held]
-        return [request for batch in batches for request in self._labelled(batch)]
+            return as_requests(engine, requests.pending(self._session.store))
 
-    def tell(self, id: int, value: float) -> None:
+    def tell(self, id: int, value: Any) -> None:
         """Record a request's value. In a file, it is safe once this returns.
 
         Repeating a value is harmless, and a value that comes after a reissue is kept.
@@ -183,32 +195,64 @@ class Study:
         """
         self.tell_many([id], [value])
 
-    def tell_many(self, ids: Iterable[int], values: Iterable[float]) -> None:
-        """Record the values of many requests at once: all of them, or on an error none."""
-        numbers, given = _ids(ids), _sequence(values, "values")
+    def tell_many(
+        self, ids: Iterable[int], values: Iterable[Any], *, failed: Iterable[int] | None = None
+    ) -> None:
+        """Record many values, and `fail` some other requests: all of it, or on an error none."""
+        numbers, given = as_ids(ids), as_sequence(values, "values")
         if len(numbers) != len(given):
             raise InputError(f"got {len(numbers):,} ids and {len(given):,} values; give one each")
         with self._reachable():
-            self._session.tell(numbers, as_numbers(given), given)
+            self._session.tell(numbers, given, None if failed is None else as_ids(failed))
 
     def fail(self, id: int) -> None:
         """Have a request reissued under a new id.
 
         The failure must not depend on the value. Tell a time-out as `worst_value`.
         """
-        with self._session.writing():
-            requests.fail(self._session.store, _ids([id]))
+        self.tell_many([], [], failed=[id])
 
-    def worst_value(self, arm: Any) -> float:
-        """Return the value to tell for a time-out of `arm`: the worse end of its range."""
-        settings = self._session.settings
-        worst = settings.gate.limits(settings.arms.position(arm))[settings.minimize]
-        if math.isinf(worst):
+    def worst_value(self, arm: Any) -> Any:
+        """Return the value to tell for a time-out of `arm`: the worse end of its range.
+
+        If whole decisions are measured, pass the decision.
+        """
+        return self._session.settings.worst_value(arm)
+
+    def correct(self, id: int, value: Any) -> None:
+        """Replace a value that was written down wrongly.
+
+        If a learner has used it, any certificate is withdrawn, and a fresh learner goes over all
+        the values again on a new share of delta.
+        """
+        with self._session.writing():
+            telling.correct(self._session.store, as_ids([id]), value)
+
+    def set_tolerance(self, tolerance: float) -> None:
+        """Aim at another tolerance. One that is at least `gap_bound` certifies at once."""
+        tolerance = checked_tolerance(tolerance)
+        if self._session.settings.goal == "budget":
             raise InputError(
-                "a time-out counts as the worst value, and only a study with "
-                "noise=cpe.Bounded(low, high) has one"
+                "a study with a fixed budget has no tolerance; its result's gap_bound says how "
+                "good the answer is"
             )
-        return worst
+        with self._session.writing() as engine:
+            self._session.catch_up()
+            engine.set_tolerance(tolerance)
+
+    def drop(self, arms: Iterable[Any]) -> None:
+        """Go on among the decisions that have none of `arms`, such as one that is broken.
+
+        The other arms keep their values. A fresh learner takes over on a new share of delta.
+        """
+        self._session.drop(self._positions(arms))
+
+    def changes(self) -> tuple[Change, ...]:
+        """Return the record of tolerances, corrections, drops and restarts, oldest first."""
+        with self._session.reading(close_round=False) as engine:
+            return tuple(
+                change.labelled(engine.settings.arms) for change in engine.steering.changes
+            )
 
     def raise_budget(self, budget: float) -> None:
         """Set a larger total budget, so that the study can go on.
@@ -217,19 +261,25 @@ class Study:
         spends the difference, and knows all values so far.
         """
         with self._session.writing() as engine:
-            engine.raise_budget(engine.settings.checked_budget(budget))
+            handed_out = self._session.store.leases.cursor
+            engine.raise_budget(engine.settings.checked_budget(budget), handed_out)
 
-    def add_history(self, history: Any, *, again: bool = False) -> int:
-        """Import earlier measurements, and return how many. They cost no budget.
+    def add_history(self, history: Any, *, again: bool = False, random: bool = False) -> int:
+        """Import earlier measurements, and return how many. They count as pulls already paid for.
 
         Args:
-            history: A mapping of arms to lists of values, or a `Replay`, whose other arms are
-                ignored. The values must not have been picked by their size.
+            history: For single arms, a `Replay`, or a mapping of arms to their values in the
+                order of measurement. In place of a list, `{"successes": 3, "trials": 10}` or
+                `{"count": 10, "mean": 0.3, "deviation": 0.5}` will do. With cases,
+                `{(arm, case): value}` or a table of scores. For whole decisions, a list of
+                `(decision, value)` pairs.
             again: Import a history that equals an earlier one. By default it is skipped with a
                 warning, since values that count twice void the guarantee.
+            random: With a finite list, promise that history's cases were picked at random, so
+                that they are evidence about the rest. Import them before the first request.
         """
         with self._reachable():
-            return self._session.add_history(history, again)
+            return self._session.add_history(history, again, random)
 
     def run(
         self,
@@ -264,25 +314,25 @@ class Study:
         """Return where things stand, counting every told value."""
         with self._session.reading() as engine:
             found = concerns(engine)
-            result = report(engine, self, list(found.values()))
+            result = report(engine, self, found)
         self._session.warn(found)
         return result
 
     def measurements(self) -> Iterator[Measurement]:
         """Return every value in the study's file, lazily and in order of arrival."""
-        arms, rows = self._session.settings.arms, self._session.rows()
-        return (Measurement(request, arms[arm], value) for request, arm, value in rows)
+        return self._session.measurements()
 
     def export(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write every measurement to a table that `read_table` reads, such as a CSV file.
 
         The columns are `id`, `arm` and `value`. If all labels are tuples of one length,
-        their parts go in `arm1`, `arm2` and so on. A file that exists is only replaced with
-        `overwrite`.
+        their parts go in `arm1`, `arm2` and so on. Cases add the column `case`. The arms of one
+        decision share a number in `pull`, and a total has a column of 0 and 1 for each arm. A
+        file that exists is only replaced with `overwrite`.
         """
         from cpe.studies.storage.exporting import export
 
-        export(self._session, Path(path), overwrite)
+        export(self._session.settings, self.measurements(), self.path, Path(path), overwrite)
 
     def close(self) -> None:
         """Let go of the file. Every told value is in it already, and a later call reopens it."""
@@ -297,9 +347,12 @@ class Study:
     def __repr__(self) -> str:
         return f"<Study of {self.space!r} in {self.path or 'memory'}>"
 
-    def _labelled(self, batch: requests.Batch) -> list[Request]:
-        labels = map(self._session.settings.arms.__getitem__, batch.arms.tolist())
-        return list(map(Request, batch.ids.tolist(), labels))
+    def _positions(self, arms: Iterable[Any]) -> Ints:
+        """Return the positions of a collection of arms, or of one arm."""
+        known = self._session.settings.arms
+        single = isinstance(arms, str) or not np.iterable(arms)
+        single = single or (isinstance(arms, tuple) and arms in known.positions)
+        return np.flatnonzero(known.mask([arms] if single else arms))
 
     @contextmanager
     def _reachable(self) -> Iterator[None]:
@@ -312,19 +365,3 @@ class Study:
                 vars(error)["study"] = self
                 error.add_note("Every earlier value is kept, and this error's .study can go on.")
             raise
-
-
-def _sequence(values: Any, what: str) -> Any:
-    if isinstance(values, str | bytes | set | dict) or not np.iterable(values):
-        raise InputError(f"{what} must be a sequence; got {values!r}")
-    return values if isinstance(values, np.ndarray | list) else list(values)
-
-
-def _ids(ids: Iterable[int]) -> Ints:
-    given = _sequence(ids, "ids")
-    with suppress(ValueError):
-        array = np.asarray(given)
-        if array.ndim == 1 and (array.dtype.kind in "iu" or not len(array)):
-            return array.astype(np.int64)
-    wrong = next((id for id in given if type(id) is not int or abs(id) >= 2**63), given[0])
-    raise InputError(f"a request's id is the whole number in request.id; got {wrong!r}")

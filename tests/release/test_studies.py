@@ -12,8 +12,8 @@ ENDINGS = json.loads((FOLDER / "endings.json").read_text(encoding="utf-8"))
 
 
 @pytest.mark.parametrize("name", STUDIES)
-def test_a_half_done_study_of_format_1_goes_on(name, tmp_path):
-    study = cpe.Study.open(shutil.copy(FOLDER / f"{name}.cpe", tmp_path))
+def test_a_half_done_study_of_format_1_goes_on(name, path):
+    study = cpe.Study.open(shutil.copy(FOLDER / f"{name}.cpe", path))
     assert standing(study.result()) == ENDINGS[name]["opened"]
     assert study.pending()
     assert standing(finish(study)) == ENDINGS[name]["finished"]

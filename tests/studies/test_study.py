@@ -135,7 +135,8 @@ def test_a_failed_request_is_reissued_once(study):
     study.fail(lost.id)
     study.fail(lost.id)
     tell_all(study, others)
-    study.fail(others[0].id)
+    with pytest.warns(cpe.DataWarning, match=rf"study\.correct\({others[0].id}, value\)"):
+        study.fail(others[0].id)
     (again,) = study.ask(100)
     assert (again.arm, again.id != lost.id) == (lost.arm, True)
     study.tell(again.id, 0.5)
@@ -161,8 +162,9 @@ def test_an_expired_request_is_reissued_and_its_late_value_kept(study, clock, la
     tell_all(study, next_round, 0)
     result = study.result()
     assert (result.counts["c"], result.means["c"], result.pulls) == (5, 1.5 / 5, 12)
-    assert learner_of(study).batches[0].counts[2] == 3
-    assert learner_of(study).stats.counts[2] == 5
+    # Only the first request's value reaches a learner, and one that saw the other is replaced.
+    assert learner_of(study).stats.sums[2] == (1 if first is slow else 0.5)
+    assert [change.kind for change in study.changes()] == ([] if first is slow else ["late"])
 
 
 def test_an_arm_that_keeps_failing_ends_the_run(study):
@@ -177,6 +179,7 @@ def test_an_arm_that_keeps_failing_ends_the_run(study):
     assert finish(study, lambda _: 0.5).pulls == 11
 
 
+@pytest.mark.filterwarnings("ignore:Request .* has a value")
 @pytest.mark.parametrize("seed", range(4))
 def test_any_mix_of_delays_and_failures_counts_each_value_once(new_study, clock, seed):
     rng, told, out = random.Random(seed), {}, []

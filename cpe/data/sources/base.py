@@ -43,6 +43,20 @@ class Source(ABC):
         """Return one fresh value of `arm`."""
         return float(self.sample(arm, 1)[0])
 
+    def parts(self, decision: Iterable[Any]) -> dict[Any, float]:
+        """Return one fresh value of each arm of a decision, for `feedback="decision"`."""
+        arms = np.flatnonzero(self.arms.mask(decision))
+        values = self._parts(arms, 1, self._rng)[0].tolist()
+        return dict(zip(map(self.arms.__getitem__, arms.tolist()), values, strict=True))
+
+    def total(self, decision: Iterable[Any]) -> float:
+        """Return one fresh total of a decision, for `feedback="total"`.
+
+        A normal simulator with one sigma adds that noise once, to the total. Any other source
+        adds up a fresh value of each arm.
+        """
+        return float(self._totals(np.flatnonzero(self.arms.mask(decision)), 1, self._rng)[0])
+
     def reseeded(self, seed: Sequence[int]) -> Self:
         """Return a copy that draws from the stream that `seed` names."""
         twin = copy.copy(self)
@@ -64,6 +78,14 @@ class Source(ABC):
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {len(self.arms):,} arms>"
+
+    def _parts(self, arms: Ints, n: int, rng: np.random.Generator) -> Floats:
+        values = self._values(np.tile(arms, n), self._shocks(rng, n * len(arms)))
+        return values.reshape(n, len(arms))
+
+    def _totals(self, arms: Ints, n: int, rng: np.random.Generator) -> Floats:
+        totals: Floats = self._parts(arms, n, rng).sum(axis=1)
+        return totals
 
     def _shocks(self, rng: np.random.Generator, n: int) -> Floats:
         """Draw the randomness of `n` pulls, whatever their arms."""
@@ -96,6 +118,11 @@ class Stream:
         ]
         shocks = parts[0] if len(parts) == 1 else np.concatenate(parts)
         return self._source._values(self._positions[arms], shocks)
+
+    def draw_whole(self, first: int, arms: Ints, n: int, totals: bool) -> Floats:
+        """Return `n` pulls of one decision from pull number `first`: totals, or a row for each."""
+        draw = self._source._totals if totals else self._source._parts
+        return draw(self._positions[arms], n, np.random.default_rng([self.seed, first]))
 
     def _page(self, number: int) -> Floats:
         if number != self._number:

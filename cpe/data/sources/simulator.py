@@ -54,6 +54,11 @@ class Simulator(Source):
         """Return a source of zeros and ones. The arguments are those of `gaussian`."""
         return cls(means, None, seed)
 
+    def _totals(self, arms: Ints, n: int, rng: np.random.Generator) -> Floats:
+        if self.sigma is None or np.ptp(self.sigma.array):
+            return super()._totals(arms, n, rng)
+        return np.asarray(rng.normal(self.means.array[arms].sum(), self.sigma.array[0], n))
+
     def _shocks(self, rng: np.random.Generator, n: int) -> Floats:
         return rng.random(n) if self.sigma is None else rng.standard_normal(n)
 

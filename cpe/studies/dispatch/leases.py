@@ -3,9 +3,14 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cpe.arrays import Ints
 
 FIRST_RETRY = 10**12
 """A pull's first request has the pull's number as its id. Reissues are numbered from here."""
@@ -54,19 +59,20 @@ class Lease(NamedTuple):
 
 
 class Retry(NamedTuple):
-    """A request that was reissued, or a reissue: its pull and arm, and the failures before it."""
+    """A request that was reissued, or a reissue: what it is for, and the failures before it."""
 
     pull: int
-    arm: int
+    target: int
     failures: int
+    case: int
 
 
-class Desk:
+class Leases:
     """The requests of the open round that have left the plan.
 
     Attributes:
         cursor: How many of the round's pulls have gone out.
-        leases: They cover every such request that may still be open, oldest first.
+        items: They cover every such request that may still be open, oldest first.
         next_retry: The id of the next reissue.
     """
 
@@ -77,32 +83,55 @@ class Desk:
     def clear(self) -> None:
         """Begin a round."""
         self.cursor = 0
-        self.leases: list[Lease] = []
+        self.items: list[Lease] = []
         self.tidy_at = 8
 
-    def lend(self, lease: Lease) -> None:
-        """Add a lease. It joins the last one if it can, so that asking one by one stays cheap."""
-        last = self.leases[-1] if self.leases else None
-        joins = last and (last.stop, *last[2:]) == (lease.start, *lease[2:])
-        if last and joins and lease.stop - last.start <= _LONGEST_JOINED:
-            self.leases[-1] = last._replace(stop=lease.stop)
-        else:
-            self.leases.append(lease)
+    def lend(self, ids: Ints, holder: Holder | None, expires: float | None) -> None:
+        """Add leases. The first joins the last if it can, so that asking one by one stays cheap."""
+        if not len(ids):
+            return
+        breaks = (np.flatnonzero(ids[1:] != ids[:-1] + 1) + 1).tolist() if len(ids) > 1 else []
+        for start, stop in zip([0, *breaks], [*breaks, len(ids)], strict=True):
+            lease = Lease(int(ids[start]), int(ids[stop - 1]) + 1, holder, expires)
+            last = self.items[-1] if self.items else None
+            joins = last and (last.stop, *last[2:]) == (lease.start, *lease[2:])
+            if last and joins and lease.stop - last.start <= _LONGEST_JOINED:
+                self.items[-1] = last._replace(stop=lease.stop)
+            else:
+                self.items.append(lease)
+
+    def tidy(self, unanswered: Ints) -> None:
+        """Drop the leases that hold none of those ids."""
+        ends = np.searchsorted(np.sort(unanswered), [lease[:2] for lease in self.items])
+        self.items = [lease for lease, (a, b) in zip(self.items, ends, strict=True) if a < b]
+        self.tidy_at = 2 * len(self.items) + 8
+
+    def snapshot(self) -> dict[str, Any]:
+        """Return the leases as plain data. The keys are part of the file format."""
+        return {"cursor": self.cursor, "next_retry": self.next_retry, "leases": tuple(self.items)}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        """Become what `snapshot` described."""
+        self.cursor, self.next_retry = state["cursor"], state["next_retry"]
+        self.items = [
+            Lease(start, stop, holder and Holder(*holder), expires)
+            for start, stop, holder, expires in state["leases"]
+        ]
 
     def withdraw(self, request: int) -> bool:
         """Take a request from its holder for good, and return whether it had one."""
-        for at, lease in enumerate(self.leases):
+        for at, lease in enumerate(self.items):
             if lease.holder and lease.start <= request < lease.stop:
                 parts = lease._replace(stop=request), lease._replace(start=request + 1)
-                self.leases[at : at + 1] = [part for part in parts if part.start < part.stop]
+                self.items[at : at + 1] = [part for part in parts if part.start < part.stop]
                 return True
         return False
 
     def release(self, holder: Holder) -> None:
         """Let the requests of a holder who will not answer go out again, under the same ids."""
-        self.leases = [
+        self.items = [
             Lease(lease.start, lease.stop) if lease.holder == holder else lease
-            for lease in self.leases
+            for lease in self.items
         ]
 
 

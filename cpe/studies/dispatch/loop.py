@@ -5,23 +5,24 @@ from __future__ import annotations
 import math
 import os
 import time
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from cpe.arguments import as_numbers
-from cpe.arrays import Floats, Ints
+from cpe.arrays import Ints
 from cpe.data.sources import Stream
-from cpe.errors import InputError, MeasurementError, StorageError
+from cpe.errors import InputError, MeasurementError
 from cpe.labels import as_number
-from cpe.studies.dispatch import requests
+from cpe.studies.dispatch.admitting import admit
 from cpe.studies.dispatch.interrupts import Shield
 from cpe.studies.dispatch.leases import Holder
 from cpe.studies.dispatch.measuring import Job, Measurer, call
 from cpe.studies.dispatch.progress import Bar
+from cpe.studies.dispatch.requests import awaits_the_caller
 from cpe.studies.dispatch.session import Session
+from cpe.studies.dispatch.simulating import Simulation
 from cpe.studies.engine.rounds import BLOCK
+from cpe.studies.engine.rows import Rows
 
 FUNCTION_PULLS = 10**5
 SAMPLER_PULLS = 10**8
@@ -48,14 +49,16 @@ class Loop:
                 raise InputError(f"{name} must be a number of at least 0, or None; got {limit!r}")
         self._session = session
         self._durable = session.store.path is not None
-        self._measurer = Measurer(measure, session.settings)
+        self._measurer = Measurer(measure, session)
         self._left = math.inf if pulls is None else float(np.floor(pulls))
-        if pulls is None and seconds is None and session.store.engine.budget is None:
+        lists = session.settings.lists
+        ends = session.store.engine.budget is not None or (lists and lists.sizes.max() < math.inf)
+        if pulls is None and seconds is None and not ends:
             self._left = SAMPLER_PULLS if self._measurer.samples else FUNCTION_PULLS
         self._deadline = time.monotonic() + (math.inf if seconds is None else seconds)
         self._holder = Holder.here(os.urandom(8).hex())
         self._shield = Shield()
-        self._finished: list[tuple[list[int] | Ints, list[float] | Floats]] = []
+        self._finished: list[tuple[Ints, Any]] = []
 
     def run(self, executor: Any, progress: bool | None) -> None:
         """Measure until the study is done or a limit is reached. Finished values are kept."""
@@ -68,11 +71,10 @@ class Loop:
                 f"executor must be a concurrent.futures.Executor or a Dask client; got {executor!r}"
             )
         self._bar = Bar(self._session, progress)
-        requests.running.add(self._holder.run)
         with self._shield.installed():
             try:
-                if self._measurer.stream is not None:
-                    self._simulate(self._measurer.stream)
+                if self._measurer.simulation is not None:
+                    self._simulate(self._measurer.simulation)
                 elif executor is None:
                     self._measure_here()
                 else:
@@ -85,24 +87,21 @@ class Loop:
         self._bar.close()
         try:
             self._flush()
-            # If this cannot be written, the next ask finds that the run is gone.
-            with suppress(StorageError), self._session.writing() as engine:
-                engine.desk.release(self._holder)
         finally:
-            requests.running.discard(self._holder.run)
+            self._session.release(self._holder)
 
     @property
     def _may_go_on(self) -> bool:
         return self._left > 0 and time.monotonic() < self._deadline
 
-    def _take(self, most: int) -> requests.Batch:
+    def _take(self, most: int) -> Rows:
         with self._shield:
             self._bar.refresh()
             batch = self._session.hand_out(int(min(most, self._left)), self._holder)
         self._left -= len(batch.ids)
         return batch
 
-    def _next(self, most: int) -> requests.Batch | None:
+    def _next(self, most: int) -> Rows | None:
         """Return requests, after waiting for other holders if need be; None at the end."""
         while self._may_go_on:
             batch = self._take(most)
@@ -111,21 +110,25 @@ class Loop:
             with self._shield, self._session.reading() as engine:
                 if engine.done:
                     return None
-                others_hold_all = engine.desk.cursor >= engine.limit
+                store = self._session.store
+                others_hold_all = store.leases.cursor >= engine.limit
+                if others_hold_all and self._deadline == math.inf and awaits_the_caller(store):
+                    return None
             if others_hold_all:
                 time.sleep(_TICK / 5)
         return None
 
-    def _simulate(self, stream: Stream) -> None:
+    def _simulate(self, simulation: Simulation) -> None:
         while self._may_go_on:
-            if not self._durable and self._sweep(stream):
+            single = self._session.settings.feedback == "arm"
+            if single and not self._durable and self._sweep(simulation.stream):
                 continue
             # Up to the end of a block, after which sweeping can go on.
-            batch = self._next(BLOCK - self._session.store.engine.desk.cursor % BLOCK)
+            batch = self._next(BLOCK - self._session.store.leases.cursor % BLOCK)
             if batch is None:
                 return
             with self._shield:
-                self._keep(batch.ids, batch.arms, self._measurer.draw(batch, stream))
+                self._keep(batch, simulation.answers(self._session.store.engine, batch))
                 self._flush()
 
     def _sweep(self, stream: Stream) -> bool:
@@ -133,11 +136,10 @@ class Loop:
         pause = min(time.monotonic() + _TICK, self._deadline)
         swept = False
         with self._shield:
-            with self._session.writing() as engine:
+            with self._session.writing():
                 while time.monotonic() < pause and not self._shield.pending:
-                    while engine.due:
-                        engine.advance()
-                    if not (pulls := engine.sweep(stream.draw, self._left)):
+                    self._session.catch_up()
+                    if not (pulls := self._session.store.sweep(stream.draw, self._left)):
                         break
                     self._left -= pulls
                     swept = True
@@ -150,7 +152,7 @@ class Loop:
             began = flushed = time.monotonic()
             for job in self._measurer.jobs(batch):
                 try:
-                    answer = call(*self._measurer.arguments(job))
+                    answer = call(*self._arguments(job))
                 except Exception as error:
                     raise self._measurer.failure(job, error) from error
                 with self._shield:
@@ -186,8 +188,8 @@ class Loop:
                     batch = self._take(most)
                 for job in () if batch is None else self._measurer.jobs(batch):
                     with self._shield:
-                        token = f"{self._holder.run}-{job.ids[0]}"
-                        flying[executor.submit(call, *self._measurer.arguments(job), token)] = job
+                        token = f"{self._holder.run}-{job.batch.ids[job.places[0]]}"
+                        flying[executor.submit(call, *self._arguments(job), token)] = job
                 if not flying or time.monotonic() >= self._deadline:
                     break
                 wait(flying, _TICK, FIRST_COMPLETED)
@@ -231,25 +233,28 @@ class Loop:
             self._bar.refresh()
         return errors[0] if errors else None
 
-    def _accept(self, job: Job, answer: Any) -> None:
-        if self._measurer.is_plain(job.arm, answer):
-            self._finished.append((job.ids, [float(answer)]))
-        else:
-            answers = self._measurer.answers(job, answer)
-            self._keep(np.asarray(job.ids), np.full(len(job.ids), job.arm), answers)
+    def _arguments(self, job: Job) -> tuple[Any, ...]:
+        return self._measurer.measure, self._measurer.samples, job.arguments, job.seed
 
-    def _keep(self, ids: Ints, arms: Ints, answers: Any) -> None:
+    def _accept(self, job: Job, answer: Any) -> None:
+        if self._measurer.is_plain(job, answer):
+            self._finished.append((job.batch.ids[job.places], [float(answer)]))
+        else:
+            self._keep(job.rows, self._measurer.answers(job, answer))
+
+    def _keep(self, rows: Rows, answers: Any) -> None:
         """Set the good values aside for `_flush`, and then raise for the first bad one."""
-        values, error = self._measurer.checked(arms, answers)
-        good = ~np.isnan(values)
-        self._finished.append((ids[good], values[good]))
+        rows, error, raw = admit(self._session.store.engine, rows, answers)
+        good = np.flatnonzero(~np.isnan(rows.values))
+        kept = rows.values[good] if rows.parts is None else np.array([answers[at] for at in good])
+        self._finished.append((rows.ids[good], kept))
         if error:
             with self._session.writing() as engine:
-                engine.note_refusals(arms, as_numbers(answers))
+                engine.note_refusals(*raw)
             raise error
 
     def _flush(self) -> None:
         if self._finished:
-            ids, values = map(np.concatenate, zip(*self._finished, strict=True))
-            self._session.tell(ids, values, values)
+            ids, answers = map(np.concatenate, zip(*self._finished, strict=True))
+            self._session.tell(ids, answers)
             self._finished = []

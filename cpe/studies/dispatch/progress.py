@@ -34,7 +34,7 @@ class Bar:
         if self._bar is None or time.monotonic() < self._shown_at + _REFRESH_SECONDS:
             return
         with self._session.reading() as engine:
-            pulls, points = self._pulls(), engine.trace.settled()
+            pulls, points = self._pulls(), engine.trace.points
             forecast = (
                 engine.adapter.learner.forecast() if engine.adapter and engine.asked else None
             )

@@ -1,141 +1,133 @@
-"""Handing out requests and taking their values, over any store."""
+"""Handing out requests, and reissuing those that are lost."""
 
 from __future__ import annotations
 
 import math
 import os
 import time
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from cpe.arrays import Floats, Ints
+from cpe.arrays import Ints, Mask
 from cpe.errors import InputError, MeasurementError
+from cpe.studies.dispatch.admitting import named
 from cpe.studies.dispatch.leases import FIRST_RETRY, Holder, Lease, Retry
-from cpe.studies.storage.memory import Store
+from cpe.studies.dispatch.store import Store
+from cpe.studies.engine.rows import NO_CASE, Rows
 
 MOST_FAILURES = 20
 """A pull that fails this often in a row ends the run."""
 
-running: set[str] = set()
-"""The calls of `Study.run` that are under way in this process."""
+_PATIENCE = 4
+"""Each late value that voids the evidence makes a request last this many times longer."""
+
+UNKNOWN = -1
+"""The target of a first request of a closed round."""
 
 
-class Batch(NamedTuple):
-    """Requests as arrays: their ids, the numbers of their pulls, and their arms' positions."""
-
-    ids: Ints
-    pulls: Ints
-    arms: Ints
-
-    def only(self, which: Any) -> Batch:
-        """Return some of the requests."""
-        return Batch(self.ids[which], self.pulls[which], self.arms[which])
-
-
-def hand_out(store: Store, most: int, holder: Holder) -> Batch | MeasurementError:
-    """Lease up to `most` requests, reissues first.
+def hand_out(store: Store, most: int, holder: Holder, arms: Mask | None) -> Rows | MeasurementError:
+    """Lease up to `most` requests, reissues first, and only for `arms` if they are given.
 
     Returns:
         The requests, or the error for an arm that keeps failing, to raise after the commit.
     """
-    engine, now = store.engine, time.time()
-    desk, plan = engine.desk, engine.inbox.round
-    _reclaim(store, now, take_over=bool(holder.run) and desk.cursor >= engine.limit)
-    parts: list[Batch] = []
-    for lease in [lease for lease in desk.leases if lease.holder is None]:
-        if not most:
-            break
-        waiting = open_requests(store, lease)
-        batch = waiting.only(slice(most))
-        if error := _worn_out(store, batch.ids):
-            for part in parts:
-                desk.leases.append(Lease(int(part.ids[0]), int(part.ids[-1]) + 1))
+    engine, leases, now = store.engine, store.leases, time.time()
+    if engine.done:
+        return Rows.joined([])
+    _reclaim(store, now, take_over=bool(holder.run) and leases.cursor >= engine.limit)
+    taken, passed = [], []
+    if waiting := [lease for lease in leases.items if lease.holder is None]:
+        rows = open_requests(store, waiting)
+        chosen = _first(_wanted(store, rows, arms), most)
+        if error := _worn_out(store, rows.only(chosen)):
             return error
-        desk.leases.remove(lease)
-        if len(waiting.ids) > most:
-            desk.leases.insert(0, Lease(int(waiting.ids[most]), lease.stop))
-        if len(batch.ids):
-            parts.append(batch)
-            most -= len(batch.ids)
-    places = np.arange(desk.cursor, min(desk.cursor + most, engine.limit))
-    desk.cursor += len(places)
-    parts.append(Batch(places + plan.first, places + plan.first, plan.arms(places)))
-    due = _due(now, engine.settings.expire_after)
-    for part in parts:
-        if len(part.ids):
-            desk.lend(Lease(int(part.ids[0]), int(part.ids[-1]) + 1, holder, due))
-    return parts[0] if len(parts) == 1 else Batch(*map(np.concatenate, zip(*parts, strict=True)))
+        leases.items = [lease for lease in leases.items if lease.holder]
+        taken, passed, most = [rows.only(chosen)], [rows.ids[~chosen]], most - int(chosen.sum())
+    reach = most
+    while most and leases.cursor < engine.limit:
+        places = np.arange(leases.cursor, min(leases.cursor + reach, engine.limit))
+        rows = engine.inbox.round.requests(places)
+        if arms is not None or engine.settings.dropped:
+            lacking = engine.inbox.lacks(rows.pulls)
+            chosen = _first(_wanted(store, rows, arms) & lacking, most)
+            if chosen.sum() == most:
+                places = places[: np.flatnonzero(chosen)[-1] + 1]
+            passed.append(rows.ids[: len(places)][(lacking & ~chosen)[: len(places)]])
+            rows = rows.only(chosen)
+        leases.cursor += len(places)
+        taken.append(rows)
+        most, reach = most - rows.size, 4 * reach
+    rows = Rows.joined(taken)
+    for ids in passed:
+        leases.lend(ids, None, None)
+    leases.lend(rows.ids, holder, _due(now, _lifetime(store)))
+    return rows
 
 
-def open_requests(store: Store, lease: Lease) -> Batch:
-    """Return the requests of a lease whose pulls have no value yet."""
-    batch = _resolve(store, np.arange(lease.start, lease.stop))
-    return batch.only(store.engine.inbox.lacks(batch.pulls))
+def open_requests(store: Store, leases: list[Lease]) -> Rows:
+    """Return the requests of some leases whose pulls have no value yet."""
+    ranges = [np.arange(lease.start, lease.stop) for lease in leases]
+    rows = resolve(store, np.concatenate([np.empty(0, np.int64), *ranges]))
+    return rows.only(store.engine.inbox.lacks(rows.pulls))
 
 
-def fail(store: Store, ids: Ints) -> None:
-    """Reissue a request, unless it has a value or was reissued already."""
-    batch = _resolve(store, ids)
-    if store.engine.inbox.lacks(batch.pulls)[0] and store.engine.desk.withdraw(int(ids[0])):
-        _reissue(store, batch)
+def pending(store: Store) -> Rows:
+    """Return the requests that are handed out and unanswered."""
+    return open_requests(store, [lease for lease in store.leases.items if lease.holder])
 
 
-def take_values(store: Store, ids: Ints, values: Floats, given: Any) -> MeasurementError | None:
-    """Record all the values or none. `given` holds them as the user gave them.
-
-    Returns:
-        None, or the error for a refused value, to raise after the commit.
-    """
-    engine = store.engine
-    batch = _resolve(store, ids)
-    known = np.full(len(ids), np.nan)
-    new = engine.inbox.lacks(batch.pulls)
-    if not new.all():
-        # A pull with a value: either a repeat, or the slower of a request and its reissue.
-        arms, known[~new] = store.told(ids[~new])
-        batch.arms[~new] = np.maximum(batch.arms[~new], arms)
-        retries = store.retries(ids[~new])
-        for at in np.flatnonzero(~new & np.isnan(known)).tolist():
-            if retry := retries.get(int(ids[at])):
-                new[at], batch.arms[at] = True, retry.arm
-    checked = np.flatnonzero(batch.arms >= 0)
-    raw, values = values[checked], values.copy()
-    values[checked] = engine.settings.admit(batch.arms[checked], raw)
-    for at in checked[np.isnan(values[checked])][:1].tolist():
-        arm = int(batch.arms[at])
-        engine.note_refusals(batch.arms[checked], raw)
-        return MeasurementError(engine.settings.refusal(arm, given[at]), engine.settings.arms[arm])
-    if len(ids) > 1 and not (ids[1:] > ids[:-1]).all():
-        _, earliest, group = np.unique(ids, return_index=True, return_inverse=True)
-        again = earliest[group] != np.arange(len(ids))
-        known[again], new[again] = values[earliest[group]][again], False
-    for at in np.flatnonzero(~np.isnan(known) & (known != values))[:1].tolist():
-        raise InputError(
-            f"request {ids[at]} already has the value {float(known[at])!r}, and cannot take "
-            f"{float(values[at])!r} too; measure each request once"
-        )
-    store.append(ids[new], batch.arms[new], values[new])
-    engine.record(batch.pulls[new], batch.arms[new], values[new])
-    return None
+def fail(store: Store, rows: Rows) -> Ints:
+    """Reissue those of the requests that are still wanted. Return the ones that have a value."""
+    lacking = store.engine.inbox.lacks(rows.pulls)
+    withdrawn = [store.leases.withdraw(request) for request in rows.ids[lacking].tolist()]
+    _reissue(store, rows.only(lacking).only(np.array(withdrawn, bool)))
+    return store.told(rows.ids[~lacking]).ids
 
 
-def _resolve(store: Store, ids: Ints) -> Batch:
-    """Find each request's pull and arm. The arm is -1 for a first request of a closed round."""
-    desk, plan = store.engine.desk, store.engine.inbox.round
+def remember(store: Store, rows: Rows) -> None:
+    """Keep what some requests are for, so that their values can be told after the round."""
+    earlier = store.retries(rows.ids)
+    store.add_retries({id: earlier.get(id, retry) for id, retry in _as_retries(rows)})
+
+
+def resolve(store: Store, ids: Ints) -> Rows:
+    """Find what each request is for. The target of one of a closed round may be `UNKNOWN`."""
+    leases, plan = store.leases, store.engine.inbox.round
     places = ids - plan.first
-    current = (places >= 0) & (places < desk.cursor)
+    current = (places >= 0) & (places < leases.cursor)
     if current.all():
-        return Batch(ids, ids, plan.arms(places))
-    reissued = (ids >= FIRST_RETRY) & (ids < desk.next_retry)
-    for request in ids[~(reissued | ((ids > 0) & (places < desk.cursor)))][:1].tolist():
+        return plan.requests(places)
+    reissued = (ids >= FIRST_RETRY) & (ids < leases.next_retry)
+    for request in ids[~(reissued | ((ids > 0) & (places < leases.cursor)))][:1].tolist():
         raise InputError(f"this study has handed out no request {request}; use an id from ask()")
-    pulls, arms = ids.copy(), np.full(len(ids), -1)
-    arms[current] = plan.arms(places[current])
-    retries = store.retries(ids[reissued])
-    for at in np.flatnonzero(reissued).tolist():
-        pulls[at], arms[at], _ = retries[int(ids[at])]
-    return Batch(ids, pulls, arms)
+    pulls, targets, cases = ids.copy(), np.full(len(ids), UNKNOWN), np.full(len(ids), NO_CASE)
+    _, _, targets[current], cases[current], *_ = plan.requests(places[current])
+    retries = store.retries(ids[~current])
+    for at in np.flatnonzero(~current).tolist():
+        if retry := retries.get(int(ids[at])):
+            pulls[at], targets[at], _, cases[at] = retry
+    return Rows(ids, pulls, targets, cases, np.full(len(ids), np.nan))
+
+
+def awaits_the_caller(store: Store) -> bool:
+    """Whether all that is open was handed out by `ask`, and a run may not take it over."""
+    if not store.engine.steering.late or _lifetime(store) is not None:
+        return False
+    held = [lease for lease in store.leases.items if open_requests(store, [lease]).size]
+    return all(lease.holder and _is_gone(lease.holder, take_over=True) for lease in held)
+
+
+def _wanted(store: Store, rows: Rows, arms: Mask | None) -> Mask:
+    if arms is None:
+        return np.ones(rows.size, bool)
+    if store.engine.settings.whole:
+        decisions = store.engine.decisions
+        return np.array([arms[decisions[at]].all() for at in rows.targets.tolist()], bool)
+    return arms[rows.targets]
+
+
+def _first(wanted: Mask, most: int) -> Mask:
+    return wanted & (np.cumsum(wanted) <= most)
 
 
 def _reclaim(store: Store, now: float, take_over: bool) -> None:
@@ -145,70 +137,75 @@ def _reclaim(store: Store, now: float, take_over: bool) -> None:
         store: The store.
         now: The time.
         take_over: A run has nothing else to do. It must not wait for ever for what `ask`
-            handed to this process, or to one that has ended.
+            handed to this process, or to one that has ended, unless such values have turned up.
     """
-    desk, expire_after = store.engine.desk, store.engine.settings.expire_after
-    tidy = len(desk.leases) >= desk.tidy_at
-    gone = {
-        holder: _is_gone(holder, take_over and expire_after is None)
-        for holder in {lease.holder for lease in desk.leases}
-        if holder
-    }
-    kept, lost = [], []
-    for lease in desk.leases:
+    leases = store.leases
+    take_over = take_over and _lifetime(store) is None and not store.engine.steering.late
+    holders = {lease.holder for lease in leases.items if lease.holder}
+    gone = {holder: _is_gone(holder, take_over) for holder in holders}
+    kept: list[Lease] = []
+    lost: list[Lease] = []
+    for lease in leases.items:
         expired = lease.expires is not None and now >= lease.expires
         # A run never races its own slow measurements: that would favour the quick values.
-        if lease.holder and (gone[lease.holder] or (expired and lease.holder.run not in running)):
-            lost.append(lease)
-        elif not tidy or len(open_requests(store, lease).ids):
-            kept.append(lease)
-    desk.leases = kept
-    for lease in lost:
-        _reissue(store, open_requests(store, lease))
-    if tidy:
-        desk.tidy_at = 2 * len(desk.leases) + 8
+        ours = lease.holder and lease.holder.run and lease.holder.process == os.getpid()
+        is_lost = lease.holder and (gone[lease.holder] or (expired and not ours))
+        (lost if is_lost else kept).append(lease)
+    leases.items = kept
+    if len(kept) >= leases.tidy_at:
+        leases.tidy(open_requests(store, kept).ids)
+    if lost:
+        _reissue(store, open_requests(store, lost))
 
 
-def _due(now: float, expire_after: float | None) -> float | None:
+def _lifetime(store: Store) -> float | None:
+    expire_after, late = store.engine.settings.expire_after, store.engine.steering.late
+    return None if expire_after is None else expire_after * _PATIENCE ** min(late, 20)
+
+
+def _due(now: float, lifetime: float | None) -> float | None:
     """Return when a lease expires, at most 1% late, so that neighbours in time can merge."""
-    if expire_after is None:
+    if lifetime is None:
         return None
-    step = expire_after / 100
-    return (math.ceil(now / step) + 100) * step if step > 1e-6 else now + expire_after
+    step = lifetime / 100
+    return (math.ceil(now / step) + 100) * step if step > 1e-6 else now + lifetime
 
 
 def _is_gone(holder: Holder, take_over: bool) -> bool:
-    if not (holder.run or take_over):
-        return False
-    return holder.run not in running if holder.process == os.getpid() else not holder.alive
+    if holder.process == os.getpid():
+        return take_over and not holder.run
+    return bool(holder.run or take_over) and not holder.alive
 
 
-def _reissue(store: Store, batch: Batch) -> None:
-    desk, earlier = store.engine.desk, store.retries(batch.ids)
-    start, retries = desk.next_retry, {}
-    for request, pull, arm in zip(*(part.tolist() for part in batch), strict=True):
-        retries[request] = earlier.get(request, Retry(pull, arm, 0))
-        retries[desk.next_retry] = Retry(pull, arm, retries[request].failures + 1)
-        desk.next_retry += 1
+def _as_retries(rows: Rows) -> list[tuple[int, Retry]]:
+    columns = zip(*(column.tolist() for column in rows[:4]), strict=True)
+    return [(id, Retry(pull, target, 0, case)) for id, pull, target, case in columns]
+
+
+def _reissue(store: Store, rows: Rows) -> None:
+    leases, earlier = store.leases, store.retries(rows.ids)
+    start, retries = leases.next_retry, {}
+    for request, retry in _as_retries(rows):
+        retries[request] = earlier.get(request, retry)
+        retries[leases.next_retry] = retry._replace(failures=retries[request].failures + 1)
+        leases.next_retry += 1
     if retries:
         store.add_retries(retries)
-        desk.leases.append(Lease(start, desk.next_retry))
+        leases.items.append(Lease(start, leases.next_retry))
 
 
-def _worn_out(store: Store, ids: Ints) -> MeasurementError | None:
+def _worn_out(store: Store, rows: Rows) -> MeasurementError | None:
     """Return the error for a pull that keeps failing, and give every such pull a fresh start."""
-    retries = store.retries(ids[ids >= FIRST_RETRY])
-    worn = {
-        request: retries[request]._replace(failures=0)
-        for request in ids[ids >= FIRST_RETRY].tolist()
-        if retries[request].failures >= MOST_FAILURES
-    }
+    reissues = rows.ids[rows.ids >= FIRST_RETRY]
+    retries = store.retries(reissues)
+    worn = [id for id in reissues.tolist() if retries[id].failures >= MOST_FAILURES]
     if not worn:
         return None
-    store.add_retries(worn)
-    arm = store.engine.settings.arms[next(iter(worn.values())).arm]
+    store.add_retries({id: retries[id]._replace(failures=0) for id in worn})
+    subject, words = named(store.engine, rows.only(rows.ids == worn[0]))
     return MeasurementError(
-        f"arm {arm!r} keeps failing: one of its requests has failed or expired {MOST_FAILURES} "
-        f"times in a row. Fix the cause and ask again, or tell the arm's worst value",
-        arm,
+        f"{words} keeps failing: one of its requests has failed or expired {MOST_FAILURES} times "
+        "in a row. Fix the cause and ask again, tell the worst value, or go on without the arm "
+        "by study.drop([arm])",
+        subject,
     )

@@ -2,28 +2,33 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import sys
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from cpe.arguments import as_numbers, listed
-from cpe.arrays import Floats, Ints
-from cpe.errors import DataWarning, InputError, MeasurementError
-from cpe.studies.dispatch import requests
+from cpe.arrays import Ints, Mask
+from cpe.errors import DataWarning, MeasurementError, StorageError
+from cpe.studies.dispatch import requests, telling
+from cpe.studies.dispatch.history import read_history
+from cpe.studies.dispatch.labelled import Measurement, as_measurements, require_cases
 from cpe.studies.dispatch.leases import Holder
+from cpe.studies.dispatch.store import ReadOnlyError, Store
 from cpe.studies.engine.concerns import concerns
 from cpe.studies.engine.machine import Engine
 from cpe.studies.engine.rounds import BLOCK
-from cpe.studies.storage.memory import Store
+from cpe.studies.engine.rows import Rows
+from cpe.studies.settings import Settings
 
+_HAS_A_VALUE = (
+    "Request {0} has a value, so it cannot fail, and the value stays. If it is wrong, call "
+    "study.correct({0}, value), or cpe study correct on the command line."
+)
 _IMPORTED_BEFORE = (
     "This history was skipped, because the study has imported the very same values before. If "
     "they really are new measurements, pass again=True (--again on the command line)."
@@ -35,81 +40,119 @@ class Session:
 
     def __init__(self, store: Store) -> None:
         self.store = store
-        self.settings = store.engine.settings
+        self._ended: set[Holder] = set()
         self._lock = threading.RLock()
-        self._warned: set[int] = set()
+        self._warned: set[str] = set()
         self._checked_at = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Session, (self.store,)
 
+    @property
+    def settings(self) -> Settings:
+        """The settings, as they were at the last transaction."""
+        return self.store.engine.settings
+
     @contextmanager
     def writing(self) -> Iterator[Engine]:
         """Yield the engine, to change it."""
-        with self._lock, self.store.transaction(write=True):
-            yield self.store.engine
+        with self._lock:
+            ended = set(self._ended)
+            with self.store.transaction(write=True):
+                for holder in ended:
+                    self.store.leases.release(holder)
+                yield self.store.engine
+            self._ended -= ended
 
     @contextmanager
-    def reading(self) -> Iterator[Engine]:
-        """Yield the engine with nothing due. It only writes if a round has to be closed."""
+    def reading(self, close_round: bool = True) -> Iterator[Engine]:
+        """Yield the engine, by default with nothing due. It only writes to close a round."""
         with self._lock:
             with self.store.transaction(write=False):
-                if not self.store.engine.due:
+                if not (close_round and self.store.engine.due):
                     yield self.store.engine
                     return
-            with self.writing() as engine:
+            with suppress(ReadOnlyError), self.writing():
                 self.catch_up()
-                yield engine
+            with self.store.transaction(write=False):
+                while self.store.engine.due:
+                    self.store.preview()
+                yield self.store.engine
 
     def catch_up(self) -> None:
         """Close a complete round, while writing."""
         while self.store.engine.due:
             self.store.advance()
 
-    def hand_out(self, most: int, holder: Holder) -> requests.Batch:
-        """Lease up to `most` requests."""
+    def hand_out(self, most: int, holder: Holder, arms: Mask | None = None) -> Rows:
+        """Lease up to `most` requests, only for `arms` if they are given."""
+        require_cases(self.store.engine)
         self.warn_now_and_then()
         with self.writing():
             self.catch_up()
-            batch = requests.hand_out(self.store, most, holder)
-        if isinstance(batch, MeasurementError):
-            raise batch
-        return batch
+            rows = requests.hand_out(self.store, most, holder, arms)
+        if isinstance(rows, MeasurementError):
+            raise rows
+        return rows
 
-    def tell(self, ids: Ints, values: Floats, given: Any) -> None:
-        """Record all the values or none. `given` holds them as the user gave them."""
+    def release(self, holder: Holder) -> None:
+        """Let a finished run's requests go out again. If that cannot be written, it is later."""
+        self._ended.add(holder)
+        with suppress(StorageError), self.writing():
+            pass
+
+    def tell(self, ids: Ints, answers: Any, failed: Ints | None = None) -> None:
+        """Record all the values, and reissue the `failed` requests, or do none of it."""
         with self.writing():
-            error = requests.take_values(self.store, ids, values, given)
+            lost = None if failed is None else requests.resolve(self.store, failed)
+            error = telling.take_values(self.store, ids, answers) if len(ids) else None
+            told = () if error or lost is None else requests.fail(self.store, lost)
         if error:
             raise error
+        for request in told[:1]:
+            warnings.warn(_HAS_A_VALUE.format(request), DataWarning, stacklevel=_callers_level())
 
-    def add_history(self, history: Any, again: bool = False) -> int:
-        """Record all the values of a mapping by arm or of a `Replay`, or none. Return how many."""
-        arms, values = self._history(history)
-        unasked, order = np.zeros(len(arms), np.int64), np.lexsort((values, arms))
-        content = np.concatenate([arms[order], values[order] + 0.0]).astype("<f8")
-        digest = hashlib.sha256(content.tobytes()).hexdigest()
+    def add_history(self, history: Any, again: bool = False, random: bool = False) -> int:
+        """Record all of a history, or none. Return how many values that is."""
         with self.writing() as engine:
-            if again or digest not in engine.imports or not len(values):
-                self.store.append(unasked, arms, values)
-                engine.record(unasked, arms, values)
-                engine.imports += (digest,)
-                return len(values)
+            read = read_history(engine, history)
+            digest = read.digest()
+            # A cell of a table is never taken twice, so those need no digest.
+            if again or digest not in engine.imports or not read.size or engine.settings.lists:
+                untouched = not (self.store.leases.cursor or engine.account().every.pulls)
+                if untouched and engine.revision and read.size:
+                    engine.rewind()
+                if random:
+                    engine.vouch()
+                self.store.append(read.rows)
+                engine.record(read.rows)
+                if read.summary:
+                    engine.add_summary(read.summary)
+                engine.note_import(digest)
+                return read.size
         warnings.warn(_IMPORTED_BEFORE, DataWarning, stacklevel=_callers_level())
         return 0
 
-    def rows(self) -> Iterator[tuple[int | None, int, float]]:
-        """Return the request, arm and value of every measurement so far, lazily."""
+    def drop(self, arms: Ints) -> None:
+        """Go on without some arms. The values of their requests that are out are still kept."""
+        with self.writing() as engine:
+            out = requests.pending(self.store)
+            engine.drop(arms)
+            requests.remember(self.store, out.only(~engine.inbox.lacks(out.pulls)))
+
+    def measurements(self) -> Iterator[Measurement]:
+        """Return every measurement so far, lazily."""
         with self._lock, self.store.transaction(write=False):
             stored = self.store.stored()
-        return (row for start in range(0, stored, BLOCK) for row in self._page(start, stored))
+        pages = (self._page(start, min(start + BLOCK, stored)) for start in range(0, stored, BLOCK))
+        return chain.from_iterable(pages)
 
     def close(self) -> None:
         """Let go of the file."""
         with self._lock:
             self.store.close()
 
-    def warn(self, found: dict[int, str]) -> None:
+    def warn(self, found: dict[str, str]) -> None:
         """Warn of each kind of concern once."""
         for kind in sorted(found.keys() - self._warned):
             self._warned.add(kind)
@@ -125,34 +168,14 @@ class Session:
                 found = concerns(engine)
             self.warn(found)
 
-    def _page(self, start: int, stored: int) -> list[tuple[int | None, int, float]]:
+    def _page(self, start: int, stop: int) -> list[Measurement]:
         with self._lock, self.store.transaction(write=False):
-            return self.store.rows(start, min(start + BLOCK, stored))
-
-    def _history(self, history: Any) -> tuple[Ints, Floats]:
-        settings = self.settings
-        logs = history if hasattr(history, "items") else getattr(history, "values", None)
-        if logs is None or not hasattr(logs, "items"):
-            raise InputError(
-                "history must be a mapping of arms to lists of values, or a cpe.Replay; "
-                f"got {type(history).__name__}"
-            )
-        if logs is not history:
-            # A log may cover more than the space, but one that misses it whole is a mistake.
-            logs = {arm: log for arm, log in logs.items() if arm in settings.arms.positions} or logs
-        arms, values = [np.empty(0, np.int64)], [np.empty(0)]
-        for label, log in logs.items():
-            arm, log = settings.arms.position(label), listed(label, log)
-            arms.append(np.full(len(log), arm))
-            values.append(settings.admit(arms[-1], as_numbers(log)))
-            for at in np.flatnonzero(np.isnan(values[-1]))[:1].tolist():
-                raise MeasurementError(settings.refusal(arm, log[at]), settings.arms[arm])
-        return np.concatenate(arms), np.concatenate(values)
+            return as_measurements(self.store.engine, self.store.rows(start, stop))
 
 
 def _callers_level() -> int:
     """Return the `stacklevel` of the first frame outside this package."""
-    package = str(Path(__file__).parents[1]) + os.sep
+    package = str(Path(__file__).parents[2]) + os.sep
     level, frame = 1, sys._getframe(1)
     while frame.f_back and frame.f_code.co_filename.startswith(package):
         level, frame = level + 1, frame.f_back

@@ -12,45 +12,78 @@ from cpe.studies.engine.machine import Engine
 from cpe.studies.settings import Settings
 
 _NOT_IID = "The guarantee assumes independent values from a fixed distribution, and may not hold."
-_CONCERNS = (
-    "The values of {} spread far more than sigma allows, so the guarantee does not hold. "
+_CONCERNS = {
+    "spread": "The values of {} spread far more than sigma allows, so the guarantee does not hold. "
     "Raise sigma, or use cpe.Bounded or cpe.Estimated.",
-    f"The values of {{}} drift over time. {_NOT_IID}",
-    f"Successive values of {{}} are strongly correlated. {_NOT_IID} Space the measurements out.",
-    "A value of {} was refused for lying outside the range. If it was real, leaving it out biases "
-    "the mean, and the guarantee does not hold. Start a new study with a wider range or clip=True.",
-    "Every value of {} is at an end of the range, or was capped to it. Check the range's units.",
+    "drift": f"The values of {{}} drift over time. {_NOT_IID}",
+    "correlated": f"Successive values of {{}} are strongly correlated. {_NOT_IID} Space the "
+    "measurements out.",
+    "refused": "A value of {} was refused for lying outside the range. If it was real, leaving it "
+    "out biases the mean, and the guarantee does not hold. Start a new study with a wider range or "
+    "clip=True.",
+    "capped": "Every value of {} is at an end of the range, or was capped to it. Check the range's "
+    "units.",
+    "constant": "Each arm's values are all the same, as for {}. If the measurement is cached or "
+    "has a fixed seed, its repeats are not fresh, and the guarantee does not hold.",
+}
+_LATE_AT_A_BUDGET = (
+    "A value turned up after its reissue had been used, so quick values may be over-represented, "
+    "and the gap bound may not hold. Wait longer before a request is failed or expires."
 )
-_ENOUGH_TO_JUDGE = 1000
+_CHANGES = {
+    "late": "A value turned up after its reissue had been used, so the evidence until then was set "
+    "aside. Requests now last longer, and run leaves those from ask alone: tell or fail them.",
+    "restart": "The stored learner could not be restored. A fresh one knows all the values, but "
+    "needs more pulls.",
+}
+_ENOUGH_TO_JUDGE, _ENOUGH_CAPPED, _ENOUGH_REPEATS = 1000, 50, 4
 _WIDE = 50
 """A range of more standard deviations than this sets the number of pulls, and not the noise."""
 
 
-def concerns(engine: Engine) -> dict[int, str]:
-    """Return a sentence for each kind of assumption that the data contradict."""
+def concerns(engine: Engine) -> dict[str, str]:
+    """Return a short code and a sentence for each assumption that the data contradict."""
     settings = engine.settings
-    seen = engine.totals + engine.extra.stats + engine.inbox.summary()[0]
-    alarms = (
-        settings.gate.contradicted(seen),
-        *engine.monitor.alarms(*engine.inbox.unsummed()),
-        np.isin(np.arange(len(seen.counts)), engine.refused),
-        _all_capped(settings, seen),
-    )
-    return {
-        kind: _CONCERNS[kind].format(name_some(settings.arms.pick(arms & settings.oracle.shown), 3))
-        for kind, arms in enumerate(alarms)
+    found = dict(engine.adapter.learner.concerns()) if engine.adapter else {}
+    if settings.goal == "budget" and engine.steering.late:
+        found["late"] = _LATE_AT_A_BUDGET
+    if settings.feedback == "total":
+        return found | (
+            {"refused": _CONCERNS["refused"].format("a total")} if engine.refused else {}
+        )
+    seen = engine.account().every
+    fresh = engine.inbox.unsummed() if not settings.whole else (seen.counts[:0], seen.sums[:0])
+    drift, correlated = engine.books.monitor.alarms(*fresh)
+    alarms = {
+        "spread": settings.arm_noise.contradicted(seen),
+        "drift": drift,
+        "correlated": correlated,
+        "refused": settings.mask(engine.refused),
+        "capped": _all_capped(settings, seen),
+        "constant": _never_varied(settings, seen),
+    }
+    return found | {
+        code: _CONCERNS[code].format(name_some(settings.arms.pick(arms & settings.oracle.shown), 3))
+        for code, arms in alarms.items()
         if (arms & settings.oracle.shown).any()
     }
 
 
-def remarks(settings: Settings, seen: Stats, certified: bool) -> list[str]:
-    """Return what a result should say about the range of `Bounded`. Neither is a warning."""
+def remarks(engine: Engine, seen: Stats) -> list[str]:
+    """Return what a result should say about restarts and about the range. None is a warning."""
+    settings, kinds = engine.settings, {change.kind for change in engine.steering.changes}
+    found = [_CHANGES[kind] for kind in _CHANGES if kind in kinds]
+    if settings.goal == "budget" and "late" in kinds:
+        found.remove(_CHANGES["late"])
+    if settings.dropped:
+        dropped = name_some(settings.arms.pick(settings.mask(settings.dropped)))
+        found.append(f"The answer is among the decisions without {dropped}.")
     if not isinstance(settings.noise, Bounded):
-        return []
-    found = []
+        return found
     if settings.noise.clip:
         found.append("Values outside the range are capped, and the answer is about capped values.")
-    if settings.goal == "confidence" and not certified and seen.pulls >= _ENOUGH_TO_JUDGE:
+    searching = settings.goal == "confidence" and engine.answer is None
+    if searching and settings.feedback != "total" and seen.pulls >= _ENOUGH_TO_JUDGE:
         low, high = _ends(settings)
         if (high - low > _WIDE * np.sqrt(seen.variances))[settings.oracle.shown].all():
             found.append(
@@ -62,7 +95,7 @@ def remarks(settings: Settings, seen: Stats, certified: bool) -> list[str]:
 
 def _ends(settings: Settings) -> tuple[Floats, Floats]:
     far = np.full(len(settings.arms), np.inf)
-    return settings.gate.confine(-far), settings.gate.confine(far)
+    return settings.arm_noise.confine(-far), settings.arm_noise.confine(far)
 
 
 def _all_capped(settings: Settings, seen: Stats) -> Mask:
@@ -71,5 +104,18 @@ def _all_capped(settings: Settings, seen: Stats) -> Mask:
         return np.zeros(len(seen.counts), bool)
     low, high = _ends(settings)
     from_an_end = np.minimum(seen.means - low, high - seen.means)
-    stuck = (seen.counts >= 50) & (from_an_end <= 1e-9 * (high - low))
+    stuck = (seen.counts >= _ENOUGH_CAPPED) & (from_an_end <= 1e-9 * (high - low))
     return np.asarray(stuck & (2 * stuck.sum() > settings.oracle.size))
+
+
+def _never_varied(settings: Settings, seen: Stats) -> Mask:
+    """Return the repeated arms that should be noisy, if none of them has ever varied.
+
+    A range allows for constant values, and a list of cases is fixed anyway.
+    """
+    noise = settings.noise
+    if noise is None or isinstance(noise, Bounded) or settings.lists:
+        return np.zeros(len(seen.counts), bool)
+    repeated = (seen.counts > 1) & (noise.approximate | (settings.arm_noise.sigmas(seen) > 0))
+    enough = (seen.counts[repeated] - 1).sum() >= _ENOUGH_REPEATS
+    return np.asarray(repeated & (enough and seen.silent[repeated].all()))

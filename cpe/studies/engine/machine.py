@@ -1,253 +1,262 @@
-"""A study's course from round to round. It does no I/O, and keeps running statistics only."""
+"""The engine: a study's course, the ways to steer it, and its state as plain data."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from cpe.arrays import Floats, Ints, Mask
+from cpe.arrays import Ints
 from cpe.errors import InputError
+from cpe.labels import name_some
 from cpe.stats import Stats
-from cpe.studies.dispatch.leases import Desk
-from cpe.studies.engine.adapter import Adapter, Idle
-from cpe.studies.engine.monitor import Monitor
-from cpe.studies.engine.rounds import Inbox, Round, Tally
+from cpe.studies.engine.adapter import Adapter, Step
+from cpe.studies.engine.books import ArmBooks, CaseBooks, DecisionBooks
+from cpe.studies.engine.course import Course
+from cpe.studies.engine.rounds import Round
+from cpe.studies.engine.rows import Rows
+from cpe.studies.engine.steering import Restart, Steering
 from cpe.studies.engine.trace import Trace
 from cpe.studies.settings import Settings
 
-_SURVEY_PULLS = 5
-"""The pulls of an arm that is in every decision. They only serve the estimate of the total."""
-
-_SURVEY_SHARE = 0.05
-"""Beyond one pull each, such arms get at most this part of a budget."""
+_CACHE_VERSION = 1
 
 
-class Engine:
-    """Plans rounds and collects their values, over all arms and in the user's units.
+class Engine(Course):
+    """All of a study's state but its requests. It does no I/O, and only it changes that state.
 
-    Attributes:
-        adapter: The learner, or None if the next round must start a fresh one.
-        inbox: The open round and its values.
-        desk: Who holds which of its requests.
-        asked: Whether a learner planned the open round.
-        finished: Whether the learner wants no more pulls.
-        answer: The certified decision, over the arms that the learner sees.
-        totals: The values from before the open round.
-        extra: Imported and late values since, which the learner absorbs between rounds.
-        imported: Each arm's number of imported values.
-        imports: A digest of each history that was imported.
-        refused: The arms that gave a finite value which the noise model rules out.
-        charged: The cost of the closed rounds.
-        allotted: The budget as it was when the learner started.
-        delta_spent: The part of delta that learners have used up.
-        revision: How often `advance` has run.
+    The state comes in two parts. The `snapshot` is part of the file format. The `cache` only saves
+    work: without it, the values are counted again, and a fresh learner takes over.
     """
 
-    def __init__(self, settings: Settings) -> None:
-        size = len(settings.arms)
-        self.settings = settings
-        self.adapter: Adapter | None = None
-        self.desk = Desk()
-        self.asked = self.finished = False
-        self.answer: Mask | None = None
-        self.totals = Stats.empty(size)
-        self.extra = Tally(size)
-        self.imported = np.zeros(size, np.int64)
-        self.imports: tuple[str, ...] = ()
-        self.refused: tuple[int, ...] = ()
-        self.budget = self.allotted = settings.budget
-        self.charged = self.delta_spent = 0.0
-        self.rounds = self.oracle_calls = self.revision = 0
-        self.monitor = Monitor(size)
-        self.trace = Trace()
-        self._nothing = np.zeros(size, np.int64)
-        self._unsurveyed = True
-        self.open(Round(1, self._nothing))
-
     @property
-    def due(self) -> bool:
-        """Whether the open round is complete, and `advance` has work to do."""
-        complete = self.inbox.told == self.inbox.round.size
-        return complete and (not self.finished or self._has_new_budget)
+    def decisions(self) -> list[Ints]:
+        """The arms of each whole decision that has a number."""
+        return self.books.decisions if isinstance(self.books, DecisionBooks) else []
 
-    @property
-    def done(self) -> bool:
-        """Whether every pull that is wanted and paid for has its value. Nothing may be due."""
-        return self.inbox.told >= self.limit
+    def learn(self, decisions: list[Ints]) -> None:
+        """Take the next numbered decisions, from a store."""
+        if decisions:
+            self.number(decisions)
 
-    def open(self, plan: Round) -> None:
-        """Make `plan` the open round."""
-        self.inbox = Inbox(plan)
-        self.desk.clear()
-        self.set_budget(self.budget)
+    def number(self, decisions: Iterable[Ints]) -> Ints:
+        """Return the numbers of whole decisions, given the positions of their arms."""
+        assert isinstance(self.books, DecisionBooks)
+        return self.books.number(decisions)
 
-    def set_budget(self, budget: float | None) -> None:
-        """Set the budget, and with it `limit`: how many of the round's pulls may go out."""
-        self.budget, plan = budget, self.inbox.round
-        if budget is None:
-            self.limit = plan.size
-        elif self.settings.priced:
-            self.limit = plan.affordable(self.settings.costs, budget * (1 + 1e-12) - self.charged)
-        else:
-            self.limit = min(plan.size, int(budget - self.charged))
+    def set_tolerance(self, tolerance: float) -> None:
+        """Aim at another tolerance, from the next round on, or certify at once if a bound can."""
+        before = self.settings.tolerance
+        self.settings = replace(self.settings, tolerance=tolerance)
+        self._edit(self.steering.noted("tolerance", old=before, new=tolerance), tolerance=tolerance)
+        if self.steering.restart:
+            self._edit(self.steering, restart="absorb")
+        if tolerance < before and self.settings.oracle.size:
+            self.answer, self.finished = None, False
+        if self.answer is None:
+            self._certify_by_bound()
 
-    def raise_budget(self, budget: float) -> None:
-        """Set a larger budget, unless a fixed-budget learner could not use the difference."""
-        floor = self.budget
-        if floor is None:
-            plan = self.inbox.round
-            handed = plan.before(self.desk.cursor) if self.desk.cursor < plan.size else plan.counts
-            floor = self.charged + float(handed @ self.settings.costs)
-        if budget < floor:
-            raise InputError(f"the budget can only rise, from {floor:.15g}; got {budget:.15g}")
-        if self.settings.goal == "budget" and self.allotted is not None and budget > floor:
-            used = self.charged if self.finished or not self.revision else self.allotted
-            try:
-                Adapter(self.settings, self.settings.learner, budget - used, self.delta_spent)
-            except InputError as error:
-                raise InputError(
-                    f"a budget of {budget:.15g} leaves {budget - used:.15g} for a fresh learner, "
-                    f"which is too little: {error}"
-                ) from None
-        self.set_budget(budget)
+    def drop(self, arms: Ints) -> None:
+        """Go on among the decisions without some arms. A certified answer that has none stays."""
+        settings, dropped = self.settings, tuple(sorted({*self.settings.dropped, *arms.tolist()}))
+        gone, labels = settings.mask(dropped), [settings.arms[arm] for arm in arms.tolist()]
+        oracle = settings.oracle
+        nothing, shown = np.zeros(oracle.size, bool), gone[oracle.shown]
+        if (gone & oracle.always).any() or oracle.argmax_forced(
+            nothing * 0.0, nothing, shown
+        ) is None:
+            raise InputError(f"no decision does without {name_some(labels)}; nothing was dropped")
+        answer = None if self.answer is None else oracle.whole(self.answer)
+        self._edit(self.steering.noted("drop", arms=tuple(arms.tolist())), dropped=dropped)
+        self._apply_steering()
+        self.restart("absorb")
+        if answer is not None and not (answer & gone).any():
+            self.answer = answer[self.settings.oracle.shown]
+        self.waive()
 
-    def begin(self) -> None:
-        """Start the first learner now, so that it can refuse the problem at once."""
-        before = self.settings.oracle.calls
-        self.adapter = self.fresh_adapter()
-        self.oracle_calls += self.settings.oracle.calls - before
+    def waive(self) -> None:
+        """Stop waiting for the open round's pulls of dropped arms."""
+        if self.settings.dropped and self.inbox.round.size:
+            gone = self.settings.mask(self.settings.dropped)
+            if self.settings.whole:
+                gone = np.array([gone[arms].any() for arms in self.decisions])
+            self.inbox.waive(gone, self.books.watch)
 
-    def fresh_adapter(self) -> Adapter:
-        """Start a learner on what is left of delta and of a fixed budget."""
-        settings = self.settings
-        if settings.goal == "confidence" or self.budget is None:
-            return Adapter(settings, settings.learner, None, self.delta_spent)
-        left = self.budget - self.charged
-        if reserve := float(self._survey(left) @ settings.costs):
-            with suppress(InputError):
-                return self._budgeted(left - reserve)
-        try:
-            return self._budgeted(left)
-        except InputError:
-            if not self.charged:
-                raise
-            return Adapter(settings, Idle(), left, self.delta_spent)
+    def amend(self, row: Rows) -> bool:
+        """Give a pull another value, and return True, if no learner has been told the first."""
+        self._edit(self.steering)
+        return self.answer is None and self.inbox.amend(row)
 
-    def advance(self) -> None:
-        """Close the complete round, and open the next."""
-        plan, batch, calls = self.inbox.round, self.inbox.stats, self.settings.oracle.calls
-        told = batch if self.asked else None
-        absorbed = batch if plan.size and not self.asked else None
-        self.totals += batch
-        if self.extra.count:
-            extra, self.extra = self.extra.stats, Tally(len(self._nothing))
-            self.totals += extra
-            absorbed = extra if absorbed is None else absorbed + extra
-        self.charged += (
-            float(plan.counts @ self.settings.costs) if self.settings.priced else plan.size
-        )
-        self.rounds += self.asked
-        self.revision += 1
-        first = plan.first + plan.size
-        # A learner that raises or is interrupted is in no known state, so it is not kept.
-        adapter, self.adapter, self.asked = self.adapter, None, False
-        try:
-            counts = self._plan(adapter, told, absorbed)
-        except BaseException:
-            self.open(Round(first, self._nothing))
-            raise
-        self.open(Round(first, counts))
-        self.oracle_calls += self.settings.oracle.calls - calls
-        self.trace.note(first - 1, self.totals, self.adapter)
+    def note(self, kind: str, **detail: Any) -> None:
+        """Add to the record of changes."""
+        self._edit(self.steering.noted(kind, **detail), late=self.steering.late + (kind == "late"))
 
-    def record(self, pulls: Ints, arms: Ints, values: Floats) -> None:
-        """Take values by pull number. Number 0 is imported; a pull's second value is late."""
-        wanted = self.inbox.lacks(pulls)
-        if len(pulls) > 1 and not (pulls[1:] > pulls[:-1]).all():
-            earliest = np.zeros_like(wanted)
-            earliest[np.unique(pulls, return_index=True)[1]] = True
-            wanted &= earliest
-        if wanted.all():
-            self.inbox.record(pulls, values, self.monitor.watch)
-            return
-        self.extra.add(arms[~wanted], values[~wanted])
-        self.monitor.watch(arms[~wanted], values[~wanted])
-        self.imported = self.imported + np.bincount(arms[pulls == 0], minlength=len(self.imported))
-        self.inbox.record(pulls[wanted], values[wanted], self.monitor.watch)
+    def restart(self, how: Restart) -> None:
+        """Withdraw any certificate, and have a fresh learner take over after the open round.
 
-    def note_refusals(self, arms: Ints, values: Floats) -> None:
-        """Remember the arms of those raw `values` that are finite, yet were not admitted."""
-        outside = np.isfinite(values) & np.isnan(self.settings.admit(arms, values))
-        self.refused = tuple(sorted({*self.refused, *arms[outside].tolist()}))
-
-    def sweep(self, draw: Callable[[int, Ints], Floats], most: float) -> int:
-        """Fill the next block from a simulation with no requests, if it can be done whole.
-
-        Returns:
-            The number of pulls, which is 0 if the block must go the ordinary way.
+        A replay is only valid for a search whose aim was fixed before its values were seen.
         """
-        inbox, start = self.inbox, self.desk.cursor
-        if start != inbox.summed or start >= self.limit:
-            return 0
-        arms = inbox.round.block(start)
-        if len(arms) > min(most, self.limit - start):
-            return 0
-        values = self.settings.admit(arms, draw(inbox.round.first + start, arms))
-        if math.isnan(values.sum()):
-            return 0
-        inbox.record_block(arms, values)
-        self.desk.cursor += len(arms)
-        return len(arms)
+        settings, steering = self.settings, self.steering
+        steered = steering.tolerance is not None or steering.dropped or steering.restart == "absorb"
+        serves = settings.learner.serves_history or settings.lists is not None
+        self._edit(steering, restart=how if serves and not steered else "absorb")
+        self.adapter, self.answer, self.finished = None, None, False
 
-    @property
-    def _has_new_budget(self) -> bool:
-        return self.settings.goal == "budget" and self.budget != self.allotted
+    def distrust(self) -> None:
+        """Keep the values of closed rounds out of every bound, since they cannot be recounted."""
+        assert isinstance(self.books, ArmBooks)
+        self.books.distrust()
 
-    @property
-    def _unseen(self) -> Mask:
-        """The arms that are in every decision and have no value."""
-        return np.asarray(self.settings.oracle.always & (self.totals.counts == 0))
+    def rewind(self) -> None:
+        """Forget a first round that was planned with no value in sight and has not gone out."""
+        self.adapter, self.asked, self.delta_spent = None, False, 0.0
+        self._open(self.books.empty_round(1))
+        if isinstance(self.books, CaseBooks):
+            self.books.deal_as({**self.books.dealing(), "heads": ()})
+        self._edit(self.steering, restart="absorb")
 
-    def _plan(self, adapter: Adapter | None, told: Stats | None, absorbed: Stats | None) -> Ints:
-        counts = None
-        if (
-            adapter is not None
-            and not self.finished
-            and (adapter.steps or not self._has_new_budget)
-        ):
-            counts = adapter.step(told, absorbed)
-        if adapter is None or (counts is None and self._has_new_budget):
-            adapter = self.fresh_adapter()
-            self.allotted = self.budget
-            counts = adapter.step(None, self.totals if self.totals.pulls else None)
-        learner = adapter.learner
-        if counts is None and learner.certified:
-            self.answer = np.array(learner.best(adapter.view(self.totals)), bool)
-        self.delta_spent = max(self.delta_spent, float(learner.delta_spent))
-        self.adapter, self.asked, self.finished = adapter, counts is not None, counts is None
-        counts = self._nothing if counts is None else counts
-        self._unsurveyed = self._unsurveyed and bool(self._unseen.any())
-        if self._unsurveyed:
-            left = math.inf if self.budget is None else self.budget - self.charged
-            set_aside = adapter.steps == 1 and adapter.problem.budget != left
-            if set_aside or self.settings.goal == "confidence":
-                counts = counts + self._survey(left)
-        return counts
+    def vouch(self) -> None:
+        """Take the user's word that history's cases were picked at random."""
+        if isinstance(self.books, CaseBooks):
+            self.books.deal_as({**self.books.dealing(), "at_random": True})
+            self._edit(self.steering)
 
-    def _budgeted(self, budget: float) -> Adapter:
-        budget = budget if self.settings.priced else int(budget)
-        return Adapter(self.settings, self.settings.learner, budget, self.delta_spent)
+    def add_summary(self, stats: Stats) -> None:
+        """Take history of which only the statistics are known."""
+        arms = np.flatnonzero(stats.counts)
+        entry = {"arms": arms, **stats[arms].snapshot()}
+        self._edit(self.steering, summaries=(*self.steering.summaries, entry))
+        self._count_summaries(len(self.steering.summaries) - 1)
 
-    def _survey(self, money: float) -> Ints:
-        """Return the pulls of the arms in every decision that `money` has room for."""
-        oracle, costs = self.settings.oracle, self.settings.costs
-        unseen = self._unseen
-        price, spare = costs[unseen].sum(), money - costs[oracle.shown].sum()
-        if not 0 < price <= spare:
-            return self._nothing
-        share = _SURVEY_SHARE if oracle.size else 1.0
-        each = int(np.clip(min(share * money, spare) / price, 1, _SURVEY_PULLS))
-        return np.where(unseen, each, 0)
+    def snapshot(self, whole: bool = True) -> dict[str, Any]:
+        """Return the state as plain data, or only the part that an ask or a tell can change."""
+        state: dict[str, Any] = {
+            "revision": self.revision,
+            "budget": self.budget,
+            "checks": (self.imports, self.refused),
+            "edits": self.steering.edits,
+        }
+        if not whole:
+            return state
+        plan, answer = self.inbox.round, self.answer
+        arms = np.flatnonzero(plan.counts)
+        state["delta_spent"], state["steering"] = self.delta_spent, self.steering.snapshot()
+        state["round"] = {
+            "first": plan.first,
+            "arms": tuple(arms.tolist()),
+            "counts": tuple(plan.counts[arms].tolist()),
+            "answer": None if answer is None else tuple(np.flatnonzero(answer).tolist()),
+            "asked": self.asked,
+            "finished": self.finished,
+            "charged": self.charged,
+            "allotted": self.allotted,
+            "rounds": self.rounds,
+            "oracle_calls": self.oracle_calls,
+        }
+        if isinstance(self.books, CaseBooks):
+            state["round"] |= {"cases": plan.cases, "dealing": self.books.dealing()}
+        return state
+
+    def restore(self, state: Mapping[str, Any], like: Settings | None = None) -> None:
+        """Take over a `snapshot`. A whole one puts a new engine at the start of its round.
+
+        Args:
+            state: The snapshot.
+            like: The settings of an earlier engine, which may have dropped the same arms.
+        """
+        self.imports, self.refused = state.get("checks", ((), ()))
+        if "round" not in state:
+            if state["budget"] != self.budget:
+                self.set_budget(state["budget"])
+            return
+        stored, self.budget = state["round"], state["budget"]
+        self.revision, self.delta_spent = state["revision"], state["delta_spent"]
+        if "steering" in state:
+            self.steering = Steering.restored(state["steering"])
+            if like and like.dropped and like.dropped == self.steering.dropped:
+                self.settings = replace(self.settings, oracle=like.oracle, dropped=like.dropped)
+            self._apply_steering()
+        self.asked, self.finished = stored["asked"], stored["finished"]
+        self.charged, self.allotted = stored["charged"], stored["allotted"]
+        self.rounds, self.oracle_calls = stored["rounds"], stored["oracle_calls"]
+        if stored["answer"] is not None:
+            self.answer = np.isin(np.arange(self.settings.oracle.size), stored["answer"])
+        if isinstance(self.books, CaseBooks):
+            self.books.deal_as(stored["dealing"])
+        counts = np.zeros(len(self.books.prices), np.int64)
+        counts[list(stored["arms"])] = stored["counts"]
+        self._open(Round(stored["first"], counts, stored.get("cases")))
+
+    def cache(self) -> dict[str, Any]:
+        """Return the books and the learner as plain data, just after `advance`."""
+        assert self.adapter is not None
+        return {
+            "version": _CACHE_VERSION,
+            "trace": tuple(self.trace),
+            "summaries": len(self.steering.summaries),
+            "learner": self.adapter.snapshot(),
+            **self.books.snapshot(),
+        }
+
+    def restore_books(self, cache: Mapping[str, Any] | None) -> None:
+        """Take the books from a `cache`, or raise. With None, `recall` must bring the values."""
+        if cache is not None:
+            if cache["version"] != _CACHE_VERSION:
+                raise ValueError("another release wrote the cache")
+            self.books.restore(cache)
+            self.trace = Trace(*cache["trace"])
+        self._count_summaries(0 if cache is None else cache.get("summaries", 0))
+
+    def restore_learner(
+        self,
+        cache: Mapping[str, Any],
+        earlier: Engine | None,
+        steps_after: Callable[[int], Iterable[Step]],
+    ) -> None:
+        """Take the learner from a `cache`, by its state or by replaying its rounds, or raise.
+
+        Args:
+            cache: The cache, whose books are restored.
+            earlier: This process's engine at an earlier revision, whose learner may only lag.
+            steps_after: Gives the arguments of `Adapter.step` since a revision.
+        """
+        stored = cache["learner"]
+        born, stateless = self.revision - stored["steps"], stored["state"] is None
+        adapter = earlier.adapter if earlier and stateless else None
+        if not (earlier and adapter and adapter.steps and earlier.revision - adapter.steps == born):
+            lists = self.books.preview(Stats.empty(0)).lists if self.settings.lists else None
+            adapter = Adapter.restored(self.settings, stored, lists)
+        if stateless:
+            planned = np.where(self.settings.oracle.shown, self.inbox.round.counts, 0)
+            steps = steps_after(born + adapter.steps)
+            adapter.replay(steps, stored["steps"], planned if self.asked else None)
+        self.adapter = adapter
+
+    def recall(self, rows: Rows) -> None:
+        """Take stored values again, in their order of arrival, those of closed rounds too."""
+        closed = (rows.pulls > 0) & (rows.pulls < self.inbox.round.first)
+        if closed.any():
+            self.books.recall(rows.only(closed), self.steering.restart == "replay")
+        self.record(rows.only(~closed))
+
+    def note_lost_learner(self) -> None:
+        """Record that a stored learner is missing, unless it was meant to go or is not needed."""
+        if self.revision and not (self.steering.restart or self.finished):
+            self.steering = replace(self.steering.noted("restart"), restart="absorb")
+
+    def _edit(self, steering: Steering, **changes: Any) -> None:
+        self.steering = replace(steering, edits=steering.edits + 1, **changes)
+
+    def _apply_steering(self) -> None:
+        self.settings, self._unseen = self.settings.without(self.steering.dropped), None
+        if self.steering.tolerance is not None:
+            self.settings = replace(self.settings, tolerance=self.steering.tolerance)
+        if isinstance(self.books, CaseBooks):
+            self.books.show(self.settings.oracle.shown)
+
+    def _count_summaries(self, start: int) -> None:
+        for entry in self.steering.summaries[start:]:
+            assert isinstance(self.books, ArmBooks)
+            self.books.add_summary(Stats.restored(entry).spread(entry["arms"], self.books.size))

@@ -42,7 +42,7 @@ class Monitor:
         """Take the next values, given each one's arm."""
         self._buffer.append((arms, values))
         self._buffered += len(values)
-        if self._buffered >= _BUFFER:
+        if self._buffered >= max(_BUFFER, _FIRST * self._size):
             self.state()
 
     def state(self) -> dict[str, Any]:

@@ -10,9 +10,12 @@ import numpy as np
 
 from cpe.arrays import Floats, Ints, Mask
 from cpe.stats import Stats
+from cpe.studies.engine.rows import NO_CASE, Rows, ragged
 
 BLOCK = 1 << 15
 """Values are summed in blocks of this many, so sums do not depend on the order of arrival."""
+
+_WAIVED = np.inf
 
 Watcher = Callable[[Ints, Floats], None]
 
@@ -21,14 +24,17 @@ class Round:
     """The order of a round's pulls. It is part of the file format.
 
     The arms are sorted by falling count, and take turns: each pass visits every arm that
-    still has a pull to come. A pull's *place* is its position in that order.
+    still has a pull to come. A pull's *place* is its position in that order. Whole decisions
+    go by their numbers, in place of the arms.
 
     Args:
         first: The number of the round's first pull. A study numbers its pulls from 1.
         counts: How often to pull each arm.
+        cases: The case of the pull at each place, if there are cases.
     """
 
-    def __init__(self, first: int, counts: Ints) -> None:
+    def __init__(self, first: int, counts: Ints, cases: Ints | None = None) -> None:
+        self.cases = cases
         self.first = first
         self.counts = counts
         self._order = counts.nonzero()[0]
@@ -36,6 +42,20 @@ class Round:
         self._one_pass = self.size == len(self._order)
         if not self._one_pass:
             self._order = self._order[np.argsort(-counts[self._order], kind="stable")]
+
+    @classmethod
+    def with_cases(cls, first: int, counts: Ints, cases: Ints) -> Round:
+        """Return a round, given the first arm's cases in order, then the second's, and on."""
+        plan = cls(first, counts, np.empty_like(cases))
+        assert plan.cases is not None
+        plan.cases[np.argsort(plan.arms(np.arange(plan.size)), kind="stable")] = cases
+        return plan
+
+    def requests(self, places: Ints, arms: Ints | None = None) -> Rows:
+        """Return the first request of the pull at each place, whose `arms` may be known."""
+        cases = np.full(len(places), NO_CASE) if self.cases is None else self.cases[places]
+        pulls, arms = places + self.first, self.arms(places) if arms is None else arms
+        return Rows(pulls, pulls, arms, cases, np.full(len(places), np.nan))
 
     def arms(self, places: Ints) -> Ints:
         """Return the arm of the pull at each place."""
@@ -87,15 +107,23 @@ class Round:
 class Inbox:
     """The values of one round. Whole blocks are summed, in order, and then forgotten.
 
+    A pull that is no longer wanted is *waived*: it counts as told, and has no value.
+
     Attributes:
         round: The round.
         told: How many of its pulls have a value.
         summed: How many of its first pulls are in `stats`.
         stats: Their statistics.
+        keeps: Whether the values are not forgotten after all.
     """
 
-    def __init__(self, plan: Round) -> None:
+    def __init__(self, plan: Round, keeps: bool = False) -> None:
         self.round = plan
+        self.keeps = keeps
+        self._only_block: Floats | None = None
+        self._kept: list[Floats] = []
+        self._parts: dict[int, Floats] = {}
+        self._waived = np.empty(0, np.int64)
         self.told = 0
         self.summed = 0
         self._stats: Stats | None = None
@@ -130,8 +158,50 @@ class Inbox:
         while self._missing.get(self.summed) == 0:
             del self._missing[self.summed]
             arms, block = self.round.block(self.summed), self._open.pop(self.summed)
-            self._sum(arms, block)
-            watch(arms, block)
+            watch(*self._sum(arms, block))
+
+    def record_parts(self, rows: Rows) -> None:
+        """Keep the arms' own values, for pulls of whole decisions."""
+        if rows.parts is not None:
+            self._parts.update(zip(rows.pulls.tolist(), rows.parts, strict=True))
+
+    def amend(self, row: Rows) -> bool:
+        """Give one told pull another value, and return True, unless it has been forgotten."""
+        place = int(row.pulls[0]) - self.round.first
+        block = self._open.get(place - place % BLOCK, self._only_block if place >= 0 else None)
+        if block is None or not np.isfinite(block[place % BLOCK]):
+            return False
+        block[place % BLOCK] = row.values[0]
+        self.record_parts(row)
+        if block is self._only_block:
+            self.summed, self._stats, self._kept = 0, None, []
+            self._sum(self.round.block(0), block)
+        return True
+
+    def waive(self, targets: Mask, watch: Watcher) -> None:
+        """Stop waiting for the pulls of some arms."""
+        places = np.arange(self.summed, self.round.size)
+        places = places[targets[self.round.arms(places)] & self.lacks(places + self.round.first)]
+        self._waived = np.concatenate([self._waived, places])
+        self.record(places + self.round.first, np.full(len(places), _WAIVED), watch)
+
+    def has_first(self, limit: int) -> bool:
+        """Whether that many pulls are told, when no later one has gone out."""
+        beyond = np.count_nonzero(self._waived >= limit) if len(self._waived) else 0
+        return bool(self.told - beyond >= limit)
+
+    def rows(self) -> Rows:
+        """Return the values that have arrived, in the order of their requests, if it `keeps`."""
+        places = [np.arange(self.summed)]
+        places += [start + np.arange(len(self._open[start])) for start in sorted(self._open)]
+        values = np.concatenate(
+            [np.empty(0), *self._kept, *map(self._open.get, sorted(self._open))]
+        )
+        told = np.isfinite(values)
+        rows = self.round.requests(np.concatenate(places)[told])._replace(values=values[told])
+        if self._parts:
+            rows = rows._replace(parts=ragged([self._parts[pull] for pull in rows.pulls.tolist()]))
+        return rows
 
     def record_block(self, arms: Ints, values: Floats) -> None:
         """Take the whole next block, when no later pull has a value."""
@@ -146,7 +216,7 @@ class Inbox:
         for start in range(self.summed, max(self._open, default=-1) + 1, BLOCK):
             arms = self.round.block(start)
             values = self._open.get(start, np.full(len(arms), np.nan))
-            places, told = start + np.arange(len(arms)), ~np.isnan(values)
+            places, told = start + np.arange(len(arms)), np.isfinite(values)
             np.minimum.at(first_gap, arms[~told], places[~told])
             early = places < first_gap[arms]
             every += Stats.of(size, arms[told], values[told])
@@ -156,13 +226,25 @@ class Inbox:
     def unsummed(self) -> tuple[Ints, Floats]:
         """Return the arms and values of the next block, as far as they have arrived."""
         values = self._open.get(self.summed, np.empty(0))
-        places = np.flatnonzero(~np.isnan(values))
+        places = np.flatnonzero(np.isfinite(values))
         return self.round.arms(self.summed + places), values[places]
 
-    def _sum(self, arms: Ints, values: Floats) -> None:
-        block = Stats.of(len(self.round.counts), arms, values)
-        self._stats = block if self._stats is None else self._stats + block
+    def _sum(self, arms: Ints, values: Floats) -> tuple[Ints, Floats]:
+        """Count the next block in, and return the arms and values that it really has."""
         self.summed += len(values)
+        self._only_block = values if len(values) == self.round.size else None
+        self._kept += [values] if self.keeps else []
+        if len(self._waived):
+            arms, values = arms[values != _WAIVED], values[values != _WAIVED]
+        size = len(self.round.counts)
+        if self._stats is None:
+            self._stats = Stats.of(size, arms, values)
+        elif size <= BLOCK:
+            self._stats += Stats.of(size, arms, values)
+        else:  # A block must not cost as much as all the arms.
+            some, numbers = np.unique(arms, return_inverse=True)
+            self._stats.put(some, self._stats[some] + Stats.of(len(some), numbers, values))
+        return arms, values
 
 
 class Tally:

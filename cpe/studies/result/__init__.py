@@ -19,7 +19,8 @@ Points: TypeAlias = tuple[tuple[int, float], ...]
 
 _JSON = (
     "status best value gap_bound delta tolerance minimize approximate algorithm pulls imported "
-    "spent budget rounds oracle_calls forecast in_doubt counts means trace notes"
+    "spent budget rounds oracle_calls forecast in_doubt counts means trace notes "
+    "concerns feedback scope table_size table_share"
 )
 _LONGEST_ANSWER = 400
 
@@ -49,6 +50,10 @@ class Result:
         algorithm: The learner's name.
         goal: "confidence" or "budget".
         study: The study, which can go on. A pickled result leaves it behind.
+        concerns: A short code for each assumption that the data contradict.
+        feedback: What a pull measured: "arm", "decision" or "total".
+        scope: With cases, whether the means are those over the "list" or over its "population".
+        table_size: With a finite list of cases, the number of all (arm, case) pairs.
     """
 
     space: DecisionSpace
@@ -75,6 +80,15 @@ class Result:
     study: Any
     _find_doubts: Callable[[], Decision | None] = field(repr=False)
     _find_trace: Callable[[], Points] = field(repr=False)
+    concerns: tuple[str, ...] = ()
+    feedback: str = "arm"
+    scope: Literal["list", "population"] | None = None
+    table_size: int | None = None
+
+    @property
+    def table_share(self) -> float | None:
+        """The pulls as a share of `table_size`."""
+        return self.pulls / self.table_size if self.table_size else None
 
     @cached_property
     def in_doubt(self) -> Decision | None:

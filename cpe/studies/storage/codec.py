@@ -9,6 +9,7 @@ from __future__ import annotations
 import base64
 import datetime
 import json
+import zlib
 from collections.abc import Callable, Mapping
 from decimal import Decimal
 from fractions import Fraction
@@ -18,6 +19,9 @@ from uuid import UUID
 import numpy as np
 
 from cpe.stats import Stats
+
+_LARGEST_PLAIN = 1 << 17
+"""The bytes of an array beyond which it is compressed."""
 
 _AS_TEXT: dict[type, Callable[[str], Any]] = {
     datetime.datetime: datetime.datetime.fromisoformat,
@@ -45,17 +49,14 @@ def pack(stats: Stats | None) -> dict[str, Any] | None:
     if stats is None:
         return None
     arms = np.flatnonzero(stats.counts)
-    return {"size": len(stats.counts), "arms": arms, **vars(stats[arms])}
+    return {"size": len(stats.counts), "arms": arms, **stats[arms].snapshot()}
 
 
 def unpack(packed: Mapping[str, Any] | None) -> Stats | None:
     """Return the statistics that `pack` was given."""
     if packed is None:
         return None
-    stats = Stats.empty(packed["size"])
-    for name, column in vars(stats).items():
-        column[packed["arms"]] = packed[name]
-    return stats
+    return Stats.restored(packed).spread(packed["arms"], packed["size"])
 
 
 def _encoded(value: Any) -> Any:
@@ -64,6 +65,9 @@ def _encoded(value: Any) -> Any:
     if isinstance(value, tuple):
         return [_encoded(part) for part in value]
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+        if value.nbytes > _LARGEST_PLAIN:
+            packed = _encoded(zlib.compress(value.tobytes(), level=1))["$bytes"]
+            return {"$zlib": [value.dtype.str, value.shape, packed]}
         return {"$array": [value.dtype.str, value.shape, _encoded(value.tobytes())["$bytes"]]}
     if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biufUO":
         return _encoded(value.tolist())
@@ -90,8 +94,17 @@ def _array(parts: tuple[str, tuple[int, ...], str]) -> Any:
     return np.frombuffer(base64.b64decode(data), kind).reshape(shape).copy()
 
 
+def _compressed_array(parts: tuple[str, tuple[int, ...], str]) -> Any:
+    kind, shape, data = parts
+    try:
+        return np.frombuffer(zlib.decompress(base64.b64decode(data)), kind).reshape(shape).copy()
+    except zlib.error as error:
+        raise ValueError(error) from None
+
+
 _READERS: dict[str, Callable[[Any], Any]] = {
     "$array": _array,
+    "$zlib": _compressed_array,
     "$list": list,
     "$set": set,
     "$frozenset": frozenset,

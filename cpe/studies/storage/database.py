@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from cpe.errors import InputError, StorageError
+from cpe.studies.dispatch.store import ReadOnlyError
 
-FORMAT = 1
-"""The format version that this release writes, and the newest that it reads."""
+FORMAT = 2
+"""The newest format. A file begins in format 1, and stays there unless it needs more."""
 
 _APPLICATION = int.from_bytes(b"cpeS")
 _LOCK_SECONDS = 600.0
@@ -86,7 +87,7 @@ class Database:
                     yield None
                     return
                 connection.execute(f"PRAGMA application_id = {_APPLICATION}")
-                connection.execute(f"PRAGMA user_version = {FORMAT}")
+                connection.execute("PRAGMA user_version = 1")
                 for table in _TABLES:
                     connection.execute(f"CREATE TABLE {table}")
                 yield connection
@@ -128,7 +129,9 @@ class Database:
                 connection.rollback()
         except sqlite3.Error as error:
             self.close()
-            raise self.unusable(_CAUSES.get(_kind(error), f"it is damaged ({error})")) from error
+            unusable = self.unusable(_CAUSES.get(_kind(error), f"it is damaged ({error})"))
+            read_only = write and _kind(error) in ("SQLITE_READONLY", "SQLITE_CANTOPEN")
+            raise (ReadOnlyError(*unusable.args) if read_only else unusable) from error
 
     def _connected(self, create: bool) -> sqlite3.Connection:
         if self._process != os.getpid():

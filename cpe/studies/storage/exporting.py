@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from cpe.data.writing import write_table
 from cpe.errors import InputError
 from cpe.labels import Arms
-from cpe.studies.dispatch.session import Session
+from cpe.studies.dispatch.labelled import Measurement
+from cpe.studies.settings import Settings
 
 
 def arm_columns(arms: Arms) -> list[str]:
@@ -17,9 +20,10 @@ def arm_columns(arms: Arms) -> list[str]:
     return [f"arm{part + 1}" for part in range(parts)] or ["arm"]
 
 
-def export(session: Session, path: Path, overwrite: bool) -> None:
-    """Write each measurement's id, arm and value, with a column for each part of a tuple label."""
-    rows, own = session.rows(), session.store.path
+def export(
+    settings: Settings, values: Iterable[Measurement], own: Path | None, path: Path, overwrite: bool
+) -> None:
+    """Write the measurements of the study in the file `own`, as `Study.export` describes."""
     if own is not None and path.exists() and path.samefile(own):
         raise InputError(f"{path} is the study itself; export to another file")
     if path.exists() and not overwrite:
@@ -27,9 +31,22 @@ def export(session: Session, path: Path, overwrite: bool) -> None:
             f"{path} exists already; choose another name, or pass overwrite=True (--overwrite on "
             "the command line)"
         )
-    arms = session.settings.arms
-    columns = arm_columns(arms)
-    cells = [(arm,) if columns == ["arm"] else arm for arm in arms]
-    write_table(
-        path, ["id", *columns, "value"], ((id, *cells[arm], value) for id, arm, value in rows)
-    )
+    arms, columns = settings.arms, arm_columns(settings.arms)
+    cells = {arm: (arm,) if columns == ["arm"] else arm for arm in arms}
+    rows: Iterable[tuple[Any, ...]]
+    if settings.feedback == "total":
+        columns = list(map(str, arms))
+        rows = ((id, *(int(arm in chosen) for arm in arms), total) for id, chosen, total in values)
+    elif settings.feedback == "decision":
+        columns = ["pull", *columns]
+        rows = (
+            (id, pull, *cells[arm], value)
+            for pull, (id, _, parts) in enumerate(values, 1)
+            for arm, value in parts.items()
+        )
+    elif settings.lists:
+        columns = [*columns, "case"]
+        rows = ((each.id, *cells[each.arm], each.case, each.value) for each in values)
+    else:
+        rows = ((id, *cells[arm], value) for id, arm, value in values)
+    write_table(path, ["id", *columns, "value"], rows)

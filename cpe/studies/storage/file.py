@@ -3,31 +3,30 @@
 from __future__ import annotations
 
 import os
-import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from itertools import chain
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from cpe.arrays import Floats, Ints
+from cpe.arrays import Ints
+from cpe.deadlines import OutOfTimeError
 from cpe.errors import Error, InputError
-from cpe.noise import Noise
-from cpe.space import DecisionSpace
-from cpe.studies.dispatch.leases import FIRST_RETRY, Retry
+from cpe.studies.dispatch.leases import Leases, Retry
+from cpe.studies.dispatch.store import Store
 from cpe.studies.engine.machine import Engine
 from cpe.studies.engine.rounds import BLOCK
+from cpe.studies.engine.rows import SUPERSEDED, Rows
 from cpe.studies.settings import Settings
-from cpe.studies.storage import codec, snapshots
+from cpe.studies.storage import codec
 from cpe.studies.storage.database import Database
 from cpe.studies.storage.manifest import Manifest, differs
-from cpe.studies.storage.memory import ROW, Store
-
-_ROWS_AT_ONCE = 300
-"""Rows in one statement: several times faster than one, and within SQLite's oldest limits."""
+from cpe.studies.storage.tables import Tables
 
 _NONSENSE = (ArithmeticError, LookupError, TypeError, ValueError)
+_MOVING = ("revision", "budget", "checks", "edits", "requests")
+_WHOLE = (*_MOVING, "delta_spent", "steering", "round")
 
 
 class FileStore(Store):
@@ -35,25 +34,28 @@ class FileStore(Store):
 
     def __init__(self, database: Database, settings: Settings) -> None:
         self.path = database.path
-        self.engine = Engine(settings)
-        self._database = database
-        self._trusted = False
-        self._read = 0
+        self.engine, self.leases = Engine(settings), Leases()
+        self._database, self._settings = database, settings
+        self._trusted = self._previewed = False
+        self._read = self._decisions = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return FileStore, (self._database, self.engine.settings)
+        return FileStore, (self._database, self._settings)
 
     @classmethod
     def create(cls, path: str | os.PathLike[str], engine: Engine, resume: bool) -> FileStore:
         """Put a new engine in a new file. With `resume`, use the file that is there instead."""
-        database, manifest = Database(path), Manifest.of(engine.settings)
-        store = cls(database, engine.settings)
+        database, settings = Database(path), engine.settings
         with database.creation() as connection:
             if connection is not None:
-                store._sql, store.engine, store._trusted = connection, engine, True
-                store._put("settings", manifest.entries)
+                manifest, tables = Manifest.of(settings), Tables(connection)
+                store = cls(database, settings)
+                store.engine, store._trusted = engine, True
+                if manifest.needs_format_2:
+                    tables.need_format_2()
+                tables.put("settings", manifest.entries)
                 connection.executemany("INSERT INTO arms VALUES (?, ?)", enumerate(manifest.labels))
-                store._put("progress", {**store._round(), **store._moving_parts()})
+                tables.put("progress", engine.snapshot() | store._moving_parts())
                 return store
         if not resume:
             raise database.unusable(
@@ -61,191 +63,180 @@ class FileStore(Store):
                 "or resume=True to go on with it, or choose another path"
             )
         stored = _manifest(database)
-        stored.check(manifest, options=True)
+        store = cls(database, stored.resumed(settings))
         with store.transaction(write=False):
-            first, latest, given = stored.entries["budget"], store.engine.budget, engine.budget
+            first, latest, given = stored.entries["budget"], store.engine.budget, settings.budget
+            tolerance = store.engine.settings.tolerance
         if given != first and (
             given is None or latest is None or not (first or 0) < given <= latest
         ):
             raise InputError(f"{differs('budget', latest, given)}. study.raise_budget raises it")
+        if settings.tolerance not in (stored.entries["tolerance"], tolerance):
+            difference = differs("tolerance", tolerance, settings.tolerance)
+            raise InputError(f"{difference}. study.set_tolerance changes it")
         return store
 
     @classmethod
-    def open(
-        cls,
-        path: str | os.PathLike[str],
-        space: DecisionSpace | None,
-        algorithm: Any,
-        noise: Noise | None,
-    ) -> FileStore:
-        """Return the store in a file. `Study.open` describes the arguments."""
+    def open(cls, path: str | os.PathLike[str], **own: Any) -> FileStore:
+        """Return the store in a file. `own` has the parts that a file cannot hold, or None."""
         database = Database(path)
-        store = cls(database, _manifest(database).rebuilt(space, algorithm, noise))
+        store = cls(database, _manifest(database).rebuilt(**own))
         with store.transaction(write=False):
             return store
 
     @contextmanager
     def transaction(self, write: bool) -> Iterator[None]:
-        trusted, self._trusted = self._trusted, False
-        with self._database.transaction(write) as self._sql:
+        trusted, self._trusted, self._previewed = self._trusted, False, False
+        with self._database.transaction(write) as connection:
+            self._tables = Tables(connection, self._settings.feedback == "decision")
             try:
                 self._catch_up(trusted)
             except _NONSENSE as error:
                 raise self._database.damaged() from error
-            before, changes = self._moving_parts(), self._sql.total_changes
+            before, changes = self._moving_parts(), connection.total_changes
             try:
                 yield
             except InputError:
                 # A refused call must not cost a reload, if it left everything as it was.
-                unchanged = self._sql.total_changes == changes and self._moving_parts() == before
-                self._trusted = unchanged
+                unchanged = connection.total_changes == changes and self._moving_parts() == before
+                self._trusted = unchanged and self._decisions == len(self.engine.decisions)
                 raise
-            after = self._moving_parts()
-            self._put("progress", {key: after[key] for key in after if after[key] != before[key]})
-        self._trusted = True
+            if not self._previewed:
+                self._write(before)
+        self._trusted = not self._previewed
 
     def advance(self) -> None:
-        engine = self.engine
-        engine.advance()
-        adapter = engine.adapter
+        super().advance()
+        engine, adapter = self.engine, self.engine.adapter
         assert adapter is not None
-        cache = snapshots.dump_cache(engine, adapter, self._read)
+        cache = {**engine.cache(), "measurements": self._read}
         try:
             text = codec.dumps(cache)
         except TypeError as error:
-            raise Error(
-                f"{type(adapter.learner).__name__}.state cannot be stored: {error}"
-            ) from None
-        self._put("progress", self._round())
-        self._sql.execute("DELETE FROM cache")
-        self._sql.execute("INSERT INTO cache VALUES (?, ?)", (engine.revision, text))
-        if adapter.steps == 1:
-            self._sql.execute("DELETE FROM steps")
-        if cache["learner"]["state"] is None:
-            step = codec.dumps(tuple(map(codec.pack, adapter.last)))
-            self._sql.execute("INSERT INTO steps VALUES (?, ?)", (engine.revision, step))
+            learner = type(adapter.learner).__name__
+            raise Error(f"{learner}.state cannot be stored: {error}") from None
+        stateless = cache["learner"]["state"] is None
+        self._tables.put("progress", engine.snapshot())
+        self._tables.set_cache(engine.revision, text)
+        self._tables.add_step(
+            engine.revision, adapter.last if stateless else None, adapter.steps == 1
+        )
 
-    def append(self, requests: Ints, arms: Ints, values: Floats) -> None:
-        for start in range(0, len(values), _ROWS_AT_ONCE):
-            columns = [
-                part[start : start + _ROWS_AT_ONCE].tolist() for part in (requests, arms, values)
-            ]
-            marks = ",".join(["(nullif(?, 0), ?, ?)"] * len(columns[0]))
-            self._sql.execute(
-                f"INSERT INTO measurements (request, arm, value) VALUES {marks}",
-                list(chain.from_iterable(zip(*columns, strict=True))),
-            )
-        self._read += len(values)
+    def preview(self) -> None:
+        self._previewed = True
+        super().preview()
 
-    def told(self, requests: Ints) -> tuple[Ints, Floats]:
-        found = {
-            row[0]: row for row in self._lookup("request, arm, value", "measurements", requests)
-        }
-        rows = np.array([found.get(request, (0, -1, np.nan)) for request in requests.tolist()], ROW)
-        return rows["arm"], rows["value"]
+    def append(self, rows: Rows) -> None:
+        self._tables.append(rows)
+        self._read += rows.size
+
+    def overwrite(self, row: Rows) -> None:
+        self._tables.overwrite(row)
+
+    def told(self, requests: Ints) -> Rows:
+        return self._tables.told(requests)
+
+    def answered(self, pull: int) -> list[int]:
+        return [request for _, request in self._tables.answered(pull)]
 
     def retries(self, requests: Ints) -> Mapping[int, Retry]:
-        rows = self._lookup("request, pull, arm, failures", "retries", requests)
-        return {request: Retry(*rest) for request, *rest in rows}
+        return self._tables.retries(requests)
 
     def add_retries(self, retries: Mapping[int, Retry]) -> None:
-        rows = ((request, *retry) for request, retry in retries.items())
-        self._sql.executemany("REPLACE INTO retries VALUES (?, ?, ?, ?)", rows)
+        self._tables.add_retries(retries)
 
     def stored(self) -> int:
         return self._read
 
-    def rows(self, start: int, stop: int) -> list[tuple[int | None, int, float]]:
-        return self._slice("request", start, stop).fetchall()
+    def rows(self, start: int, stop: int) -> Rows:
+        return self._tables.between(start, stop)
+
+    def recount(self) -> None:
+        self._load(self.engine.snapshot(), None, None)
 
     def close(self) -> None:
         self._database.close()
 
+    def _moving_parts(self) -> dict[str, Any]:
+        return self.engine.snapshot(whole=False) | {"requests": self.leases.snapshot()}
+
+    def _write(self, before: Mapping[str, Any]) -> None:
+        """Write what has changed in the transaction, beyond the measurements and new rounds."""
+        tables, engine, after = self._tables, self.engine, self._moving_parts()
+        changed = {key: after[key] for key in after if after[key] != before[key]}
+        if "edits" in changed:
+            changed |= engine.snapshot()
+            if engine.steering.needs_format_2:
+                tables.need_format_2()
+            if engine.adapter is None:
+                tables.set_cache(engine.revision, None)
+        tables.put("progress", changed)
+        tables.add_decisions(self._decisions, engine.decisions)
+        self._decisions = len(engine.decisions)
+
     def _catch_up(self, trusted: bool) -> None:
-        if not trusted or self._get("revision") != self.engine.revision:
-            self._load(self.engine if trusted else None)
-        engine, budget = self.engine, self._get("budget")
-        if budget != engine.budget:
-            engine.set_budget(budget)
-        snapshots.load_desk(engine.desk, self._get("requests"))
-        engine.imports, engine.refused = self._get("checks", absent=((), ()))
-        (stored,) = self._sql.execute(
-            "SELECT coalesce(max(number), 0) FROM measurements"
-        ).fetchone()
+        tables, engine = self._tables, self.engine
+        state = tables.get(_MOVING)
+        self.leases.restore(state["requests"])
+        same_edits = trusted and state.get("edits", 0) == engine.steering.edits
+        if same_edits and state["revision"] == engine.revision:
+            if self._settings.whole:
+                engine.learn(tables.decisions(self._decisions))
+            engine.restore(state)
+            for rows in self._unread():
+                engine.record(rows)
+        else:
+            cache = tables.cache(state["revision"])
+            self._load(tables.get(_WHOLE), cache, engine if same_edits else None)
+        self._decisions = len(self.engine.decisions)
+
+    def _load(self, state: Mapping[str, Any], text: str | None, earlier: Engine | None) -> None:
+        """Begin again at the start of the stored round, with as much of the cache as is usable."""
+        tables, cache = self._tables, None
+        decisions = tables.decisions(0)
+        with suppress(*_NONSENSE):
+            engine, found = self._engine_at(state, decisions), codec.loads(text or "")
+            engine.restore_books(found)
+            self._read, cache = int(found["measurements"]), found
+        if cache is None:
+            engine, self._read = self._engine_at(state, decisions), 0
+            engine.restore_books(None)
+        else:
+            try:
+                engine.restore_learner(cache, earlier, tables.steps)
+            except OutOfTimeError:
+                raise
+            except Exception:  # However an old state trips a learner up, a fresh one can go on.
+                assert engine.adapter is None
+        if engine.adapter is None:
+            engine.note_lost_learner()
+        later = [two[1] for one, two in pairwise(tables.answered()) if one[0] == two[0]]
+        for rows in self._unread():
+            rows.pulls[np.isin(rows.ids, later)] = SUPERSEDED
+            engine.recall(rows) if cache is None else engine.record(rows)
+        engine.waive()
+        self.engine = engine
+
+    def _engine_at(self, state: Mapping[str, Any], decisions: list[Ints]) -> Engine:
+        engine = Engine(self._settings)
+        engine.learn(decisions)
+        engine.restore(state, like=self.engine.settings)
+        return engine
+
+    def _unread(self) -> Iterator[Rows]:
+        """Yield the measurements that the engine has not seen, after checking them."""
+        stored = self._tables.count()
         if stored < self._read:
             raise LookupError("measurements are missing")
         while self._read < stored:
             stop = min(self._read + BLOCK, stored)
-            rows = np.fromiter(self._slice("coalesce(request, 0)", self._read, stop), ROW)
-            known = (rows["arm"] >= 0) & (rows["arm"] < len(engine.settings.arms))
-            if np.count_nonzero(known & np.isfinite(rows["value"])) != stop - self._read:
+            rows = self._tables.between(self._read, stop)
+            targets = np.inf if self._settings.whole else len(self._settings.arms)
+            known = (rows.targets >= 0) & (rows.targets < targets) & np.isfinite(rows.values)
+            if np.count_nonzero(known) != stop - self._read:
                 raise LookupError("measurements are missing or altered")
-            pulls, reissued = rows["request"].copy(), rows["request"] >= FIRST_RETRY
-            retries = self.retries(pulls[reissued])
-            pulls[reissued] = [retries[request].pull for request in pulls[reissued].tolist()]
-            engine.record(pulls, rows["arm"], rows["value"])
+            yield rows
             self._read = stop
-
-    def _load(self, earlier: Engine | None) -> None:
-        """Begin again at the start of the stored round, with as much of the cache as is usable."""
-        self.engine, self._read = self._blank_engine(), 0
-        query = "SELECT value FROM cache WHERE revision = ?"
-        for (text,) in self._sql.execute(query, [self.engine.revision]).fetchall():
-            engine = self._blank_engine()
-            try:
-                cache = codec.loads(text)
-                self.engine, self._read = engine, snapshots.load_cache(engine, cache)
-            except _NONSENSE:
-                return
-            # However an old state trips a learner up, a fresh learner can take over.
-            with suppress(Exception):
-                engine.adapter = snapshots.load_adapter(
-                    engine, cache["learner"], earlier, self._steps
-                )
-
-    def _blank_engine(self) -> Engine:
-        engine = Engine(self.engine.settings)
-        engine.revision, engine.delta_spent = self._get("revision"), self._get("delta_spent")
-        engine.budget = self._get("budget")
-        snapshots.load_round(engine, self._get("round"))
-        return engine
-
-    def _round(self) -> dict[str, Any]:
-        return {"round": snapshots.dump_round(self.engine), "delta_spent": self.engine.delta_spent}
-
-    def _moving_parts(self) -> dict[str, Any]:
-        engine = self.engine
-        return {
-            "revision": engine.revision,
-            "budget": engine.budget,
-            "requests": snapshots.dump_desk(engine.desk),
-            "checks": (engine.imports, engine.refused),
-        }
-
-    def _steps(self, revision: int) -> Iterator[Any]:
-        query = "SELECT value FROM steps WHERE revision > ? ORDER BY revision"
-        return (codec.loads(text) for (text,) in self._sql.execute(query, [revision]).fetchall())
-
-    def _slice(self, request: str, start: int, stop: int) -> sqlite3.Cursor:
-        return self._sql.execute(
-            f"SELECT {request}, arm, value FROM measurements "
-            "WHERE number > ? AND number <= ? ORDER BY number",
-            (start, stop),
-        )
-
-    def _lookup(self, columns: str, table: str, requests: Ints) -> Iterator[Sequence[Any]]:
-        for start in range(0, len(requests), _ROWS_AT_ONCE):
-            some = requests[start : start + _ROWS_AT_ONCE].tolist()
-            query = f"SELECT {columns} FROM {table} WHERE request IN ({','.join('?' * len(some))})"
-            yield from self._sql.execute(query, some).fetchall()
-
-    def _get(self, name: str, absent: Any = None) -> Any:
-        row = self._sql.execute("SELECT value FROM progress WHERE name = ?", [name]).fetchone()
-        return absent if row is None and absent is not None else codec.loads(row[0])
-
-    def _put(self, table: str, entries: Mapping[str, Any]) -> None:
-        for name, value in entries.items():
-            self._sql.execute(f"REPLACE INTO {table} VALUES (?, ?)", (name, codec.dumps(value)))
 
 
 def _manifest(database: Database) -> Manifest:

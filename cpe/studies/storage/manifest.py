@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -11,18 +10,32 @@ from typing import Any
 
 import numpy as np
 
-from cpe.arrays import Floats
 from cpe.errors import InputError
 from cpe.labels import Arms
 from cpe.noise import Bounded, Estimated, Gaussian, Noise
+from cpe.oracle import Oracle
 from cpe.registry import make_space, registry
 from cpe.space import DecisionSpace
 from cpe.studies.settings import Settings, choose_learner, configure, learner_name
 from cpe.studies.storage import codec
+from cpe.studies.storage.fingerprints import (
+    described_lists,
+    label_text,
+    probes,
+    same_probes,
+    stored_lists,
+)
 
 _NOISES: dict[str, Any] = {kind.__name__: kind for kind in (Bounded, Estimated, Gaussian)}
-_PROBES = 4
-_MUST_AGREE = "goal noise minimize delta tolerance costs algorithm seed expire_after"
+_MUST_AGREE = "goal noise minimize delta costs algorithm seed expire_after"
+_OF_FORMAT_2 = {"feedback": "arm", "weights": None, "offsets": None, "cases": None, "cheap": False}
+"""The entries that format 1 lacks, with the values that their absence stands for."""
+
+_CARRY_OVER = (
+    "To go on with other arms, start a new study and give it this one's values: "
+    "old.export('values.csv'), then new.add_history(cpe.read_table('values.csv', ...)), or "
+    "cpe study export and cpe study import on the command line"
+)
 
 
 @dataclass(frozen=True)
@@ -37,13 +50,32 @@ class Manifest:
     entries: Mapping[str, Any]
     labels: list[str]
 
+    @property
+    def needs_format_2(self) -> bool:
+        """Whether a release that only knows format 1 would misread these settings."""
+        _, fields = self.entries["noise"] or (None, None)
+        return bool(self.entries.keys() & _OF_FORMAT_2.keys() or "independent" in (fields or ()))
+
     @classmethod
     def of(cls, settings: Settings) -> Manifest:
-        """Describe `settings`."""
+        """Describe `settings`, by cheap queries if the space's exact ones are dear."""
+        entries = cls._entries(settings, settings.oracle.exact_is_dear)
+        entries["space"] = _if_plain(settings.space.recipe())
+        return cls(entries, list(map(label_text, settings.arms)))
+
+    @staticmethod
+    def _entries(settings: Settings, cheap: bool) -> dict[str, Any]:
+        weights, offsets = settings.objective.weights, settings.objective.offsets
+        later = {
+            "feedback": "arm" if settings.lists else settings.feedback,
+            "weights": tuple(weights.tolist()) if (weights != 1).any() else None,
+            "offsets": tuple(offsets.tolist()) if offsets.any() else None,
+            "cases": settings.lists and described_lists(settings.lists),
+            "cheap": cheap,
+        }
         options = settings.learner.options()
         entries = {
-            "space": _if_plain(settings.oracle.space.recipe()),
-            "probes": _probes(settings),
+            "probes": probes(settings.oracle, cheap),
             "goal": settings.goal,
             "noise": _described(settings.noise, settings.arms),
             "minimize": settings.minimize,
@@ -56,45 +88,67 @@ class Manifest:
             "seed": settings.seed,
             "expire_after": settings.expire_after,
         }
-        return cls(codec.loads(codec.dumps(entries)), [_label(arm) for arm in settings.arms])
+        entries |= {name: value for name, value in later.items() if value != _OF_FORMAT_2[name]}
+        plain: dict[str, Any] = codec.loads(codec.dumps(entries))
+        return plain
 
     @classmethod
     def read(cls, entries: Mapping[str, str], labels: list[str]) -> Manifest:
         """Return the manifest whose entries are given as JSON text."""
-        names = f"{_MUST_AGREE} space probes budget options".split()
+        names = f"{_MUST_AGREE} space probes tolerance budget options".split()
+        names += entries.keys() & _OF_FORMAT_2.keys()
         return cls({name: codec.loads(entries[name]) for name in names}, labels)
 
-    def rebuilt(self, space: DecisionSpace | None, algorithm: Any, noise: Noise | None) -> Settings:
+    def rebuilt(
+        self, space: DecisionSpace | None, algorithm: Any, noise: Noise | None, cases: Any
+    ) -> Settings:
         """Return the settings, with the parts that a file cannot hold given by the caller."""
-        entries = self.entries
+        entries = {**_OF_FORMAT_2, **self.entries}
         space = self._space() if space is None else space
         if isinstance(space, DecisionSpace):
-            self._check_labels([_label(arm) for arm in space.arms])
+            self._check_labels(list(map(label_text, space.arms)))
+        if cases is None and entries["cases"]:
+            cases = stored_lists(entries["cases"], len(self.labels))
         guarantee = {name: entries[name] for name in ("delta", "tolerance")}
+        plain = "minimize budget costs seed expire_after feedback weights offsets"
         settings = configure(
             space,
             noise=self._noise(space) if noise is None else noise,
             algorithm=self._learner() if algorithm is None else algorithm,
-            **{name: entries[name] for name in ("minimize", "budget", "costs", "seed")},
-            expire_after=entries["expire_after"],
+            cases=cases,
+            exactly=not entries["cheap"],
+            **{name: entries[name] for name in plain.split()},
             **(guarantee if entries["goal"] == "confidence" else {}),
         )
         settings = replace(settings, **guarantee)
-        self.check(Manifest.of(settings), options=algorithm is not None)
+        self._check(settings, options=algorithm is not None)
         return settings
 
-    def check(self, given: Manifest, options: bool) -> None:
-        """Raise an error that names the first difference between the two, but for the budget.
+    def resumed(self, settings: Settings) -> Settings:
+        """Return a caller's settings as the study began with them, or name a difference."""
+        if settings.oracle.exact_is_dear and not self.entries.get("cheap"):
+            settings = replace(settings, oracle=Oracle(settings.space).reduced(exactly=True))
+        self._check_labels(list(map(label_text, settings.arms)))
+        self._check(settings, options=True)
+        return replace(settings, tolerance=self.entries["tolerance"])
+
+    def _check(self, settings: Settings, options: bool) -> None:
+        """Raise an error that names the first difference, but for the budget and the tolerance.
 
         Args:
-            given: The settings that the caller has.
+            settings: The settings that the caller has.
             options: Whether to compare the learners' options, as far as both have them.
         """
-        self._check_labels(given.labels)
-        ours, theirs = self.entries, given.entries
-        if not np.allclose(ours["probes"], theirs["probes"], rtol=1e-9, atol=1e-6):
+        ours = {**_OF_FORMAT_2, **self.entries}
+        theirs = {**_OF_FORMAT_2, **self._entries(settings, ours["cheap"])}
+        if not same_probes(ours["probes"], theirs["probes"]):
             raise InputError("the stored study has the same arms, but other feasible decisions")
-        pairs = {name: (ours[name], theirs[name]) for name in _MUST_AGREE.split()}
+        if ours["cases"] != theirs["cases"]:
+            raise InputError(
+                "the stored study has other cases: a list was changed, reordered, added or left "
+                "out. Give the same ones, or start a new study and import this one's values"
+            )
+        pairs = {name: (ours[name], theirs[name]) for name in (*_OF_FORMAT_2, *_MUST_AGREE.split())}
         if options and ours["options"] and theirs["options"]:
             for name in ours["options"].keys() & theirs["options"].keys():
                 pairs[f"the learner's {name}"] = ours["options"][name], theirs["options"][name]
@@ -104,10 +158,12 @@ class Manifest:
 
     def _check_labels(self, labels: list[str]) -> None:
         if len(labels) != len(self.labels):
-            raise differs("a number of arms of", len(self.labels), len(labels))
+            difference = differs("a number of arms of", len(self.labels), len(labels))
+            raise InputError(f"{difference}. {_CARRY_OVER}")
         for at, (stored, given) in enumerate(zip(self.labels, labels, strict=True)):
             if stored != given and codec.loads(stored) != codec.loads(given):
-                raise differs(f"as arm {at}", codec.loads(stored), codec.loads(given))
+                difference = differs(f"as arm {at}", codec.loads(stored), codec.loads(given))
+                raise InputError(f"{difference}. {_CARRY_OVER}")
 
     def _space(self) -> DecisionSpace:
         if self.entries["space"] is None:
@@ -150,13 +206,6 @@ def differs(name: str, stored: Any, given: Any) -> InputError:
     )
 
 
-def _label(arm: Any) -> str:
-    """Return a label as JSON text. One of an unknown type can be recognised, but not rebuilt."""
-    with suppress(TypeError):
-        return codec.dumps(arm)
-    return codec.dumps({"repr": re.sub(r" at 0x[0-9a-fA-F]+", "", repr(arm))})
-
-
 def _if_plain(value: Any) -> Any:
     with suppress(TypeError):
         codec.dumps(value)
@@ -178,14 +227,3 @@ def _described(noise: Noise | None, arms: Arms) -> tuple[str, dict[str, Any] | N
     if fields.pop("independent", False):
         fields["independent"] = True
     return type(noise).__name__, fields
-
-
-def _probes(settings: Settings) -> tuple[float, ...]:
-    """Return the best totals for a few fixed weights, which tell most spaces apart."""
-    oracle = settings.oracle
-    squares = np.arange(1, len(oracle.shown) + 1, dtype=float) ** 2
-    totals = []
-    for probe in range(_PROBES):
-        weights: Floats = np.sin(squares % 10007 * (probe + 1)) + (probe - 1) / 2
-        totals.append(float(weights[oracle.whole(oracle.argmax(weights[oracle.shown]))].sum()))
-    return tuple(totals)

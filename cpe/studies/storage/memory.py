@@ -1,105 +1,104 @@
-"""Where a study keeps its engine and its values: the interface, and the store in memory."""
+"""The store in memory."""
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
+import copy
+import time
+from collections import deque
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from cpe.arrays import Floats, Ints
+from cpe.arrays import Ints
+from cpe.deadlines import OutOfTimeError, time_left
 from cpe.errors import InputError
-from cpe.studies.dispatch.leases import Retry
+from cpe.studies.dispatch.leases import Leases, Retry
+from cpe.studies.dispatch.store import Store
 from cpe.studies.engine.machine import Engine
+from cpe.studies.engine.rows import SUPERSEDED, Rows
 
-ROW = np.dtype([("request", np.int64), ("arm", np.int64), ("value", float)])
+MOST_KEPT = 1 << 16
+"""A study of single arms keeps about this many of its latest values."""
 
-_RECENT = 1 << 16
+_PIECES = 64
+_CAUTION = 20
+"""The engine is copied before a round if a deadline is within this many of its longest so far."""
+
 _NOT_KEPT = (
     "a study in memory keeps running statistics only; pass path= to keep every measurement, "
     "or see result().to_frame() for each arm's count and mean"
 )
 
 
-class Store(ABC):
-    """All methods but `close` are called inside a transaction.
-
-    Attributes:
-        engine: The study's state. It is current inside a transaction.
-        path: The file, if there is one.
-    """
-
-    engine: Engine
-    path: Path | None = None
-
-    @abstractmethod
-    def transaction(self, write: bool) -> AbstractContextManager[Any]:
-        """Bring `engine` up to date, and keep what happens to it in the block."""
-
-    @abstractmethod
-    def append(self, requests: Ints, arms: Ints, values: Floats) -> None:
-        """Keep new values. An imported one has the request 0."""
-
-    @abstractmethod
-    def told(self, requests: Ints) -> tuple[Ints, Floats]:
-        """Return the arm and the value of each request, or -1 and NaN if no value is known."""
-
-    @abstractmethod
-    def retries(self, requests: Ints) -> Mapping[int, Retry]:
-        """Return a mapping that holds those of the requests that `add_retries` was given."""
-
-    @abstractmethod
-    def add_retries(self, retries: Mapping[int, Retry]) -> None:
-        """Keep requests that were reissued, and their reissues."""
-
-    @abstractmethod
-    def stored(self) -> int:
-        """Return the number of measurements."""
-
-    @abstractmethod
-    def rows(self, start: int, stop: int) -> list[tuple[int | None, int, float]]:
-        """Return the request, arm and value of a slice of them, in order of arrival."""
-
-    def advance(self) -> None:
-        """Go to the next round."""
-        self.engine.advance()
-
-    @abstractmethod
-    def close(self) -> None:
-        """Let go of what the store holds open."""
-
-
 class MemoryStore(Store):
-    """Keeps no measurements, but for the most recent, against which it checks a repeat."""
+    """Keeps the latest measurements, to check a repeat against and to count again."""
 
     def __init__(self, engine: Engine) -> None:
-        self.engine = engine
+        self.engine, self.leases = engine, Leases()
+        self._settings = engine.settings
         self._retries: dict[int, Retry] = {}
-        self._retried: dict[int, tuple[int, float]] = {}
-        self._recent = np.zeros(1, ROW)
+        self._answers: dict[int, dict[int, Rows]] = {}
+        self._older: deque[Rows] = deque()
+        self._latest: list[Rows] = []
+        self._kept, self._complete, self._longest = 0, True, 0.1
 
     def transaction(self, write: bool) -> AbstractContextManager[Any]:
         return nullcontext()
 
-    def append(self, requests: Ints, arms: Ints, values: Floats) -> None:
-        if len(self._recent) < _RECENT:
-            self._recent = np.zeros(_RECENT, ROW)
-        places = requests % _RECENT
-        for name, column in (("request", requests), ("arm", arms), ("value", values)):
-            self._recent[name][places] = column
-        if self._retries:
-            for request, value in zip(requests.tolist(), values.tolist(), strict=True):
-                if request in self._retries:
-                    self._retried[request] = self._retries[request].arm, value
+    def advance(self) -> None:
+        """Go to the next round. If a deadline cuts that short, the learner stays as it was."""
+        began, engine, spare = time.monotonic(), self.engine, None
+        if time_left() < _CAUTION * self._longest:
+            settings, plan = engine.settings, engine.inbox.round
+            shared = (settings, settings.oracle, settings.lists, plan)
+            spare = copy.deepcopy((engine, self.leases), {id(part): part for part in shared})
+        try:
+            super().advance()
+        except OutOfTimeError:
+            self.engine, self.leases = spare or (engine, self.leases)
+            raise
+        finally:
+            self._longest = max(self._longest, time.monotonic() - began)
 
-    def told(self, requests: Ints) -> tuple[Ints, Floats]:
-        rows = self._recent[requests % len(self._recent)]
-        for at in np.flatnonzero(rows["request"] != requests).tolist():
-            rows[at] = (0, *self._retried.get(int(requests[at]), (-1, np.nan)))
-        return rows["arm"], rows["value"]
+    def append(self, rows: Rows) -> None:
+        self._latest.append(rows)
+        self._kept += rows.size
+        if self._retries:
+            for at, request in enumerate(rows.ids.tolist()):
+                if retry := self._retries.get(request):
+                    self._answers.setdefault(retry.pull, {})[request] = rows.only([at])
+        if len(self._latest) >= _PIECES or rows.size > _PIECES**2:
+            self._older.append(Rows.joined(self._latest))
+            self._latest = []
+            forgets = self._settings.feedback == "arm"
+            while forgets and self._kept - self._older[0].size >= MOST_KEPT:
+                self._kept, self._complete = self._kept - self._older.popleft().size, False
+
+    def overwrite(self, row: Rows) -> None:
+        request = int(row.ids[0])
+        for rows in (
+            *self._older,
+            *self._latest,
+            *self._answers.get(int(row.pulls[0]), {}).values(),
+        ):
+            for at in np.flatnonzero(rows.ids == request).tolist():
+                rows.values[at] = row.values[0]
+                if rows.parts is not None and row.parts is not None:
+                    rows.parts[at] = row.parts[0]
+
+    def told(self, requests: Ints) -> Rows:
+        if not len(requests):
+            return Rows.joined([])
+        found = [self._retries[id] for id in requests.tolist() if id in self._retries]
+        reissued = [row for retry in found for row in self._answers.get(retry.pull, {}).values()]
+        rows = Rows.joined([*reissued, *self._older, *self._latest])
+        rows = rows.only(np.isin(rows.ids, requests))
+        return rows.only(np.unique(rows.ids, return_index=True)[1])
+
+    def answered(self, pull: int) -> list[int]:
+        return sorted(self._answers.get(pull, ()))
 
     def retries(self, requests: Ints) -> Mapping[int, Retry]:
         return self._retries
@@ -110,8 +109,24 @@ class MemoryStore(Store):
     def stored(self) -> int:
         raise InputError(_NOT_KEPT)
 
-    def rows(self, start: int, stop: int) -> list[tuple[int | None, int, float]]:
+    def rows(self, start: int, stop: int) -> Rows:
         raise InputError(_NOT_KEPT)
+
+    @property
+    def has_all_values(self) -> bool:
+        return self._complete
+
+    def recount(self) -> None:
+        rows, engine = Rows.joined([*self._older, *self._latest]), Engine(self._settings)
+        later = [request for pull in self._answers for request in self.answered(pull)[1:]]
+        engine.learn(self.engine.decisions)
+        engine.restore(self.engine.snapshot(), like=self.engine.settings)
+        engine.restore_books(None)
+        engine.recall(
+            rows._replace(pulls=np.where(np.isin(rows.ids, later), SUPERSEDED, rows.pulls))
+        )
+        engine.waive()
+        self.engine = engine
 
     def close(self) -> None:
         pass

@@ -55,7 +55,7 @@ def other_database(path):
         (truncate(50), "truncated|not a cpe study"),
         (lambda path: path.write_text("arm,value\n" * 99), "not a cpe study"),
         (other_database, "not a cpe study"),
-        (lambda path: query(path, "PRAGMA user_version = 2"), "format 2.*Upgrade"),
+        (lambda path: query(path, "PRAGMA user_version = 3"), "format 3.*Upgrade"),
         (lambda path: query(path, "DROP TABLE progress"), "damaged"),
         (lambda path: query(path, "UPDATE progress SET value = '['"), "damaged"),
         (lambda path: query(path, "DELETE FROM settings WHERE name = 'delta'"), "damaged"),
@@ -113,7 +113,7 @@ def test_a_full_disk_changes_nothing(stored):
     study = cpe.Study.open(stored)
     ids = [request.id for request in study.ask(500)]
     before = stored.read_bytes()
-    study._session.store._sql.execute("PRAGMA max_page_count = 1")
+    study._session.store._tables.connection.execute("PRAGMA max_page_count = 1")
     with pytest.raises(cpe.StorageError, match="disk is full"):
         study.tell_many(ids, np.linspace(0, 1, 500))
     assert (stored.read_bytes(), study.result().pulls) == (before, 1500)

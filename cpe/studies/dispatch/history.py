@@ -1,0 +1,213 @@
+"""Earlier measurements, in the forms that users have them, as rows."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cpe.arguments import listed
+from cpe.arrays import Floats, Ints
+from cpe.data.scores import Scores
+from cpe.errors import InputError
+from cpe.labels import as_number
+from cpe.oracle import Oracle
+from cpe.stats import Stats
+from cpe.studies.dispatch.admitting import admit, named
+from cpe.studies.engine.books import CaseBooks
+from cpe.studies.engine.machine import Engine
+from cpe.studies.engine.rows import IN_ORDER, NO_CASE, UNORDERED, Rows
+
+_BY_CHANCE = 1e-6
+"""A list counts as sorted if values in their own order would be so less often than this."""
+
+
+class History(NamedTuple):
+    """Checked history: single values, and statistics by arm of those that are only summarised."""
+
+    rows: Rows
+    summary: Stats | None = None
+
+    @property
+    def size(self) -> int:
+        """The number of measurements."""
+        return self.rows.size + (self.summary.pulls if self.summary else 0)
+
+    def digest(self) -> str:
+        """Return a name for the values, whatever their order."""
+        order = np.lexsort((self.rows.values, self.rows.targets))
+        columns = [self.rows.targets[order], self.rows.values[order] + 0.0]
+        columns += self.summary.snapshot().values() if self.summary else ()
+        return hashlib.sha256(np.concatenate(columns).astype("<f8").tobytes()).hexdigest()
+
+
+def read_history(engine: Engine, history: Any) -> History:
+    """Check all of `history`, or raise an error that names the first fault."""
+    if engine.settings.whole:
+        return History(_of_decisions(engine, history))
+    if engine.settings.lists:
+        return History(_unknown(engine, _of_cases(engine, history)))
+    return _of_arms(engine, history)
+
+
+def _of_arms(engine: Engine, history: Any) -> History:
+    settings = engine.settings
+    logs = history if hasattr(history, "items") else getattr(history, "values", None)
+    if logs is None or not hasattr(logs, "items"):
+        raise InputError(
+            "history must be a mapping of arms to lists of values, or a cpe.Replay; "
+            f"got {type(history).__name__}"
+        )
+    if logs is not history:
+        # A log may cover more than the space, but one that misses it whole is a mistake.
+        logs = {arm: log for arm, log in logs.items() if arm in settings.arms.positions} or logs
+    pieces, summary = [], Stats.empty(len(settings.arms))
+    for label, log in logs.items():
+        arm = settings.arms.position(label)
+        if isinstance(log, Mapping):
+            summary.counts[arm], summary.sums[arm], summary.squares[arm] = _summed(engine, arm, log)
+            continue
+        log = listed(label, log)
+        rows = _admitted(engine, np.full(len(log), arm), np.full(len(log), NO_CASE), log)
+        # A table's arms share their cases, so they are not independent as pulls must be.
+        if _is_sorted(rows.values) or isinstance(history, Scores):
+            rows.cases[:] = UNORDERED
+        elif settings.learner.serves_history:
+            rows.cases[:] = IN_ORDER
+        pieces.append(rows)
+    return History(Rows.joined(pieces), summary if summary.pulls else None)
+
+
+def _summed(engine: Engine, arm: int, given: Mapping[Any, Any]) -> tuple[int, float, float]:
+    """Return the count, the sum and the squares of an arm's summary."""
+    numbers = {key: as_number(value) for key, value in given.items()}
+    label, (low, high) = engine.settings.arms[arm], engine.settings.plain_range(arm)
+    if numbers.keys() == {"successes", "trials"}:
+        count, total = numbers["trials"], numbers["successes"]
+        squares = total * (1 - total / max(count, 1))
+        fits = total.is_integer() and 0 <= total <= count and low <= 0 and high >= 1
+    elif numbers.keys() == {"count", "mean", "deviation"}:
+        count, mean, deviation = numbers["count"], numbers["mean"], numbers["deviation"]
+        total, squares = count * mean, max(count - 1, 0) * deviation * deviation
+        fits = low <= mean <= high and 0 <= deviation <= high - low
+    else:
+        raise InputError(
+            f"arm {label!r} needs a list of values, or a summary with the keys successes and "
+            f"trials, or count, mean and deviation; got {given!r:.120}"
+        )
+    if not (fits and count.is_integer() and 0 <= count < 2**53):
+        raise InputError(
+            f"the summary of arm {label!r} needs whole counts, and must fit values from {low:g} "
+            f"to {high:g}; got {dict(given)!r}"
+        )
+    return int(count), total, squares
+
+
+def _is_sorted(values: Floats) -> bool:
+    steps = np.diff(values)
+    if not ((steps >= 0).all() or (steps <= 0).all()):
+        return False
+    ties = np.unique(values, return_counts=True)[1].tolist()
+    orders = math.lgamma(len(values) + 1) - sum(math.lgamma(count + 1) for count in ties)
+    return orders > math.log(2 / _BY_CHANCE)
+
+
+def _of_cases(engine: Engine, history: Any) -> Rows:
+    lists, arms = engine.settings.lists, engine.settings.arms
+    assert lists is not None
+    logs: list[tuple[int, Any, Any]]
+    if isinstance(history, Scores):
+        ours = [arm for arm in history.arms if arm in arms.positions] or history.arms
+        values = history.values
+        logs = [(arms.position(arm), history.cases[arm], values[arm]) for arm in ours]
+    else:
+        grouped: dict[int, tuple[list[Any], list[Any]]] = {}
+        for arm, case, value in _triples(history):
+            its_cases, its_values = grouped.setdefault(arms.position(arm), ([], []))
+            its_cases.append(case)
+            its_values.append(value)
+        logs = [(arm, *log) for arm, log in grouped.items()]
+    pieces: list[Rows] = []
+    found: dict[tuple[int, int], Ints] = {}
+    for arm, cases, answers in logs:
+        number = int(lists.of_arm[arm])
+        if (number, id(cases)) not in found:
+            found[number, id(cases)] = lists.positions(number, cases)
+        positions = found[number, id(cases)]
+        if isinstance(history, Scores) and (positions >= 0).any():
+            # A table may cover more than the lists, but one that misses a list is a mistake.
+            positions, answers = positions[positions >= 0], answers[positions >= 0]
+        for at in np.flatnonzero(positions < 0)[:1].tolist():
+            raise InputError(
+                f"history has the case {cases[at]!r:.80}, which is not in the list of arm "
+                f"{arms[arm]!r}; that begins with {lists.case(arm, 0)!r:.80}"
+            )
+        pieces.append(_admitted(engine, np.full(len(positions), arm), positions, answers))
+    return Rows.joined(pieces)
+
+
+def _triples(history: Any) -> Iterable[tuple[Any, Any, Any]]:
+    entries = history.items() if hasattr(history, "items") else history
+    for entry in entries if np.iterable(entries) else [entries]:
+        if hasattr(history, "items") and isinstance(entry[0], tuple):
+            entry = (*entry[0], entry[1])
+        if not (isinstance(entry, tuple | list) and len(entry) == 3) or np.iterable(entry[2]):
+            raise InputError(
+                "with cases, history must be {(arm, case): value}, a list of (arm, case, value), "
+                f"or a table from cpe.read_table with case= or wide=True; got {entry!r:.120}"
+            )
+        yield entry[0], entry[1], entry[2]
+
+
+def _unknown(engine: Engine, rows: Rows) -> Rows:
+    """Leave out the cells that the study has, and refuse those that it has with another value."""
+    assert isinstance(engine.books, CaseBooks)
+    known = engine.books.values_of(rows, engine.inbox)
+    for at in np.flatnonzero(~np.isnan(known) & (known != rows.values))[:1].tolist():
+        raise InputError(
+            f"history gives {named(engine, rows.only([at]))[1]} the value {rows.values[at]:g}, and "
+            f"the study has {known[at]:g}; a case has one value, so nothing was imported"
+        )
+    return rows.only(np.isnan(known))
+
+
+def _of_decisions(engine: Engine, history: Any) -> Rows:
+    settings = engine.settings
+    if hasattr(history, "items"):
+        history = [
+            (decision, value)
+            for decision, log in history.items()
+            for value in (log if isinstance(log, list | tuple | np.ndarray) else [log])
+        ]
+    members: dict[frozenset[Any], Ints] = {}
+    oracle, decisions, answers = Oracle(settings.space), [], []
+    for entry in history if np.iterable(history) else [history]:
+        if isinstance(entry, Mapping) and settings.feedback == "decision":
+            entry = entry.keys(), entry
+        if not (isinstance(entry, tuple | list) and len(entry) == 2):
+            raise InputError(
+                f"with feedback={settings.feedback!r}, history must be a list of (decision, value) "
+                f"pairs, such as cpe.data.read_decisions returns; got {entry!r:.120}"
+            )
+        if not (isinstance(entry[0], frozenset) and entry[0] in members):
+            mask = settings.arms.mask(entry[0])
+            entry = settings.arms.labels(mask), entry[1]
+            if entry[0] not in members and not oracle.contains(mask):
+                raise InputError(
+                    f"history has {settings.arms.pick(mask)!r:.200}, which is not a decision of "
+                    "the space; leave it out"
+                )
+            members[entry[0]] = np.flatnonzero(mask)
+        decisions.append(members[entry[0]])
+        answers.append(entry[1])
+    return _admitted(engine, engine.number(decisions), np.full(len(answers), NO_CASE), answers)
+
+
+def _admitted(engine: Engine, targets: Ints, cases: Ints, answers: Any) -> Rows:
+    rows, error, _ = admit(engine, Rows.history(targets, cases, np.empty(len(cases))), answers)
+    if error:
+        raise error
+    return rows

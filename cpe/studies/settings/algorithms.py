@@ -1,0 +1,85 @@
+"""Choosing the learner that a user has named, for a goal and a kind of feedback."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any
+
+from cpe.errors import InputError
+from cpe.learners.base import Goal, Learner
+from cpe.learners.feedback import Feedback
+from cpe.registry import registry
+
+DEFAULT_ALGORITHMS = {"confidence": "verify", "budget": "design"}
+
+_GOALS = {
+    "confidence": "fixed confidence (delta= or tolerance=, with noise=)",
+    "budget": "a fixed budget (budget= without delta= or tolerance=)",
+}
+_FEEDBACKS = {
+    "arm": "fresh values of single arms",
+    "cases": "values on cases, which are shared between arms and run out",
+    "decision": "the values of all arms of a decision at once",
+    "total": "the totals of decisions",
+}
+
+
+def choose_learner(algorithm: Any, goal: Goal, feedback: Feedback = "arm") -> Learner:
+    """Return a learner for `goal` and `feedback`, from a name, a class or an instance.
+
+    A registered learner stands for the others of its name too, if they take the same options.
+    """
+    if algorithm is None:
+        algorithm = DEFAULT_ALGORITHMS[goal]
+    found = registry().find("learner", algorithm) if isinstance(algorithm, str) else algorithm
+    offers = [
+        copy.deepcopy(offer) if isinstance(offer, Learner) else _built(offer)
+        for offer in _each(found)
+    ]
+    name = algorithm if isinstance(algorithm, str) else learner_name(offers[-1])
+    fitting = [learner for learner in offers if goal in learner.goals]
+    if not fitting:
+        other = "budget" if goal == "confidence" else "confidence"
+        raise InputError(f"algorithm {name!r} serves {_GOALS[other]}, not {_GOALS[goal]}")
+    for learner in fitting:
+        if feedback in learner.feedbacks:
+            return learner
+    for sibling in _each(registry().find("learner", name)) if _registered(fitting[0]) else ():
+        if goal in getattr(sibling, "goals", ()) and feedback in sibling.feedbacks:
+            twin: Learner = sibling(**fitting[0].options())
+            return twin
+    takes = " or ".join(_FEEDBACKS[kind] for kind in fitting[0].feedbacks)
+    raise InputError(
+        f"algorithm {name!r} takes {takes}, not {_FEEDBACKS[feedback]}; leave algorithm= out, "
+        f"for {DEFAULT_ALGORITHMS[goal]!r}"
+    )
+
+
+def learner_name(learner: Learner) -> str:
+    """Return the name under which a learner's class is registered, or else the class's own."""
+    return _registered(learner) or type(learner).__name__
+
+
+def _registered(learner: Learner) -> str | None:
+    for name in registry().names("learner"):
+        if type(learner) in _each(registry().find("learner", name)):
+            return name
+    return None
+
+
+def _each(found: Any) -> tuple[Any, ...]:
+    return found if isinstance(found, tuple) and found else (found,)
+
+
+def _built(factory: Any) -> Learner:
+    try:
+        learner = factory()
+    except TypeError as error:
+        learner = error
+    if not isinstance(learner, Learner):
+        cause = f" ({learner})" if callable(factory) and isinstance(learner, TypeError) else ""
+        raise InputError(
+            f"algorithm must be one of {', '.join(registry().names('learner'))}, or a cpe.Learner; "
+            f"got {factory!r}{cause}"
+        )
+    return learner

@@ -1,0 +1,164 @@
+"""A user's cases, checked, as numbered lists in which the engine knows a case by its position."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence, Set
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from cpe.arrays import Floats, Ints
+from cpe.errors import InputError
+from cpe.labels import Arms, as_label, name_some
+from cpe.studies.cases import SEEDS, Cases
+
+
+class Unknown(Sequence[Any]):
+    """Stands for a list whose items a file could not hold. A case is then its position."""
+
+    def __init__(self, size: int, digest: str) -> None:
+        self._size, self.digest = size, digest
+
+    def __len__(self) -> int:
+        return self._size
+
+    def __getitem__(self, position: Any) -> Any:
+        return range(self._size)[position]
+
+
+@dataclass(frozen=True, eq=False)
+class Lists:
+    """The distinct lists of a study.
+
+    Attributes:
+        items: Each list.
+        of_arm: The number of each arm's list.
+        sample: Whether the cases stand for a population.
+    """
+
+    items: tuple[Any, ...]
+    of_arm: Ints
+    sample: bool
+
+    @classmethod
+    def of(cls, cases: Any, arms: Arms) -> Lists:
+        """Check the argument `cases`."""
+        if isinstance(cases, Lists):
+            return cases
+        cases = cases if isinstance(cases, Cases) else Cases(cases)
+        if not isinstance(cases.items, Mapping):
+            return cls((_sequence(cases.items, ""),), np.zeros(len(arms), np.int64), cases.sample)
+        if missing := [arm for arm in arms if arm not in cases.items]:
+            raise InputError(
+                f"cases has no list for {name_some(missing)}; it has {name_some(cases.items)}"
+            )
+        items: list[Any] = []
+        numbers: dict[int, int] = {}
+        alike: dict[tuple[int, type, Any], list[int]] = {}
+        given = [cases.items[arm] for arm in arms]
+        for arm, own in zip(arms, given, strict=True):
+            if id(own) not in numbers:
+                listed = _sequence(own, f" of arm {arm!r}")
+                peers = alike.setdefault((len(listed), type(listed), _key(listed[0])), [])
+                number = next((at for at in peers if _equal(items[at], listed)), len(items))
+                if number == len(items):
+                    items.append(listed)
+                    peers.append(number)
+                numbers[id(own)] = number
+        lists = cls(tuple(items), np.array([numbers[id(own)] for own in given]), cases.sample)
+        lists._check_samples(arms)
+        return lists
+
+    @cached_property
+    def sizes(self) -> Floats:
+        """Each list's length, which is infinite for seeds."""
+        return np.array([np.inf if _is_seeds(each) else len(each) for each in self.items], float)
+
+    @property
+    def known(self) -> bool:
+        """Whether the cases themselves are at hand, and not only their positions."""
+        return not any(isinstance(each, Unknown) for each in self.items)
+
+    def case(self, arm: int, position: int) -> Any:
+        """Return the case at a position of an arm's list."""
+        case = self.items[self.of_arm[arm]][position]
+        return case.item() if isinstance(case, np.generic) else case
+
+    def positions(self, number: int, cases: Sequence[Any]) -> Ints:
+        """Return where each of `cases` is in a list, or -1.
+
+        Where the items are not hashable, a case is the very item, or else its position.
+        """
+        items = self.items[number]
+        if isinstance(items, range):
+            whole = [case if isinstance(case, int | np.integer) else None for case in cases]
+            found = [
+                items.index(int(c)) if c is not None and int(c) in items else -1 for c in whole
+            ]
+            return np.array(found, np.int64)
+        if number not in self._indexes:
+            index = {_key(item, id(item)): at for at, item in reversed(list(enumerate(items)))}
+            unhashable = _key(items[0]) is None
+            self._indexes[number] = {at: at for at in range(len(items) * unhashable)} | index
+        index = self._indexes[number]
+        return np.array([index.get(_key(case, id(case)), -1) for case in cases], np.int64)
+
+    @cached_property
+    def _indexes(self) -> dict[int, dict[Any, int]]:
+        return {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"items": self.items, "of_arm": self.of_arm, "sample": self.sample}
+
+    def _check_samples(self, arms: Arms) -> None:
+        """Refuse samples that overlap, since their values would be dependent yet not paired."""
+        owners: dict[Any, int] = {}
+        for number, items in enumerate(self.items if self.sample and len(self.items) > 1 else ()):
+            for item in items:
+                if (other := owners.setdefault(_key(item, id(item)), number)) != number:
+                    one, two = (arms[int(np.argmax(self.of_arm == at))] for at in (other, number))
+                    raise InputError(
+                        f"with sample=True, two lists must be equal or have no case in common; "
+                        f"those of {one!r} and {two!r} differ, yet share {item!r:.80}. Keep the "
+                        "cases that both have, or label each list's cases apart"
+                    )
+
+
+def _sequence(items: Any, whose: str) -> Any:
+    is_list = hasattr(items, "__iter__") or hasattr(items, "__getitem__")
+    if not is_list or isinstance(items, str | bytes | Set | Mapping | Cases):
+        raise InputError(
+            f"the cases{whose} must be a list, such as range(100); got {items!r:.80}. For a "
+            "sample with a list for each arm, pass cpe.Cases({arm: list}, sample=True)"
+        )
+    if hasattr(items, "iloc"):
+        items = items.to_dict("records") if items.ndim == 2 else items.tolist()
+    elif isinstance(items, list) or not (
+        hasattr(items, "__getitem__") and hasattr(items, "__len__")
+    ):
+        items = tuple(items)
+    if not len(items):
+        raise InputError(f"the list of cases{whose} is empty; give at least one")
+    return items
+
+
+def _is_seeds(items: Any) -> bool:
+    return isinstance(items, range) and items == SEEDS
+
+
+def _key(item: Any, identity: int | None = None) -> Any:
+    """Return what finds an item in a dict: its label, or else its identity, if one is given."""
+    with suppress(InputError):
+        return as_label(item)
+    return identity and (Unknown, identity)
+
+
+def _equal(first: Any, second: Any) -> bool:
+    if isinstance(first, np.ndarray):
+        return np.array_equal(first, second)
+    with suppress(ValueError):
+        return (first == second) is True
+    return False

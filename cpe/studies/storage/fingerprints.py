@@ -1,0 +1,84 @@
+"""How a file recognises what it cannot hold: a space, a label, or a list of cases."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from cpe.arrays import Floats
+from cpe.oracle import Oracle
+from cpe.studies.settings.lists import Lists, Unknown
+from cpe.studies.storage import codec
+
+_PROBES = 4
+_LONGEST_LABEL = 1000
+"""A case that takes more characters than this is stored by its position."""
+
+
+def label_text(label: Any) -> str:
+    """Return a label as JSON text. One of an unknown type can be recognised, but not rebuilt."""
+    with suppress(TypeError):
+        return codec.dumps(label)
+    return codec.dumps({"repr": re.sub(r" at 0x[0-9a-fA-F]+", "", repr(label))})
+
+
+def probes(oracle: Oracle, cheap: bool) -> tuple[Any, ...]:
+    """Return the best totals for a few fixed weights, which tell most spaces apart.
+
+    If they must be `cheap`, the weights are negative, and each total is a pair of bounds.
+    """
+    squares = np.arange(1, len(oracle.shown) + 1, dtype=float) ** 2
+    totals: list[Any] = []
+    for probe in range(_PROBES):
+        shift = -1 - probe / 2 if cheap else (probe - 1) / 2
+        weights: Floats = np.sin(squares % 10007 * (probe + 1)) + shift
+        best = (oracle.good_leader if cheap else oracle.argmax)(weights[oracle.shown])
+        total = float(weights[oracle.whole(best)].sum())
+        more = oracle.lead_bound(weights[oracle.shown], best) if cheap else None
+        totals.append(total if more is None else (total, total + more))
+    return tuple(totals)
+
+
+def same_probes(ours: Any, theirs: Any) -> bool:
+    """Whether two results of `probes` can be those of one space."""
+    one, two = (np.array(totals, float).reshape(_PROBES, -1) for totals in (ours, theirs))
+    slack = 1e-6 + 1e-9 * np.abs(one[:, 0])
+    return bool(((one[:, 0] <= two[:, -1] + slack) & (two[:, 0] <= one[:, -1] + slack)).all())
+
+
+def described_lists(lists: Lists) -> dict[str, Any]:
+    """Return each list's labels, or else its length and a digest, and each arm's list."""
+    shared = len(lists.items) == 1
+    return {
+        "sample": lists.sample,
+        "of_arm": None if shared else tuple(lists.of_arm.tolist()),
+        "lists": tuple(map(_described_list, lists.items)),
+    }
+
+
+def stored_lists(described: dict[str, Any], arms: int) -> Lists:
+    """Return the lists of `described_lists`, as far as a file has them."""
+    items = tuple(
+        Unknown(**each) if isinstance(each, dict) else each for each in described["lists"]
+    )
+    return Lists(items, np.array(described["of_arm"] or [0] * arms, np.int64), described["sample"])
+
+
+def _described_list(items: Any) -> Any:
+    if isinstance(items, Unknown):
+        return {"size": len(items), "digest": items.digest}
+    if isinstance(items, range):
+        return items
+    with suppress(TypeError):
+        labels = tuple(items.tolist() if isinstance(items, np.ndarray) else items)
+        hash(labels)
+        if len(codec.dumps(labels)) <= _LONGEST_LABEL * len(labels):
+            return labels
+    digest = hashlib.sha256()
+    for item in items:
+        digest.update(label_text(item).encode())
+    return {"size": len(items), "digest": digest.hexdigest()}
