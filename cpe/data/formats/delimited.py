@@ -44,6 +44,7 @@ def text_sheet(name: Any, text: str, wanted: Sequence[Any], layout: Layout) -> S
     heads = {mark: first_rows(_text_rows(text, mark)) for mark in _DELIMITERS}
     [(mark, (header, start, below)), *_] = find_headers(name, heads, wanted, layout).items()
     body = text.split("\n", start - 1)[-1] if start else ""
+    body = re.sub(rf"\n[{mark}]+(?=\n|\Z)", "\n", body)  # An empty row may have any length.
     # Below a first row, one more comma may be a decimal mark. Other delimiters may be padding.
     sizes = [len(row) + (mark != ",") for _, row in (below[:1] if mark == "," else below)]
     width = max([len(header), *sizes])
@@ -110,7 +111,7 @@ def _has_row_numbers(
     if any(row[-1] for row in rows):
         shift = counts or mark != ","
     elif counts and len(header) - 1 not in columns:  # Or else each row ends with a delimiter.
-        shift = 0 in columns
+        shift = 0 in columns and rows[0][0] == "0" and len(rows) > 1
     else:
         return False
     if counts and (mark == "," or not any(row[-1] for row in rows)):

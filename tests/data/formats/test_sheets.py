@@ -48,6 +48,7 @@ FILES = {
     "numbered.csv": "#,arm,v\n1,10,0.5\n2,20,0.7\n",
     "r.txt": '"arm" "v"\n"1" "10" 0.5\n"4" "20" 0.7\n',
     "comments.csv": "arm,v\n# first\n10,0.5\n#second\n20,0.7\n",
+    "long empty row.csv": "arm,v\n10,0.5\n,,,,\n20,0.7\n",
     "percent.csv": "arm,v\n10,50%\n20,70 %\n",
     "long cell.csv": f'arm,v,note\n10,0.5,"{"so, on " * 30_000}"\n20,0.7,\n',
     "log.jsonl": LINES,
@@ -79,6 +80,7 @@ def test_a_polars_frame_keeps_its_labels_types():
     [
         ("arm,v,note\n0,10,0.5,\n1,20,0.7,\n", MEANS, "first"),
         ("arm,v\n1,10,0.5\n2,20,0.7\n", MEANS, "first"),
+        ("arm,v,note\n1,0.5,x,\n2,0.7,y,\n", {"1": 0.5, "2": 0.7}, "last"),
         ("n,arm,v,note\n1,10,0.5,x,\n2,20,0.7,y,\n", MEANS, "last"),
     ],
 )
