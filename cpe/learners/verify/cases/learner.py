@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from cpe.arrays import Floats, Ints, Mask
-from cpe.learners.base import Learner, Problem
+from cpe.learners.base import Problem
 from cpe.learners.common.allocation import Planner, off_zero
 from cpe.learners.common.cases import CaseLearner
 from cpe.learners.common.span import spanning
@@ -19,13 +19,12 @@ from cpe.learners.verify.cases.bets import Bets
 from cpe.learners.verify.cases.duels import Duels, decided
 from cpe.learners.verify.cases.races import Races
 from cpe.learners.verify.certificate import Certificate
-from cpe.learners.verify.learner import _VERIFYING, Verify
+from cpe.learners.verify.learner import FIRST_LEDGER, LATER_LEDGER, ONLY_LEDGER, Verify
 from cpe.learners.verify.ledger import Ledger
 from cpe.learners.verify.quadratic import QuadraticCertificate, QuadraticLedger
 from cpe.stats import Stats
 
 _INTERVALS, _DUELS, _RACES_BESIDE_A_LEDGER = 0.02, 0.4, 0.5
-_ONLY_TEST, _FIRST_LEDGER, _LATER_LEDGER = 0.97, 0.75, 0.5
 """The part that each test takes of the delta that is left."""
 
 # No guarantee depends on the constants below.
@@ -58,7 +57,7 @@ class CaseVerify(CaseLearner, Verify):
         self.duels: Duels | None = None
         self.ledgers = 0
         if layout.single.all() and layout.matroid:
-            part = _RACES_BESIDE_A_LEDGER if self._pools_tolerance() else _ONLY_TEST
+            part = _RACES_BESIDE_A_LEDGER if self._pools_tolerance() else ONLY_LEDGER
             self.races = Races.open(self.tally, self._spend(part))
         elif any(len(members) > 1 for members in layout.members) and layout.matroid:
             self.duels = Duels.open(layout, self._spend(_DUELS))
@@ -74,7 +73,7 @@ class CaseVerify(CaseLearner, Verify):
             return lagging
         wanted = np.maximum(self.tally.drawn, 1.0)
         if self._keeps_ledger():
-            wanted = self._plan()
+            wanted = self._proportions()
         elif self.problem.tolerance and not self.held_at:
             self._explore(self._planner())
         return self._next_cases(wanted)
@@ -98,7 +97,9 @@ class CaseVerify(CaseLearner, Verify):
         self.certified = bool(self.rivals.settled.all())
 
     def best(self, seen: Stats) -> Mask:
-        return self.rivals.leader if self.certified else super().best(seen)
+        if self.certified or self.held_at:
+            return self.rivals.leader
+        return self._empirical_best(self._ranking(seen))
 
     def gap_bound(self, decision: Mask, seen: Stats) -> float:
         bound = super().gap_bound(decision, seen)
@@ -140,11 +141,6 @@ class CaseVerify(CaseLearner, Verify):
             twin.ledger = deepcopy(self.ledger)
         return twin
 
-    def _spend(self, part: float) -> float:
-        share = max((0.97 - self.delta_spent) * part, np.finfo(float).tiny)
-        self.delta_spent += share
-        return float(-np.log(self.problem.delta) - np.log(share))
-
     def _pools_tolerance(self) -> bool:
         """Whether several lists share a tolerance, which a ledger uses better than races do."""
         return self.problem.tolerance > 0 and len(self.layout.members) > 1
@@ -167,21 +163,18 @@ class CaseVerify(CaseLearner, Verify):
             assert best is not None, "the leader respects the forcing"
             rivals.follow(best)
             everything, exact = np.ones_like(best), (rivals.settled == self.proven).all()
-            self._settle(everything, everything if exact else self.proven)
+            self._close(everything, everything if exact else self.proven)
         else:
             self._choose_leader()
         self.races = self.races and self.races.following(self.layout, rivals.leader)
-        bound = min(
-            Learner.gap_bound(self, rivals.leader, self.stats), self._race_bound(self.stats)
+        self.certified = bool(
+            rivals.settled.all()
+            or self._race_bound(self.stats) <= self.problem.tolerance
+            or self._radii_suffice()
         )
-        self.certified = bool(rivals.settled.all()) or bound <= self.problem.tolerance
 
-    def _empirical_best(self, seen: Stats) -> Mask:
-        return super()._empirical_best(self._with_means(self._ranking(seen)))
-
-    def _with_means(self, means: Floats) -> Stats:
-        counts = np.maximum(self.stats.counts, 1)
-        return Stats(counts, means * counts, self.stats.squares)
+    def _steering(self) -> tuple[Floats, int]:
+        return self.tally.means, int(self.tally.drawn.sum()) + 1
 
     def _variances(self) -> Floats:
         """Return variances for which independent arms would be as hard to compare as these."""
@@ -193,19 +186,19 @@ class CaseVerify(CaseLearner, Verify):
         return off_zero(variances * tally.unseen, self.stats, self.problem.tolerance)
 
     def _planner(self) -> Planner:
-        stats = self._with_means(self.tally.means)
+        counts = self.stats.counts
+        stats = Stats(counts, self.tally.means * counts, self.stats.squares)
         return Planner(self.problem, stats, self._variances(), self.rivals)
 
-    def _plan(self) -> Floats:
+    def _proportions(self) -> Floats:
         """Open a ledger if there is none, and return the proportions for the lists to grow in."""
         tolerance = self.problem.tolerance
         if self.ledger is None:
-            first = _FIRST_LEDGER if tolerance else _ONLY_TEST
-            threshold = self._spend(_LATER_LEDGER if self.ledgers else first)
+            first = FIRST_LEDGER if tolerance else ONLY_LEDGER
+            threshold = self._spend(LATER_LEDGER if self.ledgers else first)
             ledger = Ledger.open(np.sqrt(self._variances()), tolerance, threshold)
             self.ledger, self.ledgers = QuadraticLedger.over(ledger), self.ledgers + 1
-        planner = self._planner()
-        plan = planner.plan(_VERIFYING, self.usable) if self.held_at else self._explore(planner)
+        plan = self._plan(self._planner())
         return self.layout.largest(plan.pulls * ~self.rivals.settled)
 
     def _next_cases(self, wanted: Floats) -> Ints:
@@ -232,7 +225,7 @@ class CaseVerify(CaseLearner, Verify):
         ledger.narrow(rivals.leader, rivals.settled)
         bettors = np.unique(ledger.capitals(rivals.masks, self._allowance()).argmax(axis=1))
         self._certificate(ledger, self._allowance()).settle(self.stats.counts, bettors)
-        self._settle(rivals.settled, self.proven if self.held_at else rivals.settled)
+        self._close(rivals.settled, self.proven if self.held_at else rivals.settled)
 
     def _certificate(self, ledger: Ledger, tolerance: float) -> Certificate:
         assert isinstance(ledger, QuadraticLedger)
@@ -248,7 +241,7 @@ class CaseVerify(CaseLearner, Verify):
         self.races = races = races.after(self.layout, before, taken, allowance)
         beaten = races.refuted(0.0) | (self._leeway(self.stats) < 0)
         others = ~self.rivals.leader
-        self._settle(others & races.refuted(allowance), self.proven | (others & beaten))
+        self._close(others & races.refuted(allowance), self.proven | (others & beaten))
 
     def _leeway(self, seen: Stats) -> Floats:
         """Return how far each arm can be above the leader's arm of its list, by the intervals."""
@@ -271,9 +264,9 @@ class CaseVerify(CaseLearner, Verify):
         inside, outside = np.flatnonzero(leader & ~proven), np.flatnonzero(~leader & ~proven)
         low, high = self.intervals(self.stats)
         wins = duels.wins(self.tally, inside, outside) | (low[inside, None] > high[outside])
-        self._settle(proven, proven | decided(self.problem.oracle, leader, proven, wins))
+        self._close(proven, proven | decided(self.problem.oracle, leader, proven, wins))
 
-    def _settle(self, settled: Mask, proven: Mask) -> None:
+    def _close(self, settled: Mask, proven: Mask) -> None:
         """Settle more arms, of which those `proven` stay settled for every later leader."""
         self.proven = self._implied(proven)
         self.rivals.settle(self._implied(self.rivals.settled | settled | proven))
