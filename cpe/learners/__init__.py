@@ -17,6 +17,8 @@ from cpe.learners.track_and_stop import TrackAndStop
 from cpe.learners.uniform import Uniform
 from cpe.learners.verify import Verify
 from cpe.learners.verify.cases import CaseVerify
+from cpe.learners.design_whole import WholeDesign
+from cpe.learners.verify.whole import WholeVerify
 from cpe.registry import hookimpl
 
 __all__ = [
@@ -38,6 +40,8 @@ __all__ = [
     "TrackAndStop",
     "Uniform",
     "Verify",
+    "WholeDesign",
+    "WholeVerify",
     "budget_for_error",
     "error_bound",
     "pull_bound",
@@ -50,11 +54,11 @@ def cpe_learners() -> dict[str, Any]:
     return {
         "clucb": CLUCB,
         "csar": CSAR,
-        "design": (Design, CaseDesign),
+        "design": (Design, CaseDesign, WholeDesign),
         "gabillon": (GabillonBudget, GabillonConfidence),
         "race": PairRace,
         "top_two": TopTwo,
         "track_and_stop": TrackAndStop,
         "uniform": Uniform,
-        "verify": (Verify, CaseVerify),
+        "verify": (Verify, CaseVerify, WholeVerify),
     }

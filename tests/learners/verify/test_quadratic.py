@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from scipy.special import logsumexp
 
 import cpe
+from cpe.learners.common.dominance import dominating
 from cpe.learners.common.rivals import Rivals
 from cpe.learners.common.span import directions, spanning
 from cpe.learners.verify.ledger import Ledger
 from cpe.learners.verify.quadratic import QuadraticCertificate, QuadraticLedger
-from cpe.learners.verify.quadratic.diagonal import dominating
 from tests.custom_spaces import ArgmaxOnly, Family
 from tests.learners.driving import families
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from cpe.arrays import Floats, Ints, Mask
 from cpe.derived import flip
+from cpe.learners.common.dominance import dominating
 from cpe.learners.common.rivals import Rivals
 from cpe.learners.common.span import directions
 from cpe.learners.verify.certificate import Certificate
 from cpe.learners.verify.ledger import log_total
-from cpe.learners.verify.quadratic.diagonal import dominating
 from cpe.learners.verify.quadratic.ledger import QuadraticLedger
 from cpe.oracle import Oracle
 

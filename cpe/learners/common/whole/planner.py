@@ -1,0 +1,187 @@
+"""Which decisions the next round should pull. A heuristic: no guarantee rests on it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cpe.arrays import Floats, Ints, Mask
+from cpe.derived import flip
+from cpe.learners.common.allocation import Caution, Plan, Planner
+from cpe.learners.common.rivals import Rivals
+from cpe.learners.common.whole.layouts import Layout
+from cpe.learners.common.whole.records import Record
+from cpe.learners.common.whole.tally import distinct
+from cpe.stats import Stats
+
+_WITNESSES = 8
+"""The arms a round whose nearest rival is looked up again."""
+
+_WOBBLES = (1.0, 2.0, 2.0, 3.0)
+"""More rivals are the best decisions for means that are off by so many standard errors."""
+
+_MOST_RIVALS = 400
+_POOL_AN_ESSENTIAL, _SPARE_POOL = 4, 20
+_LEAST_SEARCHES, _MOST_MISSES = 2, 2
+_STEPS = 10
+_FRESH, _FAINTEST = 0.1, 1e-3
+"""The least weight that a new row starts from, and an old one, as parts of an even share."""
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """The few decisions, out of very many, that are worth pulling.
+
+    Attributes:
+        decisions: One a row.
+        shares: The part of a round's price that each should get; 0 for a new one.
+    """
+
+    decisions: Mask
+    shares: Floats
+
+    @classmethod
+    def empty(cls, size: int) -> Pool:
+        """Return a pool with no decision, for `size` arms."""
+        return cls(np.zeros((0, size), bool), np.zeros(0))
+
+    def plus(self, decisions: Mask) -> Pool:
+        """Return the pool with those of `decisions` that are new."""
+        rows = distinct(np.vstack([self.decisions, decisions]))[0]
+        return Pool(rows, np.pad(self.shares, (0, len(rows) - len(self.shares))))
+
+    def snapshot(self) -> dict[str, Any]:
+        """Return the pool as plain data. The keys are part of the file format."""
+        return {"decisions": self.decisions, "shares": self.shares}
+
+    @classmethod
+    def restored(cls, state: Mapping[str, Any]) -> Pool:
+        """Return what `snapshot` described."""
+        return cls(state["decisions"], state["shares"])
+
+
+class ProbePlanner(Planner):
+    """Plans a round of whole decisions. A plan's pulls are by row.
+
+    Args:
+        record: The pulls that may steer. They measure every open difference.
+        rivals: The working set, which knows the leader and the settled arms.
+        pool: That of the last round.
+        essentials: Decisions that compare all the rivals.
+        price: If given, plan for a round of this price that is pooled with the record. Otherwise
+            the round must stand alone.
+    """
+
+    def __init__(
+        self,
+        record: Record,
+        rivals: Rivals,
+        pool: Pool,
+        essentials: Mask,
+        price: float | None = None,
+    ) -> None:
+        ones = np.ones(len(rivals.leader), np.int64)
+        super().__init__(record.problem, Stats(ones, record.means, 0.0 * ones), 0.0 * ones, rivals)
+        self.record, self.essentials, self.price = record, essentials, price
+        self.means = record.means
+        self.rng = np.random.default_rng([record.problem.seed, record.pulls])
+        self.room = _POOL_AN_ESSENTIAL * len(essentials) + _SPARE_POOL
+        self.fixed = rivals.settled & record.confined
+        agreeing = np.flatnonzero(~((pool.decisions != self.leader) & self.fixed).any(axis=1))
+        kept = agreeing[np.argsort(-pool.shares[agreeing], kind="stable")[: self.room]]
+        self.pool = Pool(pool.decisions[kept], pool.shares[kept]).plus(essentials)
+        self._find_rivals()
+
+    def plan(self, caution: Caution, tolerance: float = 0.0) -> Plan:
+        rivals = self.rivals
+        if rivals.count > _MOST_RIVALS:
+            clarity = self._planned(caution, tolerance) ** 2 / self._known_errors()
+            rivals.keep(clarity <= np.partition(clarity, _MOST_RIVALS)[_MOST_RIVALS])
+        self.gaps = self._planned(caution, tolerance)
+        nearest = rivals.masks[np.argsort(self.gaps, kind="stable")[: len(self.essentials)]]
+        self.pool = self.pool.plus(np.vstack([self.leader, nearest]))
+        self._widen_pool(self._balance())
+        self.layout = self._balance()
+        by_arm = rivals.least(self.gaps)
+        widest = float(by_arm[np.isfinite(by_arm)].max())
+        unit = self.pool.shares / self.prices
+        if self.price is None:
+            unit = unit * 2 * self.layout.loads(unit).max()
+        return Plan(unit, float(self.gaps.min()), widest)
+
+    def counts(self, price: float) -> Ints:
+        """Return whole pulls of the pool that follow the last plan, for at most `price`."""
+        ideal = price * self.pool.shares / self.prices
+        return self.layout.whole(ideal, self.duals, self.prices, price)
+
+    def _draws(self, count: int) -> Floats:
+        return self.means + self.record.wobbles(self.rng, count)
+
+    def _known_errors(self) -> Floats:
+        return self.record.errors(self.rivals)
+
+    def _planned(self, caution: Caution, tolerance: float) -> Floats:
+        return caution.planned(self.rivals.gaps(self.means) + tolerance, self._known_errors())
+
+    def _find_rivals(self) -> None:
+        """Add the nearest rival of some arms, and some that may be better than they look."""
+        rivals = self.rivals
+        covered = rivals.flipped()
+        again = self.rng.permutation(np.flatnonzero(covered))[:_WITNESSES]
+        wobbles = self.record.wobbles(self.rng, len(_WOBBLES)) * np.array(_WOBBLES)[:, None]
+        found = [self._best(self.means + wobble) for wobble in wobbles]
+        for arm in [*np.flatnonzero(~covered & ~rivals.settled).tolist(), *again.tolist()]:
+            forcing = flip(self.leader, arm, *rivals.forcing)
+            if (rival := self.oracle.good_decision(self.means, *forcing)) is not None:
+                found.append(rival)
+        rivals.add(found)
+
+    def _balance(self) -> Layout:
+        """Improve the pool's shares and the rivals' dual weights, by multiplicative updates."""
+        rivals, decisions = self.rivals, self.pool.decisions
+        layout = self.record.layout(rivals, self.gaps, decisions, topping_up=self.price is not None)
+        self.prices = self.problem.prices(decisions)
+        shares, duals = _warm(self.pool.shares), _warm(rivals.weights)
+        duals = np.append(duals, max(1 - rivals.weights.sum(), _FRESH))
+        for _ in range(_STEPS):
+            loads = layout.loads((self.price or 1.0) * shares / self.prices)
+            duals = _shared(duals * loads / loads.max())
+            gains = layout.gains(duals) / self.prices
+            shares = _shared(shares * np.sqrt(gains / gains.max()))
+        self.pool, self.duals, rivals.weights = Pool(decisions, shares), duals, duals[:-1]
+        self.worth = float(gains @ shares)
+        return layout
+
+    def _probe(self, weights: Floats) -> Mask:
+        forcing = self.fixed & self.leader, self.fixed & ~self.leader
+        found = self.oracle.good_decision(weights, *forcing)
+        return self.leader if found is None else found
+
+    def _widen_pool(self, layout: Layout) -> None:
+        """Look for decisions that would gain more for their price, uphill from random ones."""
+        known = {row.tobytes() for row in self.pool.decisions}
+        found: list[Mask] = []
+        misses = 0
+        for _ in range(max((self.room - len(known)) // 2, _LEAST_SEARCHES)):
+            start = self._probe(self.rng.normal(size=len(self.leader)))
+            dearness = self.worth * self.problem.costs
+            pair = [start, self._probe(layout.slopes(start) - dearness)]
+            new = [row for row in pair if row.tobytes() not in known]
+            known |= {row.tobytes() for row in new}
+            found += new
+            if (misses := 0 if new else misses + 1) == _MOST_MISSES:
+                break
+        if found:
+            self.pool = self.pool.plus(np.array(found))
+
+
+def _shared(weights: Floats) -> Floats:
+    """Scale `weights` to a sum of 1, and keep each within reach of a few updates."""
+    return np.maximum(weights / weights.sum(), _FAINTEST**2 / len(weights))
+
+
+def _warm(weights: Floats) -> Floats:
+    return _shared(np.maximum(weights, np.where(weights > 0, _FAINTEST, _FRESH) / len(weights)))

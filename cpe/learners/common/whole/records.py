@@ -1,0 +1,259 @@
+"""What pulls of whole decisions say about the arms, for each of the two kinds of feedback."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from cpe.arrays import Floats, Mask
+from cpe.learners.base import Problem
+from cpe.learners.common.allocation import off_zero
+from cpe.learners.common.rivals import Rivals
+from cpe.learners.common.span import APART, spanning
+from cpe.learners.common.whole.fit import Fit, with_constant
+from cpe.learners.common.whole.layouts import Layout, PartsLayout, TotalsLayout
+from cpe.learners.common.whole.tally import Tally, restored_stats, stats_snapshot
+from cpe.learners.feedback import Readings
+from cpe.stats import Stats
+
+_BORROWED_PULLS = 20
+
+_IMAGINED_LOSSES = 5
+"""Plan as if so many pulls had lost their whole range, which keeps bets below their cap."""
+
+_QUIET = 0.5
+
+
+def pooled_variances(stats: Stats, means: Floats) -> Floats:
+    """Return each entry's variance, drawn toward their mean; before any repeat, that of `means`."""
+    freedom = np.maximum(stats.counts - 1, 0)
+    pooled = stats.squares.sum() / freedom.sum() if freedom.any() else means.var()
+    variances: Floats = (stats.squares + _BORROWED_PULLS * pooled) / (freedom + _BORROWED_PULLS)
+    return variances
+
+
+@dataclass(frozen=True, eq=False)
+class Record(ABC):
+    """Some pulls of whole decisions. It never changes: `plus` gives another.
+
+    Attributes:
+        problem: The problem.
+        tally: The totals by decision.
+        stats: The values by arm, which totals do not give.
+    """
+
+    problem: Problem
+    tally: Tally
+    stats: Stats
+
+    confined: ClassVar[bool]
+    """Whether a round keeps to the decisions that agree on the settled arms."""
+
+    @staticmethod
+    def empty(problem: Problem) -> Record:
+        """Return the record of no pull, of the problem's kind of feedback."""
+        kind = Totals if problem.feedback == "total" else Parts
+        return kind(problem, Tally.empty(problem.oracle.size), Stats.empty(problem.oracle.size))
+
+    def plus(self, readings: Readings) -> Self:
+        """Return the record of these pulls and `readings`."""
+        return replace(self, tally=self.tally + Tally.of(readings), stats=self.stats + readings)
+
+    def snapshot(self) -> dict[str, Any]:
+        """Return the pulls as plain data. The keys are part of the file format."""
+        return {"tally": self.tally.snapshot(), "stats": stats_snapshot(self.stats)}
+
+    def restored(self, state: Mapping[str, Any]) -> Self:
+        """Return what `snapshot` described."""
+        tally = Tally.restored(state["tally"])
+        return replace(self, tally=tally, stats=restored_stats(state["stats"]))
+
+    @property
+    def pulls(self) -> int:
+        """The number of pulls."""
+        return self.tally.totals.pulls
+
+    @property
+    def spent(self) -> float:
+        """Their price."""
+        return float(self.tally.totals.counts @ self.problem.prices(self.tally.decisions))
+
+    @property
+    @abstractmethod
+    def means(self) -> Floats:
+        """Estimates by which decisions can be ranked."""
+
+    @property
+    @abstractmethod
+    def noisy(self) -> Stats:
+        """The statistics that the noise model describes: one entry for each of its own."""
+
+    @cached_property
+    def variances(self) -> Floats:
+        """The variance that a pull costs, by entry of the noise model. It is above 0."""
+        return off_zero(self._variances(), Stats(np.ones(1, np.int64), self.means, self.means), 0.0)
+
+    def _variances(self) -> Floats:
+        """Return those of the noise model, or else the data's, drawn toward their mean."""
+        noise, stats = self.problem.noise, self.noisy
+        if noise is not None and not (noise.approximate and noise.warm_up(stats).any()):
+            return noise.sigmas(stats) ** 2
+        return pooled_variances(stats, self.means)
+
+    @abstractmethod
+    def errors(self, rivals: Rivals) -> Floats:
+        """Return the variance of each known rival's estimated gap. It only steers."""
+
+    @abstractmethod
+    def wobbles(self, rng: np.random.Generator, count: int) -> Floats:
+        """Return rows that are distributed about as the error of `means`."""
+
+    @abstractmethod
+    def essentials(self, rivals: Rivals, known: Mask) -> Mask:
+        """Return a few decisions whose pulls compare all that agree on the settled arms.
+
+        Args:
+            rivals: The leader and the settled arms.
+            known: Decisions to prefer.
+        """
+
+    @abstractmethod
+    def lacking(self, pulled: Mask, essentials: Mask) -> Mask:
+        """Return which `essentials` to add to the decisions `pulled`, to compare as much."""
+
+    @abstractmethod
+    def layout(self, rivals: Rivals, gaps: Floats, pool: Mask, *, topping_up: bool) -> Layout:
+        """Return how well pulls of the `pool` would measure each rival, alone or with these."""
+
+
+class Totals(Record):
+    """Pulls that each gave one number. A settled arm that varied would be one more unknown."""
+
+    confined = True
+
+    @cached_property
+    def fit(self) -> Fit:
+        """The least-squares fit of all of them."""
+        return Fit(self.tally)
+
+    @property
+    def means(self) -> Floats:
+        return self.fit.means
+
+    @property
+    def noisy(self) -> Stats:
+        """The residuals, as if they were the values of one arm."""
+        squares = self.tally.totals.squares.sum() + self.fit.misfit
+        return Stats(np.array([self.pulls - self.fit.rank + 1]), np.zeros(1), np.array([squares]))
+
+    def errors(self, rivals: Rivals) -> Floats:
+        errors: Floats = self.variances * (rivals.gaps(self.fit.root.T) ** 2).sum(axis=0)
+        return errors
+
+    def wobbles(self, rng: np.random.Generator, count: int) -> Floats:
+        normal = rng.normal(size=(count, self.fit.rank))
+        wobbles: Floats = np.sqrt(self.variances) * (normal @ self.fit.root.T)
+        return wobbles
+
+    def essentials(self, rivals: Rivals, known: Mask) -> Mask:
+        return spanning(self.problem.oracle, rivals, known)
+
+    def lacking(self, pulled: Mask, essentials: Mask) -> Mask:
+        from scipy.linalg import qr
+
+        fit = Fit(Tally.planned(pulled, np.ones(len(pulled), np.int64)))
+        rows = with_constant(essentials)
+        wanted = ~fit.covers(rows)
+        if wanted.any():
+            triangle, order = qr((rows - rows @ fit.axes @ fit.axes.T).T, mode="r", pivoting=True)
+            wanted[order[int((np.abs(np.diag(triangle)) > APART).sum()) :]] = False
+        return wanted
+
+    def layout(self, rivals: Rivals, gaps: Floats, pool: Mask, *, topping_up: bool) -> Layout:
+        earlier = self.tally if topping_up else Tally.empty(pool.shape[1])
+        return TotalsLayout(rivals, gaps, pool, earlier, self.variances)
+
+
+class Parts(Record):
+    """Pulls that each gave a value for every arm of the decision. Any may hold many open arms."""
+
+    confined = False
+
+    @property
+    def means(self) -> Floats:
+        return self.stats.means
+
+    @property
+    def noisy(self) -> Stats:
+        return self.stats
+
+    @property
+    def independent(self) -> bool:
+        """Whether the values of a pull are taken to be independent."""
+        return self.problem.noise is None or self.problem.noise.independent
+
+    @cached_property
+    def ends(self) -> tuple[Floats, Floats]:
+        """Each arm's least and greatest value."""
+        noise, far = self.problem.noise, np.full(self.problem.oracle.size, np.inf)
+        return (-far, far) if noise is None else (noise.confine(-far), noise.confine(far))
+
+    @cached_property
+    def quiet(self) -> bool:
+        """Whether the values are bounded, and have varied far less than their bounds allow."""
+        if not np.isfinite(self.ends).all():
+            return False
+        counts, largest = self.stats.counts, super()._variances()
+        return bool(counts @ self._bounded_variances() < _QUIET * (counts @ largest))
+
+    def _variances(self) -> Floats:
+        return self._bounded_variances() if self.quiet else super()._variances()
+
+    def _bounded_variances(self) -> Floats:
+        (low, high), stats = self.ends, self.stats
+        risk = self.tally.decisions.sum(axis=1).max(initial=1) * (high - low)
+        own = (stats.squares + _IMAGINED_LOSSES * risk**2) / np.maximum(stats.counts, 1)
+        return np.minimum(own, super()._variances())
+
+    def errors(self, rivals: Rivals) -> Floats:
+        return rivals.sums(self.variances / np.maximum(self.stats.counts, 1))
+
+    def wobbles(self, rng: np.random.Generator, count: int) -> Floats:
+        errors = self.variances / np.maximum(self.stats.counts, 1)
+        wobbles: Floats = np.sqrt(errors) * rng.normal(size=(count, len(errors)))
+        return wobbles
+
+    def essentials(self, rivals: Rivals, known: Mask) -> Mask:
+        known = known[_covering(known, ~rivals.settled)]
+        found, wanted = list(known), ~rivals.settled & ~known.any(axis=0)
+        while wanted.any():
+            most = self.problem.oracle.argmax(wanted.astype(float))
+            if not (most & wanted).any():
+                break
+            found.append(most)
+            wanted &= ~most
+        return np.array(found, bool).reshape(len(found), len(wanted))
+
+    def lacking(self, pulled: Mask, essentials: Mask) -> Mask:
+        return _covering(essentials, ~pulled.any(axis=0))
+
+    def layout(self, rivals: Rivals, gaps: Floats, pool: Mask, *, topping_up: bool) -> Layout:
+        earlier = self.tally if topping_up else Tally.empty(pool.shape[1])
+        return PartsLayout(
+            rivals, gaps, pool, earlier, self.variances, independent=self.independent
+        )
+
+
+def _covering(decisions: Mask, arms: Mask) -> Mask:
+    """Choose a few rows, greedily, that hold all of `arms` that any row does."""
+    chosen, gains = np.zeros(len(decisions), bool), (decisions & arms).sum(axis=1)
+    while gains.any():
+        chosen[row := gains.argmax()] = True
+        gains -= decisions[:, arms & decisions[row]].sum(axis=1)
+        arms = arms & ~decisions[row]
+    return chosen

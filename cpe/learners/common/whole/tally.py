@@ -1,0 +1,76 @@
+"""Pulls of whole decisions, summed up by decision."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cpe.arrays import Ints, Mask
+from cpe.learners.feedback import Readings
+from cpe.stats import Stats
+
+
+def distinct(decisions: Mask) -> tuple[Mask, Ints]:
+    """Return the distinct rows in order of appearance, and the place of each row among them."""
+    places: dict[bytes, int] = {}
+    keys = np.packbits(decisions, axis=1)
+    rows = np.array([places.setdefault(key.tobytes(), len(places)) for key in keys], np.int64)
+    return decisions[np.unique(rows, return_index=True)[1]], rows
+
+
+def stats_snapshot(stats: Stats) -> dict[str, Any]:
+    """Return statistics as plain data. The keys are part of the file format."""
+    return {"counts": stats.counts, "sums": stats.sums, "squares": stats.squares}
+
+
+def restored_stats(state: Mapping[str, Any]) -> Stats:
+    """Return what `stats_snapshot` described."""
+    return Stats(state["counts"], state["sums"], state["squares"])
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """Each decision that was pulled, and the statistics of its totals."""
+
+    decisions: Mask
+    totals: Stats
+
+    @classmethod
+    def empty(cls, size: int) -> Tally:
+        """Return the tally of no pull, for `size` arms."""
+        return cls(np.zeros((0, size), bool), Stats.empty(0))
+
+    @classmethod
+    def of(cls, readings: Readings) -> Tally:
+        """Sum up some pulls."""
+        used, rows = np.unique(readings.rows, return_inverse=True)
+        decisions, places = distinct(readings.decisions[used])
+        return cls(decisions, Stats.of(len(decisions), places[rows], readings.totals))
+
+    @classmethod
+    def planned(cls, decisions: Mask, counts: Ints) -> Tally:
+        """Return the tally of pulls that are yet to be measured, as if each total were 0."""
+        used = counts > 0
+        return cls(decisions[used], Stats(counts[used], *np.zeros((2, used.sum()))))
+
+    def __add__(self, other: Tally) -> Tally:
+        decisions, rows = distinct(np.vstack([self.decisions, other.decisions]))
+        total = Stats.empty(len(decisions))
+        for part, places in zip((self, other), np.split(rows, [len(self.decisions)]), strict=True):
+            placed = Stats.empty(len(decisions))
+            placed.counts[places], placed.sums[places] = part.totals.counts, part.totals.sums
+            placed.squares[places] = part.totals.squares
+            total += placed
+        return Tally(decisions, total)
+
+    def snapshot(self) -> dict[str, Any]:
+        """Return the tally as plain data. The keys are part of the file format."""
+        return {"decisions": self.decisions, "totals": stats_snapshot(self.totals)}
+
+    @classmethod
+    def restored(cls, state: Mapping[str, Any]) -> Tally:
+        """Return what `snapshot` described."""
+        return cls(state["decisions"], restored_stats(state["totals"]))

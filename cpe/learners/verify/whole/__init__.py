@@ -1,0 +1,5 @@
+"""A certificate from pulls of whole decisions. docs/proof-decisions.md has its proof."""
+
+from cpe.learners.verify.whole.learner import WholeVerify
+
+__all__ = ["WholeVerify"]
