@@ -86,5 +86,5 @@ class Fit:
         That holds at all times and however the decisions were chosen, but for `level`.
         """
         odds = np.log1p(self.precisions / _MIXTURE_PULLS).sum() - 2 * np.log(level)
-        root: Floats = self.axes * np.sqrt(odds * (self.precisions + _MIXTURE_PULLS))
-        return root / self.precisions
+        widths = np.sqrt(odds * (self.precisions + _MIXTURE_PULLS)) / self.precisions
+        return np.asarray(self.axes * widths)

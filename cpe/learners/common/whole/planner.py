@@ -15,7 +15,6 @@ from cpe.learners.common.rivals import Rivals
 from cpe.learners.common.whole.layouts import Layout
 from cpe.learners.common.whole.records import Record
 from cpe.learners.common.whole.tally import distinct
-from cpe.stats import Stats
 
 _WITNESSES = 8
 """The arms a round whose nearest rival is looked up again."""
@@ -83,8 +82,8 @@ class ProbePlanner(Planner):
         essentials: Mask,
         price: float | None = None,
     ) -> None:
-        ones = np.ones(len(rivals.leader), np.int64)
-        super().__init__(record.problem, Stats(ones, record.means, 0.0 * ones), 0.0 * ones, rivals)
+        unused = np.zeros(len(rivals.leader))
+        super().__init__(record.problem, record.outline, unused, rivals)
         self.record, self.essentials, self.price = record, essentials, price
         self.means = record.means
         self.rng = np.random.default_rng([record.problem.seed, record.pulls])
@@ -180,7 +179,7 @@ class ProbePlanner(Planner):
 
 def _shared(weights: Floats) -> Floats:
     """Scale `weights` to a sum of 1, and keep each within reach of a few updates."""
-    return np.maximum(weights / weights.sum(), _FAINTEST**2 / len(weights))
+    return np.asarray(np.maximum(weights / weights.sum(), _FAINTEST**2 / len(weights)))
 
 
 def _warm(weights: Floats) -> Floats:

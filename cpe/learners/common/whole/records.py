@@ -93,10 +93,15 @@ class Record(ABC):
     def noisy(self) -> Stats:
         """The statistics that the noise model describes: one entry for each of its own."""
 
+    @property
+    def outline(self) -> Stats:
+        """The `means` as one value of each arm, for code that is written for single arms."""
+        return Stats(np.ones(len(self.means), np.int64), self.means, np.zeros(len(self.means)))
+
     @cached_property
     def variances(self) -> Floats:
         """The variance that a pull costs, by entry of the noise model. It is above 0."""
-        return off_zero(self._variances(), Stats(np.ones(1, np.int64), self.means, self.means), 0.0)
+        return off_zero(self._variances(), self.outline, 0.0)
 
     def _variances(self) -> Floats:
         """Return those of the noise model, or else the data's, drawn toward their mean."""
@@ -218,7 +223,7 @@ class Parts(Record):
         (low, high), stats = self.ends, self.stats
         risk = self.tally.decisions.sum(axis=1).max(initial=1) * (high - low)
         own = (stats.squares + _IMAGINED_LOSSES * risk**2) / np.maximum(stats.counts, 1)
-        return np.minimum(own, super()._variances())
+        return np.asarray(np.minimum(own, super()._variances()))
 
     def errors(self, rivals: Rivals) -> Floats:
         return rivals.sums(self.variances / np.maximum(self.stats.counts, 1))
@@ -240,7 +245,7 @@ class Parts(Record):
         return np.array(found, bool).reshape(len(found), len(wanted))
 
     def lacking(self, pulled: Mask, essentials: Mask) -> Mask:
-        return _covering(essentials, ~pulled.any(axis=0))
+        return _covering(essentials, np.asarray(~pulled.any(axis=0)))
 
     def layout(self, rivals: Rivals, gaps: Floats, pool: Mask, *, topping_up: bool) -> Layout:
         earlier = self.tally if topping_up else Tally.empty(pool.shape[1])

@@ -171,8 +171,8 @@ class _Search:
 
 
 def _shares(logs: Floats) -> Floats:
-    shares: Floats = np.exp(logs - log_total(logs))
-    return shares / shares.sum()
+    shares = np.exp(logs - logs.max())
+    return np.asarray(shares / shares.sum())
 
 
 def _mixed(shares: Floats, capitals: Floats) -> Floats:

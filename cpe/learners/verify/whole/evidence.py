@@ -62,6 +62,7 @@ def evidence(record: Record, batch: Readings, stakes: Floats, rivals: Rivals) ->
 
 def _on_each_pull(record: Parts, batch: Readings, stakes: Floats, rivals: Rivals) -> Evidence:
     """Bet on each pull of bounded values, and pay for their real spread, by Fan's inequality."""
+    assert batch.parts is not None
     free, (low, high) = ~rivals.settled, record.ends
     centres, worst = np.clip(record.means, low, high), np.where(rivals.leader, low, high)
     held, risks = batch.decisions[np.unique(batch.rows)][:, free], np.abs(centres - worst)[free]
