@@ -32,7 +32,7 @@ class Trial:
         seed: The seed with which `cpe.explore` repeats this run.
         status: "certified", "budget_spent" or "failed".
         notes: The result's notes, or the error that a failed run raised.
-        gap: How far the answer's true total is from the best.
+        gap: How far the answer's true value is from the best.
         wrong: Whether that is more than the tolerance.
         pulls: As in `Result`, like `spent`, `rounds` and `oracle_calls`.
         seconds: The run's wall time, the simulated measurements included.
@@ -76,7 +76,7 @@ class Summary:
         pulls_90: The least number that 90% of the runs stayed within.
         pulls_99: The same for 99%.
         lower_bound: `cpe.lower_bound` for Gaussian noise with the source's standard deviations.
-            None for a fixed budget, or if those are unknown.
+            None for a fixed budget, with cases, or if those are unknown.
         ratio: `pulls` over `lower_bound`, or None unless that is positive and finite.
         spent: The mean cost of the pulls.
         rounds: The mean number of rounds.

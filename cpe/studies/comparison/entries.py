@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -13,16 +14,17 @@ import numpy as np
 from cpe.data.sources import Simulator, Source
 from cpe.errors import Error, InputError
 from cpe.labels import name_some
-from cpe.learners.base import Goal, Learner
+from cpe.learners.base import Learner
 from cpe.noise import Gaussian
 from cpe.problems import Instance
 from cpe.space import DecisionSpace
 from cpe.studies.comparison.truth import Truth
 from cpe.studies.comparison_report import SWEPT
-from cpe.studies.settings import choose_learner, configure, learner_name
+from cpe.studies.exploring import _cases
+from cpe.studies.settings import Settings, choose_learner, configure, learner_name
 from cpe.studies.study import Study
 
-_SETTINGS = ("noise", "minimize", *SWEPT, "costs")
+_SETTINGS = ("noise", "minimize", *SWEPT, "costs", "cases", "feedback", "weights", "offsets")
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +52,7 @@ def plan(problems: Any, source: Any, algorithms: Any, settings: dict[str, Any]) 
         source, algorithms = None, source
     if algorithms is None:
         raise InputError("give the algorithms to compare, as in ['verify', 'clucb']")
-    algorithms = list(algorithms) if isinstance(algorithms, Iterator) else algorithms
+    algorithms, settings = _lasting(algorithms), {k: _lasting(v) for k, v in settings.items()}
     if not isinstance(problems, Mapping):
         return list(_entries(None, algorithms, _arguments(problems, source, settings)))
     named = {str(name): problem for name, problem in problems.items()}
@@ -64,6 +66,11 @@ def plan(problems: Any, source: Any, algorithms: Any, settings: dict[str, Any]) 
             error.args = (f"problem {name!r}: {error}",)
             raise
     return entries
+
+
+def _lasting(argument: Any) -> Any:
+    """Return an argument in a form that every problem and run can read again."""
+    return list(argument) if isinstance(argument, Iterator) else argument
 
 
 def _arguments(problem: Any, source: Any, settings: dict[str, Any]) -> dict[str, Any]:
@@ -93,9 +100,10 @@ def _simulated(instance: Instance, make: Any, noise: Any) -> Any:
 
 def _entries(problem: str | None, algorithms: Any, arguments: dict[str, Any]) -> Iterator[Entry]:
     space, source = arguments.pop("space"), arguments.pop("source")
-    points = _sweep(arguments)
+    cases = _cases(arguments.get("cases"), arguments.get("feedback", "arm"), source)
+    points = _sweep({**arguments, "cases": cases})
     checked = [configure(space, **point) for point in points]
-    learners = _labelled(algorithms, checked[0].goal)
+    learners = _labelled(algorithms, checked[0])
     truth = Truth(checked[0], source)
     for (label, learner), (point, settings) in product(
         learners.items(), zip(points, checked, strict=True)
@@ -126,15 +134,16 @@ def _sweep(settings: Mapping[str, Any]) -> list[dict[str, Any]]:
     return [{**settings, **dict(zip(axes, at, strict=True))} for at in product(*axes.values())]
 
 
-def _labelled(algorithms: Any, goal: Goal) -> dict[str, Learner]:
+def _labelled(algorithms: Any, settings: Settings) -> dict[str, Learner]:
     """Build the learners here, since a worker may not know a name that was registered by hand."""
+    choose = partial(choose_learner, goal=settings.goal, feedback=settings.feedback)
     if isinstance(algorithms, Mapping):
-        learners = {str(label): choose_learner(each, goal) for label, each in algorithms.items()}
+        learners = {str(label): choose(each) for label, each in algorithms.items()}
     else:
         several = isinstance(algorithms, Iterable) and not isinstance(algorithms, str)
         learners = {}
         for algorithm in algorithms if several else [algorithms]:
-            learner = choose_learner(algorithm, goal)
+            learner = choose(algorithm)
             label = algorithm if isinstance(algorithm, str) else _label(learner)
             if label in learners:
                 raise InputError(

@@ -44,9 +44,9 @@ def compare(
         space: The feasible decisions, or a problem of `cpe.problems`, or a mapping of names to
             problems. There, a problem may also be a dict with its own "space", "source" and
             settings.
-        source: A `Simulator`, a `Replay`, or any measure with a mapping `means` by arm. For
-            `cpe.problems`, a function from the means to one. Left out, it draws by the
-            Gaussian `noise`, and the algorithms may come second.
+        source: A `Simulator`, a `Replay`, a table of scores, or any measure with a mapping
+            `means` by arm. For `cpe.problems`, a function from the means to one. Left out, it
+            draws by the Gaussian `noise`, and the algorithms may come second.
         algorithms: A list of learners' names, classes or instances, or a mapping of labels
             to them.
         runs: The number of runs of each learner at each setting.
@@ -54,8 +54,9 @@ def compare(
         jobs: The number of joblib workers, with -1 for all cores. The default follows an
             enclosing `joblib.parallel_config`, and otherwise runs in this process.
         progress: Whether to show a bar. The default is on a terminal only.
-        **settings: `noise`, `minimize`, `delta`, `tolerance`, `budget` and `costs`, as in
-            `cpe.Study`. A list of budgets, deltas or tolerances gives a row for each.
+        **settings: `noise`, `minimize`, `delta`, `tolerance`, `budget`, `costs`, `cases`,
+            `feedback`, `weights` and `offsets`, as in `cpe.explore`. A list of budgets, deltas or
+            tolerances gives a row for each.
 
     Examples:
         >>> import cpe
@@ -87,11 +88,10 @@ def compare(
 
     rows = []
     for at, entry in enumerate(entries):
-        floor = entry.names["delta"] and entry.truth.least_pulls(entry.names["delta"])
+        delta, tolerance = entry.names["delta"], entry.names["tolerance"]
+        floor = delta and entry.truth.least_pulls(delta, tolerance)
         rows.append(summarise(trials[at * runs : (at + 1) * runs], floor))
     notes = [*_caveats(entries), *_examples(trials)]
-    if any(row.ratio is not None and row.tolerance for row in rows):
-        notes.append("The lower bound is for a tolerance of 0, so a ratio may be below 1.")
     return Comparison(tuple(rows), tuple(trials), seed, tuple(dict.fromkeys(notes)))
 
 

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import math
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from cpe.analysis.information import LowerBound, lower_bound
+from cpe.analysis.information import lower_bound
 from cpe.analysis.simplicity.ratios import ROUNDING
 from cpe.arrays import Floats
-from cpe.data.sources import Replay, Simulator
-from cpe.errors import InputError
+from cpe.data.scores import Scores
+from cpe.data.sources import Replay, Simulator, Source
+from cpe.errors import InputError, TooLargeError
 from cpe.labels import Decision, name_some
 from cpe.noise import Bounded, Gaussian
 from cpe.stats import Stats
@@ -20,82 +20,130 @@ from cpe.studies.settings import Settings
 
 
 class Truth:
-    """Judges answers, by a source's true means.
+    """Judges answers in the objective's units, by a source's means as the learners meet them.
 
     Attributes:
-        notes: Caveats for the comparison.
+        best: A best decision.
+        notes: Caveats for whoever shows the verdict.
     """
 
     def __init__(self, settings: Settings, source: Any) -> None:
-        self._settings = settings
+        self._settings, self._source = settings, source
+        self._floors: dict[tuple[float, float], float | None] = {}
         self.notes: list[str] = []
-        means, self._sigmas = self._moments(source)
-        self._weights = -means if settings.minimize else means
-        self._best = settings.oracle.whole(
-            settings.oracle.argmax(self._weights[settings.oracle.shown])
-        )
+        _check(settings, source)
+        capped = isinstance(settings.noise, Bounded) and settings.noise.clip
+        if capped and (settings.feedback == "total" or not isinstance(source, Replay)):
+            self.notes.append("Values were capped, but answers are judged by the uncapped means.")
+            capped = False
+        self._logs = _logs(settings, source, capped) if isinstance(source, Replay) else None
+        if self._logs is None:
+            self._means = self._by_arm(source.means)
+        else:
+            self._means = np.array([log.mean() for log in self._logs])
+        self._scores, oracle = settings.objective.scores(self._means), settings.oracle
+        self._best = oracle.whole(oracle.argmax(self._scores[oracle.shown]))
+        self.best = settings.arms.labels(self._best)
+
+    def value(self, decision: Decision) -> float:
+        """Return a decision's true value."""
+        return self._settings.objective.value(self._settings.arms.mask(decision), self._means)
 
     def gap(self, decision: Decision | None) -> float:
-        """Return how far a decision is from the best total; infinite for no answer."""
+        """Return how far a decision is from the best value; infinite for no answer."""
         return math.inf if decision is None else max(math.fsum(self._losses(decision)), 0.0)
 
     def wrong(self, decision: Decision | None, tolerance: float) -> bool:
-        """Whether a decision misses the best total by more than the tolerance and rounding."""
+        """Whether a decision misses the best value by more than the tolerance and rounding."""
         rounding = 0.0 if decision is None else ROUNDING * np.abs(self._losses(decision)).sum()
         return bool(self.gap(decision) > tolerance + rounding)
 
-    def least_pulls(self, delta: float) -> float | None:
-        """Return the lower bound for Gaussian noise of the source's spread, if that is known."""
-        if self._floor is None:
-            return None
-        divergence = (1 - 2 * delta) * (math.log1p(-delta) - math.log(delta))
-        return self._floor.characteristic_time * divergence if delta < 0.5 else 0.0
+    def least_pulls(self, delta: float, tolerance: float) -> float | None:
+        """Return the lower bound for Gaussian noise of the source's spread, if one applies."""
+        if (delta, tolerance) not in self._floors:
+            self._floors[delta, tolerance] = self._floor(delta, tolerance)
+        return self._floors[delta, tolerance]
 
-    @cached_property
-    def _floor(self) -> LowerBound | None:
-        if self._sigmas is None:
+    def _floor(self, delta: float, tolerance: float) -> float | None:
+        settings, sigmas = self._settings, self._sigmas()
+        if sigmas is None:
             return None
-        space, delta = self._settings.oracle.space, self._settings.delta
-        floor = lower_bound(space, self._weights, self._sigmas, delta)
+        try:
+            floor = lower_bound(
+                settings.space,
+                self._scores,
+                sigmas * np.abs(settings.objective.weights),
+                delta,
+                tolerance=tolerance,
+                feedback=settings.feedback,
+            )
+        except TooLargeError as error:
+            self.notes.append(f"There is no lower bound: {error}.")
+            return None
         if not floor.converged:
             self.notes.append("The lower bound ran out of time, so the ratios may be too high.")
-        return floor
+        elif not floor.tight:
+            self.notes.append("The lower bound may be loose, so the ratios may be too high.")
+        return floor.pulls
+
+    def _sigmas(self) -> Floats | None:
+        """Return the standard deviations, if the pulls are as independent as the bound assumes."""
+        source, settings = self._source, self._settings
+        feedback, noise = settings.feedback, settings.noise
+        if feedback == "cases":
+            return None
+        if not isinstance(source, Simulator | Replay):
+            known = isinstance(noise, Gaussian) and (noise.independent or feedback != "decision")
+            sigmas = settings.arm_noise.sigmas(Stats.empty(len(self._means)))
+            return sigmas + np.zeros_like(self._means) if known else None
+        if isinstance(source, Simulator) and source.sigma is not None:
+            if feedback != "total":
+                return self._by_arm(source.sigma)
+            given = source.sigma.array
+            return None if np.ptp(given) else np.full_like(self._means, given[0])
+        if feedback == "total":
+            return None
+        if self._logs is not None:
+            return np.array([log.std() for log in self._logs])
+        return np.asarray(np.sqrt(self._means * (1 - self._means)))
 
     def _losses(self, decision: Decision) -> Floats:
         differ = self._settings.arms.mask(decision) != self._best
-        return np.asarray(np.where(self._best, self._weights, -self._weights)[differ])
+        return np.asarray(np.where(self._best, self._scores, -self._scores)[differ])
 
-    def _moments(self, source: Any) -> tuple[Floats, Floats | None]:
-        """Return each arm's mean and standard deviation, as the learners meet them."""
-        settings, arms, noise = self._settings, self._settings.arms, self._settings.noise
-        if not hasattr(getattr(source, "means", None), "items"):
-            raise InputError(
-                "source must know its true means, as cpe.Simulator and cpe.Replay do: a mapping "
-                f"by arm named .means; got {type(source).__name__}"
-            )
-        needed = arms.pick(settings.oracle.shown | settings.oracle.always)
-        if missing := [arm for arm in needed if arm not in source.means]:
-            raise InputError(
-                f"the source has no mean for {name_some(missing)}; its arms are "
-                f"{name_some(arm for arm, _ in source.means.items())}"
-            )
+    def _by_arm(self, values: Any) -> Floats:
+        arms = self._settings.arms
+        return arms.vector([values.get(arm, 0.0) for arm in arms], "the source's means")
 
-        def by_arm(values: Any) -> Floats:
-            return arms.vector([values.get(arm, 0.0) for arm in arms], "the source's means")
 
-        clipped = isinstance(noise, Bounded) and noise.clip
-        if isinstance(source, Replay):
-            logged = source.values
-            logs = [logged.get(arm, np.zeros(1)) for arm in arms]
-            if clipped:
-                logs = [log.clip(*settings.gate.limits(at)) for at, log in enumerate(logs)]
-            return np.array([log.mean() for log in logs]), np.array([log.std() for log in logs])
-        if clipped:
-            self.notes.append("Values were capped, but answers are judged by the uncapped means.")
-        means = by_arm(source.means)
-        if isinstance(source, Simulator):
-            coins = source.sigma is None
-            return means, np.sqrt(means * (1 - means)) if coins else by_arm(source.sigma)
-        if isinstance(noise, Gaussian):
-            return means, settings.gate.sigmas(Stats.empty(len(arms)))
-        return means, None
+def _check(settings: Settings, source: Any) -> None:
+    if not hasattr(getattr(source, "means", None), "items"):
+        raise InputError(
+            "source must know its true means, as cpe.Simulator and cpe.Replay do: a mapping "
+            f"by arm named .means; got {type(source).__name__}"
+        )
+    needed = settings.arms.pick(settings.oracle.shown | settings.oracle.always)
+    if missing := [arm for arm in needed if arm not in source.means]:
+        raise InputError(
+            f"the source has no mean for {name_some(missing)}; its arms are "
+            f"{name_some(arm for arm, _ in source.means.items())}"
+        )
+    fixed = settings.lists is not None and not settings.lists.sample
+    if fixed and isinstance(source, Source) and not isinstance(source, Scores):
+        raise InputError(
+            f"a {type(source).__name__} draws afresh for each case, so a list has no true average; "
+            "use a cpe.data.Scores table, or cases=cpe.Cases.seeds()"
+        )
+
+
+def _logs(settings: Settings, source: Replay, capped: bool) -> list[Floats]:
+    """Return the values whose average is each arm's true mean."""
+    lists, logged, logs = settings.lists, source.values, []
+    for at, arm in enumerate(settings.arms):
+        log = logged.get(arm, np.zeros(1))
+        if isinstance(source, Scores) and lists and not lists.sample and arm in logged:
+            cases = lists.items[lists.of_arm[at]]
+            if cases is not source.cases[arm]:
+                log = np.array([source(arm, case) for case in cases])
+        logs.append(log.clip(*settings.arm_noise.limits(at)) if capped else log)
+    return logs
