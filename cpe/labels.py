@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -62,8 +62,12 @@ class Arms(tuple[Any, ...]):
             return labels
         if isinstance(labels, str | bytes) or not isinstance(labels, Iterable):
             raise InputError(f"arms must be a list of labels, such as range(10); got {labels!r}")
-        arms = super().__new__(cls, map(as_label, labels))
-        if len(arms.positions) < len(arms):
+        labels = list(labels)
+        kinds = set(map(type, labels))
+        if kinds == {tuple}:
+            kinds = set(map(type, chain.from_iterable(labels)))
+        arms = super().__new__(cls, labels if kinds <= {str, int} else map(as_label, labels))
+        if len(set(arms)) < len(arms):
             twice = next(arm for at, arm in enumerate(arms) if arms.positions[arm] != at)
             raise InputError(f"arm {twice!r} appears twice; give each arm its own label")
         return arms
@@ -71,7 +75,7 @@ class Arms(tuple[Any, ...]):
     @cached_property
     def positions(self) -> dict[Hashable, int]:
         """Each label's position."""
-        return {arm: at for at, arm in enumerate(self)}
+        return dict(zip(self, range(len(self)), strict=True))
 
     def position(self, arm: Any) -> int:
         """Return the position of `arm`, or raise an error that names it."""

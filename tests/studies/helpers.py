@@ -33,6 +33,10 @@ def finish(study, value=value_of):
     return study.result()
 
 
+def reopened(study):
+    return cpe.Study.open(study.path) if study.path else study
+
+
 def query(path, statement, *arguments):
     with closing(sqlite3.connect(path)) as connection, connection:
         return connection.execute(statement, arguments).fetchall()

@@ -169,7 +169,7 @@ def _unknown(engine: Engine, rows: Rows) -> Rows:
     for at in np.flatnonzero(~np.isnan(known) & (known != rows.values))[:1].tolist():
         raise InputError(
             f"history gives {named(engine, rows.only([at]))[1]} the value {rows.values[at]:g}, and "
-            f"the study has {known[at]:g}; a case has one value, so nothing was imported"
+            f"it has {known[at]:g} already; a case has one value, so nothing was imported"
         )
     return rows.only(np.isnan(known))
 

@@ -1,17 +1,15 @@
 """What a study says of refused, capped and repeated values."""
 
+import functools
+
 import numpy as np
 import pytest
 
 import cpe
-from tests.studies.helpers import NOISE, top_two
+from tests.studies.helpers import NOISE, reopened, top_two
 
 PAIR = cpe.make_space("top_k", arms=["a", "b"], k=1)
 REFUSED = "A value of 'a' was refused"
-
-
-def reopened(study):
-    return cpe.Study.open(study.path) if study.path else study
 
 
 @pytest.mark.parametrize("way", ["tell", "run"])
@@ -93,3 +91,35 @@ def test_a_gap_bound_stays_within_the_range():
 def test_scales_that_floats_cannot_square_are_refused(settings):
     with pytest.raises(cpe.InputError, match=r"1e\+100"):
         cpe.Study(PAIR, **settings)
+
+
+@pytest.mark.parametrize("noise", [cpe.Gaussian(0.2), cpe.Estimated()])
+def test_a_cached_measure_is_a_concern(noise):
+    rng = np.random.default_rng(0)
+
+    def measure(arm):
+        return rng.normal({"a": 0.5, "b": 0.1}[arm], 0.2)
+
+    with pytest.warns(cpe.DataWarning, match="all the same"):
+        assert cpe.explore(PAIR, functools.cache(measure), noise=noise).concerns == ("constant",)
+    assert cpe.explore(PAIR, measure, noise=noise).concerns == ()
+    assert cpe.explore(PAIR, {"a": 1, "b": 0}.get, noise=cpe.Gaussian(0)).concerns == ()
+
+
+@pytest.mark.filterwarnings("ignore:Each arm's values are all the same")
+@pytest.mark.parametrize("others", [{}, {"z": -1.0}], ids=["alone", "beside another"])
+@pytest.mark.parametrize("offsets", [None, 0.1])
+def test_arms_that_have_only_shown_one_value_are_not_told_apart(others, offsets):
+    values = {"a": 0.1, "b": 0.1, **others}
+    space, log = cpe.make_space("top_k", arms=values, k=1), {a: [v] for a, v in values.items()}
+    settings = {"noise": cpe.Estimated(), "delta": 0.05, "budget": 5000, "offsets": offsets}
+    assert cpe.explore(space, cpe.Replay(log), **settings).status == "budget_spent"
+
+
+@pytest.mark.filterwarnings("ignore:Each arm's values are all the same")
+def test_rare_events_are_waited_for():
+    coins = cpe.Simulator.bernoulli({"a": 0.0002, "b": 0.001})
+    answers = [
+        cpe.explore(PAIR, coins, noise=cpe.Estimated(), seed=seed).best for seed in range(20)
+    ]
+    assert answers.count({"a"}) <= 1

@@ -57,12 +57,12 @@ class CaseBooks(Books):
         return np.where(found, np.append(self._sorted, -1)[at], -1)
 
     def values_of(self, rows: Rows, inbox: Inbox) -> Floats:
-        """Return the value that the study has for each row's cell, or NaN."""
-        known = Rows.joined([self._known(), inbox.rows()])
-        order = np.argsort(keys := _keys(known.targets, known.cases), kind="stable")
-        at = np.searchsorted(keys[order], wanted := _keys(rows.targets, rows.cases))
-        found = np.append(keys[order], -1)[at] == wanted
-        return np.where(found, np.append(known.values[order], np.nan)[at], np.nan)
+        """Return the value that the study or an earlier row has for each row's cell, or NaN."""
+        every = Rows.joined([self._known(), inbox.rows(), rows])
+        keys = _keys(every.targets, every.cases)
+        _, earliest, cells = np.unique(keys, return_index=True, return_inverse=True)
+        first, own = earliest[cells], np.arange(every.size)
+        return np.where(first < own, every.values[first], np.nan)[every.size - rows.size :]
 
     def add_history(self, rows: Rows) -> None:
         self._new.append(rows)
