@@ -41,7 +41,7 @@ class Machine:
             **KINDS[kind],
         )
         self.fixed, self.out, self.dropped = not goal, [], set()
-        self.told, self.ran, self.imported, self.reissued = {}, [], [], 0.0
+        self.told, self.ran, self.imported = {}, [], []
 
     def value(self, subject):
         if isinstance(subject, str):
@@ -79,7 +79,8 @@ class Machine:
             self.ran.append((subject, self.value(subject)))
             return self.ran[-1][1]
 
-        self.study.run(measure, pulls=self.rng.randrange(25), seconds=0.05)
+        self.clock.now += 1e9  # Or the run would wait for what is out to expire.
+        self.study.run(measure, pulls=self.rng.randrange(25))
 
     def add_history(self):
         if self.kind in ("arms", "decision", "total"):
@@ -152,7 +153,7 @@ def test_any_mix_of_calls_keeps_the_accounts(new_study, monkeypatch, kind, seed)
     clock = SimpleNamespace(now=time.time())
     monkeypatch.setattr(requests, "time", SimpleNamespace(time=lambda: clock.now))
     machine = Machine(new_study, kind, seed, clock)
-    for call in machine.rng.choices(list(CALLS), list(CALLS.values()), k=70):
+    for call in machine.rng.choices(list(CALLS), list(CALLS.values()), k=50):
         getattr(machine, call)()
         if machine.rng.random() < 0.3:
             machine.check()

@@ -64,10 +64,6 @@ class Settings:
         return Arms(self.space.arms)
 
     @property
-    def gate(self) -> ArmNoise:
-        return self.arm_noise
-
-    @property
     def minimize(self) -> bool:
         """Whether the lowest value is sought."""
         return self.objective.minimize
