@@ -12,9 +12,9 @@ import numpy as np
 from cpe.analysis.common.display import Display, arm_frame
 from cpe.analysis.common.inputs import read_means, read_sizes, read_tolerance
 from cpe.analysis.information.allocation import Floor, Task, least_pulls
-from cpe.analysis.information.designs import WholePulls
+from cpe.analysis.information.designs import DecisionPulls
 from cpe.analysis.information.tolerances import divergence
-from cpe.analysis.information.totals import MOST_ARMS
+from cpe.analysis.information.totals import MOST_ARMS, ListedTotals
 from cpe.arrays import Floats
 from cpe.deadlines import Deadline
 from cpe.errors import InputError, TooLargeError
@@ -40,7 +40,8 @@ class LowerBound:
         converged: False if the time ran out. `pulls` is a valid floor either way.
         allocation: How many of the pulls measure each arm.
         tight: Whether `pulls` is proven to be within 1% of the highest floor of this kind.
-        decisions: The pulls of each decision, most first, if a pull measures a whole one.
+        decisions: The pulls of each decision, most first. It is None if a pull measures one
+            arm, and for totals on a space that was not listed.
     """
 
     pulls: float
@@ -68,8 +69,7 @@ class LowerBound:
         return self._display().html()
 
     def _display(self) -> Display:
-        kind = "" if self.decisions is None else " of whole decisions"
-        claim = f"Any learner needs {format_cell(self.pulls)} pulls{kind} or more on average"
+        claim = f"Any learner needs {format_cell(self.pulls)} pulls or more on average"
         if math.isinf(self.pulls):
             claim = "The best decision is tied, so no number of pulls identifies it"
         caveat = "" if self.tight else " (the floor may be higher)"
@@ -158,7 +158,7 @@ def _report(arms: Arms, floor: Floor, delta: float) -> LowerBound:
     shares = np.zeros(len(arms)) if design is None else design.shares
     shares = shares if floor.tied is None else floor.tied.astype(float)
     decisions = None
-    if isinstance(design, WholePulls):
+    if isinstance(design, DecisionPulls | ListedTotals):
         used = np.argsort(-design.mixture)[: (design.mixture > SLIGHT * design.mixture.max()).sum()]
         counts = pulls * design.mixture[used] / design.mixture[used].sum()
         decisions = dict(zip(map(arms.labels, design.rows[used] > 0), counts.tolist(), strict=True))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,10 +12,10 @@ from cpe.analysis.information.designs import ArmPulls, DecisionPulls, Design
 from cpe.analysis.information.near_rivals import CALLS_PER_ARM, NearRivals
 from cpe.analysis.information.rivals import Rivals
 from cpe.analysis.information.tolerances import telling_gaps
-from cpe.analysis.information.totals import TotalPulls
+from cpe.analysis.information.totals import ListedTotals, RelaxedTotals, TotalPulls
 from cpe.analysis.simplicity.bracket import NOISE
 from cpe.analysis.simplicity.search import chen_gaps
-from cpe.analysis.simplicity.survey import FEW, MANY, Survey
+from cpe.analysis.simplicity.survey import FEW, Survey
 from cpe.arrays import Floats, Mask
 from cpe.deadlines import Deadline, check_time
 from cpe.oracle import Oracle
@@ -71,8 +71,8 @@ class _Allocation:
 
     def __init__(self, task: Task, best: Mask, deadline: Deadline, grace: Deadline) -> None:
         self._task, self._best, self._deadline, self._grace = task, best, deadline, grace
-        oracle, means, totals = task.oracle, task.means, task.feedback == "total"
-        listing = Survey(oracle).listing(deadline.share(1 / 5), MANY if totals else FEW)
+        oracle, means = task.oracle, task.means
+        listing = Survey(oracle).listing(deadline.share(1 / 5), FEW)
         self._listed = listing.rows if listing else None
         costs = listing.gaps(means) if listing else chen_gaps(oracle, means, grace.share(1 / 3))
         self._costs, self._sigma_unit = costs, float(task.sigmas.max(initial=0.0)) or 1.0
@@ -91,16 +91,18 @@ class _Allocation:
             return self._solve(parts, singles=True, rivals=True)
         # A change of one mean shows in a total just as it does in that arm's own value.
         alone = self._solve(parts, singles=True, rivals=False)
-        totals = TotalPulls(self._sigmas * self._agreed, task.oracle, best, self._listed)
+        problem = self._sigmas * self._agreed, task.oracle, best
+        listed = self._listed
+        totals = RelaxedTotals(*problem) if listed is None else ListedTotals(*problem, listed)
         together = self._solve(totals, singles=False, rivals=True)
-        return alone if alone.time > together.time else together
+        return replace(alone, converged=together.converged) if alone.time > together.time else together
 
     def _solve(self, design: Design, singles: bool, rivals: bool) -> Floor:
         """Find the floor from the rivals, or from the arms within the tolerance, or from both."""
         task, deadline = self._task, self._deadline
         movable = self._agreed & (self._sigmas > 0) & rivals
         known = Rivals(design, task.means, self._best, task.tolerance, movable)
-        covered = converged = complete = proven = False
+        covered = converged = complete = False
         with until(self._grace.share(2 / 3)):
             if singles:
                 self._add_singles(known)
@@ -109,20 +111,20 @@ class _Allocation:
             covered = True
         if known.tied.any():
             return Floor(np.inf, tied=known.tied, converged=True, tight=True)
-        with until(searching := deadline.share(design.searching)):
-            while not converged:
-                balanced = known.balance(searching)
-                extended = design.extend()
-                added, complete = self._add_needy(known)
-                converged = balanced and not (extended or added)
-                check_time()
+        # A design is balanced once even if the time is up, which gives a first floor.
         with until(self._grace):
-            proven = design.prove()
+            balanced = known.balance(deadline.share(0.9))
+            with until(deadline):
+                while not converged:
+                    check_time()
+                    added, complete = self._add_needy(known)
+                    converged = balanced and not added
+                    balanced = converged or known.balance(deadline)
         with np.errstate(over="ignore", under="ignore"):
             time = float((np.sqrt(design.floor) * self._sigma_unit / known.unit) ** 2)
         unknown = task.tolerance > 0 and np.isnan(self._costs).any()
         converged &= covered and not (deadline.passed or unknown)
-        tight = converged and complete and proven and task.tolerance == 0
+        tight = converged and complete and task.tolerance == 0
         return Floor(time, design, None, converged, tight)
 
     def _add_singles(self, known: Rivals) -> None:

@@ -14,6 +14,9 @@ from cpe.oracle import Oracle
 FAINTEST = 1e-12
 """No decision's share falls below this, so that it can recover."""
 
+REMIXES = 6
+"""With a value for each arm, the mixture takes this many steps for each step of the weights."""
+
 
 @dataclass(frozen=True, eq=False)
 class Flips:
@@ -45,7 +48,6 @@ class Design(ABC):
     Attributes:
         slack: The pulls are final when no rival needs more than this part added to them.
         boldness: The power of its need by which a rival's weight grows.
-        searching: The part of the time that goes to the design; the rest is for the proof.
         floor: A proven lower bound on the pulls that tell every rival from the best decision.
         shares: The part of the pulls that measures each arm.
         variances: Of each arm's estimate, at the pulls that seem to be needed; 0 without pulls.
@@ -53,7 +55,6 @@ class Design(ABC):
 
     slack: float
     boldness: float
-    searching: float
 
     def __init__(self, sigmas: Floats) -> None:
         self.sigmas = sigmas
@@ -73,18 +74,14 @@ class Design(ABC):
         """Take note of a decision that can be pulled."""
 
     def extend(self) -> bool:
-        """Seek a decision that would inform more than those in use, and say if there is one."""
+        """Prove the floor against every decision, and say if a new one would inform more."""
         return False
-
-    def prove(self) -> bool:
-        """Raise the floor as far as can be, and say if it reaches the pulls that seem needed."""
-        return True
 
 
 class ArmPulls(Design):
     """A pull gives a value of one arm. The best shares then have a closed form."""
 
-    slack, boldness, searching = 1e-3, 2.0, 1.0
+    slack, boldness = 1e-3, 2.0
 
     def improve(self, flips: Flips, weights: Floats) -> Floats:
         loads = flips.by_arm(weights)
@@ -97,21 +94,29 @@ class ArmPulls(Design):
 class WholePulls(Design):
     """A pull measures a whole decision, so the design is a mixture of decisions.
 
+    Each step gives a number v and a worth for every decision, such that v² over the highest
+    worth is a floor.
+
     Attributes:
         rows: The decisions in use.
         mixture: The share of each.
         seeming: What the floor would be if the space had no other decisions.
     """
 
-    slack, boldness, searching = 2e-3, 0.5, 0.7
+    slack, boldness = 2e-3, 0.5
 
     def __init__(self, sigmas: Floats, oracle: Oracle, best: Mask) -> None:
         super().__init__(sigmas)
         self.oracle, self.best = oracle, best
         self.rows, self.mixture = best[None].astype(float), np.ones(1)
-        self.seeming = 0.0
+        self.seeming = self._square = 0.0
+        self._growth = np.ones(1)
         self._waiting: list[Mask] = []
         self._known = {best.tobytes()}
+
+    @abstractmethod
+    def worthiest(self) -> tuple[Mask, float]:
+        """Return the decision of the whole space that is worth most, and its worth."""
 
     def use(self, decision: Mask) -> bool:
         """Give a decision a share from the next step on, and say whether it had none."""
@@ -120,25 +125,38 @@ class WholePulls(Design):
             self._waiting.append(decision)
         return new
 
-    def remix(self, worths: Floats | None) -> None:
+    def rate(self, value: float, worths: Floats) -> None:
+        """Take note of a step's number v, and of the worths of the decisions in use."""
+        self._square, self._growth = value**2, np.sqrt(worths / worths.max())
+        self.seeming = self._square / float(worths.max())
+
+    def remix(self) -> None:
         """Favour the decisions that were worth most in the last step, and admit the new ones."""
-        mixture = self.mixture if worths is None else self.mixture * np.sqrt(worths / worths.max())
+        mixture = self.mixture * self._growth
         if self._waiting:
             self.rows = np.vstack([self.rows, *self._waiting])
             fresh = np.full(len(self._waiting), mixture.sum() / len(self.rows))
             mixture, self._waiting = np.concatenate([mixture, fresh]), []
-        self.mixture = np.maximum(mixture / mixture.sum(), FAINTEST)
+        mixture = np.maximum(mixture / mixture.sum(), FAINTEST)
+        self.mixture = mixture / mixture.sum()
         self.shares = self.mixture @ self.rows
+
+    def extend(self) -> bool:
+        if not self.seeming:
+            return False
+        decision, worth = self.worthiest()
+        self.floor = max(self.floor, self._square / worth)
+        return self.seeming * worth > self._square * (1 + self.slack) and self.use(decision)
 
 
 class DecisionPulls(WholePulls):
     """A pull gives an independent value of each arm of a decision."""
 
+    boldness = 1.0
+
     def __init__(self, sigmas: Floats, oracle: Oracle, best: Mask) -> None:
         super().__init__(sigmas, oracle, best)
-        self._covered = best.copy()
-        self._prices, self._variance = np.zeros(len(sigmas)), 0.0
-        self._worths: Floats | None = None
+        self._covered, self._prices = best.copy(), np.zeros(len(sigmas))
 
     def offer(self, decision: Mask) -> None:
         if (decision > self._covered).any():
@@ -146,24 +164,16 @@ class DecisionPulls(WholePulls):
             self.use(decision)
 
     def improve(self, flips: Flips, weights: Floats) -> Floats:
-        self.remix(self._worths)
         loads = flips.by_arm(weights)
-        shares = np.where(self.shares > 0, self.shares, np.inf)
-        variances = self.sigmas**2 / shares
-        self._variance, self._prices = float(loads @ variances), loads * variances / shares
-        self._worths = self.rows @ self._prices
-        self.seeming = self._variance**2 / float(self._worths.max())
-        self.floor = max(self.floor, self._variance**2 / float(self._prices.sum()))
+        for _ in range(REMIXES):
+            self.remix()
+            shares = np.where(self.shares > 0, self.shares, np.inf)
+            variances = self.sigmas**2 / shares
+            self._prices = loads * variances / shares
+            self.rate(float(loads @ variances), self.rows @ self._prices)
         self.variances = variances / self.seeming
         return flips.by_rival(self.variances)
 
-    def extend(self) -> bool:
-        return not self.prove() and self.use(self._dearest)
-
-    def prove(self) -> bool:
-        if not self._variance:
-            return True
-        self._dearest = self.oracle.argmax(self._prices)
-        proven = self._variance**2 / float(self._prices[self._dearest].sum())
-        self.floor = max(self.floor, proven)
-        return self.seeming <= proven * (1 + self.slack)
+    def worthiest(self) -> tuple[Mask, float]:
+        decision = self.oracle.argmax(self._prices)
+        return decision, float(self._prices[decision].sum())

@@ -11,8 +11,11 @@ from cpe.analysis.simplicity.ratios import measure_rival
 from cpe.arrays import Floats, Ints, Mask
 from cpe.deadlines import Deadline
 
-STEPS = 300
-"""The updates of the weights between two searches for rivals."""
+STEPS = 20
+"""The updates of the weights between two searches for a decision to pull."""
+
+ROUNDS = 15
+"""Such searches between two searches for rivals."""
 
 _FAR = 1e30
 """A rival with a gap over this many times the least is left out, since it could overflow."""
@@ -87,22 +90,24 @@ class Rivals:
         return [(self._arms[at], self._gaps[at] * self.unit) for at in order]
 
     def balance(self, deadline: Deadline) -> bool:
-        """Move weight to the rivals that need it, and return whether none needs more."""
+        """Move weight to the rivals that need it, and return whether the design is final."""
         if not self._gaps:
             return True
         owners = np.repeat(np.arange(len(self._arms)), [len(arms) for arms in self._arms])
         flips = Flips(owners, np.concatenate(self._arms), self.best)
         scales = 2 / np.array(self._gaps) ** 2
         fresh = scales[len(self._weights) :] / scales.sum()
-        weights = np.concatenate([self._weights, fresh / 10])
-        for _ in range(STEPS):
+        weights, design = np.concatenate([self._weights, fresh / 10]), self.design
+        for step in range(1, STEPS * ROUNDS + 1):
             self._weights = weights = np.maximum(weights, _NEGLIGIBLE * scales / scales.sum())
             weights /= weights.sum()
-            needs = scales * self.design.improve(flips, weights * scales)
-            if needs.max() <= 1 + self.design.slack or deadline.passed:
-                break
-            weights = weights * needs**self.design.boldness
-        return bool(needs.max() <= 1 + self.design.slack)
+            needs = scales * design.improve(flips, weights * scales)
+            enough, late = needs.max() <= 1 + design.slack, deadline.passed
+            extended = (enough or late or step % STEPS == 0) and design.extend()
+            if late or (enough and not extended):
+                return not late
+            weights = weights * needs**design.boldness
+        return False
 
     def _needs(self, rivals: Mask) -> Floats:
         """Return the factor by which each rival needs the pulls to grow."""

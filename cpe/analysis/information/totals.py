@@ -1,113 +1,116 @@
-"""The design for pulls that give only a decision's total."""
+"""Designs for pulls that give only a decision's total. docs/oracle-methods.md has the arguments.
+
+A total is the sum of its arms' means and of an unknown constant, with noise of 1. An arm whose
+sigma is 0 has a known mean.
+"""
 
 from __future__ import annotations
 
 import numpy as np
 
-from cpe.analysis.information.ceilings import ceilings
 from cpe.analysis.information.designs import Flips, WholePulls
 from cpe.arrays import Floats, Ints, Mask
 from cpe.oracle import Oracle
 
 MOST_ARMS = 2_000
-"""Each step inverts a matrix with a row for each arm, so larger spaces are refused."""
-
-ASCENTS = 16
-"""The random starts of one search for informative decisions, on a space that is not listed."""
+"""Each step factors a matrix with a row for each arm, so larger spaces are refused."""
 
 _RIDGE = 1e-9
-_ASCENT_STEPS = 3
-_SLIGHT = 1e-9
+_FAINTEST = 1e-14
+"""Smaller eigenvalues than this part of the largest are rounding error."""
 
 
 class TotalPulls(WholePulls):
-    """A pull gives the sum of a decision's means, with noise of 1.
+    """What both designs share: the covariance of the estimated means."""
 
-    Args:
-        sigmas: 1 for each arm, or 0 for one whose mean is taken as known.
-        oracle: The space.
-        best: A best decision.
-        listed: Every decision, or None.
-    """
+    def __init__(self, sigmas: Floats, oracle: Oracle, best: Mask) -> None:
+        super().__init__(sigmas, oracle, best)
+        self._signs = np.where(best, 1.0, -1.0)
+        self._covariance = np.zeros((len(best), len(best)))
 
-    def __init__(self, sigmas: Floats, oracle: Oracle, best: Mask, listed: Mask | None) -> None:
+    def spreads(self, flips: Mask) -> Floats:
+        return self._variances(flips * self._signs)
+
+    def shift(self, arms: Ints, gap: float) -> Floats:
+        """Return the least visible change of the means by which a rival makes up `gap`."""
+        solved = self._signs[arms] @ self._covariance[arms]
+        return np.asarray(-gap * (solved / (solved[arms] @ self._signs[arms])))
+
+    def _variances(self, differences: Floats) -> Floats:
+        return np.asarray(((differences @ self._covariance) * differences).sum(axis=1))
+
+
+class ListedTotals(TotalPulls):
+    """The best mixture of the decisions of a listed space."""
+
+    def __init__(self, sigmas: Floats, oracle: Oracle, best: Mask, listed: Mask) -> None:
         super().__init__(sigmas, oracle, best)
         self._listed = listed
-        self._signs = np.where(best, 1.0, -1.0)
-        self._inverse = np.zeros((len(best), len(best)))
-        self._changes, self._variance = np.zeros((0, len(best))), 0.0
-        self._worths: Floats | None = None
-        self._generator = np.random.default_rng(0)
+        self._changes = np.zeros((0, len(best)))
 
     def offer(self, decision: Mask) -> None:
         self.use(decision)
 
     def improve(self, flips: Flips, weights: Floats) -> Floats:
-        self.remix(self._worths)
-        rows = self.rows * self.sigmas
-        moments = (rows.T * self.mixture) @ rows
-        self._inverse = np.linalg.inv(moments + _RIDGE * np.eye(len(moments)))
-        solved = flips.signed @ self._inverse
-        variances = (solved * flips.signed).sum(axis=1)
+        self.remix()
+        centred = (self.rows - self.shares) * self.sigmas
+        information = (centred.T * self.mixture) @ centred
+        inverse = np.linalg.inv(information + _RIDGE * np.eye(len(information)))
+        solved = flips.signed @ inverse
         # Each row is the change of the means that makes a rival lead and shows least in totals.
         self._changes = np.sqrt(weights)[:, None] * solved * self.sigmas
-        self._variance = float(weights @ variances)
-        self._worths = ((rows @ (self._changes.T @ self._changes)) * rows).sum(axis=1)
-        self._worths = np.maximum(self._worths, 0.0)
-        self.seeming = self._variance**2 / float(self._worths.max())
-        return np.asarray(variances / self.seeming)
+        self.rate(float(weights @ (solved * flips.signed).sum(axis=1)), self._worths(self.rows))
+        self._covariance = inverse / self.seeming
+        return self._variances(flips.signed)
 
-    def spreads(self, flips: Mask) -> Floats:
-        signed = flips * self._signs
-        return np.asarray(((signed @ self._inverse) * signed).sum(axis=1) / (self.seeming or 1.0))
+    def worthiest(self) -> tuple[Mask, float]:
+        worths = self._worths(self._listed)
+        return self._listed[worths.argmax()], float(worths.max())
 
-    def shift(self, arms: Ints, gap: float) -> Floats:
-        """Return the least visible change of the means by which a rival makes up `gap`."""
-        solved = self._signs[arms] @ self._inverse[arms]
-        return np.asarray(-gap * (solved / (solved[arms] @ self._signs[arms])))
+    def _worths(self, rows: Floats | Mask) -> Floats:
+        centred = rows - self.shares
+        worths = ((centred @ (self._changes.T @ self._changes)) * centred).sum(axis=1)
+        return np.asarray(np.maximum(worths, 0.0))
 
-    def extend(self) -> bool:
-        if self._worths is None:
-            return False
-        axes = self._axes()
-        if self._listed is None:
-            found = np.array([self._ascend(axes) for _ in range(ASCENTS)])
-        else:
-            found = self._listed
-        worths = ((found @ axes) ** 2).sum(axis=1)
-        if self._listed is not None:
-            self._raise(float(worths.max()))
-        top = np.argsort(-worths)[: len(axes)]
-        better = top[worths[top] > self._worths.max() * (1 + self.slack)]
-        return sum(map(self.use, found[better])) > 0
 
-    def prove(self) -> bool:
-        if self._worths is None:
-            return True
-        axes = self._axes()
-        if self._listed is not None:
-            self._raise(float(((self._listed @ axes) ** 2).sum(axis=1).max()))
-        else:
-            for ceiling in ceilings(self.oracle, axes, self.rows, self.mixture):
-                self._raise(ceiling)
-                if self.seeming <= self.floor * (1 + self.slack):
-                    break
-        return self.seeming <= self.floor * (1 + self.slack)
+class RelaxedTotals(TotalPulls):
+    """A design whose arms are as often in a pull as in a mixture, but may be correlated at will.
 
-    def _raise(self, ceiling: float) -> None:
-        self.floor = max(self.floor, self._variance**2 / ceiling)
+    No real design does better, and what a decision is worth to this one is linear.
+    """
 
-    def _axes(self) -> Floats:
-        """Return orthogonal columns L such that a decision x is worth |Lᵀx|²."""
-        _, sizes, turns = np.linalg.svd(self._changes, full_matrices=False)
-        kept = sizes > _SLIGHT * sizes[0]
-        return np.asarray(turns[kept].T * sizes[kept])
+    def __init__(self, sigmas: Floats, oracle: Oracle, best: Mask) -> None:
+        super().__init__(sigmas, oracle, best)
+        self._prices, self._uses = np.ones(len(best)), np.ones(len(best))
+        self._varied = np.zeros_like(best)
 
-    def _ascend(self, axes: Floats) -> Mask:
-        """Return a decision of high worth, by following the gradient from a random start."""
-        decision = self.oracle.good_leader(axes @ self._generator.normal(size=axes.shape[1]))
-        for _ in range(_ASCENT_STEPS):
-            decision, before = self.oracle.good_leader(axes @ (decision @ axes)), decision
-            if (decision == before).all():
-                break
-        return decision
+    def offer(self, decision: Mask) -> None:
+        if ((flips := decision != self.best) > self._varied).any():
+            self._varied |= flips
+            self.use(decision)
+
+    def improve(self, flips: Flips, weights: Floats) -> Floats:
+        self.remix()
+        room = np.maximum(self.shares * (1 - self.shares), _FAINTEST)
+        prices = np.where(flips.by_arm(weights) > 0, self._uses / room, 0.0)
+        self._prices = prices / prices.max()
+        roots = np.sqrt(self._prices)
+        scaled = flips.signed * roots
+        squares, axes = np.linalg.eigh((scaled.T * weights) @ scaled)
+        least = _FAINTEST * squares[-1]
+        sizes = np.sqrt(np.maximum(squares, least))
+        self._uses = axes**2 @ sizes
+        self.rate(float(sizes[squares > least].sum()), self._worths(self.rows))
+        # This is 1 when each arm varies just as much as its share allows, and more until then.
+        priced = self._prices > 0
+        strain = (self._uses[priced] ** 2 / (self._prices * room)[priced]).sum() / self.seeming
+        axes *= roots[:, None]
+        self._covariance = (axes / sizes) @ axes.T * (strain / sizes.sum())
+        return self._variances(flips.signed)
+
+    def worthiest(self) -> tuple[Mask, float]:
+        decision = self.oracle.argmax(self._prices * (1 - 2 * self.shares))
+        return decision, float(self._worths(decision[None])[0])
+
+    def _worths(self, rows: Floats | Mask) -> Floats:
+        return np.asarray((rows - self.shares) ** 2 @ self._prices)

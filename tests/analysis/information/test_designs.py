@@ -23,20 +23,24 @@ def greatest_need(bound, space, means, sigma, feedback):
     differences = differences[differences.any(axis=1)]
     used = np.array([space.arms.mask(decision) for decision in bound.decisions], float)
     counts = np.array(list(bound.decisions.values())) * bound.characteristic_time / bound.pulls
-    information = (used.T * counts) @ used if feedback == "total" else np.diag(counts @ used)
+    centred = used - counts @ used / counts.sum()
+    information = (centred.T * counts) @ centred if feedback == "total" else np.diag(counts @ used)
     solved = np.linalg.solve(information + 1e-9 * np.eye(len(means)), differences.T).T
     return (2 * sigma**2 * (solved * differences).sum(axis=1) / (differences @ means) ** 2).max()
 
 
 @pytest.mark.parametrize("feedback", REFERENCE)
 @pytest.mark.parametrize("at", range(len(INSTANCES)))
-def test_reference_values(at, feedback):
+def test_reference_values(at, feedback, request):
     instance = INSTANCES[at]
     space = cpe.make_space(instance["space"], **instance["args"])
     bound = cpe.lower_bound(space, instance["means"], 0.5, 0.05, time_limit=None, feedback=feedback)
     assert bound.pulls == pytest.approx(REFERENCE[feedback][at], rel=0.01)
     assert bound.tight
     assert sum(bound.decisions.values()) == pytest.approx(bound.pulls)
+    request.getfixturevalue("unlisted")
+    blind = cpe.lower_bound(space, instance["means"], 0.5, 0.05, time_limit=None, feedback=feedback)
+    assert 0.94 <= blind.pulls / bound.pulls <= 1.005
 
 
 @settings(max_examples=40)
@@ -51,15 +55,15 @@ def test_the_floor_is_just_below_what_its_own_design_needs(problem, feedback):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("cpe.analysis.simplicity.survey.CELLS", 0)
         unlisted = cpe.lower_bound(space, means, 2, 0.1, time_limit=None, feedback=feedback)
-    assert (0.99 if unlisted.tight else 0.1) <= unlisted.pulls / listed.pulls <= need + 1e-5
+    assert (0.99 if unlisted.tight else 0.5) <= unlisted.pulls / listed.pulls <= need + 1e-5
     assert unlisted.tight or feedback == "total"
 
 
 def test_totals_of_flags_that_cannot_be_listed(unlisted):
     """With half of the flags on at random, each flag's effect has a variance of 4σ²/n."""
-    space = ArgmaxOnly(cpe.make_space("subsets", arms=range(8)))
-    bound = cpe.lower_bound(space, np.ones(8), 1, 0.05, time_limit=None, feedback="total")
-    assert 0.85 * 8 < bound.characteristic_time < 8
+    space = ArgmaxOnly(cpe.make_space("subsets", arms=range(30)))
+    bound = cpe.lower_bound(space, np.ones(30), 1, 0.05, time_limit=None, feedback="total")
+    assert 0.99 * 8 < bound.characteristic_time <= 8 + 1e-9
 
 
 @pytest.mark.parametrize("feedback", REFERENCE)
@@ -69,10 +73,9 @@ def test_a_floor_cut_short_is_still_a_floor(feedback, ticking, unlisted):
     *cut, full = (
         cpe.lower_bound(space, means, 1, 0.05, False, t, feedback=feedback) for t in limits
     )
-    most = full.pulls * greatest_need(full, space, means, 1, feedback)
     assert not cut[0].converged
     assert cut[-1].pulls > 0
-    assert all(bound.pulls <= most for bound in cut)
+    assert all(bound.pulls <= 1.01 * full.pulls for bound in cut)
 
 
 @pytest.mark.parametrize("feedback", REFERENCE)
@@ -83,8 +86,9 @@ def test_degenerate_problems(feedback):
     assert floor([{0}, {1}], [1, 1]).pulls == np.inf
     assert floor([{0}], [1, 1]).pulls == floor([{0}, {1}], [1, 0], sigma=0).pulls == 0
     against_nothing = floor([(), {0}], [-1, 5])
-    assert against_nothing.characteristic_time == pytest.approx(2, rel=0.01)
-    assert json.loads(against_nothing.to_json())["decisions"][0][0] == [0]
+    expected = 8 if feedback == "total" else 2
+    assert against_nothing.characteristic_time == pytest.approx(expected, rel=0.01)
+    assert [0] in [decision for decision, _ in json.loads(against_nothing.to_json())["decisions"]]
 
 
 def test_totals_of_too_many_arms_are_refused():
