@@ -23,6 +23,9 @@ from cpe.oracle import Oracle
 OVERSHOOTS = (1.05, 1.5, 3.0)
 """With totals, new rivals are sought this many times as far off as the known ones take over."""
 
+PATIENCE = 5
+"""The work ends after this many searches for rivals in a row that barely raise the floor."""
+
 LEADS = 16
 """The known rivals that such a search starts from."""
 
@@ -95,7 +98,9 @@ class _Allocation:
         listed = self._listed
         totals = RelaxedTotals(*problem) if listed is None else ListedTotals(*problem, listed)
         together = self._solve(totals, singles=False, rivals=True)
-        return replace(alone, converged=together.converged) if alone.time > together.time else together
+        return (
+            replace(alone, converged=together.converged) if alone.time > together.time else together
+        )
 
     def _solve(self, design: Design, singles: bool, rivals: bool) -> Floor:
         """Find the floor from the rivals, or from the arms within the tolerance, or from both."""
@@ -115,17 +120,26 @@ class _Allocation:
         with until(self._grace):
             balanced = known.balance(deadline.share(0.9))
             with until(deadline):
-                while not converged:
-                    check_time()
-                    added, complete = self._add_needy(known)
-                    converged = balanced and not added
-                    balanced = converged or known.balance(deadline)
+                complete, converged = self._alternate(known, balanced), True
         with np.errstate(over="ignore", under="ignore"):
             time = float((np.sqrt(design.floor) * self._sigma_unit / known.unit) ** 2)
         unknown = task.tolerance > 0 and np.isnan(self._costs).any()
         converged &= covered and not (deadline.passed or unknown)
         tight = converged and complete and task.tolerance == 0
         return Floor(time, design, None, converged, tight)
+
+    def _alternate(self, known: Rivals, balanced: bool) -> bool:
+        """Add rivals and balance them while that helps. Return whether none can need more."""
+        idle, floor = 0, 0.0
+        while idle < PATIENCE:
+            check_time()
+            added, complete = self._add_needy(known)
+            if balanced and not added:
+                return complete
+            balanced = known.balance(self._deadline)
+            risen = known.design.floor > floor * (1 + known.design.slack / 10)
+            idle, floor = (0, known.design.floor) if risen else (idle + 1, floor)
+        return False
 
     def _add_singles(self, known: Rivals) -> None:
         """Demand enough pulls of each arm on which good enough decisions differ."""
