@@ -15,22 +15,24 @@ from cpe.learners.common.cases import CaseLearner
 from cpe.learners.feedback import CaseValues
 from cpe.stats import Stats
 
-_FIRST_INTERVALS, _LATER_INTERVALS = 0.9, 0.5
-"""The part that the intervals take of the delta that is left."""
+_INTERVALS = 0.5
+"""The part of the delta that is left for the intervals. They depend on the order of the cases, but
+not on the rounds, so a successor with the same order needs no share of its own."""
 
 _EVEN_SHARE = 0.1
-_GROWTH = 0.15
+_GROWTH = 0.12
 _BORROWED_CASES = 10
-_DOUBT = 1.0
-"""A gap is planned for as if it were this many standard errors wider, in quadrature."""
+_BISECTIONS = 16
+_CLEAREST = 1e6
 
 
 class CaseDesign(CaseLearner):
     """Spend a fixed budget on shared cases, and drop the arms whose side is clearest.
 
-    The open arms of a list answer the same cases. An arm is dropped once changing its side costs
-    enough standard errors, and that number is as high as the rest of the budget allows. This is
-    a heuristic: it has no proven error bound. Under `Bounded`, the result's `gap_bound` is proven
+    The open arms of a list answer the same cases. An arm's clarity is what changing its side
+    would cost, in standard errors. Its share of the budget falls with the square of that, and with
+    its rank, as in successive rejects. It is dropped once it has had its share. This is a
+    heuristic: it has no proven error bound. Under `Bounded`, the result's `gap_bound` is proven
     all the same.
     """
 
@@ -38,9 +40,7 @@ class CaseDesign(CaseLearner):
 
     def start(self, problem: Problem) -> None:
         super().start(problem)
-        part = _LATER_INTERVALS if self.delta_spent else _FIRST_INTERVALS
-        share = max((1 - self.delta_spent) * part, np.finfo(float).tiny)
-        self.delta_spent += share
+        share = max((1 - self.delta_spent) * _INTERVALS, np.finfo(float).tiny)
         self.interval_threshold = float(-np.log(problem.delta) - np.log(share))
         self.left = float(problem.budget or 0)
         self.leader = self.dropped = np.zeros(problem.oracle.size, bool)
@@ -65,6 +65,9 @@ class CaseDesign(CaseLearner):
         self.stats = self.tally.stats
         self.left -= float((self.tally.drawn - drawn) @ self.problem.costs)
 
+    def refund(self, amount: float) -> None:
+        self.left += amount
+
     def best(self, seen: Stats) -> Mask:
         best = self.problem.oracle.good_decision(self._ranking(seen), *self._forcing())
         return self.leader if best is None else best
@@ -72,7 +75,6 @@ class CaseDesign(CaseLearner):
     def state(self) -> dict[str, Any]:
         return {
             "tally": self.tally.snapshot(),
-            "interval_threshold": self.interval_threshold,
             "left": self.left,
             "leader": self.leader,
             "dropped": self.dropped,
@@ -80,7 +82,7 @@ class CaseDesign(CaseLearner):
 
     def restore(self, state: Mapping[str, Any]) -> None:
         self.tally = self.tally.restored(state["tally"], self.stats)
-        self.interval_threshold, self.left = state["interval_threshold"], state["left"]
+        self.left = state["left"]
         self.leader, self.dropped = state["leader"], state["dropped"]
 
     def _forcing(self) -> tuple[Mask, Mask]:
@@ -105,16 +107,16 @@ class CaseDesign(CaseLearner):
         return np.where(np.isin(of_arm, order[np.cumsum(prices[order]) <= self.left]), able, 0.0)
 
     def _drop(self) -> None:
-        """Drop the arms that are already as clear as the budget can make all the others."""
+        """Drop the arms that have had their share of the budget."""
         arms = np.flatnonzero(~self.dropped)
         if not len(arms):
             return
         oracle, means = self.problem.oracle, self.tally.means * ~self.dropped
         inside, outside = oracle.value_bounds(means, *self._forcing())
         gaps = (means[self.leader].sum() - np.where(self.leader, outside, inside))[arms]
-        clarity = np.hypot(np.maximum(gaps, 0) / self._errors(arms), _DOUBT)
+        clarity = np.hypot(np.clip(gaps / self._errors(arms), 0, _CLEAREST), 1)
         clear = np.zeros_like(self.dropped)
-        clear[arms] = clarity >= self._affordable(arms, clarity)
+        clear[arms] = self._had_their_share(arms, clarity) | np.isinf(gaps)
         # An arm is no use without the other arms of its nearest rival.
         nearest = int(arms[clarity.argmin()])
         rival = oracle.argmax_flipping(means, self.leader, nearest, *self._forcing())
@@ -132,15 +134,17 @@ class CaseDesign(CaseLearner):
             off_zero(errors + (leading if len(leading) else errors).mean(), self.stats, 0)
         )
 
-    def _affordable(self, arms: Ints, clarity: Floats) -> float:
-        """Return the clarity to which the rest of the budget can bring all of `arms`."""
-        tally, costs = self.tally, self.problem.costs[arms]
-        drawn, room = np.maximum(tally.drawn[arms], 1), self._room(~self.dropped)[arms]
+    def _had_their_share(self, arms: Ints, clarity: Floats) -> Mask:
+        """Return those of `arms` that would get no more cases, if the rest were shared out now."""
+        drawn, room = self.tally.drawn[arms], self._room(~self.dropped)[arms]
+        costs = self.problem.costs[arms]
         if room @ costs <= self.left:
-            return np.inf
-        cases = drawn + np.maximum(tally.population[arms] - self.stats.counts[arms], 0)
-        levels = _DOUBT * 1.02 ** np.arange(1, 300)[:, None]
-        shrink = np.minimum(clarity / levels, 1) ** 2
-        needed = 1 / (1 / cases + (1 / drawn - 1 / cases) * shrink) - drawn
-        prices = np.minimum(needed, room) @ costs
-        return float(levels[min(int(np.searchsorted(prices, self.left)), len(levels) - 1), 0])
+            return np.zeros(len(arms), bool)
+        ranks = np.maximum(np.searchsorted(np.sort(clarity), clarity) + 1, 2)
+        shares = (clarity.min() / clarity) ** 2 / ranks
+        low, high = 0.0, np.log(((drawn + self.left / costs) / shares).max())
+        for _ in range(_BISECTIONS):
+            middle = (low + high) / 2
+            price = np.clip(np.exp(middle) * shares - drawn, 0, room) @ costs
+            low, high = (middle, high) if price <= self.left else (low, middle)
+        return np.asarray(np.exp(high) * shares <= drawn * (1 + _GROWTH / 2))

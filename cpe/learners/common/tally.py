@@ -77,7 +77,6 @@ class Tally:
         given_sums: The sum of those on cases that were not drawn at random.
         weights: The total of the rounds' weights.
         pooled: The mean of the rounds' estimates, by those weights.
-        surprises: The sum of squared distances of values from the guess made before each.
         recent: The last values of each arm, each at its case's position modulo the width.
     """
 
@@ -87,7 +86,6 @@ class Tally:
     given_sums: Floats
     weights: Floats
     pooled: Floats
-    surprises: Floats
     recent: Floats
 
     @classmethod
@@ -96,9 +94,7 @@ class Tally:
         assert problem.cases is not None, "the feedback is cases"
         size = problem.oracle.size
         zeros, recent = np.zeros(size), np.zeros((size, 0))
-        return cls(
-            problem.cases, problem.noise, Stats.empty(size), zeros, zeros, zeros, zeros, recent
-        )
+        return cls(problem.cases, problem.noise, Stats.empty(size), zeros, zeros, zeros, recent)
 
     def snapshot(self) -> dict[str, Any]:
         """Return the state as plain data. The keys are part of the file format."""
@@ -106,13 +102,12 @@ class Tally:
             "given_sums": self.given_sums,
             "weights": self.weights,
             "pooled": self.pooled,
-            "surprises": self.surprises,
             "recent": self.recent,
         }
 
     def restored(self, state: Mapping[str, Any], stats: Stats) -> Tally:
         """Return what `snapshot` described."""
-        totals = state["given_sums"], state["weights"], state["pooled"], state["surprises"]
+        totals = state["given_sums"], state["weights"], state["pooled"]
         return Tally(self.lists, self.noise, stats, *totals, state["recent"])
 
     @cached_property
@@ -187,7 +182,6 @@ class Tally:
         arms, values, size = taken.arms, taken.batch.values, len(self.sizes)
         stats, weights = self.stats + taken.batch, self.weights + taken.weights
         random = taken.positions >= self.given[arms]
-        misses = random * (values - self.guesses[arms])
         steps = (taken.estimates - self.pooled) * (taken.weights / np.maximum(weights, 1))
 
         width = min(int(np.clip(_RECENT_VALUES // size, *_RECENT_CASES)), int(stats.counts.max()))
@@ -200,7 +194,6 @@ class Tally:
             given_sums=self.given_sums + np.bincount(arms, ~random * values, size),
             weights=weights,
             pooled=self.pooled + steps,
-            surprises=self.surprises + np.bincount(arms, misses**2, size),
             recent=recent,
         )
 
@@ -217,7 +210,9 @@ class Tally:
         if self.bounded:
             spans = np.maximum(self.ends[1] - self.ends[0], FAINTEST)
             needed = threshold + np.log(2 * len(_AT_RISK) * len(spans))
-            losses = curvature(_AT_RISK) * _AT_RISK * (self.surprises / spans**2)
+            # This bounds the squared distances of the values from the mean of those before each.
+            surprises = self.stats.squares / spans**2 + 0.25 + np.log(np.maximum(self.drawn, 1))
+            losses = curvature(_AT_RISK) * _AT_RISK * surprises
             radii = spans * (needed / _AT_RISK + losses).min(axis=0) / np.maximum(self.weights, 1)
             centres = self.pooled
         else:
@@ -240,15 +235,17 @@ class Tally:
         present = np.arange(values.shape[1]) < filled
         return np.asarray(present * (values - values.sum(axis=1, keepdims=True) / filled))
 
-    def drops(self, leader: Mask) -> Floats:
-        """Return how far each next value can fall short of its guess, from the leader's side.
+    @cached_property
+    def leeways(self) -> tuple[Floats, Floats]:
+        """How far each next value can be below its guess, and how far above.
 
-        With no known range, it is the furthest that any arm has strayed.
+        With no known range, both follow from the furthest that any arm has strayed.
         """
-        if not self.bounded:
-            strayed = np.abs(self.deviations(np.arange(len(leader)))).max()
-            return np.full(len(leader), _BEYOND_SEEN * strayed)
-        return np.where(leader, self.guesses - self.ends[0], self.ends[1] - self.guesses)
+        if self.bounded:
+            return self.guesses - self.ends[0], self.ends[1] - self.guesses
+        strayed = np.abs(self.deviations(np.arange(len(self.sizes)))).max()
+        far = np.full(len(self.sizes), _BEYOND_SEEN * strayed)
+        return far, far
 
     def reaches(self, contrasts: Floats, drops: Floats) -> Floats:
         """Return how far sums and differences of arms can fall short of their guesses.
@@ -259,7 +256,7 @@ class Tally:
         if self.bounded:
             return drops
         strayed = np.abs(contrasts).max(axis=1)
-        varied = strayed > _ROUNDING * np.abs(self.recent).max()
+        varied = strayed > _ROUNDING * (np.abs(self.guesses).max() + self.leeways[0][0])
         return np.where(varied, _BEYOND_SEEN * strayed, drops)
 
     def own_variances(self, arms: Ints, paired: Mask) -> Floats:

@@ -58,7 +58,7 @@ class Bets:
         self.tally, self.rivals, self.taken = tally, rivals, taken
         self.known = tally.stats.counts + taken.batch.counts == tally.population
         betting, alone = ~rivals.settled & ~self.known, (layout.most == 1)[layout.of_arm]
-        self.drops, self.flips = tally.drops(rivals.leader), rivals.flips
+        self.drops, self.flips = np.where(rivals.leader, *tally.leeways), rivals.flips
         self.variances, self.limit = np.zeros(len(self.flips)), np.inf
 
         self.pairs = np.flatnonzero(betting & alone)

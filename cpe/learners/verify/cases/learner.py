@@ -24,7 +24,7 @@ from cpe.learners.verify.ledger import Ledger
 from cpe.learners.verify.quadratic import QuadraticCertificate, QuadraticLedger
 from cpe.stats import Stats
 
-_INTERVALS, _DUELS, _RACES_BESIDE_A_LEDGER = 0.02, 0.4, 0.5
+_INTERVALS, _DUELS, _RACES, _RACES_BESIDE_A_LEDGER = 0.01, 0.4, 0.99, 0.5
 """The part that each test takes of the delta that is left."""
 
 # No guarantee depends on the constants below.
@@ -57,7 +57,7 @@ class CaseVerify(CaseLearner, Verify):
         self.duels: Duels | None = None
         self.ledgers = 0
         if layout.single.all() and layout.matroid:
-            part = _RACES_BESIDE_A_LEDGER if self._pools_tolerance() else ONLY_LEDGER
+            part = _RACES_BESIDE_A_LEDGER if self._pools_tolerance() else _RACES
             self.races = Races.open(self.tally, self._spend(part))
         elif any(len(members) > 1 for members in layout.members) and layout.matroid:
             self.duels = Duels.open(layout, self._spend(_DUELS))
@@ -182,7 +182,7 @@ class CaseVerify(CaseLearner, Verify):
         variances = np.zeros(len(tally.sizes))
         variances[arms] = tally.own_variances(arms, layout.least == layout.most)
         if tally.bounded:
-            variances += tally.drops(self.rivals.leader) ** 2 / self.stats.counts
+            variances += np.where(self.rivals.leader, *tally.leeways) ** 2 / self.stats.counts
         return off_zero(variances * tally.unseen, self.stats, self.problem.tolerance)
 
     def _planner(self) -> Planner:
@@ -238,12 +238,12 @@ class CaseVerify(CaseLearner, Verify):
 
     def _race(self, races: Races, before: Tally, taken: Round) -> None:
         allowance = 0.0 if self._keeps_ledger() else self._allowance()
-        self.races = races = races.after(self.layout, before, taken, allowance)
-        beaten = races.refuted(0.0) | (self._leeway(self.stats) < 0)
+        self.races, beaten, outrun = races.after(self.layout, before, taken, allowance)
         others = ~self.rivals.leader
-        self._close(others & races.refuted(allowance), self.proven | (others & beaten))
+        proven = self.proven | (others & (beaten | (self._excess(self.stats) < 0)))
+        self._close(others & outrun, proven)
 
-    def _leeway(self, seen: Stats) -> Floats:
+    def _excess(self, seen: Stats) -> Floats:
         """Return how far each arm can be above the leader's arm of its list, by the intervals."""
         low, high = self.intervals(seen)
         leading = np.zeros(len(self.layout.members))
@@ -255,7 +255,7 @@ class CaseVerify(CaseLearner, Verify):
         leader = self.rivals.leader
         if self.races is None or not leader.any():
             return np.inf
-        gaps = np.minimum(self.races.allowances(), self._leeway(seen))
+        gaps = np.minimum(self.races.allowances(), self._excess(seen))
         return float(self.layout.largest(np.where(leader | self.proven, 0, gaps))[leader].sum())
 
     def _duel(self, duels: Duels, before: Tally, taken: Round) -> None:

@@ -10,22 +10,10 @@ import numpy as np
 
 from cpe.arrays import Floats, Ints, Mask
 from cpe.learners.common.cases import Layout
-from cpe.learners.common.tally import FAINTEST, Round, Tally
+from cpe.learners.common.tally import Round, Tally
+from cpe.learners.verify.cases.blends import Blends, starting_capitals
 from cpe.learners.verify.cases.losses import losses
 from cpe.learners.verify.ledger import log_total
-
-# No guarantee depends on the constants below.
-_EDGES = 1.2 * 0.5 ** np.arange(12)
-"""The gap that each bettor plays for, in standard deviations of one case's difference."""
-
-_LIKELY_EDGE, _EDGE_SPREAD = 0.2, 1.0
-_FINEST = 1.5
-"""No capital goes to gaps under this many standard errors of the whole list."""
-
-_MOST_AT_RISK = 0.9
-_PACEMAKERS = 32
-_DOUBT = 1.0
-_IMAGINED = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,10 +35,7 @@ class Races:
     @classmethod
     def open(cls, tally: Tally, threshold: float) -> Races:
         """Return races with no bet yet, which share the level exp(-`threshold`) evenly."""
-        edges = _EDGES[:, None]
-        odds = (edges / _LIKELY_EDGE) ** _EDGE_SPREAD
-        shares = odds / (1 + odds) ** 2 / (1 + (_FINEST**2 / edges**2 / tally.population) ** 2)
-        capitals = np.log(shares / shares.sum(axis=0))
+        capitals = np.log(starting_capitals(tally.population))
         threshold += float(np.log(len(np.unique(tally.lists.of_arm))))
         return cls(capitals, np.zeros_like(capitals), np.zeros(len(tally.sizes), bool), threshold)
 
@@ -73,27 +58,38 @@ class Races:
         same = layout.count(leader & self.leader) > 0
         return replace(self, backing=self.backing * same, leader=leader)
 
-    def after(self, layout: Layout, tally: Tally, taken: Round, allowance: float) -> Races:
-        """Return the races after a round, whose bets are made from `tally` and the leader alone."""
-        capitals, backing = self.capitals.copy(), self.backing.copy()
-        falls, rises = (
-            tally.drops(np.ones_like(self.leader)),
-            tally.drops(np.zeros_like(self.leader)),
-        )
-        for arms in _fields(layout, taken.batch.counts > 0):
-            field = _Field(tally, arms, self.leader[arms], allowance)
-            bets, centres = field.bets(falls[arms], rises[arms])
-            misses = field.against(taken.block(arms)) - centres[:, None]
-            stakes = bets * taken.weights[arms]
-            capitals[:, arms] += stakes * field.against(taken.estimates[arms])
-            capitals[:, arms] -= [losses(bet[:, None] * misses).sum(axis=1) for bet in bets]
-            backing[:, arms] += stakes * field.on_leader
-        return replace(self, capitals=capitals, backing=backing)
+    def after(
+        self, layout: Layout, tally: Tally, taken: Round, allowance: float
+    ) -> tuple[Races, Mask, Mask]:
+        """Bet on each case of a round, from what `tally` knew before it and the earlier cases.
 
-    def refuted(self, allowance: float) -> Mask:
-        """Return the arms that are not the best of their list, or else are near the leader's."""
-        evidence = log_total((self.capitals + allowance * self.backing).T)
-        return np.asarray(evidence >= self.threshold)
+        Returns:
+            The races, the arms that were refuted after some case, and those that were refuted
+            with the allowance.
+        """
+        capitals, backing = self.capitals.copy(), self.backing.copy()
+        beaten, outrun = np.zeros((2, len(self.leader)), bool)
+        for blends in self._blends(layout, tally, taken.batch.counts > 0, allowance):
+            arms, some = blends.arms, blends.arms[0]
+            differences = blends.against(taken.block(arms))
+            seen = tally.stats.counts[some] + np.arange(differences.shape[1])
+            unseen = 1 - seen / tally.population[some]
+            sums = blends.against(tally.stats.sums[arms])[:, None] + differences.cumsum(axis=1)
+            # What each difference averages if the arm and its blend have the same mean.
+            even = (differences - sums) / (tally.population[some] - seen)
+            rates = blends.on_leader[:, None] / unseen
+            centres, limits = blends.limits(even - allowance * rates)
+            evidence = np.zeros((2, *differences.shape))
+            for bettor, size in enumerate(blends.sizes()):
+                bets = np.minimum(size[:, None] / unseen, limits)
+                gains = bets * (differences - even) - losses(bets * (differences - centres))
+                capital = capitals[bettor, arms, None] + gains.cumsum(axis=1)
+                backed = backing[bettor, arms, None] + (bets * rates).cumsum(axis=1)
+                capitals[bettor, arms], backing[bettor, arms] = capital[:, -1], backed[:, -1]
+                logs = np.array([capital, capital + allowance * backed]) - self.threshold
+                evidence += np.exp(np.minimum(logs, 0))
+            beaten[arms], outrun[arms] = evidence.max(axis=2) >= 1
+        return replace(self, capitals=capitals, backing=backing), beaten, outrun
 
     def allowances(self) -> Floats:
         """Return for each arm an allowance that would refute it."""
@@ -105,69 +101,21 @@ class Races:
     def further_pulls(self, layout: Layout, tally: Tally, racing: Mask, allowance: float) -> float:
         """Return a guess at the pulls that the arms `racing` still need."""
         lacking = self.threshold - log_total((self.capitals + allowance * self.backing).T)
-        total = 0.0
-        for arms in _fields(layout, racing & (tally.stats.counts < tally.sizes)):
-            field, some = _Field(tally, arms, self.leader[arms], allowance), arms[0]
-            least = field.variances * tally.unseen[some] / max(tally.drawn[some], 1)
-            gaps = np.maximum(field.against(field.means) ** 2, least)
-            worth = 2 * np.maximum(lacking[arms], 1) * field.variances / gaps
-            room = tally.sizes[some] - tally.stats.counts[some]
-            pulls = 1 / (1 / (worth * tally.unseen[some] ** 2) + (not tally.lists.sampled) / room)
-            pulls = np.minimum(pulls, room)[~self.leader[arms]]
+        room, total = tally.sizes - tally.stats.counts, 0.0
+        for blends in self._blends(layout, tally, racing & (room > 0), allowance):
+            arms, some = blends.arms, blends.arms[0]
+            worth = 2 * np.maximum(lacking[arms], 1) * tally.unseen[some] ** 2
+            worth /= np.maximum(blends.edges**2, tally.unseen[some] / max(tally.drawn[some], 1))
+            pulls = worth / (1 + worth / (tally.population[some] * tally.unseen[some]))
+            pulls = np.minimum(pulls, room[some])[~self.leader[arms]]
             total += pulls.sum() + pulls.max()
         return total
 
-
-class _Field:
-    """The open arms of one list, each with the blend of better arms that it is measured against.
-
-    A blend is steadier than one arm. If each arm has noise of its own, the best blend weighs
-    the others by how far they are above the mean of the arm and those that take part.
-    """
-
-    def __init__(self, tally: Tally, arms: Ints, leader: Mask, allowance: float) -> None:
-        self.tally, self.arms = tally, arms
-        self.means = means = tally.means[arms] + allowance * leader
-        deviations, filled = tally.deviations(arms), tally.filled(arms[:1])[0]
-        self.best = best = np.argsort(-means - 1e300 * leader, kind="stable")[:_PACEMAKERS]
-        own = ((deviations - deviations[best].mean(axis=0)) ** 2).mean()
-        doubt = _DOUBT * np.sqrt(own * tally.unseen[arms[0]] / max(tally.drawn[arms[0]], 1))
-        heights = np.sort(means[best])[::-1]
-        levels = (means[:, None] + np.cumsum(heights)) / np.arange(2, len(best) + 2)
-        shares = np.maximum(means[best] - levels.max(axis=1)[:, None] + doubt, 0)
-        shares[best, np.arange(len(best))] = 0
-        totals = shares.sum(axis=1, keepdims=True)
-        self.shares = shares / np.maximum(totals, FAINTEST)
-        self.betting = (totals[:, 0] > FAINTEST) & (self.against(means) > 0)
-        self.on_leader = self.shares @ leader[best]
-        self.contrasts = self.against(deviations)
-        spans = tally.ends[1][arms] - tally.ends[0][arms] if tally.bounded else 0.0
-        squares = (self.contrasts**2).sum(axis=1) + _IMAGINED * spans**2
-        self.variances = np.maximum(squares / filled, FAINTEST**2)
-
-    def against(self, values: Floats) -> Floats:
-        """Return each arm's blend of `values`, less its own."""
-        values = values - values[self.best[0]]
-        return np.asarray(self.shares @ values[self.best] - values)
-
-    def bets(self, falls: Floats, rises: Floats) -> tuple[Floats, Floats]:
-        """Return each bettor's bet on a case, by arm, and the difference that it bets against.
-
-        Args:
-            falls: How far each arm's next value can be below its guess.
-            rises: How far above.
-        """
-        tally, arms = self.tally, self.arms
-        unseen, guesses = tally.unseen[arms[0]], self.against(tally.guesses[arms])
-        reaches = tally.reaches(self.contrasts, self.shares @ falls[self.best] + rises)
-        # What the next difference would average, if the arm were as good as its blend.
-        shortfall = np.clip(self.against(self.means) / unseen, 0, 0.9 * reaches)
-        limits = _MOST_AT_RISK / np.maximum(reaches - shortfall, FAINTEST)
-        bets = np.minimum(_EDGES[:, None] / np.sqrt(self.variances) / unseen, limits)
-        return bets * (self.betting & (reaches > 0)), guesses - shortfall
-
-
-def _fields(layout: Layout, racing: Mask) -> Iterator[Ints]:
-    """Yield the arms of `racing` in each list that has two or more."""
-    for at in np.unique(layout.of_arm[racing & (layout.count(racing) > 1)]).tolist():
-        yield layout.members[at][racing[layout.members[at]]]
+    def _blends(
+        self, layout: Layout, tally: Tally, racing: Mask, allowance: float
+    ) -> Iterator[Blends]:
+        """Yield the blends for each list that has two or more arms of `racing`."""
+        for at in np.unique(layout.of_arm[racing & (layout.count(racing) > 1)]).tolist():
+            members = layout.members[at]
+            arms: Ints = members[racing[members]]
+            yield Blends(tally, arms, self.leader[arms], allowance, tally.means[members].var())
