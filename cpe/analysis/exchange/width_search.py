@@ -34,6 +34,8 @@ def bound_width(
         known: Bounds from an earlier try.
     """
     oracle, bounds = survey.oracle, _Bounds(*(known or (0, survey.oracle.size)))
+    if bounds.low == bounds.high:
+        return bounds.low, bounds.high
     own = None
     with until(grace):
         if (width := oracle.width()) is not None:

@@ -145,9 +145,9 @@ def _check_totals(sigmas: Floats, objective: Objective) -> None:
         )
     if len(np.unique(sigmas)) > 1:
         raise InputError("with feedback='total', sigma is the noise of a total; give one number")
-    if len(np.unique(objective.weights)) > 1:
+    if (objective.weights != 1).any():
         raise InputError(
-            "a total does not tell its arms apart, so they cannot have different weights; "
+            "a total does not tell its arms apart, so they cannot have weights; "
             "measure the weighted total, or use feedback='decision'"
         )
 

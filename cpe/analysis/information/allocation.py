@@ -23,7 +23,7 @@ from cpe.oracle import Oracle
 OVERSHOOTS = (1.05, 1.5, 3.0)
 """With totals, new rivals are sought this many times as far off as the known ones take over."""
 
-PATIENCE = 5
+PATIENCE = 10
 """The work ends after this many searches for rivals in a row that barely raise the floor."""
 
 LEADS = 16
@@ -137,7 +137,7 @@ class _Allocation:
             if balanced and not added:
                 return complete
             balanced = known.balance(self._deadline)
-            risen = known.design.floor > floor * (1 + known.design.slack / 10)
+            risen = known.design.floor > floor * (1 + known.design.slack / 100)
             idle, floor = (0, known.design.floor) if risen else (idle + 1, floor)
         return False
 

@@ -37,6 +37,9 @@ class Schedule:
     def run(self) -> None:
         """Work until all is exact, or the time is up."""
         means, deadline, width_is_final = self._means, self._deadline, False
+        with until(self._grace.share(1 / 2)):
+            if (width := self._oracle.width()) is not None:
+                self.width = width, width
         if exact := closed_form(self._oracle, means, self._grace):
             self.bracket = exact
         elif listing := self._survey.listing_if_better(deadline):

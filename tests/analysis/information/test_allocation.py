@@ -126,7 +126,7 @@ def test_weights_scale_the_noise_too():
     [
         ({"feedback": "cases"}, "'arm', 'decision' or 'total'"),
         ({"feedback": "total", "sigma": [1, 2]}, "give one number"),
-        ({"feedback": "total", "weights": [1, 2]}, "different weights"),
+        ({"feedback": "total", "weights": [1, 2]}, "cannot have weights"),
         ({"tolerance": math.nan}, "tolerance must be"),
     ],
 )
