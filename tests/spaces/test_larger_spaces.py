@@ -9,7 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
 
+import cpe
 from cpe import derived
+from cpe.deadlines import Deadline
 from cpe_spaces import (
     Assignment,
     Enumerated,
@@ -18,7 +20,8 @@ from cpe_spaces import (
     SpanningTrees,
     enumerated,
 )
-from cpe_spaces.common import moves, transport
+from cpe_spaces.common import long_paths, moves, transport
+from cpe_spaces.matching import blossom
 from cpe_spaces.spanning_tree import forests
 from tests import brute
 from tests.spaces import families
@@ -185,6 +188,46 @@ def test_width_and_independence_of_a_large_assignment():
     assert space.width() == 100
     assert space.split(same.ravel(), turned.ravel()).sum() == 100
     assert space.split(same.ravel(), same[::-1].ravel()).sum() == 4
+
+
+@pytest.mark.parametrize("largest", [False, True])
+def test_a_matching_solved_by_regions_is_as_good_as_one_solved_whole(largest, monkeypatch):
+    rng, queries, rounds = np.random.default_rng(0), [], []
+    for seed in range(40):
+        graph = nx.random_geometric_graph(90, 0.14 + seed / 400, seed=seed)
+        space = Matching(list(graph.edges), largest=largest)
+        for weights in (rng.random(len(space.arms)) - 0.2, rng.integers(1, 20, len(space.arms))):
+            forced = rng.random(len(weights)) < 0.05
+            some = space.argmax(rng.random(len(weights)))
+            query = weights, forced & some, forced & ~some
+            queries.append((space, query, space.argmax_forced(*query)))
+    within = blossom._within
+    monkeypatch.setattr(blossom, "_within", lambda *given: rounds.append(1) or within(*given))
+    for name, value in {"_BATCH_NODES": 40, "_LARGE_NODES": 10, "_LEAST_GROWTH": 0}.items():
+        monkeypatch.setattr(blossom, name, value)
+    for space, query, whole in queries:
+        best = space.argmax_forced(*query)
+        assert space.contains(best) and derived.respects(best, *query[1:])
+        assert query[0] @ best == pytest.approx(query[0] @ whole, rel=1e-13)
+    assert len(rounds) > len(queries)
+
+
+def test_the_width_of_a_sparse_network_s_matchings_is_bounded_closely(reference_data):
+    graph = cpe.read_graph(reference_data("Kdl.gml"))
+    tails, heads = (np.array([graph.nodes.index(e[end]) for e in graph.edges]) for end in (0, 1))
+    high = long_paths.most_edges(len(graph.nodes), tails, heads)
+    low = long_paths.long_path(len(graph.nodes), tails, heads, high, Deadline(None))
+    assert low <= high <= 1.5 * low
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_longest_path_lies_between_its_bounds(seed):
+    graph = nx.connected_watts_strogatz_graph(11, 2, 0.5, seed=seed)
+    graph.add_edges_from(nx.gnm_random_graph(11, seed % 5, seed=seed).edges)
+    paths = (path for node in graph for path in nx.all_simple_paths(graph, node, set(graph)))
+    longest, ends = max(map(len, paths)) - 1, np.array(graph.edges).T
+    assert long_paths.long_path(11, *ends, 11, Deadline(None)) <= longest
+    assert longest <= long_paths.most_edges(11, *ends)
 
 
 def test_the_width_of_a_tree_s_matchings_is_its_diameter():

@@ -21,6 +21,7 @@ ROUNDING = 2.0**-30
 _PASSES = 3
 _MOST_STEPS = 40
 _LARGEST_MULTIPLIER = 1e100
+_DIVE_NODES = 2
 _NODES_BEFORE_SOLVER = 32
 _NODES_BEFORE_WEAK_SOLVER = 512  # CP-SAT is slow on a model that is not linear
 
@@ -79,8 +80,15 @@ class Search:
             ):
                 bounds = self._sides(root)
                 return solver.best_within(bounds, self._weights, include, exclude, self.known)
-            children = filter(None, [self._relax(*forcing) for forcing in self._branches(node)])
-            pending += sorted(children, key=lambda child: child.top)
+            pending += self._children(node)
+        return self.known
+
+    def good(self, include: Mask, exclude: Mask) -> Mask | None:
+        """Return the best decision that one dive from the root meets, or None."""
+        node = self._relax(include, exclude)
+        for _ in range(_DIVE_NODES):
+            if node is not None and node.top > self._total:
+                node = next(reversed(self._children(node)), None)
         return self.known
 
     def bounds(self, include: Mask, exclude: Mask) -> tuple[Floats, Floats]:
@@ -97,6 +105,11 @@ class Search:
         query = node.tilted.copy(), node.include.copy(), node.exclude.copy()
         inside, outside = self._base.value_bounds(*query)
         return np.add(inside, node.constant), np.add(outside, node.constant)
+
+    def _children(self, node: _Node) -> list[_Node]:
+        """Return the parts of a node, with the most promising one last."""
+        children = [self._relax(*forcing) for forcing in self._branches(node)]
+        return sorted(filter(None, children), key=lambda child: child.top)
 
     def _branches(self, node: _Node) -> list[tuple[Mask, Mask]]:
         """Fix the arms whose other side cannot win, and then split on one that is in doubt."""

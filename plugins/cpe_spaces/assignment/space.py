@@ -9,6 +9,7 @@ import numpy as np
 
 import cpe
 from cpe import Floats, Ints, Mask
+from cpe.deadlines import Deadline
 from cpe_spaces.assignment.structure import seatings, swappable_chain
 from cpe_spaces.common.alternation import alternation_bounds, widest_found
 from cpe_spaces.common.arguments import check_count, check_flag, check_list
@@ -87,13 +88,14 @@ class Assignment(BuiltInSpace):
 
     def width_bounds(self, time_limit: float) -> tuple[int, int]:
         """Bound the longest chain of moves, by search, and at capacity 1 by CP-SAT."""
+        deadline = Deadline(time_limit)
         problem, high = self._table, self._longest_chain()
         if self._complete or high == 0:
             return high, high
         if problem.room.max() > 1:
-            return widest_found(self, high, time_limit), high
+            return widest_found(self, high, deadline), high
         heads = problem.height + problem.columns
-        return alternation_bounds(self, problem.rows, heads, high, time_limit, sided=True)
+        return alternation_bounds(self, problem.rows, heads, (0, high), deadline, sided=True)
 
     def split(self, first: Mask, second: Mask) -> Mask:
         """Follow one row's move to the moves that it makes necessary."""

@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import time
-
 import numpy as np
 
 import cpe
 from cpe import Ints, sat
+from cpe.deadlines import Deadline
+from cpe_spaces.common.long_paths import most_edges
 
 _SEARCH_PAIRS = 300
 _SEARCH_SHARE = 0.3
 _SOLVER_ARMS_PER_SECOND = 2_000
 
 
-def widest_found(space: cpe.DecisionSpace, enough: int, time_limit: float) -> int:
+def widest_found(space: cpe.DecisionSpace, enough: int, deadline: Deadline) -> int:
     """Return the largest indivisible exchange between some random decisions: a lower bound."""
-    deadline = time.monotonic() + time_limit
     random = np.random.default_rng(0)
     nothing = np.zeros(len(space.arms), bool)
     first, widest = space.argmax_forced(random.normal(size=len(nothing)), nothing, nothing), 0
@@ -33,13 +32,13 @@ def widest_found(space: cpe.DecisionSpace, enough: int, time_limit: float) -> in
                 part = smaller
             widest = max(widest, int(part.sum()))
             first = first ^ part
-            if widest >= enough or time.monotonic() > deadline:
+            if widest >= enough or deadline.passed:
                 return widest
     return widest
 
 
 def alternation_bounds(
-    space: cpe.DecisionSpace, tails: Ints, heads: Ints, high: int, time_limit: float, sided: bool
+    space: cpe.DecisionSpace, tails: Ints, heads: Ints, known: tuple[int, int], deadline: Deadline, sided: bool
 ) -> tuple[int, int]:
     """Bound the width of a space of matchings, by search and then by CP-SAT.
 
@@ -47,13 +46,15 @@ def alternation_bounds(
         space: The space. Each of its arms is an edge.
         tails: Each edge's first node.
         heads: Its second node.
-        high: A known upper bound.
-        time_limit: Seconds.
+        known: Bounds to start from. A lower one of 0 asks for a search of random decisions.
+        deadline: When to stop.
         sided: Whether no node is both a tail and a head.
     """
-    deadline = time.monotonic() + time_limit
-    low = widest_found(space, high, _SEARCH_SHARE * time_limit)
-    if low == high or len(tails) > _SOLVER_ARMS_PER_SECOND * time_limit:
+    links = tails != heads
+    size = int(max(tails.max(), heads.max())) + 1
+    high = min(known[1], most_edges(size, tails[links], heads[links]))
+    low = known[0] or widest_found(space, high, deadline.share(_SEARCH_SHARE))
+    if low == high or len(tails) > _SOLVER_ARMS_PER_SECOND * deadline.left:
         return low, high
     model = sat.new_model()
     first, second = ({arm: model.new_bool_var("") for arm in space.arms} for _ in range(2))
@@ -79,7 +80,7 @@ def alternation_bounds(
     model.add_circuit(arcs)
     model.add_linear_constraint(sum(steps), low + 1, high)
     model.maximize(sum(steps))
-    status, solver = sat.solve(model, deadline - time.monotonic(), linearization_level=2)
+    status, solver = sat.solve(model, deadline.left, linearization_level=2)
     if status == "INFEASIBLE":
         return low, low
     if status == "UNKNOWN":

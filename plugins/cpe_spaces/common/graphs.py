@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -70,17 +72,19 @@ def parse_graph(edges: Any, nodes: Any = None, directed: bool = False) -> Graph:
     elif all(hasattr(edges, part) for part in ("edges", "nodes", "directed")):
         directed = directed or edges.directed
         edges, nodes = edges.edges, edges.nodes if nodes is None else nodes
-    labels = [_edge(edge) for edge in check_list(edges, "edges", "[('a', 'b'), ('b', 'c')]")]
-    ends = [node for edge in labels for node in edge[:2]]
+    labels = _labels(check_list(edges, "edges", "[('a', 'b'), ('b', 'c')]"))
+    ends = list(chain.from_iterable(map(itemgetter(0, 1), labels)))
     listed = ends if nodes is None else map(cpe.as_label, check_list(nodes, "nodes", "['a', 'b']"))
     known = cpe.Arms(dict.fromkeys(listed))
-    if unknown := [node for node in dict.fromkeys(ends) if node not in known.positions]:
+    try:
+        numbers = np.fromiter(map(known.positions.__getitem__, ends), np.int64, len(ends))
+    except KeyError:
+        unknown = [node for node in dict.fromkeys(ends) if node not in known.positions]
         raise cpe.InputError(
             f"the edges use {cpe.name_some(unknown)}, which nodes lacks; list every node or none"
-        )
-    numbers = np.array([known.positions[node] for node in ends], np.int64)
+        ) from None
     tails, heads = numbers[::2].copy(), numbers[1::2].copy()
-    _refuse_repeats(labels, tails.tolist(), heads.tolist(), directed)
+    _refuse_repeats(labels, tails, heads, directed)
     return Graph(cpe.Arms(labels), known, tails, heads, directed)
 
 
@@ -99,6 +103,14 @@ def describe_edges(edges: list[tuple[Any, ...]], link: str) -> str:
     return ", ".join(shown) or "no edge"
 
 
+def _labels(edges: list[Any]) -> list[tuple[Any, ...]]:
+    """Check the edges. Tuples of plain text and whole numbers are labels as they stand."""
+    shaped = set(map(type, edges)) == {tuple} and set(map(len, edges)) <= {2, 3}
+    if shaped and set(map(type, chain.from_iterable(edges))) <= {str, int}:
+        return edges
+    return [_edge(edge) for edge in edges]
+
+
 def _edge(edge: Any) -> tuple[Any, ...]:
     if not isinstance(edge, tuple | list | np.ndarray) or len(edge) not in (2, 3):
         raise cpe.InputError(f"an edge is (u, v), or (u, v, key) for parallel links; got {edge!r}")
@@ -108,11 +120,16 @@ def _edge(edge: Any) -> tuple[Any, ...]:
 
 
 def _refuse_repeats(
-    edges: list[tuple[Any, ...]], tails: list[int], heads: list[int], directed: bool
+    edges: list[tuple[Any, ...]], tails: cpe.Ints, heads: cpe.Ints, directed: bool
 ) -> None:
+    if not directed:
+        tails, heads = np.minimum(tails, heads), np.maximum(tails, heads)
+    pairs = tails * (heads.max(initial=0) + 1) + heads
+    _, pair, counts = np.unique(pairs, return_inverse=True, return_counts=True)
     seen: dict[tuple[Any, ...], tuple[Any, ...]] = {}
-    for edge, tail, head in zip(edges, tails, heads, strict=True):
-        link = (tail, head, *edge[2:]) if directed or tail < head else (head, tail, *edge[2:])
+    for at in np.flatnonzero(counts[pair] > 1).tolist():
+        edge = edges[at]
+        link = (pair[at], *edge[2:])
         if link in seen:
             first = seen[link]
             also = "" if first == edge else f", also as {edge!r}"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -10,17 +9,17 @@ import numpy as np
 
 import cpe
 from cpe import Floats, Ints, Mask
-from cpe.deadlines import check_time
+from cpe.deadlines import Deadline
 from cpe_spaces.common.alternation import alternation_bounds
 from cpe_spaces.common.arguments import check_flag
 from cpe_spaces.common.base import BuiltInSpace
 from cpe_spaces.common.graphs import components, describe_edges, parse_graph
+from cpe_spaces.common.long_paths import long_path
 from cpe_spaces.common.precision import without_offset
 from cpe_spaces.matching.bipartite import as_placement
+from cpe_spaces.matching.blossom import Edges, best_matching
 
-_BLOSSOM_BITS = 96  # rustworkx works in 128-bit integers
-_LONG_EDGES = 1_000  # a solve cannot be stopped, so a long one must not start too late
-_CELLS_PER_EDGE = 6  # a graph this dense loads faster from a matrix
+_SEARCH_SHARE = 0.6
 
 
 class Matching(BuiltInSpace):
@@ -101,7 +100,7 @@ class Matching(BuiltInSpace):
         """Bound the longest alternating path or cycle, by search and by CP-SAT."""
         if (width := self.width()) is not None:
             return width, width
-        varying = self.varying()
+        deadline, varying = Deadline(time_limit), self.varying()
         if not varying.any():
             return 0, 0
         tails, heads = self._graph.tails, self._graph.heads
@@ -110,7 +109,11 @@ class Matching(BuiltInSpace):
         nodes = np.bincount(part)
         edges = np.bincount(part[tails[varying]], minlength=len(nodes))
         high = int(np.minimum(nodes - nodes % 2, edges).max())
-        return alternation_bounds(self, tails, heads, high, time_limit, sided=False)
+        low, main = 0, varying & (part[tails] == nodes.argmax())
+        if not self._full:  # every path is then an alternating one
+            search = deadline.share(_SEARCH_SHARE)
+            low = long_path(len(part), tails[main], heads[main], int(nodes.max()) - 1, search)
+        return alternation_bounds(self, tails, heads, (low, high), deadline, sided=False)
 
     def split(self, first: Mask, second: Mask) -> Mask:
         """Return one connected part of the difference: an alternating path or cycle."""
@@ -155,7 +158,8 @@ class Matching(BuiltInSpace):
             if degrees.max() > 1:
                 return None
             usable &= degrees[self._graph.tails] + degrees[self._graph.heads] == 0
-        best = include | self._blossom(weights, usable if self._full else usable & (weights > 0))
+        wanted = self._size - int(np.count_nonzero(include)) if self._full else 0
+        best = include | self._blossom(weights, usable if wanted else usable & (weights > 0), wanted)
         return None if np.count_nonzero(best) < self._size else best
 
     def _flip_costs(self, weights: Floats, include: Mask, exclude: Mask) -> Floats | None:
@@ -173,34 +177,17 @@ class Matching(BuiltInSpace):
         ends = np.concatenate([self._graph.tails[mask], self._graph.heads[mask]])
         return np.bincount(ends, minlength=len(self.nodes))
 
-    def _blossom(self, weights: Floats, usable: Mask) -> Mask:
-        """Return a best matching of the usable edges; a best of the largest if sizes are fixed."""
-        import rustworkx
-
+    def _blossom(self, weights: Floats, usable: Mask, count: int) -> Mask:
+        """Return a best matching of the usable edges, with `count` of them unless that is 0."""
         edges = usable.nonzero()[0]
         if not len(edges):
             return self._nothing.copy()
-        if len(edges) > _LONG_EDGES:
-            check_time()
         if self._neighbours < np.count_nonzero(self._links):
             edges = edges[np.argsort(-weights[edges])]
             edges = edges[np.unique(self._pairs[edges], return_index=True)[1]]
-        values = weights[edges]
-        values = np.ldexp(values, _BLOSSOM_BITS - math.frexp(np.abs(values).max())[1])
-        tails, heads = self._graph.tails[edges], self._graph.heads[edges]
-        size = len(self.nodes)
-        graph: Any = rustworkx.PyGraph()
-        if size * size > _CELLS_PER_EDGE * len(edges):
-            ends = tails.tolist(), heads.tolist()
-            graph.extend_from_weighted_edge_list(zip(*ends, values.tolist(), strict=True))
-        else:
-            matrix = np.full((size, size), np.nan)
-            matrix[tails, heads] = matrix[heads, tails] = values
-            graph = rustworkx.PyGraph.from_adjacency_matrix(matrix, null_value=np.nan)
-        mates = np.full(size, -1)
-        for one, other in rustworkx.max_weight_matching(graph, self._full, weight_fn=int):
-            mates[one], mates[other] = other, one
-        return self._mask_at(edges[mates[tails] == heads])
+        ends = self._graph.tails[edges], self._graph.heads[edges]
+        graph = Edges(len(self.nodes), *ends, weights[edges])
+        return self._mask_at(edges[best_matching(graph, count)])
 
     def _all_matchings(self) -> Iterator[Mask]:
         tails, heads = self._graph.tails, self._graph.heads
@@ -221,7 +208,7 @@ class Matching(BuiltInSpace):
     def _a_largest(self) -> Mask:
         ones = np.ones(len(self.arms))
         found = self._bipartite.best_by_ortools(ones) if self._bipartite else None
-        return self._blossom(ones, self._links) if found is None else found
+        return self._blossom(ones, self._links, 0) if found is None else found
 
     def _unmatchable(self) -> cpe.InputError:
         unmatched, lonely = self._degrees(self._a_largest()) == 0, self._degrees(self._links) == 0

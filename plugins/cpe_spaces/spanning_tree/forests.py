@@ -77,8 +77,10 @@ def _merge(parts: int, ones: Ints, others: Ints) -> tuple[Ints, Ints]:
     return taken, (roots.cumsum() - 1)[parents]
 
 
-def hang(size: int, tails: Ints, heads: Ints) -> tuple[list[int], list[int]]:
+def hang(size: int, tails: Ints, heads: Ints) -> tuple[Ints, Ints]:
     """Hang a spanning tree from node 0. Return each node's parent and depth."""
+    if size > _FEW_NODES:
+        return _hang_large(size, tails, heads)
     neighbours: list[list[int]] = [[] for _ in range(size)]
     for tail, head in zip(tails.tolist(), heads.tolist(), strict=True):
         neighbours[tail].append(head)
@@ -89,6 +91,19 @@ def hang(size: int, tails: Ints, heads: Ints) -> tuple[list[int], list[int]]:
             if child != parents[node]:
                 parents[child], depths[child] = node, depths[node] + 1
                 reached.append(child)
+    return np.array(parents), np.array(depths)
+
+
+def _hang_large(size: int, tails: Ints, heads: Ints) -> tuple[Ints, Ints]:
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import breadth_first_order
+
+    ends = tails.astype(np.int32), heads.astype(np.int32)
+    tree = csr_array((np.ones(len(tails)), ends), shape=(size, size))
+    parents = np.maximum(breadth_first_order(tree, 0, directed=False)[1], 0).astype(np.int64)
+    depths, ancestors = np.minimum(np.arange(size), 1), parents
+    while ancestors.any():
+        depths, ancestors = depths + depths[ancestors], ancestors[ancestors]
     return parents, depths
 
 
@@ -103,14 +118,13 @@ def exchanges(
     """
     tails, heads, weights = tree
     parents, depths = hang(size, tails, heads)
-    depth = np.array(depths)
-    children = np.where(depth[tails] > depth[heads], tails, heads)
+    children = np.where(depths[tails] > depths[heads], tails, heads)
     above = np.full(size, np.inf)
     above[children] = weights
-    if len(spare[0]) * max(depths) <= _FEW_STEPS:
-        offers, weakest = _by_walking(parents, depths, above.tolist(), spare)
+    if len(spare[0]) * depths.max() <= _FEW_STEPS:
+        offers, weakest = _by_walking(parents.tolist(), depths.tolist(), above.tolist(), spare)
     else:
-        offers, weakest = _by_jumping(np.array(parents), depth, above, spare)
+        offers, weakest = _by_jumping(parents, depths, above, spare)
     return offers[children], weakest
 
 
