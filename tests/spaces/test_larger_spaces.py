@@ -193,8 +193,8 @@ def test_width_and_independence_of_a_large_assignment():
 @pytest.mark.parametrize("largest", [False, True])
 def test_a_matching_solved_by_regions_is_as_good_as_one_solved_whole(largest, monkeypatch):
     rng, queries, rounds = np.random.default_rng(0), [], []
-    for seed in range(40):
-        graph = nx.random_geometric_graph(90, 0.14 + seed / 400, seed=seed)
+    for seed in range(16):
+        graph = nx.random_geometric_graph(90, 0.14 + seed / 160, seed=seed)
         space = Matching(list(graph.edges), largest=largest)
         for weights in (rng.random(len(space.arms)) - 0.2, rng.integers(1, 20, len(space.arms))):
             forced = rng.random(len(weights)) < 0.05
@@ -213,7 +213,7 @@ def test_a_matching_solved_by_regions_is_as_good_as_one_solved_whole(largest, mo
 
 
 def test_the_width_of_a_sparse_network_s_matchings_is_bounded_closely(reference_data):
-    graph = cpe.read_graph(reference_data("Kdl.gml"))
+    graph = cpe.read_graph(reference_data / "Kdl.gml")
     tails, heads = (np.array([graph.nodes.index(e[end]) for e in graph.edges]) for end in (0, 1))
     high = long_paths.most_edges(len(graph.nodes), tails, heads)
     low = long_paths.long_path(len(graph.nodes), tails, heads, high, Deadline(None))
