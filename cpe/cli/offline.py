@@ -12,11 +12,13 @@ from cpe.analysis.complexities import complexity
 from cpe.cli import options as shared
 from cpe.cli.loading import ProblemFile
 from cpe.cli.options import Options, add_command, positive
-from cpe.cli.output import draw, show_result, total, true_best
+from cpe.cli.output import draw, show_result
 from cpe.data.sources import Replay, Simulator, Source
 from cpe.registry import available_spaces, space_factory
 from cpe.reports import format_cell
+from cpe.studies.comparison.truth import Truth
 from cpe.studies.exploring import explore
+from cpe.studies.settings import configure
 
 _USAGE = "%(prog)s FILE --space NAME [--arms COLUMNS] --value NAME [options]"
 
@@ -99,8 +101,10 @@ def _replay(options: Options) -> None:
     show_result(options, result, file.graph and file.graph.positions)
     if options.json or result.best is None:
         return
-    best = true_best(file.space, source.means, options.minimize)
-    found, optimum = (format_cell(total(chosen, source.means)) for chosen in (result.best, best))
+    truth = Truth(configure(file.space, costs=file.costs(), **settings), source)
+    found, optimum = (format_cell(truth.value(chosen)) for chosen in (result.best, truth.best))
     print(f"By the file's means, the answer totals {found} and the best decision {optimum}.")
+    for note in truth.notes:
+        print(note)
     if result.status != "certified" and result.goal == "confidence":
         print("To certify an answer, give a larger --budget or --tolerance.")

@@ -175,3 +175,10 @@ def test_tables_of_scores_are_read(run, text, options):
     outcome = run(f"complexity scores.csv --space top_k --k 1 {options}")
     assert (outcome.code, outcome.err) == (0, "")
     assert "Read 5 values of 2 arms." in outcome.out
+
+
+def test_a_capped_replay_is_judged_by_the_capped_means(run):
+    Path("log.csv").write_text("arm,v\na,1\na,1\na,1\na,1000\nb,50\nb,50\n")
+    options = "--arms arm --value v --noise bounded:0:100:clip --seed 0"
+    outcome = run(f"replay log.csv --space top_k --k 1 {options}")
+    assert "the answer totals 50 and the best decision 50." in outcome.out
