@@ -16,7 +16,8 @@ import cpe
 
 ROOT = Path(__file__).resolve().parents[1]
 BLOCK = re.compile(
-    r"^```(python|console)[^\n]*\n(.*?)^```\n(?:\s*^```text\n(.*?)^```$)?", re.DOTALL | re.MULTILINE
+    r"^```(python|console)[^\n]*\n(.*?)^```\n(?:\s*^```text([^\n]*)\n(.*?)^```$)?",
+    re.DOTALL | re.MULTILINE,
 )
 PAGES = [
     page
@@ -25,9 +26,15 @@ PAGES = [
 ]
 
 
-def lines(text):
-    """Leave out a run's own figures, which rounding on another processor could change."""
-    text = re.sub(r"(?m)^(From|Estimated total).*", lambda m: re.sub(r"[\d.,]+", "", m[0]), text)
+def lines(text, title):
+    """Leave out a run's own figures, which rounding on another processor could change.
+
+    A block with the title "one run" shows real measurements, so none of its figures is compared.
+    """
+    own = "" if "one run" in title else "From|Estimated total"
+    text = re.sub(
+        rf"(?m)^({own}).*", lambda m: " ".join(re.sub(r"[\d.,]+", "", m[0]).split()), text
+    )
     return [line.rstrip() for line in text.strip().splitlines()]
 
 
@@ -53,13 +60,13 @@ def test_samples_run_and_print_what_the_page_shows(page, tmp_path, monkeypatch):
     monkeypatch.setenv("MPLBACKEND", "Agg")
     module = types.ModuleType("sample")
     monkeypatch.setitem(sys.modules, "sample", module)
-    for language, code, shown in BLOCK.findall(page.read_text(encoding="utf-8")):
+    for language, code, title, shown in BLOCK.findall(page.read_text(encoding="utf-8")):
         if language == "console":
             run_console(code)
             continue
         printed = run_python(code, page, module)
         if shown:
-            assert lines(printed) == lines(shown)
+            assert lines(printed, title) == lines(shown, title)
 
 
 def test_the_reference_has_every_public_name():

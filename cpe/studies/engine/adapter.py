@@ -69,7 +69,8 @@ class Adapter:
             oracle=oracle,
             goal=settings.goal,
             noise=self._noise(settings),
-            delta=settings.delta,
+            # Each arm keeps its part of delta, since the drop may have been chosen by the data.
+            delta=settings.delta * settings.kept_share,
             tolerance=settings.tolerance,
             budget=budget,
             costs=settings.costs[oracle.shown] * (not calls),

@@ -176,7 +176,7 @@ class Engine(Course):
         if "steering" in state:
             self.steering = Steering.restored(state["steering"])
             if like and like.dropped and like.dropped == self.steering.dropped:
-                self.settings = replace(self.settings, oracle=like.oracle, dropped=like.dropped)
+                self.settings = like
             self._apply_steering()
         self.asked, self.finished = stored["asked"], stored["finished"]
         self.charged, self.allotted = stored["charged"], stored["allotted"]

@@ -38,6 +38,7 @@ class Settings:
         costs: The price of a pull of each arm.
         priced: Whether the user gave those prices.
         dropped: The positions of the arms that the study does without.
+        kept_share: The part of the arms that still matter after that.
     """
 
     space: DecisionSpace
@@ -57,6 +58,7 @@ class Settings:
     seed: int | None
     expire_after: float | None
     dropped: tuple[int, ...] = ()
+    kept_share: float = 1.0
 
     @cached_property
     def arms(self) -> Arms:
@@ -78,7 +80,8 @@ class Settings:
         if dropped == self.dropped:
             return self
         oracle = Oracle(Without(self.space, self.mask(dropped))).reduced()
-        return replace(self, oracle=oracle, dropped=dropped)
+        kept = self.kept_share * min(max(oracle.size, 1) / max(self.oracle.size, 1), 1.0)
+        return replace(self, oracle=oracle, dropped=dropped, kept_share=kept)
 
     def mask(self, positions: Any) -> Mask:
         """Return the mask of some arms' positions."""
