@@ -88,9 +88,9 @@ class Duels:
         )
         return replace(duels, weights=weights, pooled=pooled, moments=moments)
 
-    def wins(self, tally: Tally, winners: Ints, losers: Ints) -> Mask:
-        """Return for each of `winners`, in rows, which of `losers` it is proven to beat."""
-        wins = np.zeros((len(winners), len(losers)), bool)
+    def evidence(self, tally: Tally, winners: Ints, losers: Ints) -> Floats:
+        """Return the log-evidence that each of `winners`, in rows, beats each of `losers`."""
+        evidence = np.zeros((len(winners), len(losers)))
         rows, columns = np.isin(winners, self.arms), np.isin(losers, self.arms)
         first = np.searchsorted(self.arms, winners[rows])[:, None]
         second = np.searchsorted(self.arms, losers[columns])
@@ -108,9 +108,8 @@ class Duels:
         leads = self.weights[first] * (self.pooled[first] - self.pooled[second]) / reaches
         costs = (squares + _ROUNDING * both) / reaches / reaches
         returns = leads[..., None] - costs[..., None] * (_AT_RISK * curvature(_AT_RISK))
-        evidence = log_total(_CAPITALS + _AT_RISK * returns)
-        wins[np.ix_(rows, columns)] = paired & (evidence >= self.threshold)
-        return wins
+        evidence[np.ix_(rows, columns)] = paired * log_total(_CAPITALS + _AT_RISK * returns)
+        return evidence
 
     def _begun(self, able: Mask, tally: Tally) -> Duels:
         if able.sum() > _MOST_ARMS:

@@ -263,7 +263,8 @@ class CaseVerify(CaseLearner, Verify):
         self.duels = duels = duels.after(self.layout, before, taken, proven)
         inside, outside = np.flatnonzero(leader & ~proven), np.flatnonzero(~leader & ~proven)
         low, high = self.intervals(self.stats)
-        wins = duels.wins(self.tally, inside, outside) | (low[inside, None] > high[outside])
+        wins = duels.evidence(self.tally, inside, outside) >= duels.threshold
+        wins |= low[inside, None] > high[outside]
         self._close(proven, proven | decided(self.problem.oracle, leader, proven, wins))
 
     def _close(self, settled: Mask, proven: Mask) -> None:
