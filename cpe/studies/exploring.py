@@ -11,10 +11,8 @@ from cpe.noise import Noise
 from cpe.space import DecisionSpace
 from cpe.studies.dispatch.session import Session
 from cpe.studies.engine.adapter import Idle
-from cpe.studies.engine.concerns import concerns
 from cpe.studies.engine.machine import Engine
 from cpe.studies.result import Result
-from cpe.studies.result.reporting import report
 from cpe.studies.settings import NOISE_NEEDED, configure
 from cpe.studies.storage.memory import MemoryStore
 from cpe.studies.study import Study
@@ -33,6 +31,8 @@ def explore(
     algorithm: Any = None,
     seed: int | None = None,
     executor: Any = None,
+    concurrency: int | None = None,
+    retries: int = 0,
     progress: bool | None = None,
     cases: Any = None,
     feedback: str = "arm",
@@ -49,8 +49,9 @@ def explore(
     Args:
         space: The feasible decisions, such as `cpe.make_space` returns.
         measure: `measure(arm)` gives one value; with cases it is `measure(arm, case)`, and for
-            whole decisions `measure(decision)`. A `Simulator`, a `Replay`, a table of scores, or
-            any object with `sample(arm, n)` will do too.
+            whole decisions `measure(decision)`. It may be a coroutine function, or `batched`. A
+            `Simulator`, a `Replay`, a table of scores, or any object with `sample(arm, n)` will
+            do too.
         noise: What is known of the values: `Bounded`, `Gaussian` or `Estimated`.
         minimize: Look for the lowest total, not the highest.
         delta: The chance that a certificate is wrong. The default is 0.05.
@@ -60,6 +61,8 @@ def explore(
         algorithm: A learner's name, class or instance.
         seed: Makes the run repeatable, if `measure` is.
         executor: A `concurrent.futures.Executor` or a Dask client to measure on.
+        concurrency: How many calls to keep in flight. A plain function then runs on threads.
+        retries: How often to try a call again that raised, for a reason unrelated to its value.
         progress: Whether to show a bar. The default is on a terminal only.
         cases: A list of cases, a mapping with one for each arm, or `Cases`. A table of scores
             brings its own.
@@ -95,7 +98,9 @@ def explore(
         weights=weights,
         offsets=offsets,
     )
-    result = study.run(measure, executor=executor, progress=progress)
+    result = study.run(
+        measure, executor=executor, concurrency=concurrency, retries=retries, progress=progress
+    )
     return replace(result, status="budget_spent") if result.status == "running" else result
 
 
@@ -145,10 +150,7 @@ def assess(
     session.add_history(history)
     with session.reading() as engine:
         engine.set_budget(0)
-        found = concerns(engine)
-        result = report(engine, None, found)
-    session.warn(found)
-    return replace(result, algorithm="history", budget=None)
+    return replace(session.result(None), algorithm="history", budget=None)
 
 
 def _cases(cases: Any, feedback: str, source: Any) -> Any:

@@ -16,15 +16,14 @@ from cpe.errors import InputError, MeasurementError
 from cpe.noise import Noise
 from cpe.space import DecisionSpace
 from cpe.studies.dispatch import requests, telling
+from cpe.studies.dispatch.drivers import drive
 from cpe.studies.dispatch.labelled import Measurement, Request, as_requests
 from cpe.studies.dispatch.leases import Holder
-from cpe.studies.dispatch.loop import Loop
+from cpe.studies.dispatch.loop import Run
 from cpe.studies.dispatch.session import Session
-from cpe.studies.engine.concerns import concerns
 from cpe.studies.engine.machine import Engine
 from cpe.studies.engine.steering import Change
 from cpe.studies.result import Result
-from cpe.studies.result.reporting import report
 from cpe.studies.settings import NOISE_NEEDED, configure
 from cpe.studies.settings.configuring import checked_tolerance
 from cpe.studies.storage.memory import MemoryStore
@@ -288,18 +287,26 @@ class Study:
         seconds: float | None = None,
         *,
         executor: Any = None,
+        concurrency: int | None = None,
+        retries: int = 0,
         progress: bool | None = None,
     ) -> Result:
         """Ask, measure and tell until the study is done or a limit is reached.
 
         So that ties end, a call with no budget and no limit stops after 10^5 pulls of a
-        function, or 10^8 of a sampler.
+        function, or 10^8 of a sampler. However it ends, it waits for the calls under way.
 
         Args:
-            measure: A function from an arm to a number, or an object with `sample(arm, n)`.
+            measure: A function or coroutine function from an arm to a number, one that is
+                `batched`, or an object with `sample(arm, n)`. With cases it is
+                `measure(arm, case)`, and for whole decisions `measure(decision)`.
             pulls: The most measurements to take in this call.
-            seconds: The time after which no measurement is begun.
+            seconds: The time after which no measurement is begun, and planning is cut short.
             executor: A `concurrent.futures.Executor` or a Dask client to measure on.
+            concurrency: How many calls to keep in flight. A plain function then runs on threads.
+                The default is one, or as many as keep `executor` busy.
+            retries: How often to try a call again that raised, after a pause that doubles. The
+                failure must not depend on the value, so a `TimeoutError` is never tried again.
             progress: Whether to show a bar. The default is on a terminal only.
 
         Raises:
@@ -307,16 +314,36 @@ class Study:
                 it carries this study as `.study`, with every finished value.
         """
         with self._reachable():
-            Loop(self._session, measure, pulls, seconds).run(executor, progress)
-            return self.result()
+            run = Run(self._session, measure, pulls, seconds, retries, progress)
+            drive(run, executor, concurrency)
+            return run.result(self)
+
+    async def arun(
+        self,
+        measure: Any,
+        pulls: int | None = None,
+        seconds: float | None = None,
+        *,
+        executor: Any = None,
+        concurrency: int | None = None,
+        retries: int = 0,
+        progress: bool | None = None,
+    ) -> Result:
+        """As `run`, with coroutines on the caller's event loop, and all else in other threads.
+
+        If it is cancelled, it waits for the calls under way and keeps their values. A second
+        cancellation does not wait.
+        """
+        from cpe.studies.dispatch.drivers.awaiting import beside_the_loop
+
+        with self._reachable():
+            run = Run(self._session, measure, pulls, seconds, retries, progress)
+            await beside_the_loop(run, lambda loop: drive(run, executor, concurrency, loop))
+            return await beside_the_loop(run, lambda _: run.result(self))
 
     def result(self) -> Result:
         """Return where things stand, counting every told value."""
-        with self._session.reading() as engine:
-            found = concerns(engine)
-            result = report(engine, self, found)
-        self._session.warn(found)
-        return result
+        return self._session.result(self)
 
     def measurements(self) -> Iterator[Measurement]:
         """Return every value in the study's file, lazily and in order of arrival."""

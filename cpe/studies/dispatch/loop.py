@@ -1,260 +1,263 @@
-"""The loop that asks, measures and tells, here or on an executor."""
+"""What every run does, however it calls the user's code: take requests, keep values, and stop."""
 
 from __future__ import annotations
 
 import math
 import os
+import random
 import time
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
 
 import numpy as np
 
 from cpe.arrays import Ints
 from cpe.data.sources import Stream
-from cpe.errors import InputError, MeasurementError
+from cpe.deadlines import Deadline, OutOfTimeError
+from cpe.errors import InputError, StorageError
 from cpe.labels import as_number
 from cpe.studies.dispatch.admitting import admit
+from cpe.studies.dispatch.batching import checked_count
 from cpe.studies.dispatch.interrupts import Shield
+from cpe.studies.dispatch.labelled import as_measurements
 from cpe.studies.dispatch.leases import Holder
-from cpe.studies.dispatch.measuring import Job, Measurer, call
+from cpe.studies.dispatch.measuring import Job, Measurer
+from cpe.studies.dispatch.patience import LockedError, hurried_once
 from cpe.studies.dispatch.progress import Bar
 from cpe.studies.dispatch.requests import awaits_the_caller
 from cpe.studies.dispatch.session import Session
-from cpe.studies.dispatch.simulating import Simulation
-from cpe.studies.engine.rounds import BLOCK
 from cpe.studies.engine.rows import Rows
+from cpe.studies.result import Result
 
 FUNCTION_PULLS = 10**5
 SAMPLER_PULLS = 10**8
 """So that ties end, a run with no limit of any kind stops after this many pulls."""
 
-_TICK = 0.05
+TICK = 0.05
 """The seconds between looks at the clock, the bar and other processes."""
 
 _HOLD = 0.25
-"""A run takes about this many seconds' worth of a function's requests at a time."""
+"""A run takes about this many seconds' worth of requests ahead of its calls."""
 
-_CALLS_AT_ONCE = 256
-"""The most requests that a run takes for a function, or for an executor of unknown size."""
+_MOST_AHEAD = 256
+
+_GRACE = 1.0
+"""The seconds that are left for closing a round, and again for the result, when time is up."""
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 30.0
+"""The seconds before a call that raised is tried again. They double with each failure."""
+
+_Outcome = TypeVar("_Outcome")
 
 
-class Loop:
-    """One call of `Study.run`, which documents the arguments."""
+class Run:
+    """One call of `Study.run`, which documents the arguments. A driver makes its calls.
+
+    Attributes:
+        measurer: The user's code.
+        holder: Names this run in its leases.
+        shield: Is up while values or requests change hands.
+        deadline: When no more calls are begun.
+        hold: The seconds for which a request may wait here, while other workers may want it.
+        stopped: Whether the run is ending, whatever time and pulls are left.
+        abandoned: Whether it is ending without the calls that are under way.
+    """
 
     def __init__(
-        self, session: Session, measure: Any, pulls: int | None, seconds: float | None
+        self,
+        session: Session,
+        measure: Any,
+        pulls: int | None,
+        seconds: float | None,
+        retries: int,
+        progress: bool | None,
     ) -> None:
         for name, limit in (("pulls", pulls), ("seconds", seconds)):
             if limit is not None and not as_number(limit) >= 0:
                 raise InputError(f"{name} must be a number of at least 0, or None; got {limit!r}")
-        self._session = session
+        self._retries = checked_count("retries", retries, 0, 1000)
+        self._session, self._progress, settings = session, progress, session.settings
+        self.measurer = Measurer(measure, session)
         self._durable = session.store.path is not None
-        self._measurer = Measurer(measure, session)
         self._left = math.inf if pulls is None else float(np.floor(pulls))
-        lists = session.settings.lists
+        lists = settings.lists
         ends = session.store.engine.budget is not None or (lists and lists.sizes.max() < math.inf)
         if pulls is None and seconds is None and not ends:
-            self._left = SAMPLER_PULLS if self._measurer.samples else FUNCTION_PULLS
-        self._deadline = time.monotonic() + (math.inf if seconds is None else seconds)
-        self._holder = Holder.here(os.urandom(8).hex())
-        self._shield = Shield()
+            self._left = SAMPLER_PULLS if self.measurer.samples else FUNCTION_PULLS
+        self.deadline = Deadline(seconds)
+        self.hold = min(_HOLD, (settings.expire_after or math.inf) / 4)
+        self.holder = Holder.here(os.urandom(8).hex())
+        self.shield = Shield()
+        self.stopped = self.abandoned = self._cut = False
+        self._numbers: dict[int, float] = {}
         self._finished: list[tuple[Ints, Any]] = []
+        self._flush_at = 0.0
 
-    def run(self, executor: Any, progress: bool | None) -> None:
-        """Measure until the study is done or a limit is reached. Finished values are kept."""
-        workers = getattr(executor, "_max_workers", _CALLS_AT_ONCE // 2)
-        if hasattr(executor, "get_executor"):  # A Dask client.
-            workers = max(workers, sum(executor.nthreads().values()))
-            executor = executor.get_executor()
-        if executor is not None and (isinstance(executor, type) or not hasattr(executor, "submit")):
-            raise InputError(
-                f"executor must be a concurrent.futures.Executor or a Dask client; got {executor!r}"
-            )
-        self._bar = Bar(self._session, progress)
-        with self._shield.installed():
+    @contextmanager
+    def under_way(self) -> Iterator[None]:
+        """Wrap a driver's work. However that ends, values are kept and requests given back."""
+        self._bar = Bar(self._session, self._progress)
+        with self.shield.installed(), hurried_once(lambda: self.over or self.shield.pending):
             try:
-                if self._measurer.simulation is not None:
-                    self._simulate(self._measurer.simulation)
-                elif executor is None:
-                    self._measure_here()
-                else:
-                    self._measure_on(executor, window=2 * workers)
+                yield
             finally:
-                with self._shield:
-                    self._finish()
+                with self.shield:
+                    self.stopped = True
+                    self._bar.close()
+                    try:
+                        self._flush_or_park()
+                    finally:
+                        self._session.release(self.holder)
 
-    def _finish(self) -> None:
-        self._bar.close()
-        try:
-            self._flush()
-        finally:
-            self._session.release(self._holder)
+    def result(self, study: Any) -> Result:
+        """Return where the study stands, soon after the deadline at the latest."""
+        session = self._session
+        with hurried_once(lambda: self.deadline.passed):
+            if not self._cut:
+                with suppress(OutOfTimeError, LockedError), self._grace().in_force():
+                    session.settle()
+            return session.result(study, self._grace())
 
     @property
-    def _may_go_on(self) -> bool:
-        return self._left > 0 and time.monotonic() < self._deadline
+    def over(self) -> bool:
+        """Whether no more calls may begin."""
+        return self.stopped or self.deadline.passed
 
-    def _take(self, most: int) -> Rows:
-        with self._shield:
-            self._bar.refresh()
-            batch = self._session.hand_out(int(min(most, self._left)), self._holder)
-        self._left -= len(batch.ids)
-        return batch
+    @property
+    def place(self) -> int:
+        """How many of the open round's requests have gone out."""
+        return self._session.store.leases.cursor
 
-    def _next(self, most: int) -> Rows | None:
-        """Return requests, after waiting for other holders if need be; None at the end."""
-        while self._may_go_on:
-            batch = self._take(most)
-            if len(batch.ids):
+    def share(self, seconds_each: float) -> int:
+        """Return for how many calls to take requests, so that no other worker waits for them."""
+        return int(min(max(self.hold / max(seconds_each, 1e-9), 1), _MOST_AHEAD))
+
+    def take(self, most: int) -> Rows | None:
+        """Return up to `most` requests, or None if there are none for now."""
+        if self.over or not self._left:
+            return None
+        count = int(min(most, self._left))
+        batch = self._planning(lambda: self._session.hand_out(count, self.holder))
+        self._left -= batch.size if batch else 0
+        return batch if batch and batch.size else None
+
+    def next(self, most: int) -> Rows | None:
+        """As `take` with no call under way, but wait for other holders. None is the end."""
+        self.flush()
+        while self._left and not self.over:
+            if batch := self.take(most):
                 return batch
-            with self._shield, self._session.reading() as engine:
-                if engine.done:
-                    return None
-                store = self._session.store
-                others_hold_all = store.leases.cursor >= engine.limit
-                if others_hold_all and self._deadline == math.inf and awaits_the_caller(store):
-                    return None
-            if others_hold_all:
-                time.sleep(_TICK / 5)
+            if self.over or self._planning(self._is_at_an_end):
+                break
+            if self.place >= self._session.store.engine.limit:
+                time.sleep(TICK / 5)
         return None
 
-    def _simulate(self, simulation: Simulation) -> None:
-        while self._may_go_on:
-            single = self._session.settings.feedback == "arm"
-            if single and not self._durable and self._sweep(simulation.stream):
-                continue
-            # Up to the end of a block, after which sweeping can go on.
-            batch = self._next(BLOCK - self._session.store.leases.cursor % BLOCK)
-            if batch is None:
-                return
-            with self._shield:
-                self._keep(batch, simulation.answers(self._session.store.engine, batch))
-                self._flush()
-
-    def _sweep(self, stream: Stream) -> bool:
+    def sweep(self, stream: Stream) -> bool:
         """Simulate whole blocks for a moment, with no requests. Return whether any could be."""
-        pause = min(time.monotonic() + _TICK, self._deadline)
-        swept = False
-        with self._shield:
-            with self._session.writing():
-                while time.monotonic() < pause and not self._shield.pending:
-                    self._session.catch_up()
-                    if not (pulls := self._session.store.sweep(stream.draw, self._left)):
+        session, pause = self._session, time.monotonic() + TICK
+
+        def blocks() -> bool:
+            before = self._left, session.store.engine.revision, self.place
+            with session.writing():
+                while time.monotonic() < pause and not (self.over or self.shield.pending):
+                    session.catch_up()
+                    if not (pulls := session.store.sweep(stream.draw, self._left)):
                         break
                     self._left -= pulls
-                    swept = True
-            self._bar.refresh()
-        return swept
+            return before != (self._left, session.store.engine.revision, self.place)
 
-    def _measure_here(self) -> None:
-        calls = 1
-        while (batch := self._next(BLOCK if self._measurer.samples else calls)) is not None:
-            began = flushed = time.monotonic()
-            for job in self._measurer.jobs(batch):
-                try:
-                    answer = call(*self._arguments(job))
-                except Exception as error:
-                    raise self._measurer.failure(job, error) from error
-                with self._shield:
-                    self._accept(job, answer)
-                    now = time.monotonic()
-                    if self._durable or now > flushed + _TICK:
-                        self._flush()
-                        self._bar.refresh()
-                        flushed = now
-                if now >= self._deadline:
-                    return
-            with self._shield:
-                self._flush()
-            calls = self._share((time.monotonic() - began) / len(batch.ids))
+        able = session.settings.feedback == "arm" and not self._durable and self._left
+        return bool(able and self._planning(blocks))
 
-    def _share(self, seconds_each: float) -> int:
-        """Return how many requests to take next: few enough that no other worker waits for them."""
-        expire_after = self._session.settings.expire_after
-        seconds = _HOLD if expire_after is None else min(_HOLD, expire_after / 4)
-        return int(np.clip(seconds / max(seconds_each, 1e-9), 1, _CALLS_AT_ONCE))
+    def simulate(self, batch: Rows) -> None:
+        """Answer requests from a built-in source."""
+        assert self.measurer.simulation is not None
+        with self.shield:
+            self._keep(batch, self.measurer.simulation.answers(self._session.store.engine, batch))
 
-    def _measure_on(self, executor: Any, window: int) -> None:
-        from concurrent.futures import FIRST_COMPLETED, wait
-
-        flying: dict[Any, Job] = {}
-        try:
-            while True:
-                batch = None
-                most = BLOCK if self._measurer.samples else window - len(flying)
-                if not flying:
-                    batch = self._next(most)
-                elif len(flying) < window and self._may_go_on:
-                    batch = self._take(most)
-                for job in () if batch is None else self._measurer.jobs(batch):
-                    with self._shield:
-                        token = f"{self._holder.run}-{job.batch.ids[job.places[0]]}"
-                        flying[executor.submit(call, *self._arguments(job), token)] = job
-                if not flying or time.monotonic() >= self._deadline:
-                    break
-                wait(flying, _TICK, FIRST_COMPLETED)
-                if error := self._collect(flying):
-                    raise error
-        finally:
-            error = self._land(flying)
-        if error:
-            raise error
-
-    def _land(self, flying: dict[Any, Job]) -> BaseException | None:
-        """Cancel the calls that have not begun, and keep the values of the others as they end."""
-        from concurrent.futures import FIRST_COMPLETED, wait
-
-        for future in [future for future in flying if future.cancel()]:
-            del flying[future]
-        first = self._collect(flying)
-        while flying:
-            wait(flying, _TICK, FIRST_COMPLETED)
-            error = self._collect(flying)
-            first = first or error
-        return first
-
-    def _collect(self, flying: dict[Any, Job]) -> BaseException | None:
-        """Keep the value of every finished call, and return the first error among them."""
-        errors: list[BaseException] = []
-        with self._shield:
-            for future in [future for future in flying if future.done()]:
-                job = flying.pop(future)
-                try:
-                    answer = future.result()
-                except BaseException as error:
-                    ordinary = isinstance(error, Exception)
-                    errors.append(self._measurer.failure(job, error) if ordinary else error)
-                    continue
-                try:
-                    self._accept(job, answer)
-                except MeasurementError as error:
-                    errors.append(error)
-            self._flush()
-            self._bar.refresh()
-        return errors[0] if errors else None
-
-    def _arguments(self, job: Job) -> tuple[Any, ...]:
-        return self._measurer.measure, self._measurer.samples, job.arguments, job.seed
-
-    def _accept(self, job: Job, answer: Any) -> None:
-        if self._measurer.is_plain(job, answer):
-            self._finished.append((job.batch.ids[job.places], [float(answer)]))
+    def accept(self, job: Job, answer: Any) -> None:
+        """Set a call's good values aside, and then raise for a bad one. The shield must be up."""
+        number = self.measurer.plain(job, answer)
+        if number is None:
+            self._keep(job.rows, self.measurer.answers(job, answer))
         else:
-            self._keep(job.rows, self._measurer.answers(job, answer))
+            self._numbers[job.batch.ids.item(job.places[0])] = number
+
+    def pause_after(self, job: Job, error: BaseException) -> float:
+        """Return the seconds to wait before trying a call again, or raise the run's error."""
+        # To measure again after a time-out would keep only the quick values.
+        if job.failures >= self._retries or isinstance(error, TimeoutError):
+            raise self.measurer.failure(job, error)
+        pause = min(_FIRST_PAUSE * 2.0**job.failures, _LONGEST_PAUSE)
+        return pause * random.SystemRandom().uniform(0.5, 1)
+
+    def flush_if_due(self) -> None:
+        """Record the values that are set aside: in a file at once, in memory now and then."""
+        if self._durable or time.monotonic() > self._flush_at:
+            self.flush()
+            self._planning(lambda: None)
+
+    def flush(self) -> None:
+        """Record the values that are set aside, unless the file is locked and the run is ending."""
+        with self.shield, suppress(LockedError):
+            self._flush()
+
+    def _planning(self, work: Callable[[], _Outcome]) -> _Outcome | None:
+        """Do work of our own under the deadline. If that cuts it short, stop and return None."""
+        with self.shield:
+            try:
+                with self.deadline.in_force():
+                    self._bar.refresh()
+                    return work()
+            except (OutOfTimeError, LockedError):
+                if not (self.over or self.shield.pending):
+                    raise
+                self.stopped = self._cut = True
+                return None
+
+    def _grace(self) -> Deadline:
+        return Deadline(max(self.deadline.left, _GRACE))
+
+    def _is_at_an_end(self) -> bool:
+        with self._session.reading() as engine:
+            if engine.done:
+                return True
+            waits_for_ever = self.place >= engine.limit and self.deadline.seconds == math.inf
+            return waits_for_ever and awaits_the_caller(self._session.store)
 
     def _keep(self, rows: Rows, answers: Any) -> None:
-        """Set the good values aside for `_flush`, and then raise for the first bad one."""
-        rows, error, raw = admit(self._session.store.engine, rows, answers)
-        good = np.flatnonzero(~np.isnan(rows.values))
-        kept = rows.values[good] if rows.parts is None else np.array([answers[at] for at in good])
-        self._finished.append((rows.ids[good], kept))
+        engine = self._session.store.engine
+        rows, error, raw = admit(engine, rows, answers)
+        good = rows.only(~np.isnan(rows.values)) if error else rows
+        kept: Any = good.values
+        if good.parts is not None:
+            kept = np.array([each.value for each in as_measurements(engine, good)], object)
+        self._finished.append((good.ids, kept))
         if error:
-            with self._session.writing() as engine:
+            with suppress(LockedError), self._session.writing() as engine:
                 engine.note_refusals(*raw)
             raise error
 
+    def _set_aside(self) -> tuple[Ints, Any]:
+        if numbers := self._numbers:
+            ids = np.fromiter(numbers, np.int64, len(numbers))
+            self._finished.append((ids, np.fromiter(numbers.values(), float, len(numbers))))
+            self._numbers = {}
+        ids, answers = map(np.concatenate, zip(*self._finished, strict=True))
+        return ids, answers
+
     def _flush(self) -> None:
-        if self._finished:
-            ids, answers = map(np.concatenate, zip(*self._finished, strict=True))
-            self._session.tell(ids, answers)
+        if self._numbers or self._finished:
+            self._session.tell(*self._set_aside())
             self._finished = []
+        self._flush_at = time.monotonic() + TICK
+
+    def _flush_or_park(self) -> None:
+        try:
+            self._flush()
+        except (StorageError, KeyboardInterrupt) as error:
+            parked = self._session.park(self.holder, *self._set_aside())
+            if not (parked and isinstance(error, LockedError)):
+                raise

@@ -33,7 +33,7 @@ class Bar:
         """Redraw, unless that was done a moment ago."""
         if self._bar is None or time.monotonic() < self._shown_at + _REFRESH_SECONDS:
             return
-        with self._session.reading() as engine:
+        with self._session.reading(close_round=False) as engine:
             pulls, points = self._pulls(), engine.trace.points
             forecast = (
                 engine.adapter.learner.forecast() if engine.adapter and engine.asked else None

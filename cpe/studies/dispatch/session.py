@@ -13,16 +13,21 @@ from pathlib import Path
 from typing import Any
 
 from cpe.arrays import Ints, Mask
+from cpe.deadlines import Deadline
 from cpe.errors import DataWarning, MeasurementError, StorageError
 from cpe.studies.dispatch import requests, telling
 from cpe.studies.dispatch.history import read_history
 from cpe.studies.dispatch.labelled import Measurement, as_measurements, require_cases
 from cpe.studies.dispatch.leases import Holder
+from cpe.studies.dispatch.parking import Parking
+from cpe.studies.dispatch.patience import hurried_once
 from cpe.studies.dispatch.store import ReadOnlyError, Store
 from cpe.studies.engine.concerns import concerns
 from cpe.studies.engine.machine import Engine
 from cpe.studies.engine.rounds import BLOCK
 from cpe.studies.engine.rows import Rows
+from cpe.studies.result import Result
+from cpe.studies.result.reporting import report
 from cpe.studies.settings import Settings
 
 _HAS_A_VALUE = (
@@ -33,6 +38,10 @@ _IMPORTED_BEFORE = (
     "This history was skipped, because the study has imported the very same values before. If "
     "they really are new measurements, pass again=True (--again on the command line)."
 )
+_PARKED = (
+    "The study's file cannot be written, so {0:,} finished values wait in {1}. Keep that folder "
+    "beside the file: the next use of the study takes them in."
+)
 
 
 class Session:
@@ -40,6 +49,7 @@ class Session:
 
     def __init__(self, store: Store) -> None:
         self.store = store
+        self._parking = store.path and Parking(store.path)
         self._ended: set[Holder] = set()
         self._lock = threading.RLock()
         self._warned: set[str] = set()
@@ -57,17 +67,23 @@ class Session:
     def writing(self) -> Iterator[Engine]:
         """Yield the engine, to change it."""
         with self._lock:
-            ended = set(self._ended)
+            ended, parked = set(self._ended), []
             with self.store.transaction(write=True):
+                if self._parking and (parked := self._parking.files()):
+                    self._parking.take_in(self.store, parked)
                 for holder in ended:
                     self.store.leases.release(holder)
                 yield self.store.engine
             self._ended -= ended
+            if self._parking:
+                self._parking.clear(parked)
 
     @contextmanager
     def reading(self, close_round: bool = True) -> Iterator[Engine]:
         """Yield the engine, by default with nothing due. It only writes to close a round."""
         with self._lock:
+            if close_round:
+                self._take_in_parked()
             with self.store.transaction(write=False):
                 if not (close_round and self.store.engine.due):
                     yield self.store.engine
@@ -78,6 +94,19 @@ class Session:
                 while self.store.engine.due:
                     self.store.preview()
                 yield self.store.engine
+
+    def settle(self) -> None:
+        """Close a complete round."""
+        with self.reading():
+            pass
+
+    def result(self, study: Any, deadline: Deadline | None = None) -> Result:
+        """Return where things stand. With a deadline, a complete round is left as it is."""
+        with self.reading(deadline is None) as engine, (deadline or Deadline(None)).in_force():
+            found = concerns(engine)
+            result = report(engine, study, found)
+        self.warn(found)
+        return result
 
     def catch_up(self) -> None:
         """Close a complete round, while writing."""
@@ -100,6 +129,19 @@ class Session:
         self._ended.add(holder)
         with suppress(StorageError), self.writing():
             pass
+
+    def park(self, holder: Holder, ids: Ints, answers: Any) -> bool:
+        """Put values beside a file that cannot take them. Return whether that could be done."""
+        if not self._parking:
+            return False
+        try:
+            self._parking.put(holder, ids, answers.tolist())
+        except OSError:
+            return False
+        import logging
+
+        logging.getLogger("cpe").warning(_PARKED.format(len(ids), self._parking.folder))
+        return True
 
     def tell(self, ids: Ints, answers: Any, failed: Ints | None = None) -> None:
         """Record all the values, and reissue the `failed` requests, or do none of it."""
@@ -142,6 +184,7 @@ class Session:
 
     def measurements(self) -> Iterator[Measurement]:
         """Return every measurement so far, lazily."""
+        self._take_in_parked()
         with self._lock, self.store.transaction(write=False):
             stored = self.store.stored()
         pages = (self._page(start, min(start + BLOCK, stored)) for start in range(0, stored, BLOCK))
@@ -167,6 +210,12 @@ class Session:
             with self._lock:
                 found = concerns(engine)
             self.warn(found)
+
+    def _take_in_parked(self) -> None:
+        """Write the values that wait beside the file, unless a reader would have to wait too."""
+        if self._parking and self._parking.files():
+            with suppress(StorageError), hurried_once(lambda: True), self.writing():
+                pass
 
     def _page(self, start: int, stop: int) -> list[Measurement]:
         with self._lock, self.store.transaction(write=False):

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from cpe.errors import InputError, StorageError
+from cpe.studies.dispatch.patience import LockedError, hurried
 from cpe.studies.dispatch.store import ReadOnlyError
 
 FORMAT = 2
@@ -19,6 +21,17 @@ FORMAT = 2
 _APPLICATION = int.from_bytes(b"cpeS")
 _LOCK_SECONDS = 600.0
 """How long to wait for another process, which may be planning a round."""
+
+_SILENT_SECONDS = 1.0
+"""After this long, a wait is explained."""
+
+_HURRIED_WRITE, _HURRIED_READ = 0.25, 3.0
+"""The seconds that a run still waits when it is ending. Its result needs the read."""
+
+_READER = (
+    "another connection is in the middle of reading it. Finish or close that query, in a "
+    "database browser or a notebook perhaps"
+)
 
 _TABLES = (
     "settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
@@ -55,6 +68,7 @@ class Database:
         self.path = Path(path).expanduser().absolute()
         self._connection: sqlite3.Connection | None = None
         self._process = os.getpid()
+        self._explained: set[str] = set()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Database, (self.path,)
@@ -121,10 +135,10 @@ class Database:
         try:
             connection = self._connected(create)
             try:
-                _patiently(connection, "BEGIN IMMEDIATE" if write else "BEGIN")
-                _patiently(connection, "PRAGMA schema_version")  # This takes the read lock.
+                self._patiently(connection, "BEGIN IMMEDIATE" if write else "BEGIN", write)
+                self._patiently(connection, "PRAGMA schema_version")  # This takes the read lock.
                 yield connection
-                _patiently(connection, "COMMIT")
+                self._patiently(connection, "COMMIT", write)
             finally:
                 connection.rollback()
         except sqlite3.Error as error:
@@ -147,11 +161,38 @@ class Database:
                 check_same_thread=False,
                 uri=True,
             )
+            with ExitStack() as unless_ready:
+                unless_ready.callback(connection.close)
+                # A commit is the removal of the journal, so that must reach the disk too.
+                for pragma in ("synchronous = EXTRA", "fullfsync = ON", "trusted_schema = OFF"):
+                    self._patiently(connection, f"PRAGMA {pragma}")
+                unless_ready.pop_all()
             self._connection = connection
-            # A commit is the removal of the journal, so that must reach the disk too.
-            for pragma in ("synchronous = EXTRA", "fullfsync = ON", "trusted_schema = OFF"):
-                _patiently(connection, f"PRAGMA {pragma}")
         return self._connection
+
+    def _patiently(self, connection: sqlite3.Connection, sql: str, write: bool = False) -> None:
+        """Wait for a lock in Python, where Ctrl-C is heard, and often enough to get a turn."""
+        began, pause = time.monotonic(), 0.0005
+        while True:
+            try:
+                connection.execute(sql).fetchall()
+            except sqlite3.OperationalError as error:
+                if _kind(error) != "SQLITE_BUSY":
+                    raise
+            else:
+                return
+            waited = time.monotonic() - began
+            cause = _READER if sql == "COMMIT" else _CAUSES["SQLITE_BUSY"]
+            if waited > _LOCK_SECONDS:
+                raise self.unusable(cause)
+            gives_up = waited > (_HURRIED_WRITE if write else _HURRIED_READ) and hurried()
+            if (gives_up or waited > _SILENT_SECONDS) and cause not in self._explained:
+                self._explained.add(cause)
+                logging.getLogger("cpe").warning("Waiting for %s: %s.", self.path, cause)
+            if gives_up:
+                raise LockedError(*self.unusable(cause).args)
+            time.sleep(pause)
+            pause = min(1.5 * pause, 0.01)
 
     def _check(self, connection: sqlite3.Connection) -> None:
         kind, version, pages, page_size = (
@@ -173,21 +214,6 @@ class Database:
             )
         if size < pages * page_size:
             raise self.damaged()
-
-
-def _patiently(connection: sqlite3.Connection, statement: str) -> None:
-    """Wait for a lock in Python, where Ctrl-C is heard, and often enough to get a turn."""
-    deadline, pause = time.monotonic() + _LOCK_SECONDS, 0.0005
-    while True:
-        try:
-            connection.execute(statement).fetchall()
-        except sqlite3.OperationalError as error:
-            if _kind(error) != "SQLITE_BUSY" or time.monotonic() > deadline:
-                raise
-            time.sleep(pause)
-            pause = min(1.5 * pause, 0.01)
-        else:
-            return
 
 
 def _kind(error: sqlite3.Error) -> str:
