@@ -93,7 +93,7 @@ def explore(
         costs=costs,
         algorithm=algorithm,
         seed=seed,
-        cases=_cases(cases, feedback, measure),
+        cases=cases_of(cases, feedback, measure),
         feedback=feedback,
         weights=weights,
         offsets=offsets,
@@ -130,7 +130,7 @@ def assess(
         >>> result.best, result.gap_bound
         (frozenset({'a'}), 0.0)
     """
-    cases = _cases(cases, feedback, history)
+    cases = cases_of(cases, feedback, history)
     settings = configure(
         space,
         noise=noise,
@@ -153,7 +153,7 @@ def assess(
     return replace(session.result(None), algorithm="history", budget=None)
 
 
-def _cases(cases: Any, feedback: str, source: Any) -> Any:
+def cases_of(cases: Any, feedback: str, source: Any) -> Any:
     """Return the cases that were given, or else those of a table of scores."""
     brings_own = cases is None and feedback == "arm" and isinstance(source, Scores)
     return source.cases if brings_own else cases

@@ -20,7 +20,7 @@ from cpe.problems import Instance
 from cpe.space import DecisionSpace
 from cpe.studies.comparison.truth import Truth
 from cpe.studies.comparison_report import SWEPT
-from cpe.studies.exploring import _cases
+from cpe.studies.exploring import cases_of
 from cpe.studies.settings import Settings, choose_learner, configure, learner_name
 from cpe.studies.study import Study
 
@@ -100,7 +100,7 @@ def _simulated(instance: Instance, make: Any, noise: Any) -> Any:
 
 def _entries(problem: str | None, algorithms: Any, arguments: dict[str, Any]) -> Iterator[Entry]:
     space, source = arguments.pop("space"), arguments.pop("source")
-    cases = _cases(arguments.get("cases"), arguments.get("feedback", "arm"), source)
+    cases = cases_of(arguments.get("cases"), arguments.get("feedback", "arm"), source)
     points = _sweep({**arguments, "cases": cases})
     checked = [configure(space, **point) for point in points]
     learners = _labelled(algorithms, checked[0])

@@ -168,8 +168,9 @@ class Run:
                     self._left -= pulls
             return before != (self._left, session.store.engine.revision, self.place)
 
-        able = session.settings.feedback == "arm" and not self._durable and self._left
-        return bool(able and self._planning(blocks))
+        if self._durable or session.settings.feedback != "arm" or not self._left:
+            return False
+        return self._planning(blocks) is True
 
     def simulate(self, batch: Rows) -> None:
         """Answer requests from a built-in source."""
