@@ -60,7 +60,7 @@ class Listing:
             return Bracket(exact, exact.copy())
         floors = losses / np.maximum(flips.sum(axis=1), 1)
         bracket = Bracket(_least_by_arm(floors, flips), _least_by_arm(losses, flips))
-        alive = np.argsort(floors)
+        alive, batch, most = np.argsort(floors), 0, max(BLOCK // len(losses), 1)
         while (arms := bracket.undecided(contest)).any() and not deadline.passed:
             useful = flips[alive][:, arms] & (floors[alive, None] < bracket.upper[arms])
             hopeful = useful.any(axis=0)
@@ -69,7 +69,8 @@ class Listing:
             alive = alive[useful.any(axis=1)]
             if not alive.size:
                 break
-            picked = np.unique(firsts[hopeful])[: max(BLOCK // len(losses), 1)]
+            # Where the cuts are weak, there are many rounds, so each takes more than the last.
+            picked, batch = np.union1d(firsts[hopeful][:most], alive[:batch]), min(batch + 4, most)
             better = np.flatnonzero(losses <= losses[picked].max())
             gains = (losses[picked, None] - losses[better]) / self._distances(picked, better)
             floors[picked] = gains.max(axis=1)
