@@ -3,7 +3,6 @@
 import json
 from dataclasses import dataclass
 from functools import partial
-from itertools import combinations, product
 from pathlib import Path
 
 import numpy as np
@@ -84,17 +83,6 @@ def fixed_cases():
         Case.of(each["name"], cpe.make_space(each["space"], **each["args"]), each["means"])
         for each in entries
     ]
-
-
-def assignment(rows, columns=None):
-    return cpe.make_space("assignment", pairs=list(product(range(rows), range(columns or rows))))
-
-
-def connected_edges(nodes, edges, rng):
-    """Return a ring with random chords."""
-    ring = [(node, (node + 1) % nodes) for node in range(nodes)]
-    chords = [(u, v) for u, v in combinations(range(nodes), 2) if 1 < v - u < nodes - 1]
-    return ring + [chords[at] for at in rng.permutation(len(chords))[: edges - nodes]]
 
 
 def fresh_cases(each, seed, unequal=False):

@@ -161,6 +161,7 @@ def _report(arms: Arms, floor: Floor, delta: float) -> LowerBound:
     if isinstance(design, DecisionPulls | ListedTotals):
         used = np.argsort(-design.mixture)[: (design.mixture > SLIGHT * design.mixture.max()).sum()]
         counts = pulls * design.mixture[used] / design.mixture[used].sum()
-        decisions = dict(zip(map(arms.labels, design.rows[used] > 0), counts.tolist(), strict=True))
+        labels = (frozenset(arms[arm] for arm in design.members[at].tolist()) for at in used)
+        decisions = dict(zip(labels, counts.tolist(), strict=True))
     allocation = ByArm(arms, np.where(shares > 0, pulls, 0.0) * shares)
     return LowerBound(pulls, floor.time, delta, floor.converged, allocation, floor.tight, decisions)

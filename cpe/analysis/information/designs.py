@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -18,27 +17,26 @@ REMIXES = 6
 """With a value for each arm, the mixture takes this many steps for each step of the weights."""
 
 
-@dataclass(frozen=True, eq=False)
-class Flips:
-    """Every pair of a rival and an arm whose mean may move in its favour."""
+class ArmSets:
+    """Sets of arms, such as decisions, in no more memory than their members take."""
 
-    owners: Ints
-    arms: Ints
-    best: Mask
+    def __init__(self, sets: list[Ints], size: int) -> None:
+        self._owners = np.repeat(np.arange(len(sets)), [len(arms) for arms in sets])
+        self._arms, self._shape = np.concatenate(sets), (len(sets), size)
 
-    def by_arm(self, by_rival: Floats) -> Floats:
-        """Return the sum of a value over the rivals that flip each arm."""
-        return np.asarray(np.bincount(self.arms, by_rival[self.owners], len(self.best)), float)
+    def by_arm(self, by_set: Floats) -> Floats:
+        """Return the sum of a value over the sets that hold each arm."""
+        return np.asarray(np.bincount(self._arms, by_set[self._owners], self._shape[1]), float)
 
-    def by_rival(self, by_arm: Floats) -> Floats:
-        """Return the sum of a value over the arms that each rival flips."""
-        return np.asarray(np.bincount(self.owners, by_arm[self.arms]), float)
+    def by_set(self, by_arm: Floats) -> Floats:
+        """Return the sum of a value over the arms of each set."""
+        return np.asarray(np.bincount(self._owners, by_arm[self._arms], self._shape[0]), float)
 
     @cached_property
-    def signed(self) -> Floats:
-        """The best decision less each rival, one to a row."""
-        rows = np.zeros((self.owners[-1] + 1, len(self.best)))
-        rows[self.owners, self.arms] = np.where(self.best, 1.0, -1.0)[self.arms]
+    def rows(self) -> Mask:
+        """The sets, one to a row."""
+        rows = np.zeros(self._shape, bool)
+        rows[self._owners, self._arms] = True
         return rows
 
 
@@ -63,8 +61,13 @@ class Design(ABC):
         self.variances = np.zeros(len(sigmas))
 
     @abstractmethod
-    def improve(self, flips: Flips, weights: Floats) -> Floats:
-        """Lower the weighted sum of the variances of the rivals' gaps, and return those."""
+    def improve(self, flips: ArmSets, weights: Floats) -> Floats:
+        """Lower the weighted sum of the variances of the rivals' gaps, and return those.
+
+        Args:
+            flips: For each rival, the arms whose means may move in its favour.
+            weights: The rivals' weights.
+        """
 
     def spreads(self, flips: Mask) -> Floats:
         """Return the variance of the gap of each rival, given by the arms that it flips."""
@@ -83,12 +86,12 @@ class ArmPulls(Design):
 
     slack, boldness = 1e-3, 2.0
 
-    def improve(self, flips: Flips, weights: Floats) -> Floats:
+    def improve(self, flips: ArmSets, weights: Floats) -> Floats:
         loads = flips.by_arm(weights)
         roots = self.sigmas * np.sqrt(loads)
         self.floor, self.shares = float(roots.sum()) ** 2, roots / roots.sum()
         self.variances = self.sigmas**2 / np.where(roots > 0, roots * roots.sum(), np.inf)
-        return flips.by_rival(self.variances)
+        return flips.by_set(self.variances)
 
 
 class WholePulls(Design):
@@ -98,7 +101,8 @@ class WholePulls(Design):
     worth is a floor.
 
     Attributes:
-        rows: The decisions in use.
+        members: The arms of each decision in use.
+        used: The same, ready for sums.
         mixture: The share of each.
         seeming: What the floor would be if the space had no other decisions.
     """
@@ -108,11 +112,11 @@ class WholePulls(Design):
     def __init__(self, sigmas: Floats, oracle: Oracle, best: Mask) -> None:
         super().__init__(sigmas)
         self.oracle, self.best = oracle, best
-        self.rows, self.mixture = best[None].astype(float), np.ones(1)
+        self.members, self.mixture = [np.flatnonzero(best)], np.ones(1)
+        self.used = ArmSets(self.members, len(best))
         self.seeming = self._square = 0.0
         self._growth = np.ones(1)
-        self._waiting: list[Mask] = []
-        self._known = {best.tobytes()}
+        self._known = {self.members[0].tobytes()}
 
     @abstractmethod
     def worthiest(self) -> tuple[Mask, float]:
@@ -120,9 +124,10 @@ class WholePulls(Design):
 
     def use(self, decision: Mask) -> bool:
         """Give a decision a share from the next step on, and say whether it had none."""
-        if new := decision.tobytes() not in self._known:
-            self._known.add(decision.tobytes())
-            self._waiting.append(decision)
+        arms = np.flatnonzero(decision)
+        if new := arms.tobytes() not in self._known:
+            self._known.add(arms.tobytes())
+            self.members.append(arms)
         return new
 
     def rate(self, value: float, worths: Floats) -> None:
@@ -133,13 +138,12 @@ class WholePulls(Design):
     def remix(self) -> None:
         """Favour the decisions that were worth most in the last step, and admit the new ones."""
         mixture = self.mixture * self._growth
-        if self._waiting:
-            self.rows = np.vstack([self.rows, *self._waiting])
-            fresh = np.full(len(self._waiting), mixture.sum() / len(self.rows))
-            mixture, self._waiting = np.concatenate([mixture, fresh]), []
+        if waiting := len(self.members) - len(mixture):
+            self.used = ArmSets(self.members, len(self.best))
+            mixture = np.append(mixture, np.full(waiting, mixture.sum() / len(self.members)))
         mixture = np.maximum(mixture / mixture.sum(), FAINTEST)
         self.mixture = mixture / mixture.sum()
-        self.shares = self.mixture @ self.rows
+        self.shares = self.used.by_arm(self.mixture)
 
     def extend(self) -> bool:
         if not self.seeming:
@@ -159,20 +163,22 @@ class DecisionPulls(WholePulls):
         self._covered, self._prices = best.copy(), np.zeros(len(sigmas))
 
     def offer(self, decision: Mask) -> None:
-        if (decision > self._covered).any():
+        if (new := decision > self._covered).any():
+            wider = self.oracle.good_decision(1.0 - self._covered, new, np.zeros_like(new))
+            decision = decision if wider is None else wider
             self._covered |= decision
             self.use(decision)
 
-    def improve(self, flips: Flips, weights: Floats) -> Floats:
+    def improve(self, flips: ArmSets, weights: Floats) -> Floats:
         loads = flips.by_arm(weights)
         for _ in range(REMIXES):
             self.remix()
             shares = np.where(self.shares > 0, self.shares, np.inf)
             variances = self.sigmas**2 / shares
             self._prices = loads * variances / shares
-            self.rate(float(loads @ variances), self.rows @ self._prices)
+            self.rate(float(loads @ variances), self.used.by_set(self._prices))
         self.variances = variances / self.seeming
-        return flips.by_rival(self.variances)
+        return flips.by_set(self.variances)
 
     def worthiest(self) -> tuple[Mask, float]:
         decision = self.oracle.argmax(self._prices)

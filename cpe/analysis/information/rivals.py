@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from cpe.analysis.information.designs import Design, Flips
+from cpe.analysis.information.designs import ArmSets, Design
 from cpe.analysis.simplicity.ratios import measure_rival
 from cpe.arrays import Floats, Ints, Mask
 from cpe.deadlines import Deadline
@@ -69,10 +69,10 @@ class Rivals:
         """Demand that the pulls detect a change of `gap`, spread over `arms` as suits `rival`."""
         if not len(arms) or rival is None or (self._gaps and gap / _FAR > self.unit):
             return False
+        self.design.offer(rival)
         self.unit = self.unit if self._gaps else gap
         self._arms.append(arms)
         self._gaps.append(max(gap / self.unit, 1 / _FAR))
-        self.design.offer(rival)
         return True
 
     def add_needy(self, candidates: Iterable[Mask]) -> int:
@@ -93,8 +93,7 @@ class Rivals:
         """Move weight to the rivals that need it, and return whether the design is final."""
         if not self._gaps:
             return True
-        owners = np.repeat(np.arange(len(self._arms)), [len(arms) for arms in self._arms])
-        flips = Flips(owners, np.concatenate(self._arms), self.best)
+        flips = ArmSets(self._arms, len(self.best))
         scales = 2 / np.array(self._gaps) ** 2
         fresh = scales[len(self._weights) :] / scales.sum()
         weights, design = np.concatenate([self._weights, fresh / 10]), self.design

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from cpe.analysis.information.designs import Flips, WholePulls
+from cpe.analysis.information.designs import ArmSets, WholePulls
 from cpe.arrays import Floats, Ints, Mask
 from cpe.oracle import Oracle
 
@@ -51,17 +51,18 @@ class ListedTotals(TotalPulls):
     def offer(self, decision: Mask) -> None:
         self.use(decision)
 
-    def improve(self, flips: Flips, weights: Floats) -> Floats:
+    def improve(self, flips: ArmSets, weights: Floats) -> Floats:
         self.remix()
-        centred = (self.rows - self.shares) * self.sigmas
+        signed = flips.rows * self._signs
+        centred = (self.used.rows - self.shares) * self.sigmas
         information = (centred.T * self.mixture) @ centred
         inverse = np.linalg.inv(information + _RIDGE * np.eye(len(information)))
-        solved = flips.signed @ inverse
+        solved = signed @ inverse
         # Each row is the change of the means that makes a rival lead and shows least in totals.
         self._changes = np.sqrt(weights)[:, None] * solved * self.sigmas
-        self.rate(float(weights @ (solved * flips.signed).sum(axis=1)), self._worths(self.rows))
+        self.rate(float(weights @ (solved * signed).sum(axis=1)), self._worths(self.used.rows))
         self._covariance = inverse / self.seeming
-        return self._variances(flips.signed)
+        return self._variances(signed)
 
     def worthiest(self) -> tuple[Mask, float]:
         worths = self._worths(self._listed)
@@ -89,24 +90,25 @@ class RelaxedTotals(TotalPulls):
             self._varied |= flips
             self.use(decision)
 
-    def improve(self, flips: Flips, weights: Floats) -> Floats:
+    def improve(self, flips: ArmSets, weights: Floats) -> Floats:
         self.remix()
+        signed = flips.rows * self._signs
         room = np.maximum(self.shares * (1 - self.shares), _FAINTEST)
         prices = np.where(flips.by_arm(weights) > 0, self._uses / room, 0.0)
         self._prices = prices / prices.max()
         roots = np.sqrt(self._prices)
-        scaled = flips.signed * roots
+        scaled = signed * roots
         squares, axes = np.linalg.eigh((scaled.T * weights) @ scaled)
         least = _FAINTEST * squares[-1]
         sizes = np.sqrt(np.maximum(squares, least))
         self._uses = axes**2 @ sizes
-        self.rate(float(sizes[squares > least].sum()), self._worths(self.rows))
+        self.rate(float(sizes[squares > least].sum()), self._worths(self.used.rows))
         # This is 1 when each arm varies just as much as its share allows, and more until then.
         priced = self._prices > 0
         strain = (self._uses[priced] ** 2 / (self._prices * room)[priced]).sum() / self.seeming
         axes *= roots[:, None]
         self._covariance = (axes / sizes) @ axes.T * (strain / sizes.sum())
-        return self._variances(flips.signed)
+        return self._variances(signed)
 
     def worthiest(self) -> tuple[Mask, float]:
         decision = self.oracle.argmax(self._prices * (1 - 2 * self.shares))

@@ -72,7 +72,8 @@ class Listing:
             # Where the cuts are weak, there are many rounds, so each takes more than the last.
             picked, batch = np.union1d(firsts[hopeful][:most], alive[:batch]), min(batch + 4, most)
             better = np.flatnonzero(losses <= losses[picked].max())
-            gains = (losses[picked, None] - losses[better]) / self._distances(picked, better)
+            gains = losses[picked, None] - losses[better]
+            gains /= self._distances(picked, better)
             floors[picked] = gains.max(axis=1)
             for row in picked.tolist():
                 bracket.cap(flips[row], floors[row], self.rows[row])
@@ -92,8 +93,9 @@ class Listing:
 
     def _distances(self, some: Ints | slice, others: Ints | slice) -> NDArray[np.float32]:
         """Return |U⊕V| for two sets of rows, with 1 in place of 0."""
-        agreement = self._signs[some] @ self._signs[others].T
-        return np.asarray(np.maximum((self.rows.shape[1] - agreement) / 2, 1), np.float32)
+        distances: NDArray[np.float32] = (self._signs[some] / -2) @ self._signs[others].T
+        distances += self.rows.shape[1] / 2
+        return np.maximum(distances, 1, out=distances)
 
 
 def _least_by_arm(values: Floats, flips: Mask) -> Floats:
