@@ -71,7 +71,7 @@ def test_every_bound_holds_and_every_settled_arm_is_refuted(sets, seed, toleranc
 
 class Lax(CaseVerify):
     def _spend(self, part):
-        return super()._spend(part) / 8
+        return super()._spend(part) / 50
 
 
 @pytest.mark.parametrize("lists", [[0, 0], [0, 1]], ids=["a race", "a ledger"])

@@ -1,0 +1,154 @@
+"""How often a certificate from shared cases is wrong, on tables that are built to mislead.
+
+The promise is an error rate of at most δ; [the proof](../proof-cases.md) has the argument. Here δ
+is 0.2, so that a few hundred runs can show a breach. In each table of 400 cases, the best decision
+beats others by a hair more than the tolerance. A run is wrong if it certifies one of those. The
+last column repeats the runs with a tenth of every threshold, which must break the promise.
+"""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from joblib import Parallel, delayed
+
+import cpe
+from benchmarks.harness import table
+
+TITLE = "Error rates on shared cases"
+
+DELTA, CASES, HAIR = 0.2, 400, 1e-4
+GROWTH = 0.6
+"""Larger rounds than the default's, so that the runs are short."""
+
+
+class Weakened(cpe.learners.CaseVerify):
+    """A learner that asks for too little evidence."""
+
+    def _spend(self, part):
+        return super()._spend(part) / 10
+
+
+def patterns(arms):
+    """Return tables with a column for each arm, and all means equal, by name."""
+    rng, cases = np.random.default_rng(0), np.arange(CASES)
+    halves = 1.0 * (cases < CASES / 2)
+    alike = np.tile(halves[:, None], arms)
+    for column in alike.T:
+        column[rng.choice(CASES // 2, 10, replace=False) + np.array([[0], [CASES // 2]])] = [
+            [0],
+            [1],
+        ]
+    steady = np.full((CASES, arms), 0.02)
+    steady[:, 0] = cases % 50 == 0
+    return {
+        "correlation 0.8": alike,
+        "correlation −1": np.column_stack([1.0 * ((cases + arm) % 2) for arm in range(arms)]),
+        "a rare jackpot": steady,
+        "a sorted list": np.column_stack([np.roll(halves, 40 * arm) for arm in range(arms)])[::-1],
+    }
+
+
+def tilted(values, best, tolerance):
+    """Return the values, with the arms `best` raised by a hair more than the tolerance."""
+    values = 0.9 * values
+    values[:, best] += tolerance + HAIR
+    return values
+
+
+def one_run(space, values, settings, kind, seed, troubled=False):
+    """Return whether a run certifies a decision that misses the tolerance."""
+    columns = dict(zip(space.arms, values.T, strict=True))
+    options = {"noise": cpe.Bounded(0, 1), "delta": DELTA, "seed": seed, **settings}
+    options |= {"algorithm": kind(GROWTH)}
+    options.setdefault("cases", range(CASES))
+
+    def measure(arm, case):
+        return columns[arm][case % CASES]
+
+    if troubled:
+        answer = troubled_run(space, measure, options, np.random.default_rng(seed))
+    else:
+        answer = cpe.explore(space, measure, progress=False, **options)
+    means = values.mean(axis=0)
+    gap = means @ space.argmax(means) - sum(columns[arm].mean() for arm in answer.best)
+    return answer.status == "certified" and gap > settings["tolerance"] + HAIR / 2
+
+
+def troubled_run(space, measure, options, rng):
+    """Fail a fifth of the requests, tell high values late, and reopen the study now and then."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "study.db")
+        study = cpe.Study(space, path=path, **options)
+        while not study.done:
+            asked = study.ask(10**6)
+            failed = [r.id for r in asked if rng.random() < 0.2 * (len(asked) > 8)]
+            told = sorted((measure(r.arm, r.case), r.id) for r in asked if r.id not in failed)
+            for part, lost in (told[: len(told) // 2], failed), (told[len(told) // 2 :], ()):
+                study.tell_many([id for _, id in part], [value for value, _ in part], failed=lost)
+                if rng.random() < 0.1:
+                    study.close()
+                    study = cpe.Study(space, path=path, resume=True, **options)
+        result = study.result()
+        study.close()
+    return result
+
+
+def rates(run, rows, runs):
+    """Return a line for each name and arguments of `one_run`, and check the rates."""
+    runs, lines, weak = 1 if run.quick else runs, [], []
+    for name, arguments, troubled in rows[: 1 if run.quick else None]:
+        errors = [
+            sum(
+                Parallel(1 if run.quick else -1)(
+                    delayed(one_run)(*arguments, kind, seed, troubled) for seed in range(count)
+                )
+            )
+            / count
+            for kind, count in [(cpe.learners.CaseVerify, runs), (Weakened, -(-runs // 2))]
+        ]
+        run.check(errors[0] <= DELTA, f"{name}: errors within δ")
+        weak.append(errors[1])
+        lines.append([name, runs, *(f"{rate:.3f}" for rate in errors)])
+    run.check(max(weak) > DELTA, "a weakened threshold breaks the promise")
+    return ["problem", "runs", "error rate", "with a weakened threshold"], lines
+
+
+def sections(run):
+    best_of = cpe.make_space("top_k", arms=range(4), k=1)
+    rows = [
+        (f"{name}, tolerance {t}", (best_of, tilted(values, [0], t), {"tolerance": t}), False)
+        for name, values in patterns(4).items()
+        for t in (0, 0.01 if "jackpot" in name else 0.05)
+    ]
+    yield table("The best of four", *rates(run, rows, 100))
+
+    square = cpe.problems.random_assignment(2).space
+    router = cpe.make_space("multi_bandit", groups=[[0, 1], [2, 3]])
+    by_row = {
+        arm: range(at // 2 * CASES, (at // 2 + 1) * CASES) for at, arm in enumerate(square.arms)
+    }
+    kinds = [
+        ("best two of four", cpe.make_space("top_k", arms=range(4), k=2), [0, 1], 0.05, {}),
+        ("2×2 assignment, one list", square, [0], 0.05, {}),
+        ("2×2 assignment, a list for each row", square, [0], 0.05, {"cases": by_row}),
+        ("two groups", router, [0, 2], 0.05, {"cases": dict(enumerate(by_row.values()))}),
+    ]
+    rows = [
+        (f"{kind}, {name}", (space, tilted(values, best, t), {"tolerance": t, **more}), False)
+        for kind, space, best, t, more in kinds
+        for name, values in patterns(4).items()
+        if name in ("correlation −1", "a rare jackpot")
+    ]
+    yield table("Other spaces", *rates(run, rows, 60), "The tolerance is 0.05.")
+
+    values = patterns(4)["correlation −1"]
+    rows = [
+        (f"tolerance {t}", (best_of, tilted(values, [0], t), {"tolerance": t}), True)
+        for t in (0, 0.05)
+    ]
+    note = (
+        "The best of four, at correlation −1, in a stored study. A fifth of the requests fail and "
+        "are asked again, high values arrive last, and the file is reopened in the midst of rounds."
+    )
+    yield table("Failures, delays and reopening", *rates(run, rows, 50), note)
