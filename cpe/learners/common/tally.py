@@ -220,6 +220,9 @@ class Tally:
             if self.noise:
                 drawn = Stats(self.drawn, self.stats.sums, self.stats.squares)
                 radii = self.noise.radii(drawn, max(float(np.exp(-threshold)), FAINTEST))
+            # Where nothing has varied, only the end of a list tells equal arms apart.
+            _, kinds, alike = np.unique(centres, return_inverse=True, return_counts=True)
+            radii[(radii == 0) & (alike[kinds] > 1) & np.isfinite(self.sizes)] = np.inf
         radii = np.where(self.weights > 0, radii, np.inf)
         low, high = self.outright(seen)
         return np.clip(centres - radii, low, high), np.clip(centres + radii, low, high)

@@ -72,7 +72,9 @@ class Bets:
             self._size_pairs()
 
         summed = betting & ~alone
-        wide = summed.sum() > (_MOST_IN_A_MATROID if layout.matroid else _MOST_IN_FORMS)
+        wide = summed.sum() > _MOST_IN_A_MATROID and (
+            summed.sum() > _MOST_IN_FORMS or layout.matroid
+        )
         lists = np.unique(layout.of_arm[summed]).tolist()
         self.sums = [self._size_sum(layout, summed & (layout.of_arm == at), wide) for at in lists]
 

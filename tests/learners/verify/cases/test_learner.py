@@ -115,8 +115,9 @@ def test_a_sample_that_is_used_up_ends_with_a_bound(kind):
     assert 0.05 < learner.gap_bound(learner.best(learner.stats), learner.stats) < 2
 
 
-def test_arms_that_have_only_shown_equal_values_are_not_told_apart():
-    table = np.tile(np.random.default_rng(0).normal(size=400), (2, 1)) + np.array([[0.01], [0]])
+@pytest.mark.parametrize("scale", [0, 1])
+def test_arms_that_have_only_shown_equal_values_are_not_told_apart(scale):
+    table = scale * (np.random.default_rng(0).normal(size=400) + np.array([[0.01], [0]]))
     table[1, -1] += 40
     learner = started(CaseVerify(), top(1, 2), table, noise=cpe.Estimated())
     assert sum(rounds(learner, table)).tolist() == [400, 400] and gap(learner, table) == 0
