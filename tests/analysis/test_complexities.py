@@ -1,5 +1,6 @@
 import json
 import math
+import pickle
 from fractions import Fraction
 from functools import cache
 from itertools import count
@@ -250,6 +251,18 @@ def test_weights_and_offsets_make_the_scores():
     weights, offsets = np.linspace(-1, 3, 9), np.cos(np.arange(9))
     report = cpe.complexity(space, means, minimize=True, weights=weights, offsets=offsets)
     assert report.per_arm == cpe.complexity(space, -(weights * means + offsets)).per_arm
+
+
+def test_a_report_pickles_whether_or_not_its_space_does():
+    class Local(AtMostTwo):
+        pass
+
+    kept, bare = (
+        pickle.loads(pickle.dumps(cpe.complexity(kind(range(3)), [3, 2, 1])))
+        for kind in (AtMostTwo, Local)
+    )
+    assert (kept.witness[2], bare.witness) == (({0, 2}, {0, 1}), None)
+    assert kept.total == bare.total
 
 
 def test_a_notebook_shows_labels_as_text():

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import pickle
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, SupportsIndex
 
 import numpy as np
 
@@ -48,6 +49,14 @@ class Witnesses(Mapping[Any, tuple[Decision, Decision] | None]):
 
     def __repr__(self) -> str:
         return f"<witnesses of {len(self):,} arms>"
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        """Become None if the space cannot be pickled, so that its report still can."""
+        try:
+            pickle.dumps(self._oracle.space)
+        except (pickle.PicklingError, AttributeError, TypeError):
+            return type(None), ()
+        return super().__reduce_ex__(protocol)
 
     def _flipping(self, arm: int) -> Mask | None:
         """Return a decision U that flips the arm, with g(U) at most the arm's upper bound."""
