@@ -153,6 +153,11 @@ class Study:
         return self._session.store.path
 
     @property
+    def feedback(self) -> str:
+        """What a request is for: "arm", "cases" (an arm on a case), "decision" or "total"."""
+        return self._session.settings.feedback
+
+    @property
     def done(self) -> bool:
         """Whether the answer is certified or the budget is spent."""
         with self._session.reading() as engine:
