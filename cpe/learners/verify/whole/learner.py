@@ -26,8 +26,9 @@ from cpe.learners.verify.whole.evidence import covariance, evidence
 from cpe.stats import Stats
 
 # No guarantee depends on these constants.
-_NATS_PER_GROWTH = 7.5
-"""Caps the evidence to plan for in one round, so that the last one overshoots little."""
+_NATS_PER_GROWTH = 1.0, 7.5
+"""The evidence to plan for in one round: just short of the threshold, and at the most. In between
+it is the square of what lacks, so that the last round overshoots little."""
 
 _LEAST_ROUND, _LEAST_HISTORY = 2, 4
 """The least round, in pulls of each essential decision: planned, and as a log happens to be."""
@@ -100,14 +101,15 @@ class WholeVerify(Verify, WholeLearner):
         return self.rivals.leader if self.certified else super().best(seen)
 
     def forecast(self) -> int | None:
-        rivals, tolerance = self.rivals, self.problem.tolerance
         if self.certified:
             return 0
-        if not isinstance(self.ledger, QuadraticLedger) or not rivals.count:
+        if self.ledger is None or not self.rivals.count:
             return None
-        lacking = self.ledger.threshold - log_total(self.ledger.capitals(rivals.masks, tolerance))
-        gaps, errors = self._known_gaps(tolerance)
-        return further_pulls(np.maximum(lacking, 0), gaps, errors, self.record.pulls, self.growth)
+        lacking, known = (
+            self._lacking(self.problem.tolerance),
+            self._known_gaps(self.problem.tolerance),
+        )
+        return further_pulls(lacking, *known, self.record.pulls, self.growth)
 
     def state(self) -> dict[str, Any]:
         return super().state() | {
@@ -141,6 +143,12 @@ class WholeVerify(Verify, WholeLearner):
     def _known_gaps(self, tolerance: float) -> tuple[Floats, Floats]:
         errors = self.record.errors(self.rivals)
         return self.rivals.gaps(self.record.means) + tolerance, np.sqrt(errors)
+
+    def _lacking(self, tolerance: float) -> Floats:
+        """Return the log-evidence that is still needed against each known rival."""
+        assert isinstance(self.ledger, QuadraticLedger)
+        capitals = self.ledger.capitals(self.rivals.masks, tolerance)
+        return np.maximum(self.ledger.threshold - log_total(capitals), 0.0)
 
     def _radii_suffice(self) -> bool:
         gaps, errors = self._known_gaps(self.problem.tolerance)
@@ -211,7 +219,10 @@ class WholeVerify(Verify, WholeLearner):
     def _fresh_pulls(self, planner: ProbePlanner, plan: Plan, history: Tally) -> Tally:
         """Return a round by the plan, which with `history` measures every open difference."""
         essentials, unit = self.open_essentials, float(plan.pulls @ planner.prices)
-        wanted = self.growth * min(self.record.spent, _NATS_PER_GROWTH * unit)
+        # If no known rival stands in the way, an unknown one does, by an unknown margin.
+        lacking = self._lacking(self.problem.tolerance if self.held_at else 0.0).max() or np.inf
+        nats = np.clip(lacking**2, *_NATS_PER_GROWTH)
+        wanted = self.growth * min(self.record.spent, float(nats) * unit)
         mean_price = unit / float(plan.pulls.sum())
         price = max(wanted, mean_price * max(_LEAST_ROUND * len(essentials), self.min_round))
         fresh = Tally.planned(self.pool.decisions, planner.counts(price * (1 + 1e-9)))
