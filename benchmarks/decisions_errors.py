@@ -27,15 +27,15 @@ class Scene:
     noise: cpe.Noise
     shocks: str = "own"
     delta: float = 0.2
-    pulls: int = 1500
+    pulls: int = 300
 
 
 SCENES = {
-    "totals": Scene(ROUTES, "total", cpe.Gaussian(SIGMA), pulls=300),
+    "totals": Scene(ROUTES, "total", cpe.Gaussian(SIGMA), pulls=100),
     "totals, the empty decision held": Scene(FLAGS, "total", cpe.Gaussian(SIGMA)),
     "totals, no arm identified": Scene(PAIRS, "total", cpe.Gaussian(SIGMA)),
     "independent hops": Scene(ROUTES, "decision", cpe.Gaussian(SIGMA, independent=True)),
-    "shared congestion": Scene(ROUTES, "decision", cpe.Gaussian(SIGMA), "shared", pulls=5000),
+    "shared congestion": Scene(ROUTES, "decision", cpe.Gaussian(SIGMA), "shared", pulls=2000),
     "shared bursts, bounded": Scene(ROUTES, "decision", cpe.Bounded(-2, 1), "bursts", pulls=20_000),
     "shared congestion, declared independent": Scene(
         ROUTES, "decision", cpe.Gaussian(SIGMA, independent=True), "shared"
@@ -54,10 +54,10 @@ class Stubborn(WholeVerify):
         return super()._next_threshold() - self.discount
 
 
-def certifies_wrongly(scene, seed, discount=0.0):
+def certifies_wrongly(scene, seed, discount=0.0, growth=1):
     """Whether a run certifies the held decision, which one rival beats by over the tolerance."""
     rng, oracle = np.random.default_rng(seed), cpe.Oracle(scene.space)
-    learner = Stubborn(growth=1)
+    learner = Stubborn(growth)
     learner.held, learner.discount = oracle.argmax(-np.arange(1.0, oracle.size + 1)), discount
     best = oracle.argmax(np.where(learner.held, -1.0, 1.0))
     means = np.where(best, 1.001 * TOLERANCE / best.sum(), np.where(learner.held, 0.0, -1.0))

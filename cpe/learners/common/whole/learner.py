@@ -103,7 +103,8 @@ class WholeLearner(Learner):
 
     def _first_pulls(self) -> Probes | None:
         """Return the essential decisions that the record lacks, if any."""
-        lacking = self.record.lacking(self.record.tally.decisions, self.essentials)
+        none = np.zeros(self.problem.oracle.size, bool)
+        lacking = self.record.lacking(self.record.tally.decisions, self.essentials, none)
         if not lacking.any():
             return None
         return Probes(self.essentials[lacking], np.ones(lacking.sum(), np.int64))
@@ -130,8 +131,8 @@ class WholeLearner(Learner):
                 return None
             return self.noise.confine(least_favourable(decision, seen.means, radii))
         region = self._region(known)
-        if region is None or not known.fit.covers(with_constant(self.essentials)).all():
+        apart = self.essentials[1:] - self.essentials[0].astype(float)
+        if region is None or not known.fit.covers(with_constant(apart, 0.0)).all():
             return None
-        basis = directions(self.essentials[1:] - self.essentials[0].astype(float))
-        diagonal = dominating((region[:-1] @ region[:-1].T)[None], basis)[0]
+        diagonal = dominating((region[:-1] @ region[:-1].T)[None], directions(apart))[0]
         return least_favourable(decision, known.means, np.sqrt(diagonal) * region.any())

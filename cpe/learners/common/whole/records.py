@@ -128,8 +128,8 @@ class Record(ABC):
         """
 
     @abstractmethod
-    def lacking(self, pulled: Mask, essentials: Mask) -> Mask:
-        """Return which `essentials` to add to the decisions `pulled`, to compare as much."""
+    def lacking(self, pulled: Mask, essentials: Mask, settled: Mask) -> Mask:
+        """Return which `essentials` to add to the decisions `pulled`, to measure every open gap."""
 
     @abstractmethod
     def layout(self, rivals: Rivals, gaps: Floats, pool: Mask, *, topping_up: bool) -> Layout:
@@ -168,15 +168,15 @@ class Totals(Record):
     def essentials(self, rivals: Rivals, known: Mask) -> Mask:
         return spanning(self.problem.oracle, rivals, known)
 
-    def lacking(self, pulled: Mask, essentials: Mask) -> Mask:
+    def lacking(self, pulled: Mask, essentials: Mask, settled: Mask) -> Mask:
         from scipy.linalg import qr
 
         fit = Fit(Tally.planned(pulled, np.ones(len(pulled), np.int64)))
         rows = with_constant(essentials)
-        wanted = ~fit.covers(rows)
-        if wanted.any():
+        wanted = np.zeros(len(rows), bool)
+        if not fit.covers(rows - rows[0]).all():
             triangle, order = qr((rows - rows @ fit.axes @ fit.axes.T).T, mode="r", pivoting=True)
-            wanted[order[int((np.abs(np.diag(triangle)) > APART).sum()) :]] = False
+            wanted[order[: int((np.abs(np.diag(triangle)) > APART).sum())]] = True
         return wanted
 
     def layout(self, rivals: Rivals, gaps: Floats, pool: Mask, *, topping_up: bool) -> Layout:
@@ -244,8 +244,8 @@ class Parts(Record):
             wanted &= ~most
         return np.array(found, bool).reshape(len(found), len(wanted))
 
-    def lacking(self, pulled: Mask, essentials: Mask) -> Mask:
-        return _covering(essentials, np.asarray(~pulled.any(axis=0)))
+    def lacking(self, pulled: Mask, essentials: Mask, settled: Mask) -> Mask:
+        return _covering(essentials, ~settled & ~pulled.any(axis=0))
 
     def layout(self, rivals: Rivals, gaps: Floats, pool: Mask, *, topping_up: bool) -> Layout:
         earlier = self.tally if topping_up else Tally.empty(pool.shape[1])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,6 @@ import numpy as np
 
 from cpe.arrays import Floats, Ints, Mask
 from cpe.learners.base import Problem
-from cpe.learners.common.whole.records import Record
 from cpe.learners.common.whole.tally import Tally, distinct
 from cpe.learners.feedback import Readings
 
@@ -64,15 +63,15 @@ class Backlog:
         decisions, places = distinct(self.decisions[used])
         return Tally.planned(decisions, np.bincount(places[rows]))
 
-    def portion(self, due: int, record: Record, essentials: Mask) -> tuple[int, bool]:
-        """Return how many pulls make a round, and whether they compare all that `essentials` do.
+    def portion(self, due: int, lacking: Callable[[Mask], Mask]) -> tuple[int, bool]:
+        """Return how many pulls make a round, and whether their decisions leave none `lacking`.
 
-        That is about `due`, unless only more of them would compare as much.
+        That is about `due`, unless only more of them would be enough.
         """
         if not len(self):
             return 0, False
         size = due = len(self) if len(self) < 1.5 * due else due
-        while record.lacking(self.design(size).decisions, essentials).any():
+        while lacking(self.design(size).decisions).any():
             if size == len(self):
                 return due, False
             size = min(2 * size, len(self))

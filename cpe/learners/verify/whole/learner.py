@@ -222,12 +222,13 @@ class WholeVerify(Verify, WholeLearner):
         # If no known rival stands in the way, an unknown one does, by an unknown margin.
         lacking = self._lacking(self.problem.tolerance if self.held_at else 0.0).max() or np.inf
         nats = np.clip(lacking**2, *_NATS_PER_GROWTH)
-        wanted = self.growth * min(self.record.spent, float(nats) * unit)
+        wanted = 0.0 if self.serving else self.growth * min(self.record.spent, float(nats) * unit)
         mean_price = unit / float(plan.pulls.sum())
         price = max(wanted, mean_price * max(_LEAST_ROUND * len(essentials), self.min_round))
         fresh = Tally.planned(self.pool.decisions, planner.counts(price * (1 + 1e-9)))
-        lacking = self.record.lacking(np.vstack([fresh.decisions, history.decisions]), essentials)
-        return fresh + Tally.planned(essentials, lacking.astype(np.int64))
+        pulled = np.vstack([fresh.decisions, history.decisions])
+        more = self.record.lacking(pulled, essentials, self.rivals.settled)
+        return fresh + Tally.planned(essentials, more.astype(np.int64))
 
     def _stake(self, edges: Floats, plan: Plan, gaps: Floats, design: Tally) -> None:
         """Size each bettor's stake for how well the round measures the rivals near its edge."""
@@ -240,7 +241,8 @@ class WholeVerify(Verify, WholeLearner):
 
     def _portion(self, essentials: Mask) -> tuple[int, bool]:
         due = max(int(self.growth * self.record.pulls), _LEAST_HISTORY * len(essentials))
-        return self.backlog.portion(due, self.record, essentials)
+        lacking, settled = self.record.lacking, self.rivals.settled
+        return self.backlog.portion(due, lambda pulled: lacking(pulled, essentials, settled))
 
     def _serve(self) -> Backlog:
         """Take the round's part out of the backlog."""

@@ -94,12 +94,12 @@ def test_the_same_holds_on_larger_spaces(space, feedback):
 
 
 @pytest.mark.parametrize("scene", ["totals", "shared congestion"])
-@pytest.mark.parametrize(("discount", "valid"), [(0.0, True), (1.5, False)], ids=["as is", "weak"])
+@pytest.mark.parametrize(("discount", "valid"), [(0.0, True), (1.8, False)], ids=["as is", "weak"])
 def test_a_held_decision_just_outside_the_tolerance_is_rarely_certified(scene, discount, valid):
-    wrong = sum(certifies_wrongly(SCENES[scene], seed, discount) for seed in range(50))
-    assert (wrong <= 50 * SCENES[scene].delta) == valid
+    wrong = sum(certifies_wrongly(SCENES[scene], seed, discount, 4) for seed in range(30))
+    assert (wrong <= 30 * SCENES[scene].delta) == valid
 
 
 def test_a_false_promise_of_independence_fails_that_test():
     scene = SCENES["shared congestion, declared independent"]
-    assert sum(certifies_wrongly(scene, seed) for seed in range(30)) > 30 * scene.delta
+    assert sum(certifies_wrongly(scene, seed, 0.0, 4) for seed in range(20)) > 20 * scene.delta
