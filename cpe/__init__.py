@@ -78,6 +78,7 @@ __all__ = [
     "assess",
     "available_learners",
     "available_spaces",
+    "batched",
     "budget_for_error",
     "compare",
     "complement",
@@ -106,10 +107,14 @@ __all__ = [
     "width_bounds",
 ]
 
-_NAMESPACES = ("data", "deadlines", "learners", "plot", "problems", "sat", "testing")
+_NAMESPACES = ("analysis", "data", "deadlines", "learners", "plot", "problems", "sat", "testing")
 
 if TYPE_CHECKING:
+    from cpe import analysis as analysis
+    from cpe import data as data
     from cpe import deadlines as deadlines
+    from cpe import learners as learners
+    from cpe import problems as problems
     from cpe import plot as plot
     from cpe import sat as sat
     from cpe import testing as testing
@@ -165,6 +170,7 @@ if TYPE_CHECKING:
         Summary,
         Trial,
         assess,
+        batched,
         compare,
         explore,
     )

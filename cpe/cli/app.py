@@ -33,7 +33,8 @@ _EXIT_CODES = """exit codes:
   4    a study or an output file cannot be read or written
   5    a measurement failed or was refused
   6    the study is not done (only from study status --check)
-  130  stopped by Ctrl-C or SIGTERM; a study keeps its values
+  7    the data contradict an assumption (only with --fail-on-concern)
+  130  stopped by Ctrl-C, SIGTERM or SIGHUP; a study keeps its values
   141  the reader of the output went away"""
 
 
@@ -131,8 +132,12 @@ def _terminate_as_interrupt() -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    before = signal.signal(signal.SIGTERM, interrupt)
+    # A hang-up that is ignored, as under nohup, stays so.
+    hang_up = getattr(signal, "SIGHUP", signal.SIGTERM)
+    numbers = {signal.SIGTERM, *[hang_up] * (signal.getsignal(hang_up) != signal.SIG_IGN)}
+    before = {number: signal.signal(number, interrupt) for number in numbers}
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for number, handler in before.items():
+            signal.signal(number, handler)

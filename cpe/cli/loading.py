@@ -1,14 +1,13 @@
-"""From a file and the options to a space, for any registered space, by its arguments' names."""
+"""From a file and the options to a space and the settings of a search."""
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from cpe.cli.options import Options
+from cpe.cli.options import Options, space_arguments
 from cpe.data.cells import tidy
 from cpe.data.datasets import NAMES, dataset_path
 from cpe.data.formats.columns import Columns
@@ -18,12 +17,11 @@ from cpe.data.scores import Scores
 from cpe.data.sources import Replay
 from cpe.data.tables import arms_of, plain, read_table
 from cpe.errors import Error, InputError
-from cpe.labels import name_some
-from cpe.registry import make_space, space_factory
+from cpe.labels import Arms, name_some
+from cpe.registry import file_arguments, make_space
 from cpe.space import DecisionSpace
-
-_SHORTCUTS = ("source", "target", "directed", "perfect", "k", "capacity")
-_NOT_ARMS = ("decisions", "branching")
+from cpe.studies.cases import Cases
+from cpe.studies.storage.exporting import arm_columns
 
 
 def words(arm: Any) -> tuple[str, ...]:
@@ -85,55 +83,65 @@ class ProblemFile:
     def space(self) -> DecisionSpace:
         """The space. The file's arms are its first argument, unless --set gives that."""
         options = self._options
-        takes = list(inspect.signature(space_factory(options.space)).parameters)
-        given = {
-            name: value for name in _SHORTCUTS if (value := getattr(options, name)) is not None
-        }
-        if self.graph is not None:
-            carried = {"nodes": self.graph.nodes, "directed": self.graph.directed}
-            given |= {name: value for name, value in carried.items() if name in takes}
-            nodes = {str(node): node for node in self.graph.nodes}
-            given |= {
-                end: nodes.get(given[end], given[end]) for end in {"source", "target"} & {*given}
-            }
-        given |= {name: dict(self._log(column).means) for name, column in options.per_arm}
-        given |= dict(options.set)
-        if takes and takes[0] not in given:
-            given[takes[0]] = self._first_argument(takes[0])
+        given = {name: dict(self._column(column).means) for name, column in options.per_arm}
+        read_arms = None if self._path is None else self._arms
+        given = file_arguments(
+            options.space, given | space_arguments(options), read_arms, self.graph
+        )
         try:
-            return make_space(options.space, **given)
+            space = make_space(options.space, **given)
         except Error:
             raise
         except (TypeError, ValueError, LookupError) as error:  # A plugin may not check its input.
             raise InputError(
                 f"space {options.space!r} cannot use its arguments: {error}"
             ) from error
+        for side, limits in (("at_most", options.at_most), ("at_least", options.at_least)):
+            for column, bound in limits:
+                space = space.subject_to(self._by_arm(column, space.arms), **{side: bound})
+        return space
+
+    def objective(self) -> dict[str, Any]:
+        """Return the arguments `weights` and `offsets`."""
+        columns = {"weights": self._options.weights, "offsets": self._options.offsets}
+        return {name: self._by_arm(at, self.space.arms) for name, at in columns.items() if at}
+
+    def settings(self, table: Replay | None = None) -> dict[str, Any]:
+        """Return the arguments of a search that come from files. A `table` may bring cases."""
+        options, arms = self._options, self.space.arms
+        costs = self._by_arm(options.costs, arms) if options.costs else None
+        return {"costs": costs, "cases": _cases(options, arms, table), **self.objective()}
 
     def replay(self, column: str | None) -> Replay:
         """Return a column's values for exactly the space's arms: `Scores`, if cases are named."""
-        arms, log, symmetric = self.space.arms, self._log(column), self._options.symmetric
-        names = relabelled({arm: arm for arm in log.arms}, arms, symmetric)
-        if lacking := [arm for arm in arms if arm not in names]:
-            raise InputError(f"{self._path} has no {column or 'value'!r} for {name_some(lacking)}")
-        if log.arms == arms:
-            return log
-        values = log.values
-        if not isinstance(log, Scores):
-            return Replay({arm: values[name] for arm, name in names.items()})
-        pairs = {
-            arm: zip(log.cases[name], values[name], strict=True) for arm, name in names.items()
-        }
-        return Scores({(arm, case): value for arm in arms for case, value in pairs[arm]})
+        log = self._log(column)
+        return for_arms(log, self._names(log, column, self.space.arms))
 
-    def costs(self) -> Mapping[Any, float] | None:
-        """Return the prices that --costs names."""
-        return self.replay(self._options.costs).means if self._options.costs else None
+    def _names(self, log: Replay, column: str | None, arms: Arms) -> dict[Any, Any]:
+        """Return each arm's label in a log."""
+        names = relabelled({arm: arm for arm in log.arms}, arms, self._options.symmetric)
+        if lacking := [arm for arm in arms if arm not in names]:
+            raise InputError(f"the file has no {column or 'value'!r} for {name_some(lacking)}")
+        return names
+
+    def _by_arm(self, column: str, arms: Arms) -> dict[Any, float]:
+        log = self._column(column, arms)
+        return {arm: log.means[name] for arm, name in self._names(log, column, arms).items()}
+
+    def _column(self, column: str, arms: Arms | None = None) -> Replay:
+        """Return a column that describes the arms, from --arm-table or else from FILE."""
+        options = self._options
+        if options.arm_table is None:
+            return self._log(column)
+        own = options.arms and not options.wide and [*(options.by or ()), *options.arms]
+        columns = own or arm_columns(arms or Arms(self._arms()))
+        return read_table(options.arm_table, columns, column, symmetric=options.symmetric)
 
     def _log(self, column: str | None) -> Replay:
         if self._path is None:
             raise InputError(f"the column {column!r} needs a FILE to be read from")
         if self._options.wide and column is not None:
-            raise InputError(f"a wide table has no column {column!r} by arm; use a long table")
+            raise InputError(f"a wide table has no column {column!r} by arm; give --arm-table")
         if column not in self._logs:
             if self.graph is None:
                 self._logs[column] = read_log(self._path, self._columns, column, self._options)
@@ -143,28 +151,47 @@ class ProblemFile:
         return self._logs[column]
 
     def _read_graph(self, value: str | None) -> Graph:
-        names = ("directed", "node_label", "format", "decimal", "encoding")
-        return read_graph(
-            self._path, value, **{name: getattr(self._options, name) for name in names}
-        )
+        options, names = self._options, ("node_label", "format", "decimal", "encoding")
+        given = {name: getattr(options, name) for name in names}
+        return read_graph(self._path, value, directed=options.one_way, **given)
 
-    def _first_argument(self, name: str) -> list[Any]:
-        if self._path is None or name in _NOT_ARMS:
-            or_file = "" if self._path else "a FILE with the arms, or "
-            raise InputError(f"space {self._options.space!r} needs {or_file}--set {name}=...")
+    def _arms(self) -> list[Any]:
         if self.graph is not None:
-            arms = list(self.graph.edges)
-        elif self._value is not None or self._options.wide:
-            arms = list(self._log(self._value).arms)
-        else:
-            layout = Layout(**layout_options(self._options))
-            table = Columns(self._path, [*(self._options.by or ()), *self._columns], layout)
-            arms = plain(arms_of(table, table.named, self._options.symmetric)[0])
-        if name != "groups":
-            return arms
-        if not isinstance(arms[0], tuple):
-            raise InputError("groups need two columns in --arms: the group, and the arm within it")
-        groups: dict[Any, list[Any]] = {}
-        for arm in arms:
-            groups.setdefault(arm[0], []).append(arm)
-        return list(groups.values())
+            return list(self.graph.edges)
+        if self._value is not None or self._options.wide:
+            return list(self._log(self._value).arms)
+        layout = Layout(**layout_options(self._options))
+        table = Columns(self._path, [*(self._options.by or ()), *self._columns], layout)
+        return plain(arms_of(table, table.named, self._options.symmetric)[0])
+
+
+def for_arms(log: Replay, names: Mapping[Any, Any]) -> Replay:
+    """Return a log of just some arms, given each one's label in it."""
+    if tuple(names) == log.arms:
+        return log
+    values = log.values
+    if not isinstance(log, Scores):
+        return Replay({arm: values[name] for arm, name in names.items()})
+    pairs = {arm: zip(log.cases[name], values[name], strict=True) for arm, name in names.items()}
+    return Scores({(arm, case): value for arm in names for case, value in pairs[arm]})
+
+
+def _cases(options: Options, arms: Arms, table: Replay | None) -> Cases | None:
+    if options.cases == "seeds" and not Path("seeds").is_file():
+        return Cases.seeds()
+    if options.cases is None:
+        if isinstance(table, Scores) and options.feedback == "arm":
+            return Cases(table.cases, options.sample)
+        if options.sample or options.case_group:
+            raise InputError("--sample and --case-group describe cases; name their file by --cases")
+        return None
+    names = [options.case_group] * bool(options.case_group) + [options.case_column]
+    columns = Columns(options.cases, names, Layout())
+    labels = columns.labels(columns.named, alike=False)[0]
+    if not options.case_group:
+        return Cases(plain(labels), options.sample)
+    groups: dict[str, list[Any]] = {}
+    for group, case in labels:
+        groups.setdefault(group, []).append(case)
+    lists = {arm: groups[words(arm)[0]] for arm in arms if words(arm)[0] in groups}
+    return Cases(lists, options.sample)

@@ -34,6 +34,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument(
         "--time-limit", type=float, default=10, metavar="SECONDS", help="then give bounds (10)"
     )
+    shared.add_space_arguments(parser)
 
     example = (
         "cpe replay flights_4x11 --space assignment --arms carrier,dest --value on_time \\\n"
@@ -49,6 +50,8 @@ def add_commands(commands: Any) -> None:
         metavar="SIGMA",
         help="draw normal noise around the file's means, in place of resampling",
     )
+    shared.add_concern_option(parser)
+    shared.add_space_arguments(parser)
 
 
 def _spaces(options: Options) -> None:
@@ -82,29 +85,32 @@ def _complexity(options: Options) -> None:
     """
     file = ProblemFile(options)
     means = _log(file, options).means
-    report = complexity(file.space, means, options.minimize, options.time_limit)
+    report = complexity(file.space, means, options.minimize, options.time_limit, **file.objective())
     print(report.to_json() if options.json else report)
     if options.plot:
         draw(options.plot, partial(plot.complexities, report))
 
 
-def _replay(options: Options) -> None:
+def _replay(options: Options) -> int:
     """Run a search on logged values, to see what it would find and cost.
 
-    Each pull resamples one of the arm's rows, so the file's means are the truth.
+    Each pull resamples one of the arm's rows, so the file's means are the truth. With
+    --wide or --case, each pull looks up one cell of the table.
     """
     settings, file = shared.search_settings(options), ProblemFile(options)
     source: Source = _log(file, options)
     if options.simulate:
         source = Simulator.gaussian(source.means, options.simulate)
-    result = explore(file.space, source, costs=file.costs(), **settings)
-    show_result(options, result, file.graph and file.graph.positions)
+    settings |= file.settings(source if isinstance(source, Replay) else None)
+    result = explore(file.space, source, **settings)
+    code = show_result(options, result, file.graph and file.graph.positions)
     if options.json or result.best is None:
-        return
-    truth = Truth(configure(file.space, costs=file.costs(), **settings), source)
+        return code
+    truth = Truth(configure(file.space, **settings), source)
     found, optimum = (format_cell(truth.value(chosen)) for chosen in (result.best, truth.best))
     print(f"By the file's means, the answer totals {found} and the best decision {optimum}.")
     for note in truth.notes:
         print(note)
     if result.status != "certified" and result.goal == "confidence":
         print("To certify an answer, give a larger --budget or --tolerance.")
+    return code

@@ -4,19 +4,24 @@ from __future__ import annotations
 
 import argparse
 import csv
+import inspect
 import json
 import math
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NoReturn
 
 from cpe.errors import InputError
 from cpe.extras import require
 from cpe.noise import Bounded, Estimated, Gaussian, Noise
+from cpe.registry import available_spaces, space_factory
 
 Options = argparse.Namespace
-_NOISES = "bounded:LOW:HIGH, bounded:LOW:HIGH:clip, gaussian:SIGMA or estimated"
-_SETTINGS = ("noise", "minimize", "delta", "tolerance", "budget", "algorithm", "seed")
+_NOISES = "bounded:LOW:HIGH, bounded:LOW:HIGH:clip, gaussian:SIGMA[:independent] or estimated"
+_SETTINGS = ("noise", "minimize", "delta", "tolerance", "budget", "algorithm", "seed", "feedback")
+_FEEDBACKS = ("arm", "decision", "total")
+_OF_A_SPACE = "space argument "
 
 
 class Parser(argparse.ArgumentParser):
@@ -79,20 +84,56 @@ def add_problem_options(parser: argparse.ArgumentParser, value: bool) -> None:
     add = add_table_options(parser, value or None).add_argument
     add("--format", metavar="NAME", help="table, gml, graphml, json or edgelist")
     add("--node-label", metavar="NAME", help="the attribute that names a graph's nodes, or id")
+    add("--directed", dest="one_way", action="store_true", default=None, help="links lead one way")
     add = parser.add_argument_group("the space").add_argument
     add("--space", required=True, metavar="NAME", help="one that cpe spaces lists")
     add("--minimize", action="store_true", help="look for the lowest total, not the highest")
-    add("--source", metavar="NODE", help="where a path starts")
-    add("--target", metavar="NODE", help="where a path ends")
-    add("--directed", action="store_true", default=None, help="links lead one way")
-    add("--perfect", action="store_true", default=None, help="a matching covers every node")
-    add("--k", type=int, metavar="N", help="how many arms top_k chooses")
-    add("--capacity", type=int, metavar="N", help="how many rows a column may serve")
+    add("--weights", metavar="COLUMN", help="a factor for each arm's mean")
+    add("--offsets", metavar="COLUMN", help="a known term for each arm")
+    add("--arm-table", metavar="TABLE", help="read the columns by arm from here, and not from FILE")
     each: dict[str, Any] = {"action": "append", "default": []}
     add("--set", type=_setting, metavar="NAME=JSON", help="any other argument of the space", **each)
     add(
         "--per-arm", type=_pair, metavar="NAME=COLUMN", help="an argument by arm, from FILE", **each
     )
+    add("--at-most", type=_limit, metavar="COLUMN=X", help="cap the column's total", **each)
+    add("--at-least", type=_limit, metavar="COLUMN=X", help="and the reverse", **each)
+
+
+def add_space_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add an option for each argument of a registered space, unless its name is taken."""
+    users: dict[str, list[str]] = {}
+    switches = set()
+    for space in available_spaces():
+        for name, parameter in list(inspect.signature(space_factory(space)).parameters.items())[1:]:
+            users.setdefault(name, []).append(space)
+            switches |= (
+                {name} if "bool" in f"{parameter.annotation} {type(parameter.default)}" else set()
+            )
+    add = parser.add_argument_group("arguments of the spaces (see cpe spaces)").add_argument
+    for name, spaces in users.items():
+        kind: dict[str, Any] = {"action": "store_true"} if name in switches else {"metavar": "X"}
+        with suppress(argparse.ArgumentError):
+            flag, used_by = f"--{name.replace('_', '-')}", f"for {', '.join(spaces)}"
+            add(
+                flag, dest=_OF_A_SPACE + name, default=None, help=used_by.replace("%", "%%"), **kind
+            )
+
+
+def space_arguments(options: Options) -> dict[str, Any]:
+    """Return the arguments that the options give the space. The name of a node stays text."""
+    factory = space_factory(options.space)
+    given = {
+        name.removeprefix(_OF_A_SPACE): value
+        for name, value in vars(options).items()
+        if name.startswith(_OF_A_SPACE) and value is not None
+    }
+    for name in given.keys() - set(getattr(factory, "node_arguments", ())):
+        with suppress(TypeError, ValueError, RecursionError):
+            given[name] = json.loads(given[name])
+    if options.one_way and "directed" in inspect.signature(factory).parameters:
+        given["directed"] = True
+    return given | dict(options.set)
 
 
 def add_search_options(parser: argparse.ArgumentParser) -> None:
@@ -105,6 +146,12 @@ def add_search_options(parser: argparse.ArgumentParser) -> None:
     add("--costs", metavar="COLUMN", help="the column of FILE with the price of a pull")
     add("--algorithm", metavar="NAME", help="the learner (verify, or design for a fixed budget)")
     add("--seed", type=int, metavar="N", help="makes the run repeatable")
+    add("--feedback", choices=_FEEDBACKS, default="arm", help="what one pull measures (arm)")
+    add = parser.add_argument_group("shared cases").add_argument
+    add("--cases", metavar="TABLE", help="the cases that the arms answer; seeds for 0, 1, 2, ...")
+    add("--case-column", metavar="NAME", default="case", help="its column of cases (case)")
+    add("--case-group", metavar="NAME", help="its column that matches the arms' first part")
+    add("--sample", action="store_true", help="the cases are a random sample of a population")
 
 
 def add_plot_option(parser: argparse.ArgumentParser) -> None:
@@ -112,8 +159,14 @@ def add_plot_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--plot", type=_image, metavar="IMAGE", help="also draw: .png, .svg, .pdf")
 
 
+def add_concern_option(parser: argparse.ArgumentParser) -> None:
+    """Add --fail-on-concern."""
+    text = "exit with 7 if the data contradict an assumption"
+    parser.add_argument("--fail-on-concern", action="store_true", help=text)
+
+
 def search_settings(options: Options) -> dict[str, Any]:
-    """Return the arguments of `Study` and `explore`, but for the costs."""
+    """Return the arguments of `Study` and `explore`, but for those that come from files."""
     fixed_budget = options.budget is not None and (options.delta, options.tolerance) == (None, None)
     if options.noise is None and not fixed_budget:
         raise InputError(
@@ -159,6 +212,16 @@ def _pair(text: str) -> tuple[str, str]:
     return name, value
 
 
+def _limit(text: str) -> tuple[str, float]:
+    column, _, number = text.rpartition("=")
+    with suppress(ValueError):
+        if column and math.isfinite(bound := float(number)):
+            return column, bound
+    raise argparse.ArgumentTypeError(
+        f"needs a column, = and a number, as in price=30; not {text!r}"
+    )
+
+
 def _setting(text: str) -> tuple[str, Any]:
     name, value = _pair(text)
     try:
@@ -174,8 +237,8 @@ def _noise(text: str) -> Noise:
         match text.lower().split(":"):
             case ["bounded", low, high, *clip] if clip in ([], ["clip"]):
                 return Bounded(float(low), float(high), clip=bool(clip))
-            case ["gaussian", sigma]:
-                return Gaussian(float(sigma))
+            case ["gaussian", sigma, *independent] if independent in ([], ["independent"]):
+                return Gaussian(float(sigma), independent=bool(independent))
             case ["estimated"]:
                 return Estimated()
     except InputError as error:

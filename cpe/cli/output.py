@@ -16,6 +16,8 @@ from cpe.oracle import Oracle
 from cpe.space import DecisionSpace
 from cpe.studies.result import Result
 
+CONCERN = 7
+
 
 def total(decision: Decision | None, means: Mapping[Any, float]) -> float:
     """Return a decision's true total."""
@@ -28,12 +30,13 @@ def true_best(space: DecisionSpace, means: Mapping[Any, float], minimize: bool) 
     return space.arms.labels(Oracle(space).argmax(-weights if minimize else weights))
 
 
-def show_result(options: Options, result: Result, positions: Any = None) -> None:
-    """Print a result, and draw it if --plot asks."""
+def show_result(options: Options, result: Result, positions: Any = None) -> int:
+    """Print a result, draw it if --plot asks, and return the exit code."""
     print(result.to_json() if options.json else result.summary(advice=False))
     if getattr(options, "plot", None):
         panels = [partial(plot.decision, result.space, result, positions=positions)]
         draw(options.plot, *panels, *[partial(plot.progress, result)] * bool(result.trace))
+    return CONCERN if options.fail_on_concern and result.concerns else 0
 
 
 def draw(path: str, *panels: Callable[..., Any]) -> None:

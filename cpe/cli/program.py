@@ -2,32 +2,34 @@
 
 from __future__ import annotations
 
-import math
 import os
 import shutil
 import signal
 import subprocess
 import sys
-import tempfile
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 from cpe.cli.loading import words
-from cpe.data.cells import read_numbers
+from cpe.cli.values import read_value, request_words
 from cpe.errors import InputError, MeasurementError
+from cpe.studies.study import Study
 
-_TAIL = 4096
+_TAIL = 1 << 16
+_MOST_OUTPUT = 1 << 30
+_LAST_WORDS = 2.0
+"""The seconds to wait for output after the program has ended."""
 
 
 class Program:
     """A measuring function that runs a command, with no shell, and reads its last line.
 
     Args:
-        command: The program and its own arguments. The arm's parts follow them.
+        command: The program and its own arguments. The arm's parts follow them, then the case.
         timeout: The seconds after which the program is killed, or None.
-        worst_value: Gives an arm's value for a time-out.
+        study: The study, which knows the value of a time-out.
         retries: How often to try again when the program fails or prints no number.
     """
 
@@ -35,7 +37,7 @@ class Program:
         self,
         command: Sequence[str],
         timeout: float | None,
-        worst_value: Callable[[Any], float],
+        study: Study,
         retries: int,
     ) -> None:
         if not command:
@@ -49,17 +51,17 @@ class Program:
             raise InputError(f"--retries must be at least 0; got {retries}")
         self._command = command
         self._timeout = timeout
-        self._worst_value = worst_value
+        self._study = study
         self._retries = retries
         self._running: set[subprocess.Popen[bytes]] = set()
         self._stopped = False
         self._lock = threading.Lock()
 
-    def __call__(self, arm: Any) -> float:
+    def __call__(self, subject: Any, *case: Any) -> Any:
         for _ in range(self._retries):
             with suppress(MeasurementError):
-                return self._measure(arm)
-        return self._measure(arm)
+                return self._measure(subject, case)
+        return self._measure(subject, case)
 
     def stop(self) -> None:
         """Kill the calls that are under way, and begin no other."""
@@ -68,42 +70,71 @@ class Program:
             for process in self._running:
                 _kill(process)
 
-    def _measure(self, arm: Any) -> float:
-        # A file, unlike a pipe, cannot be held open by a child that the program leaves behind.
-        with tempfile.TemporaryFile() as output:
-            code = self._wait([*self._command, *map(_argument, words(arm))], output)
-            if code is None:
-                return self._worst_value(arm)
-            output.seek(max(output.seek(0, os.SEEK_END) - _TAIL, 0))
-            lines = output.read().decode("utf-8-sig", "replace").strip().splitlines() or [""]
+    def _measure(self, subject: Any, case: tuple[Any, ...]) -> Any:
+        study, name = self._study, self._command[0]
+        parts = [*request_words(study, subject), *(word for each in case for word in words(each))]
+        code, output = self._wait([*self._command, *map(_argument, parts)])
+        if output.endless:
+            raise MeasurementError(f"{name} printed more than {_MOST_OUTPUT:,} bytes", subject)
+        if code is None:
+            return study.worst_value(subject)
         if code:
             ending = f"exited with code {code}" if code > 0 else f"was ended by signal {-code}"
-            raise MeasurementError(f"{self._command[0]} {ending}", arm)
-        with suppress(InputError):
-            if not math.isnan(value := read_numbers(lines[-1:], str)[0]):
-                return float(value)
-        raise MeasurementError(
-            f"the last line from {self._command[0]} must be one number; got {lines[-1][:60]!r}", arm
-        )
+            raise MeasurementError(f"{name} {ending}", subject)
+        line = (output.tail.decode("utf-8-sig", "replace").strip().splitlines() or [""])[-1]
+        by_arm = study.feedback == "decision"
+        value = read_value(study, subject, line.split() if by_arm else [line])
+        if value is None:
+            wanted = f"{len(subject)} numbers, one for each arm" if by_arm else "one number"
+            message = f"the last line from {name} must be {wanted}; got {line[:60]!r}"
+            raise MeasurementError(message, subject)
+        return value
 
-    def _wait(self, command: list[str], output: Any) -> int | None:
-        """Run the command, and return its exit code, or None after a time-out."""
+    def _wait(self, command: list[str]) -> tuple[int | None, _Output]:
+        """Run the command. Return its exit code, or None after a time-out, and its output."""
         with self._lock:
             if self._stopped:
                 raise MeasurementError("the run was stopped")
             process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=output, start_new_session=True
+                command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, start_new_session=True
             )
             self._running.add(process)
+        output = _Output(process)
         try:
-            return process.wait(self._timeout)
+            output.start()
+            return process.wait(self._timeout), output
         except subprocess.TimeoutExpired:
-            return None
+            return None, output
         finally:
             with self._lock:
                 _kill(process)
                 self._running.discard(process)
             process.wait()
+            output.finish()
+
+
+class _Output(threading.Thread):
+    """Reads a program's output as it comes, and keeps only its end."""
+
+    def __init__(self, process: subprocess.Popen[bytes]) -> None:
+        super().__init__(daemon=True)
+        self.tail, self.endless = b"", False
+        self._process = process
+
+    def run(self) -> None:
+        assert self._process.stdout is not None
+        size = 0
+        with self._process.stdout as pipe:
+            while not self.endless and (chunk := os.read(pipe.fileno(), _TAIL)):
+                self.tail, size = (self.tail + chunk)[-_TAIL:], size + len(chunk)
+                self.endless = size > _MOST_OUTPUT
+            if self.endless:
+                _kill(self._process)
+
+    def finish(self) -> None:
+        """Wait for the rest, but not for a child that has left the program's group."""
+        if self.is_alive():
+            self.join(_LAST_WORDS)
 
 
 def _argument(word: str) -> str:
@@ -112,10 +143,9 @@ def _argument(word: str) -> str:
 
 
 def _kill(process: subprocess.Popen[bytes]) -> None:
-    """End a program that is still running, together with its children."""
-    if process.returncode is None:
-        with suppress(OSError):
-            if sys.platform == "win32":
-                process.kill()
-            else:
-                os.killpg(process.pid, signal.SIGKILL)
+    """End a program, and any children that it has left behind."""
+    with suppress(OSError):
+        if sys.platform == "win32":
+            process.kill()
+        else:
+            os.killpg(process.pid, signal.SIGKILL)

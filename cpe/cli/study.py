@@ -3,24 +3,22 @@
 from __future__ import annotations
 
 import json
-import math
 import sys
-import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from cpe.cli import options as shared
-from cpe.cli.loading import ProblemFile, read_log, relabelled, words
+from cpe.cli.importing import read_history
+from cpe.cli.loading import ProblemFile, words
 from cpe.cli.options import Options, add_command, positive
 from cpe.cli.output import show_result
 from cpe.cli.program import Program
-from cpe.data.cells import read_numbers
-from cpe.errors import DataWarning, InputError, StorageError
+from cpe.cli.values import in_order, request_words, told_value
+from cpe.errors import InputError, MeasurementError, StorageError
 from cpe.labels import name_some
 from cpe.reports import plain
-from cpe.studies.storage.exporting import arm_columns
-from cpe.studies.study import Study
+from cpe.studies.study import Request, Study
 
 NOT_DONE = 6
 _ONE_LINE = str.maketrans({"\t": r"\t", "\n": r"\n", "\r": r"\r"})
@@ -46,10 +44,12 @@ def add_commands(commands: Any) -> None:
     add = parser.add_argument
     add("--expire-after", type=float, metavar="SECONDS", help="then reissue an open request")
     add("--resume", action="store_true", help="accept a STUDY that has the same settings")
+    shared.add_space_arguments(parser)
 
     add = step("ask", _ask, "-n 10").add_argument
     add("-n", type=positive(int), default=1, help="the most requests to hand out (1)")
     add("--pending", action="store_true", help="list the unanswered requests instead")
+    add("--arm", action="append", help="only this arm, its parts with commas between; repeatable")
 
     add = step("tell", _tell, "1 12.5 2 timeout 3 failed").add_argument
     add("answers", nargs="+", metavar="ID VALUE", help="the pairs, or - to read them from stdin")
@@ -57,9 +57,12 @@ def add_commands(commands: Any) -> None:
     parser = step("status", _status, "--check")
     parser.add_argument("--check", action="store_true", help=f"exit with {NOT_DONE} unless done")
     shared.add_plot_option(parser)
+    shared.add_concern_option(parser)
 
     usage = "%(prog)s STUDY [options] -- PROGRAM [ARGUMENT ...]"
-    add = step("run", _run, "--timeout 2 --seconds 600 -- ./probe", usage=usage).add_argument
+    parser = step("run", _run, "--timeout 2 --seconds 600 -- ./probe", usage=usage)
+    shared.add_concern_option(parser)
+    add = parser.add_argument
     add("--pulls", type=positive(int), metavar="N", help="stop after this many measurements")
     add("--seconds", type=positive(float), metavar="S", help="begin none after this time")
     add("--timeout", type=positive(float), metavar="S", help="the time allowed to one call")
@@ -69,37 +72,64 @@ def add_commands(commands: Any) -> None:
     add = step("budget", _budget, "20000").add_argument
     add("budget", type=float, metavar="BUDGET", help="the new total")
 
+    add = step("tolerance", _tolerance, "10").add_argument
+    add("tolerance", type=float, metavar="TOLERANCE", help="the new one")
+
+    add = step("correct", _correct, "17 12.5").add_argument
+    add("id", metavar="ID", help="the request")
+    add("value", metavar="VALUE", help="its right value")
+
+    add = step("drop", _drop, "NL,BE").add_argument
+    add("arms", nargs="+", metavar="ARM", help="an arm, its parts with commas between")
+
     parser = step("import", _import, "old.csv --arms source,target --value ms")
     parser.add_argument("file", metavar="TABLE", help="one earlier measurement a row")
     parser.add_argument("--again", action="store_true", help="even if it equals an earlier import")
+    parser.add_argument("--random", action="store_true", help="its cases were picked at random")
+    for name, text in (("counts", "trials, if VALUE has successes"), ("deviations", "deviations")):
+        parser.add_argument(f"--{name}", metavar="COLUMN", help=f"one row an arm: its {text}")
     shared.add_table_options(parser, value=False)
 
     add = step("export", _export, "values.csv").add_argument
     add("file", metavar="TABLE", help="a .csv, .tsv or .xlsx file")
     add("--overwrite", action="store_true", help="replace TABLE if it exists")
 
+    add = step("report", _report, "links.html").add_argument
+    add("file", metavar="PAGE", help="an .html file")
+    add("--overwrite", action="store_true", help="replace PAGE if it exists")
+
 
 def _new(options: Options) -> None:
     """Create a study of the arms in FILE. It never overwrites one."""
     settings, file = shared.search_settings(options), ProblemFile(options)
     settings |= {"resume": options.resume, "expire_after": options.expire_after}
-    with Study(file.space, costs=file.costs(), path=options.study, **settings) as study:
+    with Study(file.space, path=options.study, **settings, **file.settings()) as study:
         _confirm(options, study, f"{options.study} is a study of {len(file.space.arms):,} arms.")
 
 
 def _ask(options: Options) -> None:
     """Hand out requests.
 
-    Each line has an id and the arm's parts, with tabs between. There is none when the
-    study is done, or when all of a round is handed out.
+    Each line has an id and the arm's parts, then any case, with tabs between. For a whole
+    decision it has each arm's parts. There is no line when the study is done, or when all
+    of a round is handed out.
     """
     with _open(options) as study:
-        requests = study.pending() if options.pending else study.ask(options.n)
+        arms = None if options.arm is None else _arms(study, options.arm)
+        requests = study.pending() if options.pending else study.ask(options.n, arms=arms)
     if options.json:
-        print(json.dumps(plain([request._asdict() for request in requests]), ensure_ascii=False))
+        print(json.dumps(plain([_fields(study, each) for each in requests]), ensure_ascii=False))
         return
     for request in requests:
-        print(request.id, *(word.translate(_ONE_LINE) for word in words(request.arm)), sep="\t")
+        parts = request_words(study, request.arm)
+        parts += words(request.case) if study.feedback == "cases" else ()
+        print(request.id, *(word.translate(_ONE_LINE) for word in parts), sep="\t")
+
+
+def _fields(study: Study, request: Request) -> dict[str, Any]:
+    if request.decision is not None:
+        return {"id": request.id, "decision": in_order(study, request.decision)}
+    return request._asdict() | ({"case": request.case} if study.feedback == "cases" else {})
 
 
 def _tell(options: Options) -> None:
@@ -107,6 +137,7 @@ def _tell(options: Options) -> None:
 
     A VALUE is a number; or "timeout", which counts as the worst value; or "failed",
     which has the request reissued and is only for a failure unrelated to the value.
+    With --feedback decision, it is one number for each arm, with colons between.
     """
     given = options.answers
     if given == ["-"]:
@@ -116,10 +147,8 @@ def _tell(options: Options) -> None:
     answers = [(_id(id), word) for id, word in zip(given[::2], given[1::2], strict=True)]
     told = [(id, word) for id, word in answers if word != "failed"]
     with _open(options) as study:
-        study.tell_many([id for id, _ in told], [_value(study, *answer) for answer in told])
-        for id, word in answers:
-            if word == "failed":
-                study.fail(id)
+        failed = [id for id, word in answers if word == "failed"]
+        study.tell_many([id for id, _ in told], _values(study, told), failed=failed)
         _confirm(options, study, None)
 
 
@@ -127,28 +156,34 @@ def _status(options: Options) -> int:
     """Show the answer so far, and what is guaranteed."""
     with _open(options) as study:
         result = study.result()
-    show_result(options, result)
-    return NOT_DONE if options.check and result.status == "running" else 0
+    code = show_result(options, result)
+    return NOT_DONE if options.check and result.status == "running" else code
 
 
-def _run(options: Options) -> None:
+def _run(options: Options) -> int:
     """Measure by calling a program, until the study is done or a limit is reached.
 
-    The program gets the arm's parts as its last arguments, with no shell, and prints
-    the value as its last line. A call that runs past --timeout is killed and counts as
+    The program gets the words that ask prints as its last arguments, with no shell, and
+    prints the value as its last line. A call that runs past --timeout is killed and counts as
     the worst value, which needs bounded noise. Several runs may share a study.
     """
     with _open(options) as study:
-        program = Program(options.program, options.timeout, study.worst_value, options.retries)
+        program = Program(options.program, options.timeout, study, options.retries)
         if options.timeout and study.space.arms:
-            study.worst_value(study.space.arms[0])  # Refuse now, not at the first time-out.
+            # Refuse now, not at the first time-out.
+            study.worst_value(
+                study.space.arms[:1] if study.feedback == "decision" else study.space.arms[0]
+            )
         with ThreadPoolExecutor(options.jobs) as pool:
             try:
                 executor = pool if options.jobs > 1 else None
                 result = study.run(program, options.pulls, options.seconds, executor=executor)
+            except MeasurementError as error:
+                way_on = f"To go on without an arm: cpe study drop {options.study} ARM"
+                raise MeasurementError(f"{error}. {way_on}", error.arm) from None
             finally:
                 program.stop()
-    show_result(options, result)
+    return show_result(options, result)
 
 
 def _budget(options: Options) -> None:
@@ -165,21 +200,38 @@ def _import(options: Options) -> None:
     is skipped. Tables must not overlap: values that count twice void the guarantee.
     """
     with _open(options) as study:
-        arms = study.space.arms
-        columns = options.arms or arm_columns(arms)
-        log = read_log(options.file, columns, options.value or "value", options)
-        history = relabelled(log.values, arms, options.symmetric)
-        if not history:
-            raise InputError(
-                f"{options.file} has the arms {name_some(log.arms)}, but the study has "
-                f"{name_some(arms)}; check --arms"
-            )
-        imported = study.add_history(history, again=options.again)
-        count = sum(map(len, history.values()))
-        if left_out := sum(log.counts.values()) - count:
-            message = f"{options.file}: left out {left_out:,} values of arms that the study lacks"
-            warnings.warn(message, DataWarning, stacklevel=1)
-        _confirm(options, study, f"Imported {imported:,} values of {len(history):,} arms.")
+        history, arms = read_history(study, options)
+        imported = study.add_history(history, again=options.again, random=options.random)
+        _confirm(options, study, f"Imported {imported:,} values of {arms:,} arms.")
+
+
+def _tolerance(options: Options) -> None:
+    """Aim at another tolerance. One that the answer already meets certifies it at once."""
+    with _open(options) as study:
+        study.set_tolerance(options.tolerance)
+        _confirm(options, study, f"The tolerance is now {options.tolerance:.15g}.")
+
+
+def _correct(options: Options) -> None:
+    """Replace a value that was written down wrongly."""
+    with _open(options) as study:
+        id = _id(options.id)
+        study.correct(id, *_values(study, [(id, options.value)]))
+        _confirm(options, study, f"Request {id} now has the value {options.value}.")
+
+
+def _drop(options: Options) -> None:
+    """Go on without some arms, such as one whose program always fails."""
+    with _open(options) as study:
+        study.drop(arms := _arms(study, options.arms))
+        _confirm(options, study, f"Dropped {name_some(arms)}.")
+
+
+def _report(options: Options) -> None:
+    """Write one HTML page that explains the answer, to hand to a colleague."""
+    with _open(options) as study:
+        write_report(study, options.file, overwrite=options.overwrite)
+        _confirm(options, study, f"Wrote {options.file}.")
 
 
 def _export(options: Options) -> None:
@@ -208,17 +260,19 @@ def _id(word: str) -> int:
     return int(word)
 
 
-def _value(study: Study, id: int, word: str) -> float:
-    if word == "timeout":
-        worst = set(map(study.worst_value, study.space.arms))
-        if len(worst) > 1:
-            worst = {study.worst_value(arm) for open_id, arm in study.pending() if open_id == id}
-        if not worst:
-            raise InputError(f"request {id} is not open, so tell its worst value as a number")
-        return worst.pop()
-    try:
-        if not math.isnan(value := read_numbers([word], str)[0]):
-            return float(value)
-    except InputError:
-        pass
-    raise InputError(f"request {id} needs a plain number, timeout or failed; got {word!r}")
+def _values(study: Study, told: list[tuple[int, str]]) -> list[Any]:
+    """Return the value of each word, after looking up the requests whose arms it depends on."""
+    wanted = {id for id, word in told if word == "timeout" or study.feedback == "decision"}
+    subjects: dict[int | None, Any] = {}
+    subjects.update(study.pending() if wanted else ())
+    if wanted - subjects.keys():
+        subjects |= {id: subject for id, subject, _ in study.measurements() if id in wanted}
+    return [told_value(study, id, subjects.get(id), word) for id, word in told]
+
+
+def _arms(study: Study, names: list[str]) -> list[Any]:
+    """Return the arms that are spelt so, with commas between their parts."""
+    spelt = {",".join(words(arm)): arm for arm in study.space.arms}
+    if unknown := [name for name in names if name not in spelt]:
+        raise InputError(f"{unknown[0]!r} is not an arm; the arms are {name_some(spelt)}")
+    return [spelt[name] for name in names]

@@ -3,6 +3,7 @@
 from cpe.studies.cases import Cases
 from cpe.studies.comparison import compare
 from cpe.studies.comparison_report import Comparison, Summary, Trial
+from cpe.studies.dispatch.batching import batched
 from cpe.studies.exploring import assess, explore
 from cpe.studies.result import Result
 from cpe.studies.study import Measurement, Request, Study
@@ -17,6 +18,7 @@ __all__ = [
     "Summary",
     "Trial",
     "assess",
+    "batched",
     "compare",
     "explore",
 ]

@@ -155,7 +155,15 @@ def test_the_demo_shows_the_true_optima_with_no_extra(run, monkeypatch):
     code, out, _ = run("demo")
     out = " ".join(out.split())
     assert code == 0 and out.count("certified") == 6
-    for words in ("3.327 at best", "21,834 km at best", "simulated", "CC BY 4.0", "CC0", "clucb"):
+    for words in (
+        "3.327 at best",
+        "21,834 km at best",
+        "simulated",
+        "CC BY 4.0",
+        "CC0",
+        "clucb",
+        "of the table's",
+    ):
         assert words in out
     for example in run("demo --json").json:
         assert [one["algorithm"] for one in example["results"]] == ["verify", "gabillon", "clucb"]

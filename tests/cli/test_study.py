@@ -56,7 +56,16 @@ def test_tell_takes_time_outs_failures_and_standard_input(run, monkeypatch):
 
 @pytest.mark.parametrize(
     "answers, code",
-    [("1", 2), ("1 nan", 2), ("1 1,234", 2), ("x 1", 2), ("99 1", 2), ("1 11", 5), ("2 2", 2)],
+    [
+        ("1", 2),
+        ("1 nan", 2),
+        ("1 1,234", 2),
+        ("x 1", 2),
+        ("99 1", 2),
+        ("1 11", 5),
+        ("2 2", 2),
+        ("999 failed", 2),
+    ],
 )
 def test_a_bad_tell_records_nothing(run, answers, code):
     run(NEW)
@@ -141,14 +150,16 @@ def test_a_program_that_keeps_failing_ends_the_run(run, fault, words):
 
 
 @posix
-@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
 def test_a_signal_keeps_the_values_and_ends_the_program(run, name):
     run(NEW)
     probe = program("test -e once && { touch waiting; sleep 60; }; touch once; echo 4")
     with subprocess.Popen(
         [sys.executable, "-m", "cpe", "study", "run", "s.cpe", *probe],
         stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=lambda: [
+            signal.signal(each, signal.SIG_DFL) for each in (signal.SIGINT, signal.SIGHUP)
+        ],
     ) as process:
         while not Path("waiting").exists() and process.poll() is None:
             time.sleep(0.02)

@@ -90,11 +90,12 @@ class Lists:
     def positions(self, number: int, cases: Sequence[Any]) -> Ints:
         """Return where each of `cases` is in a list, or -1.
 
-        Where the items are not hashable, a case is the very item, or else its position.
+        A case may be spelt as text, as a file gives it. Where the items are not hashable, it is
+        the very item, or else its position.
         """
         items = self.items[number]
         if isinstance(items, range):
-            whole = [case if isinstance(case, int | np.integer) else None for case in cases]
+            whole = [case if str(case).removeprefix("-").isdecimal() else None for case in cases]
             found = [
                 items.index(int(c)) if c is not None and int(c) in items else -1 for c in whole
             ]
@@ -102,7 +103,8 @@ class Lists:
         if number not in self._indexes:
             index = {_key(item, id(item)): at for at, item in reversed(list(enumerate(items)))}
             unhashable = _key(items[0]) is None
-            self._indexes[number] = {at: at for at in range(len(items) * unhashable)} | index
+            others = enumerate(range(len(items)) if unhashable else map(str, items))
+            self._indexes[number] = {spelling: at for at, spelling in others} | index
         index = self._indexes[number]
         return np.array([index.get(_key(case, id(case)), -1) for case in cases], np.int64)
 

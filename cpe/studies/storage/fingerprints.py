@@ -16,7 +16,7 @@ from cpe.studies.storage import codec
 
 _PROBES = 4
 _LONGEST_LABEL = 1000
-"""A case that takes more characters than this is stored by its position."""
+"""Cases that are no text, and take more characters than this, are stored by their positions."""
 
 
 def label_text(label: Any) -> str:
@@ -76,7 +76,8 @@ def _described_list(items: Any) -> Any:
     with suppress(TypeError):
         labels = tuple(items.tolist() if isinstance(items, np.ndarray) else items)
         hash(labels)
-        if len(codec.dumps(labels)) <= _LONGEST_LABEL * len(labels):
+        short = len(codec.dumps(labels)) <= _LONGEST_LABEL * len(labels)
+        if short or set(map(type, labels)) == {str}:
             return labels
     digest = hashlib.sha256()
     for item in items:

@@ -1,14 +1,15 @@
-"""Two searches on the bundled data, beside their true optima and the papers' learners."""
+"""Searches whose truth is known: one with real measurements, and two on the bundled data."""
 
 from __future__ import annotations
 
 import json
-import re
 import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from cpe.cli.demo import compressors
+from cpe.cli.demo.prose import paragraph
 from cpe.cli.options import Options, add_command
 from cpe.cli.output import total, true_best
 from cpe.data.datasets import dataset_credit, dataset_path
@@ -63,7 +64,7 @@ def add_commands(commands: Any) -> None:
 
 
 def examples() -> list[Example]:
-    """Return the demo's problems."""
+    """Return the problems on bundled data."""
     flights = read_table(dataset_path("flights_4x11"), ["carrier", "dest"], "on_time")
     network = read_graph(dataset_path("zoo_geant2012"), "km")
     return [
@@ -71,7 +72,7 @@ def examples() -> list[Example]:
             "flights_4x11",
             "Which airline should fly where?",
             "Give each of 4 airlines its own destination, out of 11, so that their on-time shares "
-            "add up to the most. One measurement (a pull) replays one real flight from New York "
+            "add up to the most. A pull replays one real flight from New York "
             "in 2013, drawn at random: was it on time?",
             make_space("assignment", pairs=flights.arms),
             flights,
@@ -97,11 +98,15 @@ def examples() -> list[Example]:
 
 
 def _demo(options: Options) -> None:
-    """Solve two problems on real data, and compare with their true optima."""
+    """Solve three problems on real data, and compare with their true optima.
+
+    The JSON has the two on bundled data, which are the same on every machine.
+    """
     if options.json:
         print(json.dumps([_facts(example, options.seed) for example in examples()]))
         return
-    for number, example in enumerate(examples(), 1):
+    compressors.narrate(1, options.seed)
+    for number, example in enumerate(examples(), 2):
         _narrate(number, example, options.seed)
     print("Each row is one run, and the pulls vary from run to run; try --seed 1.")
     print(f"To save time, the papers' learners add {_BATCH:.0%} to an arm's pulls in each round.")
@@ -131,13 +136,13 @@ def _narrate(number: int, example: Example, seed: int) -> None:
         f"{1 - result.delta:g}. The search stops as soon as it can promise that."
     )
     print(f"{number}. {example.title}\n")
-    _paragraph("", example.story)
+    paragraph("", example.story)
     print()
-    _paragraph("Found:      ", space.describe(found))
-    _paragraph("True best:  ", truth)
+    paragraph("Found:      ", space.describe(found))
+    paragraph("True best:  ", truth)
     totals = f"{amount(total(found, means))} found, {amount(total(best, means))} at best"
-    _paragraph("True total: ", totals)
-    _paragraph("Certified:  ", promise if result.status == "certified" else "no")
+    paragraph("True total: ", totals)
+    paragraph("Certified:  ", promise if result.status == "certified" else "no")
     print(flush=True)
     runs = [result, *(example.solve(one, seed) for one in _LEARNERS.values() if one)]
     rows = [
@@ -152,13 +157,5 @@ def _narrate(number: int, example: Example, seed: int) -> None:
     ]
     table = format_table(["learner", "pulls", "ratio", "true total", "status"], rows)
     print(textwrap.indent(table, "   "), end="\n\n")
-    _paragraph("Data: ", f"{dataset_credit(example.dataset)}.")
+    paragraph("Data: ", f"{dataset_credit(example.dataset)}.")
     print(flush=True)
-
-
-def _paragraph(label: str, text: str) -> None:
-    # Non-breaking spaces keep the two ends of a link on one line.
-    text = re.sub(" ([–→]) ", "\xa0\\1\xa0", text)
-    margin = " " * (3 + len(label))
-    lines = textwrap.fill(text, 80, initial_indent=f"   {label}", subsequent_indent=margin)
-    print(lines.replace("\xa0", " "))

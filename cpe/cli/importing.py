@@ -1,0 +1,87 @@
+"""Reading a table of earlier measurements, in the form that a study's kind of history has."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any
+
+from cpe.cli.loading import for_arms, layout_options, read_log, relabelled
+from cpe.cli.options import Options
+from cpe.data.scores import Scores
+from cpe.data.sources import Replay
+from cpe.data.tables import read_decisions
+from cpe.errors import DataWarning, InputError
+from cpe.labels import name_some
+from cpe.studies.storage.exporting import arm_columns
+from cpe.studies.study import Study
+
+
+def read_history(study: Study, options: Options) -> tuple[Any, int]:
+    """Return what `add_history` takes, and the number of arms that it covers.
+
+    The columns are by default those that `export` writes.
+    """
+    if study.feedback == "total":
+        totals = _totals(study, options)
+        return totals, len(frozenset().union(*(decision for decision, _ in totals)))
+    if not (options.wide or options.case):
+        options.case = {"cases": ["case"], "decision": ["pull"]}.get(study.feedback)
+    log = _log(study, options, options.value or "value")
+    if options.counts or options.deviations:
+        return _summaries(study, options, log), len(log.arms)
+    if study.feedback != "decision" or not isinstance(log, Scores):
+        return log, len(log.arms)
+    pulls: dict[Any, dict[Any, float]] = {}
+    for arm, values in log.values.items():
+        for pull, value in zip(log.cases[arm], values.tolist(), strict=True):
+            pulls.setdefault(pull, {})[arm] = value
+    return [pulls[pull] for pull in sorted(pulls, key=lambda pull: (len(pull), pull))], len(
+        log.arms
+    )
+
+
+def _log(study: Study, options: Options, value: str) -> Replay:
+    arms = study.space.arms
+    log = read_log(options.file, options.arms or arm_columns(arms), value, options)
+    names = relabelled({arm: arm for arm in log.arms}, arms, options.symmetric)
+    if not names:
+        raise InputError(
+            f"{options.file} has the arms {name_some(log.arms)}, but the study has "
+            f"{name_some(arms)}; check --arms"
+        )
+    ours = for_arms(log, names)
+    if left_out := sum(log.counts.values()) - sum(ours.counts.values()):
+        message = f"{options.file}: left out {left_out:,} values of arms that the study lacks"
+        warnings.warn(message, DataWarning, stacklevel=1)
+    return ours
+
+
+def _summaries(study: Study, options: Options, values: Replay) -> dict[Any, dict[str, Any]]:
+    if not options.counts or max(values.counts.values()) > 1 or study.feedback != "arm":
+        raise InputError(
+            "a summary needs --counts, one row for each arm, and a study of single arms"
+        )
+    counts = _log(study, options, options.counts).means
+    if not options.deviations:
+        return {
+            arm: {"successes": values.means[arm], "trials": counts.get(arm)} for arm in values.arms
+        }
+    deviations = _log(study, options, options.deviations).means
+    return {
+        arm: {"count": counts.get(arm), "mean": mean, "deviation": deviations.get(arm)}
+        for arm, mean in values.means.items()
+    }
+
+
+def _totals(study: Study, options: Options) -> list[tuple[frozenset[Any], float]]:
+    arms = study.space.arms
+    columns = options.arms or (None if options.value else list(map(str, arms)))
+    log = read_decisions(options.file, options.value or "value", columns, **layout_options(options))
+    named = {label: label for decision, _ in log for label in decision}
+    arm_of = {label: arm for arm, label in relabelled(named, arms, options.symmetric).items()}
+    if unknown := [label for label in named if label not in arm_of]:
+        raise InputError(
+            f"{options.file} chooses {name_some(unknown)}, but the study has {name_some(arms)}; "
+            "name the columns by --arms"
+        )
+    return [(frozenset(map(arm_of.__getitem__, decision)), total) for decision, total in log]

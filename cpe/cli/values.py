@@ -1,0 +1,63 @@
+"""Requests as words, and values from words."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from cpe.cli.loading import words
+from cpe.data.cells import read_numbers
+from cpe.errors import InputError
+from cpe.studies.study import Study
+
+
+def in_order(study: Study, decision: Any) -> list[Any]:
+    """Return a decision's arms in the space's order."""
+    return sorted(decision, key=study.space.arms.positions.__getitem__)
+
+
+def request_words(study: Study, subject: Any) -> list[str]:
+    """Return the parts of an arm, or those of each arm of a decision."""
+    arms = in_order(study, subject) if study.feedback in ("decision", "total") else [subject]
+    return [word for arm in arms for word in words(arm)]
+
+
+def read_value(study: Study, subject: Any, cells: list[str]) -> Any:
+    """Return the one number in `cells`, or each arm's for a decision, or None if they are not."""
+    try:
+        numbers = read_numbers(cells, str)
+    except InputError:
+        return None
+    by_arm = study.feedback == "decision"
+    if np.isnan(numbers).any() or len(numbers) != (len(subject) if by_arm else 1):
+        return None
+    if by_arm:
+        return dict(zip(in_order(study, subject), numbers.tolist(), strict=True))
+    return float(numbers[0])
+
+
+def told_value(study: Study, id: int, subject: Any, word: str) -> Any:
+    """Return the value that a word on the command line stands for.
+
+    Args:
+        study: The study.
+        id: The request.
+        subject: Its arm or decision, or None if that is not known.
+        word: A number, numbers with colons between, or "timeout".
+    """
+    by_arm = study.feedback == "decision"
+    if word == "timeout" and not by_arm:
+        worst = set(map(study.worst_value, study.space.arms if subject is None else [subject]))
+        if len(worst) > 1:
+            raise InputError(f"request {id} is not open, so tell its worst value as a number")
+        return worst.pop()
+    if by_arm and subject is None:
+        raise InputError(f"request {id} is neither open nor told; use an id from cpe study ask")
+    if word == "timeout":
+        return study.worst_value(subject)
+    value = read_value(study, subject, word.split(":") if by_arm and word else [word][by_arm:])
+    if value is None:
+        wanted = f"{len(subject)} numbers with colons between" if by_arm else "a plain number"
+        raise InputError(f"request {id} needs {wanted}, timeout or failed; got {word!r}")
+    return value

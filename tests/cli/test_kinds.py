@@ -1,0 +1,135 @@
+"""Cases, whole decisions, the objective, further spaces and steering, from the command line."""
+
+import time
+from pathlib import Path
+
+import pytest
+
+import cpe
+from cpe.cli import program as programs
+from tests.cli.test_study import NEW, posix, program, values
+
+TREE = "links.csv --space spanning_tree --minimize"
+
+
+@pytest.fixture
+def scores(run):
+    rows = [f"q{at},{'xy'[at % 2]},{at % 2},{int(at % 4 != 1)}" for at in range(40)]
+    Path("scores.csv").write_text("\n".join(["id,topic,a,b", *rows]))
+
+
+def test_a_replay_of_scores_uses_each_cell_once_at_most(run, scores):
+    Path("arms.csv").write_text("arm1,arm2,price\nx,a,0\nx,b,-2\ny,a,0\ny,b,0\n")
+    line = "replay scores.csv --wide --case id --by topic --space multi_bandit --noise bounded:0:1"
+    result = run(f"{line} --json").json
+    assert (result["best"], result["scope"]) == ([["x", "b"], ["y", "a"]], "list")
+    assert result["pulls"] <= 80
+    priced = run(f"{line} --offsets price --arm-table arms.csv --json").json
+    assert priced["best"] == [["x", "a"], ["y", "a"]]
+
+
+@posix
+def test_the_case_is_one_more_argument_and_an_export_imports(run, scores):
+    new = "scores.csv --wide --by topic --space multi_bandit --noise bounded:0:1 --seed 0"
+    for name in ("s.cpe", "t.cpe"):
+        cases = "--cases scores.csv --case-column id --case-group topic"
+        assert run(f"study new {name} {new} {cases}").code == 0
+    probe = program('grep -q "^$3,$1," scores.csv && test $2 = a && echo 1 || echo 0')
+    first = run("study run s.cpe --json", *probe).json
+    assert (first["best"], first["value"]) == ([["x", "a"], ["y", "a"]], 2)
+    run("study export s.cpe all.csv")
+    second = run("study import t.cpe all.csv --json").json
+    assert (second["imported"], second["means"]) == (first["pulls"], first["means"])
+
+
+def test_ask_prints_the_case(run):
+    run(f"{NEW} --cases seeds")
+    assert run("study ask s.cpe").out == "1\ta\tb\t0\n"
+    assert run("study ask s.cpe --arm a,c --json").json == [{"id": 3, "arm": ["a", "c"], "case": 0}]
+
+
+@posix
+@pytest.mark.filterwarnings("ignore::cpe.DataWarning")
+@pytest.mark.parametrize("feedback", ["decision", "total"])
+def test_a_program_measures_whole_decisions(run, feedback):
+    for name in ("s.cpe", "t.cpe"):
+        run(f"study new {name} {TREE} --feedback {feedback} --noise bounded:0:10 --budget 12")
+    (request,) = run("study ask s.cpe --json").json
+    assert len(request["decision"]) == 2
+    assert run(f"study tell s.cpe 1 {'1' if feedback == 'decision' else '1:1'}").code == 2
+    parts = [9 if arm == ["a", "c"] else 1 for arm in request["decision"]]
+    word = ":".join(map(str, parts)) if feedback == "decision" else sum(parts)
+    assert run(f"study tell s.cpe 1 {word}").code == 0
+    each = "x=1; y=1; test $1$2 = ac && x=9; test $3$4 = ac && y=9"
+    probe = program(f"{each}; echo {'$x $y' if feedback == 'decision' else '$((x + y))'}")
+    first = run("study run s.cpe --json", *probe).json
+    assert (first["best"], first["value"]) == ([["a", "b"], ["b", "c"]], pytest.approx(2))
+    run("study export s.cpe all.csv")
+    second = run("study import t.cpe all.csv --json").json
+    assert (second["imported"], second["counts"]) == (first["pulls"], first["counts"])
+
+
+@pytest.mark.parametrize(
+    ("options", "best"),
+    [
+        ("--space spanning_tree --at-most price=2", ["ab", "bc"]),
+        ("--space spanning_tree --forest", ["ac", "bc"]),
+        ("--space matching --largest --minimize", ["ab"]),
+        ("--space arborescence --root a", ["ab", "ac"]),
+        ("--space subsets --minimize --weights price --at-least price=5", ["ab", "ac"]),
+    ],
+)
+def test_further_spaces_have_their_options(run, options, best):
+    Path("links.csv").write_text("source,target,km,price\na,b,-1,1\nb,c,2,1\na,c,3,5\n")
+    result = run(f"replay links.csv --value km --budget 9 --json {options}").json
+    assert sorted(map("".join, result["best"])) == best
+
+
+@posix
+def test_a_study_is_steered_past_a_typo_and_a_broken_arm(run):
+    run(NEW)
+    run("study ask s.cpe")
+    run("study tell s.cpe 1 9")
+    assert "cpe study correct" in run("study tell s.cpe 1 failed").err
+    assert run("study correct s.cpe 1 0.9").code == 0
+    code, _, err = run("study run s.cpe", *program("test $1$2 != ac && echo 2"))
+    assert code == 5 and "cpe study drop s.cpe" in err
+    assert "is not an arm" in run("study drop s.cpe c,a").err
+    assert run("study drop s.cpe a,c").code == run("study tolerance s.cpe 0.5").code == 0
+    result = run("study run s.cpe --json", *program("echo 2")).json
+    assert (result["status"], result["tolerance"], values()[0]) == ("certified", 0.5, 0.9)
+    with cpe.Study.open("s.cpe") as study:
+        assert [change.kind for change in study.changes()] == ["correct", "drop", "tolerance"]
+    assert run("study report s.cpe page.html").code == 0
+    assert "<html" in Path("page.html").read_text(encoding="utf-8")
+
+
+def test_a_script_can_fail_on_a_concern(run):
+    run(NEW)
+    assert run("study status s.cpe --fail-on-concern").code == 0
+    run("study ask s.cpe")
+    run("study tell s.cpe 1 11")
+    assert (run("study status s.cpe").code, run("study status s.cpe --fail-on-concern").code) == (
+        0,
+        7,
+    )
+
+
+@pytest.mark.parametrize("columns", ["--value wins", "--value rate --deviations sd"])
+def test_a_summary_is_imported(run, columns):
+    run(NEW)
+    Path("old.csv").write_text("arm1,arm2,wins,n,rate,sd\na,b,30,40,0.75,0.4\n")
+    result = run(f"study import s.cpe old.csv --counts n {columns} --json").json
+    assert (result["imported"], result["means"][0]) == (40, [["a", "b"], 0.75])
+
+
+@posix
+def test_a_program_leaves_no_child_and_cannot_print_without_end(run, monkeypatch):
+    run(NEW)
+    leaves = program("(sleep 0.2; touch orphan) & echo 4")
+    assert run("study run s.cpe --pulls 1", *leaves).code == 0
+    monkeypatch.setattr(programs, "_MOST_OUTPUT", 10**6)
+    code, _, err = run("study run s.cpe", *program("yes 4"))
+    assert code == 5 and "printed more than" in err
+    time.sleep(0.4)
+    assert values() == [4] and not Path("orphan").exists()
