@@ -252,6 +252,11 @@ class DecisionSpace(ABC):
         return array
 
 
+def in_bulk(space: DecisionSpace) -> bool:
+    """Whether a space's `value_bounds` is much cheaper than a forced call for each arm."""
+    return space.provides("flip_costs") or space.provides("value_bounds")
+
+
 class _Formulated(DecisionSpace):
     """The methods that a class gets if it has `formulate` and no `argmax`."""
 

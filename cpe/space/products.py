@@ -14,7 +14,7 @@ from cpe.arrays import Floats, Mask
 from cpe.deadlines import Deadline
 from cpe.errors import InputError
 from cpe.labels import name_some
-from cpe.space import DecisionSpace
+from cpe.space import DecisionSpace, in_bulk
 
 _IF_ANY_PART = ("value_bounds", "good_decision", "may_vary", "split", "describe")
 _ALWAYS = ("argmax_forced", "contains", "varying", "decisions")
@@ -62,7 +62,7 @@ class Product(DecisionSpace):
     def provides(self, shortcut: str) -> bool:
         """Whether the parts have what it takes."""
         if (own := super().provides(shortcut)) and shortcut == "value_bounds":
-            return not self.provides("flip_costs") and any(map(_in_bulk, self.parts))
+            return not self.provides("flip_costs") and any(map(in_bulk, self.parts))
         if not own or shortcut in _ALWAYS:
             return own
         if shortcut == "width_bounds":
@@ -106,7 +106,7 @@ class Product(DecisionSpace):
         totals = [weights[at][best[at]].sum() for _, at in self._spans]
         sides = np.full((2, len(weights)), sum(totals))
         for place, (part, query) in enumerate(self._queries(weights, include, exclude)):
-            if _in_bulk(part):
+            if in_bulk(part):
                 others = sum(totals[:place]) + sum(totals[place + 1 :])
                 sides[:, self._spans[place][1]] = np.add(part.value_bounds(*query), others)
         return sides[0], sides[1]
@@ -204,10 +204,6 @@ def _joined(answers: Iterable[NDArray[Any] | None]) -> NDArray[Any] | None:
             return None
         found.append(np.array(answer))
     return np.concatenate(found)
-
-
-def _in_bulk(space: DecisionSpace) -> bool:
-    return space.provides("flip_costs") or space.provides("value_bounds")
 
 
 def _refuse_shared(parts: Sequence[DecisionSpace]) -> None:

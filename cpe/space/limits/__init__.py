@@ -14,9 +14,12 @@ from cpe import derived
 from cpe.arrays import Floats, Mask
 from cpe.errors import InputError
 from cpe.sat.formulation import Formulation
-from cpe.space import DecisionSpace
+from cpe.sat.relaxation import Relaxation
+from cpe.space import DecisionSpace, in_bulk
 from cpe.space.limits.limit import Limit, exact, exact_prices, plain
 from cpe.space.limits.search import ROUNDING, Search
+
+_FEW_ARMS = 200
 
 
 class Limited(DecisionSpace):
@@ -57,13 +60,17 @@ class Limited(DecisionSpace):
         }
         self._limits += own.values()
         self._nothing = np.zeros(len(self.arms), bool)
-        if self.argmax_forced(np.zeros(len(self.arms)), self._nothing, self._nothing) is None:
+        some = self.argmax_forced(np.zeros(len(self.arms)), self._nothing, self._nothing)
+        if some is None:
             raise InputError(f"no decision is within the limit: {self._cause(own)}")
+        self._some = some
 
     def provides(self, shortcut: str) -> bool:
-        """As for any space, but some shortcuts need those of the base."""
-        if shortcut == "value_bounds" and not self.base.provides("flip_costs"):
-            return super().provides(shortcut) and self.base.provides(shortcut)
+        """As for any space, but some shortcuts need those of the base, or many arms."""
+        if shortcut == "value_bounds" and not (in_bulk(self.base) or self._relaxation()):
+            return False
+        if shortcut == "good_decision" and len(self.arms) <= _FEW_ARMS:
+            return False
         if shortcut in ("formulate", "may_vary") and not self.base.provides(shortcut):
             return False
         return super().provides(shortcut)
@@ -81,14 +88,29 @@ class Limited(DecisionSpace):
     def argmax_forced(self, weights: Floats, include: Mask, exclude: Mask) -> Mask | None:
         """Return a best decision with all of `include` and none of `exclude`, or None."""
         include, exclude = self._checked(include, bool), self._checked(exclude, bool)
-        search, _ = self._search(np.where(include | exclude, 0.0, self._checked(weights, float)))
+        weights = self._checked(weights, float) * ~(include | exclude)
+        if self._relaxation():
+            return Formulation.of(self).best(weights, include, exclude)
+        search, _ = self._search(weights)
         solver = Formulation.of(self) if self.base.provides("formulate") else None
-        return None if (include & exclude).any() else search.best(include, exclude, solver)
+        return search.best(include, exclude, solver)
+
+    def good_decision(self, weights: Floats, include: Mask, exclude: Mask) -> Mask | None:
+        """Return the best decision of a short search: a heuristic."""
+        include, exclude = self._checked(include, bool), self._checked(exclude, bool)
+        search, _ = self._search(self._checked(weights, float) * ~(include | exclude))
+        found = search.good(include, exclude)
+        if found is None and derived.respects(self._some, include, exclude):
+            return self._some.copy()
+        return found
 
     def value_bounds(self, weights: Floats, include: Mask, exclude: Mask) -> tuple[Floats, Floats]:
         """Bound every arm through the base, with the prices taken off the weights."""
+        include, exclude = self._checked(include, bool), self._checked(exclude, bool)
+        if relaxation := self._relaxation():
+            return relaxation.bounds(self._checked(weights, float), include, exclude)
         search, shift = self._search(self._checked(weights, float))
-        inside, outside = search.bounds(self._checked(include, bool), self._checked(exclude, bool))
+        inside, outside = search.bounds(include, exclude)
         with np.errstate(over="ignore"):
             return np.ldexp(inside, shift), np.ldexp(outside, shift)
 
@@ -106,8 +128,8 @@ class Limited(DecisionSpace):
         spare = limit.cap - limit.prices[cheapest].sum() - self.base.flip_costs(-limit.prices)
         doubt = ROUNDING * (np.abs(limit.prices).sum() + abs(limit.cap))
         varying = spare > doubt
-        known, unsure = self.argmax(np.zeros(len(spare))), np.abs(spare) <= doubt
-        for arm in np.flatnonzero(unsure).tolist():
+        known = self._some
+        for arm in np.flatnonzero(np.abs(spare) <= doubt).tolist():
             forcing = derived.flip(known, arm, self._nothing, self._nothing)
             if not varying[arm]:
                 other = self.argmax_forced(np.zeros(len(spare)), *forcing)
@@ -136,6 +158,11 @@ class Limited(DecisionSpace):
         backend = {} if self.backend == "auto" else {"backend": self.backend}
         prices = [plain(price) for price in self._prices]
         return "subject_to", {"space": inner, "prices": prices, **ends, **backend}
+
+    def _relaxation(self) -> Relaxation | None:
+        """Return the model's linear relaxation, if the base has one but no flip costs."""
+        by_model = not self.base.provides("flip_costs") and self.base.provides("formulate")
+        return Formulation.of(self).relaxation if by_model else None
 
     def _search(self, weights: Floats) -> tuple[Search, int]:
         shift = math.frexp(np.abs(weights).max(initial=0.0))[1]

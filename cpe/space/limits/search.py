@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from cpe import derived, sat
 from cpe.arrays import Floats, Mask
 from cpe.deadlines import check_time
 from cpe.sat.formulation import Formulation
-from cpe.space import DecisionSpace
+from cpe.space import DecisionSpace, in_bulk
 from cpe.space.limits.limit import Limit
 
 ROUNDING = 2.0**-30
@@ -21,7 +22,7 @@ ROUNDING = 2.0**-30
 _PASSES = 3
 _MOST_STEPS = 40
 _LARGEST_MULTIPLIER = 1e100
-_DIVE_NODES = 2
+_NODES_OF_A_DIVE = 2
 _NODES_BEFORE_SOLVER = 32
 _NODES_BEFORE_WEAK_SOLVER = 512  # CP-SAT is slow on a model that is not linear
 
@@ -56,39 +57,25 @@ class Search:
         self._base, self._limits, self._weights = base, limits, weights
         self.known: Mask | None = None
         self._total = -math.inf
-        self._in_bulk = base.provides("flip_costs") or base.provides("value_bounds")
+        self._in_bulk = in_bulk(base)
 
     def best(self, include: Mask, exclude: Mask, solver: Formulation | None) -> Mask | None:
         """Return a best decision, or None. A `solver` takes over if the search is not short."""
-        root = self._relax(include, exclude)
-        if root is None:
+        if (root := self._relax(include, exclude)) is None:
             return self.known
-        # Totals differ by whole steps, so a bound less than a step ahead offers nothing better.
-        largest = np.abs(self._weights).max()
-        whole = sat.to_integers(self._weights, 2**62)
-        step = largest * np.gcd.reduce(whole) / np.abs(whole).max() if largest else 1.0
-        pending, nodes = [root], 0
-        while pending:
-            check_time()
-            if (node := pending.pop()).top < self._total + step:
+        for nodes, _ in enumerate(self._explore(root)):
+            if not solver or nodes < _NODES_BEFORE_SOLVER:
                 continue
-            nodes += 1
-            if (
-                solver
-                and nodes > _NODES_BEFORE_SOLVER
-                and (solver.relaxation or nodes > _NODES_BEFORE_WEAK_SOLVER)
-            ):
+            if solver.relaxation or nodes >= _NODES_BEFORE_WEAK_SOLVER:
                 bounds = self._sides(root)
                 return solver.best_within(bounds, self._weights, include, exclude, self.known)
-            pending += self._children(node)
         return self.known
 
     def good(self, include: Mask, exclude: Mask) -> Mask | None:
-        """Return the best decision that one dive from the root meets, or None."""
-        node = self._relax(include, exclude)
-        for _ in range(_DIVE_NODES):
-            if node is not None and node.top > self._total:
-                node = next(reversed(self._children(node)), None)
+        """Return the best decision that a short search meets, or None. It may not be best."""
+        nodes = _NODES_OF_A_DIVE if (include | exclude).any() else _NODES_BEFORE_SOLVER
+        if (root := self._relax(include, exclude)) is not None:
+            list(islice(self._explore(root), nodes + 1))
         return self.known
 
     def bounds(self, include: Mask, exclude: Mask) -> tuple[Floats, Floats]:
@@ -106,10 +93,18 @@ class Search:
         inside, outside = self._base.value_bounds(*query)
         return np.add(inside, node.constant), np.add(outside, node.constant)
 
-    def _children(self, node: _Node) -> list[_Node]:
-        """Return the parts of a node, with the most promising one last."""
-        children = [self._relax(*forcing) for forcing in self._branches(node)]
-        return sorted(filter(None, children), key=lambda child: child.top)
+    def _explore(self, root: _Node) -> Iterator[_Node]:
+        """Search depth first, and yield each node before it is split."""
+        # Totals differ by whole steps, so a bound less than a step ahead offers nothing better.
+        largest, whole = np.abs(self._weights).max(), sat.to_integers(self._weights, 2**62)
+        step = largest * np.gcd.reduce(whole) / np.abs(whole).max() if largest else 1.0
+        pending = [root]
+        while pending:
+            if (node := pending.pop()).top >= self._total + step:
+                yield node
+                check_time()
+                children = [self._relax(*forcing) for forcing in self._branches(node)]
+                pending += sorted(filter(None, children), key=lambda child: child.top)
 
     def _branches(self, node: _Node) -> list[tuple[Mask, Mask]]:
         """Fix the arms whose other side cannot win, and then split on one that is in doubt."""
@@ -129,7 +124,8 @@ class Search:
     def _relax(self, include: Mask, exclude: Mask) -> _Node | None:
         """Bound the decisions under a forcing, or return None if none can beat the known one."""
         free = ~(include | exclude)
-        leader = self._solve(self._weights, include, exclude)
+        clash = (include & exclude).any()
+        leader = None if clash else self._solve(self._weights, include, exclude)
         if leader is None or all(limit.holds(leader) for limit in self._limits):
             return None
         broken = next(limit for limit in self._limits if not limit.holds(leader))

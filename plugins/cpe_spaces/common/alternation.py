@@ -38,7 +38,12 @@ def widest_found(space: cpe.DecisionSpace, enough: int, deadline: Deadline) -> i
 
 
 def alternation_bounds(
-    space: cpe.DecisionSpace, tails: Ints, heads: Ints, known: tuple[int, int], deadline: Deadline, sided: bool
+    space: cpe.DecisionSpace,
+    tails: Ints,
+    heads: Ints,
+    known: tuple[int, int],
+    deadline: Deadline,
+    sided: bool,
 ) -> tuple[int, int]:
     """Bound the width of a space of matchings, by search and then by CP-SAT.
 

@@ -165,9 +165,7 @@ def _fractional(graph: Edges, gains: Ints) -> tuple[Ints, Ints, Mask] | None:
     return mates, of_row + of_column, halves
 
 
-def _within(
-    graph: Edges, gains: Ints, duals: Ints, region: Mask
-) -> tuple[Mask, Ints]:
+def _within(graph: Edges, gains: Ints, duals: Ints, region: Mask) -> tuple[Mask, Ints]:
     """Match a region, where a node may also take any neighbour outside for its dual value.
 
     Returns:

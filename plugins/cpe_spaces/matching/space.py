@@ -159,7 +159,9 @@ class Matching(BuiltInSpace):
                 return None
             usable &= degrees[self._graph.tails] + degrees[self._graph.heads] == 0
         wanted = self._size - int(np.count_nonzero(include)) if self._full else 0
-        best = include | self._blossom(weights, usable if wanted else usable & (weights > 0), wanted)
+        best = include | self._blossom(
+            weights, usable if wanted else usable & (weights > 0), wanted
+        )
         return None if np.count_nonzero(best) < self._size else best
 
     def _flip_costs(self, weights: Floats, include: Mask, exclude: Mask) -> Floats | None:
