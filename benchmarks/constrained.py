@@ -14,13 +14,19 @@ from itertools import combinations, product
 import numpy as np
 
 import cpe
+from benchmarks.harness import Run, table
 
 TITLE = "Side constraints"
 
 SIGMA = 0.1
 LEAD = 0.1
 TOLERANCE = 0.02
-RELEASE_SECONDS = 25
+RELEASE_SECONDS = 30
+NAMES = {
+    "knapsack": "CP-SAT knapsack",
+    "assignment": "assignment under a cap",
+    "tree": "spanning tree under a cap",
+}
 
 
 def fit(sizes: list[int], room: int, model, chosen) -> None:
@@ -33,7 +39,6 @@ def fit_within(base: cpe.DecisionSpace, sizes: list[int], room: int, model, chos
 
 
 def capped(base: cpe.DecisionSpace, picks: int, rng: np.random.Generator) -> cpe.DecisionSpace:
-    """Prices are from 1 to 10, in cents. A decision may spend 3.50 an arm; 5.50 is typical."""
     cents, room = rng.integers(100, 1001, len(base.arms)), 350 * picks
     if hasattr(base, "subject_to"):
         return base.subject_to(cents / 100, at_most=room / 100)
@@ -69,3 +74,35 @@ def solve(kind: str, size: int, clear: bool, seed: int = 0) -> dict:
         "pulls": result.pulls,
         "right": bool(result.status == "certified" and loss <= tolerance),
     }
+
+
+def row(run: Run, kind: str, size: int, clear: bool, beside: bool) -> list:
+    if run.quick:
+        new, old = solve(kind, size, clear), None
+    else:
+        new = run.fresh(__name__, "solve", kind, size, clear)
+        old = beside and run.release(__name__, "solve", kind, size, clear, seconds=RELEASE_SECONDS)
+    name = f"{NAMES[kind]}, {new['arms']:,} arms"
+    run.check(new["right"], f"the {name} is certified, and within the tolerance")
+    if old:
+        run.check(old["seconds"] > 2 * new["seconds"], f"the {name} takes half the release's time")
+        run.check(new["pulls"] < 1.1 * old["pulls"], f"the {name} takes no more pulls")
+    unfinished = f"over {RELEASE_SECONDS}" if beside and not run.quick else "not run"
+    before = [old["seconds"], old["pulls"]] if old else [unfinished, ""]
+    return [name, "clear" if clear else "none", new["seconds"], new["pulls"], *before]
+
+
+def sections(run: Run) -> Iterator[str]:
+    if run.quick:
+        problems = [("knapsack", 12, True, False), ("assignment", 3, True, False)]
+    else:
+        compared = product([("knapsack", 500), ("assignment", 32)], (True, False))
+        problems = [(*problem, clear, True) for problem, clear in compared]
+        problems += [("knapsack", 5_000, False, False), ("tree", 46, False, False)]
+    yield table(
+        "Runs",
+        ["problem", "winner", "seconds", "pulls", "the release, seconds", "its pulls"],
+        [row(run, *problem) for problem in problems],
+        "The knapsack holds a third of its items, whose sizes are from 1 to 20. Under a cap, "
+        "prices are from 1 to 10, and a decision may spend 3.50 an arm.",
+    )

@@ -20,13 +20,16 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import minimum_spanning_tree
 
 import cpe
-from benchmarks.harness import Run, median_seconds, table, verdict
+from benchmarks.harness import Run, median_seconds, table, timed
 
 TITLE = "Oracle speed"
 
 OVER_NETWORKX = 10
 OVER_BARE = 1.5
 FORCED_SHARE = 0.9
+WIDTH_SECONDS = 10
+WIDTH_RATIO = 1.5
+WIDTH_TITLE = "The width of a network's matchings"
 
 
 @dataclass(frozen=True)
@@ -127,7 +130,7 @@ def matching(size: int) -> Contest:
     )
 
 
-def race(contest: Contest, repeats: int) -> list:
+def race(run: Run, contest: Contest, repeats: int) -> list:
     space, weights = contest.space, contest.weights
     build = partial(weighted, space.arms, -weights if contest.networkx_minimises else weights)
     solve = partial(contest.networkx, build())
@@ -143,15 +146,15 @@ def race(contest: Contest, repeats: int) -> list:
         for _ in range(repeats)
     ]
     own, bare, networkx, solving = np.median(turns, axis=0).tolist()
+    run.check(networkx / own >= OVER_NETWORKX, f"the {contest.name} is far ahead of NetworkX")
+    run.check(own / bare <= OVER_BARE, f"the {contest.name} costs little over the bare call")
     return [
         contest.name,
         1e3 * own,
         networkx / own,
-        verdict(networkx / own >= OVER_NETWORKX),
         solving / own,
         contest.solver,
         own / bare,
-        verdict(own / bare <= OVER_BARE),
     ]
 
 
@@ -188,6 +191,51 @@ def spaces() -> Iterator[tuple[str, cpe.DecisionSpace]]:
     yield "spanning tree, 1,000 nodes", make("spanning_tree", edges=sparse_graph(1000, 5000))
 
 
+def large(name: str, kind: str, **arguments) -> list:
+    seconds, space = timed(partial(cpe.make_space, kind, **arguments))
+    weights, none = uniform(len(space.arms)), np.zeros(len(space.arms), bool)
+    jobs = [partial(space.argmax, weights)]
+    if cpe.Oracle(space).bounds_in_bulk:
+        jobs.append(partial(space.value_bounds, weights, none, none))
+    solve, *bounds = median_seconds(*jobs, repeats=1)
+    return [name, len(weights), seconds, solve, bounds[0] if bounds else ""]
+
+
+def large_spaces(arms: int) -> Iterator[list]:
+    edges = sparse_graph(arms // 5, arms)
+    yield large("top k", "top_k", arms=range(arms), k=arms // 100)
+    yield large("spanning tree", "spanning_tree", edges=edges)
+    edges = sparse_graph(arms // 50, arms // 10)
+    yield large("arborescence", "arborescence", edges=edges + [e[::-1] for e in edges], root=0)
+
+
+def large_matching(run: Run, name: str, graph: nx.Graph) -> list:
+    space, weights = cpe.make_space("matching", edges=graph), uniform(len(graph.edges))
+    solver = rustworkx.PyGraph()
+    solver.extend_from_weighted_edge_list(
+        [(*edge, int(weight * 2**60)) for edge, weight in zip(space.arms, weights, strict=True)]
+    )
+    whole, pairs = timed(partial(rustworkx.max_weight_matching, solver, weight_fn=int))
+    total = sum(solver.get_edge_data(*pair) for pair in pairs) / 2**60
+    run.check(np.isclose(weights[space.argmax(weights)].sum(), total, rtol=1e-12), f"{name} agrees")
+    (own,) = median_seconds(partial(space.argmax, weights), repeats=1)
+    return [name, len(graph), len(weights), own, whole / own]
+
+
+def network_width(run: Run) -> str:
+    if run.quick or (path := run.reference("Kdl.gml")) is None:
+        return run.published(WIDTH_TITLE)
+    space = cpe.make_space("matching", edges=cpe.read_graph(path))
+    seconds, (low, high) = timed(partial(cpe.width_bounds, space, WIDTH_SECONDS))
+    run.check(high <= WIDTH_RATIO * low, "the width of Kdl's matchings is bounded closely")
+    return table(
+        WIDTH_TITLE,
+        ["network", "edges", "lower bound", "upper bound", "ratio", "seconds"],
+        [["Kdl, of the Internet Topology Zoo", len(space.arms), low, high, high / low, seconds]],
+        f"`cpe.width_bounds` has {WIDTH_SECONDS} seconds.",
+    )
+
+
 def sections(run: Run) -> Iterator[str]:
     repeats = 3 if run.quick else 31
     trees = [spanning_tree(edges) for edges in (clique(100), sparse_graph(1000, 5000))]
@@ -197,13 +245,11 @@ def sections(run: Run) -> Iterator[str]:
             "problem",
             "cpe, ms",
             "times faster than NetworkX",
-            f"at least {OVER_NETWORKX}",
             "than its solve alone",
             "bare solver",
             "times the bare call",
-            f"at most {OVER_BARE}",
         ],
-        [race(contest, repeats) for contest in (assignment(50), *trees, matching(50))],
+        [race(run, contest, repeats) for contest in (assignment(50), *trees, matching(50))],
         "NetworkX's assignment is its `minimum_weight_full_matching`, which calls SciPy.",
     )
     yield table(
@@ -221,3 +267,26 @@ def sections(run: Run) -> Iterator[str]:
         f"The forced queries fix {FORCED_SHARE:.0%} of the arms, as late in a learner's run. "
         "Without its shortcut, a space needs one call for each arm to find the flip costs.",
     )
+    yield table(
+        "Large spaces",
+        ["space", "arms", "building, s", "argmax, s", "bounds on every arm, s"],
+        [
+            row
+            for arms in ([1_000] if run.quick else [100_000, 1_000_000])
+            for row in large_spaces(arms)
+        ],
+        "The graphs are rings with random chords.",
+    )
+    nodes = 100 if run.quick else 2_000
+    graphs = {
+        "random": nx.gnm_random_graph(nodes, 5 * nodes, seed=0),
+        "random and sparse": nx.gnm_random_graph(5 * nodes // 2, 5 * nodes, seed=0),
+        "near points in a square": nx.random_geometric_graph(nodes, (3.3 / nodes) ** 0.5, seed=0),
+    }
+    yield table(
+        "Large matchings",
+        ["graph", "nodes", "edges", "argmax, s", "times faster than rustworkx on the whole graph"],
+        [large_matching(run, name, graph) for name, graph in graphs.items()],
+        "A graph with many triangles leaves so much in doubt that it is solved whole after all.",
+    )
+    yield network_width(run)

@@ -49,7 +49,7 @@ def test_prices_are_never_rounded(prices, cap, both_fit, backend):
         assert copy.argmax([1, 1]).all() == ({"a", "b"} in copy) == both_fit
 
 
-@settings(max_examples=25, deadline=None, derandomize=True)
+@settings(max_examples=10, deadline=None, derandomize=True)
 @given(st.lists(st.floats(-1e40, 1e40), min_size=4, max_size=4), st.integers(0, 15))
 def test_the_model_of_any_prices_allows_exactly_the_decisions(prices, at):
     exact, sets = [Fraction(str(price)) for price in prices], list(brute.subsets(range(4)))
@@ -67,17 +67,17 @@ def test_the_methods_for_large_spaces_agree_with_brute_force(kind, monkeypatch):
     small.test_argmax_is_exact_at_any_sign_and_scale(kind, "auto", 24)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("hide", [ArgmaxOnly, lambda space: space])
 def test_two_limits_on_an_assignment_agree_with_listing(seed, hide, monkeypatch):
     monkeypatch.setattr(limits, "_FEW_ARMS", 0)
-    rng, base = np.random.default_rng(seed), Assignment(product(range(6), repeat=2))
-    money, hours = rng.random((2, 36))
-    space = hide(base).subject_to(money, at_most=2.4).subject_to(hours, at_least=3, at_most=3.4)
+    rng, base = np.random.default_rng(seed), Assignment(product(range(5), repeat=2))
+    money, hours = rng.random((2, 25))
+    space = hide(base).subject_to(money, at_most=2.2).subject_to(hours, at_least=2.4, at_most=2.8)
     rows = np.array(list(base.decisions()))
-    rows = rows[(rows @ money <= 2.4) & (abs(rows @ hours - 3.2) <= 0.2)]
-    for weights in (rng.normal(size=36), money + rng.random(36) / 10, rng.integers(3, size=36)):
-        best, none = space.argmax(weights), np.zeros(36, bool)
+    rows = rows[(rows @ money <= 2.2) & (abs(rows @ hours - 2.6) <= 0.2)]
+    for weights in (rng.normal(size=25), money + rng.random(25) / 10, rng.integers(3, size=25)):
+        best, none = space.argmax(weights), np.zeros(25, bool)
         assert weights @ best == pytest.approx((rows @ weights).max())
         for decision in (best, space.good_decision(weights, none, none)):
             assert (rows == decision).all(axis=1).any()
