@@ -29,6 +29,8 @@ _BEYOND_SEEN = 1.5
 
 _ROUNDING = 1e-13
 _AT_RISK = 0.8 * 0.5 ** np.arange(16)[:, None]
+_BLIND_BETS = 3.2 * 0.5 ** np.arange(6)[:, None]
+"""The intervals' bets on a range of 1: those that pay for the real variance, and for the largest."""
 
 
 def curvature(at_risk: Floats) -> Floats:
@@ -209,11 +211,12 @@ class Tally:
         """Return ends that hold all the means at all times, but for exp(-`threshold`)."""
         if self.bounded:
             spans = np.maximum(self.ends[1] - self.ends[0], FAINTEST)
-            needed = threshold + np.log(2 * len(_AT_RISK) * len(spans))
+            needed = threshold + np.log(2 * (len(_AT_RISK) + len(_BLIND_BETS)) * len(spans))
             # This bounds the squared distances of the values from the mean of those before each.
             surprises = self.stats.squares / spans**2 + 0.25 + np.log(np.maximum(self.drawn, 1))
-            losses = curvature(_AT_RISK) * _AT_RISK * surprises
-            radii = spans * (needed / _AT_RISK + losses).min(axis=0) / np.maximum(self.weights, 1)
+            fan = needed / _AT_RISK + curvature(_AT_RISK) * _AT_RISK * surprises
+            hoeffding = needed / _BLIND_BETS + _BLIND_BETS * self.drawn / 8
+            radii = spans * np.vstack([fan, hoeffding]).min(axis=0) / np.maximum(self.weights, 1)
             centres = self.pooled
         else:
             centres, radii = self.means, np.full(len(self.sizes), np.inf)

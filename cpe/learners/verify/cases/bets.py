@@ -15,13 +15,14 @@ from cpe.learners.verify.quadratic import QuadraticLedger
 from cpe.learners.verify.stakes import safe_stakes
 
 # No guarantee depends on the constants below, as long as the first two are under 1.
-_MOST_AT_RISK, _MOST_AT_RISK_IN_SUMS = 0.9, 0.7
+_MOST_AT_RISK, _MOST_AT_RISK_IN_SUMS = 0.9, 0.5
 """The part of its capital that a bettor may lose on one case."""
 
 _MOST_IN_FORMS, _MOST_IN_A_MATROID = 128, 40
 """With more open arms in sums, a diagonal stands in for the matrix of their second moments."""
 
 _IMAGINED = 1.0
+"""A variance allows for this many imagined cases at the losing end of the range."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,11 +32,13 @@ class _Sum:
     Attributes:
         arms: Their positions.
         reach: How far the leader less any rival can fall short of its guess, on one case.
+        balanced: Whether every decision has equally many, so that what they share drops out.
         distance: If a diagonal stands in, the most of them that a rival flips. Otherwise 0.
     """
 
     arms: Ints
     reach: float
+    balanced: bool
     distance: float
 
 
@@ -101,6 +104,7 @@ class Bets:
         evidence[:, self.pairs] -= self._pair_losses(stakes)
         for part in self.sums:
             misses = taken.block(part.arms) - tally.guesses[part.arms, None]
+            misses -= part.balanced * misses.mean(axis=0)
             bets = stakes / taken.weights[part.arms[0]]
             rates = bets**2 * curvature(bets * part.reach)
             if part.distance:
@@ -129,6 +133,8 @@ class Bets:
             return layout.oracle.lead_bound(weights, rivals.leader, *rivals.forcing)
 
         flips, deviations = self.flips[:, arms], tally.deviations(arms)
+        balanced = bool((layout.least == layout.most)[layout.of_arm[arms[0]]])
+        deviations -= balanced * deviations.mean(axis=0)
         contrasts = (flips * rivals.signs[arms]) @ deviations
         reaches = tally.reaches(contrasts, flips @ self.drops[arms])
         reach = most(self.drops) if tally.bounded or not reaches.any() else float(reaches.max())
@@ -139,7 +145,7 @@ class Bets:
         weights = self.taken.weights[arms[:1]]
         self.variances += (squares + _IMAGINED * reaches**2) / (tally.filled(arms[:1]) * weights)
         self._allow(_MOST_AT_RISK_IN_SUMS * weights, np.array([reach]))
-        return _Sum(arms, reach, distance)
+        return _Sum(arms, reach, balanced, distance)
 
     def _allow(self, amounts: Floats, reaches: Floats) -> None:
         """Lower the limit on the stakes, so that none times a reach is above its amount."""

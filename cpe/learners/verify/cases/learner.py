@@ -20,7 +20,7 @@ from cpe.learners.verify.cases.duels import Duels, decided
 from cpe.learners.verify.cases.races import Races
 from cpe.learners.verify.certificate import Certificate
 from cpe.learners.verify.learner import FIRST_LEDGER, LATER_LEDGER, ONLY_LEDGER, Verify
-from cpe.learners.verify.ledger import Ledger
+from cpe.learners.verify.ledger import Ledger, log_total
 from cpe.learners.verify.quadratic import QuadraticCertificate, QuadraticLedger
 from cpe.stats import Stats
 
@@ -31,6 +31,12 @@ _INTERVALS, _DUELS, _RACES, _RACES_BESIDE_A_LEDGER = 0.01, 0.4, 0.99, 0.5
 _FIRST_CASES, _LEAST_CASES = 2, 2
 _PACE = 2 / 3
 """A round adds this part of `growth` to the cost of the open arms."""
+
+_MOST_PULLS = 2**20
+"""A round has about this many pulls at most, unless `min_round` is more. That bounds the memory."""
+
+_FINEST = 2.0
+"""A ledger gives little capital to gaps under this many standard errors of a whole list."""
 
 _SLOWEST = 0.3
 """No list grows at less than this part of the pace, since its range limits every stake."""
@@ -190,14 +196,20 @@ class CaseVerify(CaseLearner, Verify):
         stats = Stats(counts, self.tally.means * counts, self.stats.squares)
         return Planner(self.problem, stats, self._variances(), self.rivals)
 
+    def _open_ledger(self) -> QuadraticLedger:
+        tolerance, variances = self.problem.tolerance, self._variances()
+        first = FIRST_LEDGER if tolerance else ONLY_LEDGER
+        threshold = self._spend(LATER_LEDGER if self.ledgers else first)
+        self.ledgers += 1
+        ledger = Ledger.open(np.sqrt(variances), tolerance, threshold)
+        finest = _FINEST * np.sqrt(variances / self.tally.population).min()
+        priors = ledger.priors - np.log1p((finest / ledger.edges) ** 4)
+        ledger.priors = priors - log_total(priors)
+        return QuadraticLedger.over(ledger)
+
     def _proportions(self) -> Floats:
         """Open a ledger if there is none, and return the proportions for the lists to grow in."""
-        tolerance = self.problem.tolerance
-        if self.ledger is None:
-            first = FIRST_LEDGER if tolerance else ONLY_LEDGER
-            threshold = self._spend(LATER_LEDGER if self.ledgers else first)
-            ledger = Ledger.open(np.sqrt(self._variances()), tolerance, threshold)
-            self.ledger, self.ledgers = QuadraticLedger.over(ledger), self.ledgers + 1
+        self.ledger = self.ledger or self._open_ledger()
         plan = self._plan(self._planner())
         return self.layout.largest(plan.pulls * ~self.rivals.settled)
 
@@ -208,7 +220,8 @@ class CaseVerify(CaseLearner, Verify):
         wanted = np.maximum(wanted / wanted.max(initial=1e-300), 1e-12)
         price = max(pace * float(drawn @ costs), _LEAST_CASES * float(costs.sum()))
         cases = np.maximum(wanted * (price / float(wanted @ costs)), _SLOWEST * pace * drawn)
-        cases *= max(self.min_round / float(cases[room > 0].sum()), 1)
+        pulls = float(cases[room > 0].sum())
+        cases *= max(min(pulls, _MOST_PULLS), self.min_round) / pulls
         return np.asarray(np.minimum(np.maximum(np.rint(cases), 1), room), np.int64)
 
     def _allowance(self) -> float:

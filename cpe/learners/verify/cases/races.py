@@ -15,6 +15,9 @@ from cpe.learners.verify.cases.blends import Blends, starting_capitals
 from cpe.learners.verify.cases.losses import losses
 from cpe.learners.verify.ledger import log_total
 
+_AT_ONCE = 2**16
+"""The bettors are taken in groups, so that about this many bets are in the air."""
+
 
 @dataclass(frozen=True, eq=False)
 class Races:
@@ -80,14 +83,16 @@ class Races:
             rates = blends.on_leader[:, None] / unseen
             centres, limits = blends.limits(even - allowance * rates)
             evidence = np.zeros((2, *differences.shape))
-            for bettor, size in enumerate(blends.sizes()):
-                bets = np.minimum(size[:, None] / unseen, limits)
+            sizes, step = blends.sizes()[..., None], max(_AT_ONCE // differences.size, 1)
+            for first in range(0, len(sizes), step):
+                rows = slice(first, first + step)
+                bets = np.minimum(sizes[rows] / unseen, limits)
                 gains = bets * (differences - even) - losses(bets * (differences - centres))
-                capital = capitals[bettor, arms, None] + gains.cumsum(axis=1)
-                backed = backing[bettor, arms, None] + (bets * rates).cumsum(axis=1)
-                capitals[bettor, arms], backing[bettor, arms] = capital[:, -1], backed[:, -1]
+                capital = capitals[rows, arms, None] + gains.cumsum(axis=2)
+                backed = backing[rows, arms, None] + (bets * rates).cumsum(axis=2)
+                capitals[rows, arms], backing[rows, arms] = capital[..., -1], backed[..., -1]
                 logs = np.array([capital, capital + allowance * backed]) - self.threshold
-                evidence += np.exp(np.minimum(logs, 0))
+                evidence += np.exp(np.minimum(logs, 0)).sum(axis=1)
             beaten[arms], outrun[arms] = evidence.max(axis=2) >= 1
         return replace(self, capitals=capitals, backing=backing), beaten, outrun
 
