@@ -56,23 +56,30 @@ def tilted(values, best, tolerance):
     return values
 
 
-def one_run(space, values, settings, kind, seed, troubled=False):
-    """Return whether a run certifies a decision that misses the tolerance."""
-    columns = dict(zip(space.arms, values.T, strict=True))
-    options = {"noise": cpe.Bounded(0, 1), "delta": DELTA, "seed": seed, **settings}
-    options |= {"algorithm": kind(GROWTH)}
-    options.setdefault("cases", range(CASES))
-
-    def measure(arm, case):
-        return columns[arm][case % CASES]
-
-    if troubled:
-        answer = troubled_run(space, measure, options, np.random.default_rng(seed))
-    else:
-        answer = cpe.explore(space, measure, progress=False, **options)
+def one_run(space, values, settings, way, kind, seed):
+    """Return whether a run, which goes the given `way`, certifies a decision that is too poor."""
+    columns, rng = dict(zip(space.arms, values.T, strict=True)), np.random.default_rng(seed)
+    options = {"noise": cpe.Bounded(0, 1), "delta": DELTA, "seed": seed, "cases": range(CASES)}
+    options |= {"algorithm": kind(GROWTH), **settings}
+    rows = np.tile(np.arange(CASES), 2)
+    if isinstance(options["cases"], cpe.Cases):
+        rows = rng.integers(CASES, size=10**5)
+    answer = way(space, lambda arm, case: columns[arm][rows[case]], options, rng)
     means = values.mean(axis=0)
     gap = means @ space.argmax(means) - sum(columns[arm].mean() for arm in answer.best)
     return answer.status == "certified" and gap > settings["tolerance"] + HAIR / 2
+
+
+def plain_run(space, measure, options, rng):
+    return cpe.explore(space, measure, progress=False, **options)
+
+
+def misled_run(space, measure, options, rng):
+    """Start from a history of the cases on which the first arm is furthest behind the second."""
+    picked = sorted(range(CASES), key=lambda case: measure(0, case) - measure(1, case))[:100]
+    study = cpe.Study(space, **options)
+    study.add_history({(arm, case): measure(arm, case) for arm in space.arms for case in picked})
+    return study.run(measure, progress=False)
 
 
 def troubled_run(space, measure, options, rng):
@@ -97,11 +104,11 @@ def troubled_run(space, measure, options, rng):
 def rates(run, rows, runs):
     """Return a line for each name and arguments of `one_run`, and check the rates."""
     runs, lines, weak = 1 if run.quick else runs, [], []
-    for name, arguments, troubled in rows[: 1 if run.quick else None]:
+    for name, arguments in rows[: 1 if run.quick else None]:
         errors = [
             sum(
                 Parallel(1 if run.quick else -1)(
-                    delayed(one_run)(*arguments, kind, seed, troubled) for seed in range(count)
+                    delayed(one_run)(*arguments, kind, seed) for seed in range(count)
                 )
             )
             / count
@@ -117,7 +124,7 @@ def rates(run, rows, runs):
 def sections(run):
     best_of = cpe.make_space("top_k", arms=range(4), k=1)
     rows = [
-        (f"{name}, tolerance {t}", (best_of, tilted(values, [0], t), {"tolerance": t}), False)
+        (f"{name}, tolerance {t}", (best_of, tilted(values, [0], t), {"tolerance": t}, plain_run))
         for name, values in patterns(4).items()
         for t in (0, 0.01 if "jackpot" in name else 0.05)
     ]
@@ -135,7 +142,7 @@ def sections(run):
         ("two groups", router, [0, 2], 0.05, {"cases": dict(enumerate(by_row.values()))}),
     ]
     rows = [
-        (f"{kind}, {name}", (space, tilted(values, best, t), {"tolerance": t, **more}), False)
+        (f"{kind}, {name}", (space, tilted(values, best, t), {"tolerance": t, **more}, plain_run))
         for kind, space, best, t, more in kinds
         for name, values in patterns(4).items()
         if name in ("correlation −1", "a rare jackpot")
@@ -144,11 +151,16 @@ def sections(run):
 
     values = patterns(4)["correlation −1"]
     rows = [
-        (f"tolerance {t}", (best_of, tilted(values, [0], t), {"tolerance": t}), True)
-        for t in (0, 0.05)
+        (f"{name}, tolerance {t}", (best_of, tilted(values, [0], t), {"tolerance": t, **more}, way))
+        for name, t, more, way in [
+            ("failures, delays and reopening", 0, {}, troubled_run),
+            ("failures, delays and reopening", 0.05, {}, troubled_run),
+            ("a history picked to mislead", 0, {}, misled_run),
+            ("seeds", 0.1, {"cases": cpe.Cases.seeds()}, plain_run),
+        ]
     ]
     note = (
-        "The best of four, at correlation −1, in a stored study. A fifth of the requests fail and "
-        "are asked again, high values arrive last, and the file is reopened in the midst of rounds."
+        "The best of four, at correlation −1. In the first two rows a fifth of the requests fail, "
+        "high values arrive last, and the study's file is reopened in the midst of rounds."
     )
-    yield table("Failures, delays and reopening", *rates(run, rows, 50), note)
+    yield table("Other ways to run", *rates(run, rows, 50), note)

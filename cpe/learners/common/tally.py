@@ -30,7 +30,7 @@ _BEYOND_SEEN = 1.5
 _ROUNDING = 1e-13
 _AT_RISK = 0.8 * 0.5 ** np.arange(16)[:, None]
 _BLIND_BETS = 3.2 * 0.5 ** np.arange(6)[:, None]
-"""The intervals' bets on a range of 1: those that pay for the real variance, and for the largest."""
+"""The intervals' bets on a range of 1: some pay for the real variance, and some for the largest."""
 
 
 def curvature(at_risk: Floats) -> Floats:
