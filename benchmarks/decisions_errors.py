@@ -29,6 +29,11 @@ class Scene:
     delta: float = 0.2
     pulls: int = 300
 
+    @property
+    def truthful(self):
+        """Whether the noise is as the learner is told."""
+        return self.shocks == "own" or not getattr(self.noise, "independent", False)
+
 
 SCENES = {
     "totals": Scene(ROUTES, "total", cpe.Gaussian(SIGMA), pulls=100),

@@ -78,18 +78,17 @@ class WholeLearner(Learner):
         return known.means - radii, known.means + radii
 
     def value(self, decision: Mask, seen: Stats) -> float:
-        known = self._known()
-        constant = known.fit.constant if isinstance(known, Totals) else 0.0
-        return constant + super().value(decision, seen)
+        if not isinstance(known := self._known(), Totals):
+            return super().value(decision, seen)
+        covered = known.fit.covers(with_constant(decision[None]))[0]
+        return known.fit.constant + float(known.means[decision].sum()) if covered else np.nan
 
     def value_interval(self, decision: Mask, seen: Stats) -> tuple[float, float]:
         if not isinstance(known := self._known(), Totals):
             return super().value_interval(decision, seen)
-        value, radius = (
-            self.value(decision, seen),
-            self._reach(known, with_constant(decision[None])),
-        )
-        return value - float(radius[0]), value + float(radius[0])
+        value = self.value(decision, seen)
+        radius = float(self._reach(known, with_constant(decision[None]))[0])
+        return (-np.inf, np.inf) if np.isnan(value) else (value - radius, value + radius)
 
     def concerns(self) -> dict[str, str]:
         if isinstance(known := self._known(), Parts):

@@ -1,0 +1,206 @@
+"""A pull is one whole decision, and gives its total or a value for each of its arms. Unless a
+section says otherwise, the noise is normal with a deviation of 0.5 on the total or on each arm,
+delta is 0.05, and runs are seeded. The lower bound is `cpe.lower_bound` for the same feedback."""
+
+import json
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+from joblib import Parallel, delayed
+
+import cpe
+from benchmarks.decisions_errors import SCENES, certifies_wrongly
+from benchmarks.harness import table, timed
+from benchmarks.problems import DELTA, SIGMA, Case, fixed_cases, fresh_cases
+
+TITLE = "Whole decisions"
+KINDS = {"total": "totals", "decision": "each arm"}
+WEAKER = 1.5
+
+
+def sections(run):
+    fixed = fixed_cases()[6:7] if run.quick else fixed_cases()
+    yield over_the_bound(run, "Fixed problems", fixed, 12, {"total": 3.0, "decision": 3.2})
+    fresh = [] if run.quick else list(fresh_cases(1, seed=13))
+    yield over_the_bound(run, "Problems that were not tuned on", fresh or fixed, 8)
+    yield groups(run)
+    yield unlisted(run)
+    yield errors(run)
+    for title, name, section in [
+        ("Whole trees of 20 edges", "pfws_20_edges.json", trees),
+        ("Totals that only nearly add up", "llvm_16_flags.csv.gz", compiler_flags),
+    ]:
+        path = None if run.quick else run.reference(name)
+        yield section(run, title, path) if path else run.published(title)
+
+
+def over_the_bound(run, title, cases, runs, most=None):
+    runs, rows, ratios = 1 if run.quick else runs, [], {kind: [] for kind in KINDS}
+    for case in cases:
+        cells, wrong = [case.name], 0
+        for kind in KINDS:
+            floor = cpe.lower_bound(
+                case.space, case.means, SIGMA, DELTA, case.minimize, feedback=kind
+            )
+            noise = cpe.Gaussian(SIGMA, independent=kind == "decision")
+            (row,) = case.compare(["verify"], runs, feedback=kind, noise=noise)
+            ratios[kind].append(row.pulls / floor.pulls)
+            cells += [round(floor.pulls), round(ratios[kind][-1], 2)]
+            wrong += row.errors
+        rows.append([*cells, wrong])
+    means = {kind: float(np.exp(np.log(ratios[kind]).mean())) for kind in KINDS}
+    rows.append(
+        ["geometric mean", "", round(means["total"], 2), "", round(means["decision"], 2), ""]
+    )
+    for kind, limit in (most or {}).items():
+        run.check(means[kind] <= limit, f"{KINDS[kind]} take at most {limit} times the lower bound")
+    header = [f"{words}: {cell}" for words in KINDS.values() for cell in ("bound", "pulls over it")]
+    note = f"Means of {runs} runs. The arms of a pull are independent, and the learner is told so."
+    return table(title, ["problem", *header, "wrong runs"], rows, note)
+
+
+def groups(run):
+    runs, rows = 1 if run.quick else 10, []
+    options = np.array([0.0, 0.2, 0.4]) * np.array([[1.0], [1.25], [1.5], [1.75], [2.0]])
+    options = options[-2:] if run.quick else options
+    space = cpe.make_space("multi_bandit", groups=np.arange(options.size).reshape(-1, 3).tolist())
+    case = Case.of("", space, options.ravel())
+    each = [sum(chosen) for chosen in product(*options)]
+    listed = Case.of("", cpe.make_space("top_k", arms=range(len(each)), k=1), each)
+    for name, problem, kind in [("totals", case, "total"), ("listed as 243 arms", listed, "arm")]:
+        (sure,) = problem.compare(["verify"], runs, feedback=kind)
+        (fixed,) = problem.compare(["design"], 3 * runs, feedback=kind, budget=300)
+        rows.append([name, round(sure.pulls), sure.error_rate, fixed.error_rate])
+    run.check(3 * rows[0][1] <= rows[1][1], "totals take a third of the pulls of listing, or less")
+    return table(
+        "Five groups of three options",
+        ["method", "pulls for a certificate", "share wrong", "share wrong at a budget of 300"],
+        rows,
+        f"The options of a group are 0.2 to 0.4 apart. {runs} runs for a certificate, and "
+        f"{3 * runs} at the budget.",
+    )
+
+
+def unlisted(run):
+    flags = cpe.make_space("subsets", arms=range(2 if run.quick else 30))
+    effects = np.random.default_rng(1).uniform(-0.5, 0.5, len(flags.arms))
+    network = cpe.read_graph(cpe.dataset_path("TataNld"), value="dist")
+    routes = cpe.make_space("path", edges=network.edges, source="Amritsar", target="Trivandrum")
+    cases = [
+        Case.of("30 on/off flags", flags, effects),
+        Case.named("assignment 10×10", cpe.problems.random_assignment(10, seed=1)),
+        replace(
+            Case.of("TataNld routes", routes, [network.values[arm] for arm in routes.arms], 200),
+            minimize=True,
+        ),
+    ]
+    rows = []
+    for case in cases[: 1 if run.quick else None]:
+        scores = np.array(list(case.means.values())) * (-1 if case.minimize else 1)
+        best = scores[case.space.argmax(scores)].sum()
+        settings = {"noise": cpe.Gaussian(case.sigma), "minimize": case.minimize, "seed": 0}
+        settings |= {"feedback": "total", "tolerance": 0.02 * abs(best), "progress": False}
+        seconds, result = timed(lambda c=case, s=settings: cpe.explore(c.space, c.source, **s))
+        off = (best - scores[case.space.arms.mask(result.best)].sum()) / abs(best)
+        rows.append([case.name, len(scores), result.pulls, result.rounds, f"{off:.1%}", seconds])
+        run.check(result.status == "certified" and seconds < 60, f"{case.name} take under a minute")
+    return table(
+        "Spaces that cannot be listed",
+        ["problem", "arms", "pulls", "rounds", "answer's true gap", "seconds"],
+        rows,
+        "One run from totals, with a tolerance of 2% of the best. A route's total is its length in "
+        "km, with a deviation of 200.",
+    )
+
+
+def errors(run):
+    runs, rows = 1 if run.quick else 100, []
+    with Parallel(1 if run.quick else -1) as parallel:
+        for name, scene in SCENES.items():
+            job = delayed(certifies_wrongly)
+            rates = [
+                np.mean(parallel(job(scene, seed, discount, 2) for seed in range(runs)))
+                for discount in (0.0, WEAKER)
+            ]
+            rows.append([name, *map(float, rates)])
+            run.check((rates[0] <= scene.delta) == scene.truthful, f"the error rate of {name}")
+    return table(
+        "Error rates",
+        ["scene", "share of runs certified wrongly", f"with a threshold {WEAKER} nats lower"],
+        rows,
+        "The learner is made to hold, for ever, a decision that is just outside the tolerance. "
+        f"Delta is 0.2, and each cell has {runs} runs. Congestion is one shock that all six hops "
+        "of a probe share. In the last row the learner is told, falsely, that they do not.",
+    )
+
+
+def trees(run, title, path):
+    entry = json.loads(path.read_text(encoding="utf-8"))
+    space = cpe.make_space(entry["space"], **entry["args"])
+    case, rows = Case.of("", space, entry["means"], entry["sigma"]), []
+    for independent, runs in (True, 80), (False, 10):
+        noise = cpe.Gaussian(case.sigma, independent=independent)
+        (row,) = case.compare(["verify"], runs, feedback="decision", noise=noise, delta=0.1)
+        name = "independent edges" if independent else "any correlation"
+        rows.append([name, runs, round(row.pulls), row.error_rate, row.seconds])
+    run.check(rows[0][2] <= 2200 and rows[0][4] < 2, "whole trees take 2,200 pulls and 2 s at most")
+    floor = cpe.lower_bound(space, case.means, case.sigma, 0.1, feedback="decision").pulls
+    return table(
+        title,
+        ["assumption", "runs", "pulls", "share wrong", "seconds a run"],
+        rows,
+        "The problem of Tzeng, Wang, Proutiere and Lu (NeurIPS 2023), with a deviation of 1 and "
+        f"delta 0.1. Its lower bound is {floor:,.0f} trees. Their P-FWS reports 1,176 trees and "
+        "2,241 CPU seconds, and stops by a threshold that is not proven.",
+    )
+
+
+def compiler_flags(run, title, path):
+    import pandas as pd
+
+    frame = pd.read_csv(path)
+    flags, times = list(frame.columns[:16]), np.empty(2**16)
+    times[frame[flags].to_numpy() @ 2 ** np.arange(16)] = frame["performance"]
+    cases, rows = list(product([0.0, 0.02], [0.01, 0.05])), []
+    with Parallel(-1) as parallel:
+        for noise, tolerance in cases:
+            outcomes = parallel(delayed(_tune)(times, noise, tolerance, seed) for seed in range(6))
+            pulls, gaps, certified, concerned = np.array(outcomes).T
+            cells = [f"{share:.1%}" for share in (noise, tolerance, np.median(gaps), gaps.max())]
+            beyond = (certified * (gaps > tolerance)).sum()
+            rows.append(
+                [*cells[:2], round(pulls.mean()), *cells[2:], int(beyond), int(concerned.sum())]
+            )
+            run.check(concerned[gaps > tolerance].all(), "a wrong answer comes with a concern")
+    return table(
+        title,
+        [
+            *("added noise", "tolerance", "pulls", "median true gap", "largest"),
+            *("certified, but beyond the tolerance", 'runs with "not_additive"'),
+        ],
+        rows,
+        "A table of one timing for each of the 65,536 settings of 16 LLVM flags, collected by Tim "
+        "Menzies (moot, SS-W). An additive fit of all of it has R² 0.989, and its best setting is "
+        "truly 3.1% off. Six runs a row, with `cpe.Estimated()`. Shares are of the best timing.",
+    )
+
+
+def _tune(times, noise, tolerance, seed):
+    rng, best = np.random.default_rng(seed), times.min()
+
+    def true_time(setting):
+        return times[sum(2**flag for flag in setting)]
+
+    result = cpe.explore(
+        cpe.make_space("subsets", arms=range(16)),
+        lambda setting: rng.normal(true_time(setting), noise * best),
+        feedback="total",
+        noise=cpe.Estimated(),
+        minimize=True,
+        tolerance=tolerance * best,
+        seed=seed,
+        progress=False,
+    )
+    gap = true_time(result.best) / best - 1
+    return result.pulls, gap, result.status == "certified", "not_additive" in result.concerns
