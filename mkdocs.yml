@@ -37,33 +37,41 @@ nav:
   - Start here: index.md
   - Tutorials:
       - Airlines and destinations: tutorial.md
+      - Compressors on shared files: compressors.md
       - Clients and servers: latency.md
-  - How to:
+      - A chain of relays: relays.md
+  - Measuring:
+      - measuring.md
       - choosing.md
-      - spaces.md
-      - paths.md
+      - cases.md
+      - decisions.md
       - studies.md
+      - workers.md
+      - results.md
+      - plots.md
       - files.md
       - cli.md
-      - plots.md
+  - Spaces:
+      - spaces.md
+      - paths.md
+  - Research:
       - complexity.md
       - compare.md
-      - plugins.md
-  - Theory:
-      - guarantees.md
       - paper.md
+  - Extending:
+      - plugins.md
+      - learners.md
+      - noise.md
+  - Why it is right:
+      - guarantees.md
+      - proof-cases.md
+      - proof-decisions.md
       - oracle-methods.md
   - Benchmarks:
-      - benchmarks/samples.md
-      - benchmarks/validity.md
-      - benchmarks/peers.md
-      - benchmarks/paper.md
-      - benchmarks/structure.md
-      - benchmarks/oracles.md
-      - benchmarks/storage.md
-      - benchmarks/scaling.md
-      - benchmarks/pictures.md
+      - benchmarks/index.md
   - Reference:
+      - glossary.md
       - reference.md
+      - file-format.md
       - architecture.md
       - contributing.md

@@ -16,7 +16,8 @@ class Cases:
     with equal lists answer the same cases, in an order that the study shuffles.
 
     Args:
-        items: A sequence of any items, or a mapping with such a sequence for each arm.
+        items: A sequence of any items, or a mapping with such a sequence for each arm. A table of
+            scores stands for its own.
         sample: False if an arm's mean is its average over the list. True if the list is a random
             sample, and the answer is to be about the population behind it.
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from cpe.arrays import Floats, Ints
+from cpe.data.scores import Scores
 from cpe.errors import InputError
 from cpe.labels import Arms, as_label, name_some
 from cpe.studies.cases import SEEDS, Cases
@@ -49,6 +50,8 @@ class Lists:
         if isinstance(cases, Lists):
             return cases
         cases = cases if isinstance(cases, Cases) else Cases(cases)
+        if isinstance(cases.items, Scores):
+            cases = Cases(cases.items.cases, cases.sample)
         if not isinstance(cases.items, Mapping):
             return cls((_sequence(cases.items, ""),), np.zeros(len(arms), np.int64), cases.sample)
         if missing := [arm for arm in arms if arm not in cases.items]:
