@@ -162,6 +162,11 @@ class Tally:
         blend = self.stats.sums / self.population + self.unseen * self.guesses
         return np.where(self.given > 0, blend, self.stats.means)
 
+    @cached_property
+    def rounding(self) -> Floats:
+        """A difference from each mean that may be no more than rounding."""
+        return _ROUNDING * (np.abs(self.means) + np.sqrt(self.stats.variances))
+
     def read(self, batch: CaseValues) -> Round:
         """Return the round in which each arm answers its next cases."""
         counts, size = batch.counts, len(batch.counts)

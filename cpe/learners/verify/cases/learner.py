@@ -253,7 +253,9 @@ class CaseVerify(CaseLearner, Verify):
         allowance = 0.0 if self._keeps_ledger() else self._allowance()
         self.races, beaten, outrun = races.after(self.layout, before, taken, allowance)
         others = ~self.rivals.leader
-        proven = self.proven | (others & (beaten | (self._excess(self.stats) < 0)))
+        proven = self.proven | (
+            others & (beaten | (self._excess(self.stats) < -self.tally.rounding))
+        )
         self._close(others & outrun, proven)
 
     def _excess(self, seen: Stats) -> Floats:
@@ -277,7 +279,7 @@ class CaseVerify(CaseLearner, Verify):
         inside, outside = np.flatnonzero(leader & ~proven), np.flatnonzero(~leader & ~proven)
         low, high = self.intervals(self.stats)
         wins = duels.evidence(self.tally, inside, outside) >= duels.threshold
-        wins |= low[inside, None] > high[outside]
+        wins |= low[inside, None] > (high + self.tally.rounding)[outside]
         self._close(proven, proven | decided(self.problem.oracle, leader, proven, wins))
 
     def _close(self, settled: Mask, proven: Mask) -> None:

@@ -191,3 +191,23 @@ def test_memory_follows_the_calls(k):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert learner.best(learner.stats)[:k].all() and peak < 60e6
+
+
+def test_failures_delays_and_reopening_change_nothing(path):
+    table, rng = scores([0, 0.2, 0.4, 0.6], 200), np.random.default_rng(0)
+    options = {"noise": cpe.Bounded(), "cases": range(200), "tolerance": 0.05, "seed": 0}
+    options["algorithm"] = CaseVerify(1.5)
+    plain = cpe.explore(top(2, 4), table.item, **options)
+    while True:
+        with cpe.Study(top(2, 4), path=path, resume=True, **options) as study:
+            if study.done:
+                result = study.result()
+                break
+            asked = study.pending() + study.ask(999)
+            asked.sort(key=lambda request: table[request.arm, request.case])
+            failed = [asked.pop().id] if len(asked) > 4 and rng.random() < 0.7 else []
+            early = asked[: max(len(asked) * 4 // 5, 8)]
+            values = [table[request.arm, request.case] for request in early]
+            study.tell_many([request.id for request in early], values, failed=failed)
+    assert (result.best, result.counts) == (plain.best, plain.counts)
+    assert result.gap_bound == pytest.approx(plain.gap_bound)
