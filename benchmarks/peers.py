@@ -142,6 +142,7 @@ def run_learner(means: list[float], learner: Any, runs: int, jobs: int = 1) -> O
 
 def best_arm(run: Run) -> str:
     means = next(list(case.means.values()) for case in fixed_cases() if case.name == "best of 10")
+    means = [5 * mean for mean in means] if run.quick else means
     many, few = (2, 1) if run.quick else (60, 5)
     ours = run_learner(means, "verify", many)
     methods = {"cpe, default": ours, "cpe, CLUCB": run_learner(means, "clucb", few)}
@@ -176,7 +177,7 @@ def best_arm(run: Run) -> str:
 
 def t_tests(quick: bool) -> str:
     runs, rows = 2 if quick else 120, []
-    for name, means in NEAR_TIES.items():
+    for name, means in list(NEAR_TIES.items())[: 1 if quick else None]:
         theirs, ours = (run_learner(means, it, runs, -1) for it in (RepeatedTTests, "verify"))
         pulls = [round(theirs.pulls), round(ours.pulls), theirs.pulls / ours.pulls]
         rows.append([name, theirs.error_rate, ours.error_rate, *pulls])

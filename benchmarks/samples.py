@@ -76,7 +76,7 @@ def wrong_answers(rows):
 
 def beside_the_baselines(run):
     learners = {"verify": "verify", **problems.baselines()}
-    runs, fresh_runs = 2 if run.quick else 40, 6
+    runs, fresh_runs, large_runs = 2 if run.quick else 40, 6, 4
     fresh = [] if run.quick else list(problems.fresh_cases(2, FRESH_SEED))
     found, rows = [], []
     for case, default in default_rows(run.quick):
@@ -91,6 +91,10 @@ def beside_the_baselines(run):
         ["wrong answers, fixed problems", *map(wrong_answers, columns)],
         ["mean rounds, fixed problems", *(round(mean(r.rounds for r in each)) for each in columns)],
     ]
+    if not run.quick:
+        large = large_assignment(10, 0).compare(learners, large_runs, tolerance=0.2)
+        cells = (f"{row.pulls:,.0f} ± {row.pulls_se:,.0f}" for row in large)
+        rows.append([f"pulls of a 10×10 assignment, tolerance 0.2, {large_runs} runs", *cells])
     ours, *theirs = (geometric_mean(row.ratio for row in each) for each in columns)
     changes = " and ".join(
         f"{name} takes {abs(ratio / ours - 1):.0%} {'more' if ratio > ours else 'fewer'} pulls"
@@ -99,7 +103,7 @@ def beside_the_baselines(run):
     note = (
         f"On the fixed problems, {changes} than `verify`. Those two stop by a threshold that is "
         "not proven; [their error rates](validity.md#the-approximate-learners) are measured "
-        f"apart. The figures are times the bound. Each baseline has {runs} runs of a fixed "
+        f"apart. The upper rows are times the bound. Each baseline has {runs} runs of a fixed "
         f"problem, in batches of {BATCH:.0%}, and each learner has {fresh_runs} of a fresh one."
     )
     yield table("Track-and-Stop and top two", ["problem", *learners], rows, note)

@@ -35,9 +35,11 @@ def ordinary(run):
 def misleading_cases():
     """Return problems in which many decisions miss a tolerance of 0.2 by a hair."""
     best_of, square = cpe.problems.random_top_k(10, 1), cpe.problems.random_assignment(3)
+    subsets = cpe.problems.random_subsets(10, between=(0.201, 0.201))
     return [
         Case.of("best of 10, nine just outside", best_of.space, [0.201] + [0] * 9),
         Case.of("3×3 assignment, three just outside", square.space, 0.1005 * np.eye(3).ravel()),
+        Case.named("any of 10 arms, each just needed", subsets),
     ]
 
 
@@ -64,8 +66,8 @@ def approximate(run):
         for row in case.compare(problems.baselines(), runs, tolerance=0.2)
     ]
     note = (
-        "Track-and-Stop and the top-two sampler on the first two of those problems, in batches of "
-        f"{problems.BATCH:.0%}. No proof keeps their rates below δ."
+        "Track-and-Stop and the top-two sampler on the first three of those problems, in batches "
+        f"of {problems.BATCH:.0%}. No proof keeps their rates below δ."
     )
     yield table("The approximate learners", HEADER, rows, note)
 

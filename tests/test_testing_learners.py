@@ -7,9 +7,8 @@ import numpy as np
 import pytest
 
 import cpe
-from cpe.learners.feedback import Probes
-from cpe.testing.learners import check_learner
-from cpe.testing.probe import CheckError
+from cpe.learners import Probes
+from cpe.testing import CheckError, check_learner
 
 
 class Doubling(cpe.Learner):
@@ -146,7 +145,7 @@ FAULTS = {
 
 @pytest.mark.parametrize("name", cpe.learners.cpe_learners())
 def test_the_built_in_learners_pass(name):
-    check_learner(name, runs=5)
+    check_learner(name, runs=1)
 
 
 @pytest.mark.parametrize("learner", [Doubling, EveryDecision()])

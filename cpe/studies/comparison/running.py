@@ -16,6 +16,7 @@ from cpe.arguments import checked_seed
 from cpe.data.sources import Source
 from cpe.errors import DataWarning, InputError
 from cpe.extras import require
+from cpe.labels import name_some
 from cpe.space import DecisionSpace
 from cpe.studies.comparison.entries import Entry, plan
 from cpe.studies.comparison_report import Comparison, Trial, summarise
@@ -92,7 +93,7 @@ def compare(
         floor = delta and entry.truth.least_pulls(delta, tolerance)
         rows.append(summarise(trials[at * runs : (at + 1) * runs], floor))
     notes = [*_caveats(entries), *_examples(trials)]
-    return Comparison(tuple(rows), tuple(trials), seed, tuple(dict.fromkeys(notes)))
+    return Comparison(tuple(rows), tuple(trials), seed, tuple(notes))
 
 
 def _run(space: DecisionSpace, source: Any, arguments: dict[str, Any], seed: int) -> dict[str, Any]:
@@ -145,11 +146,15 @@ def _judge(entry: Entry, seed: int, outcome: dict[str, Any]) -> Trial:
 
 
 def _caveats(entries: list[Entry]) -> Iterator[str]:
+    """Yield each note on the truth once, with its problems, and name the approximate learners."""
+    problems: dict[str, dict[str | None, None]] = {}
     for entry in entries:
-        problem = entry.names["problem"]
-        yield from (note if problem is None else f"{problem}: {note}" for note in entry.truth.notes)
-        if entry.approximate:
-            yield f"{entry.names['algorithm']} is approximate: its errors may exceed delta."
+        for note in entry.truth.notes:
+            problems.setdefault(note, {})[entry.names["problem"]] = None
+    for note, names in problems.items():
+        yield note if None in names else f"{name_some(names)}: {note}"
+    for label in dict.fromkeys(entry.names["algorithm"] for entry in entries if entry.approximate):
+        yield f"{label} is approximate: its errors may exceed delta."
 
 
 def _examples(trials: list[Trial]) -> Iterator[str]:

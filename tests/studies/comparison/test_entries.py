@@ -50,6 +50,15 @@ def test_a_problem_may_bring_its_own_source_and_settings():
     assert str(comparison).split()[:2] == ["problem", "algorithm"]
 
 
+def test_a_note_that_problems_share_is_given_once():
+    noise = cpe.Bounded(0, 1, clip=True)
+    named = {"a": BANDIT, "b": BANDIT}
+    (note,) = cpe.compare(
+        named, cpe.Simulator.bernoulli, "csar", noise=noise, budget=20, **RUNS
+    ).notes
+    assert note.startswith("'a', 'b': Values were capped")
+
+
 def test_a_notebook_shows_labels_as_text():
     comparison = cpe.compare({"<i>": BANDIT}, {"<b>": "top_two"}, noise=NOISE, runs=1, seed=0)
     page = comparison._repr_html_()
