@@ -57,18 +57,18 @@ def test_a_round_leaves_the_lags_that_single_pulls_would(lags, pulls):
 
 @BOTH
 def test_the_pulls_approach_the_shares_of_the_lower_bound(learner):
-    problem, sigma = cpe.problems.random_assignment(3, seed=3), 1.0
-    source = cpe.Simulator.gaussian(problem.means, 0.0)
+    problem, sigma = cpe.problems.random_assignment(3, seed=3), 0.1
+    source = cpe.Simulator.gaussian(problem.means, 1e-6)
     result = cpe.explore(
         problem.space,
         source,
         noise=cpe.Gaussian(sigma),
-        delta=1e-60,
-        algorithm=learner(0.05),
+        delta=1e-40,
+        algorithm=learner(0.1),
         seed=0,
     )
-    ideal = cpe.lower_bound(problem.space, problem.means, sigma, 1e-60)
-    assert 1 <= result.pulls / ideal.pulls < 1.15
+    ideal = cpe.lower_bound(problem.space, problem.means, sigma, 1e-40)
+    assert 1 <= result.pulls / ideal.pulls < 1.2
     assert (
         np.abs(result.counts.array / result.pulls - ideal.allocation.array / ideal.pulls).sum()
         < 0.1

@@ -53,10 +53,11 @@ def test_a_problem_may_bring_its_own_source_and_settings():
 def test_a_note_that_problems_share_is_given_once():
     noise = cpe.Bounded(0, 1, clip=True)
     named = {"a": BANDIT, "b": BANDIT}
-    (note,) = cpe.compare(
+    note, *others = cpe.compare(
         named, cpe.Simulator.bernoulli, "csar", noise=noise, budget=20, **RUNS
     ).notes
     assert note.startswith("'a', 'b': Values were capped")
+    assert not any("uncapped" in other for other in others)
 
 
 def test_a_notebook_shows_labels_as_text():
