@@ -41,7 +41,8 @@ class Edges:
     def only(self, edges: Ints | Mask) -> Edges:
         """Return some edges, with their nodes numbered afresh."""
         nodes, ends = np.unique([self.tails[edges], self.heads[edges]], return_inverse=True)
-        return Edges(len(nodes), *ends.reshape(2, -1), self.values[edges])
+        tails, heads = ends.reshape(2, -1)
+        return Edges(len(nodes), tails, heads, self.values[edges])
 
 
 def best_matching(graph: Edges, count: int) -> Mask:
