@@ -5,12 +5,17 @@ from __future__ import annotations
 import html
 import json
 import math
+import sys
 from collections.abc import Iterable, Mapping, Sequence
+from decimal import ROUND_CEILING, Context, Decimal
 from typing import Any
 
 import numpy as np
 
 from cpe.labels import ByArm
+
+_IN_ASCII = str.maketrans({"→": "->", "–": "-", "≤": "<=", "≥": ">=", "×": "x", "±": "+-"})
+_LEAST_DIGITS, _MOST_DIGITS = 3, 15
 
 
 def plain(value: Any) -> Any:
@@ -36,7 +41,35 @@ def plain(value: Any) -> Any:
 
 def dump_json(fields: Mapping[str, Any]) -> str:
     """Return a report's fields as JSON text."""
-    return json.dumps(plain(fields), ensure_ascii=False, allow_nan=False)
+    data = plain(fields)
+    text = json.dumps(data, ensure_ascii=False, allow_nan=False)
+    return text if printable(text) == text else json.dumps(data)
+
+
+def printable(text: str) -> str:
+    """Return text that standard output can encode: as it is, or with plain signs and escapes."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+
+    def escaped(some: str) -> str:
+        return some.encode(encoding, "backslashreplace").decode(encoding)
+
+    return text if escaped(text) == text else escaped(text.translate(_IN_ASCII))
+
+
+def rounded_up(bound: float, digits: int) -> float:
+    """Round a bound to some significant digits, never down."""
+    return float(Context(digits, ROUND_CEILING).plus(Decimal(repr(float(bound)))))
+
+
+def format_ends(low: float, high: float) -> tuple[str, str]:
+    """Return an interval's ends, rounded outward, with enough digits to show its width."""
+    size, width = max(abs(low), abs(high)), high - low
+    if width <= size * 10.0**-_MOST_DIGITS < math.inf:
+        return format_cell(low), format_cell(low)
+    digits = _LEAST_DIGITS
+    if math.isfinite(width):
+        digits = min(max(math.ceil(math.log10(size / width)) + 2, digits), _MOST_DIGITS)
+    return f"{0.0 - rounded_up(-low, digits):,.15g}", f"{rounded_up(high, digits):,.15g}"
 
 
 def format_cell(value: Any) -> str:
@@ -52,7 +85,7 @@ def format_cell(value: Any) -> str:
 
 def format_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     """Return aligned columns, the first to the left and the others to the right."""
-    cells = [list(header), *([format_cell(value) for value in row] for row in rows)]
+    cells = [[printable(format_cell(value)) for value in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join(
         "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()

@@ -61,7 +61,7 @@ def test_ties_need_a_tolerance(monkeypatch):
     result = cpe.explore(best_of(TIED), coins, **settings)
     assert (result.status, result.pulls) == ("budget_spent", 30_000)
     assert {"a", "b"} <= result.in_doubt
-    assert "such as tolerance=" in str(result)
+    assert "result.study.set_tolerance(" in str(result)
     assert "result.study.run(measure)" in str(result)
     assert result.study.run(coins).pulls == 60_000
 
@@ -200,7 +200,7 @@ def test_a_result_prints_and_converts():
     rounds = Script([[4] * 4, [12] * 4])
     result = cpe.explore(top_two(), MEANS.get, noise=cpe.Gaussian(1), budget=64, algorithm=rounds)
     printed = str(result).splitlines()
-    assert printed[:2] == ["Best: a, c", "Estimated total: 1.6"]
+    assert (printed[0], printed[1].partition(" (")[0]) == ("Best: a, c", "Estimated total: 1.6")
     assert printed[3] == "From 64 pulls in 2 rounds of Script."
     shown = float(printed[2].split()[3])
     assert result.gap_bound <= shown <= 1.01 * result.gap_bound

@@ -21,3 +21,8 @@ def further_pulls(
     """
     factor = max(float((2 * lacking / np.maximum(gaps / errors, 1) ** 2).max()), growth)
     return int(np.ceil(factor * open_pulls))
+
+
+def likely_range(guess: int, pulls: int) -> tuple[int, int]:
+    """Return the fewest and the most further pulls that are likely, for a guess after `pulls`."""
+    return guess // 4, 4 * guess

@@ -4,108 +4,215 @@ from __future__ import annotations
 
 import copy
 import math
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from cpe.arrays import Floats, Mask
+from cpe.deadlines import OutOfTimeError
+from cpe.derived import lead
 from cpe.labels import ByArm, Decision
-from cpe.learners.base import Learner
-from cpe.stats import Stats
+from cpe.learners.verify import Verify
+from cpe.studies.engine.adapter import Adapter, Idle
 from cpe.studies.engine.concerns import remarks
 from cpe.studies.engine.machine import Engine
-from cpe.studies.result import Points, Result, Status
+from cpe.studies.result import Result
+from cpe.studies.result.assumptions import assumptions
+from cpe.studies.result.findings import Points, Status
+from cpe.studies.result.intervals import Intervals, arm_ends, around, total_ends
+from cpe.studies.result.outlook import outlook
+from cpe.studies.result.runner_up import RunnerUp, nearest_other
 from cpe.studies.settings import Settings, learner_name
+
+_CUT_SHORT = (
+    "The time ran out during a solve, so this result says less than the values allow. "
+    "study.result() takes the time that it needs."
+)
 
 
 def report(engine: Engine, study: Any, concerns: dict[str, str]) -> Result:
-    """Describe an engine on which nothing is due."""
-    settings, oracle, account = engine.settings, engine.settings.oracle, engine.account()
-    adapter, every, pulls = engine.adapter or engine.stand_in(), account.every, account.pulls
-    seen, trusted = adapter.view(every), adapter.view(account.trusted)
-    # The lazy parts are computed later, when the study's learner may have moved on.
-    learner, earlier = copy.copy(adapter.learner), engine.trace.points
-    decision = engine.answer
-    if decision is None and (seen.counts.any() if settings.whole else seen.counts.all()):
-        decision = learner.best(seen)
-    certified = engine.answer is not None
-
-    gap_bound = None if settings.noise is None else math.inf
-    if not oracle.size:
-        decision, gap_bound = np.zeros(0, bool), 0.0
-    elif decision is not None and settings.noise is not None:
-        gap_bound = float(learner.gap_bound(decision, trusted))
-        gap_bound = min(gap_bound, settings.tolerance) if certified else gap_bound
-
-    def doubts() -> Decision | None:
-        if certified or gap_bound is None:
-            return frozenset() if certified else None
-        if decision is None:
-            return frozenset(oracle.arms)
-        return oracle.arms.labels(learner.in_doubt(decision, trusted))
-
-    def points() -> Points:
-        before = [point for point in earlier if point[0] < pulls]
-        last = [] if gap_bound is None else [(pulls, gap_bound)]
-        return tuple(point for point in before + last if math.isfinite(point[1]))
-
-    status: Status = "running" if not engine.done else "certified" if certified else "budget_spent"
-    ended = certified or engine.finished or engine.adapter is None
-    forecast = None if ended else learner.forecast()
-    estimated = settings.noise is not None and settings.noise.approximate
-    lists = settings.lists
+    """Describe an engine. If a round is due, or a deadline cuts a solve, say what is known."""
+    settings, lists, now = engine.settings, engine.settings.lists, _Moment(engine)
+    account, decision = now.account, now.decision
+    status: Status = "certified" if now.certified else "budget_spent"
+    if engine.due or not engine.done:
+        status = "running"
+    means, value = now.means(), now.value(decision)
+    ends = None if settings.noise is None else arm_ends(engine, account, now.informed, now.trusted)
+    ahead = outlook(engine, account, now.forecast)
+    approximations = _approximations(settings)
+    notes = (*now.learner.notes(), *remarks(engine, account.every), *concerns.values())
     return Result(
         space=settings.space,
-        best=None if decision is None else settings.arms.labels(oracle.whole(decision)),
-        value=None if decision is None else _value(settings, learner, decision, every, seen),
+        best=None if decision is None else now.labels(decision),
+        value=value,
         status=status,
-        gap_bound=gap_bound,
-        pulls=pulls,
+        gap_bound=now.gap_bound,
+        pulls=account.pulls,
         imported=account.imported,
-        spent=account.spent if settings.priced else pulls,
+        spent=account.spent if settings.priced else account.pulls,
         budget=engine.budget,
-        counts=ByArm(settings.arms, every.counts),
-        means=ByArm(settings.arms, _means(settings, learner, every, seen)),
+        counts=ByArm(settings.arms, account.every.counts),
+        means=ByArm(settings.arms, means),
         rounds=engine.rounds + (engine.asked and engine.inbox.told > 0),
         oracle_calls=engine.oracle_calls,
-        forecast=None if forecast is None else int(forecast),
-        approximate=bool(oracle.size) and (estimated or settings.learner.approximate),
-        notes=(*learner.notes(), *remarks(engine, every), *concerns.values()),
+        forecast=ahead.pulls,
+        approximate=bool(approximations),
+        notes=(*notes, _CUT_SHORT) if now.cut_short else notes,
         algorithm=learner_name(settings.learner),
         goal=settings.goal,
         delta=settings.delta,
         tolerance=settings.tolerance,
         minimize=settings.minimize,
         study=study,
-        _find_doubts=doubts,
-        _find_trace=points,
+        _find_doubts=now.doubts,
+        _find_trace=now.points,
         concerns=tuple(concerns),
         feedback="arm" if lists else settings.feedback,
         scope=None if lists is None else "population" if lists.sample else "list",
         table_size=None if lists is None else _finite(float(lists.sizes[lists.of_arm].sum())),
+        interval=None if ends is None else now.interval(ends, value),
+        intervals=None if ends is None else Intervals(settings.arms, around(ends, means)),
+        forecast_range=ahead.range,
+        advised_budget=ahead.budget,
+        approximations=approximations,
+        assumptions=assumptions(settings),
+        _find_runner_up=now.runner_up,
     )
+
+
+class _Moment:
+    """A learner and its values as they are now, so that the lazy parts can be computed later.
+
+    Attributes:
+        informed: The learner, unless it only fills in for one and cannot read these values.
+        decision: The answer, over the arms that the learner sees.
+        cut_short: Whether a deadline cut a solve.
+    """
+
+    def __init__(self, engine: Engine) -> None:
+        self.settings = settings = engine.settings
+        self.account, self.earlier = engine.account(), engine.trace.points
+        self.decision, self.certified = engine.answer, engine.answer is not None
+        self.gap_bound = None if settings.noise is None else math.inf
+        self.forecast: int | None = None
+        self.cut_short = False
+        try:
+            adapter = engine.adapter or engine.stand_in()
+        except OutOfTimeError:
+            adapter, self.cut_short = Adapter(settings, Idle(), None, 0.0), True
+        self.seen, self.trusted = map(adapter.view, (self.account.every, self.account.trusted))
+        self.learner = copy.copy(adapter.learner)
+        fills_in = isinstance(self.learner, Idle) and settings.feedback in ("cases", "total")
+        blind = self.cut_short or fills_in or not settings.oracle.size
+        self.informed = None if blind else self.learner
+        try:
+            self._solve(asks=engine.adapter is not None and not engine.finished)
+        except OutOfTimeError:
+            self.cut_short = True
+            if self.decision is None and isinstance(self.learner, Verify):
+                leader = self.learner.rivals.leader
+                self.decision = leader if leader.any() else None
+        if self.certified and self.gap_bound is not None:
+            self.gap_bound = min(self.gap_bound, settings.tolerance)
+
+    def labels(self, decision: Mask) -> Decision:
+        return self.settings.arms.labels(self.settings.oracle.whole(decision))
+
+    def means(self) -> Floats:
+        """Return each arm's mean as measured, or for totals as far as they identify it."""
+        settings, every, learner = self.settings, self.account.every, self.informed
+        if settings.feedback != "total":
+            return np.where(every.counts > 0, every.means, np.nan)
+        means, shown = np.full(len(settings.arms), np.nan), settings.oracle.shown
+        if learner is not None and self.seen.counts.any():
+            scores = np.where(learner.identified(self.seen), learner.estimates(self.seen), np.nan)
+            means[shown] = settings.objective[shown].means(scores)
+        return means
+
+    def value(self, decision: Mask | None) -> float | None:
+        settings, every = self.settings, self.account.every
+        if decision is None:
+            return None
+        if settings.feedback == "total":
+            known = self.informed is not None and self.seen.counts.any()
+            value = self.learner.value(decision, self.seen) if known else math.nan
+            return settings.objective.sign * value if math.isfinite(value) else None
+        whole = settings.oracle.whole(decision)
+        return settings.objective.value(whole, every.means) if every.counts[whole].all() else None
+
+    def interval(self, ends: Floats, value: float | None) -> tuple[float, float] | None:
+        """Return ends for the answer's true value, given those of the arms' means."""
+        settings, decision = self.settings, self.decision
+        if decision is None:
+            return None
+        low, high = -math.inf, math.inf
+        if settings.feedback != "total":
+            low, high = total_ends(settings.objective, settings.oracle.whole(decision), ends)
+        elif value is not None:
+            scores = self.learner.value_interval(decision, self.trusted)
+            low, high = sorted(settings.objective.sign * score for score in scores)
+        return (low, high) if value is None else (min(low, value), max(high, value))
+
+    def doubts(self) -> Decision | None:
+        arms = self.settings.oracle.arms
+        if self.certified or self.gap_bound is None:
+            return frozenset() if self.certified else None
+        if self.decision is None or self.informed is None:
+            return frozenset(arms)
+        return arms.labels(self.informed.in_doubt(self.decision, self.trusted))
+
+    def points(self) -> Points:
+        pulls = self.account.pulls
+        before = [point for point in self.earlier if point[0] < pulls]
+        last = [] if self.gap_bound is None else [(pulls, self.gap_bound)]
+        return tuple(point for point in before + last if math.isfinite(point[1]))
+
+    def runner_up(self) -> RunnerUp | None:
+        oracle, decision, seen = self.settings.oracle, self.decision, self.seen
+        if decision is None or not oracle.size or self.cut_short:
+            return None
+        weights = self.learner.estimates(seen)
+        rival, exact = nearest_other(oracle, weights, decision)
+        if rival is None:
+            return None
+        if self.settings.feedback == "total":
+            if self.value(decision) is None or self.value(rival) is None:
+                return None
+        elif not seen.counts[rival != decision].all():
+            return None
+        return RunnerUp(
+            decision=self.labels(rival),
+            removed=oracle.arms.labels(decision & ~rival),
+            added=oracle.arms.labels(rival & ~decision),
+            gap=lead(weights, decision, rival),
+            value=self.value(rival),
+            exact=exact,
+        )
+
+    def _solve(self, asks: bool) -> None:
+        """Find what may need the oracle: the answer, its gap bound and the forecast."""
+        settings, learner, counts = self.settings, self.learner, self.seen.counts
+        if not settings.oracle.size:
+            self.decision, self.gap_bound = np.zeros(0, bool), 0.0
+            return
+        if self.decision is None and (counts.any() if settings.whole else counts.all()):
+            best = learner.best(self.seen)
+            unfitted = settings.feedback == "total" and self.value(best) is None
+            self.decision = None if unfitted else best
+        if self.decision is not None and settings.noise is not None and self.informed:
+            self.gap_bound = float(learner.gap_bound(self.decision, self.trusted))
+        if asks and not self.certified:
+            self.forecast = learner.forecast()
+
+
+def _approximations(settings: Settings) -> tuple[Literal["noise", "learner"], ...]:
+    if not settings.oracle.size:
+        return ()
+    estimated = settings.noise is not None and settings.noise.approximate
+    noise: tuple[Literal["noise"], ...] = ("noise",) if estimated else ()
+    return (*noise, "learner") if settings.learner.approximate else noise
 
 
 def _finite(size: float) -> int | None:
     return int(size) if math.isfinite(size) else None
-
-
-def _means(settings: Settings, learner: Learner, every: Stats, seen: Stats) -> Floats:
-    """Return each arm's mean as measured, or for totals as far as they identify it."""
-    if settings.feedback != "total":
-        return np.where(every.counts > 0, every.means, np.nan)
-    means, shown = np.full(len(settings.arms), np.nan), settings.oracle.shown
-    if seen.counts.any():
-        scores = np.where(learner.identified(seen), learner.estimates(seen), np.nan)
-        means[shown] = settings.objective[shown].means(scores)
-    return means
-
-
-def _value(
-    settings: Settings, learner: Learner, decision: Mask, every: Stats, seen: Stats
-) -> float | None:
-    whole = settings.oracle.whole(decision)
-    if settings.feedback == "total":
-        value = learner.value(decision, seen) if seen.counts.any() else math.nan
-        return settings.objective.sign * value if math.isfinite(value) else None
-    return settings.objective.value(whole, every.means) if every.counts[whole].all() else None

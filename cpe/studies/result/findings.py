@@ -1,0 +1,86 @@
+"""The contents of a result, apart from how it is shown. `Result` describes each attribute."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+from cpe.labels import ByArm, Decision
+from cpe.space import DecisionSpace
+from cpe.studies.result.intervals import Intervals
+from cpe.studies.result.runner_up import RunnerUp
+
+Status: TypeAlias = Literal["certified", "budget_spent", "running"]
+Points: TypeAlias = tuple[tuple[int, float], ...]
+
+_LAZY = {"in_doubt": "_find_doubts", "trace": "_find_trace", "runner_up": "_find_runner_up"}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Findings:
+    """A study's state at one moment, in the user's labels and units."""
+
+    space: DecisionSpace
+    best: Decision | None
+    value: float | None
+    status: Status
+    gap_bound: float | None
+    pulls: int
+    imported: int
+    spent: float
+    budget: float | None
+    counts: ByArm
+    means: ByArm
+    rounds: int
+    oracle_calls: int
+    forecast: int | None
+    approximate: bool
+    notes: tuple[str, ...]
+    algorithm: str
+    goal: str
+    delta: float
+    tolerance: float
+    minimize: bool
+    study: Any
+    _find_doubts: Callable[[], Decision | None] = field(repr=False)
+    _find_trace: Callable[[], Points] = field(repr=False)
+    concerns: tuple[str, ...] = ()
+    feedback: str = "arm"
+    scope: Literal["list", "population"] | None = None
+    table_size: int | None = None
+    interval: tuple[float, float] | None = None
+    intervals: Intervals | None = None
+    forecast_range: tuple[int, int] | None = None
+    advised_budget: float | None = None
+    approximations: tuple[Literal["noise", "learner"], ...] = ()
+    assumptions: tuple[str, ...] = ()
+    _find_runner_up: Callable[[], RunnerUp | None] | None = field(default=None, repr=False)
+
+    @property
+    def table_share(self) -> float | None:
+        """The pulls as a share of `table_size`."""
+        return self.pulls / self.table_size if self.table_size else None
+
+    @cached_property
+    def in_doubt(self) -> Decision | None:
+        """The arms on which a decision that beats `best` by the tolerance may still differ.
+
+        It is None without a noise model, and is computed on first use.
+        """
+        return self._find_doubts()
+
+    @cached_property
+    def trace(self) -> Points:
+        """Pairs of pulls and a finite gap bound, at geometrically spaced rounds and at the end."""
+        return self._find_trace()
+
+    @cached_property
+    def runner_up(self) -> RunnerUp | None:
+        """The best other decision by the estimates, or None. It is computed on first use."""
+        return self._find_runner_up() if self._find_runner_up else None
+
+    def __getstate__(self) -> dict[str, Any]:
+        known = {name: getattr(self, name) for name in _LAZY}
+        return {**vars(self), **known, **dict.fromkeys(_LAZY.values()), "study": None}

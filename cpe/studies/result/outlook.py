@@ -1,0 +1,56 @@
+"""How much more a search may take, in pulls and as a budget."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from cpe.learners.verify.forecast import likely_range
+from cpe.reports import rounded_up
+from cpe.studies.engine.books import Account
+from cpe.studies.engine.machine import Engine
+
+
+class Outlook(NamedTuple):
+    """The `forecast`, `forecast_range` and `advised_budget` of a result."""
+
+    pulls: int | None = None
+    range: tuple[int, int] | None = None
+    budget: float | None = None
+
+
+def outlook(engine: Engine, account: Account, guess: int | None) -> Outlook:
+    """Turn a learner's guess, made when the open round began, into what is left from here."""
+    settings, plan, told = engine.settings, engine.inbox.round, engine.inbox.told
+    if engine.answer is not None or engine.finished or settings.goal == "budget":
+        return Outlook()
+    most_pulls, most_cost = _rest_of_table(engine, account)
+    pulls, likely, cost = None, None, engine.budget or 0.0
+    if guess is not None:
+        ends = likely_range(guess, account.pulls + account.imported - told)
+        # A round is finished before anything is certified by it.
+        low, pulls, high = (
+            int(min(max(max(each, plan.size) - told, 1), most_pulls))
+            for each in (ends[0], guess, ends[1])
+        )
+        likely, prices = (low, high), engine.books.prices[: len(plan.counts)]
+        cost = high * (float(plan.counts @ prices) / plan.size if plan.size else 1.0)
+    if engine.budget is None or engine.due or not engine.done:
+        return Outlook(pulls, likely)
+    # A budget that pays for no further pull would leave the study where it is.
+    dearest = float(engine.books.prices.max())
+    budget = rounded_up(max(account.spent + cost, engine.budget + dearest), 3)
+    budget = min(budget, account.spent + most_cost)
+    return Outlook(pulls, likely, budget if settings.priced else math.ceil(budget))
+
+
+def _rest_of_table(engine: Engine, account: Account) -> tuple[float, float]:
+    """Return the number and the cost of the cells that may yet be asked for."""
+    settings, lists = engine.settings, engine.settings.lists
+    if lists is None:
+        return math.inf, math.inf
+    unknown = lists.sizes[lists.of_arm] - account.every.counts
+    cells = np.where(settings.oracle.shown, unknown, np.minimum(engine.inbox.round.counts, unknown))
+    return float(cells.sum()), float(cells @ settings.costs)

@@ -1,0 +1,208 @@
+"""A result in sentences."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection
+from typing import Any
+
+from cpe.deadlines import Deadline, OutOfTimeError
+from cpe.labels import Decision
+from cpe.reports import format_cell, format_ends, rounded_up
+from cpe.studies.result.findings import Findings
+from cpe.studies.result.runner_up import PATIENCE
+
+_WHOLE_ARMS, _WHOLE_LETTERS = 100, 2000
+"""An answer is printed whole if it is within either of these."""
+
+_FIRST_ARMS, _SOME_ARMS = 20, 6
+_SCOPES = {None: "", "list": " over the listed cases", "population": " over the cases' population"}
+
+
+def lines(result: Findings, with_advice: bool) -> list[str]:
+    """Return the printed lines."""
+    headed = {"Best": answer(result), "Estimated total": total(result)}
+    later = {"Means": means(result), "Runner-up": runner_up(result), "In doubt": doubts(result)}
+    head, tail = (
+        [f"{key}: {text}" for key, text in each.items() if text] for each in (headed, later)
+    )
+    found = [*head, guarantee(result), effort(result), *tail, forecast(result), *result.notes]
+    return [line for line in found + (advice(result) if with_advice else []) if line]
+
+
+def arm_name(result: Findings, arm: Any) -> str:
+    """Return a label as the space would write it in a decision."""
+    link = {"grid": " → ", "digraph": " → ", "graph": " – "}.get(result.space.drawn_as or "")
+    if link is None or not isinstance(arm, tuple) or len(arm) < 2:
+        return str(arm)
+    return link.join(map(str, arm[:2])) + "".join(f" [{key}]" for key in arm[2:])
+
+
+def answer(result: Findings, whole: bool = False) -> str:
+    """Return the answer. A very long one is cut between two labels, unless it must be `whole`."""
+    if result.best is None:
+        return ""
+    text = result.space.describe(result.best)
+    if whole or len(result.best) <= _WHOLE_ARMS or len(text) <= _WHOLE_LETTERS:
+        return text
+    return f"{_names(result, result.best, _FIRST_ARMS)} ({len(result.best):,} arms)"
+
+
+def total(result: Findings) -> str:
+    """Return the estimated total, with its interval."""
+    if result.best is None:
+        return ""
+    if result.value is None:
+        cause = "an arm has no value" if result.feedback != "total" else "there are too few totals"
+        return f"unknown, since {cause}"
+    text = format_cell(result.value)
+    if result.interval is None or not all(map(math.isfinite, result.interval)):
+        return text
+    low, high = format_ends(*result.interval)
+    return f"{text} (exact)" if low == high else f"{text} (the true total is {low} to {high})"
+
+
+def guarantee(result: Findings) -> str:
+    """Return what is promised of the answer."""
+    if result.best is None:
+        lack = (
+            "too few totals" if result.feedback == "total" else "an arm that matters has no value"
+        )
+        return f"No answer yet: {lack}."
+    target = f"the {'lowest' if result.minimize else 'highest'} total{_SCOPES[result.scope]}"
+    state = "Still running" if result.status == "running" else "Not certified"
+    if result.status == "certified":
+        state, within = "Certified", result.tolerance
+    else:
+        state = (
+            "Budget spent" if (result.status, result.goal) == ("budget_spent", "budget") else state
+        )
+        if result.gap_bound is None:
+            return f"{state}: there is no guarantee without a noise model."
+        if math.isinf(result.gap_bound):
+            return f"{state}: there is no bound yet on the distance from {target}."
+        within = rounded_up(result.gap_bound, 3)
+    promise = f"{f'within {within:g} of ' if within else ''}{target}, {_chance(result)}."
+    if not result.concerns:
+        return f"{state}: {promise}"
+    state = "In question" if result.status == "certified" else f"{state}, and in question"
+    return (
+        f"{state}: the data contradict an assumption ({', '.join(result.concerns)}). "
+        f"Otherwise the answer would {'be' if within else 'have'} {promise}"
+    )
+
+
+def effort(result: Findings) -> str:
+    """Return what the result cost."""
+    if result.imported and not result.pulls:
+        return f"From {_some(result.imported, 'imported value')}."
+    cost = "" if result.spent == result.pulls else f" costing {format_cell(float(result.spent))}"
+    rounds = f" in {_some(result.rounds, 'round')} of {result.algorithm}" if result.rounds else ""
+    share = ""
+    if result.table_share:
+        share = f", {100 * result.table_share:.3g}% of the table's {result.table_size:,} cells"
+    imported = f", and {_some(result.imported, 'imported value')}" if result.imported else ""
+    return f"From {_some(result.pulls, 'pull')}{cost}{rounds}{share}{imported}."
+
+
+def means(result: Findings) -> str:
+    """Return the means and intervals of a short answer's arms, unless the total says it all."""
+    if result.intervals is None or not 1 < len(result.best or ()) <= _SOME_ARMS:
+        return ""
+    arms = _in_order(result, result.best or ())
+    if not all(math.isfinite(sum(result.intervals[arm]) + result.means[arm]) for arm in arms):
+        return ""
+    return ", ".join(
+        "{} is {} ({} to {})".format(
+            arm_name(result, arm),
+            format_cell(result.means[arm]),
+            *format_ends(*result.intervals[arm]),
+        )
+        for arm in arms
+    )
+
+
+def runner_up(result: Findings) -> str:
+    """Return what the runner-up swaps, and by how much it trails."""
+    rival = result.runner_up
+    if rival is None:
+        return ""
+    added, removed = (_names(result, arms, _SOME_ARMS) for arms in (rival.added, rival.removed))
+    swap = f"{added} in place of {removed}" if added else f"without {removed}"
+    swap = swap if removed else f"with {added} as well"
+    behind = f"{'behind' if rival.gap > 0 else 'ahead'} by an estimated {abs(rival.gap):.3g}"
+    search = "" if rival.exact else " (the nearest that a short search found)"
+    return f"{swap}; {behind if rival.gap else 'level by the estimates'}{search}."
+
+
+def doubts(result: Findings) -> str:
+    """Return the arms that a search has not decided yet, unless they take long to find."""
+    finished = result.status == "certified" or (result.status, result.goal) == (
+        "budget_spent",
+        "budget",
+    )
+    if finished or result.best is None:
+        return ""
+    try:
+        with Deadline(PATIENCE).in_force():
+            arms = result.in_doubt
+    except OutOfTimeError:
+        return ""
+    if not arms:
+        return ""
+    return (
+        f"{len(arms):,} of {_some(len(result.counts), 'arm')}: {_names(result, arms, _SOME_ARMS)}."
+    )
+
+
+def forecast(result: Findings) -> str:
+    """Return how much more the search may take."""
+    if result.status == "running" and result.goal == "budget" and result.budget is not None:
+        return f"{format_cell(max(result.budget - result.spent, 0))} of the budget is left."
+    if not result.forecast:
+        return ""
+    low, high = result.forecast_range or (result.forecast, result.forecast)
+    likely = "" if low == high else f", probably {low:,} to {high:,}"
+    return f"It may take about {_some(result.forecast, 'more pull')}{likely}."
+
+
+def advice(result: Findings) -> list[str]:
+    """Return how to go on from Python, if a search has stopped without a certificate."""
+    if result.status != "budget_spent" or result.goal == "budget" or result.study is None:
+        return []
+    found = ["More budget would not help: there is nothing left to measure."]
+    if result.advised_budget is not None:
+        step = f"result.study.raise_budget({result.advised_budget:.15g})"
+        found = [f"To go on, call {step}, then result.study.run(measure)."]
+    kind = "a larger tolerance" if result.tolerance else "a tolerance"
+    found.append(f"If the best decisions tie, or nearly, only {kind} will end the search.")
+    if result.gap_bound is not None and result.tolerance < result.gap_bound < math.inf:
+        step = f"result.study.set_tolerance({rounded_up(result.gap_bound, 2):g})"
+        found[-1] += f" To accept this answer, call {step}."
+    return found
+
+
+def _chance(result: Findings) -> str:
+    delta = result.delta
+    chance = f"{1 - delta:.10g}" if delta >= 1e-6 else f"1 - {delta:.3g}"
+    if not result.approximate:
+        return f"with probability at least {chance}"
+    causes = {
+        "noise": "the noise was estimated",
+        "learner": f"the stopping rule of {result.algorithm} is not proven",
+    }
+    cause = ", and ".join(causes[each] for each in result.approximations or ("noise",))
+    return f"with probability about {chance} (approximate: {cause})"
+
+
+def _in_order(result: Findings, arms: Collection[Any]) -> list[Any]:
+    return result.counts.arms.pick(result.counts.arms.mask(arms))
+
+
+def _names(result: Findings, arms: Decision, most: int) -> str:
+    shown = ", ".join(arm_name(result, arm) for arm in _in_order(result, arms)[:most])
+    return shown if len(arms) <= most else f"{shown} and {len(arms) - most:,} more"
+
+
+def _some(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
