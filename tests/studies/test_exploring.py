@@ -202,7 +202,7 @@ def test_a_result_prints_and_converts():
     printed = str(result).splitlines()
     assert (printed[0], printed[1].partition(" (")[0]) == ("Best: a, c", "Estimated total: 1.6")
     assert printed[3] == "From 64 pulls in 2 rounds of Script."
-    shown = float(printed[2].split()[3])
+    shown = float(printed[2].partition("within ")[2].split()[0])
     assert result.gap_bound <= shown <= 1.01 * result.gap_bound
     fields = json.loads(result.to_json())
     assert (fields["best"], fields["counts"][0]) == (["a", "c"], ["a", 16])

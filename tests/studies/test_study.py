@@ -227,7 +227,7 @@ def test_a_raised_cap_goes_on_as_if_never_capped(new_study, costs):
     for budget in (11, 23, 10**6):
         result = study.run(simulator())
         assert (result.status, result.spent <= result.budget) == ("budget_spent", True)
-        assert f"raise_budget({2 * result.budget:g})" in str(result)
+        assert f"raise_budget({result.advised_budget:.15g})" in str(result)
         study.raise_budget(budget)
     free = cpe.explore(top_two(), simulator(), budget=10**6, **settings)
     assert study.run(simulator()).to_json() == free.to_json()

@@ -19,7 +19,7 @@ _JSON = (
     "status best value gap_bound delta tolerance minimize approximate algorithm pulls imported "
     "spent budget rounds oracle_calls forecast in_doubt counts means trace notes "
     "concerns feedback scope table_size table_share interval intervals runner_up forecast_range "
-    "advised_budget approximations assumptions"
+    "advised_budget exhausted approximations assumptions"
 )
 
 
@@ -50,6 +50,7 @@ class Result(Findings):
         forecast: A guess at the pulls still needed, or None.
         forecast_range: The fewest and the most that are likely, or None. It is no guarantee.
         advised_budget: A total budget that covers that range, if a cap has stopped the search.
+        exhausted: Whether the search ended uncertified with nothing left to measure.
         approximate: Whether the guarantee is approximate, not proven.
         approximations: Why: "noise" if that was estimated, "learner" if its rule is not proven.
         notes: Caveats from the learner, and warnings about the data.

@@ -56,6 +56,7 @@ class Findings:
     advised_budget: float | None = None
     approximations: tuple[Literal["noise", "learner"], ...] = ()
     assumptions: tuple[str, ...] = ()
+    exhausted: bool = False
     _find_runner_up: Callable[[], RunnerUp | None] | None = field(default=None, repr=False)
 
     @property

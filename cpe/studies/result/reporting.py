@@ -77,6 +77,7 @@ def report(engine: Engine, study: Any, concerns: dict[str, str]) -> Result:
         advised_budget=ahead.budget,
         approximations=approximations,
         assumptions=assumptions(settings),
+        exhausted=status == "budget_spent" and settings.goal == "confidence" and engine.finished,
         _find_runner_up=now.runner_up,
     )
 

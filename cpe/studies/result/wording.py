@@ -170,8 +170,10 @@ def advice(result: Findings) -> list[str]:
     """Return how to go on from Python, if a search has stopped without a certificate."""
     if result.status != "budget_spent" or result.goal == "budget" or result.study is None:
         return []
-    found = ["More budget would not help: there is nothing left to measure."]
-    if result.advised_budget is not None:
+    found = ["To go on, call result.study.run(measure)."]
+    if result.exhausted:
+        found = ["More budget would not help: there is nothing left to measure."]
+    elif result.advised_budget is not None:
         step = f"result.study.raise_budget({result.advised_budget:.15g})"
         found = [f"To go on, call {step}, then result.study.run(measure)."]
     kind = "a larger tolerance" if result.tolerance else "a tolerance"
