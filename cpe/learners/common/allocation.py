@@ -11,23 +11,29 @@ from typing import TypeAlias
 
 import numpy as np
 
-from cpe.arrays import Floats, Mask
+from cpe.arrays import Floats, Ints, Mask
 from cpe.derived import flip, lead
 from cpe.learners.base import Problem
+from cpe.learners.common.guesses import guessed_errors, guessed_gaps, smaller_side
 from cpe.learners.common.rivals import Rivals
 from cpe.stats import Stats
 
 _Planned: TypeAlias = Callable[[Floats, Floats], Floats]
 
+ONE_BY_ONE = 48
+"""So many arms are few enough to be taken one oracle call each."""
+
 _WITNESSES = 24
-"""The arms a round whose nearest rival is looked up. Where flip costs are dear, so is that of
-every arm that no known rival flips."""
+"""The arms a round whose nearest rival is looked up."""
 
 _BLIND = 2.0
 """An arm with only a flip cost is taken to share its rival's variance with one other arm."""
 
 _MOST_RIVALS = 400
 _STEPS = 12
+_DOUBTS = 1, 2, 4
+"""Rivals that the plan neglects are sought at these multiples of the finest gap."""
+
 _DRAWS = 48
 _ORACLE_DRAWS = 2
 _DRAWN_MEANS = 100_000
@@ -94,9 +100,10 @@ class Planner:
         Many plausible means are tried on the working set. A few go to the oracle too,
         which corrects for the rivals that the set lacks.
         """
-        draws = self._draws(max(min(_DRAWS, _DRAWN_MEANS // len(self.means)), _ORACLE_DRAWS))
+        solved = min(self.rivals.ration(_WITNESSES) // 2 or 1, _ORACLE_DRAWS)
+        draws = self._draws(max(min(_DRAWS, _DRAWN_MEANS // len(self.means)), solved))
         leads = (-self.rivals.gaps(draws)).max(axis=1, initial=0.0)
-        found = [self._best(draw) for draw in draws[:_ORACLE_DRAWS]]
+        found = [self._best(draw) for draw in draws[:solved]]
         full_leads = [
             lead(draw, best, self.leader) for draw, best in zip(draws, found, strict=False)
         ]
@@ -122,7 +129,8 @@ class Planner:
         floors, widest = self._cover_arms(planned)
         pulls, finest = self._solve(planned, floors)
         neglect = self.rivals.signs * self.variances / np.maximum(pulls, 1e-300)
-        if self.rivals.add([self._best(self.means - neglect / (finest * k)) for k in (1, 2, 4)]):
+        doubts = _DOUBTS[: self.rivals.ration(2 * len(_DOUBTS))]
+        if self.rivals.add([self._best(self.means - neglect / (finest * k)) for k in doubts]):
             pulls, finest = self._solve(planned, floors)
         return Plan(pulls, finest, widest)
 
@@ -140,37 +148,62 @@ class Planner:
 
     def _cover_arms(self, planned: _Planned) -> tuple[Floats, float]:
         """Find the nearest rival of some arms. Return least pulls for the others, by their gaps."""
-        rivals = self.rivals
-        floors, widest = np.zeros(self.oracle.size), np.inf
-        chosen = np.flatnonzero(~rivals.settled)
-        if self.oracle.bounds_in_bulk:
+        rivals, bulk = self.rivals, self.oracle.bounds_in_bulk
+        floors, gaps = np.zeros((2, self.oracle.size))
+        arms, most = np.flatnonzero(~rivals.settled), rivals.ration(_WITNESSES)
+        if not bulk and len(arms) <= ONE_BY_ONE:
+            covered = rivals.flipped()[arms]
+            self._witness(np.r_[arms[~covered], self.rng.permutation(arms[covered])[:most]])
+            return floors, np.inf
+        if bulk:
             inside, outside = self.oracle.value_bounds(self.means, *rivals.forcing)
-            gaps = self.means[self.leader].sum() - np.where(self.leader, outside, inside)
-            chosen = chosen[np.isfinite(gaps[chosen])]
-            aims = planned(gaps[chosen], _BLIND * self.errors[chosen])
-            widest = float(aims.max(initial=0.0))
+            gaps = self.means @ self.leader - np.where(self.leader, outside, inside)
+            arms = arms[np.isfinite(gaps[arms])]
 
-            unseen = rivals.least(rivals.gaps(self.means))[chosen] > gaps[chosen] + 0.2 * aims
-            floors[chosen] = unseen * (2 * _BLIND * self.variances[chosen] / aims**2)
-            urgency = floors * self.problem.costs * self.rng.uniform(0.5, 1, len(floors))
-            chosen = np.argsort(-urgency)[: min(_WITNESSES, int(unseen.sum()))]
-            floors[chosen] = 0
-        else:
-            covered = rivals.flipped()[chosen]
-            again = self.rng.permutation(chosen[covered])[:_WITNESSES]
-            chosen = np.concatenate([chosen[~covered], again])
-        found = (
-            self.oracle.good_decision(self.means, *flip(self.leader, arm, *rivals.forcing))
-            for arm in chosen.tolist()
+        aims = planned(gaps[arms], _BLIND * self.errors[arms])
+        unseen = rivals.least(rivals.gaps(self.means))[arms] > gaps[arms] + 0.2 * aims
+        floors[arms] = unseen * (2 * _BLIND * self.variances[arms] / aims**2)
+        urgency = floors * self.problem.costs * self.rng.uniform(0.5, 1, len(floors))
+        chosen = np.argpartition(-urgency, min(most, len(floors)) - 1)[:most]
+        chosen = chosen[np.argsort(-urgency[chosen])][: unseen.sum()]
+        widest = float(aims.max(initial=0.0)) if bulk else np.inf
+        if bulk and not rivals.large:
+            witnesses = self._witness(chosen)
+            floors[[] if self.oracle.exact_is_dear else list(witnesses)] = 0
+            return floors, widest
+
+        half = len(chosen) // 2
+        chosen[half:] = self.rng.choice(arms[unseen], len(chosen) - half, replace=False)
+        witnesses = self._witness(chosen)
+        if not bulk:
+            gaps = guessed_gaps(self.means, self.leader, witnesses)
+        elif not self.oracle.exact_is_dear:
+            # What a held leader trails the best by is lost elsewhere, and is no arm's own gap.
+            gaps = gaps - gaps[arms].min(initial=0.0)
+        shares, errors = guessed_errors(self.errors, self.leader, arms, witnesses)
+        needy = unseen | smaller_side(self.leader[arms])
+        floors[arms] = needy * (
+            2 * shares * self.variances[arms] / planned(gaps[arms], errors) ** 2
         )
-        rivals.add([rival for rival in found if rival is not None])
         return floors, widest
+
+    def _witness(self, arms: Ints) -> dict[int, Mask]:
+        """Add the nearest rival that flips each of `arms`, and return them by arm."""
+        forcing, found = self.rivals.forcing, {}
+        for arm in arms.tolist():
+            rival = self.oracle.good_decision(self.means, *flip(self.leader, arm, *forcing))
+            if rival is not None:
+                found[arm] = rival
+        self.rivals.add(list(found.values()))
+        return found
 
     def _solve(self, planned: _Planned, floors: Floats) -> tuple[Floats, float]:
         """Solve the allocation for the working set, by multiplicative updates on its dual."""
         rivals = self.rivals
         if not rivals.count:
-            return self.variances / self.errors.sum(), float(np.sqrt(self.errors.sum()))
+            return np.maximum(self.variances / self.errors.sum(), floors), float(
+                np.sqrt(self.errors.sum())
+            )
         used = rivals.flipped()
         columns, starts = (used.cumsum() - 1)[rivals.arms], rivals.starts
         variances, costs = self.variances[used], self.problem.costs[used]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
@@ -15,6 +16,12 @@ from cpe.oracle import Oracle
 
 _ROOM = 100_000
 """The flips that a set may hold in all, beyond half a flip for each arm."""
+
+_SMALL = 200
+"""On more open arms than these, a round makes fewer oracle calls, by the root of their number."""
+
+_SETTLED_WORK = 0.05
+"""What a settled arm adds to the time of a call, as a part of what an open one does."""
 
 
 @dataclass(eq=False)
@@ -109,6 +116,16 @@ class Rivals:
     def forcing(self) -> tuple[Mask, Mask]:
         """The arms that are settled in, and those that are settled out."""
         return self.settled & self.leader, self.settled > self.leader
+
+    @property
+    def large(self) -> bool:
+        """Whether there are so many open arms that time matters as well as pulls."""
+        return bool(np.count_nonzero(~self.settled) > _SMALL)
+
+    def ration(self, usual: int) -> int:
+        """Return how many of the `usual` oracle calls are worth their time, at this size."""
+        size = np.count_nonzero(~self.settled) + len(self.leader) * _SETTLED_WORK
+        return min(usual, math.ceil(usual * math.sqrt(_SMALL / size)))
 
     def sums(self, values: Floats) -> Floats:
         """Return `flips @ values`: each rival's sum over the arms that it flips."""

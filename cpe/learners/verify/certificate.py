@@ -5,11 +5,17 @@ from __future__ import annotations
 import numpy as np
 
 from cpe.arrays import Floats, Ints, Mask
+from cpe.derived import flip
+from cpe.learners.common.allocation import ONE_BY_ONE
 from cpe.learners.common.rivals import Rivals
 from cpe.learners.verify.ledger import Ledger, log_total
-from cpe.oracle import Oracle
+from cpe.oracle import FEW_ARMS, Oracle
 
-_MOST_FAILURES = 16
+_MOST_SWEEPS, _MOST_TRIES, _MOST_FAILURES = 32, 64, 16
+"""A round's bulk queries, the arms that it tries singly, and those of them that may fail."""
+
+_CALLS_A_GROUP, _LEAST_GROUP = 4, 8
+
 _MOST_STEPS = 4
 _BLENDS = np.linspace(0, 1, 17)[:, None]
 
@@ -26,11 +32,15 @@ class Certificate:
         ledger: The evidence.
         rivals: The leader, the settled arms and the working set.
         tolerance: The gap that the leader is allowed.
+
+    Attributes:
+        last_resort: Whether to make exact solves that are dear, even on many open arms.
     """
 
     def __init__(self, oracle: Oracle, ledger: Ledger, rivals: Rivals, tolerance: float) -> None:
         self.oracle, self.ledger, self.rivals = oracle, ledger, rivals
         self.offsets, self.slopes = ledger.linear(tolerance)
+        self.blocked, self.last_resort = rivals.settled, False
 
     def capitals(self, decisions: Mask) -> Floats:
         """Return each bettor's log-capital against one decision, or against each row."""
@@ -42,17 +52,16 @@ class Certificate:
 
     def further_tolerance(self) -> float:
         """Return how much more tolerance would refute every rival now."""
-        threshold, streaks = self.ledger.threshold, self.ledger.streaks
+        threshold, streaks, rivals = self.ledger.threshold, self.ledger.streaks, self.rivals
         if not streaks.any():
             return np.inf
-        known = np.vstack([self.capitals(self.rivals.leader), self.known_capitals()]).min(axis=0)
+        own = self.capitals(rivals.leader)
+        known = np.vstack([own, self.known_capitals()]).min(axis=0)
         betting = np.flatnonzero(streaks)
         bettor = betting[np.argmin((threshold - known[betting]) / streaks[betting])]
-        weakest = self.oracle.argmax_forced(
-            self._weights(self.slopes[bettor]), *self.rivals.forcing
-        )
-        assert weakest is not None, "the leader respects the forcing"
-        return max(float((threshold - self.capitals(weakest)[bettor]) / streaks[bettor]), 0.0)
+        weights = self._weights(self.slopes[bettor])
+        least = own[bettor] - self.oracle.lead_bound(weights, rivals.leader, *rivals.forcing)
+        return max(float((threshold - least) / streaks[bettor]), 0.0)
 
     def settle(self, counts: Ints, bettors: Ints) -> None:
         """Settle what can be, from the least sampled arm up, and note who stands in the way.
@@ -64,63 +73,129 @@ class Certificate:
         rivals, threshold = self.rivals, self.ledger.threshold
         capitals = self.known_capitals()
         evidence = log_total(capitals)
-        blocked = rivals.flipped(evidence < threshold)
-        if self.oracle.bounds_in_bulk and (~blocked & ~rivals.settled).sum() > 2 * len(bettors):
-            for bettor in bettors.tolist():
-                self._sweep(bettor)
+        self.blocked = rivals.flipped(evidence < threshold)
+        if self.oracle.bounds_in_bulk and self._hopeful.sum() > 2 * len(bettors):
+            for bettor in self._promising(bettors, capitals).tolist():
+                self._sweep(self.offsets[bettor], self.slopes[bettor])
 
         obstacles: list[Mask] = []
-        candidates = np.flatnonzero(~blocked & ~rivals.settled)
-        for arm in candidates[np.argsort(counts[candidates], kind="stable")].tolist():
-            if blocked[arm]:
-                continue
-            known = rivals.rows[rivals.arms == arm]
-            start = capitals[known[evidence[known].argmin()]] if len(known) else None
-            obstacle = self._obstacle(arm, start)
-            if obstacle is None:
-                rivals.settled = rivals.settled | (np.arange(len(counts)) == arm)
-                continue
-            obstacles.append(obstacle)
-            if len(obstacles) == _MOST_FAILURES:
+        queue, rows = np.flatnonzero(self._hopeful), rivals.rows
+        queue = queue[np.argsort(counts[queue], kind="stable")]
+        failures, spreading, proof = rivals.ration(_MOST_FAILURES), True, None
+        for _ in range(rivals.ration(_MOST_TRIES)):
+            if not len(queue) or len(obstacles) == failures:
                 break
-            if log_total(self.capitals(obstacle)) < threshold:
-                blocked |= obstacle != rivals.leader
+            arm, known = int(queue[0]), rows[rivals.arms == queue[0]]
+            start = capitals[known[evidence[known].argmin()]] if len(known) else proof
+            obstacle, point = self._obstacle(arm, start)
+            if obstacle is not None:
+                obstacles.append(obstacle)
+                if log_total(self.capitals(obstacle)) < threshold:
+                    self.blocked |= obstacle != rivals.leader
+            else:
+                rivals.settled = rivals.settled | (np.arange(len(counts)) == arm)
+                if spreading and len(queue) > ONE_BY_ONE:
+                    spreading, proof = self._spread(point), point
+            queue = queue[1:][self._hopeful[queue[1:]]]
         rivals.add(obstacles)
         rivals.settle(rivals.settled)
+
+    @property
+    def _hopeful(self) -> Mask:
+        """The open arms that no rival is known to keep open."""
+        return ~(self.blocked | self.rivals.settled)
+
+    def _promising(self, bettors: Ints, capitals: Floats) -> Ints:
+        """Return as many of `bettors` as are worth a sweep: those that lack least for their slopes."""
+        bettors = bettors[self.ledger.turnover[bettors] > 0]
+        if (most := self.rivals.ration(_MOST_SWEEPS)) >= len(bettors):
+            return bettors
+        weakest = np.vstack([self.capitals(self.rivals.leader), capitals]).min(axis=0)
+        lacking = (self.ledger.threshold - weakest[bettors]) / self.ledger.turnover[bettors]
+        return bettors[np.sort(np.argsort(lacking)[:most])]
 
     def _weights(self, slopes: Floats) -> Floats:
         """Return weights whose best decision has the least capital against it."""
         return np.where(self.rivals.settled, 0.0, -slopes)
 
-    def _sweep(self, bettor: int) -> None:
-        """Settle every arm that one bettor's capital is enough for."""
-        rivals, slopes = self.rivals, self.slopes[bettor]
+    def _blend(self, point: Floats | None) -> tuple[float, Floats]:
+        """Return an offset and slopes that bound the log-evidence, exactly at these capitals."""
+        logs = self.ledger.priors if point is None else point
+        shares = np.exp(logs - logs.max())
+        shares /= shares.sum()
+        return shares @ (self.offsets - np.log(np.maximum(shares, 1e-300))), shares @ self.slopes
+
+    def _sweep(self, offset: float, slopes: Floats) -> None:
+        """Settle every arm that one linear bound is enough for, by the space's bulk query."""
+        rivals = self.rivals
         include, exclude = rivals.forcing
         inside, outside = self.oracle.value_bounds(self._weights(slopes), include, exclude)
-        fixed = self.offsets[bettor] + slopes[include].sum()
-        least = fixed - np.where(rivals.leader, outside, inside)
+        least = offset + slopes @ include - np.where(rivals.leader, outside, inside)
         rivals.settled = rivals.settled | (least >= self.ledger.threshold)
 
-    def _obstacle(self, arm: int, point: Floats | None) -> Mask | None:
+    def _spread(self, point: Floats | None) -> bool:
+        """Try the bound that has settled one arm on all the others. Say whether that paid."""
+        calls, before = self.oracle.calls, self.rivals.settled.sum()
+        if self.oracle.bounds_in_bulk:
+            self._sweep(*self._blend(point))
+        elif not self.oracle.exact_is_dear:
+            self._peel(*self._blend(point))
+        return bool(self.rivals.settled.sum() - before > 2 * (self.oracle.calls - calls))
+
+    def _peel(self, offset: float, slopes: Floats) -> None:
+        """Do as `_sweep` by solves alone: on all arms, then on ever fewer of the likeliest."""
+        oracle, rivals, threshold = self.oracle, self.rivals, self.ledger.threshold
+        weights = self._weights(slopes)
+        weakest = rivals.best(oracle, weights)
+        level = threshold - (offset + slopes @ weakest)
+        if level <= 0:
+            rivals.settled = np.ones_like(weakest)
+            return
+        # A rival gains from each tilted arm that it flips, so the sides take turns.
+        for side, sign in (~(weakest | rivals.leader), 1), (weakest & rivals.leader, -1):
+            queue = np.flatnonzero(self._hopeful & side)
+            queue = queue[np.argsort(sign * weights[queue])]
+            size = len(queue)
+            while min(size, len(queue)) >= _LEAST_GROUP:
+                levels = np.zeros(len(weights))
+                levels[queue[:size]] = level
+                proven, met = oracle.costly_flips(
+                    weights, weakest, levels, *rivals.forcing, most_calls=_CALLS_A_GROUP
+                )
+                rivals.settled = rivals.settled | proven
+                size = min(size, len(queue)) // (1 if proven.any() else 2)
+                tried = np.logical_or.reduce([proven, *(rival != weakest for rival in met)])
+                queue = queue[~tried[queue]]
+
+    def _obstacle(self, arm: int, point: Floats | None) -> tuple[Mask | None, Floats | None]:
         """Return None if all rivals that flip `arm` are refuted, or else the weakest one seen.
 
-        Frank–Wolfe steps move `point`, a blend of rivals' log-capitals, to choose p.
+        Frank–Wolfe steps move `point`, a blend of rivals' log-capitals, to choose p. It is
+        returned too, as it was last used.
         """
-        rivals, threshold = self.rivals, self.ledger.threshold
+        threshold = self.ledger.threshold
         for _ in range(_MOST_STEPS):
-            logs = self.ledger.priors if point is None else point
-            shares = np.exp(logs - logs.max())
-            shares /= shares.sum()
-            weights = self._weights(shares @ self.slopes)
-            rival = self.oracle.argmax_flipping(weights, rivals.leader, arm, *rivals.forcing)
-            if rival is None:
-                return None
+            rival, proven = self._weakest(arm, *self._blend(point))
+            if proven or rival is None:
+                return (None if proven else self.rivals.leader), point
             capitals = self.capitals(rival)
-            if shares @ (capitals - np.log(np.maximum(shares, 1e-300))) >= threshold:
-                return None
             blends = capitals[None] if point is None else point + _BLENDS * (capitals - point)
             totals = log_total(blends)
             if totals[-1] < threshold or totals.min() < threshold <= totals[0]:
                 break
             point = blends[totals.argmin()] if totals[0] >= threshold else capitals
-        return rival
+        return rival, point
+
+    def _weakest(self, arm: int, offset: float, slopes: Floats) -> tuple[Mask | None, bool]:
+        """Return the weakest rival found that flips `arm`, and whether a bound refutes them all."""
+        oracle, rivals, threshold = self.oracle, self.rivals, self.ledger.threshold
+        weights, forcing = self._weights(slopes), flip(rivals.leader, arm, *rivals.forcing)
+        if oracle.exact_is_dear and oracle.bounds_in_bulk:
+            rival = oracle.good_decision(weights, *forcing)
+            if rival is not None and offset + slopes @ rival < threshold:
+                return rival, False
+            self._sweep(offset, slopes)
+            if rivals.settled[arm] or not (self.last_resort or (~rivals.settled).sum() <= FEW_ARMS):
+                return None, bool(rivals.settled[arm])
+        rival = oracle.argmax_forced(weights, *forcing)
+        return rival, rival is None or bool(offset + slopes @ rival >= threshold)

@@ -12,7 +12,7 @@ from cpe.arrays import Floats, Ints, Mask
 from cpe.derived import lead
 from cpe.errors import InputError
 from cpe.labels import as_number
-from cpe.learners.base import Learner, Problem
+from cpe.learners.base import Learner, Problem, least_favourable
 from cpe.learners.common.allocation import Caution, Plan, Planner, off_zero
 from cpe.learners.common.rivals import Rivals
 from cpe.learners.feedback import Probes
@@ -21,6 +21,7 @@ from cpe.learners.verify.forecast import further_pulls
 from cpe.learners.verify.ledger import Ledger, log_total
 from cpe.learners.verify.pacing import round_nats
 from cpe.learners.verify.stakes import planned_stakes, safe_stakes
+from cpe.oracle import FEW_ARMS
 from cpe.stats import Stats
 
 RADII_SHARE = 0.03
@@ -48,6 +49,13 @@ _PATIENCE = 20
 
 _REGRET_DECAY = 0.9
 """The leader's expected regret is averaged with this part of the last round's."""
+
+_DIFFUSE_ERRORS, _LONGEST_STRIDE = 10.0, 6.0
+"""On many arms, a regret of over so many standard errors shows that the end is far off. A round
+then adds more to the cost than one nat would, and up to so many times `growth`."""
+
+_NEGLIGIBLE = 0.25
+"""Among many arms, one that needs fewer pulls for a nat does not count toward the least round."""
 
 _USABLE_ERRORS = 1.5
 """The whole tolerance is planned on once the regret is within this many standard errors."""
@@ -115,10 +123,16 @@ class Verify(Learner):
         if self.ledger is None:
             threshold = self._next_threshold()
             self.ledger = Ledger.open(np.sqrt(variances), self.problem.tolerance, threshold)
-        plan = self._plan(Planner(self.problem, self.stats, variances, self.rivals))
+        planner = Planner(self.problem, self.stats, variances, self.rivals)
+        plan = self._plan(planner)
         costs, open_arms = self.problem.costs, ~self.rivals.settled
+        if self.rivals.large:
+            open_arms &= plan.pulls >= _NEGLIGIBLE
         nats = round_nats(plan.pulls, costs, self.stats, open_arms, self.growth, self.min_round)
-        pulls = np.maximum(np.rint(nats * plan.pulls), 1).astype(np.int64)
+        price = self._stride(planner.finest_error()) * float(self.stats.counts @ costs)
+        # A stride keeps the stakes of a plain round: larger ones would lose on the far arms.
+        scale = max(nats, price / float(plan.pulls @ costs))
+        pulls = np.maximum(np.rint(scale * plan.pulls), 1).astype(np.int64)
         self._place_stakes(self.ledger.edges, plan, nats, self.rivals.sums(variances / pulls))
         return np.where(self.rivals.settled, 0, pulls)
 
@@ -230,10 +244,21 @@ class Verify(Learner):
             return False
         return oracle.lead_bound(weights, leader) <= tolerance
 
+    def _bounds_too_loose(self) -> bool:
+        """Whether the cheap bounds would fail the leader under any means within the radii."""
+        rivals, radii = self.rivals, self.radii(self.stats)
+        if np.count_nonzero(~rivals.settled) <= FEW_ARMS or not np.isfinite(radii).all():
+            return False
+        kindest = least_favourable(rivals.leader, self.stats.means, -radii)
+        slack = self.problem.oracle.lead_bound(kindest, rivals.leader, *rivals.forcing)
+        return bool(slack > self.problem.tolerance + radii.min())
+
     def _settle(self, ledger: Ledger, counts: Ints) -> None:
         """Settle the arms that the ledger is enough for, and certify once all are."""
         tolerance = self.problem.tolerance if self.held_at else 0.0
-        self._certificate(ledger, tolerance).settle(counts, self.bettors)
+        certificate = self._certificate(ledger, tolerance)
+        certificate.last_resort = self.problem.oracle.exact_is_dear and self._bounds_too_loose()
+        certificate.settle(counts, self.bettors)
         if not self.held_at:
             self.proven = self.rivals.settled
         self.certified = bool(self.rivals.settled.all())
@@ -277,15 +302,30 @@ class Verify(Learner):
         return float(-np.log(self.problem.delta) - np.log(share))
 
     def _plan(self, planner: Planner) -> Plan:
-        return planner.plan(_VERIFYING, self.usable) if self.held_at else self._explore(planner)
+        if not self.held_at:
+            return self._explore(planner)
+        diffuse = self._is_diffuse(planner.finest_error())
+        return planner.plan(_EXPLORING if diffuse else _VERIFYING, self.usable)
+
+    def _stride(self, error: float) -> float:
+        """Return the least that a round adds to the cost so far, as a share of it."""
+        if not self._is_diffuse(error):
+            return 0.0
+        distance = self.regret / (_HOLD * self.problem.tolerance + _DIFFUSE_ERRORS * error)
+        return float(np.clip(np.sqrt(distance) - 1, self.growth, _LONGEST_STRIDE * self.growth))
+
+    def _is_diffuse(self, error: float) -> bool:
+        """Whether the leader's regret is a sum over many places, and so moves slowly and surely."""
+        return self.rivals.large and _DIFFUSE_ERRORS * error < self.regret
 
     def _explore(self, planner: Planner) -> Plan:
         """Plan for a leader that may change. Hold it if it looks good enough, and that pays."""
         tolerance, regret = self.problem.tolerance, planner.regret()
-        smoothed = (_REGRET_DECAY * self.regret + regret) / 2
-        self.regret = regret if np.isinf(self.regret) else smoothed
-        # A rival can differ in many separate places, which then share the one tolerance.
         error = planner.finest_error()
+        if not np.isinf(self.regret) and not self._is_diffuse(error):
+            regret = (_REGRET_DECAY * self.regret + regret) / 2
+        self.regret = regret
+        # A rival can differ in many separate places, which then share the one tolerance.
         self.usable = tolerance * min(1.0, _USABLE_ERRORS * error / max(self.regret, 1e-300))
         caution = _EXPLORING if error < _IN_REACH * tolerance else _VERIFYING
         plan = planner.plan(caution, self.usable)

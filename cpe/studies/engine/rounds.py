@@ -10,6 +10,7 @@ import numpy as np
 
 from cpe.arrays import Floats, Ints, Mask
 from cpe.stats import Stats
+from cpe.studies.engine.moments import Moments
 from cpe.studies.engine.rows import NO_CASE, Rows, ragged
 
 BLOCK = 1 << 15
@@ -76,7 +77,9 @@ class Round:
             return self.arms(np.arange(start, stop))
         width = int(widths[stretch])
         skip = (start - int(starts[stretch])) % width
-        return np.tile(self._order[:width], (stop - start) // width + 2)[skip : skip + stop - start]
+        turn = self._order[skip : min(width, skip + stop - start)]
+        passes, rest = divmod(stop - start - len(turn), width)
+        return np.concatenate([turn, np.tile(self._order[:width], passes), self._order[:rest]])
 
     def affordable(self, costs: Floats, money: float) -> int:
         """Return how many of the first pulls `money` pays for."""
@@ -127,11 +130,14 @@ class Inbox:
         self.told = 0
         self.summed = 0
         self._stats: Stats | None = None
+        self._moments: Moments | None = None
         self._open: dict[int, Floats] = {}
         self._missing: dict[int, int] = {}
 
     @property
     def stats(self) -> Stats:
+        if self._moments is not None:
+            return self._moments.stats
         return self._stats or Stats.empty(len(self.round.counts))
 
     def lacks(self, pulls: Ints) -> Mask:
@@ -174,7 +180,7 @@ class Inbox:
         block[place % BLOCK] = row.values[0]
         self.record_parts(row)
         if block is self._only_block:
-            self.summed, self._stats, self._kept = 0, None, []
+            self.summed, self._stats, self._moments, self._kept = 0, None, None, []
             self._sum(self.round.block(0), block)
         return True
 
@@ -237,13 +243,12 @@ class Inbox:
         if len(self._waived):
             arms, values = arms[values != _WAIVED], values[values != _WAIVED]
         size = len(self.round.counts)
-        if self._stats is None:
-            self._stats = Stats.of(size, arms, values)
-        elif size <= BLOCK:
-            self._stats += Stats.of(size, arms, values)
-        else:  # A block must not cost as much as all the arms.
-            some, numbers = np.unique(arms, return_inverse=True)
-            self._stats.put(some, self._stats[some] + Stats.of(len(some), numbers, values))
+        if size > BLOCK:
+            self._moments = self._moments or Moments(size)
+            self._moments.add(arms, values)
+        else:
+            block = Stats.of(size, arms, values)
+            self._stats = block if self._stats is None else self._stats + block
         return arms, values
 
 

@@ -16,8 +16,10 @@ class Without(DecisionSpace):
         self._oracle, self._dropped = Oracle(space), dropped
 
     def provides(self, shortcut: str) -> bool:
-        if shortcut in ("flip_costs", "value_bounds"):
+        if shortcut in ("flip_costs", "value_bounds", "good_decision"):
             return self._oracle.provides(shortcut)
+        if shortcut == "may_vary":
+            return self._oracle.exact_is_dear
         return shortcut == "argmax_forced"
 
     def argmax(self, weights: Floats) -> Mask:
@@ -27,6 +29,13 @@ class Without(DecisionSpace):
 
     def argmax_forced(self, weights: Floats, include: Mask, exclude: Mask) -> Mask | None:
         return self._oracle.argmax_forced(weights, include, exclude | self._dropped)
+
+    def good_decision(self, weights: Floats, include: Mask, exclude: Mask) -> Mask | None:
+        found = self._oracle.good_decision(weights, include, exclude | self._dropped)
+        return self.argmax(weights) if found is None and not (include | exclude).any() else found
+
+    def may_vary(self) -> Mask:
+        return self._oracle.may_vary() & ~self._dropped
 
     def flip_costs(
         self, weights: Floats, include: Mask | None = None, exclude: Mask | None = None

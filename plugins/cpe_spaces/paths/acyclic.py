@@ -42,7 +42,7 @@ class Acyclic:
         inside[path] = -np.inf
         crossed = network.tails[path].searchsorted
         outside = np.full(network.size, before[-1])
-        outside[path] = _highest(len(path), crossed(network.tails), crossed(network.heads), inside)
+        outside[path] = highest(len(path), crossed(network.tails), crossed(network.heads), inside)
         inside[path] = before[-1]
         return inside, outside
 
@@ -99,7 +99,7 @@ def _sweep(
     return totals, came
 
 
-def _highest(size: int, starts: Ints, stops: Ints, values: Floats) -> Floats:
+def highest(size: int, starts: Ints, stops: Ints, values: Floats) -> Floats:
     """Return, for each position, the highest value among the ranges that cover it.
 
     Two blocks of a power-of-two length cover each range; each block hands down to its halves.
@@ -107,7 +107,7 @@ def _highest(size: int, starts: Ints, stops: Ints, values: Floats) -> Floats:
     covering = stops > starts
     starts, stops, values = starts[covering], stops[covering], values[covering]
     levels = np.frexp(stops - starts)[1] - 1
-    table = np.full((levels.max() + 1, size), -np.inf)
+    table = np.full((levels.max(initial=0) + 1, size), -np.inf)
     np.maximum.at(table, (levels, starts), values)
     np.maximum.at(table, (levels, stops - (1 << levels)), values)
     for level in range(len(table) - 1, 0, -1):

@@ -22,6 +22,7 @@ class Diagram:
 
     def __init__(self, levels: list[Level]) -> None:
         self._levels = levels
+        self.states = sum(len(skip) for _, skip, _ in levels)
 
     def best(self, weights: Floats, include: Mask, exclude: Mask) -> Mask | None:
         """Return a best path that respects the forcing, or None."""

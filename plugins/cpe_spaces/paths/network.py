@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
 
@@ -68,6 +68,13 @@ class Network:
         mask[list(edges)] = True
         return mask
 
+    def part(self, edges: Mask) -> Network:
+        """Return the network of some edges, without the nodes that they leave alone."""
+        ends = np.r_[self.source, self.target, self.tails[edges], self.heads[edges]]
+        nodes, numbers = np.unique(ends, return_inverse=True)
+        tails, heads = numbers[2:].reshape(2, -1)
+        return Network(len(nodes), tails, heads, int(numbers[0]), int(numbers[1]), self.directed)
+
     def route(self, start: int, end: int, avoid: Container[int] = ()) -> dict[int, int] | None:
         """Return a path of the fewest edges, as each node after `start` and the edge into it."""
         came = search(self.exits, start, avoid)
@@ -82,9 +89,8 @@ class Network:
 
     def path_within(self, allowed: Mask) -> Mask:
         """Return a path among edges that hold one, and so drop their cycles."""
-        edges = np.flatnonzero(allowed)
-        part = replace(self, tails=self.tails[edges], heads=self.heads[edges])
-        return self.mask(edges[list((part.route(self.source, self.target) or {}).values())])
+        edges, part = np.flatnonzero(allowed), self.part(allowed)
+        return self.mask(edges[list((part.route(part.source, part.target) or {}).values())])
 
     def trace(self, edges: Iterable[int]) -> list[int] | None:
         """Return `edges` in order if they are exactly a simple path, else None."""

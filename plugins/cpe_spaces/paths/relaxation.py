@@ -1,93 +1,158 @@
-"""Upper bounds on paths' totals in any network, from a Lagrangian relaxation.
+"""Good paths, and bounds on the best, in any network: from walks that never turn back.
 
-A path is a unit flow over arcs that also obeys some inequalities. With any non-negative price
-on each inequality and any potential on each node, a path's cost is at least a constant plus
-its reduced cost. A linear program only chooses good prices: the bounds hold whatever it says.
+Take any potential on each state of the graph of turns, and any non-negative price on each node. A
+path enters a node at most once, so it costs at least a constant plus its reduced cost. The
+potentials are raised until only cycles of negative cost still need a price.
 """
 
 from __future__ import annotations
 
-import math
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 
 from cpe import Floats, Ints, Mask
-from cpe_spaces.paths.network import Network
-from cpe_spaces.paths.shortest import dijkstra
+from cpe_spaces.paths.acyclic import highest
+from cpe_spaces.paths.shortest import Tree
+from cpe_spaces.paths.turns import Turns
 
-_ROUNDING = 1e-12
+_MOST_STEPS, _PATIENCE = 60, 6
+"""The potentials are raised at most so often, and until so many steps have lowered no price."""
 
-
-def value_bounds(
-    network: Network, weights: Floats, include: Mask, exclude: Mask
-) -> tuple[Floats, Floats]:
-    """Return upper bounds on the best total with each edge, and without it."""
-    inside, outside = np.full((2, network.size), np.inf)
-    open_arcs = ~exclude[network.arcs[0]]
-    edges, tails, heads = (part[open_arcs] for part in network.arcs)
-    if not open_arcs.any():
-        return -inside, -outside
-    scale = math.ldexp(1.0, math.frexp(np.abs(weights[edges]).max())[1])
-    floor, costs = _priced(network, (edges, tails, heads), -weights[edges] / scale, include)
-    nodes, source, target = network.nodes, network.source, network.target
-    before, steps = dijkstra(nodes, tails, heads, costs, source, target)
-    after = dijkstra(nodes, heads, tails, costs, target, source)[0]
-    np.minimum.at(inside, edges, before[tails] + costs + after[heads])
-    outside[:] = before[target]
-    for edge in edges[steps]:
-        without = np.where(edges == edge, np.inf, costs)
-        outside[edge] = dijkstra(nodes, tails, heads, without, source, target)[0][target]
-    outside[include] = np.inf
-    return -scale * (floor + inside), -scale * (floor + outside)
+_ROUNDING = 2.0**-50
 
 
-def _priced(
-    network: Network, arcs: tuple[Ints, Ints, Ints], costs: Floats, include: Mask
-) -> tuple[float, Floats]:
-    """Return a constant and non-negative arc costs that understate every allowed path's cost."""
-    if not include.any() and costs.min() >= 0:
-        return 0.0, costs
-    from scipy.optimize import linprog
+class Relaxation:
+    """One query on a network, with the simple paths widened to walks.
 
-    edges, tails, heads = arcs
-    leaving, entering = _rows(tails, network.nodes), _rows(heads, network.nodes)
-    supply = np.zeros(network.nodes)
-    supply[[network.source, network.target]] = 1, -1
-    rows, limits = _inequalities(network, edges, entering, include)
-    # Missing a forced edge is allowed at a high price, so that the program has a solution.
-    penalty = 2.0 * network.nodes
-    steep = costs - penalty * include[edges]
-    solved = linprog(steep, rows, limits, leaving - entering, supply, method="highs-ds")
-    floor = penalty * float(include.sum())
-    if solved.status == 0:
-        prices, potentials = np.maximum(-solved.ineqlin.marginals, 0), solved.eqlin.marginals
-        steep = steep + rows.T @ prices - potentials[tails] + potentials[heads]
-        floor += float(potentials @ supply - prices @ limits)
-    floor += float(np.minimum(steep, 0).sum()) - _ROUNDING * penalty * (1 + float(include.sum()))
-    return floor, np.maximum(steep, 0)
-
-
-def _inequalities(
-    network: Network, edges: Ints, entering: Any, include: Mask
-) -> tuple[Any, Floats]:
-    """A path enters a node at most once, and uses an edge only if it enters both its ends.
-
-    The second kind stops an undirected edge from being run there and back as a short cycle.
+    Attributes:
+        priced: The share of the nodes that need a price. With none, the cheapest walk is found.
     """
-    from scipy.sparse import vstack
 
-    rows, limits = [entering], [np.ones(network.nodes)]
-    if not network.directed:
-        using = _rows(edges, network.size)
-        for ends in (network.tails, network.heads):
-            rows.append(using - entering[ends])
-            limits.append((ends == network.source).astype(float))
-    return vstack(rows), np.concatenate(limits)
+    def __init__(self, turns: Turns, weights: Floats, include: Mask, exclude: Mask) -> None:
+        self.network, self.turns = turns.network, turns.allowed(include, exclude)
+        self.weights, self.include = weights, include
+        self.costs, self.floor, self.priced = -weights[self.turns.edges], 0.0, 0.0
+        if self.costs.min(initial=0.0) < 0:
+            self._reduce()
+        self.outward = self._tree(self.costs)
+        self.walk = self.outward.steps(self.network.target)
 
+    def proven_path(self) -> Mask | None:
+        """Return the cheapest walk if it is a path that respects the forcing, and so a best one."""
+        path = None if self.priced else self._path(self.walk)
+        return path if path is not None and path.sum() == len(self.walk) else None
 
-def _rows(owners: Ints, size: int) -> Any:
-    """Return the sparse matrix whose rows add up the arcs of each owner."""
-    from scipy.sparse import csr_array
+    def good_path(self) -> Mask | None:
+        """Return a path that respects the forcing, or None if none was found."""
+        if (path := self._path(self.walk)) is not None or not len(self.walk):
+            return path
+        turns, through = self.turns, self._through
+        missing = self.include > self.network.mask(turns.edges[self.walk].tolist())
+        edge = np.where(missing if missing.any() else self.include, self._inside, -1).argmax()
+        ways = np.flatnonzero((turns.edges == edge) & (through < np.inf))
+        if not len(ways):
+            return None
+        turn = ways[through[ways].argmin()]
+        start, end = int(turns.tails[turn]), int(turns.heads[turn])
+        before, after = self.outward.steps(start), self._inward.steps(end)[::-1]
+        if (path := self._path(np.r_[before, turn, after])) is not None:
+            return path
+        # The two legs cross, or miss an edge: keep one, and find the other around it.
+        around = self._tree(self._avoiding(np.r_[before, turn]), end)
+        paths = [self._path(np.r_[before, turn, around.steps(self.network.target)])]
+        around = self._tree(self._avoiding(np.r_[turn, after]))
+        paths.append(self._path(np.r_[around.steps(start), turn, after]))
+        found = [path for path in paths if path is not None]
+        return max(found, key=lambda path: self.weights[path].sum(), default=None)
 
-    return csr_array((np.ones(len(owners)), (owners, np.arange(len(owners)))), (size, len(owners)))
+    def value_bounds(self) -> tuple[Floats, Floats]:
+        """Return upper bounds on the best total with each edge, and without it."""
+        outside = np.full(self.network.size, self.outward.distances[self.network.target])
+        if len(self.walk):
+            np.maximum.at(outside, self.turns.edges[self.walk], self._detours())
+        outside[self.include] = np.inf
+        return -(self.floor + self._inside), -(self.floor + outside)
+
+    def _reduce(self) -> None:
+        """Make the costs non-negative, at the least loss to `floor` that a few steps find."""
+        turns, network = self.turns, self.network
+        starts = np.flatnonzero(np.diff(turns.heads, prepend=-1))
+        entered = turns.heads[starts]
+        # No path gains more than this, so no potential need be higher.
+        top = float(np.maximum(self.weights, 0).sum())
+        potentials = np.full(len(turns.places), top)
+        potentials[entered], owed = 0.0, [np.inf] * _PATIENCE
+        while True:
+            reach = np.minimum.reduceat(self.costs + potentials[turns.tails], starts)
+            owed.append(-float(reach[reach < 0].sum()))
+            if not owed[-1] or owed[-1] >= owed[-1 - _PATIENCE] or len(owed) > _MOST_STEPS:
+                break
+            potentials[entered] = np.minimum(np.maximum(reach, 0.0), top)
+        prices = np.zeros(network.nodes)
+        np.maximum.at(prices, turns.places[entered], -reach)
+        lifts = potentials[turns.tails] - potentials[turns.heads]
+        self.costs = np.maximum(self.costs + lifts + prices[turns.places[turns.heads]], 0.0)
+        rounding = _ROUNDING * network.nodes * float(np.abs(self.weights).sum())
+        self.floor = float(potentials[network.target] - top - prices.sum()) - rounding
+        self.priced = np.count_nonzero(prices) / network.nodes
+
+    def _tree(self, costs: Floats, root: int | None = None) -> Tree:
+        turns, root = self.turns, self.network.source if root is None else root
+        return Tree(len(turns.places), turns.tails, turns.heads, costs, root)
+
+    @cached_property
+    def _inward(self) -> Tree:
+        turns = self.turns
+        return Tree(len(turns.places), turns.heads, turns.tails, self.costs, self.network.target)
+
+    @cached_property
+    def _through(self) -> Floats:
+        """The least reduced cost of a walk by each turn."""
+        before, after = self.outward.distances, self._inward.distances
+        return before[self.turns.tails] + self.costs + after[self.turns.heads]
+
+    @cached_property
+    def _inside(self) -> Floats:
+        """The least reduced cost of a walk by each edge."""
+        inside = np.full(self.network.size, np.inf)
+        np.minimum.at(inside, self.turns.edges, self._through)
+        return inside
+
+    def _detours(self) -> Floats:
+        """Bound from below the reduced cost of a walk that avoids each edge of the cheapest.
+
+        Rank each state by where its cheapest walk leaves that one. A walk that avoids the edge of
+        step k goes from a rank of at most k to a higher one, by a turn of another edge.
+        """
+        turns, steps = self.turns, len(self.walk)
+        ranks = self.outward.forks(turns.heads[self.walk])
+        starts, stops = ranks[turns.tails], ranks[turns.heads]
+        own = np.full(self.network.size, steps)
+        own[turns.edges[self.walk]] = np.arange(steps)
+        own = own[turns.edges]
+        # Each turn crosses the steps before that of its own edge, and those after it.
+        spans = np.r_[starts, np.maximum(starts, own + 1)], np.r_[np.minimum(stops, own), stops]
+        return -highest(steps, *spans, -np.tile(self._through, 2))
+
+    def _avoiding(self, leg: Ints) -> Floats:
+        """Return the costs, with every node that the turns of `leg` lead to closed."""
+        nodes, closed = self.turns.places[self.turns.heads], np.zeros(self.network.nodes, bool)
+        closed[nodes[leg]] = True
+        return np.where(closed[nodes], np.inf, self.costs)
+
+    def _path(self, walk: Ints) -> Mask | None:
+        """Cut the loops out of some turns. Return what is left if it is an allowed path."""
+        turns, network = self.turns, self.network
+        ends = np.r_[network.source, turns.heads[walk]], np.r_[turns.tails[walk], network.target]
+        if (ends[0] != ends[1]).any():
+            return None
+        taken = {network.source: -1}
+        steps = turns.places[turns.heads[walk]].tolist(), turns.edges[walk].tolist()
+        for node, edge in zip(*steps, strict=True):
+            if node not in taken:
+                taken[node] = edge
+            while next(reversed(taken)) != node:
+                taken.popitem()
+        path = network.mask(list(taken.values())[1:])
+        return None if (self.include > path).any() else path

@@ -11,7 +11,7 @@ from cpe_spaces.paths.network import Network
 def shortest(network: Network, costs: Floats) -> Mask | None:
     """Return a cheapest path, or None. An infinite cost closes an edge."""
     edges, tails, heads = network.arcs
-    steps = dijkstra(network.nodes, tails, heads, costs[edges], network.source, network.target)[1]
+    steps = Tree(network.nodes, tails, heads, costs[edges], network.source).steps(network.target)
     return network.mask(edges[steps]) if len(steps) else None
 
 
@@ -30,7 +30,8 @@ def shortest_through(network: Network, costs: Floats, edge: int) -> Mask | None:
     lengths = np.r_[costs, costs, np.zeros(nodes + 4)]
     used = np.zeros(len(lengths), bool)
     for _ in range(2):
-        distances, steps = dijkstra(end + 1, tails, heads, lengths, start, end)
+        tree = Tree(end + 1, tails, heads, lengths, start)
+        distances, steps = tree.distances, tree.steps(end)
         if not len(steps):
             return None
         distances = np.minimum(distances, distances[end])
@@ -42,23 +43,41 @@ def shortest_through(network: Network, costs: Floats, edge: int) -> Mask | None:
     return network.path_within(taken)
 
 
-def dijkstra(
-    nodes: int, tails: Ints, heads: Ints, costs: Floats, start: int, end: int
-) -> tuple[Floats, Ints]:
-    """Return each node's distance from `start`, and the arcs to `end`, if it is within reach."""
-    from scipy.sparse import csgraph, csr_array
+class Tree:
+    """The cheapest ways from a root, along arcs whose costs are not negative.
 
-    # Built from its own arrays, the matrix keeps parallel arcs apart, and arcs of no cost.
-    order = tails.argsort(kind="stable")
-    offsets = tails[order].searchsorted(np.arange(nodes + 1))
-    rows = costs[order], heads[order].astype(np.int32), offsets.astype(np.int32)
-    graph = csr_array(rows, shape=(nodes, nodes))
-    distances, came = csgraph.dijkstra(graph, indices=start, return_predecessors=True)
-    tight = np.flatnonzero((came[heads] == tails) & (distances[tails] + costs == distances[heads]))
-    into = np.zeros(nodes, np.int64)
-    into[heads[tight]] = tight
-    steps = []
-    while came[end] >= 0:
-        steps.append(into[end])
-        end = came[end]
-    return distances, np.array(steps, np.int64)
+    Attributes:
+        distances: Each node's distance from the root.
+    """
+
+    def __init__(self, nodes: int, tails: Ints, heads: Ints, costs: Floats, root: int) -> None:
+        from scipy.sparse import csgraph, csr_array
+
+        # Built from its own arrays, the matrix keeps parallel arcs apart, and arcs of no cost.
+        order = tails.argsort(kind="stable")
+        offsets = np.r_[0, np.bincount(tails, minlength=nodes).cumsum()]
+        rows = costs[order], heads[order].astype(np.int32), offsets.astype(np.int32)
+        graph = csr_array(rows, shape=(nodes, nodes))
+        distances, came = csgraph.dijkstra(graph, indices=root, return_predecessors=True)
+        tight = (came[heads] == tails) & (distances[tails] + costs == distances[heads])
+        self.distances: Floats = distances
+        self._came, self._into = came, np.zeros(nodes, np.int64)
+        self._into[heads[tight]] = np.flatnonzero(tight)
+
+    def steps(self, node: int) -> Ints:
+        """Return the arcs from the root to `node`; none if it is out of reach."""
+        way = []
+        while (before := self._came.item(node)) >= 0:
+            way.append(node)
+            node = before
+        return self._into[np.array(way[::-1], np.int64)]
+
+    def forks(self, way: Ints) -> Ints:
+        """Return how many nodes of a way from the root are also on the way to each node."""
+        above = np.where(self._came < 0, np.arange(len(self._came)), self._came)
+        above[way] = way
+        while (above != (higher := above[above])).any():
+            above = higher
+        ranks = np.zeros(len(above), np.int64)
+        ranks[way] = np.arange(1, len(way) + 1)
+        return ranks[above]

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from cpe import Floats, Mask, TooLargeError, sat
+from cpe.deadlines import check_time
 from cpe_spaces.common.flows import cheapest_flow, cost_bits
 from cpe_spaces.paths.network import Network
 
@@ -34,19 +35,25 @@ def best_flow(network: Network, weights: Floats, acyclic: bool) -> tuple[Mask, b
 
 def best_circuit(network: Network, weights: Floats, include: Mask, exclude: Mask) -> Mask | None:
     """Return a best path that respects the forcing, or None, for any weights."""
-    model = sat.new_model()
-    chosen = [model.new_bool_var(f"edge{edge}") for edge in range(network.size)]
-    formulate(network, model, chosen)
-    model.add_bool_and([chosen[edge] for edge in np.flatnonzero(include)])
-    model.add_bool_and([~chosen[edge] for edge in np.flatnonzero(exclude)])
+    model, part, path = sat.new_model(), network.part(~exclude), ~exclude
+    chosen = [model.new_bool_var(f"edge{edge}") for edge in range(part.size)]
+    formulate(part, model, chosen)
+    model.add_bool_and([chosen[edge] for edge in np.flatnonzero(include[path])])
     try:
-        return sat.maximize(model, chosen, weights, linearization_level=2, time_limit=MAX_SECONDS)
+        best = sat.maximize(
+            model, chosen, weights[path], linearization_level=2, time_limit=MAX_SECONDS
+        )
     except TooLargeError as error:
+        check_time()
         raise TooLargeError(
-            f"no best path among {network.size:,} edges was proven in {MAX_SECONDS:g} s: with "
+            f"no best path among {part.size:,} edges was proven in {MAX_SECONDS:g} s: with "
             "cycles, negative costs and forced edges make the search NP-hard. Drop the edges "
             "that no good route uses, or direct them toward the target so that no cycle is left"
         ) from error
+    if best is None:
+        return None
+    path[~exclude] = best
+    return path
 
 
 def formulate(network: Network, model: Any, chosen: Sequence[Any], acyclic: bool = False) -> None:

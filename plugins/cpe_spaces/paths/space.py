@@ -13,15 +13,22 @@ import cpe
 from cpe import Floats, Mask
 from cpe_spaces.common.base import BuiltInSpace
 from cpe_spaces.common.graphs import parse_graph
-from cpe_spaces.paths import frontier, relaxation, solvers, swaps, widths
+from cpe_spaces.paths import frontier, solvers, swaps, widths
 from cpe_spaces.paths.acyclic import Acyclic
 from cpe_spaces.paths.diagram import Diagram
 from cpe_spaces.paths.network import Network, prune
+from cpe_spaces.paths.relaxation import Relaxation
 from cpe_spaces.paths.shortest import shortest, shortest_through
+from cpe_spaces.paths.turns import Turns
 from cpe_spaces.paths.usable import usable_edges
 
 _FLOW_NODES = 100
 _WIDTH_NODES = 10_000
+_HEAVY_STATES = 200_000
+"""A diagram of more states takes longer than the relaxation, which is then tried first."""
+
+_SOLVER_EDGES, _HOPELESS = 400, 0.25
+"""CP-SAT is quick on so many edges. It is needed where this share of the nodes have a price."""
 
 
 class Paths(BuiltInSpace):
@@ -75,11 +82,24 @@ class Paths(BuiltInSpace):
         levels = frontier.build(self._network)
         return None if levels is None else Diagram(levels)
 
+    @cached_property
+    def _turns(self) -> Turns:
+        return Turns.of(self._network)
+
     def provides(self, shortcut: str) -> bool:
-        """Flip costs are cheap unless the graph is too wide; `value_bounds` is exact just then."""
-        if shortcut == "flip_costs" and self._sweeper is None:
-            return False
+        """A wide graph has no cheap flip costs, and is the only one that needs a heuristic."""
+        if shortcut in ("flip_costs", "good_decision"):
+            wide = self._sweeper is None
+            return wide == (shortcut == "good_decision") and super().provides(shortcut)
         return super().provides(shortcut)
+
+    def good_decision(self, weights: Floats, include: Mask, exclude: Mask) -> Mask | None:
+        """Return a path that respects the forcing, and is a best one if few cycles gain."""
+        query = self._query(weights, include, exclude)
+        if query is None or (narrowed := self._narrow(*query)) is None:
+            return None
+        path = self._solve(*narrowed, exact=False)
+        return None if path is None else self._widen(path)
 
     def value_bounds(self, weights: Floats, include: Mask, exclude: Mask) -> tuple[Floats, Floats]:
         """Return upper bounds on the best total with each edge, and without it."""
@@ -88,7 +108,7 @@ class Paths(BuiltInSpace):
         if query is None or (narrowed := self._narrow(*query)) is None:
             return inside, outside
         if self._sweeper is None:
-            sides = relaxation.value_bounds(self._network, *narrowed)
+            sides = Relaxation(self._turns, *narrowed).value_bounds()
         else:
             sides = self._sweeper.values(*narrowed)
         fixed = query[0][query[1] | self._widen(self._always)].sum()
@@ -99,6 +119,12 @@ class Paths(BuiltInSpace):
     def varying(self) -> Mask:
         """Return the edges that are on some paths but not on all."""
         return self._widen(self._usable & ~self._always)
+
+    def may_vary(self) -> Mask:
+        """As `varying`, but in a large, wide, directed graph only as far as pruning shows."""
+        if self.directed and self._network.size > _SOLVER_EDGES and self._sweeper is None:
+            return self._widen(~self._always)
+        return self.varying()
 
     def decisions(self) -> Iterator[Mask]:
         """Yield every path once, lazily."""
@@ -175,17 +201,26 @@ class Paths(BuiltInSpace):
         path = None if narrowed is None else self._solve(*narrowed)
         return None if path is None else self._widen(path)
 
-    def _solve(self, gains: Floats, include: Mask, exclude: Mask) -> Mask | None:
-        """Answer a narrowed query by the cheapest exact method."""
-        network = self._network
-        only_costs = not self._acyclic and gains.max() <= 0
+    def _solve(
+        self, gains: Floats, include: Mask, exclude: Mask, exact: bool = True
+    ) -> Mask | None:
+        """Answer a narrowed query by the cheapest exact method, or else by a heuristic if asked."""
+        network, only_costs = self._network, not self._acyclic and gains.max() <= 0
         if only_costs and not include.any():
             return shortest(network, np.where(exclude, np.inf, -gains))
-        if self._sweeper is not None:
-            return self._sweeper.best(gains, include, exclude)
+        sweeper = self._sweeper
+        if isinstance(sweeper, Acyclic) or (sweeper and sweeper.states <= _HEAVY_STATES):
+            return sweeper.best(gains, include, exclude)
         if only_costs and include.sum() == 1 and not self.directed:
             costs = np.where(include | exclude, np.inf, -gains)
             return shortest_through(network, costs, int(include.argmax()))
+        relaxed = Relaxation(self._turns, gains, include, exclude)
+        if not (exact or sweeper) and (network.size > _SOLVER_EDGES or relaxed.priced < _HOPELESS):
+            return relaxed.good_path()
+        if (path := relaxed.proven_path()) is not None or not len(relaxed.walk):
+            return path
+        if sweeper is not None:
+            return sweeper.best(gains, include, exclude)
         return solvers.best_circuit(network, gains, include, exclude)
 
     def _flip_costs(self, weights: Floats, include: Mask, exclude: Mask) -> Floats | None:

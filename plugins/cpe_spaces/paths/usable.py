@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from cpe import Mask
+from cpe.deadlines import check_time
 from cpe_spaces.paths.network import Network
 from cpe_spaces.paths.solvers import best_circuit
 
@@ -16,6 +17,7 @@ def usable_edges(network: Network) -> Mask:
     usable, nothing = np.zeros((2, network.size), bool)
     for edge in range(network.size):
         if not usable[edge]:
+            check_time()
             path = _quick_path(network, edge)
             if path is None and not _must_cross(network, edge):
                 path = best_circuit(network, np.zeros(network.size), network.mask([edge]), nothing)

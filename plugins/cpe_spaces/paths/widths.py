@@ -41,7 +41,7 @@ def bounds(
         if time.monotonic() > started + time_limit / 4:
             break
     if len(listed) <= MAX_LISTED and next(paths, None) is None:
-        low, high = _compare_all(np.array(listed), high, started + time_limit * 0.75)
+        low, high = _compare_all(np.array(listed), high, started + time_limit * 0.9)
     return _sample(network, pick, low, high, started + time_limit), high
 
 
