@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cpe.errors import InputError
-from cpe.plot.canvas import BLUE, GREY, INK, ORANGE, axes, expect, plain_ticks
+from cpe.plot.canvas import BLUE, GREY, INK, ORANGE, axes, caption, expect, plain_ticks
 from cpe.studies.result import Result
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def progress(result: Result, *, label: str | None = None, ax: Axes | None = None
     pulls, bounds = np.array([point for point in result.trace if point[0]], float).reshape(-1, 2).T
     colours = (BLUE, ORANGE, "#1b7837", "#762a83", INK)
     colour = colours[sum(line.get_gid() == "trace" for line in ax.lines) % len(colours)]
-    name = f"{label or result.algorithm}: {result.pulls:,} pulls"
+    name = f"{caption(label or result.algorithm, 60)}: {result.pulls:,} pulls"
     ax.plot(pulls, bounds, ".-", color=colour, markersize=4, label=name, gid="trace")
     if result.status == "certified":
         ax.plot(pulls[-1:], bounds[-1:], "*", color=colour, markersize=14, zorder=3, clip_on=False)

@@ -42,10 +42,13 @@ def pulls_against_delta(comparison: Comparison, *, ax: Axes | None = None) -> Ax
     """
     ax = _curves(comparison, ax, "delta", "pulls", None)
     rows = comparison.rows
-    floors = {(row.delta, row.lower_bound) for row in rows if 0 < (row.lower_bound or 0) < math.inf}
-    if floors:
-        name = "lower bound" + (" at tolerance 0" if any(row.tolerance for row in rows) else "")
-        ax.plot(*zip(*sorted(floors), strict=True), ".--", color=GREY, label=name)
+    bounded = [row for row in rows if 0 < (row.lower_bound or 0) < math.inf]
+    for tolerance, marker in zip(sorted({row.tolerance or 0 for row in bounded}), cycle(".|12")):
+        floors = {
+            (row.delta, row.lower_bound) for row in bounded if (row.tolerance or 0) == tolerance
+        }
+        name = "lower bound" + f", tolerance {tolerance:g}" * ("tolerance" in comparison.swept)
+        ax.plot(*zip(*sorted(floors), strict=True), "--", marker=marker, color=GREY, label=name)
     if capped := [(row.delta, row.pulls) for row in rows if row.capped]:
         ax.plot(*zip(*capped, strict=True), "x", color=INK, ms=11, label="some runs hit the cap")
     ax.set(xlabel="delta", ylabel="mean pulls", yscale="log")
@@ -60,6 +63,11 @@ def _curves(
 ) -> Axes:
     """Draw a line for each learner, and for each value of any other swept setting."""
     expect(comparison, Comparison, "cpe.compare")
+    if len(comparison.problems) > 1:
+        raise InputError(
+            f"this comparison has {len(comparison.problems):,} problems, and a plot shows one; "
+            f"pass comparison.only(name), such as comparison.only({comparison.problems[0]!r})"
+        )
     rows = comparison.rows
     if getattr(rows[0], x) is None:
         raise InputError(f"this comparison has no {x}; run cpe.compare with {x}=[...]")

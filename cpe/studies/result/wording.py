@@ -122,12 +122,13 @@ def means(result: Findings) -> str:
     )
 
 
-def runner_up(result: Findings) -> str:
+def runner_up(result: Findings, whole: bool = False) -> str:
     """Return what the runner-up swaps, and by how much it trails."""
     rival = result.runner_up
     if rival is None:
         return ""
-    added, removed = (_names(result, arms, _SOME_ARMS) for arms in (rival.added, rival.removed))
+    most = len(result.counts) if whole else _SOME_ARMS
+    added, removed = (_names(result, arms, most) for arms in (rival.added, rival.removed))
     swap = f"{added} in place of {removed}" if added else f"without {removed}"
     swap = swap if removed else f"with {added} as well"
     behind = f"{'behind' if rival.gap > 0 else 'ahead'} by an estimated {abs(rival.gap):.3g}"
