@@ -12,7 +12,7 @@ _SURPRISE = -np.log(_FALSE_ALARM)
 _LEAST_RATIO = 3.0
 """Noise that differs between decisions can fool the F test, but seldom by this factor."""
 
-_SILENT_REPEATS = 30
+_LEAST_REPEATS = 10
 
 
 def about_totals(record: Totals) -> dict[str, str]:
@@ -28,13 +28,15 @@ def about_totals(record: Totals) -> dict[str, str]:
             f"Repeats of a decision vary with a deviation of {np.sqrt(spread / repeats):.3g}, but "
             f"the noise model allows {sigma:.3g}. Start again with a larger sigma."
         )
-    if sigma and repeats >= _SILENT_REPEATS and not spread:
+    # Totals of only two values may be rare events, which often agree by chance.
+    telling = repeats >= _LEAST_REPEATS and bool(spread or len(np.unique(totals.means)) > 2)
+    if sigma and telling and not spread:
         found["constant"] = (
             "Repeats of a decision never vary. If the totals are cached, repeats are not "
             "independent; if they have no noise, say cpe.Gaussian(0)."
         )
     beyond_sigma = sigma is not None and not too_wide and _beyond(misfit, spare, sigma)
-    if beyond_sigma or _beyond_repeats(misfit, spare, spread, repeats):
+    if beyond_sigma or (telling and spare and _beyond_repeats(misfit, spare, spread, repeats)):
         excess = max(misfit - spare * spread / max(repeats, 1), 0.0) / totals.pulls
         found["not_additive"] = (
             f"The totals are not sums over the arms: they are about {np.sqrt(excess):.3g} from the "
@@ -70,7 +72,5 @@ def _beyond_repeats(misfit: float, spare: int, spread: float, repeats: int) -> b
     """The F test of a lack of fit, which needs no sigma."""
     from scipy.special import fdtri
 
-    if spare <= 0 or repeats < _SILENT_REPEATS:
-        return False
     ratio = max(float(fdtri(spare, repeats, 1 - _FALSE_ALARM)), _LEAST_RATIO)
     return misfit / spare > ratio * spread / repeats

@@ -17,11 +17,15 @@ from cpe.learners.common.whole.concerns import about_parts, about_totals
 from cpe.learners.common.whole.fit import with_constant
 from cpe.learners.common.whole.planner import Pool
 from cpe.learners.common.whole.records import Parts, Record, Totals
+from cpe.learners.common.whole.tally import distinct
 from cpe.learners.feedback import Probes
 from cpe.stats import Stats
 
 MOST_ARMS = 500
 """A round takes time in the cube of the arms, and a ledger memory in their square."""
+
+_SPARE_PULLS = 5
+"""Totals with no noise get this many pulls more than they need, to show whether they add up."""
 
 
 class WholeLearner(Learner):
@@ -107,6 +111,24 @@ class WholeLearner(Learner):
         if not lacking.any():
             return None
         return Probes(self.essentials[lacking], np.ones(lacking.sum(), np.int64))
+
+    def _pulls_for_noise(self) -> Probes | None:
+        """Return the pulls that it takes to estimate the noise, or to see that there is none."""
+        record, noise, oracle = self.record, self.noise, self.problem.oracle
+        needs = noise.warm_up(record.noisy) * noise.approximate
+        if isinstance(record, Parts):
+            counts = (self.essentials * needs).max(axis=1)
+            return Probes(self.essentials[counts > 0], counts[counts > 0]) if counts.any() else None
+        draws, repeats = -(-int(needs[0]) // 2), 2
+        if not noise.approximate and not noise.sigmas(record.noisy).any():
+            draws, repeats = _SPARE_PULLS + 1 - int(record.noisy.counts[0]), 1
+        if draws <= 0:
+            return None
+        # A fit passes through the essentials whatever their totals, so misfit shows only elsewhere.
+        rng = np.random.default_rng([self.problem.seed, record.pulls])
+        drawn = [oracle.good_leader(weights) for weights in rng.normal(size=(draws, oracle.size))]
+        decisions, rows = distinct(np.array(drawn))
+        return Probes(decisions, repeats * np.bincount(rows))
 
     def _region(self, known: Totals) -> Floats | None:
         """Return R, so that a covered row z is off by at most |z·R|; None until sigma is known."""

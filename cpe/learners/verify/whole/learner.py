@@ -174,16 +174,6 @@ class WholeVerify(Verify, WholeLearner):
             self._play(self._serve().readings())
         return probes
 
-    def _pulls_for_noise(self) -> Probes | None:
-        if not self.noise.approximate:
-            return None
-        rows, needs = self.essentials, self.noise.warm_up(self.record.noisy)
-        if isinstance(self.record, Totals):
-            counts = np.full(len(rows), -(-needs[0] // len(rows)))
-        else:
-            counts = (rows * needs).max(axis=1)
-        return Probes(rows[counts > 0], counts[counts > 0]) if counts.any() else None
-
     def _next_round(self) -> Probes | None:
         """Fix a round and its stakes. Return None if history was enough for it, or none is due."""
         problem, record, rivals = self.problem, self.record, self.rivals

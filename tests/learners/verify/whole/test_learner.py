@@ -49,11 +49,28 @@ def test_totals_identify_flags_despite_a_huge_constant():
 
 
 @pytest.mark.parametrize("feedback", FEEDBACKS)
-def test_with_no_noise_one_round_is_enough_even_with_ties(feedback):
+def test_with_no_noise_a_few_pulls_are_enough_even_with_ties(feedback):
     means = np.array([0.1, 0.2, 0.3] * 3)
     learner, world = fresh(feedback, cpe.Gaussian(0), PAIRS), World(means, feedback, 0.0)
-    assert len(list(rounds(learner, world, 100))) == 1 and learner.certified
-    assert world.pulls == (5 if feedback == "total" else 3)
+    finish(learner, world, 100)
+    assert learner.certified and not learner.concerns()
+    assert world.pulls == (10 if feedback == "total" else 3)
+
+
+@pytest.mark.parametrize("noise", [cpe.Gaussian(0), cpe.Estimated()], ids=repr)
+def test_a_run_on_exact_totals_sees_that_they_do_not_add_up(noise):
+    learner = fresh("total", noise, cpe.make_space("subsets", arms=range(8)), tolerance=1.0)
+    while (probes := learner.ask()) is not None:
+        rows = np.repeat(np.arange(len(probes.counts)), probes.counts)
+        totals = (probes.decisions[rows] @ np.arange(1, 9)) ** 1.2
+        learner.tell(Readings.of_totals(probes.decisions, rows, totals))
+    assert set(learner.concerns()) == {"not_additive"}
+
+
+def test_one_rare_event_is_no_concern():
+    rows, learner = np.append(np.arange(16), np.zeros(40, int)), fresh("total", cpe.Bounded(0, 1))
+    learner.absorb(Readings.of_totals(listed(FLAGS), rows, 1.0 * (rows == 5)))
+    assert not learner.concerns()
 
 
 @pytest.mark.parametrize("feedback", FEEDBACKS)
