@@ -164,7 +164,9 @@ class DecisionPulls(WholePulls):
 
     def offer(self, decision: Mask) -> None:
         if (new := decision > self._covered).any():
-            wider = self.oracle.good_decision(1.0 - self._covered, new, np.zeros_like(new))
+            wider = self.oracle.good_decision(
+                (~self._covered).astype(float), new, np.zeros_like(new)
+            )
             decision = decision if wider is None else wider
             self._covered |= decision
             self.use(decision)

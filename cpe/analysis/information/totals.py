@@ -25,11 +25,11 @@ class TotalPulls(WholePulls):
 
     def __init__(self, sigmas: Floats, oracle: Oracle, best: Mask) -> None:
         super().__init__(sigmas, oracle, best)
-        self._signs = np.where(best, 1.0, -1.0)
+        self._signs: Floats = np.where(best, 1.0, -1.0)
         self._covariance = np.zeros((len(best), len(best)))
 
     def spreads(self, flips: Mask) -> Floats:
-        return self._variances(flips * self._signs)
+        return self._variances(np.where(flips, self._signs, 0.0))
 
     def shift(self, arms: Ints, gap: float) -> Floats:
         """Return the least visible change of the means by which a rival makes up `gap`."""
@@ -53,7 +53,7 @@ class ListedTotals(TotalPulls):
 
     def improve(self, flips: ArmSets, weights: Floats) -> Floats:
         self.remix()
-        signed = flips.rows * self._signs
+        signed = np.where(flips.rows, self._signs, 0.0)
         centred = (self.used.rows - self.shares) * self.sigmas
         information = (centred.T * self.mixture) @ centred
         inverse = np.linalg.inv(information + _RIDGE * np.eye(len(information)))
@@ -92,7 +92,7 @@ class RelaxedTotals(TotalPulls):
 
     def improve(self, flips: ArmSets, weights: Floats) -> Floats:
         self.remix()
-        signed = flips.rows * self._signs
+        signed = np.where(flips.rows, self._signs, 0.0)
         room = np.maximum(self.shares * (1 - self.shares), _FAINTEST)
         prices = np.where(flips.by_arm(weights) > 0, self._uses / room, 0.0)
         self._prices = prices / prices.max()

@@ -93,7 +93,7 @@ class Listing:
 
     def _distances(self, some: Ints | slice, others: Ints | slice) -> NDArray[np.float32]:
         """Return |U⊕V| for two sets of rows, with 1 in place of 0."""
-        distances: NDArray[np.float32] = (self._signs[some] / -2) @ self._signs[others].T
+        distances = np.asarray((self._signs[some] / -2) @ self._signs[others].T, np.float32)
         distances += self.rows.shape[1] / 2
         return np.maximum(distances, 1, out=distances)
 

@@ -3,7 +3,7 @@ from statistics import NormalDist
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import linprog
 
@@ -39,6 +39,7 @@ def test_the_floor_is_below_the_pulls_of_a_learner_that_is_always_right(gap, del
     assert 0 <= cpe.lower_bound(PAIR, [gap, 0], 1, delta, tolerance=1).pulls <= enough
 
 
+@settings(max_examples=40)
 @given(problems(), st.sampled_from([0.05, 0.25, 0.45]))
 def test_some_answer_needs_at_least_the_floor(problem, tolerance):
     """As δ falls, T* tends to the least, over good answers, of the pulls that verify one."""

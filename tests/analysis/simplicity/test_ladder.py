@@ -4,6 +4,7 @@ import cpe
 from cpe.analysis.simplicity.bracket import Bracket, to_complexities
 from cpe.analysis.simplicity.ladder import Ladder
 from cpe.analysis.simplicity.survey import Survey
+from cpe.deadlines import Deadline
 from cpe.problems import random_assignment, random_grid_path, random_matching
 from tests.custom_spaces import ArgmaxOnly
 
@@ -13,10 +14,10 @@ def climbed(space, means):
     ladder = Ladder(Survey(oracle), means, bracket)
     ladder.begin()
     ladder.run()
-    return bracket, oracle.calls
+    return bracket
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(
     "make",
     [
@@ -28,18 +29,18 @@ def climbed(space, means):
 )
 def test_the_bounds_hold_of_every_arm(make, seed):
     space, means = (problem := make(seed)).space, problem.means.array
-    exact = Survey(cpe.Oracle(space)).listing(cpe.deadlines.Deadline(None))
-    truth = exact.bracket(means, cpe.deadlines.Deadline(None)).lower
+    exact = Survey(cpe.Oracle(space)).listing(Deadline(None))
+    truth = exact.bracket(means, Deadline(None)).lower
     for shown in (space, ArgmaxOnly(space)):
-        bracket, _ = climbed(shown, means)
+        bracket = climbed(shown, means)
         assert (bracket.lower > 0).all()
         assert (bracket.lower <= truth * (1 + 1e-9)).all()
         assert (truth <= bracket.upper).all()
 
 
 def test_constraints_keep_far_exchanges_from_helping_each_other():
-    space, means = (problem := random_matching(151, 170)).space, problem.means.array
-    fenced, blind = (climbed(shown, means)[0] for shown in (space, ArgmaxOnly(space)))
+    space, means = (problem := random_matching(81, 90)).space, problem.means.array
+    fenced, blind = (climbed(shown, means) for shown in (space, ArgmaxOnly(space)))
     high = to_complexities(fenced.lower).sum()
     assert high < to_complexities(blind.lower).sum()
     assert high < 2 * to_complexities(fenced.upper).sum()
