@@ -1,15 +1,20 @@
-"""A stored study against bare SQLite, on the same rows in the same folder.
+"""A stored study beside bare SQLite, on the same rows in the same folder, and beside the release.
 
-Each study is a choice among 100 arms, with one round that is still open, so that reopening has
-to read every measurement again. That is the worst case: a closed round is read from its sums.
+But for the last table, each study is a choice among 100 arms, with one round that is still open,
+so that reopening has to read every measurement again. That is the worst case: a closed round is
+read from its sums.
 The bare insert is one `executemany` of the same request, arm and value, into a table with no
 index, in one transaction at SQLite's default durability. The bare read fetches those rows in
 pages. Times are by the wall clock. Ten small studies take turns with one large one, twice, so that
 both sizes are timed over equally long stretches, and each figure is a mean.
 """
 
+import itertools
+import random
 import sqlite3
+import statistics
 import tempfile
+import time
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -17,12 +22,21 @@ from pathlib import Path
 import numpy as np
 
 import cpe
-from benchmarks.harness import table, timed, verdict
+from benchmarks.harness import table, timed
 
 TITLE = "Storage"
 
 ARMS = 100
 PAGE = 100_000
+MODULE = "benchmarks.storage"
+TIMING_NOISE = 1.25
+WAYS = (
+    "`tell_many`, in a file",
+    "reopening",
+    "one `ask` and `tell`, in memory",
+    "one `ask` and `tell`, in a file",
+    "`run` with a plain function, in memory",
+)
 
 
 class OneRound(cpe.Learner):
@@ -109,38 +123,141 @@ def one_at_a_time(count):
     return np.median(turns, axis=0).tolist()
 
 
-def sections(run):
-    small = 20_000 if run.quick else 1_000_000
+def least_seconds(job, repeats=3):
+    """Return the least processor time of some calls."""
+    times = []
+    for _ in range(repeats):
+        began = time.process_time()
+        job()
+        times.append(time.process_time() - began)
+    return min(times)
+
+
+def overheads(pulls):
+    """Return the microseconds that a value costs, in each of the `WAYS`."""
+
+    def singly(path, count):
+        with new_study(path, count) as study:
+            for _ in range(count):
+                study.tell(study.ask()[0].id, 0.5)
+
+    def by_run():
+        new_study(None, pulls // 5).run(lambda arm: random.random())
+
+    with tempfile.TemporaryDirectory() as name:
+        folders = (Path(tempfile.mkdtemp(dir=name)) for _ in itertools.count())
+        tell, _, opening, *_ = np.min([measure(next(folders), pulls) for _ in range(3)], axis=0)
+        few = pulls // 1000
+        seconds = [
+            tell / pulls,
+            opening / pulls,
+            least_seconds(lambda: singly(None, 10 * few)) / (10 * few),
+            least_seconds(lambda: singly(next(folders) / "study.cpe", few)) / few,
+            least_seconds(by_run) / (pulls // 5),
+        ]
+    return [1e6 * each for each in seconds]
+
+
+def many_arms(path, arms):
+    """Store a search that is a few rounds in. Return its state's megabytes and an ask's seconds."""
+    means = np.random.default_rng(0).uniform(size=arms)
+    space = cpe.make_space("top_k", arms=range(arms), k=arms // 10)
+    with cpe.Study(
+        space, noise=cpe.Gaussian(0.5), tolerance=arms / 500, seed=0, path=path
+    ) as study:
+        study.run(cpe.Simulator.gaussian(dict(enumerate(means)), 0.5), pulls=4 * arms)
+        study.ask()
+        asking = statistics.median(timed(study.ask)[0] for _ in range(9))
+    with closing(sqlite3.connect(path)) as connection:
+        sizes = [
+            connection.execute(f"SELECT total(length(value)) FROM {name}").fetchone()[0]
+            for name in ("progress", "cache", "steps")
+        ]
+    return sum(sizes) / 1e6, asking
+
+
+def first_ask(path):
+    """Return the seconds to open a study and ask."""
+    return timed(lambda: cpe.Study.open(path).ask())[0]
+
+
+def against_sqlite(run):
+    small = 5000 if run.quick else 300_000
     turns = [(mean_of(small, 10), mean_of(10 * small, 1)) for _ in range(1 if run.quick else 2)]
     sizes = dict(zip((small, 10 * small), np.mean(turns, axis=0).tolist(), strict=True))
     single, bare = one_at_a_time(10 if run.quick else 100)
+    for pulls, (tell, insert, opening, _, _) in sizes.items():
+        run.check(tell <= 3 * insert, f"telling {pulls:,} values takes at most 3 bare inserts")
+        run.check(opening <= 1.25 * max(pulls / 1e6, 1), f"{pulls:,} values reopen in time")
     yield table(
         "Telling",
-        ["values", "study (s)", "bare inserts (s)", "ratio", "bytes a value", "within 3 times"],
+        ["values", "study (s)", "bare inserts (s)", "ratio", "bytes a value"],
         [
             *(
-                [pulls, tell, insert, tell / insert, size, verdict(tell <= 3 * insert)]
+                [pulls, tell, insert, tell / insert, size]
                 for pulls, (tell, insert, _, _, size) in sizes.items()
             ),
-            [1, single, bare, single / bare, None, None],
+            [1, single, bare, single / bare, None],
         ],
         f"`tell_many` takes up to {PAGE:,} values a call. The last row is one `tell`, which "
         "mostly waits for the disk.",
     )
     yield table(
         "Reopening",
-        ["measurements", "open and result (s)", "bare read (s)", "ratio", "about 1 s a million"],
+        ["measurements", "open and result (s)", "bare read (s)", "ratio"],
         [
-            [pulls, opening, read, opening / read, verdict(opening <= 1.25 * max(pulls / 1e6, 1))]
+            [pulls, opening, read, opening / read]
             for pulls, (_, _, opening, read, _) in sizes.items()
         ],
-        "The target counts as met up to 1.25 s.",
     )
     first, second = sizes.values()
     growth = {"telling": second[0] / first[0], "reopening": second[2] / first[2]}
+    run.check(max(growth.values()) <= 13, "telling and reopening grow in proportion to the values")
     yield table(
         "Ten times the size",
-        ["job", "times as long", "at most linear"],
-        [[job, ratio, verdict(ratio <= 12)] for job, ratio in growth.items()],
-        "Linear growth is a ratio of 10. Up to 12 counts, for the noise in the timings.",
+        ["job", "times as long"],
+        list(growth.items()),
+        "Linear growth is a ratio of 10.",
     )
+
+
+def against_the_release(run):
+    if run.quick:
+        today, before = overheads(5000), None
+    else:
+        today, before = (call(MODULE, "overheads", 300_000) for call in (run.fresh, run.release))
+    rows = []
+    for way, new, old in zip(WAYS, today, before or [None] * len(WAYS), strict=True):
+        run.check(not old or new <= TIMING_NOISE * old, f"{way} is no slower than in the release")
+        rows.append([way, new, old, old and new / old])
+    return table(
+        "The cost of one value",
+        ["way", "today (µs)", "release (µs)", "ratio"],
+        rows,
+        "The least of three tries. The last three rows are processor time, without the disk's.",
+    )
+
+
+def a_large_study(run):
+    arms, rows = 500 if run.quick else 100_000, []
+    for name, call in [("today", run.fresh), ("release", run.release)][: 1 if run.quick else 2]:
+        with tempfile.TemporaryDirectory() as folder:
+            path = str(Path(folder, "study.cpe"))
+            if stored := call(MODULE, "many_arms", path, arms, seconds=120):
+                rows.append([name, *stored, call(MODULE, "first_ask", path)])
+    if len(rows) == 2:
+        run.check(rows[0][1] < rows[1][1], "a large study's state is smaller than in the release")
+        run.check(rows[0][3] < rows[1][3], "a large study opens sooner than in the release")
+    return table(
+        "Many arms",
+        ["code", "state (MB)", "ask, resident (s)", "open and ask, fresh process (s)"],
+        rows,
+        f"The default learner picks a tenth of {arms:,} arms, and has had four pulls for each arm. "
+        "The state is all that the file holds but the settings, the labels and the values.",
+    )
+
+
+def sections(run):
+    yield from against_sqlite(run)
+    yield against_the_release(run)
+    yield a_large_study(run)

@@ -170,6 +170,9 @@ def test_no_run_is_over_its_budget(spare, algorithm, priced, capped):
         ({"algorithm": 3}, "or a cpe.Learner"),
         ({"algorithm": Script}, "missing 1 required"),
         ({"executor": 4}, "executor must be"),
+        ({"concurrency": 0}, "concurrency must be a whole number from 1"),
+        ({"concurrency": 10**6}, "to 10,000"),
+        ({"retries": -1}, "retries must be"),
         ({"measure": MEANS}, "measure must be a function"),
     ],
 )

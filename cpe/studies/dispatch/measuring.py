@@ -104,7 +104,8 @@ class Measurer:
         arm = 0 if self._whole else job.batch.targets.item(job.places[0])
         if arm not in self._ranges:
             self._ranges[arm] = self._session.settings.plain_range(arm)
-        (low, high), number = self._ranges[arm], as_number(answer)
+        low, high = self._ranges[arm]
+        number = answer if type(answer) is float else as_number(answer)
         return number if low <= number <= high else None
 
     def answers(self, job: Job, answer: Any) -> Any:

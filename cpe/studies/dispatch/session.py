@@ -15,6 +15,7 @@ from typing import Any
 from cpe.arrays import Ints, Mask
 from cpe.deadlines import Deadline
 from cpe.errors import DataWarning, MeasurementError, StorageError
+from cpe.labels import as_number
 from cpe.studies.dispatch import requests, telling
 from cpe.studies.dispatch.history import read_history
 from cpe.studies.dispatch.labelled import Measurement, as_measurements, require_cases
@@ -146,6 +147,8 @@ class Session:
     def tell(self, ids: Ints, answers: Any, failed: Ints | None = None) -> None:
         """Record all the values, and reissue the `failed` requests, or do none of it."""
         with self.writing():
+            if len(ids) == 1 and failed is None and self._took_plainly(ids, answers[0]):
+                return
             lost = None if failed is None else requests.resolve(self.store, failed)
             error = telling.take_values(self.store, ids, answers) if len(ids) else None
             told = () if error or lost is None else requests.fail(self.store, lost)
@@ -210,6 +213,21 @@ class Session:
             with self._lock:
                 found = concerns(engine)
             self.warn(found)
+
+    def _took_plainly(self, ids: Ints, answer: Any) -> bool:
+        """Take a good number for a first request that lacks one: `take_values`, but quicker."""
+        store, engine = self.store, self.store.engine
+        settings, plan = engine.settings, engine.inbox.round
+        if settings.whole or not 0 <= ids.item() - plan.first < store.leases.cursor:
+            return False
+        row = plan.requests(ids - plan.first)
+        low, high = settings.plain_range(row.targets.item())
+        row.values[0] = number = as_number(answer)
+        if not (low <= number <= high and engine.inbox.lacks(ids).item()):
+            return False
+        store.append(row)
+        engine.record(row)
+        return True
 
     def _take_in_parked(self) -> None:
         """Write the values that wait beside the file, unless a reader would have to wait too."""

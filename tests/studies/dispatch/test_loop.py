@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 
 import cpe
+from cpe.deadlines import check_time, time_left
+from cpe.studies.dispatch import loop
 from tests.studies.helpers import MEANS, NOISE, Halving, Script, learner_of, simulator, top_two
 
 
@@ -35,7 +37,11 @@ def executor(request):
         distributed = pytest.importorskip("distributed")
         with (
             distributed.LocalCluster(
-                n_workers=1, threads_per_worker=2, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+                n_workers=1,
+                threads_per_worker=2,
+                host="127.0.0.1",
+                dashboard_address=None,
+                scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
             ) as cluster,
             distributed.Client(cluster) as client,
         ):
@@ -182,3 +188,56 @@ def test_a_run_does_not_wait_for_requests_that_nobody_will_answer(new_study):
     assert study.run(MEANS.get, seconds=30).status == "budget_spent"
     study.tell(forgotten[0].id, 0.5)
     assert study.result().pulls == 9
+
+
+@pytest.mark.parametrize("concurrency", [None, 2])
+@pytest.mark.parametrize(("fault", "tries"), [(OSError, 3), (TimeoutError, 1), (None, 1)])
+def test_only_a_failure_that_says_nothing_of_the_value_is_tried_again(
+    short_pauses, concurrency, fault, tries
+):
+    calls = []
+
+    def measure(arm):
+        calls.append(arm)
+        if arm == "b" and fault:
+            raise fault("down")
+        return None if arm == "b" else 0.5
+
+    with pytest.raises(cpe.MeasurementError, match="tried 3 times" if tries > 1 else "arm 'b'"):
+        cpe.explore(top_two(), measure, budget=4, retries=2, concurrency=concurrency)
+    assert calls.count("b") == tries
+
+
+@pytest.mark.parametrize("concurrency", [None, 2])
+def test_the_deadline_ends_a_pause_between_tries(monkeypatch, concurrency):
+    monkeypatch.setattr(loop, "_FIRST_PAUSE", 1e4)
+    monkeypatch.setattr(loop, "_LONGEST_PAUSE", 1e4)
+    study = cpe.Study(top_two(), budget=4)
+    result = study.run({}.__getitem__, seconds=0.1, retries=1, concurrency=concurrency)
+    assert (result.pulls, study.pending()) == (0, [])
+
+
+@pytest.mark.parametrize("concurrency", [None, 2])
+def test_the_users_code_is_under_no_deadline(concurrency):
+    study = cpe.Study(top_two(), budget=8)
+    result = study.run(lambda _: time_left() == np.inf, seconds=60, concurrency=concurrency)
+    assert set(result.means.values()) == {1}
+
+
+@pytest.mark.parametrize("measure", [simulator(), MEANS.get])
+@pytest.mark.filterwarnings("ignore::cpe.DataWarning")
+def test_a_solve_that_is_cut_leaves_the_study_as_it_was(new_study, measure):
+    class Stuck(Halving):
+        def ask(self):
+            while self.stats.pulls and time_left() < np.inf:
+                check_time()
+                time.sleep(0.005)
+            return super().ask()
+
+    settings = {"noise": NOISE, "algorithm": Stuck, "seed": 0}
+    study = new_study(top_two(), **settings)
+    study.run(measure, pulls=7)
+    cut = study.run(measure, seconds=0.5)
+    assert (cut.status, cut.pulls) == ("running", 8)
+    assert study.run(measure).to_json() == cpe.explore(top_two(), measure, **settings).to_json()
+    assert learner_of(study).delta_spent == 0.5

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 import cpe
+from cpe.cli import main
 from cpe.studies.storage import database
 from tests.studies.helpers import MEANS, NOISE, Script, finish, query, top_two, value_of
 
@@ -107,6 +108,26 @@ def test_a_lock_that_is_never_released_is_reported(stored, monkeypatch):
         with pytest.raises(cpe.StorageError, match="locked"):
             study.ask()
     assert len(study.ask()) == 1
+
+
+@pytest.mark.filterwarnings("ignore::cpe.DataWarning")
+@pytest.mark.parametrize("settings", [{"noise": NOISE}, {"budget": 8, "algorithm": "uniform"}])
+def test_a_read_only_study_whose_round_is_complete_has_a_status(path, monkeypatch, settings):
+    with cpe.Study(top_two(), seed=0, path=path, **settings) as study:
+        requests = study.ask(1000)
+        study.tell_many([request.id for request in requests], map(value_of, requests))
+    before, connect = path.read_bytes(), sqlite3.connect
+    with monkeypatch.context() as patch:  # Permissions would not bind the superuser.
+        patch.setattr(
+            sqlite3, "connect", lambda name, **more: connect(name.replace("=rw", "=ro"), **more)
+        )
+        reader = cpe.Study.open(path)
+        seen = [(reader.result().to_json(), reader.done, reader.pending()) for _ in range(2)]
+        assert main(["study", "status", str(path)]) == 0
+        with pytest.raises(cpe.StorageError, match="read-only"):
+            reader.ask()
+    assert path.read_bytes() == before
+    assert seen == [(study.result().to_json(), study.done, [])] * 2
 
 
 def test_a_full_disk_changes_nothing(stored):

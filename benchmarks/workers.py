@@ -1,0 +1,138 @@
+"""How busy a run keeps its workers, and what fewer rounds cost in pulls.
+
+Every problem has Gaussian noise with a known deviation, and is certified at delta = 0.05.
+"""
+
+import asyncio
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+import cpe
+from benchmarks.harness import table, timed
+
+TITLE = "Workers"
+
+IN_FLIGHT = 32
+DELAY = 0.02
+SIGMA = 0.5
+PARTS = (16, 6, 2)
+GROWTHS = (0.5, 1, 3)
+
+
+def busy(way, stored, min_round, gap):
+    """Return a run's result, and the share of the workers' time that its calls were waiting."""
+    means = {arm: gap * (arm < 5) for arm in range(20)}
+    rng, waits = np.random.default_rng(0), []
+
+    def plain(arm):
+        waits.append(timed(lambda: time.sleep(DELAY))[0])
+        return rng.normal(means[arm], SIGMA)
+
+    async def later(arm):
+        began = time.perf_counter()
+        await asyncio.sleep(DELAY)
+        waits.append(time.perf_counter() - began)
+        return rng.normal(means[arm], SIGMA)
+
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        cpe.Study(
+            cpe.make_space("top_k", arms=list(means), k=5),
+            noise=cpe.Gaussian(SIGMA),
+            algorithm=cpe.Verify(min_round=min_round),
+            seed=0,
+            path=Path(folder, "study.cpe") if stored else None,
+        ) as study,
+    ):
+        measure = later if way == "coroutines" else plain
+        seconds, result = timed(lambda: study.run(measure, concurrency=IN_FLIGHT))
+    return result, sum(waits) / (IN_FLIGHT * seconds), len(waits) * DELAY / (IN_FLIGHT * seconds)
+
+
+def busy_workers(run):
+    rows = []
+    setups = [("coroutines", False, 0), ("threads", False, 0)]
+    setups += [(way, True, 16 * IN_FLIGHT) for way in ("coroutines", "threads")]
+    for way, stored, min_round in setups[:: 3 if run.quick else 1]:
+        result, share, ideal = busy(way, stored, min_round, 2 if run.quick else 0.07)
+        place = "a file" if stored else "memory"
+        run.check(result.pulls >= 20_000 and share >= 0.8, f"{way} in {place} are 80% busy")
+        rows.append(
+            [way, place, min_round, result.pulls, result.rounds, f"{share:.0%}", f"{ideal:.0%}"]
+        )
+    return table(
+        "Busy workers",
+        ["calls on", "study in", "min_round", "pulls", "rounds", "busy", "of the ideal speed"],
+        rows,
+        f"The best 5 of 20 arms, with `concurrency={IN_FLIGHT}`. Each call sleeps for "
+        f"{1000 * DELAY:.0f} ms. Busy is the time inside calls over all the workers' time. The "
+        "ideal speed has every worker end a call just that often, with no late waking.",
+    )
+
+
+def problems():
+    """Return spaces with seeded means. No constant of the learner was tuned on them."""
+    nodes = range(6)
+    spaces = [
+        cpe.make_space("top_k", arms=range(20), k=5),
+        cpe.make_space("spanning_tree", edges=[(a, b) for a in nodes for b in range(a)]),
+        cpe.make_space("assignment", pairs=[(a, f"job {b}") for a in range(5) for b in range(5)]),
+    ]
+    rng = np.random.default_rng(2)
+    return [
+        (space, dict(zip(space.arms, rng.permutation(np.linspace(0, 1, size)), strict=True)), tol)
+        for space in spaces
+        for size in [len(space.arms)]
+        for tol in (0, 0.1)
+    ]
+
+
+def mean_run(problem, seeds, **options):
+    """Return the mean pulls and rounds."""
+    space, means, tolerance = problem
+    settings = {"noise": cpe.Gaussian(SIGMA), "tolerance": tolerance}
+    source, learner = cpe.Simulator.gaussian(means, SIGMA), cpe.Verify(**options)
+    results = [
+        cpe.explore(space, source, algorithm=learner, seed=seed, **settings)
+        for seed in range(seeds)
+    ]
+    return np.mean([(result.pulls, result.rounds) for result in results], axis=0)
+
+
+def price_of_rounds(run):
+    cases, seeds = (problems()[1:2], 1) if run.quick else (problems(), 20)
+    defaults = np.array([mean_run(problem, seeds) for problem in cases])
+
+    def row(name, options):
+        runs = np.array(
+            [
+                mean_run(problem, seeds, **options(pulls))
+                for problem, (pulls, _) in zip(cases, defaults, strict=True)
+            ]
+        )
+        ratios = runs[:, 0] / defaults[:, 0]
+        return [name, runs[:, 1].mean(), np.exp(np.log(ratios).mean()), ratios.max()]
+
+    rows = [["the default", defaults[:, 1].mean(), 1.0, 1.0]]
+    for parts in PARTS:
+        rows.append(row(f"`min_round=P // {parts}`", lambda P, n=parts: {"min_round": int(P / n)}))
+    for growth in GROWTHS:
+        rows.append(row(f"`growth={growth}`", lambda _, growth=growth: {"growth": growth}))
+    run.check(rows[-2][3] <= 3, "growth=1 takes at most three times the pulls")
+    return table(
+        "The price of fewer rounds",
+        ["setting", "rounds", "pulls over the default's", "on the worst problem"],
+        rows,
+        "A choice of 5 among 20, the trees of 6 nodes and a 5×5 assignment, with means spread "
+        f"evenly from 0 to 1, with no tolerance and with 0.1, and {seeds} seeds each. P is the "
+        "default's mean pulls on the problem, which a simulation gives. Rounds are a mean, and "
+        "include the first look at each arm. The ratio is a geometric mean over the problems.",
+    )
+
+
+def sections(run):
+    yield busy_workers(run)
+    yield price_of_rounds(run)
