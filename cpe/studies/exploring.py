@@ -5,9 +5,11 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from cpe.data.scores import Scores
 from cpe.errors import InputError
-from cpe.noise import Noise
+from cpe.noise import Bounded, Noise
 from cpe.space import DecisionSpace
 from cpe.studies.dispatch.session import Session
 from cpe.studies.engine.adapter import Idle
@@ -120,7 +122,8 @@ def assess(
     """Return the best decision and its gap bound from earlier measurements alone.
 
     The status is "certified" if the bound is within the tolerance, and otherwise
-    "budget_spent". `Study` describes the settings, and `Study.add_history` the history.
+    "budget_spent". `Study` describes the settings, and `Study.add_history` the history. A table
+    of scores that brings its own cases is complete, so it needs no `noise`.
 
     Examples:
         >>> import cpe
@@ -130,7 +133,9 @@ def assess(
         >>> result.best, result.gap_bound
         (frozenset({'a'}), 0.0)
     """
-    cases = cases_of(cases, feedback, history)
+    given, cases = cases, cases_of(cases, feedback, history)
+    if noise is None and cases is not given:
+        noise = _range_of(history)
     settings = configure(
         space,
         noise=noise,
@@ -157,3 +162,11 @@ def cases_of(cases: Any, feedback: str, source: Any) -> Any:
     """Return the cases that were given, or else those of a table of scores."""
     brings_own = cases is None and feedback == "arm" and isinstance(source, Scores)
     return source.cases if brings_own else cases
+
+
+def _range_of(table: Scores) -> Bounded:
+    """Return a range that holds all of a table. No case is unseen, so it bounds nothing else."""
+    values = np.concatenate(list(table.values.values()))
+    low, high = float(values.min()), float(values.max())
+    margin = high - low or abs(high) or 1.0
+    return Bounded(low - margin, high + margin)

@@ -2,13 +2,34 @@
 
 from __future__ import annotations
 
+import math
+
+import numpy as np
+
 from cpe.arrays import Floats, Mask
+from cpe.learners.verify.certificate import Certificate
+from cpe.learners.verify.ledger import log_total
 from cpe.stats import Stats
+
+GROWTH = 0.15
+"""The default. Longer rounds than it gives must look ahead, or they overshoot."""
 
 _NATS_PER_GROWTH = 7.5
 """Caps the evidence to plan for in one round, so that the last one overshoots little."""
 
 _LEAST_PULLS_AN_ARM = 2
+
+_REGRET_DECAY = 0.9
+"""The leader's expected regret is averaged with this part of the last round's."""
+
+_REGRET_POWER, _HOLD_NEAR, _LEAST_APPROACH = 0.8, 0.4, 0.3
+"""The regret falls as this power of the cost. A long round ends where it should be that part of
+the tolerance, but still adds that share to the cost."""
+
+_SPARE_FACTOR, _SPARE_NATS = 1.2, 1.0
+"""A round that is meant to be the last plans for this much more than it lacks."""
+
+_MOST_LENIENCE = 2.0
 
 
 def round_nats(
@@ -28,3 +49,43 @@ def round_nats(
     wanted = min(growth * float(stats.counts @ costs) / price, _NATS_PER_GROWTH * growth)
     least = _LEAST_PULLS_AN_ARM * float(costs[open_arms].sum()) / price
     return max(wanted, least, min_round / float(pulls.sum()))
+
+
+def enough_nats(certificate: Certificate, pulls: Floats, gaps: Floats, variances: Floats) -> float:
+    """Return the nats of a plan that should refute every known rival, if its gap is as it seems.
+
+    Args:
+        certificate: The evidence so far.
+        pulls: The plan's pulls of each arm for one nat.
+        gaps: Each known rival's estimated gap, with the tolerance if the leader is held.
+        variances: The variance of one pull of each arm.
+    """
+    rivals = certificate.rivals
+    if not (rivals.count and (gaps > 0).all()):
+        return math.inf
+    lacking = np.maximum(certificate.ledger.threshold - log_total(certificate.known_capitals()), 0)
+    with np.errstate(divide="ignore", over="ignore"):
+        nats = 2 * (lacking + _SPARE_NATS) * rivals.sums(variances / pulls) / gaps / gaps
+    return _SPARE_FACTOR * float(nats.max())
+
+
+def nats_to_hold(pulls: Floats, costs: Floats, stats: Stats, regret: float) -> float:
+    """Return the nats after which the leader may be held, given its regret in tolerances."""
+    factor = min(regret / _HOLD_NEAR, 1e9) ** (1 / _REGRET_POWER)
+    return float(max(factor - 1, _LEAST_APPROACH) * (stats.counts @ costs) / (pulls @ costs))
+
+
+def length(growth: float, min_round: int, pulls: int) -> float:
+    """Return the factor by which a round may multiply the pulls, over the default's. It is ≥ 1."""
+    return (1 + max(growth, min_round / max(pulls, 1), GROWTH)) / (1 + GROWTH)
+
+
+def smoothed(earlier: float, regret: float, length: float) -> float:
+    """Average the regret with the last round's, which counts for less the longer rounds are."""
+    kept = 0.5 ** (1 + math.log(length) / math.log1p(GROWTH))
+    return float(kept * _REGRET_DECAY * earlier + (1 - kept) * regret)
+
+
+def lenience(length: float) -> float:
+    """Return how far to relax the test for holding a leader, since the next chance is far off."""
+    return min(math.sqrt(length), _MOST_LENIENCE)

@@ -10,7 +10,10 @@ pytestmark = pytest.mark.filterwarnings("ignore::cpe.DataWarning")
 
 KINDS = {
     "arm": ({}, MEANS.get),
-    "cases": ({"cases": range(9)}, lambda arm, case: MEANS[arm] + case / 90),
+    "cases": (
+        {"cases": range(9), "noise": cpe.Bounded(0, 1)},
+        lambda arm, case: MEANS[arm] + case / 90,
+    ),
     "decision": ({"feedback": "decision"}, lambda arms: {arm: MEANS[arm] for arm in arms}),
     "total": ({"feedback": "total"}, lambda arms: sum(map(MEANS.get, sorted(arms)))),
 }
@@ -31,7 +34,7 @@ def test_every_way_of_calling_gives_the_same_result(kind):
         return many(requests)
 
     def run(measure, **how):
-        result = cpe.explore(top_two(), measure, noise=NOISE, seed=0, **settings, **how)
+        result = cpe.explore(top_two(), measure, seed=0, **{"noise": NOISE} | settings, **how)
         return result.status, result.best, result.pulls, result.value
 
     plain = run(function)
