@@ -10,7 +10,7 @@ import numpy as np
 from cpe.arrays import Floats, Ints
 from cpe.errors import InputError
 from cpe.learners.base import Learner, Problem
-from cpe.learners.common.allocation import Caution, Planner, off_zero
+from cpe.learners.common.allocation import COST_RATIO, Caution, Planner, off_zero
 from cpe.learners.common.rivals import Rivals
 from cpe.stats import Stats
 
@@ -18,6 +18,7 @@ _EVEN_SHARE = 0.1
 _GROWTH = 0.2
 _CAUTION = Caution(shift=0.0, floor=2.0)
 _BORROWED_PULLS = 20
+_MOST_CHEAP_PULLS, _MOST_PULLS = 1e7, 1e18
 
 
 class Design(Learner):
@@ -35,9 +36,17 @@ class Design(Learner):
         super().start(problem)
         self.rivals = Rivals.none(problem.oracle.size)
         self.left = float(problem.budget or 0)
+        # An arm that is all but free is charged more, or its pulls would never end.
+        least = min(self.left / _MOST_CHEAP_PULLS, problem.costs.max() / COST_RATIO)
+        self.costs = np.maximum(problem.costs, least)
+        if self.left > _MOST_PULLS * self.costs.min():
+            raise InputError(
+                f"a budget of {self.left:g} buys more than {_MOST_PULLS:.0e} pulls, which is the "
+                "most that can be counted; give a smaller one"
+            )
 
     def ask(self) -> Ints | None:
-        costs, counts = self.problem.costs, self.stats.counts
+        costs, counts = self.costs, self.stats.counts
         spent = float(counts @ costs)
         even = max(int(_EVEN_SHARE * (spent + self.left) / costs.sum()), 1)
         if not counts.all():
@@ -47,12 +56,12 @@ class Design(Learner):
             price = self.left
         if price < costs.min():
             return None
-        wanted = self._plan()
+        wanted = np.maximum(self._plan(), 1e-300) * (costs <= price)
         return whole_pulls(_top_up(wanted, counts, costs, price), costs, price)
 
     def tell(self, batch: Stats) -> None:
         super().tell(batch)
-        self.left -= float(batch.counts @ self.problem.costs)
+        self.left -= float(batch.counts @ self.costs)
 
     def state(self) -> dict[str, Any]:
         return {"left": self.left, "rivals": self.rivals.snapshot()}

@@ -29,6 +29,7 @@ _WITNESSES = 24
 _BLIND = 2.0
 """An arm with only a flip cost is taken to share its rival's variance with one other arm."""
 
+COST_RATIO = 1e4
 _MOST_RIVALS = 400
 _STEPS = 12
 _DOUBTS = 1, 2, 4
@@ -92,6 +93,7 @@ class Planner:
         self.means = np.where(rivals.settled, 0.0, stats.means)
         self.variances = np.where(rivals.settled, 0.0, variances)
         self.errors = self.variances / stats.counts
+        self.costs = steering_costs(problem.costs, ~rivals.settled)
         self.rng = np.random.default_rng([problem.seed, stats.pulls])
 
     def regret(self) -> float:
@@ -163,7 +165,7 @@ class Planner:
         aims = planned(gaps[arms], _BLIND * self.errors[arms])
         unseen = rivals.least(rivals.gaps(self.means))[arms] > gaps[arms] + 0.2 * aims
         floors[arms] = unseen * (2 * _BLIND * self.variances[arms] / aims**2)
-        urgency = floors * self.problem.costs * self.rng.uniform(0.5, 1, len(floors))
+        urgency = floors * self.costs * self.rng.uniform(0.5, 1, len(floors))
         chosen = np.argpartition(-urgency, min(most, len(floors)) - 1)[:most]
         chosen = chosen[np.argsort(-urgency[chosen])][: unseen.sum()]
         widest = float(aims.max(initial=0.0)) if bulk else np.inf
@@ -206,7 +208,7 @@ class Planner:
             )
         used = rivals.flipped()
         columns, starts = (used.cumsum() - 1)[rivals.arms], rivals.starts
-        variances, costs = self.variances[used], self.problem.costs[used]
+        variances, costs = self.variances[used], self.costs[used]
         gaps = planned(rivals.gaps(self.means), self._known_errors())
         needs = 2 / gaps**2
 
@@ -228,6 +230,14 @@ class Planner:
         every = floors.copy()
         every[used] = pulls
         return every, float(gaps.min())
+
+
+def steering_costs(costs: Floats, open_arms: Mask) -> Floats:
+    """Return `costs`, with none so far below the dearest open arm's that its pulls never end.
+
+    The best allocation pulls by the root of the price, so this adds about 1% to the bill at most.
+    """
+    return np.maximum(costs, costs[open_arms].max(initial=0.0) / COST_RATIO)
 
 
 def off_zero(variances: Floats, stats: Stats, tolerance: float) -> Floats:

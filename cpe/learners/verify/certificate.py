@@ -15,6 +15,10 @@ _MOST_SWEEPS, _MOST_TRIES, _MOST_FAILURES = 32, 64, 16
 """A round's bulk queries, the arms that it tries singly, and those of them that may fail."""
 
 _CALLS_A_GROUP, _LEAST_GROUP = 4, 8
+"""A group of arms that is not proven in so many solves is halved, down to so few arms."""
+
+_DEAR_SOLVES = 3
+"""The exact solves, where those are dear, of a round that is known not to be the last."""
 
 _MOST_STEPS = 4
 _BLENDS = np.linspace(0, 1, 17)[:, None]
@@ -40,7 +44,7 @@ class Certificate:
     def __init__(self, oracle: Oracle, ledger: Ledger, rivals: Rivals, tolerance: float) -> None:
         self.oracle, self.ledger, self.rivals = oracle, ledger, rivals
         self.offsets, self.slopes = ledger.linear(tolerance)
-        self.blocked, self.last_resort = rivals.settled, False
+        self.blocked, self.last_resort, self._dear_solves = rivals.settled, False, 0
 
     def capitals(self, decisions: Mask) -> Floats:
         """Return each bettor's log-capital against one decision, or against each row."""
@@ -106,7 +110,7 @@ class Certificate:
         return ~(self.blocked | self.rivals.settled)
 
     def _promising(self, bettors: Ints, capitals: Floats) -> Ints:
-        """Return as many of `bettors` as are worth a sweep: those that lack least for their slopes."""
+        """Return the `bettors` that are worth a sweep: those that lack least for their bets."""
         bettors = bettors[self.ledger.turnover[bettors] > 0]
         if (most := self.rivals.ration(_MOST_SWEEPS)) >= len(bettors):
             return bettors
@@ -190,12 +194,23 @@ class Certificate:
         """Return the weakest rival found that flips `arm`, and whether a bound refutes them all."""
         oracle, rivals, threshold = self.oracle, self.rivals, self.ledger.threshold
         weights, forcing = self._weights(slopes), flip(rivals.leader, arm, *rivals.forcing)
+        agreed = rivals.settled & rivals.leader
         if oracle.exact_is_dear and oracle.bounds_in_bulk:
             rival = oracle.good_decision(weights, *forcing)
             if rival is not None and offset + slopes @ rival < threshold:
                 return rival, False
             self._sweep(offset, slopes)
-            if rivals.settled[arm] or not (self.last_resort or (~rivals.settled).sum() <= FEW_ARMS):
-                return None, bool(rivals.settled[arm])
+            if rivals.settled[arm]:
+                return None, True
+            top = np.maximum(*oracle.value_bounds(weights, *forcing)).min()
+            if (proven := offset + slopes @ agreed - top >= threshold) or not self._may_solve():
+                return None, bool(proven)
         rival = oracle.argmax_forced(weights, *forcing)
         return rival, rival is None or bool(offset + slopes @ rival >= threshold)
+
+    def _may_solve(self) -> bool:
+        """Count a dear solve, and say whether to make it."""
+        self._dear_solves += 1
+        few = np.count_nonzero(~self.rivals.settled) <= FEW_ARMS
+        sparing = self.blocked.any() and self._dear_solves > _DEAR_SOLVES
+        return self.last_resort or bool(few and not sparing)

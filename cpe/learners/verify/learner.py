@@ -125,11 +125,12 @@ class Verify(Learner):
             self.ledger = Ledger.open(np.sqrt(variances), self.problem.tolerance, threshold)
         planner = Planner(self.problem, self.stats, variances, self.rivals)
         plan = self._plan(planner)
-        costs, open_arms = self.problem.costs, ~self.rivals.settled
+        costs, open_arms = planner.costs, ~self.rivals.settled
         if self.rivals.large:
             open_arms &= plan.pulls >= _NEGLIGIBLE
         nats = round_nats(plan.pulls, costs, self.stats, open_arms, self.growth, self.min_round)
-        price = self._stride(planner.finest_error()) * float(self.stats.counts @ costs)
+        spent = float((self.stats.counts * costs)[~self.rivals.settled].sum())
+        price = self._stride(planner.finest_error()) * spent
         # A stride keeps the stakes of a plain round: larger ones would lose on the far arms.
         scale = max(nats, price / float(plan.pulls @ costs))
         pulls = np.maximum(np.rint(scale * plan.pulls), 1).astype(np.int64)

@@ -10,6 +10,9 @@ import numpy as np
 
 from cpe.arrays import Floats, Mask
 
+_NOISELESS = 1e-13
+"""An arm with less than this part of the largest noise needs no bettor on its own scale."""
+
 
 @dataclass(eq=False)
 class Ledger:
@@ -41,7 +44,9 @@ class Ledger:
         """Return a ledger with no bet yet, for arms of these noise scales."""
         # The higher the threshold, the more a stake that is slightly off loses.
         step = min(np.log(2), 1.6 / np.sqrt(threshold))
-        low = np.log(max(tolerance / 4, 1e-5 * float(np.quantile(sigmas, 0.1))))
+        quietest = float(sigmas[sigmas >= _NOISELESS * sigmas.max()].min())
+        finest = min(1e-5 * float(np.quantile(sigmas, 0.1)), 1e-3 * quietest)
+        low = np.log(max(tolerance / 4, finest))
         high = np.log(max(32 * float(sigmas.max()), 16 * tolerance))
         edges = np.exp(np.arange(low, high + step, step))
         shares = _starting_capital(edges, float(np.sqrt(np.mean(sigmas**2))), tolerance)
