@@ -67,6 +67,7 @@ nav:
       - proof-cases.md
       - proof-decisions.md
       - oracle-methods.md
+      - space-methods.md
   - Benchmarks:
       - benchmarks/index.md
   - Reference:

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from cpe import plot
 from cpe.cli import options as shared
 from cpe.cli.importing import read_history
 from cpe.cli.loading import ProblemFile, words
@@ -230,7 +231,12 @@ def _drop(options: Options) -> None:
 def _report(options: Options) -> None:
     """Write one HTML page that explains the answer, to hand to a colleague."""
     with _open(options) as study:
-        write_report(study, options.file, overwrite=options.overwrite)
+        target = Path(options.file)
+        if target.suffix.lower() not in (".html", ".htm"):
+            raise InputError(f"the page's name must end in .html; got {options.file}")
+        if target.exists() and not options.overwrite:
+            raise InputError(f"{target} exists already; choose another name, or give --overwrite")
+        target.write_text(plot.page(study), encoding="utf-8")
         _confirm(options, study, f"Wrote {options.file}.")
 
 

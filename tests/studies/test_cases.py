@@ -184,3 +184,17 @@ def test_bad_history_is_named_and_nothing_is_imported(new_study, history, messag
     with pytest.raises(cpe.InputError, match=message):
         study.add_history(history)
     assert study.result().imported == 1
+
+
+@pytest.mark.parametrize("way", ["a sample with a gap", "one import of two is random"])
+def test_the_order_of_a_sorted_table_never_decides(way):
+    def uneven(arm, case):
+        return float(arm == ("c" if case < 150 else "a"))
+
+    sample = way.startswith("a sample")
+    study = cpe.Study(BEST, cases=cpe.Cases(range(600), sample=sample), noise=UNIT, seed=0)
+    cells = [(arm, case, uneven(arm, case)) for arm in RATES for case in range(600)]
+    study.add_history(cells[:-1] if sample else [cell for cell in cells if cell[1] < 100])
+    if not sample:
+        study.add_history([cell for cell in cells if cell[1] == 432], random=True)
+    assert study.run(uneven).best == {"a"}

@@ -167,8 +167,8 @@ class Session:
                 untouched = not (self.store.leases.cursor or engine.account().every.pulls)
                 if untouched and engine.revision and read.size:
                     engine.rewind()
-                if random:
-                    engine.vouch()
+                if read.size:
+                    engine.vouch(random)
                 self.store.append(read.rows)
                 engine.record(read.rows)
                 if read.summary:

@@ -117,11 +117,13 @@ class Engine(Course):
             self.books.deal_as({**self.books.dealing(), "heads": ()})
         self._edit(self.steering, restart="absorb")
 
-    def vouch(self) -> None:
-        """Take the user's word that history's cases were picked at random."""
+    def vouch(self, at_random: bool) -> None:
+        """Hear whether the cases of the next import were picked at random. All must have been."""
         if isinstance(self.books, CaseBooks):
-            self.books.deal_as({**self.books.dealing(), "at_random": True})
-            self._edit(self.steering)
+            at_random = at_random and (self.books.at_random or not self.account().imported)
+            if at_random != self.books.at_random:
+                self.books.deal_as({**self.books.dealing(), "at_random": at_random})
+                self._edit(self.steering)
 
     def add_summary(self, stats: Stats) -> None:
         """Take history of which only the statistics are known."""

@@ -183,11 +183,11 @@ class CaseBooks(Books):
         for number, seen in enumerate(
             np.split(known.cases[matters][np.argsort(numbers, kind="stable")], ends)
         ):
-            cases, earliest, holders = np.unique(seen, return_index=True, return_counts=True)
+            cases, holders = np.unique(seen, return_counts=True)
             common = holders == arms[number]
             if first and (lists.sample or self.at_random):
                 rng = np.random.default_rng([*self.shuffle, number])
-                front = rng.permutation(cases) if common.all() else cases[np.argsort(earliest)]
+                front = cases[np.lexsort((rng.random(len(cases)), -holders))]
                 heads.append((cases if lists.items[number] is SEEDS else front, 0, _NONE))
             elif lists.sample:
                 heads.append((_NONE, 0, cases))
