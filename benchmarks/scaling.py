@@ -1,4 +1,6 @@
-"""How time and memory grow with the number of arms, for each built-in space.
+"""How time and memory grow with the number of arms, for the built-in spaces.
+
+[Real sizes](sizes.md) has matchings, top-k, spanning trees and wide graphs.
 
 Means are uniform on [0.1, 0.9] and seeded. A run is a whole `cpe.explore` with the default
 learner, simulated Gaussian noise of σ = ½, δ = 0.05 and a tolerance of 3% of the best total. It
@@ -9,11 +11,8 @@ with Python and the libraries, after the `argmax` calls and again after the run.
 | space | with K arms |
 | --- | --- |
 | `enumerated` | 5·K random decisions of 10 arms |
-| `top_k` | the best tenth |
 | `multi_bandit` | groups of 10 |
 | `assignment` | a complete square |
-| `matching` | a complete graph |
-| `spanning_tree` | a ring of K/5 nodes, each linked to those 1, 2, 3, 5 and 8 steps on |
 | `path` | corner to corner of an undirected grid of 5 rows |
 | `planning_tree` | 3 actions a step |
 | `cp_sat` | a knapsack that holds a third of the items' total size |
@@ -27,7 +26,7 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
-from itertools import combinations, product
+from itertools import product
 from multiprocessing import get_context
 from statistics import median
 from typing import Any
@@ -35,7 +34,7 @@ from typing import Any
 import numpy as np
 
 import cpe
-from benchmarks.harness import Run, median_seconds, peak_megabytes, picture, table, timed, verdict
+from benchmarks.harness import Run, median_seconds, peak_megabytes, picture, table, timed
 
 TITLE = "Scaling"
 
@@ -44,11 +43,8 @@ TOLERANCE_SHARE = 0.03
 IMPORT_RATIO = 2
 SIZES = {
     "enumerated": [100, 300, 1000],
-    "top_k": [100, 300, 1000],
     "multi_bandit": [100, 300, 1000],
     "assignment": [100, 300, 1000],
-    "matching": [100, 300, 1050],
-    "spanning_tree": [500, 1500, 5000],
     "path": [60, 200, 600],
     "planning_tree": [120, 363, 1092],
     "cp_sat": [10, 30, 100],
@@ -73,18 +69,10 @@ def arguments(name: str, arms: int) -> dict[str, Any]:
     match name:
         case "enumerated":
             return {"decisions": [rng.permutation(arms)[:10].tolist() for _ in range(5 * arms)]}
-        case "top_k":
-            return {"arms": range(arms), "k": arms // 10}
         case "multi_bandit":
             return {"groups": [range(first, first + 10) for first in range(0, arms, 10)]}
         case "assignment":
             return {"pairs": list(product(range(round(math.sqrt(arms))), repeat=2))}
-        case "matching":
-            return {"edges": list(combinations(range(math.ceil(math.sqrt(2 * arms))), 2))}
-        case "spanning_tree":
-            nodes = arms // 5
-            steps = enumerate(product(range(nodes), (1, 2, 3, 5, 8)))
-            return {"edges": [(node, (node + step) % nodes, at) for at, (node, step) in steps]}
         case "path":
             nodes = 5 * round((arms + 5) / 9)
             down = [(node, node + 1) for node in range(nodes) if node % 5 < 4]
@@ -175,7 +163,7 @@ def draw(points: Mapping[str, list[Point]]) -> Any:
     for ax, (field, (title, unit, scale)) in zip(
         figure.subplots(2, 2).flat, panels.items(), strict=True
     ):
-        for (name, curve), marker in zip(points.items(), "osD^v<>PX", strict=True):
+        for (name, curve), marker in zip(points.items(), "osD^vX", strict=True):
             values = [scale * getattr(point, field) for point in curve]
             ax.semilogx([point.arms for point in curve], values, marker=marker, ms=5, label=name)
         axes(ax).set(title=title, xlabel="arms", ylabel=unit)
@@ -186,7 +174,7 @@ def draw(points: Mapping[str, list[Point]]) -> Any:
             ax.set_yscale("log")
             plain_ticks(ax.yaxis)
     handles, labels = figure.axes[0].get_legend_handles_labels()
-    figure.legend(handles, labels, loc="outside lower center", ncols=5, frameon=False)
+    figure.legend(handles, labels, loc="outside lower center", ncols=6, frameon=False)
     return figure
 
 
@@ -198,27 +186,27 @@ def import_seconds(statement: str, cache: str) -> float:
     return float(subprocess.check_output([sys.executable, "-c", code], env=environment))
 
 
-def imports(quick: bool) -> str:
+def imports(run: Run) -> str:
     statements = ["import numpy", "import cpe", "from cpe import explore"]
-    repeats = 3 if quick else 21
+    repeats = 3 if run.quick else 21
     with tempfile.TemporaryDirectory() as cache:
         import_seconds("; ".join(statements), cache)
         turns = [[import_seconds(line, cache) for line in statements] for _ in range(repeats)]
     times = [median(column) for column in zip(*turns, strict=True)]
-    targets = ["-", f"{IMPORT_RATIO}: {verdict(times[1] <= IMPORT_RATIO * times[0])}", "-"]
+    run.check(times[1] <= IMPORT_RATIO * times[0], "cpe imports in twice NumPy's time")
     rows = [
-        [f"`{statement}`", 1000 * seconds, seconds / times[0], target]
-        for statement, seconds, target in zip(statements, times, targets, strict=True)
+        [f"`{statement}`", 1000 * seconds, seconds / times[0]]
+        for statement, seconds in zip(statements, times, strict=True)
     ]
     note = (
         f"The median of {repeats} fresh processes each, in turns, with compiled bytecode and "
         "without Python's own start. cpe's time includes NumPy's. Solvers load on first use."
     )
-    return table("Import time", ["statement", "ms", "over NumPy", "target"], rows, note)
+    return table("Import time", ["statement", "ms", "over NumPy"], rows, note)
 
 
 def sections(run: Run) -> Iterator[str]:
     points = curves(run.quick)
     yield growth(points)
     yield picture(run, draw(points), "scaling", "Time and peak memory against the number of arms")
-    yield imports(run.quick)
+    yield imports(run)
