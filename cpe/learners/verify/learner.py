@@ -16,10 +16,10 @@ from cpe.learners.base import Learner, Problem, least_favourable
 from cpe.learners.common.allocation import Caution, Plan, Planner, off_zero
 from cpe.learners.common.rivals import Rivals
 from cpe.learners.feedback import Probes
+from cpe.learners.verify import pacing
 from cpe.learners.verify.certificate import Certificate
 from cpe.learners.verify.forecast import further_pulls
 from cpe.learners.verify.ledger import Ledger, log_total
-from cpe.learners.verify.pacing import round_nats
 from cpe.learners.verify.stakes import planned_stakes, safe_stakes
 from cpe.oracle import FEW_ARMS
 from cpe.stats import Stats
@@ -46,9 +46,6 @@ _LET_GO = 0.45
 
 _PATIENCE = 20
 """Or when the pulls have grown by this factor since the hold."""
-
-_REGRET_DECAY = 0.9
-"""The leader's expected regret is averaged with this part of the last round's."""
 
 _DIFFUSE_ERRORS, _LONGEST_STRIDE = 10.0, 6.0
 """On many arms, a regret of over so many standard errors shows that the end is far off. A round
@@ -81,6 +78,7 @@ class Verify(Learner):
     Args:
         growth: The most that a round adds to the cost so far, as a share of it, unless that is
             under two pulls of each open arm. A larger value gives fewer rounds and more pulls.
+            On over 200 open arms, a round that is far from the end adds up to six times as much.
         min_round: About the fewest pulls in a round, so that many workers all have work.
     """
 
@@ -88,7 +86,7 @@ class Verify(Learner):
     serves_history = True
     state_version = 2
 
-    def __init__(self, growth: float = 0.15, min_round: int = 0) -> None:
+    def __init__(self, growth: float = pacing.GROWTH, min_round: int = 0) -> None:
         if not 0 < as_number(growth) <= 10:
             raise InputError(f"growth must be above 0 and at most 10; got {growth!r}")
         if not (isinstance(min_round, int | np.integer) and 0 <= min_round <= 10**9):
@@ -125,14 +123,11 @@ class Verify(Learner):
             self.ledger = Ledger.open(np.sqrt(variances), self.problem.tolerance, threshold)
         planner = Planner(self.problem, self.stats, variances, self.rivals)
         plan = self._plan(planner)
-        costs, open_arms = planner.costs, ~self.rivals.settled
-        if self.rivals.large:
-            open_arms &= plan.pulls >= _NEGLIGIBLE
-        nats = round_nats(plan.pulls, costs, self.stats, open_arms, self.growth, self.min_round)
-        spent = float((self.stats.counts * costs)[~self.rivals.settled].sum())
+        nats = self._nats(self.ledger, plan.pulls, planner.costs, variances)
+        spent = float((self.stats.counts * planner.costs)[~self.rivals.settled].sum())
         price = self._stride(planner.finest_error()) * spent
         # A stride keeps the stakes of a plain round: larger ones would lose on the far arms.
-        scale = max(nats, price / float(plan.pulls @ costs))
+        scale = max(nats, price / float(plan.pulls @ planner.costs))
         pulls = np.maximum(np.rint(scale * plan.pulls), 1).astype(np.int64)
         self._place_stakes(self.ledger.edges, plan, nats, self.rivals.sums(variances / pulls))
         return np.where(self.rivals.settled, 0, pulls)
@@ -160,7 +155,9 @@ class Verify(Learner):
         return True
 
     def best(self, seen: Stats) -> Mask:
-        return self.rivals.leader if self.held_at else self._empirical_best(self.estimates(seen))
+        if self.held_at or self.certified:
+            return self.rivals.leader
+        return self._empirical_best(self.estimates(seen))
 
     def radii(self, seen: Stats) -> Floats:
         return self.noise.radii(seen, RADII_SHARE * self.problem.delta)
@@ -308,6 +305,22 @@ class Verify(Learner):
         diffuse = self._is_diffuse(planner.finest_error())
         return planner.plan(_EXPLORING if diffuse else _VERIFYING, self.usable)
 
+    def _nats(self, ledger: Ledger, pulls: Floats, costs: Floats, variances: Floats) -> float:
+        """Return the evidence to plan for. A long round stops short at a hold, or at the end."""
+        open_arms, tolerance = ~self.rivals.settled, self.problem.tolerance
+        if self.rivals.large:
+            open_arms &= pulls >= _NEGLIGIBLE
+        sizes = pulls, costs, self.stats
+        nats = pacing.round_nats(*sizes, open_arms, self.growth, self.min_round)
+        if self.growth <= pacing.GROWTH:
+            return nats
+        granted = tolerance if self.held_at else 0.0
+        certificate, gaps = self._certificate(ledger, granted), self._known_gaps(granted)[0]
+        nats = min(nats, pacing.enough_nats(certificate, pulls, gaps, variances))
+        if tolerance and not self.held_at:
+            nats = min(nats, pacing.nats_to_hold(*sizes, self.regret / tolerance))
+        return max(nats, pacing.round_nats(*sizes, open_arms, pacing.GROWTH, self.min_round))
+
     def _stride(self, error: float) -> float:
         """Return the least that a round adds to the cost so far, as a share of it."""
         if not self._is_diffuse(error):
@@ -323,14 +336,16 @@ class Verify(Learner):
         """Plan for a leader that may change. Hold it if it looks good enough, and that pays."""
         tolerance, regret = self.problem.tolerance, planner.regret()
         error = planner.finest_error()
+        length = pacing.length(self.growth, self.min_round, self._steering()[1])
         if not np.isinf(self.regret) and not self._is_diffuse(error):
-            regret = (_REGRET_DECAY * self.regret + regret) / 2
+            regret = pacing.smoothed(self.regret, regret, length)
         self.regret = regret
         # A rival can differ in many separate places, which then share the one tolerance.
         self.usable = tolerance * min(1.0, _USABLE_ERRORS * error / max(self.regret, 1e-300))
         caution = _EXPLORING if error < _IN_REACH * tolerance else _VERIFYING
         plan = planner.plan(caution, self.usable)
-        if self.regret <= _HOLD * tolerance and plan.finest <= _IN_REACH * tolerance:
+        lenient = tolerance * pacing.lenience(length)
+        if self.regret <= _HOLD * lenient and plan.finest <= _IN_REACH * lenient:
             self.held_at = self._steering()[1]
         return plan
 

@@ -8,8 +8,10 @@ from scipy.special import logsumexp
 
 import cpe
 from cpe.learners.common.rivals import Rivals
+from cpe.learners.verify import certificate as settling
 from cpe.learners.verify.certificate import Certificate
 from cpe.learners.verify.ledger import Ledger
+from cpe_spaces.paths import frontier
 from tests.custom_spaces import ArgmaxOnly, Family
 from tests.learners.driving import families
 
@@ -68,3 +70,25 @@ def test_the_oracle_settles_nearly_all_that_a_listing_would_and_no_more(name, hi
     space = ArgmaxOnly(space) if hide else space
     settled, possible = np.sum([check(space, seed, seed % 2) for seed in range(12)], axis=0)
     assert 10 < 0.8 * possible <= settled <= possible
+
+
+@pytest.mark.parametrize("hide", [False, True], ids=["sweeps", "peeling"])
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_a_bound_that_is_spread_to_other_arms_settles_no_more_than_a_listing(
+    name, hide, monkeypatch
+):
+    monkeypatch.setattr(settling, "ONE_BY_ONE", 0)
+    monkeypatch.setattr(settling, "_LEAST_GROUP", 1)
+    space = cpe.make_space(name, **BUILT_IN[name])
+    space = ArgmaxOnly(space) if hide else space
+    assert sum(check(space, seed, seed % 2)[0] for seed in range(12)) > 10
+
+
+@pytest.mark.parametrize("few", [0, 200], ids=["bounds alone", "exact at last"])
+def test_cheap_bounds_settle_no_more_than_a_listing(few, monkeypatch):
+    monkeypatch.setattr(frontier, "MAX_STATES", 0)
+    monkeypatch.setattr(settling, "FEW_ARMS", few)
+    monkeypatch.setattr("cpe.oracle.FEW_ARMS", few)
+    space = cpe.make_space("path", **BUILT_IN["path"])
+    assert cpe.Oracle(space).exact_is_dear
+    assert sum(check(space, seed, seed % 2)[0] for seed in range(12)) > 10

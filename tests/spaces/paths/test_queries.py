@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 import cpe
+from cpe.deadlines import Deadline, OutOfTimeError
 from cpe.testing import check_space
-from cpe_spaces.paths import Paths, frontier, solvers
+from cpe_spaces.paths import Paths, frontier, solvers, turns
 from tests import brute
 from tests.spaces.paths.graphs import (
     KINDS,
@@ -134,3 +135,36 @@ def test_the_methods_agree_on_a_real_network(monkeypatch):
     for arm in rng.choice(np.flatnonzero(direct.varying()), 4):
         query = rng.normal(-lengths, 80), np.arange(len(lengths)) == arm, lengths < 0
         assert (direct.argmax_forced(*query) == solver.argmax_forced(*query)).all()
+
+
+@pytest.mark.parametrize("exits", [0, 2, 16])
+@pytest.mark.parametrize("kind", ["undirected", "directed"])
+def test_a_good_path_is_allowed_and_the_bounds_hold_with_any_states(kind, exits, monkeypatch):
+    monkeypatch.setattr(turns, "_MOST_EXITS", exits)
+    monkeypatch.setattr("cpe_spaces.paths.space._SOLVER_EDGES", 0)
+    best = []
+    for space, query, means, allowed in cases(kind, "wide", monkeypatch, 40):
+        found = space.good_decision(*query)
+        assert found is not None or (query[1] | query[2]).any()
+        assert found is None or space.arms.labels(found) in allowed
+        if allowed:
+            best.append(
+                found is not None and space.arms.labels(found) in brute.best(allowed, means)
+            )
+            assert np.maximum(*space.value_bounds(*query)).min() >= brute.best_value(allowed, means)
+    assert np.mean(best) > 0.7
+
+
+def test_a_large_two_way_grid_needs_no_solver_to_name_the_edges_that_may_vary(monkeypatch):
+    monkeypatch.delattr("cpe_spaces.paths.space.usable_edges")
+    edges, *ends = grid(17, 17)
+    space = Paths(edges + [edge[::-1] for edge in edges], *ends, directed=True)
+    assert space.arms.pick(~space.may_vary()) == [
+        edge for edge in space.arms if edge[1] == ends[0] or edge[0] == ends[1]
+    ]
+
+
+def test_a_deadline_cuts_the_solver():
+    space = Paths(*grid(30, 30))
+    with Deadline(0).in_force(), pytest.raises(OutOfTimeError):
+        space.argmax(np.random.default_rng(0).normal(size=len(space.arms)))
