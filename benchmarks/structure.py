@@ -111,7 +111,7 @@ def bounded(run):
         ("20×20 assignment", assignment(20), 1, 3, 1.5),
         ("50×50 assignment", assignment(50), 3, 5, 1.5),
         ("arborescences", trees, 3, 3, 3),
-        ("arborescences, by `argmax` alone", ArgmaxOnly(trees), 10, 2, 3),
+        ("arborescences, by `argmax` alone", ArgmaxOnly(trees), 10, 3, 3),
     ]
     if run.quick:
         jobs = [(*jobs[0][:2], 0.1, 1, 1.5)]

@@ -7,7 +7,6 @@ that flips it then leads the best one, and G_i ≤ λ if the decision that leads
 from __future__ import annotations
 
 from functools import cached_property
-from itertools import count
 
 import numpy as np
 
@@ -24,7 +23,10 @@ STRIDE = 2.0
 """The same for the first climb, which is made without bounds in bulk."""
 
 WORTHWHILE = 0.01
-"""The sweeps end when one lowers the bound on H by less than this part."""
+"""A level or a sweep helps if it lowers the bound on H by this part."""
+
+PATIENCE = 2
+"""The sweeps end after this many in a row that do not help."""
 
 FENCES = 20
 """The times that the fences of one level may move."""
@@ -104,7 +106,8 @@ class Ladder:
 
     def _sweep(self) -> None:
         """Go down the levels again and again. Arms that are proven shrink the lower solves."""
-        for turn in count():
+        turn = idle = 0
+        while idle < PATIENCE:
             bottom, level = self._bottom(), self._quantile(0.75) * RUNG ** (2 + turn * _GOLDEN % 1)
             if not np.isfinite(bottom + level):
                 return
@@ -113,9 +116,9 @@ class Ladder:
                 if self._total(bottom, level) < self._total(bottom) * (1 - WORTHWHILE):
                     # Two arms that flip together can only be proven in different turns.
                     draws = self._generator.random(len(self._best))
-                    self._prove(level, draws < (0.5 if turn else 1))
-            if self._total(bottom) > before * (1 - WORTHWHILE):
-                return
+                    self._prove(level, draws < 0.5 ** (turn % 3))
+            helped = self._total(bottom) < before * (1 - WORTHWHILE)
+            turn, idle = turn + 1, 0 if helped else idle + 1
 
     def _quantile(self, part: float) -> float:
         levels = self._lower[self._lower < self._upper]
