@@ -118,14 +118,15 @@ class _Allocation:
             return Floor(np.inf, tied=known.tied, converged=True, tight=True)
         # A design is balanced once even if the time is up, which gives a first floor.
         with until(self._grace):
-            balanced = known.balance(deadline.share(0.9))
+            balanced = known.balance(deadline.share(2 / 3))
             with until(deadline):
                 complete, converged = self._alternate(known, balanced), True
         with np.errstate(over="ignore", under="ignore"):
             time = float((np.sqrt(design.floor) * self._sigma_unit / known.unit) ** 2)
         unknown = task.tolerance > 0 and np.isnan(self._costs).any()
         converged &= covered and not (deadline.passed or unknown)
-        tight = converged and complete and task.tolerance == 0
+        relaxed = task.oracle.exact_is_dear and task.feedback == "decision"
+        tight = converged and complete and task.tolerance == 0 and not relaxed
         return Floor(time, design, None, converged, tight)
 
     def _alternate(self, known: Rivals, balanced: bool) -> bool:

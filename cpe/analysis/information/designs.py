@@ -119,8 +119,16 @@ class WholePulls(Design):
         self._known = {self.members[0].tobytes()}
 
     @abstractmethod
-    def worthiest(self) -> tuple[Mask, float]:
-        """Return the decision of the whole space that is worth most, and its worth."""
+    def worthiest(self) -> tuple[Mask, float, float]:
+        """Return a decision of the highest worth found, its worth, and what any other may add."""
+
+    def maximize(self, weights: Floats) -> tuple[Mask, float]:
+        """Return a good decision, and a bound on how far it is from the best. No solve is dear."""
+        decision = self.oracle.good_leader(weights)
+        if not self.oracle.exact_is_dear:
+            return decision, 0.0
+        room = float(np.abs(weights)[decision != (weights > 0)].sum())
+        return decision, min(room, self.oracle.lead_bound(weights, decision))
 
     def use(self, decision: Mask) -> bool:
         """Give a decision a share from the next step on, and say whether it had none."""
@@ -148,8 +156,8 @@ class WholePulls(Design):
     def extend(self) -> bool:
         if not self.seeming:
             return False
-        decision, worth = self.worthiest()
-        self.floor = max(self.floor, self._square / worth)
+        decision, worth, doubt = self.worthiest()
+        self.floor = max(self.floor, self._square / (worth + doubt))
         return self.seeming * worth > self._square * (1 + self.slack) and self.use(decision)
 
 
@@ -182,6 +190,6 @@ class DecisionPulls(WholePulls):
         self.variances = variances / self.seeming
         return flips.by_set(self.variances)
 
-    def worthiest(self) -> tuple[Mask, float]:
-        decision = self.oracle.argmax(self._prices)
-        return decision, float(self._prices[decision].sum())
+    def worthiest(self) -> tuple[Mask, float, float]:
+        decision, doubt = self.maximize(self._prices)
+        return decision, float(self._prices[decision].sum()), doubt

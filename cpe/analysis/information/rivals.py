@@ -102,7 +102,7 @@ class Rivals:
             weights /= weights.sum()
             needs = scales * design.improve(flips, weights * scales)
             enough, late = needs.max() <= 1 + design.slack, deadline.passed
-            extended = (enough or late or step % STEPS == 0) and design.extend()
+            extended = (enough or late or step % STEPS == 1) and design.extend()
             if late or (enough and not extended):
                 return not late
             weights = weights * needs**design.boldness

@@ -64,9 +64,9 @@ class ListedTotals(TotalPulls):
         self._covariance = inverse / self.seeming
         return self._variances(signed)
 
-    def worthiest(self) -> tuple[Mask, float]:
+    def worthiest(self) -> tuple[Mask, float, float]:
         worths = self._worths(self._listed)
-        return self._listed[worths.argmax()], float(worths.max())
+        return self._listed[worths.argmax()], float(worths.max()), 0.0
 
     def _worths(self, rows: Floats | Mask) -> Floats:
         centred = rows - self.shares
@@ -110,9 +110,9 @@ class RelaxedTotals(TotalPulls):
         self._covariance = (axes / sizes) @ axes.T * (strain / sizes.sum())
         return self._variances(signed)
 
-    def worthiest(self) -> tuple[Mask, float]:
-        decision = self.oracle.argmax(self._prices * (1 - 2 * self.shares))
-        return decision, float(self._worths(decision[None])[0])
+    def worthiest(self) -> tuple[Mask, float, float]:
+        decision, doubt = self.maximize(self._prices * (1 - 2 * self.shares))
+        return decision, float(self._worths(decision[None])[0]), doubt
 
     def _worths(self, rows: Floats | Mask) -> Floats:
         return np.asarray((rows - self.shares) ** 2 @ self._prices)

@@ -59,7 +59,7 @@ class Schedule:
         oracle, ladder = self._oracle, Ladder(self._survey, self._means, self.bracket)
         # Gaps leave the signs of the means alone, which keeps a dear solve cheap.
         if oracle.provides("flip_costs") or oracle.exact_is_dear:
-            self._find_gaps(self._grace.share(1 / 2))
+            self._find_gaps(self._grace.share(9 / 10))
             self.bracket.narrow_by_gaps(self._means, self.gaps, oracle.size)
         else:
             with until(self._grace):

@@ -95,3 +95,18 @@ def test_totals_of_too_many_arms_are_refused():
     space = cpe.make_space("top_k", arms=range(2001), k=1)
     with pytest.raises(cpe.TooLargeError, match="2,000 arms"):
         cpe.lower_bound(space, range(2001), 1, 0.05, feedback="total")
+
+
+@pytest.mark.parametrize("feedback", REFERENCE)
+def test_a_heuristic_solver_never_raises_the_floor(feedback):
+    class Hasty(ArgmaxOnly):
+        def good_decision(self, weights, include, exclude):
+            return self.inner.argmax_forced(weights + 0.1 * weights[::-1], include, exclude)
+
+    space, means = assignment(3, 3), np.random.default_rng(0).uniform(size=9)
+    exact = cpe.lower_bound(space, means, 1, 0.05, feedback=feedback)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("cpe.analysis.simplicity.survey.CELLS", 0)
+        hasty = cpe.lower_bound(Hasty(space), means, 1, 0.05, feedback=feedback)
+    assert 0.5 * exact.pulls < hasty.pulls <= 1.005 * exact.pulls
+    assert not hasty.tight
