@@ -16,15 +16,16 @@ from benchmarks.harness import table, timed
 TITLE = "Workers"
 
 IN_FLIGHT = 32
-DELAY = 0.02
+DELAY = 0.04
+PULLS = 20_000
 SIGMA = 0.5
 PARTS = (16, 6, 2)
 GROWTHS = (0.5, 1, 3)
 
 
-def busy(way, stored, min_round, gap):
+def busy(way, stored, min_round, pulls):
     """Return a run's result, and the share of the workers' time that its calls were waiting."""
-    means = {arm: gap * (arm < 5) for arm in range(20)}
+    means = {arm: 0.08 * (arm < 5) for arm in range(20)}
     rng, waits = np.random.default_rng(0), []
 
     def plain(arm):
@@ -48,7 +49,7 @@ def busy(way, stored, min_round, gap):
         ) as study,
     ):
         measure = later if way == "coroutines" else plain
-        seconds, result = timed(lambda: study.run(measure, concurrency=IN_FLIGHT))
+        seconds, result = timed(lambda: study.run(measure, pulls, concurrency=IN_FLIGHT))
     return result, sum(waits) / (IN_FLIGHT * seconds), len(waits) * DELAY / (IN_FLIGHT * seconds)
 
 
@@ -57,9 +58,9 @@ def busy_workers(run):
     setups = [("coroutines", False, 0), ("threads", False, 0)]
     setups += [(way, True, 16 * IN_FLIGHT) for way in ("coroutines", "threads")]
     for way, stored, min_round in setups[:: 3 if run.quick else 1]:
-        result, share, ideal = busy(way, stored, min_round, 2 if run.quick else 0.07)
+        result, share, ideal = busy(way, stored, min_round, 100 if run.quick else PULLS)
         place = "a file" if stored else "memory"
-        run.check(result.pulls >= 20_000 and share >= 0.8, f"{way} in {place} are 80% busy")
+        run.check(result.pulls == PULLS and share >= 0.8, f"{way} in {place} are 80% busy")
         rows.append(
             [way, place, min_round, result.pulls, result.rounds, f"{share:.0%}", f"{ideal:.0%}"]
         )
@@ -67,9 +68,10 @@ def busy_workers(run):
         "Busy workers",
         ["calls on", "study in", "min_round", "pulls", "rounds", "busy", "of the ideal speed"],
         rows,
-        f"The best 5 of 20 arms, with `concurrency={IN_FLIGHT}`. Each call sleeps for "
-        f"{1000 * DELAY:.0f} ms. Busy is the time inside calls over all the workers' time. The "
-        "ideal speed has every worker end a call just that often, with no late waking.",
+        f"The start of a search for the best 5 of 20 arms, with `concurrency={IN_FLIGHT}`. Each "
+        f"call sleeps for {1000 * DELAY:.0f} ms. Busy is the time inside calls over all the "
+        "workers' time. At the ideal speed, each worker ends a call just that often, and never "
+        "wakes late.",
     )
 
 

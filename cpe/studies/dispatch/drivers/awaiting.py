@@ -12,20 +12,19 @@ from contextlib import suppress
 from typing import TypeVar
 
 from cpe.studies.dispatch.calls import Call, Timed
-from cpe.studies.dispatch.drivers.pools import DEPTH, Flight, Pool
+from cpe.studies.dispatch.drivers.pools import Flight, Own
 from cpe.studies.dispatch.loop import Run
 
 _Outcome = TypeVar("_Outcome")
 
 
-class Coroutines(Pool):
+class Coroutines(Own):
     """Tasks on an event loop that runs in another thread, `concurrency` at a time."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop, concurrency: int) -> None:
-        super().__init__(None, DEPTH * concurrency)
+        super().__init__(None, concurrency, None)
         self._events, self._turns = loop, asyncio.Semaphore(concurrency)
         self._tasks: set[asyncio.Task[None]] = set()
-        self._marks_running = True
 
     def submit(self, call: Call, until: float, token: str) -> Flight:
         flight: Flight = concurrent.futures.Future()

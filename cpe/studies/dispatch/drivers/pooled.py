@@ -9,7 +9,7 @@ from collections import deque
 from typing import NamedTuple
 
 from cpe.errors import MeasurementError
-from cpe.studies.dispatch.drivers.pools import Flight, Pool
+from cpe.studies.dispatch.drivers.pools import DEPTH, Flight, Pool
 from cpe.studies.dispatch.loop import TICK, Run
 from cpe.studies.dispatch.measuring import Job
 from cpe.studies.engine.rounds import BLOCK
@@ -92,8 +92,12 @@ class Driver:
             flight.add_done_callback(self._ring)
 
     def _ring(self, flight: Flight) -> None:
+        """Note a call's end, from any thread. Wake the driver if a worker could run out of work."""
         self._ended.append((flight, time.monotonic()))
-        self._bell.set()
+        few = self._pool.window // DEPTH**2 if self._pool.queues else 1
+        ended = len(self._ended)
+        if ended >= min(few, len(self._flying)) or flight.cancelled() or flight.exception():
+            self._bell.set()
 
     def _land(self) -> None:
         """Wait for every call that may have begun: to drop the slow ones would bias the rest."""

@@ -19,6 +19,9 @@ DEPTH = 2
 
 _LEAST_WINDOW, _LARGEST_WINDOW = 4, 1 << 13
 
+_WRITE_SECONDS = 0.1
+"""Calls quicker than this need a deeper queue, to last while the driver waits for the disk."""
+
 _PROMPT = 0.1
 """A call that queued for under this part of its own time found a free worker."""
 
@@ -28,7 +31,10 @@ class Pool:
 
     Attributes:
         window: How many calls to have sent and unfinished.
+        queues: Whether the window is deeper than the workers, so that it can be refilled in bulk.
     """
+
+    queues = False
 
     def __init__(self, executor: Any, window: int, loop: AbstractEventLoop | None = None) -> None:
         self._client = executor if hasattr(executor, "get_executor") else None
@@ -63,11 +69,24 @@ class Pool:
         return 0 if self._client is None else sum(self._client.nthreads().values())
 
 
-class Threads(Pool):
-    """Threads of the run's own."""
+class Own(Pool):
+    """A pool of the run's own, which makes `concurrency` calls at a time and queues the rest."""
+
+    queues = True
+
+    def __init__(self, executor: Any, concurrency: int, loop: AbstractEventLoop | None) -> None:
+        super().__init__(executor, DEPTH * concurrency, loop)
+        self._concurrency, self._marks_running = concurrency, True
+
+    def note(self, ahead: int, waited: float, seconds: float) -> None:
+        self.window = self._concurrency * (DEPTH**2 if seconds < _WRITE_SECONDS else DEPTH)
+
+
+class Threads(Own):
+    """Threads, for a plain function."""
 
     def __init__(self, concurrency: int, loop: AbstractEventLoop | None) -> None:
-        super().__init__(ThreadPoolExecutor(concurrency, "cpe-measure"), DEPTH * concurrency, loop)
+        super().__init__(ThreadPoolExecutor(concurrency, "cpe-measure"), concurrency, loop)
 
     def close(self) -> None:
         self._executor.shutdown(wait=False, cancel_futures=True)
@@ -80,6 +99,8 @@ class Unsized(Pool):
         executor: The executor.
         hold: The seconds for which a call may queue, however quick it is.
     """
+
+    queues = True
 
     def __init__(self, executor: Any, hold: float) -> None:
         super().__init__(executor, _LEAST_WINDOW)
