@@ -6,8 +6,9 @@ import numpy as np
 
 from cpe.arrays import Floats
 
-_STEPS = 4
-_POWER = 2
+_SHARED_STEPS, _OWN_STEPS = 8, 1
+"""The forms are much alike, so most steps shape one diagonal for their sum."""
+
 _FAINTEST = 1e-8
 """No entry is less than this part of the largest, which keeps the factorisation accurate."""
 
@@ -30,16 +31,21 @@ def dominating(forms: Floats, basis: Floats) -> Floats:
     scales = np.maximum(np.abs(reduced).max(axis=(1, 2)), 1e-300)
     reduced /= scales[:, None, None]
     leverages = np.maximum((basis**2).sum(axis=1), _FAINTEST)
-    shapes = ((basis @ reduced) * basis).sum(axis=2) / leverages
-    for step in range(_STEPS + 1):
-        shapes = shapes / np.maximum(shapes.max(axis=1, keepdims=True), 1e-300)
-        shapes = np.maximum(shapes, _FAINTEST)
-        whiten = np.linalg.inv(np.linalg.cholesky((basis.T * shapes[:, None]) @ basis))
-        ratios, turns = np.linalg.eigh(whiten @ reduced @ whiten.mT)
-        largest = np.maximum(ratios[:, -1:], 1e-300)
-        if step < _STEPS:
-            reach = (basis @ (whiten.mT @ turns)) ** 2
-            loads = (reach @ (np.maximum(ratios, 0) / largest)[:, :, None] ** _POWER)[:, :, 0]
-            shapes = shapes * (loads / np.maximum(reach.sum(axis=2), 1e-300)) ** (1 / _POWER)
-    diagonals: Floats = shapes * (_MARGIN * largest * scales[:, None])
-    return diagonals
+    pooled = reduced.sum(axis=0, keepdims=True)
+    shapes = ((basis @ pooled) * basis).sum(axis=2) / leverages
+    for forms_in_view in [pooled] * _SHARED_STEPS + [reduced] * _OWN_STEPS:
+        shapes, whiten = _whitening(shapes, basis)
+        ratios, turns = np.linalg.eigh(whiten @ forms_in_view @ whiten.mT)
+        ratios = np.maximum(ratios, 0) / np.maximum(ratios[:, -1:], 1e-300)
+        reach = (basis @ (whiten.mT @ turns)) ** 2
+        loads = (reach @ ratios[:, :, None] ** 2)[:, :, 0]
+        shapes = shapes * np.sqrt(loads / np.maximum(reach.sum(axis=2), 1e-300))
+    shapes, whiten = _whitening(shapes, basis)
+    largest = np.maximum(np.linalg.eigvalsh(whiten @ reduced @ whiten.mT)[:, -1], 0)
+    return np.asarray(shapes * (_MARGIN * largest * scales)[:, None])
+
+
+def _whitening(shapes: Floats, basis: Floats) -> tuple[Floats, Floats]:
+    """Return the diagonals, scaled and kept from 0, and matrices that make each the identity."""
+    shapes = np.maximum(shapes / np.maximum(shapes.max(axis=1, keepdims=True), 1e-300), _FAINTEST)
+    return shapes, np.linalg.inv(np.linalg.cholesky((basis.T * shapes[:, None]) @ basis))

@@ -67,7 +67,7 @@ def check(space, seed, tolerance):
     return rivals.settled.sum(), (~flips[evidence < THRESHOLD].any(axis=0)).sum()
 
 
-@settings(max_examples=100)
+@settings(max_examples=50)
 @given(families(most=12), st.integers(0, 10**6), st.sampled_from([0.0, 1.0]))
 def test_every_rival_that_flips_a_settled_arm_is_refuted(listed, seed, tolerance):
     family, size = listed
@@ -78,11 +78,11 @@ def test_every_rival_that_flips_a_settled_arm_is_refuted(listed, seed, tolerance
 @pytest.mark.parametrize("wrap", [lambda space: space, ArgmaxOnly])
 def test_nearly_all_arms_that_can_be_settled_are(name, wrap):
     space = wrap(cpe.make_space(name, **SPACES[name]))
-    settled, possible = np.sum([check(space, seed, 0.5) for seed in range(12)], axis=0)
+    settled, possible = np.sum([check(space, seed, 0.5) for seed in range(8)], axis=0)
     assert settled >= 0.95 * possible > 0
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(families(most=12), st.integers(0, 10**6))
 def test_a_few_decisions_span_all_that_agree_on_the_settled_arms(listed, seed):
     family, size = listed

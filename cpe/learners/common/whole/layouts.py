@@ -14,7 +14,7 @@ from cpe.learners.common.whole.tally import Tally
 _SLACK = 2.0
 """How much worse than a rival the other directions among its arms may be measured."""
 
-_FAINT = 1e-6
+_FAINT = 1e-4
 """While whole pulls are handed out, this part of the ideal ones keeps all variances finite."""
 
 
@@ -86,21 +86,23 @@ class TotalsLayout(Layout):
     def whole(self, counts: Floats, weights: Floats, prices: Floats, price: float) -> Ints:
         whole = np.floor(counts * (1 - 1e-12)).astype(np.int64)
         left = price - float(whole @ prices)
-        sizes, turns = np.linalg.eigh((self.apart.T * weights[self.owners]) @ self.apart)
-        root = turns * np.sqrt(np.maximum(sizes / sizes[-1], _FAINT))
-        solved = self.rows @ self._inverse(whole + _FAINT * counts)
-        reach, leverages = solved @ root, (solved * self.rows).sum(axis=1)
+        form = (self.apart.T * weights[self.owners]) @ self.apart
+        form = form / np.trace(form) + _FAINT / len(form) * np.eye(len(form))
+        rows, inverse = self.rows, self._inverse(whole + _FAINT * counts)
+        solved = rows @ inverse
+        reach, leverages = ((solved @ form) * solved).sum(axis=1), (solved * rows).sum(axis=1)
         while (affordable := prices <= left).any():
-            gains = np.einsum("ij,ij->i", reach, reach) / ((1 + np.abs(leverages)) * prices)
+            gains = np.abs(reach) / ((1 + np.abs(leverages)) * prices)
             row = int(np.where(affordable, gains, -1.0).argmax())
             whole[row] += 1
             left -= prices[row]
             # Sherman and Morrison's update of the inverse, for one more pull.
-            overlaps = solved @ self.rows[row]
-            steps = overlaps / (1 + abs(overlaps[row]))
-            leverages -= steps * overlaps
-            reach -= steps[:, None] * reach[row]
-            solved -= steps[:, None] * solved[row]
+            step = inverse @ rows[row]
+            step /= np.sqrt(1 + abs(step @ rows[row]))
+            overlaps, tilt = rows @ step, form @ step
+            reach -= overlaps * (2 * (rows @ (inverse @ tilt)) - overlaps * (step @ tilt))
+            leverages -= overlaps**2
+            inverse -= step[:, None] * step
         return whole
 
     def _inverse(self, counts: Floats) -> Floats:

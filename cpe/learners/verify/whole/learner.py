@@ -150,6 +150,12 @@ class WholeVerify(Verify, WholeLearner):
         capitals = self.ledger.capitals(self.rivals.masks, tolerance)
         return np.maximum(self.ledger.threshold - log_total(capitals), 0.0)
 
+    def _against(self, decision: Mask, seen: Stats) -> Floats | None:
+        """The best decision agrees on the proven arms, whose wide radii therefore do not count."""
+        if (weights := super()._against(decision, seen)) is None:
+            return None
+        return np.where(self.proven, 2 * np.abs(weights).sum() * self.rivals.signs, weights)
+
     def _radii_suffice(self) -> bool:
         gaps, errors = self._known_gaps(self.problem.tolerance)
         near = (gaps < _REGION_ERRORS * errors).any() and self.noise.sigmas(self.record.noisy).all()
