@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 _LONGEST_NAME = 40
 _MARGIN = 0.05
+_POINTS_AN_INCH = 72
+_TINTS = {BLUE: "#a6c2de", ORANGE: "#f5b483"}
 
 _WIDEST_SHOWN = 90
 """Of many arms, intervals that reach beyond this percentile run off the edge."""
@@ -50,19 +52,20 @@ def means(result: Result, *, ax: Axes | None = None) -> Axes:
     points, chosen = estimates[order], arms.mask(result.best or ())[order]
     ends = None if result.intervals is None else result.intervals.array[order]
     limits = _limits(points, ends, whole=named)
-    # A sliver of ink for each of thousands of arms adds up to a band.
-    width, size = (2.0, 6.0) if named else (max(250 / len(order), 0.3), 2.5)
+    # On small axes the names shrink, and the lines of thousands of arms merge into a band.
+    row = _POINTS_AN_INCH * ax.bbox.height / ax.figure.dpi / max(len(order), 1)
+    width, size = float(np.clip(0.7 * row, 0.3, 2.5)), float(np.clip(row, 2.5, 6))
     kinds = (("other arms", BLUE, ~chosen), ("in the answer", ORANGE, chosen))
     for name, colour, some in sorted(kinds, key=lambda kind: -kind[2].sum()):
         if not some.any():
             continue
         if ends is not None:
             low, high = np.clip(ends[some], *limits).T
-            ax.hlines(ranks[some], low, high, colors=colour, linewidth=width, alpha=0.4, gid=name)
+            ax.hlines(ranks[some], low, high, colors=_TINTS[colour], linewidth=width, gid=name)
         ax.plot(points[some], ranks[some], "o", color=colour, ms=size, mew=0, label=name)
     if named:
         names = [caption(arm_name(result, arms[at]), _LONGEST_NAME) for at in order.tolist()]
-        ax.set_yticks(ranks, names, size=9)
+        ax.set_yticks(ranks, names, size=min(9, row))
     else:
         ax.set_ylabel(f"{len(order):,} arms, by rank")
     margin = 0.6 if named else 0.01 * len(order)

@@ -39,6 +39,13 @@ th, td { text-align: left; padding: .2rem .6rem; border-bottom: 1px solid #eee }
 figure { margin: 1.5rem 0; break-inside: avoid } img { max-width: 100% }
 figcaption { font-size: .9rem; color: #555 }
 """
+_CHANGES = {
+    "tolerance": "The tolerance went from {old:g} to {new:g}.",
+    "correct": "The value of request {id} was corrected from {old} to {new}.",
+    "drop": "The study went on without {arms}.",
+    "late": "A value turned up after its reissue had been used.",
+    "restart": "The stored learner could not be restored, and a fresh one took over.",
+}
 _PULLS = {
     "arm": "An arm is one part of a decision, and a pull is one measurement of an arm.",
     "decision": "An arm is one part of a decision, and a pull measures each arm of one decision.",
@@ -78,7 +85,7 @@ def page(
         "What the guarantee assumes": _assumptions(result),
         "The runner-up": _runner_up(result),
         "The cost": _cost(result),
-        "Changes during the study": _changes(changes) if changes else "",
+        "Changes during the study": _changes(result, changes) if changes else "",
         "Plots": _plots(result, positions),
         "The arms": f'<div class="numbers">{tables.arms(result, _MOST_ROWS)}</div>',
     }
@@ -134,12 +141,14 @@ def _cost(result: Result) -> str:
     return _paragraph(" ".join(filter(None, sentences))) + _paragraph(_PULLS[result.feedback])
 
 
-def _changes(changes: Iterable[Change]) -> str:
-    rows = [
-        (time, kind, "; ".join(f"{name}: {value}" for name, value in detail.items()))
-        for time, kind, detail in changes
-    ]
-    return html_table(("time", "change", "detail"), rows)
+def _changes(result: Result, changes: Iterable[Change]) -> str:
+    rows = []
+    for time, kind, detail in changes:
+        shown = dict(detail)
+        if "arms" in shown:
+            shown["arms"] = ", ".join(wording.arm_name(result, arm) for arm in shown["arms"])
+        rows.append((time.replace("T", " ").removesuffix("+00:00"), _CHANGES[kind].format(**shown)))
+    return html_table(("time (UTC)", "change"), rows)
 
 
 def _plots(result: Result, positions: Mapping[Any, Any] | None) -> str:

@@ -1,5 +1,7 @@
 """The plots of a comparison draw its numbers."""
 
+from dataclasses import replace
+
 import pytest
 
 import cpe
@@ -40,3 +42,21 @@ def test_pulls_against_delta_marks_capped_runs_and_splits_other_settings(ax):
         "lower bound": [[row.delta, row.lower_bound] for row in free],
         "some runs hit the cap": [[row.delta, row.pulls] for row in capped],
     }
+
+
+def test_each_tolerance_has_its_own_lower_bound(ax):
+    settings = {"noise": cpe.Gaussian(0.3), "delta": [0.01, 0.1], "tolerance": [0, 0.2]}
+    comparison = compare(SPACE, SOURCE, "clucb", runs=1, seed=0, **settings)
+    drawn = lines(pulls_against_delta(comparison, ax=ax))
+    for tolerance in settings["tolerance"]:
+        rows = [row for row in comparison.rows if row.tolerance == tolerance]
+        floors = [[row.delta, row.lower_bound] for row in rows]
+        assert drawn[f"lower bound, tolerance {tolerance:g}"] == floors
+
+
+def test_several_problems_are_refused(ax):
+    one = compare(SPACE, SOURCE, "uniform", runs=1, seed=0, budget=[6, 30])
+    both = replace(one, rows=tuple(replace(row, problem=name) for name in "ab" for row in one.rows))
+    with pytest.raises(cpe.InputError, match=r"comparison\.only\('a'\)"):
+        error_against_budget(both, ax=ax)
+    assert list(lines(error_against_budget(both.only("b"), ax=ax))) == ["uniform"]

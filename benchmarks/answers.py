@@ -1,0 +1,209 @@
+"""How often a result's intervals hold the truth, and its forecast the pulls that were still needed.
+
+Each run draws a fresh problem, and is looked at whenever its pulls have grown by half. The noise is
+normal with a deviation of 0.5, or the values are coins under `Bounded(0, 1)`. Cases are 400 coins
+for each arm, with a difficulty that the arms share. Unless a row says otherwise, delta is 0.05 and
+the tolerance is 0.05.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import count
+
+import numpy as np
+from joblib import Parallel, delayed
+
+import cpe
+from benchmarks.harness import table
+from cpe import problems
+
+TITLE = "Intervals and forecasts"
+SIGMA, DELTA, TOLERANCE, CASES = 0.5, 0.05, 0.05, 400
+MOST_PULLS = 200_000
+STAGES = {"first tenth": (0, 0.1), "up to half": (0.1, 0.5), "second half": (0.5, 1)}
+INNER = (0.2, 0.8)
+
+
+@dataclass(frozen=True)
+class Kind:
+    """A kind of study: a generator of problems, how they are measured, and other settings."""
+
+    name: str
+    problem: Callable
+    values: str = "normal"
+    settings: dict = field(default_factory=dict)
+
+
+def tied(seed):
+    """Return a problem in which luck alone picks the answer, so that its estimate is too high."""
+    return problems.random_top_k(20, 5, seed=seed, between=(0.5, 0.5))
+
+
+def with_a_bridge(seed):
+    """Return trees that all hold one edge, which the learner therefore never sees."""
+    edges = [(u, v) for u in range(5) for v in range(u)] + [(5, 0)]
+    means = np.random.default_rng(seed).uniform(*INNER, len(edges))
+    return problems.Instance(cpe.make_space("spanning_tree", edges=edges), means)
+
+
+TOP = partial(problems.random_top_k, 12, 3, between=INNER)
+BEST = partial(problems.random_top_k, 8, 1, between=INNER)
+GRID = partial(problems.random_grid_path, 4, between=INNER)
+ASSIGNMENT = partial(problems.random_assignment, 4, between=INNER)
+FITTED = (Kind("top 3 of 12", TOP), Kind("assignment 4x4, coins", ASSIGNMENT, "coins"))
+OTHERS = (
+    Kind("paths of a 4x4 grid", GRID),
+    Kind("matchings, coins", partial(problems.random_matching, 8, 14, between=INNER), "coins"),
+    Kind(
+        "subsets of 12, tolerance 0.1",
+        partial(problems.random_subsets, 12),
+        settings={"tolerance": 0.1},
+    ),
+    Kind("trees with a bridge, weights, offsets and costs", with_a_bridge, "priced"),
+    Kind("best of 8, a list of cases", BEST, "list"),
+    Kind("top 3 of 12, a list of cases", TOP, "list"),
+    Kind("best of 8, endless cases", BEST, "population"),
+    Kind("paths, each arm of a decision", GRID, "decision"),
+    Kind("paths, totals", GRID, "total"),
+)
+BUDGETS = (
+    Kind("top 5 of 20 equal arms, 400 pulls", tied, settings={"budget": 400}),
+    Kind("the same, delta 0.5", tied, settings={"budget": 400, "delta": 0.5}),
+)
+
+
+def study_of(kind, seed):
+    """Return a study, its measure, each arm's true mean, and each arm's true term in a total."""
+    problem, rng = kind.problem(seed=seed), np.random.default_rng([seed, 1])
+    arms, means = problem.space.arms, problem.space.arms.vector(problem.means, "means")
+    noise, settings, terms = cpe.Gaussian(SIGMA), {}, None
+    measure = cpe.Simulator.gaussian(dict(problem.means), SIGMA)
+    if kind.values == "coins":
+        noise, measure = cpe.Bounded(0, 1), cpe.Simulator.bernoulli(dict(problem.means))
+    elif kind.values == "priced":
+        weights, offsets, costs = rng.uniform([[-1], [-1], [1]], [[2], [1], [5]], (3, len(arms)))
+        settings, terms = (
+            {"weights": weights, "offsets": offsets, "costs": costs},
+            weights * means + offsets,
+        )
+    elif kind.values in ("list", "population"):
+        listed = kind.values == "list"
+        cells = shared_coins(means, CASES if listed else MOST_PULLS // 2, rng)
+        means = cells.mean(axis=1) if listed else means
+        noise, settings = (
+            cpe.Bounded(0, 1),
+            {"cases": range(CASES) if listed else cpe.Cases.seeds()},
+        )
+
+        def measure(arm, case):
+            return float(cells[arms.positions[arm], case])
+    elif kind.values in ("decision", "total"):
+        settings = {"feedback": kind.values}
+    if "budget" not in kind.settings:
+        settings["tolerance"] = TOLERANCE
+    elif "delta" in kind.settings:
+        settings["tolerance"] = 0
+    study = cpe.Study(
+        problem.space, noise=noise, minimize=problem.minimize, seed=seed, **settings | kind.settings
+    )
+    return study, measure, means, means if terms is None else terms
+
+
+def shared_coins(means, cases, rng):
+    """Return a row of coins for each mean. In half of the cells, a case's own draw decides."""
+    shape = (len(means), cases)
+    return np.where(rng.random(shape) < 0.5, rng.random(cases), rng.random(shape)) < means[:, None]
+
+
+def watched(kind, seed):
+    """Return what one run's looks showed."""
+    study, measure, means, terms = study_of(kind, seed)
+    total_missed = arm_missed = False
+    looks, step = [], 2 * len(means)
+    while True:
+        result = study.run(measure, pulls=step, progress=False)
+        low, high = result.intervals.array.T
+        if result.feedback != "total":
+            arm_missed |= bool(((means < low - 1e-9) | (high + 1e-9 < means)).any())
+        if result.best is not None:
+            truth = terms[study.space.arms.mask(result.best)].sum()
+            total_missed |= not result.interval[0] - 1e-9 <= truth <= result.interval[1] + 1e-9
+        if result.status != "running" or result.pulls >= MOST_PULLS // 2:
+            break
+        if result.forecast:
+            looks.append((result.pulls, result.forecast, *result.forecast_range))
+        step = result.pulls // 2
+    return {
+        "total": not total_missed,
+        "arms": not arm_missed,
+        "radius": np.ptp(result.interval) / 2,
+        "error": abs(result.value - truth),
+        # A run that was stopped needed more than it took, so none of its ranges counts as right.
+        "looks": [
+            (*look, np.inf if result.status == "running" else result.pulls) for look in looks
+        ],
+    }
+
+
+def forecast_row(name, runs):
+    pulls, guess, low, high, end = np.array([look for run in runs for look in run["looks"]]).T
+    needed, stage = end - pulls, pulls / end
+    inside = (low <= needed) & (needed <= high)
+    by_stage = [inside[(start <= stage) & (stage < stop)] for start, stop in STAGES.values()]
+    shares = [f"{some.mean():.0%}" if len(some) else None for some in by_stage]
+    ratios = "{:.2f}, {:.2f}, {:.2f}".format(*np.quantile(guess / needed, [0.1, 0.5, 0.9]))
+    row = [
+        name,
+        len(pulls),
+        f"{inside.mean():.0%}",
+        *shares,
+        f"{(needed <= high).mean():.0%}",
+        ratios,
+    ]
+    return row, inside.mean()
+
+
+def sections(run):
+    runs, seeds = (1 if run.quick else 60), count()
+    kinds = (FITTED[0], OTHERS[4], BUDGETS[0]) if run.quick else (*FITTED, *OTHERS, *BUDGETS)
+    pool = Parallel(n_jobs=1 if run.quick else -1)
+    seen = {
+        kind.name: pool(delayed(watched)(kind, next(seeds)) for _ in range(runs)) for kind in kinds
+    }
+
+    rows = []
+    for kind in kinds:
+        column = {
+            key: [each[key] for each in seen[kind.name]]
+            for key in ("total", "arms", "radius", "error")
+        }
+        held = [sum(column["total"]), None if kind.values == "total" else sum(column["arms"])]
+        rows.append([kind.name, *held, np.median(column["radius"]), np.median(column["error"])])
+        least = runs * (1 - kind.settings.get("delta", DELTA))
+        run.check(
+            min(sum(column["total"]), sum(column["arms"])) >= least, f"the intervals of {kind.name}"
+        )
+    yield table(
+        "Intervals",
+        ["study", "`interval` held", "all `intervals` held", "half-width", "error of `value`"],
+        rows,
+        f"The runs, of {runs}, in which the truth was inside at every look. The last two columns "
+        "are medians at the end. An interval must hold for every answer and at every look, so it "
+        "is much wider than the usual error.",
+    )
+
+    rows = []
+    for kind in (kind for kind in kinds if "budget" not in kind.settings):
+        row, coverage = forecast_row(kind.name + " (fitted)" * (kind in FITTED), seen[kind.name])
+        rows.append(row)
+        run.check(coverage >= 0.6, f"the forecast of {kind.name}")
+    yield table(
+        "The forecast",
+        ["study", "looks", "in range", *STAGES, "upper end enough", "forecast / needed"],
+        rows,
+        "How often the pulls that were still needed lay within `forecast_range`, over all looks "
+        "and by how far the run had come. The advised budget pays for the upper end. The last "
+        "column has the 10th, 50th and 90th percentile. The forecast's constants were fitted on "
+        "top-k, assignments, trees and multi-bandits with single arms, and on other seeds.",
+    )

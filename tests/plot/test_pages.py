@@ -1,0 +1,54 @@
+"""A page stands alone, and users' text stays text in it."""
+
+from html.parser import HTMLParser
+
+import pytest
+
+import cpe
+from cpe.plot import pages
+
+MEANS = {"<script>a</script>": 0.9, '"b" & $c$': 0.5, "d": 0.1, "e": 0.0}
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.links, self.text = [], [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append(tag)
+        self.links += [value for name, value in attrs if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+@pytest.fixture
+def study(path):
+    space = cpe.make_space("top_k", arms=list(MEANS), k=1)
+    with cpe.Study(space, noise=cpe.Gaussian(0.3), seed=0, path=path) as study:
+        first = study.ask()[0]
+        study.tell(first.id, 7)
+        study.correct(first.id, MEANS[first.arm])
+        study.drop(["e"])
+        study.set_tolerance(0.05)
+        study.run(cpe.Simulator.gaussian(MEANS, 0.3))
+        yield study
+
+
+def test_it_has_every_part_and_loads_nothing(study):
+    page, result = Page(cpe.plot.page(study, title="<i>Which?")), study.result()
+    assert not {"script", "i"} & set(page.tags)
+    assert [link[:22] for link in page.links] == ["data:image/png;base64,"] * 3
+    changes = ["corrected from 7", "went on without e", "tolerance went from 0 to 0.05"]
+    parts = ["<i>Which?", "Certified: within 0.05", f"From {result.pulls} pulls", "in place of"]
+    for words in (*MEANS, *result.assumptions, *changes, *parts):
+        assert words in page.text
+
+
+def test_without_matplotlib_it_says_why_there_are_no_plots(study, monkeypatch):
+    monkeypatch.setattr(pages, "find_spec", lambda name: None)
+    page = Page(cpe.plot.page(study))
+    assert not page.links and "need cpe's plot extra" in page.text
+    assert study.path.name in page.text
