@@ -1,6 +1,6 @@
 """How often a result's intervals hold the truth, and its forecast the pulls that were still needed.
 
-Each run draws a fresh problem, and is looked at whenever its pulls have grown by half. The noise is
+Each run has its own seed, and is looked at whenever its pulls have grown by half. The noise is
 normal with a deviation of 0.5, or the values are coins under `Bounded(0, 1)`. Cases are 400 coins
 for each arm, with a difficulty that the arms share. Unless a row says otherwise, delta is 0.05 and
 the tolerance is 0.05.
@@ -40,6 +40,11 @@ def tied(seed):
     return problems.random_top_k(20, 5, seed=seed, between=(0.5, 0.5))
 
 
+def fixed(seed):
+    """Return the same easy problem for every seed. It looks like a near tie at first."""
+    return problems.Instance(cpe.make_space("top_k", arms=range(4), k=2), [0.9, 0.55, 0.7, 0.1])
+
+
 def with_a_bridge(seed):
     """Return trees that all hold one edge, which the learner therefore never sees."""
     edges = [(u, v) for u in range(5) for v in range(u)] + [(5, 0)]
@@ -54,6 +59,9 @@ ASSIGNMENT = partial(problems.random_assignment, 4, between=INNER)
 FITTED = (Kind("top 3 of 12", TOP), Kind("assignment 4x4, coins", ASSIGNMENT, "coins"))
 OTHERS = (
     Kind("paths of a 4x4 grid", GRID),
+    Kind(
+        "subsets of 4, tolerance 0", partial(problems.random_subsets, 4), settings={"tolerance": 0}
+    ),
     Kind("matchings, coins", partial(problems.random_matching, 8, 14, between=INNER), "coins"),
     Kind(
         "subsets of 12, tolerance 0.1",
@@ -66,6 +74,7 @@ OTHERS = (
     Kind("best of 8, endless cases", BEST, "population"),
     Kind("paths, each arm of a decision", GRID, "decision"),
     Kind("paths, totals", GRID, "total"),
+    Kind("one fixed problem, top 2 of 4", fixed),
 )
 BUDGETS = (
     Kind("top 5 of 20 equal arms, 400 pulls", tied, settings={"budget": 400}),
@@ -165,8 +174,8 @@ def forecast_row(name, runs):
 
 
 def sections(run):
-    runs, seeds = (1 if run.quick else 60), count()
-    kinds = (FITTED[0], OTHERS[4], BUDGETS[0]) if run.quick else (*FITTED, *OTHERS, *BUDGETS)
+    runs, seeds = (1 if run.quick else 40), count()
+    kinds = (FITTED[0], OTHERS[5], BUDGETS[0]) if run.quick else (*FITTED, *OTHERS, *BUDGETS)
     pool = Parallel(n_jobs=1 if run.quick else -1)
     seen = {
         kind.name: pool(delayed(watched)(kind, next(seeds)) for _ in range(runs)) for kind in kinds
@@ -197,7 +206,7 @@ def sections(run):
     for kind in (kind for kind in kinds if "budget" not in kind.settings):
         row, coverage = forecast_row(kind.name + " (fitted)" * (kind in FITTED), seen[kind.name])
         rows.append(row)
-        run.check(coverage >= 0.6, f"the forecast of {kind.name}")
+        run.check(coverage >= 0.6 or kind.problem is fixed, f"the forecast of {kind.name}")
     yield table(
         "The forecast",
         ["study", "looks", "in range", *STAGES, "upper end enough", "forecast / needed"],

@@ -11,14 +11,17 @@ import numpy as np
 
 from cpe.arrays import Floats
 
-_LEAST_GAP = 0.7
+_LEAST_GAP = 0.15
 """In standard errors. A rival that looks tied is taken to be this far behind."""
 
-_DAMPING = 0.8
+_DAMPING = 0.85
 """A power. Long forecasts run too long, as arms drop out, and short ones too short."""
 
-_FEWEST, _MOST, _SETBACK = 1 / 3, 2.7, 0.3
-"""The range's ends as factors of the guess, and a part of the pulls so far for the upper one."""
+_FEWEST, _FADING = 0.5, 0.25
+"""The lower end's part of the guess, which falls by this power as the guess looks further ahead."""
+
+_MOST, _MOST_FOR_EXACT = 4.5, 8.0
+"""The upper end's factor. With no tolerance, nothing limits how near a tie can be."""
 
 
 def further_pulls(
@@ -37,11 +40,14 @@ def further_pulls(
     return math.ceil(max(math.pow(factor, _DAMPING), growth) * open_pulls)
 
 
-def likely_range(guess: int, pulls: int) -> tuple[int, int]:
-    """Return ends for the further pulls that are meant to hold four times in five.
+def likely_range(guess: int, pulls: int, tolerance: float) -> tuple[int, int]:
+    """Return ends that are meant to hold the further pulls four times in five.
 
     Args:
         guess: A learner's forecast.
         pulls: The values that it had then.
+        tolerance: Its tolerance.
     """
-    return math.floor(_FEWEST * guess), math.ceil(_MOST * guess + _SETBACK * pulls)
+    fewest = min(_FEWEST * math.pow(pulls / max(guess, 1), _FADING), 1) * guess
+    most = (_MOST if tolerance else _MOST_FOR_EXACT) * guess
+    return math.floor(fewest), math.ceil(most)

@@ -12,6 +12,8 @@ from cpe.reports import rounded_up
 from cpe.studies.engine.books import Account
 from cpe.studies.engine.machine import Engine
 
+_DIGITS = 2
+
 
 class Outlook(NamedTuple):
     """The `forecast`, `forecast_range` and `advised_budget` of a result."""
@@ -29,12 +31,13 @@ def outlook(engine: Engine, account: Account, guess: int | None) -> Outlook:
     most_pulls, most_cost = _rest_of_table(engine, account)
     pulls, likely, cost = None, None, engine.budget or 0.0
     if guess is not None:
-        ends = likely_range(guess, account.pulls + account.imported - told)
+        ends = likely_range(guess, account.pulls + account.imported - told, settings.tolerance)
         # A round is finished before anything is certified by it.
-        low, pulls, high = (
-            int(min(max(max(each, plan.size) - told, 1), most_pulls))
-            for each in (ends[0], guess, ends[1])
+        fewest, middle, most = (
+            max(each - told, plan.size - told, 1) for each in (ends[0], guess, ends[1])
         )
+        rounded = -rounded_up(-fewest, _DIGITS), middle, rounded_up(most, _DIGITS)
+        low, pulls, high = (int(min(each, most_pulls)) for each in rounded)
         likely, prices = (low, high), engine.books.prices[: len(plan.counts)]
         cost = high * (float(plan.counts @ prices) / plan.size if plan.size else 1.0)
     if engine.budget is None or engine.due or not engine.done:

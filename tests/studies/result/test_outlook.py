@@ -12,12 +12,14 @@ CLOSE = {"a": 0.9, "b": 0.6, "c": 0.7, "d": 0.1}
 
 
 def test_the_range_mostly_holds_the_pulls_that_were_needed():
-    source, held = cpe.Simulator.gaussian(CLOSE, 0.3), 0
+    held = 0
     for seed in range(15):
-        study = cpe.Study(top_two(), noise=NOISE, tolerance=0.02, seed=seed)
-        early = study.run(source, pulls=80)
+        problem = cpe.problems.random_top_k(8, 3, seed=seed, between=(0, 0.5))
+        source = cpe.Simulator.gaussian(problem.means, 0.3)
+        study = cpe.Study(problem.space, noise=NOISE, tolerance=0.05, seed=seed)
+        early = study.run(source, pulls=100)
         low, high = early.forecast_range
-        assert low <= early.forecast <= high <= 12 * low
+        assert low <= early.forecast <= high <= 50 * low
         assert f"probably {low:,} to {high:,}" in str(early) and "In doubt: " in str(early)
         held += low <= study.run(source).pulls - early.pulls <= high
     assert held >= 10

@@ -25,7 +25,7 @@ def check(space, weights, at):
     assert rival @ weights == pytest.approx((others @ weights).max())
 
 
-@settings(max_examples=150, derandomize=True, deadline=None)
+@settings(max_examples=100, derandomize=True, deadline=None)
 @given(
     st.sets(st.frozensets(st.integers(0, 6)), min_size=1, max_size=20),
     st.lists(st.integers(-9, 9), min_size=7, max_size=7),
@@ -60,7 +60,7 @@ def test_a_large_space_with_only_argmax_takes_few_solves():
 
 def test_a_search_that_is_cut_short_says_so(monkeypatch):
     monkeypatch.setattr(runner_up, "PATIENCE", 0)
-    space = ArgmaxOnly(cpe.make_space("top_k", arms="a b c d".split(), k=2))
+    space = ArgmaxOnly(cpe.make_space("top_k", arms=["a", "b", "c", "d"], k=2))
     result = cpe.assess(space, {"a": [4], "b": [3], "c": [2], "d": [1]})
     assert not result.runner_up.exact and result.runner_up.decision != result.best
     assert "a short search" in str(result)

@@ -55,7 +55,7 @@ def test_an_answer_is_whole_or_cut_between_labels(k):
 @pytest.mark.parametrize("encoding", ["cp1252", "ascii", "utf-8"])
 def test_every_report_prints_to_any_standard_output(encoding):
     means = {("s", "東京"): 1.0, ("東京", "t"): 1.0, ("s", "t"): 3.0}
-    space = cpe.make_space("paths", edges=list(means), source="s", target="t")
+    space = cpe.make_space("path", edges=list(means), source="s", target="t")
     source, settings = cpe.Simulator.gaussian(means, 0.3), {"noise": NOISE, "minimize": True}
     result = cpe.explore(space, source, seed=0, **settings)
     stream = io.TextIOWrapper(io.BytesIO(), encoding)
