@@ -38,7 +38,7 @@ from benchmarks.harness import Run, peak_megabytes, table
 TITLE = "Real sizes"
 
 SIGMA, TOLERANCE_SHARE, MARGIN = 0.5, 0.02, 0.1
-CUT_OFF = 30
+CUT_OFF, MOST_PULLS = 30, 10**10
 SIZES = {
     "general matching": [1000, 10_000],
     "only `argmax`": [100, 1000],
@@ -89,7 +89,9 @@ def certify(space: Any, means: Any, sigma: Any, minimize: bool, clear: bool) -> 
     source = cpe.Simulator.gaussian(dict(zip(space.arms, means.tolist(), strict=True)), sigma)
     settings = {"noise": cpe.Gaussian(sigma), "tolerance": tolerance, "minimize": minimize}
     start = time.process_time()
-    result = cpe.explore(space, source, seed=0, progress=False, **settings)
+    result = cpe.explore(
+        space, source, delta=0.05, budget=MOST_PULLS, seed=0, progress=False, **settings
+    )
     seconds = time.process_time() - start
     gap = abs(means[best].sum() - means[space.arms.mask(result.best)].sum())
     return {

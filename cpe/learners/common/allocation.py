@@ -237,7 +237,7 @@ def steering_costs(costs: Floats, open_arms: Mask) -> Floats:
 
     The best allocation pulls by the root of the price, so this adds about 1% to the bill at most.
     """
-    return np.maximum(costs, costs[open_arms].max(initial=0.0) / COST_RATIO)
+    return np.maximum(costs, float(costs[open_arms].max(initial=0.0)) / COST_RATIO)
 
 
 def off_zero(variances: Floats, stats: Stats, tolerance: float) -> Floats:

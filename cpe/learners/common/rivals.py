@@ -93,7 +93,8 @@ class Rivals:
     @property
     def starts(self) -> Ints:
         """Where each rival begins in `arms`."""
-        return self.lengths.cumsum() - self.lengths
+        starts: Ints = self.lengths.cumsum() - self.lengths
+        return starts
 
     @property
     def flips(self) -> Mask:
