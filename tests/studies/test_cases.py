@@ -131,7 +131,7 @@ def test_known_cases_are_constants_however_they_were_picked(new_study):
 def test_random_history_replaces_fresh_pulls(new_study, sample):
     history = {(arm, case): score(arm, case) for arm in RATES for case in range(300)}
     study = new_study(BEST, cases=cpe.Cases(range(600), sample=sample), noise=UNIT, seed=0)
-    study.add_history(history, random=not sample)
+    study.add_history(history, random=True)
     result = reopened(study).result()
     assert (result.status, result.best, result.pulls) == ("certified", {"a"}, 0)
 
@@ -158,6 +158,7 @@ def test_no_cell_is_measured_twice_across_a_drop_and_a_correction(new_study, sam
         ({"cases": []}, "is empty"),
         ({"cases": {"a": [1], "b": [1]}}, "no list for 'c'"),
         ({"cases": cpe.Cases({"a": [1, 2], "b": [2, 3], "c": [4]}, sample=True)}, "yet share 2"),
+        ({"cases": cpe.Cases({"a": [{}, [2]], "b": [{}], "c": [4]}, sample=True)}, "yet share {}"),
         ({"noise": cpe.Gaussian(1)}, "says nothing of a list"),
         ({"algorithm": "clucb"}, "takes fresh values of single arms"),
         ({"feedback": "total"}, "cannot go with"),
@@ -186,7 +187,9 @@ def test_bad_history_is_named_and_nothing_is_imported(new_study, history, messag
     assert study.result().imported == 1
 
 
-@pytest.mark.parametrize("way", ["a sample with a gap", "one import of two is random"])
+@pytest.mark.parametrize(
+    "way", ["a sample with a gap", "a sample's first rows", "one import of two is random"]
+)
 def test_the_order_of_a_sorted_table_never_decides(way):
     def uneven(arm, case):
         return float(arm == ("c" if case < 150 else "a"))
@@ -194,7 +197,9 @@ def test_the_order_of_a_sorted_table_never_decides(way):
     sample = way.startswith("a sample")
     study = cpe.Study(BEST, cases=cpe.Cases(range(600), sample=sample), noise=UNIT, seed=0)
     cells = [(arm, case, uneven(arm, case)) for arm in RATES for case in range(600)]
-    study.add_history(cells[:-1] if sample else [cell for cell in cells if cell[1] < 100])
+    study.add_history(
+        cells[:-1] if "gap" in way else [c for c in cells if c[1] < 100], random="gap" in way
+    )
     if not sample:
         study.add_history([cell for cell in cells if cell[1] == 432], random=True)
     assert study.run(uneven).best == {"a"}

@@ -191,3 +191,20 @@ def test_each_worker_asks_for_its_own_arms(new_study):
             assert {request.arm for request in requests} <= set(arms)
             study.tell_many([request.id for request in requests], map(noisy, requests))
     assert study.result().to_json() == finish(calm, noisy).to_json()
+
+
+def test_a_tolerance_certifies_at_once_between_two_learners(new_study):
+    study = new_study(top_two(), noise=NOISE, delta=0.05, budget=40, seed=0)
+    study.run(source())
+    study.drop(["d"])
+    study.set_tolerance(study.result().gap_bound + 0.01)
+    assert reopened(study).result().status == "certified"
+
+
+def test_history_that_may_have_chosen_a_drop_is_not_bet_on(new_study):
+    study = new_study(top_two(), noise=NOISE)
+    study.add_history({arm: source().sample(arm, 9) for arm in MEANS})
+    study.drop(["a"])
+    assert study.ask()
+    learner = study._session.store.engine.adapter.learner
+    assert learner.stats.pulls == 27 and not learner.ledger.streaks.any()

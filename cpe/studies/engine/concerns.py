@@ -8,6 +8,7 @@ from cpe.arrays import Floats, Mask
 from cpe.labels import name_some
 from cpe.noise import Bounded
 from cpe.stats import Stats
+from cpe.studies.engine.books import CaseBooks
 from cpe.studies.engine.machine import Engine
 from cpe.studies.settings import Settings
 
@@ -36,6 +37,10 @@ _CHANGES = {
     "restart": "The stored learner could not be restored. A fresh one knows all the values, but "
     "needs more pulls.",
 }
+_PICKED = (
+    "The estimates average over the imported cases too, and are off if those are not typical. The "
+    "guarantee does not rest on that."
+)
 _ENOUGH_TO_JUDGE, _ENOUGH_CAPPED, _ENOUGH_REPEATS = 1000, 50, 4
 _WIDE = 50
 """A range of more standard deviations than this sets the number of pulls, and not the noise."""
@@ -78,6 +83,10 @@ def remarks(engine: Engine, seen: Stats) -> list[str]:
     if settings.dropped:
         dropped = name_some(settings.arms.pick(settings.mask(settings.dropped)))
         found.append(f"The answer is among the decisions without {dropped}.")
+    lists, books = settings.lists, engine.books
+    picked = isinstance(books, CaseBooks) and not books.at_random and engine.account().imported
+    if lists and picked and (seen.counts < lists.sizes[lists.of_arm])[settings.oracle.shown].any():
+        found.append(_PICKED)
     if not isinstance(settings.noise, Bounded):
         return found
     if settings.noise.clip:

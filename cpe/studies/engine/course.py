@@ -289,9 +289,9 @@ class Course:
 
     def _bound(self) -> tuple[Mask | None, float | None]:
         """Return the learner's answer as things stand, and its gap bound, if there are any."""
-        adapter = self.adapter
-        if adapter is None or self.settings.noise is None or not self.settings.oracle.size:
+        if self.settings.noise is None or not self.settings.oracle.size:
             return None, None
+        adapter = self.adapter or self.stand_in()
         seen = adapter.view(self.account().trusted)
         if not (seen.counts.any() if self.settings.whole else seen.counts.all()):
             return None, None

@@ -22,6 +22,7 @@ from cpe.studies.engine.trace import Trace
 from cpe.studies.settings import Settings
 
 _CACHE_VERSION = 1
+_TOKEN_SHARE = 1e-9
 
 
 class Engine(Course):
@@ -72,6 +73,9 @@ class Engine(Course):
         self._edit(self.steering.noted("drop", arms=tuple(arms.tolist())), dropped=dropped)
         self._apply_steering()
         self.restart("absorb")
+        if settings.goal == "confidence" and self.account().every.pulls:
+            # The values so far may have chosen the drop, so no learner may take them for fresh.
+            self.delta_spent = max(self.delta_spent, _TOKEN_SHARE)
         if answer is not None and not (answer & gone).any():
             self.answer = answer[self.settings.oracle.shown]
         self.waive()

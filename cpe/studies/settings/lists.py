@@ -123,7 +123,7 @@ class Lists:
         owners: dict[Any, int] = {}
         for number, items in enumerate(self.items if self.sample and len(self.items) > 1 else ()):
             for item in items:
-                if (other := owners.setdefault(_key(item, id(item)), number)) != number:
+                if (other := owners.setdefault(_key(item) or repr(item), number)) != number:
                     one, two = (arms[int(np.argmax(self.of_arm == at))] for at in (other, number))
                     raise InputError(
                         f"with sample=True, two lists must be equal or have no case in common; "

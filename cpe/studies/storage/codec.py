@@ -20,6 +20,9 @@ import numpy as np
 
 from cpe.stats import Stats
 
+_ENCODER = json.JSONEncoder(separators=(",", ":"))
+_SCALARS = {str, int, float, bool, type(None)}
+
 _LARGEST_PLAIN = 1 << 17
 """The bytes of an array beyond which it is compressed."""
 
@@ -36,7 +39,7 @@ _AS_TEXT: dict[type, Callable[[str], Any]] = {
 
 def dumps(value: Any) -> str:
     """Return `value` as JSON text, or raise `TypeError` if it is not plain data."""
-    return json.dumps(_encoded(value), separators=(",", ":"))
+    return _ENCODER.encode(_encoded(value))
 
 
 def loads(text: str) -> Any:
@@ -60,10 +63,10 @@ def unpack(packed: Mapping[str, Any] | None) -> Stats | None:
 
 
 def _encoded(value: Any) -> Any:
-    if value is None or type(value) in (str, int, float, bool):
+    if type(value) in _SCALARS:
         return value
     if isinstance(value, tuple):
-        return [_encoded(part) for part in value]
+        return list(value if set(map(type, value)) <= _SCALARS else map(_encoded, value))
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
         if value.nbytes > _LARGEST_PLAIN:
             packed = _encoded(zlib.compress(value.tobytes(), level=1))["$bytes"]
@@ -117,7 +120,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
 
 def _decoded(value: Any) -> Any:
     if isinstance(value, list):
-        return tuple([_decoded(part) for part in value])
+        return tuple(value if set(map(type, value)) <= _SCALARS else map(_decoded, value))
     if not isinstance(value, dict):
         return value
     key = next(iter(value), "")

@@ -21,6 +21,8 @@ _LONGEST_LABEL = 1000
 
 def label_text(label: Any) -> str:
     """Return a label as JSON text. One of an unknown type can be recognised, but not rebuilt."""
+    if type(label) is int:
+        return str(label)
     with suppress(TypeError):
         return codec.dumps(label)
     return codec.dumps({"repr": re.sub(r" at 0x[0-9a-fA-F]+", "", repr(label))})

@@ -74,7 +74,7 @@ class CaseBooks(Books):
         self._new.append(rows)
 
     def begin(self, news: Stats | None, replay: bool, spent: bool) -> Opening:
-        if self._heads and spent and not replay:
+        if spent and not (replay and self._heads):
             self.shuffle = self.shuffle[0], self.shuffle[1] + 1
             self._heads = self._planned_heads(first=False)
         elif not self._heads:
@@ -185,12 +185,12 @@ class CaseBooks(Books):
         ):
             cases, holders = np.unique(seen, return_counts=True)
             common = holders == arms[number]
-            if first and (lists.sample or self.at_random):
+            if first and self.at_random:
                 rng = np.random.default_rng([*self.shuffle, number])
                 front = cases[np.lexsort((rng.random(len(cases)), -holders))]
-                heads.append((cases if lists.items[number] is SEEDS else front, 0, _NONE))
+                heads.append((front, 0, _NONE))
             elif lists.sample:
-                heads.append((_NONE, 0, cases))
+                heads.append((_NONE, 0, _NONE if first else cases))
             else:
                 heads.append((cases[common], int(common.sum()), _NONE))
         return tuple(heads)
