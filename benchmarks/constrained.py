@@ -21,7 +21,7 @@ TITLE = "Side constraints"
 SIGMA = 0.1
 LEAD = 0.1
 TOLERANCE = 0.02
-RELEASE_SECONDS = 30
+RELEASE_SECONDS = 35
 NAMES = {
     "knapsack": "CP-SAT knapsack",
     "assignment": "assignment under a cap",
@@ -97,7 +97,8 @@ def sections(run: Run) -> Iterator[str]:
         problems = [("knapsack", 12, True, False), ("assignment", 3, True, False)]
     else:
         compared = product([("knapsack", 500), ("assignment", 32)], (True, False))
-        problems = [(*problem, clear, True) for problem, clear in compared]
+        # One run of the release is enough to show that it does not end on an assignment.
+        problems = [(*it, clear, it[0] == "knapsack" or not clear) for it, clear in compared]
         problems += [("knapsack", 5_000, False, False), ("tree", 46, False, False)]
     yield table(
         "Runs",

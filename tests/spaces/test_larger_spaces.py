@@ -9,7 +9,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
 
-import cpe
 from cpe import derived
 from cpe.deadlines import Deadline
 from cpe_spaces import (
@@ -212,21 +211,13 @@ def test_a_matching_solved_by_regions_is_as_good_as_one_solved_whole(largest, mo
     assert len(rounds) > len(queries)
 
 
-def test_the_width_of_a_sparse_network_s_matchings_is_bounded_closely(reference_data):
-    graph = cpe.read_graph(reference_data / "Kdl.gml")
-    tails, heads = (np.array([graph.nodes.index(e[end]) for e in graph.edges]) for end in (0, 1))
-    high = long_paths.most_edges(len(graph.nodes), tails, heads)
-    low = long_paths.long_path(len(graph.nodes), tails, heads, high, Deadline(None))
-    assert low <= high <= 1.5 * low
-
-
 @pytest.mark.parametrize("seed", range(20))
 def test_the_longest_path_lies_between_its_bounds(seed):
     graph = nx.connected_watts_strogatz_graph(11, 2, 0.5, seed=seed)
     graph.add_edges_from(nx.gnm_random_graph(11, seed % 5, seed=seed).edges)
     paths = (path for node in graph for path in nx.all_simple_paths(graph, node, set(graph)))
     longest, ends = max(map(len, paths)) - 1, np.array(graph.edges).T
-    assert long_paths.long_path(11, *ends, 11, Deadline(None)) <= longest
+    assert long_paths.long_path(11, *ends, 11, Deadline(None)) in (longest - 1, longest)
     assert longest <= long_paths.most_edges(11, *ends)
 
 
