@@ -19,7 +19,7 @@ IN_FLIGHT = 32
 DELAY = 0.04
 PULLS = 20_000
 SIGMA = 0.5
-PARTS = (16, 6, 2)
+PARTS = (24, 8, 2)
 GROWTHS = (0.5, 1, 3)
 
 
@@ -105,7 +105,7 @@ def mean_run(problem, seeds, **options):
 
 
 def price_of_rounds(run):
-    cases, seeds = (problems()[1:2], 1) if run.quick else (problems(), 20)
+    cases, seeds = (problems()[1:2], 1) if run.quick else (problems(), 12)
     defaults = np.array([mean_run(problem, seeds) for problem in cases])
 
     def row(name, options):
