@@ -182,7 +182,7 @@ def first_ask(path):
 
 
 def against_sqlite(run):
-    small = 5000 if run.quick else 300_000
+    small = 1000 if run.quick else 300_000
     turns = [(mean_of(small, 10), mean_of(10 * small, 1)) for _ in range(1 if run.quick else 2)]
     sizes = dict(zip((small, 10 * small), np.mean(turns, axis=0).tolist(), strict=True))
     single, bare = one_at_a_time(10 if run.quick else 100)
@@ -223,7 +223,7 @@ def against_sqlite(run):
 
 def against_the_release(run):
     if run.quick:
-        today, before = overheads(5000), None
+        today, before = overheads(1000), None
     else:
         today, before = (call(MODULE, "overheads", 300_000) for call in (run.fresh, run.release))
     rows = []

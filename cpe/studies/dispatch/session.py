@@ -40,8 +40,8 @@ _IMPORTED_BEFORE = (
     "they really are new measurements, pass again=True (--again on the command line)."
 )
 _PARKED = (
-    "The study's file cannot be written, so {0:,} finished values wait in {1}. Keep that folder "
-    "beside the file: the next use of the study takes them in."
+    "The study's file cannot be written, so finished values wait in {1} ({0:,} in all). Keep "
+    "that folder beside the file: the next use of the study takes them in."
 )
 
 
