@@ -21,10 +21,10 @@ def scores(run):
 def test_a_replay_of_scores_uses_each_cell_once_at_most(run, scores):
     Path("arms.csv").write_text("arm1,arm2,price\nx,a,0\nx,b,-2\ny,a,0\ny,b,0\n")
     line = "replay scores.csv --wide --case id --by topic --space multi_bandit --noise bounded:0:1"
-    result = run(f"{line} --json").json
+    result = run(f"{line} --seed 0 --json").json
     assert (result["best"], result["scope"]) == ([["x", "b"], ["y", "a"]], "list")
     assert result["pulls"] <= 80
-    priced = run(f"{line} --offsets price --arm-table arms.csv --json").json
+    priced = run(f"{line} --offsets price --arm-table arms.csv --seed 0 --json").json
     assert priced["best"] == [["x", "a"], ["y", "a"]]
 
 

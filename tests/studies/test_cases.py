@@ -48,7 +48,7 @@ def test_every_order_of_a_short_list_is_as_likely():
 
 def test_a_tie_ends_with_each_case_measured_once(new_study):
     measure = Counting(lambda arm, case: (case + ord(arm)) % 2)
-    study = new_study(BEST, cases=range(40), noise=UNIT)
+    study = new_study(BEST, cases=range(40), noise=UNIT, seed=0)
     study.run(measure, pulls=50)
     result = reopened(study).run(measure)
     assert (result.status, result.value, result.scope) == ("certified", 0.5, "list")
@@ -75,13 +75,13 @@ def test_a_file_continues_exactly_through_failures_and_reopenings(path):
 
 
 def test_a_request_still_unpacks_as_id_and_arm():
-    (request,) = cpe.Study(BEST, cases=[{"text": "why"}], noise=UNIT).ask()
+    (request,) = cpe.Study(BEST, cases=[{"text": "why"}], noise=UNIT, seed=0).ask()
     assert (tuple(request), request.case, request.decision) == ((1, "a"), {"text": "why"}, None)
 
 
 def test_cases_that_a_file_cannot_hold_are_asked_for_and_checked(path):
     cases = [{"number": at} for at in range(600)]
-    study = cpe.Study(BEST, cases=cases, noise=UNIT, path=path)
+    study = cpe.Study(BEST, cases=cases, noise=UNIT, seed=0, path=path)
     study.add_history([("a", cases[5], 1.0), ("b", 5, 0.0)])
     assert cpe.Study.open(path).result().imported == 2
     with pytest.raises(cpe.InputError, match="as cases="):
@@ -95,17 +95,17 @@ def test_cases_that_a_file_cannot_hold_are_asked_for_and_checked(path):
 
 def test_equal_lists_share_their_order_and_others_do_not():
     cases = {"a": list(range(300)), "b": list(range(300)), "c": range(300, 600)}
-    asked = cpe.Study(BEST, cases=cases, noise=UNIT).ask(10**6)
+    asked = cpe.Study(BEST, cases=cases, noise=UNIT, seed=0).ask(10**6)
     a, b, c = ([request.case for request in asked if request.arm == arm] for arm in RATES)
-    assert a == b != sorted(a) and min(c) >= 300
+    assert a == b != list(range(len(a))) and min(c) >= 300
 
 
 def test_seeds_go_in_order_and_a_sample_can_run_out():
     measure = Counting(lambda arm, seed: np.random.default_rng(seed).random() < RATES[arm])
-    result = cpe.explore(BEST, measure, cases=cpe.Cases.seeds(), noise=UNIT)
+    result = cpe.explore(BEST, measure, cases=cpe.Cases.seeds(), noise=UNIT, seed=0)
     assert (result.best, result.scope, result.table_share) == ({"a"}, "population", None)
     assert [int(seed) for arm, seed in measure.calls if arm == "a"] == [*range(result.counts["a"])]
-    few = cpe.explore(BEST, score, cases=cpe.Cases(range(12), sample=True), noise=UNIT)
+    few = cpe.explore(BEST, score, cases=cpe.Cases(range(12), sample=True), noise=UNIT, seed=0)
     assert (few.status, few.pulls <= 36, few.gap_bound > 0) == ("budget_spent", True, True)
 
 
@@ -121,7 +121,7 @@ def test_known_cases_are_constants_however_they_were_picked(new_study):
         return float(arm == ("c" if case < 200 else "a"))
 
     history = {(arm, case): uneven(arm, case) for arm in RATES for case in range(200)}
-    study, measure = new_study(BEST, cases=range(600), noise=UNIT), Counting(uneven)
+    study, measure = new_study(BEST, cases=range(600), noise=UNIT, seed=0), Counting(uneven)
     assert (study.add_history(history), study.add_history(history)) == (600, 0)
     assert reopened(study).run(measure).best == {"a"}
     assert min(int(case) for _, case in measure.calls) >= 200
@@ -180,7 +180,7 @@ def test_bad_settings_are_named(settings, message):
     ],
 )
 def test_bad_history_is_named_and_nothing_is_imported(new_study, history, message):
-    study = new_study(BEST, cases=range(5), noise=UNIT)
+    study = new_study(BEST, cases=range(5), noise=UNIT, seed=0)
     study.add_history({("a", 0): 1})
     with pytest.raises(cpe.InputError, match=message):
         study.add_history(history)

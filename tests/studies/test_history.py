@@ -33,7 +33,7 @@ def test_only_history_that_is_served_needs_format_2(path):
     for algorithm, version in (("clucb", 1), ("verify", 2)):
         own = path.with_name(algorithm)
         study = cpe.Study(top_two(), noise=NOISE, algorithm=algorithm, path=own)
-        study.run(cpe.Simulator.gaussian(MEANS, 1), pulls=20)
+        study.run(cpe.Simulator.gaussian(MEANS, 1, seed=0), pulls=20)
         assert query(own, "PRAGMA user_version") == [(1,)]
         study.add_history({"a": [0.3]})
         assert query(own, "PRAGMA user_version") == [(version,)]

@@ -14,7 +14,7 @@ def noisy(request):
 
 
 def source():
-    return cpe.Simulator.gaussian(MEANS, 1)
+    return cpe.Simulator.gaussian(MEANS, 1, seed=0)
 
 
 def spent(study):
@@ -113,9 +113,11 @@ def test_a_dropped_arm_is_not_waited_for_and_its_late_value_is_kept(new_study):
     before = study.result().counts["a"]
     study.tell(broken.id, 0.5)
 
+    draws = cpe.Simulator.gaussian(MEANS | {"d": -1}, 1, seed=0)
+
     def measure(arm):
         assert arm != "a"
-        return source()(arm) if arm == "c" else {"b": 0.2, "d": -1}[arm]
+        return draws(arm)
 
     result = study.run(measure)
     assert (result.status, result.best, result.counts["a"]) == ("certified", {"b", "c"}, before + 1)
