@@ -20,7 +20,7 @@ from cpe import problems
 
 TITLE = "Intervals and forecasts"
 SIGMA, DELTA, TOLERANCE, CASES = 0.5, 0.05, 0.05, 400
-MOST_PULLS = 200_000
+MOST_PULLS, ENDLESS_CASES = 3_000_000, 100_000
 STAGES = {"first tenth": (0, 0.1), "up to half": (0.1, 0.5), "second half": (0.5, 1)}
 INNER = (0.2, 0.8)
 
@@ -98,7 +98,7 @@ def study_of(kind, seed):
         )
     elif kind.values in ("list", "population"):
         listed = kind.values == "list"
-        cells = shared_coins(means, CASES if listed else MOST_PULLS // 2, rng)
+        cells = shared_coins(means, CASES if listed else ENDLESS_CASES, rng)
         means = cells.mean(axis=1) if listed else means
         noise, settings = (
             cpe.Bounded(0, 1),
@@ -138,7 +138,7 @@ def watched(kind, seed):
         if result.best is not None:
             truth = terms[study.space.arms.mask(result.best)].sum()
             total_missed |= not result.interval[0] - 1e-9 <= truth <= result.interval[1] + 1e-9
-        if result.status != "running" or result.pulls >= MOST_PULLS // 2:
+        if result.status != "running" or result.pulls >= MOST_PULLS:
             break
         if result.forecast:
             looks.append((result.pulls, result.forecast, *result.forecast_range))

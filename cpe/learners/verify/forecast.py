@@ -11,17 +11,20 @@ import numpy as np
 
 from cpe.arrays import Floats
 
-_LEAST_GAP = 0.15
-"""In standard errors. A rival that looks tied is taken to be this far behind."""
+_LEAST_GAP, _CLOSE = 0.15, 1.5
+"""In standard errors: the least that a rival is taken to trail by, and when it still looks tied."""
 
-_DAMPING = 0.85
-"""A power. Long forecasts run too long, as arms drop out, and short ones too short."""
+_DAMPING, _CROWDING = 0.6, 0.5
+"""Powers. The closest-looking rival is seldom as close as it looks, but of many, one is close."""
 
-_FEWEST, _FADING = 0.5, 0.25
+_FEWEST, _FADING = 0.45, 0.15
 """The lower end's part of the guess, which falls by this power as the guess looks further ahead."""
 
 _MOST, _MOST_FOR_EXACT = 4.5, 8.0
 """The upper end's factor. With no tolerance, nothing limits how near a tie can be."""
+
+_FEW_PULLS_AN_ARM, _HASTE = 10, 0.75
+"""With fewer pulls than these, most gaps are lost in noise, and the upper end rises by a power."""
 
 
 def further_pulls(
@@ -36,18 +39,22 @@ def further_pulls(
         open_pulls: The pulls so far of the arms that are not settled.
         growth: The least factor: one more round.
     """
-    factor = float((2 * lacking / np.maximum(gaps / errors, _LEAST_GAP) ** 2).max())
-    return math.ceil(max(math.pow(factor, _DAMPING), growth) * open_pulls)
+    distances = np.maximum(gaps / errors, _LEAST_GAP)
+    longest, close = (2 * lacking / distances**2).max(), np.count_nonzero(distances < _CLOSE)
+    factor = math.pow(longest, _DAMPING) * math.pow(1 + close, _CROWDING)
+    return math.ceil(max(factor, growth) * open_pulls)
 
 
-def likely_range(guess: int, pulls: int, tolerance: float) -> tuple[int, int]:
+def likely_range(guess: int, pulls: int, arms: int, tolerance: float) -> tuple[int, int]:
     """Return ends that are meant to hold the further pulls four times in five.
 
     Args:
         guess: A learner's forecast.
         pulls: The values that it had then.
+        arms: The number of its arms.
         tolerance: Its tolerance.
     """
-    fewest = min(_FEWEST * math.pow(pulls / max(guess, 1), _FADING), 1) * guess
-    most = (_MOST if tolerance else _MOST_FOR_EXACT) * guess
-    return math.floor(fewest), math.ceil(most)
+    fewest = _FEWEST * math.pow(min(pulls / max(guess, 1), 1), _FADING)
+    haste = math.pow(max(_FEW_PULLS_AN_ARM * arms / max(pulls, 1), 1), _HASTE)
+    most = haste * (_MOST if tolerance else _MOST_FOR_EXACT)
+    return math.floor(fewest * guess), math.ceil(most * guess)

@@ -31,7 +31,8 @@ def outlook(engine: Engine, account: Account, guess: int | None) -> Outlook:
     most_pulls, most_cost = _rest_of_table(engine, account)
     pulls, likely, cost = None, None, engine.budget or 0.0
     if guess is not None:
-        ends = likely_range(guess, account.pulls + account.imported - told, settings.tolerance)
+        known = account.pulls + account.imported - told
+        ends = likely_range(guess, known, settings.oracle.size, settings.tolerance)
         # A round is finished before anything is certified by it.
         fewest, middle, most = (
             max(each - told, plan.size - told, 1) for each in (ends[0], guess, ends[1])
@@ -40,10 +41,10 @@ def outlook(engine: Engine, account: Account, guess: int | None) -> Outlook:
         low, pulls, high = (int(min(each, most_pulls)) for each in rounded)
         likely, prices = (low, high), engine.books.prices[: len(plan.counts)]
         cost = high * (float(plan.counts @ prices) / plan.size if plan.size else 1.0)
-    if engine.budget is None or engine.due or not engine.done:
+    if engine.budget is None:
         return Outlook(pulls, likely)
     # A budget that pays for no further pull would leave the study where it is.
-    dearest = float(engine.books.prices.max())
+    dearest = float(engine.books.prices.max(initial=0))
     budget = rounded_up(max(account.spent + cost, engine.budget + dearest), 3)
     budget = min(budget, account.spent + most_cost)
     return Outlook(pulls, likely, budget if settings.priced else math.ceil(budget))

@@ -37,6 +37,7 @@ def report(engine: Engine, study: Any, concerns: dict[str, str]) -> Result:
     status: Status = "certified" if now.certified else "budget_spent"
     if engine.due or not engine.done:
         status = "running"
+    stopped = status == "budget_spent" and settings.goal == "confidence" and study is not None
     means, value = now.means(), now.value(decision)
     ends = None if settings.noise is None else arm_ends(engine, account, now.informed, now.trusted)
     ahead = outlook(engine, account, now.forecast)
@@ -74,10 +75,10 @@ def report(engine: Engine, study: Any, concerns: dict[str, str]) -> Result:
         interval=None if ends is None else now.interval(ends, value),
         intervals=None if ends is None else Intervals(settings.arms, around(ends, means)),
         forecast_range=ahead.range,
-        advised_budget=ahead.budget,
+        advised_budget=ahead.budget if stopped else None,
         approximations=approximations,
         assumptions=assumptions(settings),
-        exhausted=status == "budget_spent" and settings.goal == "confidence" and engine.finished,
+        exhausted=stopped and engine.finished,
         _find_runner_up=now.runner_up,
     )
 

@@ -19,7 +19,7 @@ def test_the_range_mostly_holds_the_pulls_that_were_needed():
         study = cpe.Study(problem.space, noise=NOISE, tolerance=0.05, seed=seed)
         early = study.run(source, pulls=100)
         low, high = early.forecast_range
-        assert low <= early.forecast <= high <= 50 * low
+        assert low <= early.forecast <= high <= 100 * low
         assert f"probably {low:,} to {high:,}" in str(early) and "In doubt: " in str(early)
         held += low <= study.run(source).pulls - early.pulls <= high
     assert held >= 10
