@@ -279,8 +279,8 @@ class Study:
                 `(decision, value)` pairs.
             again: Import a history that equals an earlier one. By default it is skipped with a
                 warning, since values that count twice void the guarantee.
-            random: With a finite list, promise that history's cases were picked at random, so
-                that they are evidence about the rest. Import them before the first request.
+            random: With cases, promise that history's cases were picked at random, so that they
+                are evidence about the rest. Import them before the first request.
         """
         with self._reachable():
             return self._session.add_history(history, again, random)

@@ -170,7 +170,8 @@ class Run:
 
         if self._durable or session.settings.feedback != "arm" or not self._left:
             return False
-        return self._planning(blocks) is True
+        swept = self._planning(blocks)
+        return bool(swept)
 
     def simulate(self, batch: Rows) -> None:
         """Answer requests from a built-in source."""

@@ -34,18 +34,7 @@ def executor(request):
         with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
             yield pool
     else:
-        distributed = pytest.importorskip("distributed")
-        with (
-            distributed.LocalCluster(
-                n_workers=1,
-                threads_per_worker=2,
-                host="127.0.0.1",
-                dashboard_address=None,
-                scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-            ) as cluster,
-            distributed.Client(cluster) as client,
-        ):
-            yield client
+        yield request.getfixturevalue("client")
 
 
 @pytest.mark.parametrize("source", [simulator(), Remote.gaussian(MEANS, 0.3), MEANS.get])

@@ -102,24 +102,6 @@ def test_a_worker_whose_clock_is_ahead_still_measures():
         assert uniform(12).run(MEANS.get, seconds=60, executor=pool).pulls == 12
 
 
-@pytest.fixture(scope="module")
-def client():
-    distributed = pytest.importorskip("distributed")
-    with (
-        distributed.LocalCluster(
-            n_workers=1,
-            threads_per_worker=2,
-            processes=False,
-            protocol="tcp://",
-            host="127.0.0.1",
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-        ) as cluster,
-        distributed.Client(cluster) as client,
-    ):
-        yield client
-
-
 @pytest.mark.parametrize("bare", [False, True])
 @pytest.mark.parametrize("broken", [None, "b"])
 def test_dask_keeps_the_calls_under_way(client, tmp_path, bare, broken):
