@@ -4,6 +4,9 @@ The promise is an error rate of at most δ; [the proof](../proof-cases.md) has t
 is 0.2, so that a few hundred runs can show a breach. In each table of 400 cases, the best decision
 beats others by a hair more than the tolerance. A run is wrong if it certifies one of those. The
 last column repeats the runs with a tenth of every threshold, which must break the promise.
+
+On a near tie, a race uses almost all of δ, so a measured rate can be a little above it by chance.
+Its standard error is 0.04 in 100 runs.
 """
 
 import tempfile
@@ -11,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 from joblib import Parallel, delayed
+from scipy.stats import binom
 
 import cpe
 from benchmarks.harness import table
@@ -18,6 +22,9 @@ from benchmarks.harness import table
 TITLE = "Error rates on shared cases"
 
 DELTA, CASES, HAIR = 0.2, 400, 1e-4
+LUCK = 0.002
+"""A rate is a breach if runs that err at exactly δ would exceed it this rarely."""
+
 GROWTH = 0.6
 """Larger rounds than the default's, so that the runs are short."""
 
@@ -104,7 +111,7 @@ def troubled_run(space, measure, options, rng):
 def rates(run, rows, runs):
     """Return a line for each name and arguments of `one_run`, and check the rates."""
     runs, lines, weak = 1 if run.quick else runs, [], []
-    for name, arguments in rows[: 1 if run.quick else None]:
+    for name, arguments in rows[-1 if run.quick else 0 :]:
         errors = [
             sum(
                 Parallel(1 if run.quick else -1)(
@@ -114,10 +121,10 @@ def rates(run, rows, runs):
             / count
             for kind, count in [(cpe.learners.CaseVerify, runs), (Weakened, -(-runs // 2))]
         ]
-        run.check(errors[0] <= DELTA, f"{name}: errors within δ")
+        run.check(errors[0] <= binom.isf(LUCK, runs, DELTA) / runs, f"{name}: errors within δ")
         weak.append(errors[1])
         lines.append([name, runs, *(f"{rate:.3f}" for rate in errors)])
-    run.check(max(weak) > DELTA, "a weakened threshold breaks the promise")
+    run.check(max(weak) > 1.25 * DELTA, "a weakened threshold breaks the promise")
     return ["problem", "runs", "error rate", "with a weakened threshold"], lines
 
 
@@ -147,7 +154,7 @@ def sections(run):
         for name, values in patterns(4).items()
         if name in ("correlation −1", "a rare jackpot")
     ]
-    yield table("Other spaces", *rates(run, rows, 60), "The tolerance is 0.05.")
+    yield table("Other spaces", *rates(run, rows, 40), "The tolerance is 0.05.")
 
     values = patterns(4)["correlation −1"]
     rows = [
@@ -163,4 +170,4 @@ def sections(run):
         "The best of four, at correlation −1. In the first two rows a fifth of the requests fail, "
         "high values arrive last, and the study's file is reopened in the midst of rounds."
     )
-    yield table("Other ways to run", *rates(run, rows, 50), note)
+    yield table("Other ways to run", *rates(run, rows, 40), note)

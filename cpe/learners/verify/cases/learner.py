@@ -10,7 +10,7 @@ import numpy as np
 
 from cpe.arrays import Floats, Ints, Mask
 from cpe.learners.base import Problem
-from cpe.learners.common.allocation import Planner, off_zero
+from cpe.learners.common.allocation import Planner, off_zero, steering_costs
 from cpe.learners.common.cases import CaseLearner
 from cpe.learners.common.span import spanning
 from cpe.learners.common.tally import Round, Tally
@@ -24,7 +24,7 @@ from cpe.learners.verify.ledger import Ledger, log_total
 from cpe.learners.verify.quadratic import QuadraticCertificate, QuadraticLedger
 from cpe.stats import Stats
 
-_INTERVALS, _DUELS, _RACES, _RACES_BESIDE_A_LEDGER = 0.01, 0.4, 0.99, 0.5
+_INTERVALS, _DUELS, _ONLY_RACES, _RACES = 0.01, 0.4, 0.99, 0.5
 """The part that each test takes of the delta that is left."""
 
 # No guarantee depends on the constants below.
@@ -62,8 +62,10 @@ class CaseVerify(CaseLearner, Verify):
         self.races: Races | None = None
         self.duels: Duels | None = None
         self.ledgers = 0
-        if layout.single.all() and layout.matroid:
-            part = _RACES_BESIDE_A_LEDGER if self._pools_tolerance() else _RACES
+        # An arm that is in no decision could beat the best one in a race.
+        if layout.single.all() and layout.matroid and problem.oracle.varying().all():
+            alone = not (problem.delta_spent or self._pools_tolerance())
+            part = _ONLY_RACES if alone else _RACES
             self.races = Races.open(self.tally, self._spend(part))
         elif any(len(members) > 1 for members in layout.members) and layout.matroid:
             self.duels = Duels.open(layout, self._spend(_DUELS))
@@ -199,7 +201,7 @@ class CaseVerify(CaseLearner, Verify):
     def _open_ledger(self) -> QuadraticLedger:
         tolerance, variances = self.problem.tolerance, self._variances()
         first = FIRST_LEDGER if tolerance else ONLY_LEDGER
-        threshold = self._spend(LATER_LEDGER if self.ledgers else first)
+        threshold = self._spend(LATER_LEDGER if self.ledgers or self.problem.delta_spent else first)
         self.ledgers += 1
         ledger = Ledger.open(np.sqrt(variances), tolerance, threshold)
         finest = _FINEST * np.sqrt(variances / self.tally.population).min()
@@ -216,7 +218,7 @@ class CaseVerify(CaseLearner, Verify):
     def _next_cases(self, wanted: Floats) -> Ints:
         """Return a round in the proportions `wanted`, which are equal within each list."""
         room, drawn = self._room(~self.rivals.settled), self.tally.drawn
-        costs, pace = self.problem.costs * (room > 0), _PACE * self.growth
+        costs, pace = steering_costs(self.problem.costs, room > 0) * (room > 0), _PACE * self.growth
         wanted = np.maximum(wanted / wanted.max(initial=1e-300), 1e-12)
         price = max(pace * float(drawn @ costs), _LEAST_CASES * float(costs.sum()))
         cases = np.maximum(wanted * (price / float(wanted @ costs)), _SLOWEST * pace * drawn)

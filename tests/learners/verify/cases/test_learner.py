@@ -211,3 +211,15 @@ def test_failures_delays_and_reopening_change_nothing(path):
             study.tell_many([request.id for request in early], values, failed=failed)
     assert (result.best, result.counts) == (plain.best, plain.counts)
     assert result.gap_bound == pytest.approx(plain.gap_bound)
+
+
+def test_an_arm_that_is_in_no_decision_refutes_nothing():
+    table = 1.0 * (np.arange(600) % 100 < np.array([[30], [40], [99]]))
+    for seed in range(6):
+        learner = solved(CaseVerify(1.0), Family(3, [{0}, {1}]), table, seed)
+        assert learner.races is None and gap(learner, table) == 0
+
+
+def test_a_successor_leaves_a_part_of_delta_for_the_next():
+    learner = started(CaseVerify(), top(1, 2), np.zeros((2, 9)), delta_spent=0.5)
+    assert 0.7 < learner.delta_spent < 0.75
