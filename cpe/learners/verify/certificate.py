@@ -11,7 +11,7 @@ from cpe.learners.common.rivals import Rivals
 from cpe.learners.verify.ledger import Ledger, log_total
 from cpe.oracle import FEW_ARMS, Oracle
 
-_MOST_SWEEPS, _MOST_TRIES, _MOST_FAILURES = 32, 64, 16
+_MOST_SWEEPS, _MOST_TRIES, _MOST_FAILURES = 32, 128, 16
 """A round's bulk queries, the arms that it tries singly, and those of them that may fail."""
 
 _CALLS_A_GROUP, _LEAST_GROUP = 4, 8
@@ -83,8 +83,7 @@ class Certificate:
                 self._sweep(self.offsets[bettor], self.slopes[bettor])
 
         obstacles: list[Mask] = []
-        queue, rows = np.flatnonzero(self._hopeful), rivals.rows
-        queue = queue[np.argsort(counts[queue], kind="stable")]
+        queue, rows = self._queue(counts, bettors), rivals.rows
         failures, spreading, proof = rivals.ration(_MOST_FAILURES), True, None
         for _ in range(rivals.ration(_MOST_TRIES)):
             if not len(queue) or len(obstacles) == failures:
@@ -108,6 +107,22 @@ class Certificate:
     def _hopeful(self) -> Mask:
         """The open arms that no rival is known to keep open."""
         return ~(self.blocked | self.rivals.settled)
+
+    def _queue(self, counts: Ints, bettors: Ints) -> Ints:
+        """Return the hopeful arms, those that are likeliest to be settled first."""
+        arms = np.flatnonzero(self._hopeful)
+        betting = bettors[self.ledger.turnover[bettors] > 0]
+        if self.oracle.bounds_in_bulk or len(arms) <= ONE_BY_ONE or not len(betting):
+            return arms[np.argsort(counts[arms], kind="stable")]
+        # With no gaps to go by, the counts are much alike. Rank each side by its arms' own slopes.
+        held, slopes, ranks = (
+            self.rivals.leader[arms],
+            self.slopes[betting[0], arms],
+            np.zeros(len(arms)),
+        )
+        for side, sign in (held, 1), (~held, -1):
+            ranks[side] = (sign * slopes[side]).argsort().argsort() / max(side.sum(), 1)
+        return arms[np.argsort(ranks)]
 
     def _promising(self, bettors: Ints, capitals: Floats) -> Ints:
         """Return the `bettors` that are worth a sweep: those that lack least for their bets."""
