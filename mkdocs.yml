@@ -70,6 +70,24 @@ nav:
       - space-methods.md
   - Benchmarks:
       - benchmarks/index.md
+      - benchmarks/samples.md
+      - benchmarks/cases.md
+      - benchmarks/decisions.md
+      - benchmarks/peers.md
+      - benchmarks/paper.md
+      - benchmarks/validity.md
+      - benchmarks/cases_validity.md
+      - benchmarks/late.md
+      - benchmarks/answers.md
+      - benchmarks/sizes.md
+      - benchmarks/constrained.md
+      - benchmarks/workers.md
+      - benchmarks/structure.md
+      - benchmarks/oracles.md
+      - benchmarks/storage.md
+      - benchmarks/files.md
+      - benchmarks/scaling.md
+      - benchmarks/pictures.md
   - Reference:
       - glossary.md
       - reference.md

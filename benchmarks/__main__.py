@@ -17,12 +17,21 @@ from benchmarks.harness import PAGES, Run, timed
 
 NAMES = [
     "samples",
-    "validity",
+    "cases",
+    "decisions",
     "peers",
     "paper",
+    "validity",
+    "cases_validity",
+    "late",
+    "answers",
+    "sizes",
+    "constrained",
+    "workers",
     "structure",
     "oracles",
     "storage",
+    "files",
     "scaling",
     "pictures",
 ]

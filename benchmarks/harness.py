@@ -125,8 +125,3 @@ def peak_megabytes() -> float | None:
     status = Path("/proc/self/status")
     found = re.search(r"VmHWM:\s*(\d+)", status.read_text()) if status.exists() else None
     return int(found[1]) * 1024 / 1e6 if found else None
-
-
-def verdict(met: bool) -> str:
-    """Return the word for a target's cell."""
-    return "met" if met else "**missed**"

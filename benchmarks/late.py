@@ -4,6 +4,7 @@ An answer of the constant is wrong. The rounds are made large, with `Verify(grow
 """
 
 import time
+import warnings
 from unittest import mock
 
 import numpy as np
@@ -56,7 +57,8 @@ def one_run(way, seed, clock):
 
 def measured(way, runs):
     """Return the wrong certificates and the mean pulls of some runs, on a clock of their own."""
-    with mock.patch("time.time", return_value=time.time()) as clock:
+    clocked = mock.patch("time.time", return_value=time.time())
+    with clocked as clock, warnings.catch_warnings(action="ignore"):
         wrong, pulls = zip(*(one_run(way, seed, clock) for seed in range(runs)), strict=True)
     return sum(wrong), round(float(np.mean(pulls)))
 
@@ -65,7 +67,11 @@ def sections(run):
     runs, rows = 1 if run.quick else 100, []
     for way, words in WAYS.items():
         wrong, pulls = measured(way, runs)
-        before = None if run.quick else run.release("benchmarks.late", "measured", way, runs)
+        before = (
+            None
+            if run.quick
+            else run.release("benchmarks.late", "measured", way, runs, seconds=200)
+        )
         run.check(wrong <= 0.05 * runs, f"wrong certificates when {words}")
         rows.append([words, runs, wrong, pulls, before and before[0]])
     header = ["the ones are late, and", "runs", "wrong", "mean pulls", "wrong in version 0.1"]
