@@ -58,7 +58,7 @@ def patterns(arms):
 
 def tilted(values, best, tolerance):
     """Return the values, with the arms `best` raised by a hair more than the tolerance."""
-    values = 0.9 * values
+    values = 0.875 * values
     values[:, best] += tolerance + HAIR
     return values
 
