@@ -46,7 +46,7 @@ def explore(
     `budget` alone asks for the best answer at that price. Otherwise the search goes on until
     the answer is within `tolerance` of the best total with probability 1 - `delta`, and `budget`
     is a cap. So that ties end, with no budget it stops after 10^5 pulls of a function, or 10^8
-    of a sampler. `result.study` can go on from there.
+    of a sampler (2,000 an arm, if that is more). `result.study` can go on from there.
 
     Args:
         space: The feasible decisions, such as `cpe.make_space` returns.

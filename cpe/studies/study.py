@@ -299,7 +299,8 @@ class Study:
         """Ask, measure and tell until the study is done or a limit is reached.
 
         So that ties end, a call with no budget and no limit stops after 10^5 pulls of a
-        function, or 10^8 of a sampler. However it ends, it waits for the calls under way.
+        function, or 10^8 of a sampler (2,000 an arm, if that is more). However it ends, it waits
+        for the calls under way.
 
         Args:
             measure: A function or coroutine function from an arm to a number, one that is

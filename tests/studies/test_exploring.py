@@ -258,3 +258,10 @@ def test_a_whole_table_needs_no_noise_for_its_exact_answer(scale):
     result = cpe.assess(top_two(), cpe.data.Scores(cells))
     assert (result.status, result.best, result.gap_bound) == ("certified", {"a", "c"}, 0)
     assert result.value == pytest.approx(scale * 10 / 3)
+
+
+def test_a_sampler_of_many_arms_may_go_on_for_longer(monkeypatch):
+    monkeypatch.setattr(loop, "SAMPLER_PULLS", 10)
+    coins = cpe.Simulator.bernoulli(TIED)
+    result = cpe.explore(best_of(TIED), coins, noise=cpe.Bounded(0, 1), seed=0)
+    assert result.pulls == 2000 * len(TIED)

@@ -34,6 +34,9 @@ FUNCTION_PULLS = 10**5
 SAMPLER_PULLS = 10**8
 """So that ties end, a run with no limit of any kind stops after this many pulls."""
 
+_SAMPLER_PULLS_AN_ARM = 2000
+"""Or after this many for each arm, if that is more."""
+
 TICK = 0.05
 """The seconds between looks at the clock, the bar and other processes."""
 
@@ -84,7 +87,8 @@ class Run:
         lists = settings.lists
         ends = session.store.engine.budget is not None or (lists and lists.sizes.max() < math.inf)
         if pulls is None and seconds is None and not ends:
-            self._left = SAMPLER_PULLS if self.measurer.samples else FUNCTION_PULLS
+            sampled = max(SAMPLER_PULLS, _SAMPLER_PULLS_AN_ARM * len(settings.arms))
+            self._left = sampled if self.measurer.samples else FUNCTION_PULLS
         self.deadline = Deadline(seconds)
         self.hold = min(_HOLD, (settings.expire_after or math.inf) / 4)
         self.holder = Holder.here(os.urandom(8).hex())
