@@ -54,7 +54,7 @@ class Run:
         Its module may import nothing newer. Arguments and result are JSON. The result is None
         if the call takes more than `seconds`, or if git does not have the release.
         """
-        code = _release_folder()
+        code = release_folder()
         paths = code and [code.name, f"{code.name}/plugins"]
         return paths and _call(paths, module, function, arguments, seconds)
 
@@ -64,7 +64,8 @@ class Run:
 
 
 @cache
-def _release_folder() -> tempfile.TemporaryDirectory | None:
+def release_folder() -> tempfile.TemporaryDirectory | None:
+    """Return a folder with the release's code, or None if git does not have it."""
     command = ["git", "-C", ROOT, "archive", RELEASE, "cpe", "plugins"]
     archive = subprocess.run(command, capture_output=True)
     if archive.returncode:

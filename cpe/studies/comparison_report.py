@@ -11,7 +11,7 @@ import numpy as np
 
 from cpe.errors import InputError
 from cpe.labels import name_some
-from cpe.reports import dump_json, format_table, html_table
+from cpe.reports import dump_json, format_table, html_table, printable
 
 SWEPT = ("budget", "delta", "tolerance")
 """The settings of which a comparison may take several values."""
@@ -216,7 +216,7 @@ class Comparison:
         return dump_json(asdict(self))
 
     def __repr__(self) -> str:
-        return "\n".join([format_table(*self._table()), *self._footer()])
+        return printable("\n".join([format_table(*self._table()), *self._footer()]))
 
     def _repr_html_(self) -> str:
         return html_table(*self._table()) + html_table([], [[line] for line in self._footer()])

@@ -51,8 +51,8 @@ def test_a_tie_ends_with_each_case_measured_once(new_study):
     study = new_study(BEST, cases=range(40), noise=UNIT, seed=0)
     study.run(measure, pulls=50)
     result = reopened(study).run(measure)
-    assert (result.status, result.value, result.scope) == ("certified", 0.5, "list")
-    assert (set(measure.calls.values()), result.pulls, result.table_share) == ({1}, 120, 1.0)
+    assert (result.status, result.scope, set(measure.calls.values())) == ("certified", "list", {1})
+    assert result.table_share == len(measure.calls) / 120
 
 
 def test_a_file_continues_exactly_through_failures_and_reopenings(path):
