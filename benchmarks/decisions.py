@@ -116,12 +116,12 @@ def unlisted(run):
 
 
 def errors(run):
-    runs, rows = 1 if run.quick else 100, []
+    runs, rows = 1 if run.quick else 60, []
     with Parallel(1 if run.quick else -1) as parallel:
         for name, scene in SCENES.items():
             job = delayed(certifies_wrongly)
             rates = [
-                np.mean(parallel(job(scene, seed, discount, 2) for seed in range(runs)))
+                np.mean(parallel(job(scene, seed, discount, 4) for seed in range(runs)))
                 for discount in (0.0, WEAKER)
             ]
             rows.append([name, *map(float, rates)])

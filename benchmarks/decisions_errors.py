@@ -62,7 +62,7 @@ class Stubborn(WholeVerify):
 def certifies_wrongly(scene, seed, discount=0.0, growth=1):
     """Whether a run certifies the held decision, which one rival beats by over the tolerance."""
     rng, oracle = np.random.default_rng(seed), cpe.Oracle(scene.space)
-    learner = Stubborn(growth)
+    learner = Stubborn(growth, min_round=scene.pulls // 12)
     learner.held, learner.discount = oracle.argmax(-np.arange(1.0, oracle.size + 1)), discount
     best = oracle.argmax(np.where(learner.held, -1.0, 1.0))
     means = np.where(best, 1.001 * TOLERANCE / best.sum(), np.where(learner.held, 0.0, -1.0))

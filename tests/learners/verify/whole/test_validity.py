@@ -96,8 +96,8 @@ def test_the_same_holds_on_larger_spaces(space, feedback):
 @pytest.mark.parametrize("scene", ["totals", "shared congestion"])
 @pytest.mark.parametrize(("discount", "valid"), [(0.0, True), (1.8, False)], ids=["as is", "weak"])
 def test_a_held_decision_just_outside_the_tolerance_is_rarely_certified(scene, discount, valid):
-    wrong = sum(certifies_wrongly(SCENES[scene], seed, discount, 4) for seed in range(20))
-    assert (wrong <= 20 * SCENES[scene].delta) == valid
+    wrong = sum(certifies_wrongly(SCENES[scene], seed, discount, 4) for seed in range(40))
+    assert (wrong <= 40 * SCENES[scene].delta) == valid
 
 
 def test_a_false_promise_of_independence_fails_that_test():
