@@ -4,8 +4,8 @@ A run is `cpe.explore` with the default learner, δ = 0.05 and simulated Gaussia
 process. Seconds are the processor's, and leave out building the space. Memory is the process's
 peak, with Python, the libraries and the labels. Two processes run at a time. The release is cut
 off after 30 s, and is not tried on a larger size after that. Each figure is one seeded run, and
-pulls vary by a fifth or so from seed to seed. With only `argmax` and no tolerance, fewer oracle calls
-cost more pulls, since most arms' gaps are never looked up.
+pulls vary by a fifth or so from seed to seed. With only `argmax` and no tolerance, fewer oracle
+calls cost more pulls, since most arms' gaps are never looked up.
 
 Means are uniform on [0.1, 0.9] and σ = ½. Paths are minimised. With *no clear winner*, the
 tolerance is 2% of the best total. With a *clear winner* there is no tolerance, and the means are
