@@ -170,4 +170,4 @@ def sections(run):
         "The best of four, at correlation −1. In the first two rows a fifth of the requests fail, "
         "high values arrive last, and the study's file is reopened in the midst of rounds."
     )
-    yield table("Other ways to run", *rates(run, rows, 40), note)
+    yield table("Other ways to run", *rates(run, rows, 30), note)

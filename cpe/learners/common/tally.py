@@ -165,7 +165,7 @@ class Tally:
     @cached_property
     def rounding(self) -> Floats:
         """A difference from each mean that may be no more than rounding."""
-        return _ROUNDING * (np.abs(self.means) + np.sqrt(self.stats.variances))
+        return np.asarray(_ROUNDING * (np.abs(self.means) + np.sqrt(self.stats.variances)))
 
     def read(self, batch: CaseValues) -> Round:
         """Return the round in which each arm answers its next cases."""

@@ -136,7 +136,7 @@ class Bets:
         balanced = bool((layout.least == layout.most)[layout.of_arm[arms[0]]])
         deviations -= balanced * deviations.mean(axis=0)
         contrasts = (flips * rivals.signs[arms]) @ deviations
-        reaches = tally.reaches(contrasts, flips @ self.drops[arms])
+        reaches = tally.reaches(contrasts, np.asarray(flips @ self.drops[arms], float))
         reach = most(self.drops) if tally.bounded or not reaches.any() else float(reaches.max())
         distance = most(np.ones(len(members))) if wide else 0.0
         squares = (contrasts**2).sum(axis=1)
