@@ -114,8 +114,8 @@ if TYPE_CHECKING:
     from cpe import data as data
     from cpe import deadlines as deadlines
     from cpe import learners as learners
-    from cpe import problems as problems
     from cpe import plot as plot
+    from cpe import problems as problems
     from cpe import sat as sat
     from cpe import testing as testing
     from cpe.analysis import (

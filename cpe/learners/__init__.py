@@ -7,6 +7,7 @@ from cpe.learners.clucb import CLUCB
 from cpe.learners.csar import CSAR
 from cpe.learners.design import Design
 from cpe.learners.design_cases import CaseDesign
+from cpe.learners.design_whole import WholeDesign
 from cpe.learners.feedback import CaseLists, CaseValues, Probes, Readings
 from cpe.learners.gabillon_budget import GabillonBudget
 from cpe.learners.gabillon_confidence import GabillonConfidence
@@ -17,7 +18,6 @@ from cpe.learners.track_and_stop import TrackAndStop
 from cpe.learners.uniform import Uniform
 from cpe.learners.verify import Verify
 from cpe.learners.verify.cases import CaseVerify
-from cpe.learners.design_whole import WholeDesign
 from cpe.learners.verify.whole import WholeVerify
 from cpe.registry import hookimpl
 

@@ -54,7 +54,7 @@ def narrate(number: int, seed: int) -> None:
     space = make_space("top_k", arms=SETTINGS, k=1)
     result = explore(space, ratio, cases=files, noise=Bounded(0, 1), minimize=True, seed=seed)
     truth = {name: sum(ratio(name, data) for data in files) / len(files) for name in SETTINGS}
-    (found,), best = result.best or (), min(truth, key=truth.__getitem__)
+    found, best = min(result.best or SETTINGS), min(truth, key=truth.__getitem__)
     print()
     paragraph("Found:      ", f"{found}, which leaves {truth[found]:.1%} of the size")
     paragraph("True best:  ", f"{'the same' if found == best else best}, by the whole table")
