@@ -6,6 +6,7 @@ import numpy as np
 
 from cpe.arrays import Floats, Ints, Mask
 from cpe.derived import lead
+from cpe.learners.common.allocation import steering_costs
 from cpe.learners.common.likelihood import LikelihoodLearner
 
 
@@ -38,5 +39,5 @@ class TopTwo(LikelihoodLearner):
         favourite = problem.oracle.argmax(drawn)
         if lead(drawn, favourite, leader) > problem.tolerance and radii[favourite != leader].any():
             rival = favourite
-        odds = (leader != rival) * radii**2 / problem.costs
+        odds = (leader != rival) * radii**2 / steering_costs(problem.costs, leader != rival)
         return rng.multinomial(self.step(int(self.stats.counts[odds > 0].sum())), odds / odds.sum())

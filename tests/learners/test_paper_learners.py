@@ -94,12 +94,13 @@ def test_tied_means_are_certified_only_with_a_tolerance(learner):
 
 
 @each(CONFIDENCE)
-@pytest.mark.parametrize("noise", [cpe.Gaussian(0), cpe.Estimated()], ids=["known", "estimated"])
-def test_noiseless_ties_end_after_the_warm_up(learner, noise):
+def test_noiseless_ties_end_only_if_the_noise_is_known_to_be_none(learner):
+    start(learner, Family(3, [{0, 1}, {2}]), noise=cpe.Estimated())
+    assert finish(learner, Bandit([0.1, 0.2, 0.3], 0), rounds=20) is None
     bandit = Bandit([0.1, 0.2, 0.3], 0)
-    start(learner, Family(3, [{0, 1}, {2}]), noise=noise)
+    start(learner, Family(3, [{0, 1}, {2}]), noise=cpe.Gaussian(0))
     assert finish(learner, bandit, rounds=6) is not None
-    assert bandit.counts == [320 if noise.approximate else 1] * 3
+    assert bandit.counts == [1] * 3
 
 
 @each(CONFIDENCE)

@@ -152,7 +152,7 @@ class Run:
         while self._left and not self.over:
             if batch := self.take(most):
                 return batch
-            if self.over or self._planning(self._is_at_an_end):
+            if self.over or bool(self._planning(self._is_at_an_end)):
                 break
             if self.place >= self._session.store.engine.limit:
                 time.sleep(TICK / 5)

@@ -213,7 +213,10 @@ def test_a_tie_needs_a_tolerance():
 @pytest.mark.parametrize("values", [[0.2, 0.7, 0.4], [0.5, 0.5, 0.5], [0.0, 0.0, 0.0]])
 def test_measurements_without_noise_end(noise, values):
     result = cpe.explore(best_of(3), values.__getitem__, noise=noise, tolerance=0.01)
-    assert result.status == "certified" and values[min(result.best)] == max(values)
+    # With no scale to go by, one value throughout could hide any rare difference.
+    blind = noise.approximate and len(set(values)) == 1
+    assert result.status == ("budget_spent" if blind else "certified")
+    assert values[min(result.best)] == max(values)
 
 
 @pytest.mark.parametrize(("scale", "shift"), [(1e-12, 0), (1e12, 0), (1, 1e9)])
