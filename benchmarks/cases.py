@@ -178,8 +178,8 @@ def other_spaces(run):
         rows.append([name, *certified(space, made_up(space.arms, cases, lists=lists), runs)])
     note = (
         "An arm is right if its ability, the case's ease and its own luck sum to more than 0. They "
-        "are normal, with deviations of ½, 1 and 1. A few constants were tuned on other draws of such grids and "
-        "assignments."
+        "are normal, with deviations of ½, 1 and 1. A few constants were tuned on other draws of "
+        "such grids and assignments."
     )
     return table("Made-up problems", ["problem", "table", "calls", "share", "wrong"], rows, note)
 
