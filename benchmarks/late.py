@@ -64,7 +64,7 @@ def measured(way, runs):
 
 
 def sections(run):
-    runs, rows = 1 if run.quick else 100, []
+    runs, rows = 1 if run.quick else 40, []
     for way, words in WAYS.items():
         wrong, pulls = measured(way, runs)
         before = (
