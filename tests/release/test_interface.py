@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+import cpe
+from tests.studies.helpers import NOISE, Halving, simulator, top_two
 from tests.test_public_api import interface
 
 RELEASED = Path(__file__).with_name("interface.txt").read_text(encoding="utf-8").splitlines()
@@ -38,3 +40,16 @@ def test_every_released_call_is_still_accepted(today):
         assert [each.arg for each in new.args][: len(old.args)] == [e.arg for e in old.args], line
         assert all(key in now and value in (None, now[key]) for key, value in before.items()), line
         assert all(now[key] is not None for key in now.keys() - before.keys()), line
+
+
+def test_a_learner_of_the_release_may_use_the_names_of_later_methods():
+    class Old(Halving):
+        def start(self, problem):
+            super().start(problem)
+            self.estimates, self.concerns = [], 0
+
+        def intervals(self):
+            raise AssertionError("this one is the learner's own business")
+
+    result = cpe.explore(top_two(), simulator(0), noise=NOISE, algorithm=Old)
+    assert result.interval[0] < result.value and result.runner_up.gap > 0

@@ -129,6 +129,8 @@ def test_a_certificate_outlives_the_drop_of_another_arm_but_not_of_its_own(new_s
     study = new_study(top_two(), noise=NOISE, seed=0)
     before = study.run(source())
     study.drop("d")
+    study.drop(["d"])
+    assert len(study.changes()) == 1
     after = reopened(study).result()
     assert (after.status, after.best, after.pulls) == ("certified", before.best, before.pulls)
     study.drop(["a"])

@@ -84,6 +84,7 @@ class Verify(Learner):
 
     goals = ("confidence",)
     serves_history = True
+    min_round = 0
     state_version = 2
 
     def __init__(self, growth: float = pacing.GROWTH, min_round: int = 0) -> None:

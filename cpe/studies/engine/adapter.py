@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import inspect
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -22,6 +23,18 @@ _MOST_EMPTY_ROUNDS = 1000
 """Beyond one for each arm."""
 
 Step = tuple[Stats | None, Stats | None]
+
+
+def optional(learner: Learner, name: str) -> Any:
+    """Return an optional method of a learner, or the default if its name serves another purpose.
+
+    A learner that was written for version 0.1 may well have `estimates` or `intervals` of its own.
+    """
+    own, default = getattr(learner, name), getattr(Learner, name).__get__(learner)
+    if getattr(own, "__func__", None) is default.__func__ or not inspect.ismethod(own):
+        return default
+    same = inspect.signature(own).parameters.keys() == inspect.signature(default).parameters.keys()
+    return own if same else default
 
 
 class Idle(Learner):
@@ -128,7 +141,8 @@ class Adapter:
         if told is not None:
             self.learner.tell(self.view(told))
         self.problem = replace(self.problem, tolerance=tolerance)
-        return self.learner.retarget(tolerance) and self.learner.state() is not None
+        goes_on: bool = optional(self.learner, "retarget")(tolerance)
+        return goes_on and self.learner.state() is not None
 
     def snapshot(self) -> dict[str, Any]:
         """Return the learner as plain data."""

@@ -8,6 +8,7 @@ from cpe.arrays import Floats, Mask
 from cpe.labels import name_some
 from cpe.noise import Bounded
 from cpe.stats import Stats
+from cpe.studies.engine.adapter import optional
 from cpe.studies.engine.books import CaseBooks
 from cpe.studies.engine.machine import Engine
 from cpe.studies.settings import Settings
@@ -49,7 +50,7 @@ _WIDE = 50
 def concerns(engine: Engine) -> dict[str, str]:
     """Return a short code and a sentence for each assumption that the data contradict."""
     settings = engine.settings
-    found = dict(engine.adapter.learner.concerns()) if engine.adapter else {}
+    found = dict(optional(engine.adapter.learner, "concerns")()) if engine.adapter else {}
     if settings.goal == "budget" and engine.steering.late:
         found["late"] = _LATE_AT_A_BUDGET
     if settings.feedback == "total":

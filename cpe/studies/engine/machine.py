@@ -62,6 +62,8 @@ class Engine(Course):
     def drop(self, arms: Ints) -> None:
         """Go on among the decisions without some arms. A certified answer that has none stays."""
         settings, dropped = self.settings, tuple(sorted({*self.settings.dropped, *arms.tolist()}))
+        if dropped == settings.dropped:
+            return
         gone, labels = settings.mask(dropped), [settings.arms[arm] for arm in arms.tolist()]
         oracle = settings.oracle
         nothing, shown = np.zeros(oracle.size, bool), gone[oracle.shown]

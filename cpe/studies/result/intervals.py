@@ -11,6 +11,7 @@ from cpe.labels import ByArm, as_label
 from cpe.learners.base import Learner
 from cpe.objective import Objective
 from cpe.stats import Stats
+from cpe.studies.engine.adapter import optional
 from cpe.studies.engine.books import Account
 from cpe.studies.engine.machine import Engine
 
@@ -39,7 +40,8 @@ def arm_ends(engine: Engine, account: Account, learner: Learner | None, trusted:
     ends = _unwatched_ends(engine, account)
     if learner is not None:
         objective = settings.objective[settings.oracle.shown]
-        watched = np.sort([objective.means(end) for end in learner.intervals(trusted)], axis=0).T
+        scores = optional(learner, "intervals")(trusted)
+        watched = np.sort([objective.means(end) for end in scores], axis=0).T
         # A weight of 0 hides an arm's values from the learner.
         told = objective.weights != 0
         ends[np.flatnonzero(settings.oracle.shown)[told]] = watched[told]

@@ -13,7 +13,7 @@ from cpe.deadlines import OutOfTimeError
 from cpe.derived import lead
 from cpe.labels import ByArm, Decision
 from cpe.learners.verify import Verify
-from cpe.studies.engine.adapter import Adapter, Idle
+from cpe.studies.engine.adapter import Adapter, Idle, optional
 from cpe.studies.engine.concerns import remarks
 from cpe.studies.engine.machine import Engine
 from cpe.studies.result import Result
@@ -174,7 +174,7 @@ class _Moment:
         oracle, decision, seen = self.settings.oracle, self.decision, self.seen
         if decision is None or not oracle.size or self.cut_short:
             return None
-        weights = self.learner.estimates(seen)
+        weights = optional(self.learner, "estimates")(seen)
         rival, exact = nearest_other(oracle, weights, decision)
         if rival is None:
             return None
