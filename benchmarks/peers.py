@@ -143,7 +143,7 @@ def run_learner(means: list[float], learner: Any, runs: int, jobs: int = 1) -> O
 def best_arm(run: Run) -> str:
     means = next(list(case.means.values()) for case in fixed_cases() if case.name == "best of 10")
     means = [5 * mean for mean in means] if run.quick else means
-    many, few = (2, 1) if run.quick else (60, 5)
+    many, few = (2, 1) if run.quick else (30, 3)
     ours = run_learner(means, "verify", many)
     methods = {"cpe, default": ours, "cpe, CLUCB": run_learner(means, "clucb", few)}
     try:
