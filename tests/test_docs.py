@@ -31,7 +31,7 @@ def lines(text, title):
 
     A block with the title "one run" shows real measurements, so none of its figures is compared.
     """
-    own = "" if "one run" in title else "From|Estimated total"
+    own = "" if "one run" in title else "From|Estimated total|Means|Runner-up|It may take|To go on"
     text = re.sub(
         rf"(?m)^({own}).*", lambda m: " ".join(re.sub(r"[\d.,]+", "", m[0]).split()), text
     )
