@@ -82,7 +82,9 @@ def test_the_levels_are_those_of_the_manual():
 
 def test_a_list_that_is_used_up_is_known_exactly():
     space = cpe.make_space("top_k", arms=["a", "b"], k=1)
-    result = cpe.explore(space, lambda _, case: case % 2, cases=range(8), noise=cpe.Bounded(0, 1))
+    result = cpe.explore(
+        space, lambda _, case: case % 2, cases=range(8), noise=cpe.Bounded(0, 1), seed=0
+    )
     assert result.interval == result.intervals["b"] == (0.5, 0.5)
     assert "Estimated total: 0.5 (exact)" in str(result)
 

@@ -38,7 +38,9 @@ def test_it_says_what_is_approximate(noise, algorithm, causes, words):
 @pytest.mark.parametrize(("sample", "words"), [(False, "listed cases"), (True, "population")])
 def test_it_says_which_cases_it_is_about(sample, words):
     cases = cpe.Cases(range(500), sample=sample)
-    result = cpe.explore(top_two(), lambda arm, _: MEANS[arm], cases=cases, noise=cpe.Bounded(0, 1))
+    result = cpe.explore(
+        top_two(), lambda arm, _: MEANS[arm], cases=cases, noise=cpe.Bounded(0, 1), seed=0
+    )
     assert words in str(result).splitlines()[2] and words in " ".join(result.assumptions)
     assert f"{result.pulls / 20:.3g}% of the table's 2,000 cells" in str(result)
 
