@@ -43,12 +43,12 @@ def pooled_ratio(rows):
 @cache
 def default_rows(quick):
     """Return each fixed problem with the row of `verify`, which two sections show."""
-    cases, runs = (problems.fixed_cases()[:1], 2) if quick else (problems.fixed_cases(), 100)
+    cases, runs = (problems.fixed_cases()[:1], 2) if quick else (problems.fixed_cases(), 150)
     return [(case, *case.compare("verify", runs)) for case in cases]
 
 
 def fixed_confidence(run):
-    slow_runs, rows, ours, others = 1 if run.quick else 2, [], [], []
+    slow_runs, rows, ours, others = 1 if run.quick else 4, [], [], []
     for case, row in default_rows(run.quick):
         slow = case.compare([cpe.GabillonConfidence(batch=BATCH), cpe.CLUCB(BATCH)], slow_runs)
         ours.append(row)
@@ -76,7 +76,7 @@ def wrong_answers(rows):
 
 def beside_the_baselines(run):
     learners = {"verify": "verify", **problems.baselines()}
-    runs, fresh_runs, large_runs = 2 if run.quick else 12, 3, 2
+    runs, fresh_runs, large_runs = 2 if run.quick else 40, 6, 4
     fresh = [] if run.quick else list(problems.fresh_cases(2, FRESH_SEED))
     found, rows = [], []
     for case, default in default_rows(run.quick):
@@ -110,7 +110,7 @@ def beside_the_baselines(run):
 
 
 def fresh_confidence(run):
-    each, runs = (1, 1) if run.quick else (5, 6)
+    each, runs = (1, 1) if run.quick else (5, 14)
     ratios = defaultdict(list)
     for case in islice(problems.fresh_cases(each, FRESH_SEED), 1 if run.quick else None):
         ratios[case.name].append(case.compare("verify", runs)[0].ratio)
@@ -128,7 +128,7 @@ def fresh_confidence(run):
 
 
 def with_a_tolerance(run):
-    runs, slow_runs, side, draws = (1, 1, 3, 1) if run.quick else (12, 2, 20, 2)
+    runs, slow_runs, side, draws = (1, 1, 3, 1) if run.quick else (24, 4, 20, 2)
     space, log = problems.flights()
     settings = {"noise": cpe.Bounded(0, 1), "tolerance": 3.0 if run.quick else 0.1}
     (ours,) = problems.compare(space, log, "verify", runs, **settings)
@@ -166,7 +166,7 @@ def pulls_row(name, pairs):
 
 def click_rates(run):
     rng, rows = np.random.default_rng(FRESH_SEED), []
-    side, draws, runs = (2, 1, 1) if run.quick else (4, 5, 10)
+    side, draws, runs = (2, 1, 1) if run.quick else (4, 5, 20)
     while len(rows) < draws:
         problem = cpe.problems.random_assignment(side, seed=rng, between=(0.005, 0.05))
         wide = cpe.lower_bound(problem.space, problem.means, 0.5, DELTA).pulls
@@ -193,7 +193,7 @@ def click_rates(run):
 
 def fixed_budget(run):
     names = ["design", "gabillon", "csar", "uniform"]
-    runs, fresh_runs = 2 if run.quick else 100, 20
+    runs, fresh_runs = 2 if run.quick else 200, 40
 
     def errors(case, runs):
         budget = round(2 * case.floor().characteristic_time)

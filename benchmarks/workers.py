@@ -105,7 +105,7 @@ def mean_run(problem, seeds, **options):
 
 
 def price_of_rounds(run):
-    cases, seeds = (problems()[1:2], 1) if run.quick else (problems(), 8)
+    cases, seeds = (problems()[1:2], 1) if run.quick else (problems(), 12)
     defaults = np.array([mean_run(problem, seeds) for problem in cases])
 
     def row(name, options):
