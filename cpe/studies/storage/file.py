@@ -212,7 +212,8 @@ class FileStore(Store):
             engine.note_lost_learner()
         later = [two[1] for one, two in pairwise(tables.answered()) if one[0] == two[0]]
         for rows in self._unread():
-            rows.pulls[np.isin(rows.ids, later)] = SUPERSEDED
+            if later:
+                rows.pulls[np.isin(rows.ids, later)] = SUPERSEDED
             engine.recall(rows) if cache is None else engine.record(rows)
         engine.waive()
         self.engine = engine

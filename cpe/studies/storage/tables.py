@@ -17,7 +17,7 @@ from cpe.studies.storage import codec
 _ROWS_AT_ONCE = 190
 """Rows in one statement: several times faster than one, and within SQLite's oldest limits."""
 
-_ROW = np.dtype([("id", np.int64), ("target", np.int64), ("value", float), ("case", np.int64)])
+_FIELDS = [("id", np.int64), ("target", np.int64), ("value", float), ("case", np.int64)]
 
 _TO_FORMAT_2 = (
     "ALTER TABLE measurements ADD COLUMN item INTEGER",
@@ -159,8 +159,8 @@ class Tables:
 
     @property
     def _columns(self) -> str:
-        parts = ", parts" * self._has_parts
-        return f"coalesce(request, 0), arm, value, {self._item}{parts} FROM measurements"
+        more = f", {self._item}" * (self.format > 1) + ", parts" * self._has_parts
+        return f"coalesce(request, 0), arm, value{more} FROM measurements"
 
     def _rows(self, found: Iterable[Sequence[Any]]) -> Rows:
         parts = None
@@ -168,8 +168,9 @@ class Tables:
             whole = list(found)
             found = (row[:-1] for row in whole)
             parts = ragged([np.frombuffer(row[-1], "<f8") for row in whole])
-        table = np.fromiter(found, _ROW)
-        ids, targets, values, cases = (table[name].copy() for name in _ROW.names or ())
+        table = np.fromiter(found, _FIELDS if self.format > 1 else _FIELDS[:-1])
+        ids, targets, values = (table[name].copy() for name in ("id", "target", "value"))
+        cases = table["case"].copy() if self.format > 1 else np.full(len(ids), NO_CASE)
         pulls, reissued = ids.copy(), ids >= FIRST_RETRY
         retries = self.retries(ids[reissued])
         pulls[reissued] = [retries[request].pull for request in ids[reissued].tolist()]
