@@ -16,12 +16,10 @@ from cpe.derived import flip, lead
 from cpe.learners.base import Problem
 from cpe.learners.common.guesses import guessed_errors, guessed_gaps, smaller_side
 from cpe.learners.common.rivals import Rivals
+from cpe.oracle import FEW_ARMS
 from cpe.stats import Stats
 
 _Planned: TypeAlias = Callable[[Floats, Floats], Floats]
-
-ONE_BY_ONE = 48
-"""So many arms are few enough to be taken one oracle call each."""
 
 _WITNESSES = 24
 """The arms a round whose nearest rival is looked up."""
@@ -153,7 +151,7 @@ class Planner:
         rivals, bulk = self.rivals, self.oracle.bounds_in_bulk
         floors, gaps = np.zeros((2, self.oracle.size))
         arms, most = np.flatnonzero(~rivals.settled), rivals.ration(_WITNESSES)
-        if not bulk and len(arms) <= ONE_BY_ONE:
+        if not bulk and len(arms) <= FEW_ARMS:
             covered = rivals.flipped()[arms]
             self._witness(np.r_[arms[~covered], self.rng.permutation(arms[covered])[:most]])
             return floors, np.inf

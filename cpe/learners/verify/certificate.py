@@ -6,10 +6,12 @@ import numpy as np
 
 from cpe.arrays import Floats, Ints, Mask
 from cpe.derived import flip
-from cpe.learners.common.allocation import ONE_BY_ONE
 from cpe.learners.common.rivals import Rivals
 from cpe.learners.verify.ledger import Ledger, log_total
 from cpe.oracle import FEW_ARMS, Oracle
+
+_ONE_BY_ONE = 48
+"""So many arms are few enough to be taken one oracle call each."""
 
 _MOST_SWEEPS, _MOST_TRIES, _MOST_FAILURES = 32, 128, 16
 """A round's bulk queries, the arms that it tries singly, and those of them that may fail."""
@@ -97,7 +99,7 @@ class Certificate:
                     self.blocked |= obstacle != rivals.leader
             else:
                 rivals.settled = rivals.settled | (np.arange(len(counts)) == arm)
-                if spreading and len(queue) > ONE_BY_ONE:
+                if spreading and len(queue) > _ONE_BY_ONE:
                     spreading, proof = self._spread(point), point
             queue = queue[1:][self._hopeful[queue[1:]]]
         rivals.add(obstacles)
@@ -112,7 +114,7 @@ class Certificate:
         """Return the hopeful arms, those that are likeliest to be settled first."""
         arms = np.flatnonzero(self._hopeful)
         betting = bettors[self.ledger.turnover[bettors] > 0]
-        if self.oracle.bounds_in_bulk or len(arms) <= ONE_BY_ONE or not len(betting):
+        if self.oracle.bounds_in_bulk or len(arms) <= _ONE_BY_ONE or not len(betting):
             return arms[np.argsort(counts[arms], kind="stable")]
         # With no gaps to go by, the counts are much alike. Rank each side by its arms' own slopes.
         held, slopes, ranks = (

@@ -77,7 +77,7 @@ def test_the_oracle_settles_nearly_all_that_a_listing_would_and_no_more(name, hi
 def test_a_bound_that_is_spread_to_other_arms_settles_no_more_than_a_listing(
     name, hide, monkeypatch
 ):
-    monkeypatch.setattr(settling, "ONE_BY_ONE", 0)
+    monkeypatch.setattr(settling, "_ONE_BY_ONE", 0)
     monkeypatch.setattr(settling, "_LEAST_GROUP", 1)
     space = cpe.make_space(name, **BUILT_IN[name])
     space = ArgmaxOnly(space) if hide else space
