@@ -16,9 +16,9 @@ from cpe.errors import Error, InputError, TooLargeError
 PathLike: TypeAlias = str | os.PathLike[str]
 
 ZIP = b"PK\x03\x04"
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
-_GARBLED = 0.1
-"""The mess, as charset-normalizer scores it, from which Windows-1252 is another script misread."""
+_USUAL = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+_GARBLED = re.compile("[À-ÿ]{4,20}|[ÂÃ][¡-¿]")
+"""What another script, or UTF-8, turns into if it is read as Windows-1252."""
 _UNREADABLE = {
     b"\xd0\xcf\x11\xe0": "an xls workbook, or one with a password",
     b"SQLite format": "an SQLite database",
@@ -78,18 +78,13 @@ def read_bytes(path: PathLike, limit: int) -> bytes:
 
 def decode(name: Any, data: bytes, encoding: str | None) -> str:
     """Return a file's text, with plain line ends."""
-    from charset_normalizer import from_bytes
+    from chardet import detect
 
-    if encoding:
-        with blaming(f"{name} cannot be read with the encoding {encoding!r}"):
-            text = data.decode(encoding)
-    else:
-        # Not `best()`, which takes sound UTF-8 with labels such as € or ✓ for Windows-1252.
-        fits = from_bytes(data, cp_isolation=_ENCODINGS, threshold=2)
-        fit = min(fits, key=lambda fit: fit.encoding != "utf_8", default=None)
-        if fit is None or (fit.encoding == "cp1252" and fit.chaos >= _GARBLED):
-            raise InputError(f"{name} is neither Unicode nor Windows-1252 text; give its encoding")
-        text = str(fit)
+    used = encoding or detect(data, max_bytes=len(data) + 1, include_encodings=_USUAL)["encoding"]
+    with blaming(f"{name} is not {used or 'UTF-8'} text; give its encoding"):
+        text = data.decode(used or "utf-8")
+    if not encoding and used == "Windows-1252" and (letters := _GARBLED.search(text)):
+        raise InputError(f"{name} has letters that read as {letters[0]!r}; give its encoding")
     text = text.lstrip("\ufeff").rstrip("\0\x1a")
     if not text or text.isspace():
         raise InputError(f"{name} is empty")

@@ -108,7 +108,7 @@ def test_subtotals_are_named(write):
         cpe.read_table(write(text + "Grand Total,9\n"), "arm", "v")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32"])
 @pytest.mark.parametrize("label", ["€", "✓", "β→γ", "Москва", "ÅÄÖ"])
 def test_unicode_is_never_taken_for_another_encoding(write, label, encoding):
     for rows in (1, 50):
@@ -116,9 +116,24 @@ def test_unicode_is_never_taken_for_another_encoding(write, label, encoding):
         assert cpe.read_table(write(text.encode(encoding)), "arm", "v").arms == (label, "Bern")
 
 
+@pytest.mark.parametrize("label", ["€", "£", "µs", "café", "Århus", "ÅÄÖ", "l’été", "×2"])
+def test_windows_text_is_read_however_few_its_letters(write, label):
+    for rows in (1, 50):
+        text = "arm,v\n" + f"{label},1\nBern,22\n" * rows
+        assert cpe.read_table(write(text.encode("cp1252")), "arm", "v").arms == (label, "Bern")
+
+
+def test_one_accent_at_the_end_of_a_long_file_is_read(write):
+    text = "arm,v\n" + "Bern,22\n" * 50_000 + "Zürich,1\n"
+    for encoding in ("cp1252", "utf-8"):
+        assert cpe.read_table(write(text.encode(encoding)), "arm", "v").arms == ("Bern", "Zürich")
+
+
 FAULTS = {
     "zeros.xlsx": (workbook([["arm", "v"], ["a", "=1+1"]], result=b"<v>0</v>"), "recalculate"),
     "row.xlsx": (workbook([["arm", "v"], ["a", 1], ["=A2", "=B2"]]), "row 3: .*recalculate"),
+    "mixed.csv": ("arm,v\nZürich,1\n".encode() + b"Z\xfcrich,2\n", "give its encoding"),
+    "one_word.csv": ("arm,v\nBern,1\nТула,2\nParis,3\n".encode("cp1251"), "give its encoding"),
     "cyrillic.csv": ("arm,v\nМосква,1\nКазань,2\n".encode("cp1251"), "give its encoding"),
     "torn.jsonl": (LINES + '{"arm": ', "line 4: not valid JSON"),
     "lists.jsonl": (LINES + "[1]", "line 4: .*one object a line"),
