@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from cpe.analysis.common.inputs import read_decision, read_means, read_pair
+from cpe.analysis.common.inputs import name_set, read_decision, read_means, read_pair
 from cpe.analysis.common.timing import or_refuse
 from cpe.analysis.exchange.star_complement import star_complement
 from cpe.analysis.simplicity.bracket import to_complexities
-from cpe.analysis.simplicity.ratios import measure_rival, nearest_steepest_rival
+from cpe.analysis.simplicity.ratios import measure_rival, nearest_steepest_rival, steepest_rival
 from cpe.arrays import Floats
 from cpe.deadlines import Deadline
 from cpe.errors import InputError
-from cpe.labels import Decision, name_some
+from cpe.labels import Decision
 from cpe.objective import Objective
 from cpe.oracle import Oracle
 from cpe.space import DecisionSpace
@@ -85,7 +85,8 @@ def complement(
             independent of U, and that a valid exchange with the best decision leads to.
 
     Raises:
-        InputError: U is not a decision, or no decision is better.
+        InputError: U is not a decision, or no decision is better. With `star`, also if no
+            better decision meets both conditions, which some spaces allow.
         TooLargeError: The time ran out.
 
     Examples:
@@ -98,12 +99,18 @@ def complement(
     with or_refuse(Deadline(time_limit), "which decision is the complement"):
         decision, scores = read_decision(oracle, U), _scores(oracle, means, minimize)
         rival = (star_complement if star else nearest_steepest_rival)(oracle, scores, decision)
-    if rival is None or rival.simplicity <= 0:
-        raise InputError(
-            f"{{{name_some(oracle.arms.pick(decision), 10)}}} is a best decision, so it has no "
-            "complement; give one that another decision beats"
-        )
-    return oracle.arms.labels(rival.mask)
+        if rival and rival.simplicity > 0:
+            return oracle.arms.labels(rival.mask)
+        if star and (rival := steepest_rival(oracle, scores, decision)) and rival.simplicity > 0:
+            raise InputError(
+                f"{name_set(oracle, decision)} has no *-complement: no valid exchange with the "
+                "best decision leads to a better one that is independent of it; leave out "
+                "star=True for its complement"
+            )
+    raise InputError(
+        f"{name_set(oracle, decision)} is a best decision, so it has no complement; "
+        "give one that another decision beats"
+    )
 
 
 def _scores(oracle: Oracle, means: Any, minimize: bool) -> Floats:

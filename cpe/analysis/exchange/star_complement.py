@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import heapq
-from itertools import count
-
-from cpe.analysis.exchange.neighbours import cells_without
+from cpe.analysis.exchange.neighbours import cheapest_first
 from cpe.analysis.exchange.pair_search import swappable_part
 from cpe.analysis.simplicity.ratios import Rival, measure_rival, steepest_rival
 from cpe.arrays import Floats, Mask
@@ -13,25 +10,24 @@ from cpe.oracle import Oracle
 
 
 def star_complement(oracle: Oracle, means: Floats, decision: Mask) -> Rival | None:
-    """Try the decisions on the way to a best one, the steepest first. A best one has none."""
+    """Try the decisions on the way to a best one, the steepest first.
+
+    None says that there is no such step: `decision` is the best one, or every exchange that is
+    valid between the two leads to a decision that is not independent of it.
+    """
     best = oracle.argmax(means)
     if (best == decision).all():
         return None
-    order = count()
-    queue: list[tuple[float, int, Mask, Mask, Mask]] = []
 
-    def push(include: Mask, exclude: Mask) -> None:
-        if rival := steepest_rival(oracle, means, decision, include, exclude):
-            heapq.heappush(queue, (-rival.simplicity, next(order), rival.mask, include, exclude))
+    def steepest(include: Mask, exclude: Mask) -> tuple[float, Mask] | None:
+        rival = steepest_rival(oracle, means, decision, include, exclude)
+        return None if rival is None else (-rival.simplicity, rival.mask)
 
-    push(decision & best, ~(decision | best))
-    while True:
-        _, _, found, include, exclude = heapq.heappop(queue)
+    for found in cheapest_first(steepest, decision & best, ~(decision | best)):
         step = _independent_part(oracle, means, decision, found)
         if oracle.contains(best ^ decision ^ step.mask):
             return step
-        for cell in cells_without(found, include, exclude):
-            push(*cell)
+    return None
 
 
 def _independent_part(oracle: Oracle, means: Floats, decision: Mask, other: Mask) -> Rival:
