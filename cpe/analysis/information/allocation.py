@@ -13,7 +13,7 @@ from cpe.analysis.information.near_rivals import CALLS_PER_ARM, NearRivals
 from cpe.analysis.information.rivals import Rivals
 from cpe.analysis.information.tolerances import telling_gaps
 from cpe.analysis.information.totals import ListedTotals, RelaxedTotals, TotalPulls
-from cpe.analysis.simplicity.bracket import NOISE
+from cpe.analysis.simplicity.bracket import noise_in
 from cpe.analysis.simplicity.search import chen_gaps
 from cpe.analysis.simplicity.survey import FEW, Survey
 from cpe.arrays import Floats, Mask
@@ -81,7 +81,7 @@ class _Allocation:
         self._costs, self._sigma_unit = costs, float(task.sigmas.max(initial=0.0)) or 1.0
         self._sigmas = task.sigmas / self._sigma_unit
         # The arms on which every good enough decision agrees with the best one.
-        self._agreed = costs > task.tolerance + NOISE * np.abs(means).sum()
+        self._agreed = costs > task.tolerance + noise_in(means)
         self._agreed |= task.tolerance == 0
 
     def floor(self) -> Floor:

@@ -9,7 +9,7 @@ import numpy as np
 from cpe.analysis.simplicity.ratios import ROUNDING
 from cpe.arrays import Floats, Mask
 
-NOISE = 2.0**-42
+_NOISE = 2.0**-42
 """A generous bound on the rounding in a space's totals, as a part of the sum of all |μ_i|."""
 
 SAME = 2.0**-32
@@ -44,7 +44,7 @@ class Bracket:
 
     def narrow_by_gaps(self, means: Floats, gaps: Floats, width: int) -> None:
         """Bound each G_i by Chen's gap, and by that over a bound on the width (Theorem 3)."""
-        noise, ceilings = NOISE * np.abs(means).sum(), self.upper.copy()
+        noise, ceilings = noise_in(means), self.upper.copy()
         np.fmin(ceilings, 2 * (gaps + noise), out=self.upper)
         for arm in np.flatnonzero(self.upper < ceilings).tolist():
             self.decisions.pop(arm, None)
@@ -67,6 +67,11 @@ class Bracket:
     def leader(self, contest: Mask) -> int:
         """Return the first arm of the contest with the largest lower bound."""
         return int(np.argmax(contest & (self.lower >= self.lower[contest].max() * (1 - SAME))))
+
+
+def noise_in(weights: Floats) -> float:
+    """Return a bound on the rounding in a space's totals of these weights."""
+    return _NOISE * float(np.abs(weights).sum())
 
 
 def without_rounding(simplicities: Floats, means: Floats) -> Floats:

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cpe.analysis.simplicity.bracket import NOISE, Bracket
+from cpe.analysis.simplicity.bracket import Bracket, noise_in
 from cpe.analysis.simplicity.linear_rules import Rules
 from cpe.analysis.simplicity.ratios import favouring, steepest_rival
 from cpe.analysis.simplicity.survey import Survey
@@ -43,7 +43,7 @@ class Ladder:
     def __init__(self, survey: Survey, means: Floats, bracket: Bracket) -> None:
         self._survey, self._oracle, self._means = survey, survey.oracle, means
         self._bracket, self._lower, self._upper = bracket, bracket.lower, bracket.upper
-        self._noise = NOISE * float(np.abs(means).sum())
+        self._noise = noise_in(means)
         # A change of this much can bring all means to 0, so no finite G_i is higher.
         self._top = float(np.abs(means).max(initial=0.0))
         self._generator = np.random.default_rng(0)
@@ -85,7 +85,7 @@ class Ladder:
             weights = favouring(self._means, best, -level)
             inside, outside = self._oracle.value_bounds(weights, nothing, nothing)
             excess = np.where(best, outside, inside) - weights[best].sum()
-            excess += NOISE * np.abs(weights).sum()
+            excess += noise_in(weights)
             crossed = rising & (excess >= 0) & (last_excess < 0)
             part = last_excess[crossed] / (last_excess[crossed] - excess[crossed])
             lower[crossed] = np.maximum(lower[crossed], last_level + part * (level - last_level))
@@ -152,7 +152,7 @@ class Ladder:
         leading = self._oracle.argmax_forced(weights, *self._forcing(level))
         assert leading is not None, "the best decision respects the forcing"
         self._cap(leading, level)
-        gains, noise = weights * (leading - 1.0 * best), NOISE * float(np.abs(weights).sum())
+        gains, noise = weights * (leading - 1.0 * best), noise_in(weights)
         excess = np.full(len(best), gains.sum())
         if rules := self._survey.rules:
             self._lower[self._fenced_off(rules, level, weights, leading, noise)] = level

@@ -9,7 +9,7 @@ from typing import Any, SupportsIndex
 import numpy as np
 
 from cpe.analysis.common.timing import or_refuse
-from cpe.analysis.simplicity.bracket import NOISE, SAME, Bracket
+from cpe.analysis.simplicity.bracket import SAME, Bracket, noise_in
 from cpe.analysis.simplicity.branch_and_bound import Search
 from cpe.analysis.simplicity.ratios import nearest_steepest_rival
 from cpe.arrays import Floats, Mask
@@ -60,11 +60,11 @@ class Witnesses(Mapping[Any, tuple[Decision, Decision] | None]):
 
     def _flipping(self, arm: int) -> Mask | None:
         """Return a decision U that flips the arm, with g(U) at most the arm's upper bound."""
-        known, noise = self._bracket, NOISE * float(np.abs(self._means).sum())
+        known = self._bracket
         if arm not in known.decisions and np.isfinite(known.lower[arm]):
             fresh = Bracket(known.lower * (1 - SAME), np.full(len(self), np.inf))
             fresh.lower[arm] = 0
-            level = known.upper[arm] * (1 + SAME) + noise
+            level = known.upper[arm] * (1 + SAME) + noise_in(self._means)
             Search(self._oracle, None, self._means, fresh).attain(arm, level)
             known = fresh
         return known.decisions.get(arm)
