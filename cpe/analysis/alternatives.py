@@ -165,13 +165,11 @@ class _Question:
     def search(self, calls: float) -> None:
         """Find the nearest rival through the oracle."""
         unpulled = np.isinf(self._variances)
-        toward_flips = np.where(self._best, -1.0, 1.0) * unpulled
-        if (
-            unpulled.any()
-            and ((far := self._oracle.argmax(toward_flips)) != self._best)[unpulled].any()
-        ):
-            self._rival, self._exact = far, True
-            return
+        if unpulled.any():
+            rival = self._oracle.argmax(np.where(self._best, -1.0, 1.0) * unpulled)
+            if (rival != self._best)[unpulled].any():
+                self._rival, self._exact = rival, True
+                return
         variances = np.where(unpulled, 0.0, self._variances)
         rivals = NearRivals(
             self._oracle, self._means, self._best, variances, self._tolerance, self._unit

@@ -104,9 +104,8 @@ def partial_exchange(
         2
     """
     oracle, deadline = Oracle(space), Deadline(time_limit)
-    with or_refuse(
-        deadline, "whether the decisions are independent", ", or give the space a split"
-    ):
+    question = "whether the decisions are independent"
+    with or_refuse(deadline, question, cure=", or give the space a split"):
         first, second = read_pair(oracle, U, V)
         between = first ^ swappable_part(oracle, first, second)
     return None if (between == second).all() else exchange_between(oracle.arms, first, between)

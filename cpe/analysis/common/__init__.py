@@ -1,1 +1,1 @@
-"""What the analyses share: reading their arguments, and showing their reports."""
+"""What the analyses share: their arguments, their deadlines and their reports."""

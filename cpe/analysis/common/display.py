@@ -30,24 +30,22 @@ class Display:
 
     def html(self) -> str:
         """Return it for a notebook."""
-        above, below = (
-            "".join(f"<p>{escape(x)}</p>" for x in xs) for xs in (self.lines, self._rest())
-        )
-        return above + html_table(*self._table()) + below
+        return _paragraphs(self.lines) + html_table(*self._table()) + _paragraphs(self._rest())
 
     def _table(self) -> tuple[list[str], list[list[Any]]]:
-        rows = [
-            [
-                str(self.ranking.arms[at]),
-                *(None if by_arm is None else by_arm.array[at] for by_arm in self.columns.values()),
-            ]
-            for at in np.argsort(-self.ranking.array, kind="stable")[:SHOWN].tolist()
-        ]
+        rows, columns = [], self.columns.values()
+        for at in np.argsort(-self.ranking.array, kind="stable")[:SHOWN].tolist():
+            cells = [None if by_arm is None else by_arm.array[at] for by_arm in columns]
+            rows.append([str(self.ranking.arms[at]), *cells])
         return ["arm", *self.columns], rows
 
     def _rest(self) -> list[str]:
         rest = len(self.ranking) - SHOWN
         return [f"and {rest:,} more; to_frame() has every arm"] if rest > 0 else []
+
+
+def _paragraphs(lines: list[str]) -> str:
+    return "".join(f"<p>{escape(line)}</p>" for line in lines)
 
 
 def arm_frame(arms: Arms, columns: Mapping[str, ByArm | None]) -> Any:

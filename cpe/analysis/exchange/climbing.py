@@ -23,6 +23,7 @@ AIMED = 0.7
 """The part of the moves that spoil the narrowest exchange. The others change any arm."""
 
 _APART, _JITTER = 0.3, 0.5
+"""What a mended decision gains by leaving the other, and at random, where a change costs 1."""
 
 
 class _Demand(NamedTuple):

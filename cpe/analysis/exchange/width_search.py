@@ -21,6 +21,9 @@ LISTED = 5 * FEW
 _LONGEST = 86_400.0
 """A space gets a finite time limit, since solvers may refuse an infinite one."""
 
+_TRIAL_TIME, _TRIAL_ROWS = 0.1, 0.02
+"""A comparison of all pairs gives up if that part of its time covers less of the listing."""
+
 
 def bound_width(
     survey: Survey, deadline: Deadline, grace: Deadline, known: tuple[int, int] | None = None
@@ -89,7 +92,8 @@ def _from_listing(rows: Mask, low: int, deadline: Deadline) -> Iterator[tuple[in
     yield low, varying
     allowed = deadline.left
     for done, origin in enumerate(np.argsort(-sizes, kind="stable").tolist()):
-        if deadline.passed or (deadline.left < 0.9 * allowed and done < 0.02 * len(sizes)):
+        tried = deadline.left < (1 - _TRIAL_TIME) * allowed
+        if deadline.passed or (tried and done < _TRIAL_ROWS * len(sizes)):
             return
         distances = covers.distances(origin)
         for needed in covers.narrowest(origin, np.flatnonzero(distances > low)):

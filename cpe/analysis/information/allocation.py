@@ -98,9 +98,9 @@ class _Allocation:
         listed = self._listed
         totals = RelaxedTotals(*problem) if listed is None else ListedTotals(*problem, listed)
         together = self._solve(totals, singles=False, rivals=True)
-        return (
-            replace(alone, converged=together.converged) if alone.time > together.time else together
-        )
+        if alone.time > together.time:
+            return replace(alone, converged=together.converged)
+        return together
 
     def _solve(self, design: Design, singles: bool, rivals: bool) -> Floor:
         """Find the floor from the rivals, or from the arms within the tolerance, or from both."""

@@ -172,9 +172,8 @@ class DecisionPulls(WholePulls):
 
     def offer(self, decision: Mask) -> None:
         if (new := decision > self._covered).any():
-            wider = self.oracle.good_decision(
-                (~self._covered).astype(float), new, np.zeros_like(new)
-            )
+            uncovered = (~self._covered).astype(float)
+            wider = self.oracle.good_decision(uncovered, new, np.zeros_like(new))
             decision = decision if wider is None else wider
             self._covered |= decision
             self.use(decision)

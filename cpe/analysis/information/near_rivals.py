@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Generator, Iterator
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -24,6 +24,8 @@ CALLS_PER_ARM = 20
 
 BULK_STEP = 1.3
 """All arms are tested at once again when the tangent point has moved by this factor."""
+
+_Cell: TypeAlias = tuple[Mask, Mask]
 
 
 class _Met(NamedTuple):
@@ -89,8 +91,7 @@ class NearRivals:
                 cleared, tested = cleared | self._far_arms(point, cleared), point
             cells = [] if cleared[arm] else [flip(best, arm, cleared & best, cleared & ~best)]
             while cells and self._level > 0:
-                parts: list[tuple[Mask, Mask]] = []
-                yield from self._search(cells.pop(), point, parts)
+                parts = yield from self._search(cells.pop(), point)
                 satisfied = self._level < level and not nearest
                 if parts and (satisfied or self._oracle.calls > last_call):
                     self.complete = False
@@ -98,17 +99,15 @@ class NearRivals:
                 cells += parts
             cleared[arm] = True
 
-    def _search(
-        self, cell: tuple[Mask, Mask], point: float, parts: list[tuple[Mask, Mask]]
-    ) -> Iterator[Mask]:
-        """Yield ever nearer rivals of a cell. Unless a tangent rules out the rest, split it."""
+    def _search(self, cell: _Cell, point: float) -> Generator[Mask, None, list[_Cell]]:
+        """Yield ever nearer rivals of a cell. Return its halves, unless a tangent rules it out."""
         sides: dict[bool, _Met] = {}
         tries = 0
         while tries < TANGENTS and self._level > 0:
             check_time()
             mask = self._oracle.argmax_forced(self._tilted(point), *cell)
             if mask is None:
-                return
+                return []
             gap = (max(lead(self._means, self._best, mask), 0.0) + self._tolerance) / self._unit
             met = _Met(mask, gap, float(self._variances[mask != self._best].sum()))
             if gap * gap < 2 * self._level * met.variance * (1 - PRECISION):
@@ -116,7 +115,7 @@ class NearRivals:
                 yield mask
                 continue
             if not met.slack(point, self._level) < 0:
-                return
+                return []
             sides[gap > point], point, tries = met, gap, tries + 1
             if len(sides) == 2:
                 near, far = sides[False], sides[True]
@@ -128,9 +127,10 @@ class NearRivals:
                     break
         if len(sides) == 2 and (differs := sides[False].mask != sides[True].mask).any():
             arm = int(np.where(differs, self._variances, -1.0).argmax())
-            parts += [flip(side.mask, arm, *cell) for side in sides.values()]
-        elif self._level > 0:
+            return [flip(side.mask, arm, *cell) for side in sides.values()]
+        if self._level > 0:
             self.complete = False
+        return []
 
     def _far_arms(self, point: float, cleared: Mask) -> Mask:
         """Return arms that no rival below the level flips, by one tangent."""

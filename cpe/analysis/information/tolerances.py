@@ -7,6 +7,7 @@ import numpy as np
 from cpe.arrays import Floats
 
 _HALVINGS = 50
+"""The steps of a bisection that uses nearly all the digits of a float."""
 
 
 def divergence(chance: Floats | float, delta: float) -> Floats:

@@ -16,6 +16,8 @@ MOST_ARMS = 2_000
 """Each step factors a matrix with a row for each arm, so larger spaces are refused."""
 
 _RIDGE = 1e-9
+"""Added to the diagonal of the information matrix, which may be singular."""
+
 _FAINTEST = 1e-14
 """Smaller eigenvalues than this part of the largest are rounding error."""
 

@@ -26,6 +26,9 @@ PRECISION = 2.0**-40
 GROWTH = 1.2
 """How far above an arm's lower bound the next search aims."""
 
+TURN = 16
+"""The most steps that one arm takes before the most urgent arm is chosen again."""
+
 
 class Search:
     """Narrows a bracket on the simplicities, one oracle step at a time."""
@@ -46,7 +49,7 @@ class Search:
         while (arms := self._bracket.undecided(contest)).any():
             arm = self._most_urgent(arms.nonzero()[0], contest is not None)
             steps = self._running.setdefault(arm, self._refine(arm, contest is not None))
-            for _ in range(16):
+            for _ in range(TURN):
                 self._effort[arm] += 1
                 check_time()
                 if next(steps, True):
@@ -67,9 +70,8 @@ class Search:
         if not lower.all():
             return int(arms[lower.argmin()])
         least = lower.min()
-        return int(
-            arms[(((least / lower) ** 2 - (least / upper) ** 2) / self._effort[arms]).argmax()]
-        )
+        open_complexity = (least / lower) ** 2 - (least / upper) ** 2
+        return int(arms[(open_complexity / self._effort[arms]).argmax()])
 
     def _refine(self, arm: int, contest: bool) -> Iterator[bool]:
         """Make one arm exact. After each step, yield whether its bounds have moved."""

@@ -32,7 +32,11 @@ FENCES = 20
 """The times that the fences of one level may move."""
 
 _GOLDEN = (5**0.5 - 1) / 2
+"""Each sweep is shifted by this part of a rung, so that its levels fall between earlier ones."""
+
 _LOWEST = 2.0**-10
+"""No level is below this part of the median lower bound."""
+
 _ABOVE = 1 + 2.0**-20
 """Upper bounds are a little loose, so that only a pair that was measured makes an arm exact."""
 
@@ -164,9 +168,8 @@ class Ladder:
             self._lower[proven] = level
             return
         for side in (~best, best):
-            hopeful = (
-                arms & side & (self._lower < level) & (self._upper > level) & (leading == best)
-            )
+            straddling = (self._lower < level) & (self._upper > level)
+            hopeful = arms & side & straddling & (leading == best)
             costs = (np.maximum(excess, 0.0) + noise) * hopeful
             more, _ = self._oracle.costly_flips(weights, leading, costs, *self._forcing(level))
             self._lower[more] = level

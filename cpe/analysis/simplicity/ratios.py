@@ -14,6 +14,9 @@ from cpe.oracle import Oracle
 ROUNDING = 2.0**-50
 """The part of a mean that may be rounding error: four to eight units in its last place."""
 
+_MARGINS = 8
+"""The ever smaller margins with which the nearest of the steepest rivals is sought."""
+
 
 @dataclass(frozen=True, eq=False)
 class Rival:
@@ -108,9 +111,6 @@ def nearest_steepest_rival(oracle: Oracle, means: Floats, decision: Mask) -> Riv
             return nearer
         margin = (steepest.simplicity - nearer.simplicity) / (2 * oracle.size)
     return steepest
-
-
-_MARGINS = 8
 
 
 def _runner_up(oracle: Oracle, weights: Floats, best: Mask) -> Mask | None:

@@ -24,6 +24,12 @@ MANY = 200_000
 CELLS = 16_000_000
 """The most that a listing's decisions times its arms may come to."""
 
+_BEFORE_CENSUS = 200
+"""The decisions that are listed before any is drawn at random."""
+
+_ENOUGH_REPEATS = 12
+"""A census draws no more once it has seen this many repeats."""
+
 
 class Survey:
     """A space's listing and linear constraints, each found on first use.
@@ -78,9 +84,6 @@ class Survey:
         return np.array(rows, bool).reshape(len(rows), self.oracle.size)
 
 
-_BEFORE_CENSUS = 200
-
-
 class _Census:
     """Tells early that a slow listing is hopeless, from how seldom random decisions repeat.
 
@@ -96,15 +99,10 @@ class _Census:
     def at_least(self) -> float:
         """Draw once more, and return a number of decisions that the space almost surely has."""
         if self._repeats < _ENOUGH_REPEATS:
-            drawn = self._oracle.argmax(
-                np.random.default_rng(self._draws).normal(size=self._oracle.size)
-            )
-            key = np.packbits(drawn).tobytes()
+            weights = np.random.default_rng(self._draws).normal(size=self._oracle.size)
+            key = np.packbits(self._oracle.argmax(weights)).tobytes()
             self._draws += 1
             self._repeats += self._seen[key]
             self._seen[key] += 1
         # Among N decisions, each pair of draws is a repeat with a chance of 1/N or more.
         return math.comb(self._draws, 2) / (12 + 2 * self._repeats)
-
-
-_ENOUGH_REPEATS = 12
