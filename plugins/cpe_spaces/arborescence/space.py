@@ -79,10 +79,8 @@ class Arborescences(BuiltInSpace):
         import rustworkx
 
         graph = self._graph
-        dominators = rustworkx.immediate_dominators(self._digraph(), self._root)
-        tree: Any = rustworkx.PyDiGraph()
-        tree.add_nodes_from(range(len(self.nodes)))
-        tree.add_edges_from_no_data([(up, node) for node, up in dominators.items() if up != node])
+        dominators = rustworkx.immediate_dominators(self._digraph(self._ends()), self._root)
+        tree = self._digraph((up, node) for node, up in dominators.items() if up != node)
         # In depth-first order, the nodes that one dominates follow it in one run.
         starts, sizes = np.zeros(len(self.nodes), np.int64), [1] * len(self.nodes)
         steps = list(rustworkx.dfs_edges(tree, self._root))
@@ -103,8 +101,7 @@ class Arborescences(BuiltInSpace):
         """Give every node but the root one parent, above it."""
         depths = [model.new_int_var(0, len(self.nodes) - 1, "") for _ in self.nodes]
         entering: dict[int, list[Any]] = {}
-        ends = self._graph.tails.tolist(), self._graph.heads.tolist()
-        for arm, link, tail, head in zip(self.arms, self._links.tolist(), *ends, strict=True):
+        for arm, link, (tail, head) in zip(self.arms, self._links, self._ends(), strict=True):
             if link:
                 model.add(depths[head] > depths[tail]).only_enforce_if(chosen[arm])
                 entering.setdefault(head, []).append(chosen[arm])
@@ -147,20 +144,23 @@ class Arborescences(BuiltInSpace):
     def _entering(self, mask: Mask) -> Ints:
         return np.bincount(self._graph.heads[mask], minlength=len(self.nodes))
 
-    def _digraph(self) -> Any:
+    def _ends(self) -> Iterable[tuple[int, int]]:
+        return zip(self._graph.tails.tolist(), self._graph.heads.tolist(), strict=True)
+
+    def _digraph(self, arcs: Iterable[tuple[int, int]]) -> Any:
         import rustworkx
 
         digraph: Any = rustworkx.PyDiGraph()
         digraph.add_nodes_from(range(len(self.nodes)))
-        ends = self._graph.tails.tolist(), self._graph.heads.tolist()
-        digraph.add_edges_from_no_data(list(zip(*ends, strict=True)))
+        digraph.add_edges_from_no_data(list(arcs))
         return digraph
 
     def _refuse_unreached(self) -> None:
         import rustworkx
 
+        reached = rustworkx.descendants(self._digraph(self._ends()), self._root)
         unreached = np.ones(len(self.nodes), bool)
-        unreached[[self._root, *rustworkx.descendants(self._digraph(), self._root)]] = False
+        unreached[[self._root, *reached]] = False
         if unreached.any():
             raise cpe.InputError(
                 f"there is no arborescence: no route leads from the root {self.root!r} to "

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 import cpe
@@ -44,6 +46,16 @@ def cheapest_flow(
     if status != solver.OPTIMAL:
         raise cpe.SpaceError(f"OR-Tools' flow solver failed with {status.name}")
     return np.asarray(solver.flows(arcs) > 0)
+
+
+def largest_flow(tails: Ints, heads: Ints, capacities: Ints, source: int, sink: int) -> Any:
+    """Return a `SimpleMaxFlow` that has been solved, to read its value or its cut from."""
+    from ortools.graph.python.max_flow import SimpleMaxFlow
+
+    solver = SimpleMaxFlow()
+    solver.add_arcs_with_capacity(tails.astype(np.int32), heads.astype(np.int32), capacities)
+    solver.solve(source, sink)
+    return solver
 
 
 def cheapest_mates(rows: Ints, columns: Ints, costs: Ints) -> Ints | None:

@@ -88,13 +88,22 @@ def parse_graph(edges: Any, nodes: Any = None, directed: bool = False) -> Graph:
     return Graph(cpe.Arms(labels), known, tails, heads, directed)
 
 
-def components(size: int, tails: cpe.Ints, heads: cpe.Ints) -> cpe.Ints:
-    """Number the connected components of an undirected graph, and return each node's."""
+def components(size: int, tails: cpe.Ints, heads: cpe.Ints, directed: bool = False) -> cpe.Ints:
+    """Number the connected components, the strong ones if `directed`, and return each node's."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
     links = coo_array((np.ones(len(tails)), (tails, heads)), shape=(size, size))
-    return np.asarray(connected_components(links, directed=False)[1], np.int64)
+    return np.asarray(connected_components(links, directed, connection="strong")[1], np.int64)
+
+
+def neighbour_lists(size: int, tails: cpe.Ints, heads: cpe.Ints) -> list[list[int]]:
+    """Return each node's neighbours in an undirected graph, in the order of the edges."""
+    neighbours: list[list[int]] = [[] for _ in range(size)]
+    for tail, head in zip(tails.tolist(), heads.tolist(), strict=True):
+        neighbours[tail].append(head)
+        neighbours[head].append(tail)
+    return neighbours
 
 
 def describe_edges(edges: list[tuple[Any, ...]], link: str) -> str:

@@ -8,6 +8,8 @@ import numpy as np
 
 from cpe import Ints
 from cpe.deadlines import Deadline
+from cpe_spaces.common.flows import largest_flow
+from cpe_spaces.common.graphs import neighbour_lists
 
 _LEAF_LAYERS = 4
 _MEAN_CUT = 20
@@ -22,10 +24,7 @@ def long_path(size: int, tails: Ints, heads: Ints, enough: int, deadline: Deadli
     A step cuts out a stretch of the path, and a random depth-first search fills the gap.
     """
     random = Random(0)
-    neighbours: list[list[int]] = [[] for _ in range(size)]
-    for tail, head in zip(tails.tolist(), heads.tolist(), strict=True):
-        neighbours[tail].append(head)
-        neighbours[head].append(tail)
+    neighbours = neighbour_lists(size, tails, heads)
     path = [int(tails[0])]
     used, longest, idle = set(path), 0, 0
     while longest < enough and idle < _PATIENCE * len(path) and not (longest and deadline.passed):
@@ -64,16 +63,11 @@ def most_edges(size: int, tails: Ints, heads: Ints) -> int:
 
 def _two_at_each(size: int, tails: Ints, heads: Ints) -> int:
     """Return the most edges with two at each node, where an edge may count half."""
-    from ortools.graph.python.max_flow import SimpleMaxFlow
-
     nodes, source, sink = np.arange(size), 2 * size, 2 * size + 1
     starts = np.concatenate([tails, heads, np.full(size, source), nodes + size])
     ends = np.concatenate([heads + size, tails + size, nodes, np.full(size, sink)])
-    solver = SimpleMaxFlow()
     room = np.repeat([1, 2], [2 * len(tails), 2 * size])
-    solver.add_arcs_with_capacity(starts.astype(np.int32), ends.astype(np.int32), room)
-    solver.solve(source, sink)
-    return int(solver.optimal_flow()) // 2
+    return int(largest_flow(starts, ends, room, source, sink).optimal_flow()) // 2
 
 
 def _detour(

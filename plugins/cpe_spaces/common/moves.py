@@ -8,6 +8,7 @@ import numpy as np
 
 from cpe import Floats, Ints, Mask
 from cpe.deadlines import check_time
+from cpe_spaces.common.graphs import components
 
 _DENSE_NODES = 250
 _BLOCK_CELLS = 4_000_000
@@ -34,12 +35,8 @@ class Moves:
 
     def on_cycles(self) -> Mask:
         """Mark the moves that are on some cycle."""
-        from scipy.sparse import coo_array
-        from scipy.sparse.csgraph import connected_components
-
-        ends = np.divmod(self._cells(), self.size)
-        graph = coo_array((np.ones(len(ends[0])), ends), shape=(self.size, self.size))
-        part = connected_components(graph, connection="strong")[1]
+        tails, heads = np.divmod(self._cells(), self.size)
+        part = components(self.size, tails, heads, directed=True)
         return np.asarray(part[self.tails] == part[self.heads])
 
     def cheapest_cycles(self, costs: Floats) -> Floats:

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from cpe import Floats, Ints, Mask
-from cpe_spaces.common.flows import cheapest_flow, cheapest_mates, cost_bits
+from cpe_spaces.common.flows import cheapest_flow, cheapest_mates, cost_bits, largest_flow
 from cpe_spaces.common.moves import Moves
 from cpe_spaces.common.precision import best_one_of_each, integer_regrets
 
@@ -104,18 +104,12 @@ class Transport:
 
     def shortfall(self) -> tuple[int, Mask]:
         """Return how many rows must go without a column, and rows that outnumber their room."""
-        from ortools.graph.python.max_flow import SimpleMaxFlow
-
         height, width = self.height, len(self.room)
         source, sink = height + width, height + width + 1
-        solver = SimpleMaxFlow()
-        for tails, heads, room in (
-            (np.full(height, source), np.arange(height), np.ones(height, np.int64)),
-            (self.rows, height + self.columns, np.full(len(self.rows), height + 1)),
-            (height + np.arange(width), np.full(width, sink), self.room),
-        ):
-            solver.add_arcs_with_capacity(tails.astype(np.int32), heads.astype(np.int32), room)
-        solver.solve(source, sink)
+        tails = np.concatenate([np.full(height, source), self.rows, height + np.arange(width)])
+        heads = np.concatenate([np.arange(height), height + self.columns, np.full(width, sink)])
+        room = np.append(np.repeat([1, height + 1], [height, len(self.rows)]), self.room)
+        solver = largest_flow(tails, heads, room, source, sink)
         stranded = np.zeros(sink + 1, bool)
         stranded[solver.get_source_side_min_cut()] = True
         return height - solver.optimal_flow(), stranded[:height]

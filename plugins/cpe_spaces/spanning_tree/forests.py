@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from cpe import Floats, Ints
+from cpe_spaces.common.graphs import neighbour_lists
 
 _FEW_NODES = 250
 _FEW_STEPS = 1_500
@@ -77,14 +78,11 @@ def _merge(parts: int, ones: Ints, others: Ints) -> tuple[Ints, Ints]:
     return taken, (roots.cumsum() - 1)[parents]
 
 
-def hang(size: int, tails: Ints, heads: Ints) -> tuple[Ints, Ints]:
+def _hang(size: int, tails: Ints, heads: Ints) -> tuple[Ints, Ints]:
     """Hang a spanning tree from node 0. Return each node's parent and depth."""
     if size > _FEW_NODES:
         return _hang_large(size, tails, heads)
-    neighbours: list[list[int]] = [[] for _ in range(size)]
-    for tail, head in zip(tails.tolist(), heads.tolist(), strict=True):
-        neighbours[tail].append(head)
-        neighbours[head].append(tail)
+    neighbours = neighbour_lists(size, tails, heads)
     parents, depths, reached = [0] * size, [0] * size, [0]
     for node in reached:
         for child in neighbours[node]:
@@ -117,7 +115,7 @@ def exchanges(
         For each spare edge, the least weight of a tree edge on its cycle, or inf.
     """
     tails, heads, weights = tree
-    parents, depths = hang(size, tails, heads)
+    parents, depths = _hang(size, tails, heads)
     children = np.where(depths[tails] > depths[heads], tails, heads)
     above = np.full(size, np.inf)
     above[children] = weights
