@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import TypeAlias
@@ -11,12 +10,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cpe import Floats, Ints, Mask
+from cpe.deadlines import Deadline
 from cpe_spaces.paths.network import Network
 from cpe_spaces.paths.swaps import split
 
 MAX_LISTED = 50_000
+"""The most paths whose pairs are all compared."""
+
 MAX_WORDS = 4_000_000
+"""The most words of bits that are compared at once."""
+
 _PATIENCE = 300
+"""The sampling ends after this many pairs in a row that are no wider."""
 
 _Bits: TypeAlias = NDArray[np.uint64]
 """Sets of edges as bits. The first axis runs over the words of one set."""
@@ -33,16 +38,17 @@ def bounds(
         pick: Quickly gives a path with a large total; it need not be the best.
         time_limit: Seconds.
     """
-    started = time.monotonic()
+    deadline = Deadline(time_limit)
+    listing, comparing = deadline.share(1 / 4), deadline.share(9 / 10)
     low, high = 0, _most_apart(network)
     listed = []
     for path in islice(paths, MAX_LISTED + 1):
         listed.append(path)
-        if time.monotonic() > started + time_limit / 4:
+        if listing.passed:
             break
     if len(listed) <= MAX_LISTED and next(paths, None) is None:
-        low, high = _compare_all(np.array(listed), high, started + time_limit * 0.9)
-    return _sample(network, pick, low, high, started + time_limit), high
+        low, high = _compare_all(np.array(listed), high, comparing)
+    return _sample(network, pick, low, high, deadline), high
 
 
 def _most_apart(network: Network) -> int:
@@ -54,14 +60,14 @@ def _most_apart(network: Network) -> int:
     return int(np.minimum(degrees // 2, most).sum())
 
 
-def _compare_all(paths: Mask, high: int, deadline: float) -> tuple[int, int]:
+def _compare_all(paths: Mask, high: int, deadline: Deadline) -> tuple[int, int]:
     """Go through the pairs from the farthest down, until none left is wider than the best."""
     padded = np.pad(paths, ((0, 0), (0, -paths.shape[1] % 64)))
     bits = np.packbits(padded, axis=1).view(np.uint64).T.copy()
     low, farthest = 0, np.zeros(len(paths), int)
     for at in range(len(paths)):
         farthest[at] = _sizes(bits ^ bits[:, at, None]).max()
-        if time.monotonic() > deadline:
+        if deadline.passed:
             return low, high
     high = int(farthest.max())
     while low < high:
@@ -69,11 +75,11 @@ def _compare_all(paths: Mask, high: int, deadline: float) -> tuple[int, int]:
         for at in range(far.shape[1]):
             found.append(np.flatnonzero(_sizes(far ^ far[:, at, None]) == high))
             count += len(found[-1])
-            if count * len(bits) > MAX_WORDS or time.monotonic() > deadline:
+            if count * len(bits) > MAX_WORDS or deadline.passed:
                 return low, high
         firsts = np.repeat(far, list(map(len, found)), axis=1)
         for families in _families(firsts, far[:, np.concatenate(found)]):
-            if families.size * families.shape[2] > MAX_WORDS or time.monotonic() > deadline:
+            if families.size * families.shape[2] > MAX_WORDS or deadline.passed:
                 return low, high
             low = _raise(low, families)
         high = max(low, high - 1)
@@ -111,11 +117,11 @@ def _sizes(bits: _Bits) -> Ints:
 
 
 def _sample(
-    network: Network, pick: Callable[[Floats], Mask], low: int, high: int, deadline: float
+    network: Network, pick: Callable[[Floats], Mask], low: int, high: int, deadline: Deadline
 ) -> int:
     """Raise `low` by splitting far pairs until they are independent, while that helps."""
     rng, idle = np.random.default_rng(0), 0
-    while low < high and idle < _PATIENCE and time.monotonic() < deadline:
+    while low < high and idle < _PATIENCE and not deadline.passed:
         first = pick(rng.normal(rng.uniform(-1, 1), 1, network.size))
         beside = np.zeros(network.nodes)
         beside[network.tails[first]] = beside[network.heads[first]] = rng.uniform(0, 4)
@@ -123,7 +129,7 @@ def _sample(
         second, idle = pick(away - 4 * first), idle + 1
         while (whole := first ^ second).sum() > low:
             part = split(network, first, second)
-            if part is None or time.monotonic() > deadline:
+            if part is None or deadline.passed:
                 break
             if (part == whole).all():
                 low, idle = int(whole.sum()), 0
