@@ -14,7 +14,7 @@ from cpe_spaces.common.arguments import check_list
 from cpe_spaces.common.base import BuiltInSpace
 from cpe_spaces.common.precision import two_parts
 
-_DENSE_CELLS = 100_000
+_DENSE_CELLS = 100_000  # a larger table of decisions by arms is sparse, unless it is a quarter full
 
 
 class Enumerated(BuiltInSpace):

@@ -11,7 +11,7 @@ import numpy as np
 from cpe import Floats, Ints
 from cpe.deadlines import check_time
 
-_BITS = 96
+_BITS = 96  # of the largest cost, once it is a whole number
 _STEPS_PER_CHECK = 4_096
 
 
@@ -60,9 +60,8 @@ def contract(size: int, root: int, tails: Ints, heads: Ints, costs: Floats) -> C
     count, origins = len(costs), tails.tolist()
     # A heap entry is one integer, cost * count + arc, less its group's offset.
     heaps: list[list[int]] = [[] for _ in range(size)]
-    for arc, (head, cost) in enumerate(
-        zip(heads.tolist(), np.ldexp(costs, shift).tolist(), strict=True)
-    ):
+    scaled = np.ldexp(costs, shift).tolist()
+    for arc, (head, cost) in enumerate(zip(heads.tolist(), scaled, strict=True)):
         heaps[head].append(int(cost) * count + arc)
     for heap in heaps:
         heapify(heap)
@@ -101,9 +100,8 @@ def contract(size: int, root: int, tails: Ints, heads: Ints, costs: Floats) -> C
             while origin == group:
                 if not heaps[group]:
                     return None
-                duals[group], entering[group] = divmod(
-                    heappop(heaps[group]) + offsets[group], count
-                )
+                cheapest = heappop(heaps[group]) + offsets[group]
+                duals[group], entering[group] = divmod(cheapest, count)
                 origin = find(origins[entering[group]])
             offsets[group] -= duals[group] * count
             walks[group] = start

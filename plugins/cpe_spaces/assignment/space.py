@@ -10,7 +10,7 @@ import numpy as np
 import cpe
 from cpe import Floats, Ints, Mask
 from cpe.deadlines import Deadline
-from cpe_spaces.assignment.structure import seatings, swappable_chain
+from cpe_spaces.assignment.structure import solutions, swappable_chain
 from cpe_spaces.common.alternation import alternation_bounds, widest_found
 from cpe_spaces.common.arguments import check_count, check_flag, check_list
 from cpe_spaces.common.base import BuiltInSpace
@@ -79,7 +79,7 @@ class Assignment(BuiltInSpace):
     def decisions(self) -> Iterator[Mask]:
         """Yield every assignment once, lazily."""
         if self._complete:
-            return map(self._mask_at, seatings(self._problem))
+            return map(self._mask_at, solutions(self._problem))
         return super().decisions()
 
     def width(self) -> int | None:
@@ -123,9 +123,8 @@ class Assignment(BuiltInSpace):
         return describe_edges(self.arms.pick(self.arms.mask(decision)), "→")
 
     def _arguments(self) -> dict[str, Any]:
-        return {"pairs": list(self.arms), "capacity": self.capacity} | (
-            {"largest": True} if self.largest else {}
-        )
+        largest = {"largest": True} if self.largest else {}
+        return {"pairs": list(self.arms), "capacity": self.capacity, **largest}
 
     def _uses_ortools(self) -> bool:
         return True

@@ -10,7 +10,7 @@ from cpe import Mask
 from cpe_spaces.common.transport import Transport
 
 
-def seatings(problem: Transport) -> Iterator[list[int]]:
+def solutions(problem: Transport) -> Iterator[list[int]]:
     """Yield the arcs of every solution. If all pairs are allowed, no branch is a dead end."""
     room, columns = problem.room.tolist(), problem.columns.tolist()
     options: list[list[int]] = [[] for _ in range(problem.height)]

@@ -9,9 +9,9 @@ from cpe import Ints, sat
 from cpe.deadlines import Deadline
 from cpe_spaces.common.long_paths import most_edges
 
-_SEARCH_PAIRS = 300
-_SEARCH_SHARE = 0.3
-_SOLVER_ARMS_PER_SECOND = 2_000
+_SEARCH_PAIRS = 300  # the most pairs of random decisions that are split
+_SEARCH_SHARE = 0.3  # of the time, for those pairs
+_SOLVER_ARMS_PER_SECOND = 2_000  # with more arms for each second left, CP-SAT is not started
 
 
 def widest_found(space: cpe.DecisionSpace, enough: int, deadline: Deadline) -> int:

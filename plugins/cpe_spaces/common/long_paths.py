@@ -11,11 +11,11 @@ from cpe.deadlines import Deadline
 from cpe_spaces.common.flows import largest_flow
 from cpe_spaces.common.graphs import neighbour_lists
 
-_LEAF_LAYERS = 4
-_MEAN_CUT = 20
-_DETOUR_NODES = 300
-_PATIENCE = 30
-_TEMPERATURE = 2.0
+_LEAF_LAYERS = 4  # the most layers of leaves that a bound tries
+_MEAN_CUT = 20  # the mean number of nodes that a step cuts out
+_DETOUR_NODES = 300  # the nodes that may be visited to fill a gap, beyond those cut out
+_PATIENCE = 30  # the steps with no longer path, for each node of the path, before the search ends
+_TEMPERATURE = 2.0  # the mean number of nodes that a step is allowed to lose
 
 
 def long_path(size: int, tails: Ints, heads: Ints, enough: int, deadline: Deadline) -> int:

@@ -10,8 +10,8 @@ from cpe import Floats, Ints, Mask
 from cpe.deadlines import check_time
 from cpe_spaces.common.graphs import components
 
-_DENSE_NODES = 250
-_BLOCK_CELLS = 4_000_000
+_DENSE_NODES = 250  # up to here, all distances come from one dense table
+_BLOCK_CELLS = 4_000_000  # the most distances that are held at once beyond that
 
 
 @dataclass(frozen=True, eq=False)

@@ -39,25 +39,25 @@ class Placement:
 
     def best_by_ortools(self, weights: Floats) -> Mask | None:
         """Return a best decision."""
-        return self.on_arms(self.problem.best_by_ortools(self._gains(weights)), False)
+        return self._on_arms(self.problem.best_by_ortools(self._gains(weights)), False)
 
     def best(self, weights: Floats, include: Mask, exclude: Mask) -> Mask | None:
         """Return a best decision under a forcing, or None."""
         if np.count_nonzero(include > self.links):
             return None
         best = self.problem.best(self._gains(weights), *map(self._on_arcs, (include, exclude)))
-        return self.on_arms(best, False)
+        return self._on_arms(best, False)
 
     def flip_costs(self, weights: Floats, include: Mask, exclude: Mask) -> Floats | None:
         """Return every arm's flip cost under a forcing, or None if none can flip."""
         if np.count_nonzero(include > self.links):
             return None
         forcing = map(self._on_arcs, (include, exclude))
-        return self.on_arms(self.problem.flip_costs(self._gains(weights), *forcing), np.inf)
+        return self._on_arms(self.problem.flip_costs(self._gains(weights), *forcing), np.inf)
 
     def varying(self) -> Mask:
         """Return the arms that are in some decisions but not in all."""
-        return np.asarray(self.on_arms(self.problem.varying(), False))
+        return np.asarray(self._on_arms(self.problem.varying(), False))
 
     def completed(self, mask: Mask) -> Mask:
         """Return the arcs of a set of arms, with those of the rows that it leaves out."""
@@ -66,7 +66,7 @@ class Placement:
             arcs[count:] = self.problem.loads(arcs)[0] == 0
         return arcs
 
-    def on_arms(self, values: NDArray[Any] | None, for_others: float) -> NDArray[Any] | None:
+    def _on_arms(self, values: NDArray[Any] | None, for_others: float) -> NDArray[Any] | None:
         """Return the values of the arcs that are arms."""
         if values is None or len(values) == len(self.links) == np.count_nonzero(self.links):
             return values

@@ -9,8 +9,8 @@ import numpy as np
 
 from cpe import Floats, Ints, Mask
 
-_OUTLIER_RATIO = 1024
-_MAX_SHIFT = 1000
+_OUTLIER_RATIO = 1024  # a regret this many times the best total's calls for a finer solve
+_MAX_SHIFT = 1000  # scaled weights stay below 2 to this power, so that none overflows
 
 
 def ranks(weights: Floats) -> Ints:

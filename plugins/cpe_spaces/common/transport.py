@@ -12,9 +12,9 @@ from cpe_spaces.common.flows import cheapest_flow, cheapest_mates, cost_bits, la
 from cpe_spaces.common.moves import Moves
 from cpe_spaces.common.precision import best_one_of_each, integer_regrets
 
-_DENSE_CELLS = 10_000
-_CELLS_PER_ARC = 50
-_SMALL_BITS = 16
+_DENSE_CELLS = 10_000  # a table of up to this many cells is solved as a matrix
+_CELLS_PER_ARC = 50  # so is a larger one, with up to this many for each arc
+_SMALL_BITS = 16  # a flip cost this many bits below the largest regret may be found again
 
 
 @dataclass(frozen=True, eq=False)

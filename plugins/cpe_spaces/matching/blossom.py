@@ -20,13 +20,13 @@ from cpe_spaces.common.placement import Placement
 from cpe_spaces.common.transport import Transport
 
 _BITS = 96  # rustworkx works in 128-bit integers
-_REGION_BITS = 56
-_BONUSES = (2, 64)
+_REGION_BITS = 56  # the regions work in 64-bit integers
+_BONUSES = (2, 64)  # for each edge, in units of about the spread of the values
 _CELLS_PER_EDGE = 6  # a graph this dense loads faster from a matrix
-_BATCH_NODES = 100
-_LARGE_NODES = 400
-_LEAST_GROWTH = 32
-_MOST_SWEEPS = 2_000
+_BATCH_NODES = 100  # small parts are solved together, about this many nodes at a time
+_LARGE_NODES = 400  # a larger part is tried by regions first
+_LEAST_GROWTH = 32  # a region grows as if this many more nodes were in doubt
+_MOST_SWEEPS = 2_000  # of the search for the duals
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,7 +19,7 @@ from cpe_spaces.common.precision import without_offset
 from cpe_spaces.matching.bipartite import as_placement
 from cpe_spaces.matching.blossom import Edges, best_matching
 
-_SEARCH_SHARE = 0.6
+_SEARCH_SHARE = 0.6  # of the time for the width, to seek a long path before CP-SAT starts
 
 
 class Matching(BuiltInSpace):
@@ -60,11 +60,11 @@ class Matching(BuiltInSpace):
         self._links = graph.tails != graph.heads
         ends = np.sort([graph.tails, graph.heads], axis=0)
         self._pairs = ends[0] * len(self.nodes) + ends[1]
-        self._neighbours = len(np.unique(self._pairs[self._links]))
+        self._linked_pairs = len(np.unique(self._pairs[self._links]))
         self._full = self.perfect or self.largest
         self._bipartite = as_placement(graph, self._full)
-        self._size = int(np.count_nonzero(self._a_largest())) if self._full else 0
-        if self.perfect and 2 * self._size < len(self.nodes):
+        self._least_edges = int(np.count_nonzero(self._a_largest())) if self._full else 0
+        if self.perfect and 2 * self._least_edges < len(self.nodes):
             raise self._unmatchable()
 
     def provides(self, shortcut: str) -> bool:
@@ -86,13 +86,13 @@ class Matching(BuiltInSpace):
     def width(self) -> int | None:
         """Return the width of a complete or complete bipartite graph, or None for another."""
         size = len(self.nodes)
-        if self._neighbours == 1:
+        if self._linked_pairs == 1:
             return 2 if self._links.sum() > 1 else int(not self._full)
-        if self._neighbours == size * (size - 1) // 2:
+        if self._linked_pairs == size * (size - 1) // 2:
             return size - size % 2
         if self._bipartite is not None:
             rows = self._bipartite.problem.height
-            if self._neighbours == rows * (size - rows):
+            if self._linked_pairs == rows * (size - rows):
                 return 2 * min(rows, size - rows)
         return None
 
@@ -129,16 +129,15 @@ class Matching(BuiltInSpace):
         for loop in self.arms.pick(~self._links):
             model.add(chosen[loop] == 0)
         if self.largest:
-            model.add(sum(chosen[arm] for arm in self.arms) == self._size)
+            model.add(sum(chosen[arm] for arm in self.arms) == self._least_edges)
 
     def describe(self, decision: Iterable[Any]) -> str:
         """Return the edges, as in `a – b, c – d`."""
         return describe_edges(self.arms.pick(self.arms.mask(decision)), "–")
 
     def _arguments(self) -> dict[str, Any]:
-        return {"edges": list(self.arms), "perfect": self.perfect} | (
-            {"largest": True} if self.largest else {}
-        )
+        largest = {"largest": True} if self.largest else {}
+        return {"edges": list(self.arms), "perfect": self.perfect, **largest}
 
     def _uses_ortools(self) -> bool:
         return self._bipartite is not None or super()._uses_ortools()
@@ -158,11 +157,11 @@ class Matching(BuiltInSpace):
             if degrees.max() > 1:
                 return None
             usable &= degrees[self._graph.tails] + degrees[self._graph.heads] == 0
-        wanted = self._size - int(np.count_nonzero(include)) if self._full else 0
-        best = include | self._blossom(
-            weights, usable if wanted else usable & (weights > 0), wanted
-        )
-        return None if np.count_nonzero(best) < self._size else best
+        wanted = self._least_edges - int(np.count_nonzero(include)) if self._full else 0
+        if not wanted:
+            usable &= weights > 0
+        best = include | self._blossom(weights, usable, wanted)
+        return None if np.count_nonzero(best) < self._least_edges else best
 
     def _flip_costs(self, weights: Floats, include: Mask, exclude: Mask) -> Floats | None:
         if self._bipartite is None:
@@ -170,7 +169,7 @@ class Matching(BuiltInSpace):
         return self._bipartite.flip_costs(weights, include, exclude)
 
     def _contains(self, mask: Mask) -> bool:
-        return bool(self._degrees(mask).max() <= 1 and np.count_nonzero(mask) >= self._size)
+        return bool(self._degrees(mask).max() <= 1 and np.count_nonzero(mask) >= self._least_edges)
 
     def _condensed(self, weights: Floats) -> Floats:
         return weights if self._full else without_offset(weights, len(self.nodes) // 2)
@@ -184,7 +183,7 @@ class Matching(BuiltInSpace):
         edges = usable.nonzero()[0]
         if not len(edges):
             return self._nothing.copy()
-        if self._neighbours < np.count_nonzero(self._links):
+        if self._linked_pairs < np.count_nonzero(self._links):
             edges = edges[np.argsort(-weights[edges])]
             edges = edges[np.unique(self._pairs[edges], return_index=True)[1]]
         ends = self._graph.tails[edges], self._graph.heads[edges]

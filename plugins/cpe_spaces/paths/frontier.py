@@ -30,7 +30,7 @@ MAX_EDGES = 5_000
 # The end of a piece has the code _END + 2 * (the place of the other end), plus 1 if the network
 # is directed and the path must go on from here. A finished path has no end, and all codes 0.
 _UNTOUCHED, _FULL, _END = 0, 1, 2
-_BEAM = 24
+_BEAM = 24  # the most partial orders of the nodes that are kept
 
 
 def build(network: Network) -> list[Level] | None:

@@ -14,7 +14,7 @@ from cpe_spaces.common.flows import cheapest_flow, cost_bits
 from cpe_spaces.paths.network import Network
 
 MAX_SECONDS = 60.0
-_TRUSTED_BITS = 46
+_TRUSTED_BITS = 46  # a path whose rounded costs add up to this size has lost few digits
 
 
 def best_flow(network: Network, weights: Floats, acyclic: bool) -> tuple[Mask, bool]:

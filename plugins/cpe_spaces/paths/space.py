@@ -22,8 +22,8 @@ from cpe_spaces.paths.shortest import shortest, shortest_through
 from cpe_spaces.paths.turns import Turns
 from cpe_spaces.paths.usable import usable_edges
 
-_FLOW_NODES = 100
-_WIDTH_NODES = 10_000
+_FLOW_NODES = 100  # up to here, `argmax` tries the flow solver first
+_WIDTH_NODES = 10_000  # the width of an acyclic graph takes a table of nodes by nodes
 _HEAVY_STATES = 200_000
 """A diagram of more states takes longer than the relaxation, which is then tried first."""
 

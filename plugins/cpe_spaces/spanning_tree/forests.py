@@ -7,8 +7,8 @@ import numpy as np
 from cpe import Floats, Ints
 from cpe_spaces.common.graphs import neighbour_lists
 
-_FEW_NODES = 250
-_FEW_STEPS = 1_500
+_FEW_NODES = 250  # up to here, plain loops are used in place of whole-array steps
+_FEW_STEPS = 1_500  # the same for the climbs from all spare edges
 
 
 def greedy_forest(size: int, tails: Ints, heads: Ints) -> Ints:

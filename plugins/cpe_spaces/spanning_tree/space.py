@@ -69,9 +69,8 @@ class SpanningTrees(BuiltInSpace, cpe.Matroid, same_decisions=True):
         side = components(self._size, self._tails[rest], self._heads[rest])
         others = second.nonzero()[0]
         weights = np.zeros(len(self.arms))
-        offers, _ = exchanges(
-            self._size, self._ends(others, weights), self._ends(np.array([edge]), weights)
-        )
+        tree, spare = self._ends(others, weights), self._ends(np.array([edge]), weights)
+        offers, _ = exchanges(self._size, tree, spare)
         crosses = side[self._tails[others]] != side[self._heads[others]]
         return self._mask_at([edge, others[np.argmax(crosses & np.isfinite(offers))]])
 
@@ -97,9 +96,8 @@ class SpanningTrees(BuiltInSpace, cpe.Matroid, same_decisions=True):
         return describe_edges(self.arms.pick(self.arms.mask(decision)), "–")
 
     def _arguments(self) -> dict[str, Any]:
-        return {"edges": list(self.arms), "nodes": list(self.nodes)} | (
-            {"forest": True} if self.forest else {}
-        )
+        forest = {"forest": True} if self.forest else {}
+        return {"edges": list(self.arms), "nodes": list(self.nodes), **forest}
 
     def _contains(self, mask: Mask) -> bool:
         return bool(np.count_nonzero(mask) == self._size - 1) and self.feasible(mask)
