@@ -101,9 +101,8 @@ def example_2(m: int) -> Instance:
     top, bottom = range(1, m // 2 + 1), range(m // 2 + 1, m + 1)
     decisions = [[first, *chain] for first, chain in product("ai", (top, bottom))]
     space = make_space("enumerated", decisions=decisions)
-    return Instance(
-        space, {arm: float(arm == "a" or arm in top) for arm in space.arms} | {"i": 1 - 1 / m}
-    )
+    means = {arm: float(arm == "a" or arm in top) for arm in space.arms}
+    return Instance(space, means | {"i": 1 - 1 / m})
 
 
 def multi_bandit(m: int) -> Instance:

@@ -47,9 +47,8 @@ class Product(DecisionSpace):
             raise InputError(f"a product takes spaces, as in product(first, second); got {parts!r}")
         self.parts, self.names = tuple(parts), tuple(names)
         if names:
-            labels = [
-                (name, arm) for name, part in zip(names, parts, strict=True) for arm in part.arms
-            ]
+            named = zip(names, parts, strict=True)
+            labels = [(name, arm) for name, part in named for arm in part.arms]
         else:
             labels = [arm for part in parts for arm in part.arms]
             _refuse_shared(parts)
@@ -73,30 +72,28 @@ class Product(DecisionSpace):
     def argmax(self, weights: Floats) -> Mask:
         """Return each part's best decision."""
         weights = self._checked(weights, float)
-        return np.concatenate(
-            [np.array(part.argmax(weights[at].copy())) for part, at in self._spans]
-        )
+        bests = [np.array(part.argmax(weights[at].copy())) for part, at in self._spans]
+        return np.concatenate(bests)
 
     def argmax_forced(self, weights: Floats, include: Mask, exclude: Mask) -> Mask | None:
         """Return each part's best decision under the forcing, or None if one has none."""
-        return _joined(
-            part.argmax_forced(*query) for part, query in self._queries(weights, include, exclude)
-        )
+        queries = self._queries(weights, include, exclude)
+        return _joined(part.argmax_forced(*query) for part, query in queries)
 
     def good_decision(self, weights: Floats, include: Mask, exclude: Mask) -> Mask | None:
         """Return a good decision of each part, or None if one finds none."""
-        return _joined(
-            part.good_decision(*query) for part, query in self._queries(weights, include, exclude)
-        )
+        queries = self._queries(weights, include, exclude)
+        return _joined(part.good_decision(*query) for part, query in queries)
 
     def flip_costs(
         self, weights: Floats, include: Mask | None = None, exclude: Mask | None = None
     ) -> Floats:
         """Return each arm's flip cost within its own part."""
-        query = weights, *derived.forcing(len(self.arms), include, exclude)
-        if (query[1] | query[2]).any() and self.argmax_forced(*query) is None:
+        include, exclude = derived.forcing(len(self.arms), include, exclude)
+        if (include | exclude).any() and self.argmax_forced(weights, include, exclude) is None:
             return np.full(len(self.arms), np.inf)
-        return np.concatenate([part.flip_costs(*own) for part, own in self._queries(*query)])
+        queries = self._queries(weights, include, exclude)
+        return np.concatenate([part.flip_costs(*query) for part, query in queries])
 
     def value_bounds(self, weights: Floats, include: Mask, exclude: Mask) -> tuple[Floats, Floats]:
         """Add the other parts' best totals to each part's bounds, or to its best total."""

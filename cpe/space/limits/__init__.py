@@ -19,7 +19,7 @@ from cpe.space import DecisionSpace, in_bulk
 from cpe.space.limits.limit import Limit, exact, exact_prices, plain
 from cpe.space.limits.search import ROUNDING, Search
 
-_FEW_ARMS = 200
+_FEW_ARMS = 200  # up to here, exact answers are quick enough that no heuristic is offered
 
 
 class Limited(DecisionSpace):
@@ -52,12 +52,7 @@ class Limited(DecisionSpace):
         self.base, self._limits = space, []
         if isinstance(space, Limited) and type(space) is Limited and "argmax" not in vars(space):
             self.base, self._limits = space.base, list(space._limits)
-        own = {
-            name: Limit(self._prices, end)
-            if name == "at_most"
-            else Limit([-price for price in self._prices], -end)
-            for name, end in self._ends.items()
-        }
+        own = {name: self._limit(name) for name in self._ends}
         self._limits += own.values()
         self._nothing = np.zeros(len(self.arms), bool)
         some = self.argmax_forced(np.zeros(len(self.arms)), self._nothing, self._nothing)
@@ -158,6 +153,12 @@ class Limited(DecisionSpace):
         backend = {} if self.backend == "auto" else {"backend": self.backend}
         prices = [plain(price) for price in self._prices]
         return "subject_to", {"space": inner, "prices": prices, **ends, **backend}
+
+    def _limit(self, name: str) -> Limit:
+        """Return one end as a cap. A floor is a cap on the negated prices."""
+        if name == "at_most":
+            return Limit(self._prices, self._ends[name])
+        return Limit([-price for price in self._prices], -self._ends[name])
 
     def _relaxation(self) -> Relaxation | None:
         """Return the model's linear relaxation, if the base has one but no flip costs."""

@@ -14,8 +14,8 @@ from cpe.arrays import Mask
 from cpe.errors import InputError
 from cpe.labels import Arms, as_number
 
-_DIGIT_BITS = 30
-_INT64_BITS = 62
+_DIGIT_BITS = 30  # of one digit of a long price, in a CP-SAT model
+_INT64_BITS = 62  # totals of this size or more are kept as Python integers
 
 
 class Limit:

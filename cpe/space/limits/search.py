@@ -19,10 +19,10 @@ from cpe.space.limits.limit import Limit
 ROUNDING = 2.0**-30
 """How far a solver's total may be from the best, as a share of the weights' summed sizes."""
 
-_PASSES = 3
-_MOST_STEPS = 40
-_LARGEST_MULTIPLIER = 1e100
-_NODES_OF_A_DIVE = 2
+_PASSES = 3  # over the multipliers, when there are several limits
+_MOST_STEPS = 40  # of the search for one multiplier
+_LARGEST_MULTIPLIER = 1e100  # so that the tilted weights cannot overflow
+_NODES_OF_A_DIVE = 2  # for a good decision under a forcing
 _NODES_BEFORE_SOLVER = 32
 _NODES_BEFORE_WEAK_SOLVER = 512  # CP-SAT is slow on a model that is not linear
 
