@@ -16,7 +16,7 @@ from cpe.errors import SpaceError
 from cpe.labels import name_some
 from cpe.space import DecisionSpace
 
-_SHOWN = 30
+_SHOWN = 30  # the most weights or arms in a message
 _ROUNDING = 1e-12
 
 
@@ -124,8 +124,7 @@ class Probe:
     def forced(self, weights: Floats, include: Mask, exclude: Mask) -> Mask | None:
         """Return the best known decision under a forcing, after asking `argmax` for one."""
         derived.argmax_forced(self.argmax, weights, include, exclude)
-        rows = self.rows()
-        rows = rows[~np.where(rows, exclude, include).any(axis=1)]
+        rows = self.respecting(include, exclude)
         return rows[(rows @ weights).argmax()] if len(rows) else None
 
     def between(self, include: Mask, exclude: Mask) -> tuple[list[Mask], bool]:
@@ -155,6 +154,11 @@ class Probe:
     def rows(self) -> Mask:
         """Return the known decisions as the rows of a matrix."""
         return np.array(list(self.known.values()))
+
+    def respecting(self, include: Mask, exclude: Mask) -> Mask:
+        """Return the known decisions that respect a forcing."""
+        rows = self.rows()
+        return np.asarray(rows[~np.where(rows, exclude, include).any(axis=1)])
 
     def some(self, count: int) -> Mask:
         """Return up to `count` different known decisions, at random."""

@@ -13,8 +13,8 @@ from cpe.oracle import Oracle
 from cpe.registry import make_space
 from cpe.testing.probe import Probe, slack
 
-_ARMS = 12
-_EFFORT = 2.0
+_FEW_ARMS = 12  # of more, only some are checked, unless the space is listed
+_EFFORT = 2.0  # CP-SAT's deterministic time for one solve
 
 
 def argmax(probe: Probe) -> None:
@@ -78,9 +78,8 @@ def value_bounds(probe: Probe) -> None:
         for arm, *totals in _best_totals(probe, *query):
             for word, side, total in zip(("with", "without"), bounds, totals, strict=True):
                 if total > side[arm] + slack(query[0]):
-                    problem = (
-                        f"bounds the total {word} arm {probe.space.arms[arm]!r} by {side[arm]}"
-                    )
+                    label = probe.space.arms[arm]
+                    problem = f"bounds the total {word} arm {label!r} by {side[arm]}"
                     raise probe.fault("value_bounds", f"{problem}, but {total} is reached", *query)
 
 
@@ -138,7 +137,7 @@ def _forcings(probe: Probe) -> Iterator[tuple[Floats, Mask, Mask]]:
 def _arms(probe: Probe, best: Mask | None) -> list[int]:
     """Choose the arms to check: all if that is cheap, else a few on each side of `best`."""
     arms = probe.rng.permutation(probe.size)
-    if not probe.complete and probe.size > _ARMS:
+    if not probe.complete and probe.size > _FEW_ARMS:
         held = arms[:0] if best is None else arms[best[arms]]
         arms = np.union1d(arms[:2], held[:2])
     return [int(arm) for arm in arms]
@@ -159,8 +158,7 @@ def _best_totals(
                 rival = probe.ask("argmax_forced", weights, *forcing)
                 if rival is not None:
                     probe.decision("argmax_forced", rival, weights, *forcing)
-    rows = probe.rows()
-    rows = rows[~np.where(rows, exclude, include).any(axis=1)]
+    rows = probe.respecting(include, exclude)
     totals = rows @ weights
     for arm in arms:
         inside, outside = totals[rows[:, arm]], totals[~rows[:, arm]]

@@ -13,8 +13,8 @@ from cpe import derived
 from cpe.arrays import Mask
 from cpe.testing.probe import Probe
 
-_PAIRS = 12
-_SECONDS = 0.5
+_PAIRS = 12  # about how many decisions, or pairs of them, a check tries
+_SECONDS = 0.5  # the time limit for `width_bounds`
 
 
 def decisions(probe: Probe) -> None:

@@ -22,7 +22,7 @@ from cpe.testing.probe import CheckError
 _TIE_DELTA = 0.05
 _TIE_ROUNDS = 100
 _TIE_PULLS = 5_000
-_FALSE_ALARM = 1e-6
+_FALSE_ALARM = 1e-6  # the most chance that the near tie fails a learner that keeps to delta
 
 
 def check_learner(learner: Any, *, runs: int = 100, seed: int = 0) -> None:
@@ -143,7 +143,8 @@ def _keeps_to_delta(learner: Learner, feedback: Feedback, seeds: range) -> None:
 
     wrong = 0
     for seed in seeds:
-        run = Run(learner, near_tie(feedback, seed).changed("delta = 0.05", delta=_TIE_DELTA))
+        tie = near_tie(feedback, seed).changed(f"delta = {_TIE_DELTA}", delta=_TIE_DELTA)
+        run = Run(learner, tie)
         ended = run.play(most_rounds=_TIE_ROUNDS, most_pulls=_TIE_PULLS)
         wrong += ended and run.learner.certified and run.wrong()
     if wrong and bdtrc(wrong - 1, len(seeds), _TIE_DELTA) < _FALSE_ALARM:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
@@ -82,9 +83,9 @@ class Sampler:
         if self._table is None:
             values = self._draw(self._world.means[arms])
         else:
-            values = self._table[
-                arms, np.arange(len(arms)) + (self._taken - asked.cumsum() + asked)[arms]
-            ]
+            firsts = asked.cumsum() - asked
+            cases = self._taken[arms] + np.arange(len(arms)) - firsts[arms]
+            values = self._table[arms, cases]
         self._taken += asked
         if feedback == "cases":
             return CaseValues.grouped(asked, values)
@@ -108,9 +109,7 @@ class Sampler:
 
 def easy_worlds(goal: Goal, feedback: Feedback, seed: int) -> Iterator[World]:
     """Yield problems that any working learner solves in few pulls."""
-    assignments = make_space(
-        "assignment", pairs=[(row, column) for row in "ab" for column in "xyz"]
-    )
+    assignments = make_space("assignment", pairs=list(product("ab", "xyz")))
     uneven = make_space("enumerated", decisions=[[], ["a"], ["b", "c"], ["a", "c", "d"]])
     instances = {
         "the better of two arms": _pair(0.2, 0.4),
