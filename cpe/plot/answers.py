@@ -17,7 +17,7 @@ from cpe.studies.result import Result
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_NUMBERS = 200
+_MOST_NUMBERS = 200  # a grid of more cells has no room for the means
 _DIGITS = ((0.01, 0.2, ".3f"), (0.2, 10, ".2f"), (10, 100, ".1f"), (100, 1e5, ".0f"))
 
 
@@ -76,14 +76,11 @@ def decision(
 def _draw_grid(
     ax: Axes | None, pairs: Sequence[Any], counts: Ints, chosen: Mask, means: Floats
 ) -> Axes:
-    rows, columns = (list(dict.fromkeys(side)) for side in zip(*pairs, strict=True))
+    rows, ys = _numbered([row for row, _ in pairs])
+    columns, xs = _numbered([column for _, column in pairs])
     ax = axes(ax, (min(2.5 + 0.6 * len(columns), 12), min(1.5 + 0.5 * len(rows), 9)))
     from matplotlib.patches import Rectangle
 
-    ys, xs = (
-        np.array([*map({name: at for at, name in enumerate(names)}.get, side)])
-        for names, side in zip((rows, columns), zip(*pairs, strict=True), strict=True)
-    )
     shades = pull_shades(ax, counts)
     grid = np.full((len(rows), len(columns)), np.nan)
     grid[ys, xs] = np.maximum(counts, 1)
@@ -97,10 +94,19 @@ def _draw_grid(
     largest = np.abs(means[counts > 0]).max(initial=0)
     digits = next((form for low, high, form in _DIGITS if low <= largest < high), ".3g")
     for at in np.flatnonzero(roomy & (counts > 0)):
-        colour = "white" if shades.norm(counts[at]) > 0.5 else INK
-        ax.text(
-            xs[at], ys[at], f"{means[at]:{digits}}", ha="center", va="center", size=8, color=colour
-        )
+        text, colour = f"{means[at]:{digits}}", "white" if shades.norm(counts[at]) > 0.5 else INK
+        ax.text(xs[at], ys[at], text, ha="center", va="center", size=8, color=colour)
+    _label_grid(ax, rows, columns)
+    return ax
+
+
+def _numbered(labels: list[Any]) -> tuple[list[Any], Ints]:
+    """Return the distinct labels in order, and each label's place among them."""
+    places = {label: at for at, label in enumerate(dict.fromkeys(labels))}
+    return list(places), np.array([places[label] for label in labels])
+
+
+def _label_grid(ax: Axes, rows: list[Any], columns: list[Any]) -> None:
     for axis, names in ((ax.xaxis, columns), (ax.yaxis, rows)):
         shown = range(0, len(names), -(-len(names) // MOST_NAMES))
         size = 9 if len(names) <= 20 else 6
@@ -111,7 +117,6 @@ def _draw_grid(
     ax.set_ylim(len(rows) - 0.5, -0.5)
     ax.tick_params(length=0, pad=5)
     ax.spines[:].set_visible(False)
-    return ax
 
 
 def _draw_bars(ax: Axes | None, arms: Sequence[Any], counts: Ints, chosen: Mask) -> Axes:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -46,11 +46,8 @@ def progress(result: Result, *, label: str | None = None, ax: Axes | None = None
     level = f"tolerance {result.tolerance:g}"
     if result.tolerance and all(text.get_text() != level for text in ax.texts):
         ax.axhline(result.tolerance, color=GREY, linestyle="--", linewidth=1, zorder=1)
-        place: dict[str, Any] = {
-            "xycoords": ax.get_yaxis_transform(),
-            "textcoords": "offset points",
-        }
-        ax.annotate(level, (0, result.tolerance), (6, 4), **place)
+        spot, frame = (0, result.tolerance), ax.get_yaxis_transform()
+        ax.annotate(level, spot, (6, 4), xycoords=frame, textcoords="offset points")
     _scale(ax)
     ax.set(xlabel="pulls", ylabel="gap bound")
     ax.set_title("How far from the best the answer can be", loc="left")

@@ -68,9 +68,8 @@ def _layout(edges: Sequence[Any], given: Mapping[Any, Any]) -> dict[Any, Floats]
     # A node with no coordinates settles among its neighbours, a little to one side.
     known = np.array(list(spots.values()))
     loose = [node for node in graph if node not in spots]
-    nudges = np.random.default_rng(0).normal(
-        0, 0.01 * (np.ptp(known, axis=0).max() or 1), (len(loose), 2)
-    )
+    span = np.ptp(known, axis=0).max() or 1
+    nudges = np.random.default_rng(0).normal(0, 0.01 * span, (len(loose), 2))
     spots |= dict.fromkeys(loose, known.mean(axis=0))
     for _ in range(20):
         for node in loose:
