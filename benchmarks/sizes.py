@@ -53,6 +53,8 @@ ROADS, PAIRS = "The roads of Lima", 20
 
 
 class ArgmaxOnly(cpe.DecisionSpace):
+    """Another space, as a plugin with one method would give it."""
+
     def __init__(self, inner: cpe.DecisionSpace) -> None:
         super().__init__(inner.arms)
         self.inner = inner

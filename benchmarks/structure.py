@@ -15,23 +15,13 @@ import numpy as np
 import cpe
 from benchmarks.harness import median_seconds, table, timed
 from benchmarks.problems import DELTA, SIGMA, fixed_cases
+from benchmarks.sizes import ArgmaxOnly
 from cpe import problems
 from cpe.analysis.simplicity import survey
 
 TITLE = "Structure and complexity"
 
 BASELINE_LIMIT = 7
-
-
-class ArgmaxOnly(cpe.DecisionSpace):
-    """Another space, as a plugin with one method would give it."""
-
-    def __init__(self, inner):
-        super().__init__(inner.arms)
-        self.inner = inner
-
-    def argmax(self, weights):
-        return self.inner.argmax(weights)
 
 
 def uniform_means(space, seed=0):

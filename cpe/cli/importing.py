@@ -63,9 +63,8 @@ def _summaries(study: Study, options: Options, values: Replay) -> dict[Any, dict
         )
     counts = _log(study, options, options.counts).means
     if not options.deviations:
-        return {
-            arm: {"successes": values.means[arm], "trials": counts.get(arm)} for arm in values.arms
-        }
+        successes = values.means.items()
+        return {arm: {"successes": won, "trials": counts.get(arm)} for arm, won in successes}
     deviations = _log(study, options, options.deviations).means
     return {
         arm: {"count": counts.get(arm), "mean": mean, "deviation": deviations.get(arm)}

@@ -201,9 +201,8 @@ class Planner:
         """Solve the allocation for the working set, by multiplicative updates on its dual."""
         rivals = self.rivals
         if not rivals.count:
-            return np.maximum(self.variances / self.errors.sum(), floors), float(
-                np.sqrt(self.errors.sum())
-            )
+            error = float(self.errors.sum())
+            return np.maximum(self.variances / error, floors), error**0.5
         used = rivals.flipped()
         columns, starts = (used.cumsum() - 1)[rivals.arms], rivals.starts
         variances, costs = self.variances[used], self.costs[used]

@@ -117,11 +117,8 @@ class Certificate:
         if self.oracle.bounds_in_bulk or len(arms) <= _ONE_BY_ONE or not len(betting):
             return arms[np.argsort(counts[arms], kind="stable")]
         # With no gaps to go by, the counts are much alike. Rank each side by its arms' own slopes.
-        held, slopes, ranks = (
-            self.rivals.leader[arms],
-            self.slopes[betting[0], arms],
-            np.zeros(len(arms)),
-        )
+        held, slopes = self.rivals.leader[arms], self.slopes[betting[0], arms]
+        ranks = np.zeros(len(arms))
         for side, sign in (held, 1), (~held, -1):
             ranks[side] = (sign * slopes[side]).argsort().argsort() / max(side.sum(), 1)
         return arms[np.argsort(ranks)]

@@ -19,7 +19,7 @@ from cpe.learners.feedback import Probes
 from cpe.learners.verify import pacing
 from cpe.learners.verify.certificate import Certificate
 from cpe.learners.verify.forecast import further_pulls
-from cpe.learners.verify.ledger import Ledger, log_total
+from cpe.learners.verify.ledger import Ledger
 from cpe.learners.verify.stakes import planned_stakes, safe_stakes
 from cpe.oracle import FEW_ARMS
 from cpe.stats import Stats
@@ -183,9 +183,8 @@ class Verify(Learner):
             return None
         gaps, errors = self._known_gaps(tolerance)
         capitals = self._certificate(self.ledger, tolerance).known_capitals()
-        lacking = np.maximum(self.ledger.threshold - log_total(capitals), 0)
         open_pulls = int(stats.counts[~rivals.settled].sum())
-        return further_pulls(lacking, gaps, errors, open_pulls, self.growth)
+        return further_pulls(self.ledger.lacking(capitals), gaps, errors, open_pulls, self.growth)
 
     def state(self) -> dict[str, Any]:
         return {

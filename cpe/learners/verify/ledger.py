@@ -125,6 +125,10 @@ class Ledger:
         earned = self.bases - 1e-13 * self.turnover
         return self.priors + tolerance * self.streaks + earned, self.slopes
 
+    def lacking(self, capitals: Floats) -> Floats:
+        """Return the log-evidence that is still needed, for each row of log-capitals."""
+        return np.maximum(self.threshold - log_total(capitals), 0.0)
+
 
 def log_total(logs: Floats) -> Floats:
     """Return the log of the sum of the exponentials, along the last axis."""

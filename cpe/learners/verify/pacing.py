@@ -8,7 +8,6 @@ import numpy as np
 
 from cpe.arrays import Floats, Mask
 from cpe.learners.verify.certificate import Certificate
-from cpe.learners.verify.ledger import log_total
 from cpe.stats import Stats
 
 GROWTH = 0.15
@@ -63,7 +62,7 @@ def enough_nats(certificate: Certificate, pulls: Floats, gaps: Floats, variances
     rivals = certificate.rivals
     if not (rivals.count and (gaps > 0).all()):
         return math.inf
-    lacking = np.maximum(certificate.ledger.threshold - log_total(certificate.known_capitals()), 0)
+    lacking = certificate.ledger.lacking(certificate.known_capitals())
     with np.errstate(divide="ignore", over="ignore"):
         nats = 2 * (lacking + _SPARE_NATS) * rivals.sums(variances / pulls) / gaps / gaps
     return _SPARE_FACTOR * float(nats.max())

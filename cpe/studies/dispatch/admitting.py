@@ -63,11 +63,8 @@ def _admit_parts(engine: Engine, rows: Rows, answers: Any) -> Admitted:
             faults[at] = fault
         given += [None if fault else answer[label] for label in labels[target]]
     members = [engine.decisions[target] for target in targets]
-    arms, ends = (
-        np.concatenate([rows.targets[:0], *members]),
-        np.cumsum([*map(len, members)], 0, int),
-    )
-    numbers = as_numbers(given)
+    arms, numbers = np.concatenate([rows.targets[:0], *members]), as_numbers(given)
+    ends = np.cumsum([*map(len, members)], dtype=int)
     values, error = settings.admit(arms, numbers), None
     parts = np.split(values, ends)[:-1]
     totals = np.array([np.nan if at in faults else part.sum() for at, part in enumerate(parts)])

@@ -66,10 +66,8 @@ class Engine(Course):
             return
         gone, labels = settings.mask(dropped), [settings.arms[arm] for arm in arms.tolist()]
         oracle = settings.oracle
-        nothing, shown = np.zeros(oracle.size, bool), gone[oracle.shown]
-        if (gone & oracle.always).any() or oracle.argmax_forced(
-            nothing * 0.0, nothing, shown
-        ) is None:
+        weights, forcing = np.zeros(oracle.size), (np.zeros(oracle.size, bool), gone[oracle.shown])
+        if (gone & oracle.always).any() or oracle.argmax_forced(weights, *forcing) is None:
             raise InputError(f"no decision does without {name_some(labels)}; nothing was dropped")
         answer = None if self.answer is None else oracle.whole(self.answer)
         self._edit(self.steering.noted("drop", arms=tuple(arms.tolist())), dropped=dropped)

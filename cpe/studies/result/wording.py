@@ -138,11 +138,8 @@ def runner_up(result: Findings, whole: bool = False) -> str:
 
 def doubts(result: Findings) -> str:
     """Return the arms that a search has not decided yet, unless they take long to find."""
-    finished = result.status == "certified" or (result.status, result.goal) == (
-        "budget_spent",
-        "budget",
-    )
-    if finished or result.best is None:
+    last_status = "budget_spent" if result.goal == "budget" else "certified"
+    if result.status in ("certified", last_status) or result.best is None:
         return ""
     try:
         with Deadline(PATIENCE).in_force():

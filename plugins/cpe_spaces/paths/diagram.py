@@ -10,9 +10,7 @@ import numpy as np
 from cpe import Floats, Mask
 from cpe_spaces.paths.frontier import Level
 
-_FINISH = np.array(
-    [-np.inf, 0.0]
-)  # the totals of the dead state and of the one live state at either end
+_FINISH = np.array([-np.inf, 0.0])  # the totals of the dead and the live state at either end
 _BATCH = 512  # the paths that are listed at once
 
 

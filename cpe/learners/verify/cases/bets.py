@@ -155,14 +155,11 @@ class Bets:
     def _pair_losses(self, stakes: Floats) -> Floats:
         """Return what each bettor pays for each flip of a pair's arm."""
         taken, arms = self.taken, self.pairs
-        misses = (taken.batch.values - self.tally.guesses[taken.arms]) * self.rivals.signs[
-            taken.arms
-        ]
+        signs, starts = self.rivals.signs[taken.arms], taken.starts[arms]
+        misses = signs * (taken.batch.values - self.tally.guesses[taken.arms])
         rows = np.repeat(np.arange(len(arms)), taken.batch.counts[arms])
         places = np.flatnonzero(np.isin(taken.arms, arms))
-        shifts = np.where(
-            self.partners < 0, 0, taken.starts[arms[self.partners]] - taken.starts[arms]
-        )
+        shifts = np.where(self.partners < 0, 0, starts[self.partners] - starts)
         joined = misses[places] + (self.partners[rows] >= 0) * misses[places + shifts[rows]]
         returns = joined * (self.possible / taken.weights[arms])[rows]
         paid = [np.bincount(rows, losses(stake * returns), len(arms)) for stake in stakes]

@@ -8,6 +8,7 @@ import numpy as np
 
 from cpe.arrays import Floats
 from cpe.learners.common.rivals import Rivals
+from cpe.learners.common.tally import curvature
 from cpe.learners.common.whole.fit import Fit
 from cpe.learners.common.whole.records import Parts, Record
 from cpe.learners.common.whole.tally import Tally
@@ -75,7 +76,6 @@ def _on_each_pull(record: Parts, batch: Readings, stakes: Floats, rivals: Rivals
     deviations = np.zeros((len(batch.rows), len(free)))
     deviations[batch.places] = batch.parts - centres[batch.places[1]]
     moments = deviations[:, free].T @ deviations[:, free]
-    at_risk = np.maximum(((bets * risks) @ held.T).max(axis=1), 1e-3)
-    curvatures = (-np.log1p(-at_risk) - at_risk) / at_risk**2
-    roots = np.sqrt(curvatures)[:, None] * bets
+    at_risk = ((bets * risks) @ held.T).max(axis=1)
+    roots = np.sqrt(curvature(at_risk))[:, None] * bets
     return rivals.signs[free] * values, roots[:, :, None] * moments * roots[:, None]

@@ -19,7 +19,7 @@ from cpe.learners.common.whole.tally import Tally
 from cpe.learners.feedback import Probes, Readings
 from cpe.learners.verify.forecast import further_pulls
 from cpe.learners.verify.learner import RADII_SHARE, Verify
-from cpe.learners.verify.ledger import Ledger, log_total
+from cpe.learners.verify.ledger import Ledger
 from cpe.learners.verify.quadratic import QuadraticCertificate, QuadraticLedger
 from cpe.learners.verify.whole.backlog import Backlog
 from cpe.learners.verify.whole.evidence import covariance, evidence
@@ -105,11 +105,9 @@ class WholeVerify(Verify, WholeLearner):
             return 0
         if self.ledger is None or not self.rivals.count:
             return None
-        lacking, known = (
-            self._lacking(self.problem.tolerance),
-            self._known_gaps(self.problem.tolerance),
-        )
-        return further_pulls(lacking, *known, self.record.pulls, self.growth)
+        record, tolerance = self.record, self.problem.tolerance
+        gaps, errors = self._known_gaps(tolerance)[0], np.sqrt(self._gap_variances(record.tally))
+        return further_pulls(self._lacking(tolerance), gaps, errors, record.pulls, self.growth)
 
     def state(self) -> dict[str, Any]:
         return super().state() | {
@@ -147,8 +145,13 @@ class WholeVerify(Verify, WholeLearner):
     def _lacking(self, tolerance: float) -> Floats:
         """Return the log-evidence that is still needed against each known rival."""
         assert isinstance(self.ledger, QuadraticLedger)
-        capitals = self.ledger.capitals(self.rivals.masks, tolerance)
-        return np.maximum(self.ledger.threshold - log_total(capitals), 0.0)
+        return self.ledger.lacking(self.ledger.capitals(self.rivals.masks, tolerance))
+
+    def _gap_variances(self, design: Tally) -> Floats:
+        """Return the variance that the ledger charges for each known rival's gap, in a design."""
+        rivals = self.rivals
+        apart = (rivals.flips * rivals.signs)[:, ~rivals.settled]
+        return np.asarray(((apart @ covariance(self.record, design, rivals)) * apart).sum(axis=1))
 
     def _against(self, decision: Mask, seen: Stats) -> Floats | None:
         """The best decision agrees on the proven arms, whose wide radii therefore do not count."""
@@ -228,10 +231,7 @@ class WholeVerify(Verify, WholeLearner):
 
     def _stake(self, edges: Floats, plan: Plan, gaps: Floats, design: Tally) -> None:
         """Size each bettor's stake for how well the round measures the rivals near its edge."""
-        rivals = self.rivals
-        apart = (rivals.flips * rivals.signs)[:, ~rivals.settled]
-        variances = ((apart @ covariance(self.record, design, rivals)) * apart).sum(axis=1)
-        aims = np.maximum(edges, plan.finest)
+        variances, aims = self._gap_variances(design), np.maximum(edges, plan.finest)
         felt = (variances * np.minimum(aims[:, None] / gaps, 1) ** _FADING).max(axis=1)
         self._place_stakes(edges, plan, aims**2 / (2 * felt), variances)
 
