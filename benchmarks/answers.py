@@ -207,7 +207,7 @@ def sections(run):
     for kind in (kind for kind in kinds if "budget" not in kind.settings):
         row, coverage = forecast_row(kind.name + " (fitted)" * (kind in FITTED), seen[kind.name])
         rows.append(row)
-        run.check(coverage >= 0.5, f"the forecast of {kind.name}")
+        run.check(coverage >= 0.6, f"the forecast of {kind.name}")
     yield table(
         "The forecast",
         ["study", "looks", "in range", *STAGES, "upper end enough", "width", "forecast / needed"],
@@ -216,5 +216,5 @@ def sections(run):
         "and by how far the run had come. The advised budget pays for the upper end. The width "
         "is the median of the upper end over the lower. The last column has the 10th, 50th and "
         "90th percentile. The forecast's constants were fitted on "
-        "top-k, assignments, trees and multi-bandits with single arms, and on other seeds.",
+        "top-k and assignments with single arms, and on other seeds.",
     )

@@ -11,50 +11,35 @@ import numpy as np
 
 from cpe.arrays import Floats
 
-_LEAST_GAP, _CLOSE = 0.15, 1.5
-"""In standard errors: the least that a rival is taken to trail by, and when it still looks tied."""
+_LEAST_GAP = 0.15
+"""With no tolerance, the standard errors that a rival is taken to trail by at least."""
 
-_DAMPING, _CROWDING = 0.6, 0.5
-"""Powers. The closest-looking rival is seldom as close as it looks, but of many, one is close."""
+_SCALE, _DAMPING = 0.75, 0.7
+"""A factor and a power, which turn the cautious need into the median one."""
 
-_FEWEST, _FADING = 0.45, 0.15
-"""The lower end's part of the guess, which falls by this power as the guess looks further ahead."""
-
-_MOST, _MOST_FOR_EXACT = 4.5, 8.0
-"""The upper end's factor. With no tolerance, nothing limits how near a tie can be."""
-
-_FEW_PULLS_AN_ARM, _HASTE = 10, 0.75
-"""With fewer pulls than these, most gaps are lost in noise, and the upper end rises by a power."""
+_RANGE, _RANGE_FOR_EXACT = (0.2, 4.5), (0.1, 8.0)
+"""The ends, as multiples of the guess. With no tolerance, nothing limits how near a tie can be."""
 
 
-def further_pulls(
-    lacking: Floats, gaps: Floats, errors: Floats, open_pulls: int, growth: float
-) -> int:
-    """Extrapolate each known rival's evidence, at today's proportions of the open arms.
+def further_share(
+    lacking: Floats, gaps: Floats, errors: Floats, tolerance: Floats | float
+) -> Floats:
+    """Return the pulls that each rival still needs, as a multiple of those that measure it now.
+
+    The cautious need is for a rival one standard error closer than it looks, but at most tied.
 
     Args:
         lacking: The log-evidence that is still needed against each rival.
         gaps: Its estimated gap, tolerance included.
         errors: The standard error of that gap.
-        open_pulls: The pulls so far of the arms that are not settled.
-        growth: The least factor: one more round.
+        tolerance: The gap of a tied rival.
     """
-    distances = np.maximum(gaps / errors, _LEAST_GAP)
-    longest, close = (2 * lacking / distances**2).max(), np.count_nonzero(distances < _CLOSE)
-    factor = math.pow(longest, _DAMPING) * math.pow(1 + close, _CROWDING)
-    return math.ceil(max(factor, growth) * open_pulls)
+    least = tolerance if np.any(tolerance) else _LEAST_GAP * errors
+    cautious = 2 * lacking * (errors / np.maximum(gaps - errors, least)) ** 2
+    return np.asarray(_SCALE * cautious**_DAMPING)
 
 
-def likely_range(guess: int, pulls: int, arms: int, tolerance: float) -> tuple[int, int]:
-    """Return ends that are meant to hold the further pulls four times in five.
-
-    Args:
-        guess: A learner's forecast.
-        pulls: The values that it had then.
-        arms: The number of its arms.
-        tolerance: Its tolerance.
-    """
-    fewest = _FEWEST * math.pow(min(pulls / max(guess, 1), 1), _FADING)
-    haste = math.pow(max(_FEW_PULLS_AN_ARM * arms / max(pulls, 1), 1), _HASTE)
-    most = haste * (_MOST if tolerance else _MOST_FOR_EXACT)
+def likely_range(guess: int, tolerance: float) -> tuple[int, int]:
+    """Return ends that are meant to hold the further pulls four times in five."""
+    fewest, most = _RANGE if tolerance else _RANGE_FOR_EXACT
     return math.floor(fewest * guess), math.ceil(most * guess)

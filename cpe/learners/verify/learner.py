@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Self
@@ -18,7 +19,7 @@ from cpe.learners.common.rivals import Rivals
 from cpe.learners.feedback import Probes
 from cpe.learners.verify import pacing
 from cpe.learners.verify.certificate import Certificate
-from cpe.learners.verify.forecast import further_pulls
+from cpe.learners.verify.forecast import further_share
 from cpe.learners.verify.ledger import Ledger
 from cpe.learners.verify.stakes import planned_stakes, safe_stakes
 from cpe.oracle import FEW_ARMS
@@ -183,8 +184,9 @@ class Verify(Learner):
             return None
         gaps, errors = self._known_gaps(tolerance)
         capitals = self._certificate(self.ledger, tolerance).known_capitals()
+        shares = further_share(self.ledger.lacking(capitals), gaps, errors, tolerance)
         open_pulls = int(stats.counts[~rivals.settled].sum())
-        return further_pulls(self.ledger.lacking(capitals), gaps, errors, open_pulls, self.growth)
+        return math.ceil(max(float(shares.max()), self.growth) * open_pulls)
 
     def state(self) -> dict[str, Any]:
         return {

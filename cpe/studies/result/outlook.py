@@ -31,8 +31,7 @@ def outlook(engine: Engine, account: Account, guess: int | None) -> Outlook:
     most_pulls, most_cost = _rest_of_table(engine, account)
     pulls, likely, cost = None, None, engine.budget or 0.0
     if guess is not None:
-        known = account.pulls + account.imported - told
-        ends = likely_range(guess, known, settings.oracle.size, settings.tolerance)
+        ends = likely_range(guess, settings.tolerance)
         # A round is finished before anything is certified by it.
         fewest, middle, most = (
             max(each - told, plan.size - told, 1) for each in (ends[0], guess, ends[1])

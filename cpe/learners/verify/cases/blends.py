@@ -48,7 +48,8 @@ class Blends:
 
     Attributes:
         on_leader: The leader's weight in each blend.
-        edges: The estimated lead of each blend, in standard deviations of one case's difference.
+        sigmas: The standard deviation of one case's difference between each arm and its blend.
+        edges: The estimated lead of each blend, in those deviations.
     """
 
     def __init__(
@@ -70,12 +71,12 @@ class Blends:
         self._reaches = tally.reaches(contrasts, self._shares @ falls[best] + rises)
         imagined = _IMAGINED * (falls + rises) ** 2 if tally.bounded else self._reaches**2
         squares = (contrasts**2).sum(axis=1) + imagined
-        self._sigmas = np.maximum(np.sqrt(squares / contrasts.shape[1]), FAINTEST)
+        self.sigmas = np.maximum(np.sqrt(squares / contrasts.shape[1]), FAINTEST)
 
         own = ((deviations - deviations[best].mean(axis=0)) ** 2).mean()
         error = own * tally.unseen[arms[0]] / max(tally.drawn[arms[0]], 1)
         real = max(spread - error, error / 5, FAINTEST**2)
-        self.edges = np.maximum(self.against(means), 0) / self._sigmas * (real / (real + error))
+        self.edges = np.maximum(self.against(means), 0) / self.sigmas * (real / (real + error))
 
     def against(self, values: Floats) -> Floats:
         """Return each arm's blend of `values`, less its own."""
@@ -84,7 +85,7 @@ class Blends:
 
     def sizes(self) -> Floats:
         """Return each bettor's bet against each arm: between what it expects and what is seen."""
-        return np.asarray(np.sqrt(_EDGES * self.edges) / self._sigmas * (self._reaches > 0))
+        return np.asarray(np.sqrt(_EDGES * self.edges) / self.sigmas * (self._reaches > 0))
 
     def limits(self, centres: Floats) -> tuple[Floats, Floats]:
         """Return `centres` above the least difference, and the largest safe bets against them."""

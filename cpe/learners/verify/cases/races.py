@@ -13,6 +13,7 @@ from cpe.learners.common.cases import Layout
 from cpe.learners.common.tally import Round, Tally
 from cpe.learners.verify.cases.blends import Blends, starting_capitals
 from cpe.learners.verify.cases.losses import losses
+from cpe.learners.verify.forecast import further_share
 from cpe.learners.verify.ledger import log_total
 
 _AT_ONCE = 2**16
@@ -109,9 +110,11 @@ class Races:
         room, total = tally.sizes - tally.stats.counts, 0.0
         for blends in self._blends(layout, tally, racing & (room > 0), allowance):
             arms, some = blends.arms, blends.arms[0]
-            worth = 2 * np.maximum(lacking[arms], 1) * tally.unseen[some] ** 2
-            worth /= np.maximum(blends.edges**2, tally.unseen[some] / max(tally.drawn[some], 1))
-            pulls = worth / (1 + worth / (tally.population[some] * tally.unseen[some]))
+            drawn, unseen = max(tally.drawn[some], 1), tally.unseen[some]
+            gaps, errors = blends.edges * blends.sigmas, np.sqrt(unseen / drawn) * blends.sigmas
+            shares = further_share(np.maximum(lacking[arms], 1), gaps, errors, allowance)
+            worth = shares * drawn * unseen
+            pulls = worth / (1 + worth / (tally.population[some] * unseen))
             pulls = np.minimum(pulls, room[some])[~self.leader[arms]]
             total += pulls.sum() + pulls.max()
         return total

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -17,7 +18,7 @@ from cpe.learners.common.whole.planner import Pool, ProbePlanner
 from cpe.learners.common.whole.records import Record, Totals
 from cpe.learners.common.whole.tally import Tally
 from cpe.learners.feedback import Probes, Readings
-from cpe.learners.verify.forecast import further_pulls
+from cpe.learners.verify.forecast import further_share
 from cpe.learners.verify.learner import RADII_SHARE, Verify
 from cpe.learners.verify.ledger import Ledger
 from cpe.learners.verify.quadratic import QuadraticCertificate, QuadraticLedger
@@ -107,7 +108,8 @@ class WholeVerify(Verify, WholeLearner):
             return None
         record, tolerance = self.record, self.problem.tolerance
         gaps, errors = self._known_gaps(tolerance)[0], np.sqrt(self._gap_variances(record.tally))
-        return further_pulls(self._lacking(tolerance), gaps, errors, record.pulls, self.growth)
+        shares = further_share(self._lacking(tolerance), gaps, errors, tolerance)
+        return math.ceil(max(shares.max(), self.growth) * record.pulls)
 
     def state(self) -> dict[str, Any]:
         return super().state() | {
