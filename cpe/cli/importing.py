@@ -12,7 +12,7 @@ from cpe.data.sources import Replay
 from cpe.data.tables import read_decisions
 from cpe.errors import DataWarning, InputError
 from cpe.labels import name_some
-from cpe.studies.storage.exporting import arm_columns
+from cpe.studies.storage.exporting import arm_columns, own_column
 from cpe.studies.study import Study
 
 
@@ -35,9 +35,8 @@ def read_history(study: Study, options: Options) -> tuple[Any, int]:
     for arm, values in log.values.items():
         for pull, value in zip(log.cases[arm], values.tolist(), strict=True):
             pulls.setdefault(pull, {})[arm] = value
-    return [pulls[pull] for pull in sorted(pulls, key=lambda pull: (len(pull), pull))], len(
-        log.arms
-    )
+    by_number = sorted(pulls, key=lambda pull: (len(pull), pull))
+    return [pulls[pull] for pull in by_number], len(log.arms)
 
 
 def _log(study: Study, options: Options, value: str) -> Replay:
@@ -75,7 +74,8 @@ def _summaries(study: Study, options: Options, values: Replay) -> dict[Any, dict
 def _totals(study: Study, options: Options) -> list[tuple[frozenset[Any], float]]:
     arms = study.space.arms
     columns = options.arms or (None if options.value else list(map(str, arms)))
-    log = read_decisions(options.file, options.value or "value", columns, **layout_options(options))
+    value = options.value or own_column("value", arms)
+    log = read_decisions(options.file, value, columns, **layout_options(options))
     named = {label: label for decision, _ in log for label in decision}
     arm_of = {label: arm for arm, label in relabelled(named, arms, options.symmetric).items()}
     if unknown := [label for label in named if label not in arm_of]:

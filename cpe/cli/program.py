@@ -30,16 +30,9 @@ class Program:
         command: The program and its own arguments. The arm's parts follow them, then the case.
         timeout: The seconds after which the program is killed, or None.
         study: The study, which knows the value of a time-out.
-        retries: How often to try again when the program fails or prints no number.
     """
 
-    def __init__(
-        self,
-        command: Sequence[str],
-        timeout: float | None,
-        study: Study,
-        retries: int,
-    ) -> None:
+    def __init__(self, command: Sequence[str], timeout: float | None, study: Study) -> None:
         if not command:
             raise InputError("name the program after --, as in: cpe study run a.cpe -- ./probe")
         if shutil.which(command[0]) is None:
@@ -47,21 +40,12 @@ class Program:
                 f"the program {command[0]!r} is missing or not executable; give its path, and "
                 "its arguments as separate words"
             )
-        if retries < 0:
-            raise InputError(f"--retries must be at least 0; got {retries}")
         self._command = command
         self._timeout = timeout
         self._study = study
-        self._retries = retries
         self._running: set[subprocess.Popen[bytes]] = set()
         self._stopped = False
         self._lock = threading.Lock()
-
-    def __call__(self, subject: Any, *case: Any) -> Any:
-        for _ in range(self._retries):
-            with suppress(MeasurementError):
-                return self._measure(subject, case)
-        return self._measure(subject, case)
 
     def stop(self) -> None:
         """Kill the calls that are under way, and begin no other."""
@@ -70,7 +54,7 @@ class Program:
             for process in self._running:
                 _kill(process)
 
-    def _measure(self, subject: Any, case: tuple[Any, ...]) -> Any:
+    def __call__(self, subject: Any, *case: Any) -> Any:
         study, name = self._study, self._command[0]
         parts = [*request_words(study, subject), *(word for each in case for word in words(each))]
         code, output = self._wait([*self._command, *map(_argument, parts)])

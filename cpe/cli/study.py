@@ -19,6 +19,7 @@ from cpe.cli.values import in_order, request_words, told_value
 from cpe.errors import InputError, MeasurementError, StorageError
 from cpe.labels import name_some
 from cpe.reports import plain
+from cpe.studies.dispatch.loop import MOST_RETRIES
 from cpe.studies.study import Request, Study
 
 NOT_DONE = 6
@@ -117,7 +118,7 @@ def _ask(options: Options) -> None:
     """
     with _open(options) as study:
         arms = None if options.arm is None else _arms(study, options.arm)
-        requests = study.pending() if options.pending else study.ask(options.n, arms=arms)
+        requests = _pending(study, arms) if options.pending else study.ask(options.n, arms=arms)
     if options.json:
         print(json.dumps(plain([_fields(study, each) for each in requests]), ensure_ascii=False))
         return
@@ -125,6 +126,15 @@ def _ask(options: Options) -> None:
         parts = request_words(study, request.arm)
         parts += words(request.case) if study.feedback == "cases" else ()
         print(request.id, *(word.translate(_ONE_LINE) for word in parts), sep="\t")
+
+
+def _pending(study: Study, arms: list[Any] | None) -> list[Request]:
+    named = set(study.space.arms if arms is None else arms)
+    return [
+        request
+        for request in study.pending()
+        if named.issuperset([request.arm] if request.decision is None else request.decision)
+    ]
 
 
 def _fields(study: Study, request: Request) -> dict[str, Any]:
@@ -169,18 +179,21 @@ def _run(options: Options) -> int:
     the worst value, which needs bounded noise. Several runs may share a study.
     """
     with _open(options) as study:
-        program = Program(options.program, options.timeout, study, options.retries)
+        program = Program(options.program, options.timeout, study)
         if options.timeout and study.space.arms:
             # Refuse now, not at the first time-out.
             study.worst_value(
                 study.space.arms[:1] if study.feedback == "decision" else study.space.arms[0]
             )
+        limits, retries = (options.pulls, options.seconds), min(options.retries, MOST_RETRIES)
         with ThreadPoolExecutor(options.jobs) as pool:
             try:
                 executor = pool if options.jobs > 1 else None
-                result = study.run(program, options.pulls, options.seconds, executor=executor)
+                result = study.run(program, *limits, executor=executor, retries=retries)
             except MeasurementError as error:
                 way_on = f"To go on without an arm: cpe study drop {options.study} ARM"
+                if isinstance(error.__cause__, OSError):
+                    way_on = "A script needs a first line such as #!/bin/sh, and Unix line ends."
                 raise MeasurementError(f"{error}. {way_on}", error.arm) from None
             finally:
                 program.stop()
@@ -278,7 +291,12 @@ def _values(study: Study, told: list[tuple[int, str]]) -> list[Any]:
 
 def _arms(study: Study, names: list[str]) -> list[Any]:
     """Return the arms that are spelt so, with commas between their parts."""
-    spelt = {",".join(words(arm)): arm for arm in study.space.arms}
-    if unknown := [name for name in names if name not in spelt]:
-        raise InputError(f"{unknown[0]!r} is not an arm; the arms are {name_some(spelt)}")
-    return [spelt[name] for name in names]
+    spelt: dict[str, list[Any]] = {}
+    for arm in study.space.arms:
+        spelt.setdefault(",".join(words(arm)), []).append(arm)
+    for name in names:
+        if name not in spelt:
+            raise InputError(f"{name!r} is not an arm; the arms are {name_some(spelt)}")
+        if len(spelt[name]) > 1:
+            raise InputError(f"{name!r} may be {name_some(spelt[name])}; name the arm from Python")
+    return [spelt[name][0] for name in names]

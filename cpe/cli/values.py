@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,9 @@ from cpe.cli.loading import words
 from cpe.data.cells import read_numbers
 from cpe.errors import InputError
 from cpe.studies.study import Study
+
+_TWO_NUMBERS = re.compile(r"\d[ \t]+\d")
+"""In a table, a space may group digits. From a program, it parts two numbers."""
 
 
 def in_order(study: Study, decision: Any) -> list[Any]:
@@ -25,6 +29,8 @@ def request_words(study: Study, subject: Any) -> list[str]:
 
 def read_value(study: Study, subject: Any, cells: list[str]) -> Any:
     """Return the one number in `cells`, or each arm's for a decision, or None if they are not."""
+    if any(_TWO_NUMBERS.search(cell) for cell in cells):
+        return None
     try:
         numbers = read_numbers(cells, str)
     except InputError:

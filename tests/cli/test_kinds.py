@@ -133,3 +133,47 @@ def test_a_program_leaves_no_child_and_cannot_print_without_end(run, monkeypatch
     assert code == 5 and "printed more than" in err
     time.sleep(0.4)
     assert values() == [4] and not Path("orphan").exists()
+
+
+@posix
+@pytest.mark.parametrize("feedback", ["arm", "decision", "total"])
+def test_an_export_is_history_for_another_study_but_not_for_its_own(run, feedback):
+    Path("arms.csv").write_text("arm\nvalue\nid\nother\n")
+    new = f"arms.csv --arms arm --space top_k --k 1 --noise gaussian:1 --feedback {feedback}"
+    for name in ("s.cpe", "t.cpe"):
+        run(f"study new {name} {new}")
+    run("study run s.cpe --pulls 9", *program("echo 0.1${#1}"))
+    run("study export s.cpe all.csv")
+    assert run("study import t.cpe all.csv --json").json["imported"] == 9
+    again = run("study import s.cpe all.csv --json")
+    assert again.json["imported"] == 0 and "very same values" in again.err
+
+
+@posix
+def test_two_numbers_are_not_taken_for_one(run):
+    run(NEW)
+    outcome = run("study run s.cpe --retries 0", *program("echo 0 005"))
+    assert outcome.code == 5 and "must be one number; got '0 005'" in outcome.err
+    assert "MeasurementError" not in outcome.err and values() == []
+
+
+@posix
+def test_a_script_that_cannot_start_is_not_blamed_on_an_arm(run):
+    run(NEW)
+    Path("probe").write_bytes(b"#!/bin/sh\r\necho 1\r\n")
+    Path("probe").chmod(0o755)
+    outcome = run("study run s.cpe --retries 0 -- ./probe")
+    assert outcome.code == 5 and "Unix line ends" in outcome.err and "drop" not in outcome.err
+
+
+def test_pending_requests_can_be_limited_to_an_arm(run):
+    run(NEW)
+    run("study ask s.cpe -n 3")
+    assert run("study ask s.cpe --pending --arm b,c --json").json == [{"id": 2, "arm": ["b", "c"]}]
+
+
+def test_a_name_that_fits_two_arms_is_refused(run):
+    Path("links.csv").write_text('source,target\n"a,b",c\na,"b,c"\n')
+    run("study new s.cpe links.csv --space matching --budget 10")
+    outcome = run("study drop s.cpe a,b,c")
+    assert outcome.code == 2 and "'a,b,c' may be" in outcome.err

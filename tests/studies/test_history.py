@@ -80,3 +80,11 @@ def test_history_without_its_order_only_tightens_the_bounds(new_study, form):
 def test_a_summary_that_cannot_be_true_is_refused(summary, message):
     with pytest.raises(cpe.InputError, match=message):
         cpe.Study(top_two(), noise=cpe.Bounded(0, 1)).add_history({"a": summary})
+
+
+def test_decisions_with_equal_totals_are_not_the_same_history():
+    study = cpe.Study(top_two(), noise=NOISE, feedback="decision")
+    one, other = {"a": 1, "b": 0}, {"a": 0, "b": 1}
+    assert [study.add_history(log) for log in ([one] * 2, [other] * 2, [one, other])] == [2, 2, 2]
+    with pytest.warns(cpe.DataWarning, match="very same values"):
+        assert study.add_history([other, one]) == 0

@@ -102,3 +102,20 @@ def test_telling_and_failing_together_is_all_or_nothing(new_study):
     with pytest.raises(cpe.MeasurementError):
         study.tell_many([1], ["much"], failed=[2])
     assert reopened(study).pending() == asked
+
+
+@pytest.mark.filterwarnings("ignore::cpe.DataWarning")
+@pytest.mark.parametrize(("late", "status"), [((1, 0), "certified"), ((0, 1), "running")])
+def test_a_whole_decision_is_compared_arm_by_arm(new_study, late, status):
+    space = cpe.make_space("enumerated", decisions=[["a", "b"], ["c", "d"]])
+    means = {"a": 1, "b": 0, "c": 0, "d": 0}
+    study = new_study(space, noise=cpe.Bounded(0, 1), feedback="decision", seed=0)
+    slow = next(request for request in study.ask(100) if "a" in request.decision)
+    study.fail(slow.id)
+    study.run(lambda decision: {arm: means[arm] for arm in decision})
+
+    study.tell(slow.id, dict(zip("ab", late, strict=True)))
+    assert reopened(study).result().status == status
+    study.tell(slow.id, dict(zip("ab", late, strict=True)))
+    with pytest.raises(cpe.InputError, match="already has the value"):
+        study.tell(slow.id, dict(zip("ba", late, strict=True)))

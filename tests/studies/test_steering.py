@@ -137,6 +137,23 @@ def test_a_certificate_outlives_the_drop_of_another_arm_but_not_of_its_own(new_s
     assert reopened(study).run(source()).best == {"b", "c"}
 
 
+@pytest.mark.parametrize("size", [1, 3])
+@pytest.mark.parametrize("feedback", ["arm", "total"])
+def test_a_run_begins_no_call_of_an_arm_that_was_dropped_meanwhile(new_study, feedback, size):
+    study = new_study(top_two(), budget=600, feedback=feedback, seed=0)
+    calls, rng = [], np.random.default_rng(0)
+
+    def measure(requests):
+        calls.append({arm for each in requests for arm in each.decision or [each.arm]})
+        if len(calls) == 5:
+            study.drop(["b"])
+        return rng.normal(size=len(requests))
+
+    result = study.run(cpe.batched(measure, size=size))
+    assert set().union(*calls[5:]) == {"a", "c", "d"}
+    assert 600 <= result.spent <= 600 + size
+
+
 def test_a_fixed_budget_goes_to_the_arms_that_are_left(new_study):
     study = new_study(top_two(), budget=200, algorithm="uniform", seed=0)
     study.run(source(), pulls=8)

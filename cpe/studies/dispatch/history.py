@@ -38,8 +38,10 @@ class History(NamedTuple):
 
     def digest(self) -> str:
         """Return a name for the values, whatever their order."""
-        order = np.lexsort((self.rows.values, self.rows.targets))
-        columns = [self.rows.targets[order], self.rows.values[order] + 0.0]
+        rows = self.rows
+        ties: list[Any] = [] if rows.parts is None else [[part.tobytes() for part in rows.parts]]
+        rows = rows.only(np.lexsort((*ties, rows.values, rows.targets)))
+        columns = [rows.targets, rows.values + 0.0, rows.flat_parts() + 0.0]
         columns += self.summary.snapshot().values() if self.summary else ()
         return hashlib.sha256(np.concatenate(columns).astype("<f8").tobytes()).hexdigest()
 

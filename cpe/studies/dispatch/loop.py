@@ -22,7 +22,7 @@ from cpe.studies.dispatch.batching import checked_count
 from cpe.studies.dispatch.interrupts import Shield
 from cpe.studies.dispatch.labelled import as_measurements
 from cpe.studies.dispatch.leases import Holder
-from cpe.studies.dispatch.measuring import Job, Measurer
+from cpe.studies.dispatch.measuring import Job, Measurer, timed_out
 from cpe.studies.dispatch.patience import LockedError, hurried_once
 from cpe.studies.dispatch.progress import Bar
 from cpe.studies.dispatch.requests import awaits_the_caller
@@ -47,6 +47,8 @@ _MOST_AHEAD = 256
 
 _GRACE = 1.0
 """The seconds that are left for closing a round, and again for the result, when time is up."""
+
+MOST_RETRIES = 1000
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 30.0
 """The seconds before a call that raised is tried again. They double with each failure."""
@@ -79,7 +81,7 @@ class Run:
         for name, limit in (("pulls", pulls), ("seconds", seconds)):
             if limit is not None and not as_number(limit) >= 0:
                 raise InputError(f"{name} must be a number of at least 0, or None; got {limit!r}")
-        self._retries = checked_count("retries", retries, 0, 1000)
+        self._retries = checked_count("retries", retries, 0, MOST_RETRIES)
         self._session, self._progress, settings = session, progress, session.settings
         self.measurer = Measurer(measure, session)
         self._durable = session.store.path is not None
@@ -183,6 +185,14 @@ class Run:
         with self.shield:
             self._keep(batch, self.measurer.simulation.answers(self._session.store.engine, batch))
 
+    def still_wanted(self, job: Job) -> Job | None:
+        """Return a call that is about to begin, less the arms that were dropped while it waited."""
+        engine = self._session.store.engine
+        if not (engine.settings.dropped and (gone := engine.is_dropped(job.rows.targets)).any()):
+            return job
+        self._left += int(gone.sum())
+        return None if gone.all() else next(self.measurer.jobs(job.rows.only(~gone)))
+
     def accept(self, job: Job, answer: Any) -> None:
         """Set a call's good values aside, and then raise for a bad one. The shield must be up."""
         number = self.measurer.plain(job, answer)
@@ -194,7 +204,7 @@ class Run:
     def pause_after(self, job: Job, error: BaseException) -> float:
         """Return the seconds to wait before trying a call again, or raise the run's error."""
         # To measure again after a time-out would keep only the quick values.
-        if job.failures >= self._retries or isinstance(error, TimeoutError):
+        if job.failures >= self._retries or timed_out(error):
             raise self.measurer.failure(job, error)
         pause = min(_FIRST_PAUSE * 2.0**job.failures, _LONGEST_PAUSE)
         return pause * random.SystemRandom().uniform(0.5, 1)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence, Set
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -20,6 +21,16 @@ from cpe.studies.dispatch.labelled import as_requests, subjects
 from cpe.studies.dispatch.session import Session
 from cpe.studies.dispatch.simulating import Simulation, groups
 from cpe.studies.engine.rows import Rows
+
+_TIME_OUT = re.compile("time_?d?_?out|deadline", re.IGNORECASE)
+_AFTER_A_FAILURE = (
+    "If such failures pass, retries= tries again. If an arm can never be measured, "
+    "study.drop([arm]) goes on without it."
+)
+_AFTER_A_TIME_OUT = (
+    "A time-out is never tried again, since only the quick values would be kept. Catch it, and "
+    "return study.worst_value(arm)."
+)
 
 
 class Job(NamedTuple):
@@ -113,7 +124,7 @@ class Measurer:
         if not self._many:
             return [answer]
         subject, count = named(self._session.store.engine, job.rows)[0], len(job.places)
-        if np.iterable(answer) and not isinstance(answer, str | bytes | Mapping):
+        if np.iterable(answer) and not isinstance(answer, str | bytes | Mapping | Set):
             answer = listed(subject, answer)
             if len(answer) == count:
                 return answer
@@ -132,15 +143,19 @@ class Measurer:
         if self._batched and len(job.places) > 1:
             words = f"a batch of {len(job.places):,} requests, the first for {words},"
         tries = f" (tried {job.failures + 1} times)" if job.failures else ""
-        error = MeasurementError(
-            f"measuring {words} raised {type(cause).__name__}: {cause}{tries}", subject
-        )
+        how = "failed" if type(cause) is MeasurementError else f"raised {type(cause).__name__}"
+        error = MeasurementError(f"measuring {words} {how}: {cause}{tries}", subject)
         error.__cause__ = cause
-        error.add_note(
-            "If such failures pass, retries= tries again. If an arm can never be measured, "
-            "study.drop([arm]) goes on without it."
-        )
+        error.add_note(_AFTER_A_TIME_OUT if timed_out(cause) else _AFTER_A_FAILURE)
         return error
+
+
+def timed_out(error: BaseException) -> bool:
+    """Whether an error, or one that it wraps, is a time-out. Libraries share only the word."""
+    chain = [error]
+    while (inner := chain[-1].__cause__ or chain[-1].__context__) and inner not in chain:
+        chain.append(inner)
+    return any(_TIME_OUT.search(kind.__name__) for each in chain for kind in type(each).__mro__)
 
 
 class _InOrder(list[Any]):

@@ -17,7 +17,7 @@ from cpe.deadlines import Deadline
 from cpe.errors import DataWarning, MeasurementError, StorageError
 from cpe.labels import as_number
 from cpe.studies.dispatch import requests, telling
-from cpe.studies.dispatch.history import read_history
+from cpe.studies.dispatch.history import History, read_history
 from cpe.studies.dispatch.labelled import Measurement, as_measurements, require_cases
 from cpe.studies.dispatch.leases import Holder
 from cpe.studies.dispatch.parking import Parking
@@ -36,7 +36,7 @@ _HAS_A_VALUE = (
     "study.correct({0}, value), or cpe study correct on the command line."
 )
 _IMPORTED_BEFORE = (
-    "This history was skipped, because the study has imported the very same values before. If "
+    "This history was skipped, because the study has the very same values already. If "
     "they really are new measurements, pass again=True (--again on the command line)."
 )
 _PARKED = (
@@ -163,7 +163,7 @@ class Session:
             read = read_history(engine, history)
             digest = read.digest()
             # A cell of a table is never taken twice, so those need no digest.
-            if again or digest not in engine.imports or not read.size or engine.settings.lists:
+            if again or not read.size or engine.settings.lists or not self._has(digest, read.size):
                 untouched = not (self.store.leases.cursor or engine.account().every.pulls)
                 if untouched and engine.revision and read.size:
                     engine.rewind()
@@ -213,6 +213,17 @@ class Session:
             with self._lock:
                 found = concerns(engine)
             self.warn(found)
+
+    def _has(self, digest: str, size: int) -> bool:
+        """Whether a history was imported before, or is the study's own export."""
+        store = self.store
+        if (
+            store.path
+            and store.stored() == size
+            and History(store.rows(0, size)).digest() == digest
+        ):
+            return True
+        return digest in store.engine.imports
 
     def _took_plainly(self, ids: Ints, answer: Any) -> bool:
         """Take a good number for a first request that lacks one: `take_values`, but quicker."""

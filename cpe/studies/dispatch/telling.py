@@ -18,6 +18,7 @@ from cpe.studies.dispatch.labelled import as_measurements
 from cpe.studies.dispatch.leases import FIRST_RETRY
 from cpe.studies.dispatch.requests import UNKNOWN, resolve
 from cpe.studies.dispatch.store import Store
+from cpe.studies.engine.machine import Engine
 from cpe.studies.engine.rows import SUPERSEDED, Rows
 
 
@@ -43,7 +44,7 @@ def take_values(store: Store, ids: Ints, answers: Any) -> MeasurementError | Non
         engine.note_refusals(*raw)
         return error
     if told.size or (rows.size > 1 and not (rows.ids[1:] > rows.ids[:-1]).all()):
-        new = _first_of_each(told, rows)
+        new = _first_of_each(engine, told, rows)
         rows, lacking = rows.only(new), lacking[new]
     if rows.size > 1 and rows.ids.max() >= FIRST_RETRY:
         order = np.argsort(rows.ids)
@@ -81,16 +82,18 @@ def correct(store: Store, ids: Ints, answer: Any) -> None:
         store.recount()
 
 
-def _first_of_each(told: Rows, rows: Rows) -> Any:
+def _first_of_each(engine: Engine, told: Rows, rows: Rows) -> Any:
     """Return which of `rows` are no repeat, or raise an error for a repeat with another value."""
-    ids, values = np.append(told.ids, rows.ids), np.append(told.values, rows.values)
-    _, earliest, group = np.unique(ids, return_index=True, return_inverse=True)
-    for at in np.flatnonzero(values[earliest[group]] != values)[:1].tolist():
+    every = Rows.joined([told, rows])
+    _, earliest, group = np.unique(every.ids, return_index=True, return_inverse=True)
+    first = earliest[group]
+    for at in np.flatnonzero(every.differs(every.only(first)))[:1].tolist():
+        old, new = (each.value for each in as_measurements(engine, every.only([first[at], at])))
         raise InputError(
-            f"request {ids[at]} already has the value {float(values[earliest[group[at]]])!r}, and "
-            f"cannot take {float(values[at])!r} too; measure each request once, or call correct"
+            f"request {every.ids[at]} already has the value {old!r}, and cannot take {new!r} too; "
+            "measure each request once, or call correct"
         )
-    return (earliest[group] == np.arange(len(ids)))[told.size :]
+    return (first == np.arange(every.size))[told.size :]
 
 
 def _take_late(store: Store, row: Rows) -> None:
@@ -100,7 +103,7 @@ def _take_late(store: Store, row: Rows) -> None:
     store.append(row)
     if others and request < others[0]:
         used = store.told(np.array(others[:1]))
-        if row.parts is not None or row.values[0] != used.values[0]:
+        if row.differs(used)[0]:
             if engine.amend(row):
                 row = used
             else:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cpe.arrays import Ints
+from cpe.arrays import Ints, Mask
 from cpe.errors import InputError
 from cpe.labels import name_some
 from cpe.stats import Stats
@@ -83,10 +83,15 @@ class Engine(Course):
     def waive(self) -> None:
         """Stop waiting for the open round's pulls of dropped arms."""
         if self.settings.dropped and self.inbox.round.size:
-            gone = self.settings.mask(self.settings.dropped)
-            if self.settings.whole:
-                gone = np.array([gone[arms].any() for arms in self.decisions])
-            self.inbox.waive(gone, self.books.watch)
+            targets = np.arange(len(self.inbox.round.counts))
+            self.inbox.waive(self.is_dropped(targets), self.books.watch)
+
+    def is_dropped(self, targets: Ints) -> Mask:
+        """Return which of some arms are dropped, or which whole decisions hold a dropped arm."""
+        gone = set(self.settings.dropped)
+        if self.settings.whole:
+            return np.array([not gone.isdisjoint(self.decisions[at]) for at in targets], bool)
+        return np.isin(targets, self.settings.dropped)
 
     def amend(self, row: Rows) -> bool:
         """Give a pull another value, and return True, if no learner has been told the first."""

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cpe.arrays import Floats, Ints
+from cpe.arrays import Floats, Ints, Mask
 
 IMPORTED, SUPERSEDED = 0, -1
 """In place of a pull's number: history, and a value whose pull an earlier request has answered."""
@@ -66,6 +66,12 @@ class Rows(NamedTuple):
         ids, pulls, targets, cases, values, parts = self
         some = None if parts is None else parts[which]
         return Rows(ids[which], pulls[which], targets[which], cases[which], values[which], some)
+
+    def differs(self, other: Rows) -> Mask:
+        """Return which rows have another value than the same row of `other`, for any arm."""
+        if self.parts is None or other.parts is None:
+            return np.asarray(self.values != other.values)
+        return ~np.fromiter(map(np.array_equal, self.parts, other.parts), bool, self.size)
 
     def flat_parts(self) -> Floats:
         """Return the first row's parts, then the second's, and on."""

@@ -20,6 +20,14 @@ def arm_columns(arms: Arms) -> list[str]:
     return [f"arm{part + 1}" for part in range(parts)] or ["arm"]
 
 
+def own_column(name: str, arms: Arms) -> str:
+    """Name a column that stands beside one for each arm, so that it is none of those."""
+    taken = set(map(str, arms))
+    while name in taken:
+        name += "_"
+    return name
+
+
 def export(
     settings: Settings, values: Iterable[Measurement], own: Path | None, path: Path, overwrite: bool
 ) -> None:
@@ -34,8 +42,9 @@ def export(
     arms, columns = settings.arms, arm_columns(settings.arms)
     cells = {arm: (arm,) if columns == ["arm"] else arm for arm in arms}
     rows: Iterable[tuple[Any, ...]]
+    first, last = "id", "value"
     if settings.feedback == "total":
-        columns = list(map(str, arms))
+        first, columns, last = own_column(first, arms), list(map(str, arms)), own_column(last, arms)
         rows = ((id, *(int(arm in chosen) for arm in arms), total) for id, chosen, total in values)
     elif settings.feedback == "decision":
         columns = ["pull", *columns]
@@ -49,4 +58,4 @@ def export(
         rows = ((each.id, *cells[each.arm], each.case, each.value) for each in values)
     else:
         rows = ((id, *cells[arm], value) for id, arm, value in values)
-    write_table(path, ["id", *columns, "value"], rows)
+    write_table(path, [first, *columns, last], rows)

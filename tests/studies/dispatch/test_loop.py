@@ -1,9 +1,12 @@
 import itertools
 import multiprocessing
 import signal
+import subprocess
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
+from urllib.error import URLError
 
 import numpy as np
 import pytest
@@ -179,8 +182,19 @@ def test_a_run_does_not_wait_for_requests_that_nobody_will_answer(new_study):
     assert study.result().pulls == 9
 
 
+def wrapped_time_out(message):
+    error = URLError(message)
+    error.__context__ = TimeoutError()
+    return error
+
+
+TIME_OUTS = TimeoutError, partial(subprocess.TimeoutExpired, timeout=1), wrapped_time_out
+
+
 @pytest.mark.parametrize("concurrency", [None, 2])
-@pytest.mark.parametrize(("fault", "tries"), [(OSError, 3), (TimeoutError, 1), (None, 1)])
+@pytest.mark.parametrize(
+    ("fault", "tries"), [(OSError, 3), (URLError, 3), (None, 1), *((each, 1) for each in TIME_OUTS)]
+)
 def test_only_a_failure_that_says_nothing_of_the_value_is_tried_again(
     short_pauses, concurrency, fault, tries
 ):

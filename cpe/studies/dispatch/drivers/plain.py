@@ -43,7 +43,8 @@ def _requests(calls: int, size: int) -> int:
 
 
 def _call(run: Run, job: Job, loop: AbstractEventLoop | None) -> None:
-    while True:
+    while wanted := run.still_wanted(job):
+        job = wanted
         try:
             answer = job.call.answer(loop)
         except Exception as error:
@@ -55,4 +56,5 @@ def _call(run: Run, job: Job, loop: AbstractEventLoop | None) -> None:
         while not run.over and (pause := due - time.monotonic()) > 0:
             time.sleep(min(pause, TICK))
         if run.over:
-            return None
+            break
+    return None

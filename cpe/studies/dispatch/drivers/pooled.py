@@ -67,7 +67,8 @@ class Driver:
         while (room := self._pool.window - len(self._flying) - len(self._resting)) > 0:
             if self._run.over or not (self._waiting or self._take(room)):
                 return bool(self._flying or self._resting)
-            self._send(self._waiting.popleft())
+            if job := self._run.still_wanted(self._waiting.popleft()):
+                self._send(job)
         return True
 
     def _take(self, room: int) -> bool:

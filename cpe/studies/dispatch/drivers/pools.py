@@ -7,6 +7,7 @@ from collections.abc import Collection
 from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from cpe.errors import InputError
 from cpe.studies.dispatch.calls import Call, Timed, timed
 
 if TYPE_CHECKING:
@@ -45,7 +46,13 @@ class Pool:
 
     def submit(self, call: Call, until: float, token: str) -> Flight:
         """Send a call. `calls.timed` describes the arguments."""
-        flight: Flight = self._executor.submit(timed, call, until, token, self._loop)
+        try:
+            flight: Flight = self._executor.submit(timed, call, until, token, self._loop)
+        except TypeError as error:
+            raise InputError(
+                "the executor cannot send measure to its workers; it must be picklable, so make "
+                "any lock, client or connection inside the function"
+            ) from error
         return flight
 
     def look_at(self, flights: Collection[Flight]) -> None:

@@ -126,3 +126,9 @@ def test_dask_gets_requests_with_their_cases(client):
     measure = cpe.batched(lambda requests: [each.case[0] for each in requests], size=3)
     result = cpe.explore(top_two(), measure, cases=[(1, "x"), (3, "y")], budget=8, executor=client)
     assert set(result.means.values()) == {2}
+
+
+def test_dask_names_a_function_that_it_cannot_send(client):
+    lock = threading.Lock()
+    with pytest.raises(cpe.InputError, match="must be picklable"):
+        cpe.explore(top_two(), lambda arm: lock.locked(), budget=8, executor=client)
