@@ -12,20 +12,28 @@ import numpy as np
 from cpe.arrays import Floats, Ints, Mask
 from cpe.derived import lead
 
-_LEAST_WITNESSES, _SPREADS = 3, 2.0
+_LEAST_WITNESSES = 3
+
+_BOLDNESS = 0.5
+"""Deviations that are added to a guess. One that is too high is put right when the certificate
+meets the arm's rival, but one that is too low wastes pulls unnoticed."""
 
 
 def guessed_gaps(means: Floats, leader: Mask, witnesses: Mapping[int, Mask]) -> Floats:
-    """Return a low guess at each arm's gap, from the means at which the witnessed arms would flip.
+    """Guess each arm's gap from its mean, by a line through the witnessed arms of its side.
 
-    It is 0 unless those of the arm's side are much alike, as in a top-k or a dense graph.
+    The slope is 1 where all arms compete for the same places, as in a top-k or a dense graph, and
+    0 where the means of different places are unrelated.
     """
     gaps = np.zeros(len(means))
-    for side, sign in (leader, -1), (~leader, 1):
+    for side, merits in (leader, means), (~leader, -means):
         arms = [arm for arm in witnesses if side[arm]]
         if len(arms) >= _LEAST_WITNESSES:
-            turning = [sign * means[arm] + lead(means, leader, witnesses[arm]) for arm in arms]
-            gaps[side] = min(turning) - _SPREADS * np.std(turning) - sign * means[side]
+            known = np.array([lead(means, leader, witnesses[arm]) for arm in arms])
+            centred = merits - merits[arms].mean()
+            slope = np.clip(np.linalg.lstsq(centred[arms, None], known)[0].item(), 0, 1)
+            rest = known - slope * centred[arms]
+            gaps[side] = slope * centred[side] + rest.mean() + _BOLDNESS * rest.std()
     return np.maximum(gaps, 0)
 
 
