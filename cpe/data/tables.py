@@ -53,7 +53,8 @@ def read_table(
             columns: by default all that hold numbers.
         value: The column of measurements: numbers, TRUE/FALSE or yes/no. A wide table has none.
         case: The column, or list of columns, that names each row's case, such as a question.
-            In a wide table the cases are by default the rows' numbers, from 0.
+            In a wide table the cases are by default a DataFrame's index, or else the rows'
+            numbers, from 0.
         wide: Whether the table has a row for each case and a column for each arm.
         by: A column that splits the rows into groups. The arms are then `(group, arm)`.
         symmetric: Pool `(u, v)` and `(v, u)` as one arm, named as it first appears.
@@ -95,11 +96,12 @@ def read_table(
     labels, codes = arms_of(table, table.named[len(keys) : len(labelled)], symmetric)
     if wide:
         titles, grid = _arm_columns(table, table.named[len(labelled) :], bool(keys))
+        table.check_last_row(grid)
         table.check_totals(cases, case_codes, grid[:, 0])
         labels = [(*group, title) for group in labels for title in titles]
         codes = np.add.outer(codes * len(titles), range(len(titles))).ravel()
         if not keys:
-            cases, case_codes = [(row,) for row in table.rows], np.arange(len(table))
+            cases, case_codes = _numbered(table.row_names())
     else:
         grid = table.numbers(table.named[-1])[:, None]
         table.check_totals(labels, codes, grid[:, 0])
@@ -207,6 +209,13 @@ def plain(labels: list[Any]) -> list[Any]:
     return [label if len(label) > 1 else label[0] for label in labels]
 
 
+def _numbered(names: list[Any]) -> tuple[list[Any], Ints]:
+    """Return the distinct names as cases, and each row's position among them."""
+    positions: dict[Any, int] = {}
+    codes = [positions.setdefault(name, len(positions)) for name in names]
+    return [(name,) for name in positions], np.array(codes)
+
+
 def _arm_columns(table: Columns, named: list[int], has_ids: bool) -> tuple[list[Any], Floats]:
     """Return the names and values of a wide table's arms."""
     if not (columns := named or [at for at in table.rest if not is_text(table.cells(at))]):
@@ -218,7 +227,8 @@ def _arm_columns(table: Columns, named: list[int], has_ids: bool) -> tuple[list[
         grid = np.column_stack([table.numbers(at) for at in columns])
     except InputError as error:
         raise InputError(f"{error}. If that column is no arm, give case, or arms") from None
-    ids = not (grid[:, 0] % 1).any() and len(set(grid[:, 0])) == len(grid) >= _FEWEST_IDS
+    ids = not (grid[:, 0] % 1).any() and len(set(grid[:, 0])) == len(grid)
+    ids = ids and (len(grid) >= _FEWEST_IDS or str(titles[0]).casefold() == "id")
     if ids and len(columns) > 1 and columns[0] == 0 and not (named or has_ids):
         message = f"column {titles[0]!r} seems to hold ids, and is left out; give case, or arms"
         warnings.warn(f"{table.name}: {message}", DataWarning, stacklevel=3)

@@ -19,6 +19,7 @@ from cpe.errors import DataWarning, InputError
 from cpe.labels import name_some
 
 _TOTAL = re.compile(r"(.* )?(sub)?totals?:?|sum:?", re.IGNORECASE)
+_SUMMARY = re.compile(rf"{_TOTAL.pattern}|(average|avg|mean|overall|all)[.:]?", re.IGNORECASE)
 _COMMENT = re.compile(r"#(?!\d)|```")
 
 
@@ -36,7 +37,6 @@ class Columns:
         name: The source's name, for messages.
         named: The positions of `names`.
         rest: The positions of the other columns that were read.
-        rows: The rows' numbers, from 0.
     """
 
     def __init__(
@@ -63,9 +63,10 @@ class Columns:
         self.rest = sorted(at for at in set().union(*spare) - {*self.named} if self.title(at) != "")
         used = self.named + self.rest
         self._frame = frame = sheet.load(used, [] if labels is None else used[labels:])
-        if len(idle := self._idle_rows(used)):
-            self._frame = frame.drop(idle)
-        self.rows = self._frame.index - frame.index.min()
+        self._row_zero = frame.index.min() - sheet.empty_above
+        self._idle = frame.loc[self._idle_rows(used), frame.columns.intersection([0, *used])]
+        if len(self._idle):
+            self._frame = frame.drop(self._idle.index)
         if not len(self):
             raise InputError(f"{self.name} has a header but no rows")
 
@@ -75,6 +76,19 @@ class Columns:
     def place(self, row: Any) -> str:
         """Name the file and line of a row."""
         return self._sheet.place(int(self._frame.index[row]))
+
+    def row_names(self) -> list[Any]:
+        """Return a DataFrame's index, or else the rows' numbers from 0.
+
+        A row of empty cells has a number, since it may be a case with no values. A blank line, a
+        comment and a repeated header have none.
+        """
+        rows, idle, sheet = self._frame.index, self._idle, self._sheet
+        if sheet.index is not None:
+            return list(sheet.index[rows])
+        asides = idle.index[idle.notna().any(axis=1) & bool(sheet.delimiter)]
+        skipped = np.union1d(asides, sheet.blank_lines() if len(idle) else [])
+        return list(rows - self._row_zero - np.searchsorted(skipped, rows))
 
     def title(self, column: int) -> Any:
         """Return a column's name as a label."""
@@ -127,6 +141,19 @@ class Columns:
         if named[-1] and (~named).sum() > 1 and math.isclose(total, values[-1], rel_tol=1e-3):
             raise InputError(f"{rows} hold totals of the others, not measurements; remove them")
         warnings.warn(f"{rows} count as measurements; remove any totals", DataWarning, stacklevel=4)
+
+    def check_last_row(self, grid: Floats) -> None:
+        """Refuse a wide table whose last row is named as a summary of the others, and is one."""
+        last = [cell for cell in self._frame.iloc[-1] if isinstance(cell, str)]
+        if len(self) < 3 or not (names := list(filter(_SUMMARY.fullmatch, map(str.strip, last)))):
+            return
+        sums, counts = np.nansum(grid[:-1], axis=0), np.isfinite(grid[:-1]).sum(axis=0)
+        for summary in sums, sums / np.maximum(counts, 1):
+            if np.isclose(summary, grid[-1], rtol=1e-3, atol=0.005)[counts > 0].all():
+                raise InputError(
+                    f"{self.place(-1)}: the row named {names[0]!r} holds totals or means of the "
+                    "others, not measurements; remove it"
+                )
 
     def _idle_rows(self, used: list[int]) -> Any:
         """Return the empty rows, the comments, and the header again where two logs were joined."""

@@ -7,7 +7,7 @@ import io
 import re
 import warnings
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any
 
 from cpe.data.formats.layout import (
@@ -43,8 +43,8 @@ def text_sheet(name: Any, text: str, wanted: Sequence[Any], layout: Layout) -> S
 
     heads = {mark: first_rows(_text_rows(text, mark)) for mark in _DELIMITERS}
     [(mark, (header, start, below)), *_] = find_headers(name, heads, wanted, layout).items()
-    body = text.split("\n", start - 1)[-1] if start else ""
-    body = re.sub(rf"\n[{mark}]+(?=\n|\Z)", "\n", body)  # An empty row may have any length.
+    given = text.split("\n", start - 1)[-1] if start else ""
+    body = re.sub(rf"\n[{mark}]+(?=\n|\Z)", "\n", given)  # An empty row may have any length.
     # Below a first row, one more comma may be a decimal mark. Other delimiters may be padding.
     sizes = [len(row) + (mark != ",") for _, row in (below[:1] if mark == "," else below)]
     width = max([len(header), *sizes])
@@ -53,6 +53,9 @@ def text_sheet(name: Any, text: str, wanted: Sequence[Any], layout: Layout) -> S
     def place(row: int) -> str:
         rows = islice(_text_rows(body, mark), row, None) if '"' in body else iter(())
         return f"{name}, line {start - 1 + next(rows, [row + 1])[0]}"
+
+    def blank_lines() -> list[int]:
+        return [at for at, (_, row) in enumerate(_text_rows(given, mark)) if row in ([], [""])]
 
     def too_long(row: int, cells: Any) -> InputError:
         return InputError(
@@ -97,7 +100,9 @@ def text_sheet(name: Any, text: str, wanted: Sequence[Any], layout: Layout) -> S
                     raise too_long(row, at + 1)
         return frame.set_axis(range(-shift, width - shift), axis=1)
 
-    return Sheet(header, load, place, mark)
+    above = [row for _, row in takewhile(lambda row: row[0] < start, _text_rows(text, mark))]
+    empty = sum(len(row) > 1 for row in takewhile(lambda row: not any(row), reversed(above)))
+    return Sheet(header, load, place, mark, blank_lines=blank_lines, empty_above=empty)
 
 
 def _has_row_numbers(

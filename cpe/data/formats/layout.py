@@ -45,6 +45,9 @@ class Sheet:
         place: Names the file and line of a row, given its index in that DataFrame.
         delimiter: That of text, and None for other formats.
         merged: The column, first row and last row of each of a workbook's merged cells.
+        index: A DataFrame's own names for its rows.
+        blank_lines: Returns the rows of a text that have not even a delimiter.
+        empty_above: How many rows of empty cells lie between the header and the first row.
     """
 
     header: Sequence[Any]
@@ -52,6 +55,9 @@ class Sheet:
     place: Callable[[int], str]
     delimiter: str | None = None
     merged: Sequence[tuple[int, int, int]] = ()
+    index: Any = None
+    blank_lines: Callable[[], list[int]] = list
+    empty_above: int = 0
 
 
 def check_shape(name: Any, lines: int, width: int) -> None:

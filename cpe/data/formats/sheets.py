@@ -8,12 +8,7 @@ from typing import Any
 
 from cpe.data.cells import find_names
 from cpe.data.formats.delimited import text_sheet
-from cpe.data.formats.layout import (
-    Layout,
-    Sheet,
-    check_shape,
-    missing,
-)
+from cpe.data.formats.layout import Layout, Sheet, check_shape, missing
 from cpe.data.formats.workbooks import workbook_sheet
 from cpe.data.opening import ZIP, blaming, check_size, decode, extension, parse_json, read_bytes
 from cpe.errors import InputError
@@ -54,10 +49,13 @@ def open_sheet(source: Any, wanted: Sequence[Any], layout: Layout) -> Sheet:
 
 
 def _frame_sheet(name: str, frame: Any, wanted: Sequence[Any], lines: Any = None) -> Sheet:
+    index = frame.index if lines is None else None
     if not all(find_names(wanted, frame.columns)) and lines is None:
         frame = frame.reset_index(allow_duplicates=True)
     if not all(find_names(wanted, frame.columns)):
         raise missing(name.rpartition(",")[0], wanted, frame.columns)
     cells = frame.set_axis(range(frame.shape[1]), axis=1).reset_index(drop=True)
     numbers = range(len(frame)) if lines is None else lines
-    return Sheet([*frame.columns], lambda *_: cells, lambda row: f"{name} {numbers[row]}")
+    return Sheet(
+        [*frame.columns], lambda *_: cells, lambda row: f"{name} {numbers[row]}", index=index
+    )

@@ -79,7 +79,9 @@ def workbook_sheet(name: Any, data: bytes, wanted: Sequence[Any], layout: Layout
         return f"{name}, sheet {title!r}, row {row}"
 
     spans = [(left - 1, top, bottom) for left, top, _, bottom in merged if start <= top < bottom]
-    return Sheet(["" if cell is None else cell for cell in header], load, place, None, spans)
+    above = max((line for line, _ in heads[title] if line < start), default=0)
+    names = ["" if cell is None else cell for cell in header]
+    return Sheet(names, load, place, merged=spans, empty_above=start - above - 1)
 
 
 def _workbook_rows(page: Any, formulas: Any = None, stale: Sequence[Any] = ()) -> Iterator[Row]:
