@@ -104,7 +104,7 @@ class ProblemFile:
     def objective(self) -> dict[str, Any]:
         """Return the arguments `weights` and `offsets`."""
         columns = {"weights": self._options.weights, "offsets": self._options.offsets}
-        return {name: self._by_arm(at, self.space.arms) for name, at in columns.items() if at}
+        return {name: self._number_or_column(word) for name, word in columns.items() if word}
 
     def settings(self, table: Replay | None = None) -> dict[str, Any]:
         """Return the arguments of a search that come from files. A `table` may bring cases."""
@@ -123,6 +123,12 @@ class ProblemFile:
         if lacking := [arm for arm in arms if arm not in names]:
             raise InputError(f"the file has no {column or 'value'!r} for {name_some(lacking)}")
         return names
+
+    def _number_or_column(self, word: str) -> float | dict[Any, float]:
+        try:
+            return float(word)
+        except ValueError:
+            return self._by_arm(word, self.space.arms)
 
     def _by_arm(self, column: str, arms: Arms) -> dict[Any, float]:
         log = self._column(column, arms)

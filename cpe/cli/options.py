@@ -88,8 +88,8 @@ def add_problem_options(parser: argparse.ArgumentParser, value: bool) -> None:
     add = parser.add_argument_group("the space").add_argument
     add("--space", required=True, metavar="NAME", help="one that cpe spaces lists")
     add("--minimize", action="store_true", help="look for the lowest total, not the highest")
-    add("--weights", metavar="COLUMN", help="a factor for each arm's mean")
-    add("--offsets", metavar="COLUMN", help="a known term for each arm")
+    add("--weights", metavar="COLUMN", help="a factor for each arm's mean, or one number for all")
+    add("--offsets", metavar="COLUMN", help="a known term for each arm, or one number for all")
     add("--arm-table", metavar="TABLE", help="read the columns by arm from here, and not from FILE")
     each: dict[str, Any] = {"action": "append", "default": []}
     add("--set", type=_setting, metavar="NAME=JSON", help="any other argument of the space", **each)

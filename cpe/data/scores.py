@@ -118,7 +118,7 @@ class Scores(Replay):
             group: Gives an arm's group. By default that is all but the last part of a tuple,
                 so the subject of `(subject, model)`, and other arms are all one group.
         """
-        group = group or (lambda arm: arm[:-1] if isinstance(arm, tuple) else ())
+        group = group or group_of
         common: dict[Any, set[Any]] = {}
         for arm, cases in self._cases.items():
             key = group(arm)
@@ -136,3 +136,8 @@ class Scores(Replay):
             if case in shared
         }
         return type(self)(kept, int(self._rng.spawn(1)[0].integers(2**63)))
+
+
+def group_of(arm: Any) -> tuple[Any, ...]:
+    """Return what arms that should share their cases have in common: all but their last part."""
+    return arm[:-1] if isinstance(arm, tuple) else ()

@@ -126,5 +126,19 @@ class ArmNoise(ABC):
         return stakes * (signs * batch.means) - stakes**2 * (variances / 2)
 
 
+def checked_binding(noise: Noise, arms: Arms) -> ArmNoise:
+    """Bind a model, and refuse one whose proof would rest on sigmas that make no sense."""
+    bound = noise.bind(arms)
+    if not bound.approximate:
+        sigmas = bound.sigmas(Stats.empty(len(arms)))
+        shaped = isinstance(sigmas, np.ndarray) and sigmas.shape == (len(arms),)
+        if not (shaped and ((sigmas >= 0) & (sigmas < np.inf)).all()):
+            raise InputError(
+                f"{type(bound).__name__}.sigmas must return a NumPy array with a finite number of "
+                f"at least 0 for each arm, even before any value; got {sigmas!r:.80}"
+            )
+    return bound
+
+
 _MIXTURE_PULLS = 4.0
 """The mixture's prior precision. Any value is valid; this one is tightest near 50 pulls."""

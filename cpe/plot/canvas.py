@@ -40,7 +40,9 @@ def caption(label: Any, longest: int = 28) -> str:
     text = "–".join(map(str, label)) if isinstance(label, tuple) else str(label)
     if len(text) > longest:
         text = f"{text[: longest // 2]}…{text[-(longest // 2 - 1) :]}"
-    return text.replace("$", r"\$")
+    text = text.encode(errors="replace").decode()
+    # A legend leaves out a label that starts with an underscore.
+    return " " * text.startswith("_") + text.replace("$", r"\$")
 
 
 def plain_ticks(axis: Any) -> None:

@@ -177,3 +177,8 @@ def test_a_name_that_fits_two_arms_is_refused(run):
     run("study new s.cpe links.csv --space matching --budget 10")
     outcome = run("study drop s.cpe a,b,c")
     assert outcome.code == 2 and "'a,b,c' may be" in outcome.err
+
+
+def test_an_offset_may_be_one_number_for_all_arms(run):
+    line = "replay links.csv --value km --space subsets --offsets -2.5 --budget 30"
+    assert run(f"{line} --arms source,target --json").json["best"] == [["a", "c"]]

@@ -147,3 +147,56 @@ def test_decisions_say_what_they_leave_out(write):
     assert "line 5: skipped" in str(caught[1].message)
     with pytest.raises(cpe.InputError, match="line 5: column 'lto' is empty"):
         read_decisions(write(LOG + "1,,g1,3,5,0.1\n"), "ms")
+
+
+@pytest.mark.parametrize(
+    ("text", "cases"),
+    [
+        ("a,b\r\r\n1,0\r\r\n0,1\r\r\n1,1\r\r\n", (0, 1, 2)),
+        ("a,b\n\n1,0\n \n0,1\n\n\n1,1\n", (0, 1, 2)),
+        ("a,b\n1,0\na,b\n0,1\n# more\n1,1\n", (0, 1, 2)),
+        ("a,b\n,\n1,0\n\n,\n0,1\n1,1\n", (1, 3, 4)),
+        ('q,a,b\n"x\n\ny",1,0\n\nz,,\nv,0,1\nw,1,1\n', (0, 2, 3)),
+    ],
+)
+def test_only_a_row_that_may_be_a_case_has_a_number(tmp_path, text, cases):
+    (path := tmp_path / "t.csv").write_bytes(text.encode())
+    assert cpe.read_table(path, wide=True).cases["a"] == cases
+
+
+@pytest.mark.parametrize("index", [[60, 7, 62], ["x", "y", "z"]])
+def test_a_frames_index_names_its_cases(index):
+    frame = pd.DataFrame({"a": [1, None, 0], "b": [0, None, 0]}, index)
+    wanted = {("a", index[0]): 1, ("a", index[2]): 0, ("b", index[0]): 0, ("b", index[2]): 0}
+    assert cells(cpe.read_table(frame, wide=True)) == wanted
+    with pytest.raises(cpe.InputError, match="twice"):
+        cpe.read_table(pd.concat([frame, frame]), wide=True)
+
+
+@pytest.mark.parametrize("case", [None, "q"])
+@pytest.mark.parametrize("last", ["Total,2,1", "Average,0.67,0.33", "ALL,0.6667,0.3333"])
+def test_a_summary_below_a_wide_table_is_refused(tmp_path, case, last):
+    (path := tmp_path / "t.csv").write_text(f"q,a,b\nx,1,1\ny,1,0\nz,0,0\n{last}\n")
+    with pytest.raises(cpe.InputError, match=r"line 5: .*totals or means"):
+        cpe.read_table(path, wide=True, case=case)
+    path.write_text("q,a,b\nx,1,1\ny,1,0\nz,0,0\nmean,0,1\n")
+    assert cpe.read_table(path, wide=True, case=case).means == {"a": 0.5, "b": 0.5}
+
+
+def test_a_short_column_named_id_is_no_arm():
+    with pytest.warns(cpe.DataWarning, match="seems to hold ids"):
+        assert cpe.read_table(pd.DataFrame({"ID": [1, 2], "a": [0, 1]}), wide=True).arms == ("a",)
+
+
+def test_a_result_says_when_arms_are_judged_on_different_cases():
+    space, scores = cpe.make_space("top_k", arms=["gpt", "llama"], k=1), Scores(CELLS)
+    assert "cases differ" in str(cpe.assess(space, scores))
+    assert "cases differ" not in str(cpe.assess(space, scores.complete()))
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet"])
+def test_rows_with_no_value_keep_their_numbers_in_a_saved_frame(tmp_path, suffix):
+    frame = pd.DataFrame({"a": [None, None, 1, None, 0], "b": [None, None, 0, None, 1]})
+    save = {"csv": frame.to_csv, "xlsx": frame.to_excel, "parquet": frame.to_parquet}[suffix]
+    save(path := tmp_path / f"t.{suffix}", index=False)
+    assert cpe.read_table(path, wide=True).cases["a"] == (2, 4)

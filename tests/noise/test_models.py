@@ -67,3 +67,21 @@ def test_only_a_spread_beyond_sigma_contradicts_it():
 def test_bad_models_name_the_cause(build, message):
     with pytest.raises(cpe.InputError, match=message):
         build()
+
+
+@pytest.mark.parametrize(
+    "sigmas", [1.0, [1.0, 1.0], np.ones(3), -np.ones(2), np.full(2, np.nan), np.full(2, np.inf)]
+)
+def test_sigmas_that_make_no_sense_are_refused(sigmas):
+    class Own(cpe.Noise, cpe.ArmNoise):
+        def bind(self, arms):
+            return self
+
+        def __getitem__(self, arms):
+            return self
+
+        def sigmas(self, stats):
+            return sigmas
+
+    with pytest.raises(cpe.InputError, match=r"Own\.sigmas must return"):
+        cpe.Study(cpe.make_space("top_k", arms=ARMS, k=1), noise=Own())

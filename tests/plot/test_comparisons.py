@@ -60,3 +60,9 @@ def test_several_problems_are_refused(ax):
     with pytest.raises(cpe.InputError, match=r"comparison\.only\('a'\)"):
         error_against_budget(both, ax=ax)
     assert list(lines(error_against_budget(both.only("b"), ax=ax))) == ["uniform"]
+
+
+def test_any_name_gets_into_the_legend():
+    comparison = compare(SPACE, SOURCE, {"_x": "uniform", "\udc80": "csar"}, runs=2, budget=[9, 30])
+    legend = error_against_budget(comparison).get_legend()
+    assert [text.get_text().strip() for text in legend.get_texts()] == ["_x", "?"]

@@ -7,6 +7,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
+import cpe
 from cpe import sat
 from cpe_spaces import ConstraintSpace
 from tests import brute
@@ -69,3 +70,14 @@ def test_a_used_space_pickles_and_outlives_an_interrupted_query(monkeypatch):
         patch.setattr(sat, "solve", interrupted)
         space.argmax_forced(weights, weights < 0, weights > 0)
     assert [it.arms.labels(it.argmax(weights)) for it in (space, copy)] == [best, best]
+
+
+def test_a_constraint_that_is_returned_and_not_added_is_refused():
+    class One(cpe.DecisionSpace):
+        def formulate(self, model, chosen):
+            return [sum(chosen.values()) == 1]
+
+    with pytest.raises(cpe.InputError, match=r"model\.add"):
+        ConstraintSpace(range(3), lambda model, chosen: sum(chosen.values()) <= 1)
+    with pytest.raises(cpe.Error, match=r"model\.add"):
+        cpe.Study(One(list("abc")), budget=9)

@@ -93,7 +93,8 @@ def _simulated(instance: Instance, make: Any, noise: Any) -> Any:
     if isinstance(make, Source) or not callable(make):
         raise InputError(
             "a problem with means needs noise=cpe.Gaussian(sigma), or as its source a function "
-            f"from the means to a source, such as cpe.Simulator.bernoulli; got {make!r}"
+            "from the means to a source, such as cpe.Simulator.bernoulli; got "
+            f"noise={noise!r} and source={make!r}"
         )
     return make(instance.means)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from cpe.arrays import Floats, Mask
+from cpe.data.scores import group_of
 from cpe.labels import name_some
 from cpe.noise import Bounded
 from cpe.stats import Stats
@@ -38,6 +39,10 @@ _CHANGES = {
     "restart": "The stored learner could not be restored. A fresh one knows all the values, but "
     "needs more pulls.",
 }
+_UNEVEN = (
+    "The arms' cases differ, and each is judged on its own. If that comes of gaps in a table, "
+    "its complete() keeps the cases that they share."
+)
 _PICKED = (
     "The estimates average over the imported cases too, and are off if those are not typical. The "
     "guarantee does not rest on that."
@@ -88,6 +93,10 @@ def remarks(engine: Engine, seen: Stats) -> list[str]:
     picked = isinstance(books, CaseBooks) and not books.at_random and engine.account().imported
     if lists and picked and (seen.counts < lists.sizes[lists.of_arm])[settings.oracle.shown].any():
         found.append(_PICKED)
+    if lists and len(lists.items) > 1:
+        groups = list(map(group_of, settings.arms))
+        if len(set(zip(groups, lists.of_arm.tolist(), strict=True))) > len(set(groups)):
+            found.append(_UNEVEN)
     if not isinstance(settings.noise, Bounded):
         return found
     if settings.noise.clip:

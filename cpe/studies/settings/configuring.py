@@ -15,7 +15,7 @@ from cpe.labels import Arms, as_number
 from cpe.learners.base import Goal
 from cpe.learners.feedback import Feedback
 from cpe.noise import ArmNoise, Bounded, Estimated, Noise
-from cpe.noise.base import SCALES
+from cpe.noise.base import SCALES, checked_binding
 from cpe.objective import Objective
 from cpe.oracle import Oracle
 from cpe.space import DecisionSpace
@@ -129,7 +129,7 @@ def _bound(noise: Noise | None, arms: Arms, kind: Feedback) -> ArmNoise:
             'with feedback="total", noise describes the total; give single numbers, not one for '
             "each arm"
         )
-    return noise.bind(Arms(["total"]) if kind == "total" else arms)
+    return checked_binding(noise, Arms(["total"]) if kind == "total" else arms)
 
 
 def _prices(arms: Arms, costs: Any) -> Floats:
