@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -22,6 +23,9 @@ from cpe.registry import file_arguments, make_space
 from cpe.space import DecisionSpace
 from cpe.studies.cases import Cases
 from cpe.studies.storage.exporting import arm_columns
+
+_NUMBER = re.compile(r"-\d+|-?\d*\.\d+")
+"""Digits alone may name a column, such as that of a year."""
 
 
 def words(arm: Any) -> tuple[str, ...]:
@@ -125,10 +129,7 @@ class ProblemFile:
         return names
 
     def _number_or_column(self, word: str) -> float | dict[Any, float]:
-        try:
-            return float(word)
-        except ValueError:
-            return self._by_arm(word, self.space.arms)
+        return float(word) if _NUMBER.fullmatch(word) else self._by_arm(word, self.space.arms)
 
     def _by_arm(self, column: str, arms: Arms) -> dict[Any, float]:
         log = self._column(column, arms)
