@@ -23,6 +23,9 @@ from cpe.labels import Decision, name_some
 _FEWEST_IDS = 5
 """A first column of fewer distinct whole numbers than this may well hold an arm's scores."""
 
+_KEEP_ONE = "keep one value, or add to case the column that tells them apart"
+_RENUMBER = "the index names the cases, so give case, or call reset_index(drop=True) on the frame"
+
 
 def read_table(
     path_or_frame: Any,
@@ -96,7 +99,7 @@ def read_table(
     labels, codes = arms_of(table, table.named[len(keys) : len(labelled)], symmetric)
     if wide:
         titles, grid = _arm_columns(table, table.named[len(labelled) :], bool(keys))
-        table.check_last_row(grid)
+        table.check_last_rows(grid)
         table.check_totals(cases, case_codes, grid[:, 0])
         labels = [(*group, title) for group in labels for title in titles]
         codes = np.add.outer(codes * len(titles), range(len(titles))).ravel()
@@ -121,7 +124,7 @@ def read_table(
         for at in np.flatnonzero(np.diff(listed) == 0) + 1:
             raise InputError(
                 f"{table.place(part[at] // width)}: arm {arm!r} has the case {cases[listed[at]]!r} "
-                "twice; keep one value, or add to case the column that tells them apart"
+                f"twice; {_KEEP_ONE if keys else _RENUMBER}"
             )
     scores = Scores.from_positions(logs, cases, positions, seed)
     scores.skipped = grid.size - len(kept)
@@ -175,7 +178,7 @@ def read_decisions(
             options = [(title, *option) for option in options]
             for decision, code in zip(chosen, codes.tolist(), strict=True):
                 decision.append(options[code])
-        elif 2 * len(set(known)) <= len(known) and not (known % 1).any():
+        elif 2 * len(set(known)) <= len(known):
             message = f"{table.name}: column {title!r} is left out; if it holds options, give arms"
             warnings.warn(message, DataWarning, stacklevel=2)
     if not any(chosen):

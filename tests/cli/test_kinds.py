@@ -184,4 +184,4 @@ def test_an_offset_may_be_one_number_for_all_arms(run):
     assert run(f"{line} --arms source,target --json").json["best"] == [["a", "c"]]
     Path("years.csv").write_text("arm,v,2024\na,1,-5\nb,1,0\n")
     line = "replay years.csv --arms arm --value v --space subsets --offsets 2024 --budget 30"
-    assert run(f"{line} --json").json["best"] == [["b"]]
+    assert run(f"{line} --json").json["best"] == ["b"]

@@ -165,3 +165,14 @@ def test_reads_what_networkx_writes(tmp_path_factory, links, directed):
         graph = cpe.read_graph(path, "weight", directed=directed if kind == "edgelist" else None)
         found = [(*edge[:2], value) for edge, value in graph.values.items()]
         assert (found, graph.directed) == (list(written.edges(data="weight")), directed)
+
+
+def test_an_asymmetric_edge_list_is_directed(tmp_path):
+    (path := tmp_path / "k.edges").write_text("% asym posweighted\n1 2 4\n")
+    assert cpe.read_graph(path).directed
+
+
+def test_a_node_that_was_saved_as_a_float_too_is_pointed_out(tmp_path):
+    (path := tmp_path / "g.csv").write_text("source,target\n1,2.0\n2,3.0\n1,3\n")
+    with pytest.warns(cpe.DataWarning, match="kept apart"):
+        cpe.read_graph(path)

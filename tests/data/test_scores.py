@@ -200,3 +200,21 @@ def test_rows_with_no_value_keep_their_numbers_in_a_saved_frame(tmp_path, suffix
     save = {"csv": frame.to_csv, "xlsx": frame.to_excel, "parquet": frame.to_parquet}[suffix]
     save(path := tmp_path / f"t.{suffix}", index=False)
     assert cpe.read_table(path, wide=True).cases["a"] == (2, 4)
+
+
+def test_a_summary_that_pandas_added_is_refused():
+    frame = pd.DataFrame({"a": [1, 0, 0], "b": [1, 1, 0]})
+    with pytest.raises(cpe.InputError, match="'mean' holds totals or means"):
+        cpe.read_table(pd.concat([frame, frame.agg(["mean", "std"])]), wide=True)
+
+
+def test_row_names_from_one_are_pointed_out(tmp_path):
+    (path := tmp_path / "t.csv").write_text('"","a","b"\n"1",1,0\n"2",0,0\n')
+    with pytest.warns(cpe.DataWarning, match="from 1"):
+        assert cpe.read_table(path, wide=True).cases["a"] == (1, 2)
+
+
+def test_options_that_are_fractions_are_pointed_out():
+    log = pd.DataFrame({"lto": [0, 1] * 2, "rate": [0.1, 0.1, 0.5, 0.5], "ms": [1, 2, 3, 4]})
+    with pytest.warns(cpe.DataWarning, match="'rate' is left out"):
+        read_decisions(log, "ms")

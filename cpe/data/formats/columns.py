@@ -20,6 +20,7 @@ from cpe.labels import name_some
 
 _TOTAL = re.compile(r"(.* )?(sub)?totals?:?|sum:?", re.IGNORECASE)
 _SUMMARY = re.compile(rf"{_TOTAL.pattern}|(average|avg|mean|overall|all)[.:]?", re.IGNORECASE)
+_LAST_ROWS = 5
 _COMMENT = re.compile(r"#(?!\d)|```")
 
 
@@ -62,7 +63,9 @@ class Columns:
         spare = find_names(sheet.header if rest is True else rest or (), sheet.header)
         self.rest = sorted(at for at in set().union(*spare) - {*self.named} if self.title(at) != "")
         used = self.named + self.rest
-        self._frame = frame = sheet.load(used, [] if labels is None else used[labels:])
+        self._unnamed = [0] * (self.title(0) == "" and 0 not in used)  # as pandas saves an index
+        numeric = [] if labels is None else used[labels:]
+        self._frame = frame = sheet.load(used + self._unnamed, numeric)
         self._row_zero = frame.index.min() - sheet.empty_above
         self._idle = frame.loc[self._idle_rows(used), frame.columns.intersection([0, *used])]
         if len(self._idle):
@@ -78,7 +81,7 @@ class Columns:
         return self._sheet.place(int(self._frame.index[row]))
 
     def row_names(self) -> list[Any]:
-        """Return a DataFrame's index, or else the rows' numbers from 0.
+        """Return a DataFrame's index, also as a file has it, or else the rows' numbers from 0.
 
         A row of empty cells has a number, since it may be a case with no values. A blank line, a
         comment and a repeated header have none.
@@ -86,6 +89,11 @@ class Columns:
         rows, idle, sheet = self._frame.index, self._idle, self._sheet
         if sheet.index is not None:
             return list(sheet.index[rows])
+        if self._unnamed and all(names := [str(cell).strip() for cell in self.cells(0)]):
+            if names == list(map(str, range(1, len(self) + 1))):
+                message = "the first column numbers the cases from 1; remove it to start at 0"
+                warnings.warn(f"{self.name}: {message}", DataWarning, stacklevel=3)
+            return list(map(int, names)) if all(map(str.isdecimal, names)) else names
         asides = idle.index[idle.notna().any(axis=1) & bool(sheet.delimiter)]
         skipped = np.union1d(asides, sheet.blank_lines() if len(idle) else [])
         return list(rows - self._row_zero - np.searchsorted(skipped, rows))
@@ -142,18 +150,19 @@ class Columns:
             raise InputError(f"{rows} hold totals of the others, not measurements; remove them")
         warnings.warn(f"{rows} count as measurements; remove any totals", DataWarning, stacklevel=4)
 
-    def check_last_row(self, grid: Floats) -> None:
-        """Refuse a wide table whose last row is named as a summary of the others, and is one."""
-        last = [cell for cell in self._frame.iloc[-1] if isinstance(cell, str)]
-        if len(self) < 3 or not (names := list(filter(_SUMMARY.fullmatch, map(str.strip, last)))):
-            return
-        sums, counts = np.nansum(grid[:-1], axis=0), np.isfinite(grid[:-1]).sum(axis=0)
-        for summary in sums, sums / np.maximum(counts, 1):
-            if np.isclose(summary, grid[-1], rtol=1e-3, atol=0.005)[counts > 0].all():
-                raise InputError(
-                    f"{self.place(-1)}: the row named {names[0]!r} holds totals or means of the "
-                    "others, not measurements; remove it"
-                )
+    def check_last_rows(self, grid: Floats) -> None:
+        """Refuse a wide table that ends in a row that is named as a summary, and is one."""
+        for row in range(max(len(self) - _LAST_ROWS, 2), len(self)):
+            label = None if self._sheet.index is None else self._sheet.index[self._frame.index[row]]
+            words = [cell for cell in (label, *self._frame.iloc[row]) if isinstance(cell, str)]
+            for name in filter(_SUMMARY.fullmatch, map(str.strip, words)):
+                sums, counts = np.nansum(grid[:row], axis=0), np.isfinite(grid[:row]).sum(axis=0)
+                close = np.isclose([sums, sums / np.maximum(counts, 1)], grid[row], 1e-3, 0.005)
+                if close[:, counts > 0].all(axis=1).any():
+                    raise InputError(
+                        f"{self.place(row)}: the row named {name!r} holds totals or means of the "
+                        "others, not measurements; remove it"
+                    )
 
     def _idle_rows(self, used: list[int]) -> Any:
         """Return the empty rows, the comments, and the header again where two logs were joined."""
@@ -200,13 +209,13 @@ class Columns:
         return list(labels), codes
 
     def _warn_of_lookalikes(self, parts: list[tuple[list[Any], Ints]]) -> None:
-        """Point out a label that differs from another only in case, width, spaces or a stop."""
+        """Point out a label that differs from another only in case, width, spaces or a ".0"."""
         one_pool = len(parts) > 1 and not {*parts[0][0]}.isdisjoint(parts[1][0])  # a link's ends
         spellings: dict[tuple[int, str], str] = {}
         for column, (labels, codes) in enumerate(parts):
             for code, label in enumerate(labels):
                 look = " ".join(unicodedata.normalize("NFKC", str(label)).casefold().split())
-                key = (0 if one_pool and column < 2 else column, look.rstrip("."))
+                key = (0 if one_pool and column < 2 else column, re.sub(r"\.+0*$", "", look))
                 if (first := spellings.setdefault(key, label)) != label:
                     message = (
                         f"{self.place(np.argmax(codes == code))}: {label!r} and {first!r} are "

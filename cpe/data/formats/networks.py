@@ -216,7 +216,7 @@ def parse_edge_list(name: str, text: str) -> Parsed:
                 "layouts, use a .csv file with a header"
             )
         links.append(data | {"source": words[0], "target": words[1].partition(" #")[0]})
-    directed = text.startswith("# Directed")  # as SNAP's files say
+    directed = text.startswith(("# Directed", "% asym"))  # as SNAP's and KONECT's files say
     return Parsed(Items(links, lambda at: f"{name}, line {lines[at][0]}"), directed=directed)
 
 
