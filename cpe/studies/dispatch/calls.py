@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import threading
 import time
 from collections.abc import Awaitable, Iterator
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
 _LOOP_THREAD = "cpe-coroutines"
+_TIME_OUT = re.compile("timed?out|deadline", re.IGNORECASE)
+_TIMED_OUT = "It came of a time-out."
 
 
 class Call:
@@ -55,7 +58,23 @@ def timed(call: Call, until: float, token: str, loop: AbstractEventLoop | None) 
     `token` keeps Dask from merging calls that look the same.
     """
     began = time.monotonic()
-    return None if time.time() > until else Timed(call.answer(loop), time.monotonic() - began)
+    try:
+        return None if time.time() > until else Timed(call.answer(loop), time.monotonic() - began)
+    except Exception as error:
+        if timed_out(error):  # A note reaches another process, and the wrapped errors do not.
+            error.add_note(_TIMED_OUT)
+        raise
+
+
+def timed_out(error: BaseException) -> bool:
+    """Whether an error, or one that it wraps, is a time-out. Libraries share only the word."""
+    errors = [error]
+    for each in errors:
+        grouped = each.exceptions if isinstance(each, BaseExceptionGroup) else ()
+        wrapped = each.__cause__, each.__context__, *grouped
+        errors += [inner for inner in wrapped if inner is not None and inner not in errors]
+    named = any(_TIME_OUT.search(kind.__name__) for each in errors for kind in type(each).__mro__)
+    return named or _TIMED_OUT in getattr(error, "__notes__", ())
 
 
 def shared_loop() -> AbstractEventLoop:

@@ -19,10 +19,11 @@ from cpe.errors import InputError, StorageError
 from cpe.labels import as_number
 from cpe.studies.dispatch.admitting import admit
 from cpe.studies.dispatch.batching import checked_count
+from cpe.studies.dispatch.calls import timed_out
 from cpe.studies.dispatch.interrupts import Shield
 from cpe.studies.dispatch.labelled import as_measurements
 from cpe.studies.dispatch.leases import Holder
-from cpe.studies.dispatch.measuring import Job, Measurer, timed_out
+from cpe.studies.dispatch.measuring import Job, Measurer
 from cpe.studies.dispatch.patience import LockedError, hurried_once
 from cpe.studies.dispatch.progress import Bar
 from cpe.studies.dispatch.requests import awaits_the_caller

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import re
 from collections.abc import Iterator, Mapping, Sequence, Set
 from functools import partial
 from typing import Any, NamedTuple
@@ -16,13 +15,12 @@ from cpe.errors import InputError, MeasurementError
 from cpe.labels import as_number
 from cpe.studies.dispatch.admitting import named
 from cpe.studies.dispatch.batching import Batched
-from cpe.studies.dispatch.calls import Call
+from cpe.studies.dispatch.calls import Call, timed_out
 from cpe.studies.dispatch.labelled import as_requests, subjects
 from cpe.studies.dispatch.session import Session
 from cpe.studies.dispatch.simulating import Simulation, groups
 from cpe.studies.engine.rows import Rows
 
-_TIME_OUT = re.compile("time_?d?_?out|deadline", re.IGNORECASE)
 _AFTER_A_FAILURE = (
     "If such failures pass, retries= tries again. If an arm can never be measured, "
     "study.drop([arm]) goes on without it."
@@ -148,14 +146,6 @@ class Measurer:
         error.__cause__ = cause
         error.add_note(_AFTER_A_TIME_OUT if timed_out(cause) else _AFTER_A_FAILURE)
         return error
-
-
-def timed_out(error: BaseException) -> bool:
-    """Whether an error, or one that it wraps, is a time-out. Libraries share only the word."""
-    chain = [error]
-    while (inner := chain[-1].__cause__ or chain[-1].__context__) and inner not in chain:
-        chain.append(inner)
-    return any(_TIME_OUT.search(kind.__name__) for each in chain for kind in type(each).__mro__)
 
 
 class _InOrder(list[Any]):

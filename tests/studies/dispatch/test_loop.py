@@ -183,12 +183,27 @@ def test_a_run_does_not_wait_for_requests_that_nobody_will_answer(new_study):
 
 
 def wrapped_time_out(message):
-    error = URLError(message)
+    error = RuntimeError(message)
     error.__context__ = TimeoutError()
     return error
 
 
-TIME_OUTS = TimeoutError, partial(subprocess.TimeoutExpired, timeout=1), wrapped_time_out
+def time_out_in_a_group(message):
+    return ExceptionGroup(message, [OSError(), TimeoutError()])
+
+
+def time_out_elsewhere(arm):
+    raise wrapped_time_out("slow")
+
+
+def test_a_wrapped_time_out_is_known_from_another_process(executor):
+    with pytest.raises(cpe.MeasurementError) as caught:
+        cpe.explore(top_two(), time_out_elsewhere, budget=4, retries=1, executor=executor)
+    assert "tried" not in str(caught.value) and "worst_value" in caught.value.__notes__[0]
+
+
+EXPIRED = partial(subprocess.TimeoutExpired, timeout=1)
+TIME_OUTS = TimeoutError, EXPIRED, wrapped_time_out, time_out_in_a_group
 
 
 @pytest.mark.parametrize("concurrency", [None, 2])
