@@ -139,7 +139,7 @@ class Arms(tuple[Any, ...]):
 
     def _in_order(self, values: Any, what: str) -> list[Any]:
         given = dict(values.items())
-        problems = []
+        problems = ["a label twice"] * (len(given) < len(values))
         if missing := [arm for arm in self if arm not in given]:
             problems.append(f"no value for {name_some(missing)}")
         if extra := [key for key in given if key not in self.positions]:

@@ -88,3 +88,9 @@ def test_decisions_with_equal_totals_are_not_the_same_history():
     assert [study.add_history(log) for log in ([one] * 2, [other] * 2, [one, other])] == [2, 2, 2]
     with pytest.warns(cpe.DataWarning, match="very same values"):
         assert study.add_history([other, one]) == 0
+
+
+def test_a_mapping_of_flags_is_not_taken_for_its_keys():
+    study = cpe.Study(top_two(), noise=NOISE, feedback="total")
+    with pytest.raises(cpe.InputError, match="only the arms that it holds"):
+        study.add_history([({"a": False, "b": True}, 1.0)])

@@ -194,6 +194,10 @@ def _of_decisions(engine: Engine, history: Any) -> Rows:
                 f"with feedback={settings.feedback!r}, history must be a list of (decision, value) "
                 f"pairs, such as cpe.data.read_decisions returns; got {entry!r:.120}"
             )
+        if isinstance(entry[0], Mapping) and settings.feedback == "total":
+            raise InputError(
+                f"a decision lists only the arms that it holds; got the mapping {entry[0]!r:.120}"
+            )
         if not (isinstance(entry[0], frozenset) and entry[0] in members):
             mask = settings.arms.mask(entry[0])
             entry = settings.arms.labels(mask), entry[1]

@@ -30,6 +30,12 @@ class Unknown(Sequence[Any]):
         return range(self._size)[position]
 
 
+class _Records(tuple[Any, ...]):
+    """A data frame's rows as dicts, and the frame, whose index names them."""
+
+    frame: Any
+
+
 @dataclass(frozen=True, eq=False)
 class Lists:
     """The distinct lists of a study.
@@ -52,6 +58,8 @@ class Lists:
         cases = cases if isinstance(cases, Cases) else Cases(cases)
         if isinstance(cases.items, Scores):
             cases = Cases(cases.items.cases, cases.sample)
+        if _is_series_of_lists(cases.items, arms):
+            cases = Cases(cases.items.to_dict(), cases.sample)
         if not isinstance(cases.items, Mapping):
             return cls((_sequence(cases.items, ""),), np.zeros(len(arms), np.int64), cases.sample)
         if missing := [arm for arm in arms if arm not in cases.items]:
@@ -60,12 +68,12 @@ class Lists:
             )
         items: list[Any] = []
         numbers: dict[int, int] = {}
-        alike: dict[tuple[int, type, Any], list[int]] = {}
+        alike: dict[tuple[int, Any], list[int]] = {}
         given = [cases.items[arm] for arm in arms]
         for arm, own in zip(arms, given, strict=True):
             if id(own) not in numbers:
                 listed = _sequence(own, f" of arm {arm!r}")
-                peers = alike.setdefault((len(listed), type(listed), _key(listed[0])), [])
+                peers = alike.setdefault((len(listed), _key(listed[0])), [])
                 number = next((at for at in peers if _equal(items[at], listed)), len(items))
                 if number == len(items):
                     items.append(listed)
@@ -94,22 +102,25 @@ class Lists:
         """Return where each of `cases` is in a list, or -1.
 
         A case may be spelt as text, as a file gives it. Where the items are not hashable, it is
-        the very item, or else its position.
+        the very item, or else its label in a data frame's index, or its position in another list.
         """
         items = self.items[number]
         if isinstance(items, range):
-            whole = [case if str(case).removeprefix("-").isdecimal() else None for case in cases]
-            found = [
-                items.index(int(c)) if c is not None and int(c) in items else -1 for c in whole
-            ]
+            wholes = map(_whole, cases)
+            found = [items.index(at) if at is not None and at in items else -1 for at in wholes]
             return np.array(found, np.int64)
         if number not in self._indexes:
             index = {_key(item, id(item)): at for at, item in reversed(list(enumerate(items)))}
-            unhashable = _key(items[0]) is None
-            others = enumerate(range(len(items)) if unhashable else map(str, items))
-            self._indexes[number] = {spelling: at for at, spelling in others} | index
+            others = _row_names(items) if _key(items[0]) is None else map(str, items)
+            self._indexes[number] = {spelling: at for at, spelling in enumerate(others)} | index
         index = self._indexes[number]
-        return np.array([index.get(_key(case, id(case)), -1) for case in cases], np.int64)
+        has_named_index = isinstance(items, _Records) and items.frame.index.name
+        if isinstance(items[0], Mapping) and not has_named_index:
+            _refuse_two_meanings(items, [case for case in cases if type(case) is int], index)
+        keys = [_key(case, id(case)) for case in cases]
+        if isinstance(items[0], int | np.integer):
+            keys = [key if key in index else _whole(key) for key in keys]
+        return np.array([index.get(key, -1) for key in keys], np.int64)
 
     @cached_property
     def _indexes(self) -> dict[int, dict[Any, int]]:
@@ -139,8 +150,15 @@ def _sequence(items: Any, whose: str) -> Any:
             f"the cases{whose} must be a list, such as range(100); got {items!r:.80}. For a "
             "sample with a list for each arm, pass cpe.Cases({arm: list}, sample=True)"
         )
-    if hasattr(items, "iloc"):
-        items = items.to_dict("records") if items.ndim == 2 else items.tolist()
+    if hasattr(items, "iloc") and items.ndim == 2:
+        frame, items = items, _Records(items.to_dict("records"))
+        items.frame = frame
+    elif isinstance(items, np.ndarray):
+        # NumPy hands out a time in nanoseconds as a bare integer.
+        if "[ns]" in items.dtype.str and not (items.view(np.int64) % 1000).any():
+            items = items.astype(items.dtype.str.replace("[ns]", "[us]"))
+    elif hasattr(items, "tolist") and hasattr(items, "isna"):  # of pandas
+        items = tuple(items.tolist())
     elif isinstance(items, list) or not (
         hasattr(items, "__getitem__") and hasattr(items, "__len__")
     ):
@@ -148,6 +166,35 @@ def _sequence(items: Any, whose: str) -> Any:
     if not len(items):
         raise InputError(f"the list of cases{whose} is empty; give at least one")
     return items
+
+
+def _is_series_of_lists(items: Any, arms: Arms) -> bool:
+    is_series = hasattr(items, "iloc") and items.ndim == 1 and set(arms) <= set(items.index)
+    return is_series and all(isinstance(each, list | range | np.ndarray) for each in items)
+
+
+def _whole(case: Any) -> int | None:
+    return int(case) if str(case).removeprefix("-").isdecimal() else None
+
+
+def _row_names(items: Any) -> Sequence[Any]:
+    if not isinstance(items, _Records):
+        return range(len(items))
+    if not items.frame.index.is_unique:
+        raise InputError("the index of the cases has a label twice, so history cannot name a row")
+    return list(items.frame.index)
+
+
+def _refuse_two_meanings(rows: Any, numbers: list[int], index: Mapping[Any, int]) -> None:
+    """Refuse whole numbers that name some rows, if they are also the ids of others."""
+    for field in [field for field, value in rows[0].items() if _whole(value) is not None]:
+        ids = {_whole(row.get(field)): at for at, row in enumerate(rows)}
+        if len(ids) == len(rows) and all(number in ids for number in numbers):
+            for number in (number for number in numbers if ids[number] != index.get(number)):
+                raise InputError(
+                    f"the case {number} may be the row at that place, or the one whose {field!r} "
+                    f"it is; give cases as a data frame with {field!r} as its index, or as the ids"
+                )
 
 
 def _is_seeds(items: Any) -> bool:
@@ -162,8 +209,12 @@ def _key(item: Any, identity: int | None = None) -> Any:
 
 
 def _equal(first: Any, second: Any) -> bool:
-    if isinstance(first, np.ndarray):
+    if isinstance(first, _Records) and isinstance(second, _Records):
+        return bool(first.frame.equals(second.frame)) or first == second
+    if isinstance(first, np.ndarray) and isinstance(second, np.ndarray):
         return np.array_equal(first, second)
     with suppress(ValueError):
+        if type(first) is not type(second):
+            first, second = tuple(first), tuple(second)
         return (first == second) is True
     return False

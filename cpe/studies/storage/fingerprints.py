@@ -83,5 +83,6 @@ def _described_list(items: Any) -> Any:
             return labels
     digest = hashlib.sha256()
     for item in items:
-        digest.update(label_text(item).encode())
+        has_no_text = hasattr(item, "__dict__") and repr(item) == object.__repr__(item)
+        digest.update(label_text(vars(item) if has_no_text else item).encode())
     return {"size": len(items), "digest": digest.hexdigest()}
