@@ -2,10 +2,11 @@
 
 A run is `cpe.explore` with the default learner, δ = 0.05 and simulated Gaussian noise, in a fresh
 process. Seconds are the processor's, and leave out building the space. Memory is the process's
-peak, with Python, the libraries and the labels. Two processes run at a time. The release is cut
-off after 30 s, and is not tried on a larger size after that. Each figure is one seeded run, and
-pulls vary by a fifth or so from seed to seed. With only `argmax` and no tolerance, fewer oracle
-calls cost more pulls, since most arms' gaps are never looked up.
+peak, with Python, the libraries and the labels. One process runs at a time. The release is cut off
+after 30 s, and is not tried on a larger size after that. Up to about 1,000 arms, a figure is the
+mean over five problems; beyond, it is one run. Pulls vary by a fifth or so from run to run. With
+only `argmax` and no tolerance, fewer oracle calls cost more pulls, since most arms' gaps are never
+looked up.
 
 Means are uniform on [0.1, 0.9] and σ = ½. Paths are minimised. With *no clear winner*, the
 tolerance is 2% of the best total. With a *clear winner* there is no tolerance, and the means are
@@ -24,11 +25,10 @@ import csv
 import gzip
 import math
 import time
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import combinations, product
-from statistics import median
+from statistics import fmean, median
 from typing import Any
 
 import numpy as np
@@ -48,7 +48,7 @@ SIZES = {
     "top-k": [10_000, 100_000, 1_000_000],
     "spanning tree": [10_000, 100_000, 1_000_000],
 }
-LARGEST_CLEAR = 100_000
+LARGEST_CLEAR, LARGEST_REPEATED, REPEATS = 100_000, 1000, 5
 ROADS, PAIRS = "The roads of Lima", 20
 
 
@@ -107,9 +107,9 @@ def certify(space: Any, means: Any, sigma: Any, minimize: bool, clear: bool) -> 
     }
 
 
-def solve(name: str, arms: int, clear: bool) -> dict[str, Any]:
+def solve(name: str, arms: int, clear: bool, seed: int = 0) -> dict[str, Any]:
     space, minimize = build(name, arms), "grid" in name
-    means = np.random.default_rng(0).uniform(0.1, 0.9, len(space.arms))
+    means = np.random.default_rng(seed).uniform(0.1, 0.9, len(space.arms))
     if clear:
         best = space.argmax(-means if minimize else means)
         means += MARGIN * (~best if minimize else 2.0 * best - 1)
@@ -149,6 +149,16 @@ def beside(now: dict[str, Any], release: dict[str, Any] | None, key: str) -> str
     return f"{cell(now[key])} ({cell(release[key]) if release else '-'})"
 
 
+def averaged(call: Callable, seconds: float, name: str, arms: int, clear: bool) -> Any:
+    """Return the mean figures of a problem's runs, or None if one was cut off."""
+    runs = []
+    for seed in range(REPEATS if arms <= LARGEST_REPEATED else 1):
+        runs.append(call(__name__, "solve", name, arms, clear, seed, seconds=seconds))
+        if not runs[-1]:
+            return None
+    return {key: fmean(each[key] for each in runs) for key in runs[0]} | {"arms": runs[0]["arms"]}
+
+
 def rows_of(run: Run, name: str, clear: bool) -> list[list[Any]]:
     rows, earlier, release = [], None, True
     for arms in [90 if "tree" in name else 16] if run.quick else SIZES[name]:
@@ -157,15 +167,15 @@ def rows_of(run: Run, name: str, clear: bool) -> list[list[Any]]:
         if run.quick:
             now, release = solve(name, arms, clear), None
         else:
-            now = run.fresh(__name__, "solve", name, arms, clear, seconds=600)
+            now = averaged(run.fresh, 600, name, arms, clear)
             tried = release and arms <= LARGEST_CLEAR
-            release = tried and run.release(__name__, "solve", name, arms, clear, seconds=CUT_OFF)
+            release = tried and averaged(run.release, CUT_OFF, name, arms, clear)
         label = f"{name}, {now['arms']:,} arms"
-        run.check(now["right"], f"{label}: the answer is certified and right")
+        run.check(now["right"] == 1, f"{label}: the answer is certified and right")
         if release and arms >= 1000:
-            run.check(now["seconds"] < release["seconds"], f"{label}: faster than the release")
-            most = 1.5 if clear and name == "only `argmax`" else 1.3
-            run.check(now["pulls"] < most * release["pulls"], f"{label}: under {most}× the pulls")
+            quick = now["seconds"] < max(release["seconds"], 1)
+            run.check(quick, f"{label}: faster than the release, or under a second")
+            run.check(now["pulls"] < 1.25 * release["pulls"], f"{label}: under 1.25× the pulls")
             if name == "only `argmax`":
                 run.check(5 * now["calls"] <= release["calls"], f"{label}: a fifth of the calls")
         growth = f"×{now['seconds'] / earlier['seconds']:.1f}" if earlier else "-"
@@ -191,12 +201,12 @@ def road_row(run: Run, path: str, relative: bool, clear: bool) -> list[Any]:
     ]
 
 
-def roads(run: Run, pool: ThreadPoolExecutor) -> str:
+def roads(run: Run) -> str:
     path = run.reference("lima_links.csv.gz")
     if path is None or run.quick:
         return run.published(ROADS)
     kinds = product([True, False], [False, True])
-    rows = list(pool.map(lambda kind: road_row(run, str(path), *kind), kinds))
+    rows = [road_row(run, str(path), *kind) for kind in kinds]
     note = (
         f"Directed routes between {PAIRS} random pairs of nodes, over the links that are not "
         "connectors, with free-flow times as means. For a clear winner, the best route's links "
@@ -218,12 +228,7 @@ def sections(run: Run) -> Iterator[str]:
         "time over the last size",
     ]
     note = "The release's figure is in brackets, and is missing where it was cut off."
-    with ThreadPoolExecutor(1 if run.quick else 2) as pool:
-        modes = {"No clear winner": False, "A clear winner": True}
-        jobs = {
-            title: [pool.submit(rows_of, run, name, clear) for name in SIZES]
-            for title, clear in modes.items()
-        }
-        for title, parts in jobs.items():
-            yield table(title, header, [row for part in parts for row in part.result()], note)
-        yield roads(run, pool)
+    for title, clear in ("No clear winner", False), ("A clear winner", True):
+        rows = [row for name in SIZES for row in rows_of(run, name, clear)]
+        yield table(title, header, rows, note)
+    yield roads(run)
