@@ -114,7 +114,10 @@ def real_matchings(run):
         return run.published(title)
     space = cpe.make_space("matching", edges=cpe.read_graph(path).edges)
     row = bounds_row(run, "Kdl", space, 10, 2, 3)
-    return table(title, BOUNDS_HEADER, [row], "The network is from the Internet Topology Zoo.")
+    low, high = cpe.width_bounds(space, 10)
+    run.check(high <= 1.5 * low, "the width of Kdl's matchings within 1.5 times")
+    note = "The width has 10 s of its own. The network is from the Internet Topology Zoo."
+    return table(title, [*BOUNDS_HEADER, "width"], [[*row, span((low, high))]], note)
 
 
 def closed_forms(run):
