@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from cpe.arrays import Floats, Mask
+from cpe.arrays import Floats, Ints, Mask
 from cpe.errors import InputError
 
 Decision: TypeAlias = frozenset[Any]
@@ -173,3 +173,10 @@ class ByArm(Mapping[Any, Any]):
     def __repr__(self) -> str:
         shown = repr(dict(islice(self.items(), 20)))
         return shown if len(self) <= 20 else f"{shown[:-1]}, ... {len(self) - 20:,} more}}"
+
+
+def numbered(labels: Iterable[Any]) -> tuple[list[Any], Ints]:
+    """Return the distinct labels in order, and each label's place among them."""
+    places: dict[Any, int] = {}
+    codes = [places.setdefault(label, len(places)) for label in labels]
+    return list(places), np.array(codes)

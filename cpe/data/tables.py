@@ -18,7 +18,7 @@ from cpe.data.formats.layout import Layout
 from cpe.data.scores import Scores
 from cpe.data.sources import Replay
 from cpe.errors import DataWarning, InputError
-from cpe.labels import Decision, name_some
+from cpe.labels import Decision, name_some, numbered
 
 _FEWEST_IDS = 5
 """A first column of fewer distinct whole numbers than this may well hold an arm's scores."""
@@ -104,7 +104,7 @@ def read_table(
         labels = [(*group, title) for group in labels for title in titles]
         codes = np.add.outer(codes * len(titles), range(len(titles))).ravel()
         if not keys:
-            cases, case_codes = _numbered(table.row_names())
+            cases, case_codes = numbered((name,) for name in table.row_names())
     else:
         grid = table.numbers(table.named[-1])[:, None]
         table.check_totals(labels, codes, grid[:, 0])
@@ -210,13 +210,6 @@ def _listed(names: Any) -> list[Any]:
 def plain(labels: list[Any]) -> list[Any]:
     """Return tuples of labels as arms or cases: that of a single column is no tuple."""
     return [label if len(label) > 1 else label[0] for label in labels]
-
-
-def _numbered(names: list[Any]) -> tuple[list[Any], Ints]:
-    """Return the distinct names as cases, and each row's position among them."""
-    positions: dict[Any, int] = {}
-    codes = [positions.setdefault(name, len(positions)) for name in names]
-    return [(name,) for name in positions], np.array(codes)
 
 
 def _arm_columns(table: Columns, named: list[int], has_ids: bool) -> tuple[list[Any], Floats]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from cpe.arrays import Floats, Ints, Mask
 from cpe.errors import InputError
+from cpe.labels import numbered
 from cpe.plot.canvas import BLUE, INK, MOST_NAMES, ORANGE, axes, caption, expect, pull_shades
 from cpe.plot.networks import draw_network
 from cpe.space import DecisionSpace
@@ -76,8 +77,8 @@ def decision(
 def _draw_grid(
     ax: Axes | None, pairs: Sequence[Any], counts: Ints, chosen: Mask, means: Floats
 ) -> Axes:
-    rows, ys = _numbered([row for row, _ in pairs])
-    columns, xs = _numbered([column for _, column in pairs])
+    rows, ys = numbered([row for row, _ in pairs])
+    columns, xs = numbered([column for _, column in pairs])
     ax = axes(ax, (min(2.5 + 0.6 * len(columns), 12), min(1.5 + 0.5 * len(rows), 9)))
     from matplotlib.patches import Rectangle
 
@@ -98,12 +99,6 @@ def _draw_grid(
         ax.text(xs[at], ys[at], text, ha="center", va="center", size=8, color=colour)
     _label_grid(ax, rows, columns)
     return ax
-
-
-def _numbered(labels: list[Any]) -> tuple[list[Any], Ints]:
-    """Return the distinct labels in order, and each label's place among them."""
-    places = {label: at for at, label in enumerate(dict.fromkeys(labels))}
-    return list(places), np.array([places[label] for label in labels])
 
 
 def _label_grid(ax: Axes, rows: list[Any], columns: list[Any]) -> None:

@@ -312,7 +312,7 @@ class Study:
             concurrency: How many calls to keep in flight. A plain function then runs on threads.
                 The default is one, or as many as keep `executor` busy.
             retries: How often to try a call again that raised, after a pause that doubles. The
-                failure must not depend on the value, so a `TimeoutError` is never tried again.
+                failure must not depend on the value, so a time-out is never tried again.
             progress: Whether to show a bar. The default is on a terminal only.
 
         Raises:

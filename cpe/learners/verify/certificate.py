@@ -7,7 +7,7 @@ import numpy as np
 from cpe.arrays import Floats, Ints, Mask
 from cpe.derived import flip
 from cpe.learners.common.rivals import Rivals
-from cpe.learners.verify.ledger import Ledger, log_total
+from cpe.learners.verify.ledger import Ledger, log_total, shares_of
 from cpe.oracle import FEW_ARMS, Oracle
 
 _ONE_BY_ONE = 48
@@ -138,10 +138,9 @@ class Certificate:
 
     def _blend(self, point: Floats | None) -> tuple[float, Floats]:
         """Return an offset and slopes that bound the log-evidence, exactly at these capitals."""
-        logs = self.ledger.priors if point is None else point
-        shares = np.exp(logs - logs.max())
-        shares /= shares.sum()
-        return shares @ (self.offsets - np.log(np.maximum(shares, 1e-300))), shares @ self.slopes
+        shares = shares_of(self.ledger.priors if point is None else point)
+        offset = shares @ (self.offsets - np.log(np.maximum(shares, 1e-300)))
+        return float(offset), shares @ self.slopes
 
     def _sweep(self, offset: float, slopes: Floats) -> None:
         """Settle every arm that one linear bound is enough for, by the space's bulk query."""

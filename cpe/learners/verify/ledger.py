@@ -136,6 +136,12 @@ def log_total(logs: Floats) -> Floats:
     return total
 
 
+def shares_of(logs: Floats) -> Floats:
+    """Return each bettor's part of the whole capital, given the log-capitals."""
+    shares = np.exp(logs - logs.max())
+    return np.asarray(shares / shares.sum())
+
+
 def _starting_capital(edges: Floats, sigma: float, tolerance: float) -> Floats:
     """Share a capital of 1 by how likely each edge is to be the hardest. Any shares are valid.
 

@@ -88,8 +88,8 @@ class Engine(Course):
 
     def is_dropped(self, targets: Ints) -> Mask:
         """Return which of some arms are dropped, or which whole decisions hold a dropped arm."""
-        gone = set(self.settings.dropped)
         if self.settings.whole:
+            gone = set(self.settings.dropped)
             return np.array([not gone.isdisjoint(self.decisions[at]) for at in targets], bool)
         return np.isin(targets, self.settings.dropped)
 

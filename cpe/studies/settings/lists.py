@@ -115,8 +115,9 @@ class Lists:
             self._indexes[number] = {spelling: at for at, spelling in enumerate(others)} | index
         index = self._indexes[number]
         has_named_index = isinstance(items, _Records) and items.frame.index.name
-        if isinstance(items[0], Mapping) and not has_named_index:
-            _refuse_two_meanings(items, [case for case in cases if type(case) is int], index)
+        numbers = [case for case in cases if type(case) is int]
+        if numbers and isinstance(items[0], Mapping) and not has_named_index:
+            _refuse_two_meanings(items, numbers, index)
         keys = [_key(case, id(case)) for case in cases]
         if isinstance(items[0], int | np.integer):
             keys = [key if key in index else _whole(key) for key in keys]

@@ -13,7 +13,7 @@ from cpe.learners.common.dominance import dominating
 from cpe.learners.common.rivals import Rivals
 from cpe.learners.common.span import directions
 from cpe.learners.verify.certificate import Certificate
-from cpe.learners.verify.ledger import log_total
+from cpe.learners.verify.ledger import log_total, shares_of
 from cpe.learners.verify.quadratic.ledger import QuadraticLedger
 from cpe.oracle import Oracle
 
@@ -155,10 +155,10 @@ class _Search:
     def _blend(self, capitals: Floats) -> tuple[Floats, Floats]:
         """Return shares of the bettors that suit all rows of `capitals`, and each row's bound."""
         if not len(capitals):
-            return _shares(self.certificate.ledger.priors), np.zeros(0)
+            return shares_of(self.certificate.ledger.priors), np.zeros(0)
         point = capitals[log_total(capitals).argmin()]
         for _ in range(len(_BLENDS)):
-            shares = _shares(point)
+            shares = shares_of(point)
             bounds = _mixed(shares, capitals)
             if bounds.min() >= self.threshold:
                 break
@@ -168,11 +168,6 @@ class _Search:
                 break
             point = blends[totals.argmin()]
         return shares, bounds
-
-
-def _shares(logs: Floats) -> Floats:
-    shares = np.exp(logs - logs.max())
-    return np.asarray(shares / shares.sum())
 
 
 def _mixed(shares: Floats, capitals: Floats) -> Floats:
