@@ -30,6 +30,17 @@ def test_the_rows_of_a_frame_are_named_by_its_index(tmp_path, saved):
     assert {row["b"] for row in left_to_measure(shuffled, known)} <= {0.1, 0.2, 0.3}
 
 
+def test_history_needs_the_rows_that_a_file_cannot_hold(tmp_path):
+    shuffled, path = TABLE.iloc[::-1], tmp_path / "s.cpe"
+    known = cpe.read_table(shuffled.iloc[:2], wide=True)
+    cpe.Study(PAIR, cases=shuffled, noise=UNIT, path=path).close()
+    with cpe.Study.open(path) as study, pytest.raises(cpe.InputError, match="as cases="):
+        study.add_history(known)
+    with cpe.Study.open(path, cases=shuffled) as study:
+        assert study.add_history(known) == 4
+        assert all(each.value == each.case[each.arm] for each in study.measurements())
+
+
 def test_a_number_that_could_name_two_rows_is_refused():
     rows = TABLE.assign(id=range(6))
     known = cpe.read_table(rows.iloc[3:], wide=True, case="id")

@@ -17,6 +17,7 @@ from cpe.labels import as_number
 from cpe.oracle import Oracle
 from cpe.stats import Stats
 from cpe.studies.dispatch.admitting import admit, named
+from cpe.studies.dispatch.labelled import require_cases
 from cpe.studies.engine.books import CaseBooks
 from cpe.studies.engine.machine import Engine
 from cpe.studies.engine.rows import IN_ORDER, NO_CASE, UNORDERED, Rows
@@ -51,6 +52,7 @@ def read_history(engine: Engine, history: Any) -> History:
     if engine.settings.whole:
         return History(_of_decisions(engine, history))
     if engine.settings.lists:
+        require_cases(engine)
         return History(_unknown(engine, _of_cases(engine, history)))
     return _of_arms(engine, history)
 

@@ -85,7 +85,7 @@ def as_measurements(engine: Engine, rows: Rows) -> list[Measurement]:
 
 
 def require_cases(engine: Engine) -> None:
-    """Refuse to hand out requests whose cases are known only by position."""
+    """Refuse to hand out requests, or to match history, with cases known only by position."""
     if engine.settings.lists and not engine.settings.lists.known:
         raise InputError(
             "a file cannot hold this study's cases; pass the same ones to Study.open, as cases="
