@@ -123,14 +123,17 @@ class Oracle:
         decision: Mask,
         include: Mask | None = None,
         exclude: Mask | None = None,
+        roughly: bool = False,
     ) -> float:
         """Return a proven bound on how far a decision that respects the forcing beats this one.
 
-        It is exact, unless that is dear and many arms are free. `decision` respects the forcing.
+        `decision` respects the forcing. The bound is exact, unless many arms are free and either
+        that is dear, or the space has a relaxation and `roughly` will do.
         """
         forcing = derived.forcing(self.size, include, exclude)
         free = np.count_nonzero(forcing[0] == forcing[1])
-        if self.exact_is_dear and self.bounds_in_bulk and free > FEW_ARMS:
+        relaxed = self.exact_is_dear or (roughly and self.provides("value_bounds"))
+        if relaxed and self.bounds_in_bulk and free > FEW_ARMS:
             top = np.maximum(*self.value_bounds(weights, *forcing)).min()
             return max(float(top - weights[decision].sum()), 0.0)
         best = self.argmax(weights) if free == self.size else self.argmax_forced(weights, *forcing)

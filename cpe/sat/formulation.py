@@ -22,6 +22,7 @@ _PARAMETERS: dict[str, Any] = {
     "cp_model_probing_level": 0,
     "symmetry_level": 0,
 }
+_FOLLOWING_HINTS = _PARAMETERS | {"cp_model_presolve": False}
 
 
 class Formulation:
@@ -97,6 +98,29 @@ class Formulation:
             if _total(weights, known) >= closed[fixed].max(initial=-np.inf):
                 return known
             core = _CORE_GROWTH * int(np.count_nonzero(free > fixed))
+
+    def varying(self) -> Mask:
+        """Return the arms on which decisions differ, with no solve that must prove an optimum.
+
+        Each solve must put some arm on a side where it has not been seen, and is hinted to do so
+        for all such arms. Once none can, the rest are fixed.
+        """
+        model, chosen = self.model()
+        model.add_bool_or([])
+        wanted = model.proto.constraints[len(model.proto.constraints) - 1].bool_or.literals
+        arms, seen = np.arange(len(chosen)), np.zeros((2, len(chosen)), bool)
+        while (doubtful := ~seen.all(axis=0)).any():
+            wanted.clear()
+            wanted.extend(np.array([~arms, arms])[~seen].tolist())
+            model.clear_hints()
+            model.proto.solution_hint.vars.extend(arms[doubtful].tolist())
+            model.proto.solution_hint.values.extend((1 - seen[1, doubtful]).tolist())
+            status, solver = sat.solve(model, **_FOLLOWING_HINTS)
+            if status == "INFEASIBLE":
+                break
+            held = np.array([solver.boolean_value(arm) for arm in chosen])
+            seen |= np.array([~held, held])
+        return np.asarray(seen.all(axis=0))
 
     def decisions(self) -> Iterator[Mask]:
         """Yield every decision once, from ever larger batches of the solver's solutions."""

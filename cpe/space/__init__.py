@@ -282,6 +282,10 @@ class _Formulated(DecisionSpace):
         forcing = self._checked(include, bool), self._checked(exclude, bool)
         return relaxation.bounds(self._checked(weights, float), *forcing)
 
+    def varying(self) -> Mask:
+        """Return the arms on which the model's solutions differ."""
+        return Formulation.of(self).varying()
+
     def decisions(self) -> Iterator[Mask]:
         """Yield every solution of the model once, lazily."""
         return Formulation.of(self).decisions()

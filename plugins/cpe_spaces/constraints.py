@@ -61,6 +61,10 @@ class ConstraintSpace(BuiltInSpace):
             return super().value_bounds(weights, include, exclude)
         return relaxation.bounds(*query)
 
+    def varying(self) -> Mask:
+        """Return the arms on which the model's solutions differ."""
+        return Formulation.of(self).varying()
+
     def decisions(self) -> Iterator[Mask]:
         """Yield every solution of the model once, lazily."""
         return Formulation.of(self).decisions()

@@ -81,3 +81,27 @@ def test_a_constraint_that_is_returned_and_not_added_is_refused():
         ConstraintSpace(range(3), lambda model, chosen: sum(chosen.values()) <= 1)
     with pytest.raises(cpe.Error, match=r"model\.add"):
         cpe.Study(One(list("abc")), budget=9)
+
+
+@pytest.mark.parametrize("cases", [None, range(9)])
+@pytest.mark.parametrize("capped", [False, True])
+def test_a_study_begins_with_no_solve_for_an_optimum(monkeypatch, cases, capped):
+    sets = np.random.default_rng(0).integers(210, size=(300, 4)).tolist()
+
+    def cover(model, chosen):
+        model.add(chosen[0] + (1 - chosen[1]) == 2)
+        for members in sets:
+            model.add_bool_or(chosen[arm] for arm in members)
+
+    space = ConstraintSpace(range(210), cover)
+    space = space.subject_to(1, at_most=200) if capped else space
+    objectives, maximize = [], sat.maximize
+
+    def watched(model, chosen, weights, **parameters):
+        objectives.append(weights.any())
+        return maximize(model, chosen, weights, **parameters)
+
+    monkeypatch.setattr(sat, "maximize", watched)
+    cpe.Study(space, noise=cpe.Bounded(0, 1), cases=cases)
+    assert np.flatnonzero(~space.varying()).tolist() == [0, 1]
+    assert not any(objectives)

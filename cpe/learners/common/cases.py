@@ -55,7 +55,10 @@ class Layout:
 
     def _held(self, arms: Mask) -> tuple[int, int]:
         """Return bounds on how many of `arms` a decision holds."""
-        fewer, more = (self.oracle.lead_bound(np.where(arms, s, 0.0), self._some) for s in (-1, 1))
+        fewer, more = (
+            self.oracle.lead_bound(np.where(arms, sign, 0.0), self._some, roughly=True)
+            for sign in (-1, 1)
+        )
         held = int((arms & self._some).sum())
         return held - round(min(fewer, held)), held + round(min(more, arms.sum() - held))
 

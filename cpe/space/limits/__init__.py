@@ -93,11 +93,12 @@ class Limited(DecisionSpace):
     def good_decision(self, weights: Floats, include: Mask, exclude: Mask) -> Mask | None:
         """Return the best decision of a short search: a heuristic."""
         include, exclude = self._checked(include, bool), self._checked(exclude, bool)
-        search, _ = self._search(self._checked(weights, float) * ~(include | exclude))
-        found = search.good(include, exclude)
-        if found is None and derived.respects(self._some, include, exclude):
-            return self._some.copy()
-        return found
+        weights = self._checked(weights, float) * ~(include | exclude)
+        spare = self._some.copy() if derived.respects(self._some, include, exclude) else None
+        if spare is not None and not weights.any():
+            return spare
+        found = self._search(weights)[0].good(include, exclude)
+        return spare if found is None else found
 
     def value_bounds(self, weights: Floats, include: Mask, exclude: Mask) -> tuple[Floats, Floats]:
         """Bound every arm through the base, with the prices taken off the weights."""
@@ -116,6 +117,8 @@ class Limited(DecisionSpace):
 
     def varying(self) -> Mask:
         """Return the arms that can change sides. With one limit, the cheapest way will tell."""
+        if self._relaxation():
+            return Formulation.of(self).varying()
         if len(self._limits) > 1 or not self.base.provides("flip_costs"):
             return derived.varying(self.argmax, len(self.arms))
         (limit,) = self._limits
