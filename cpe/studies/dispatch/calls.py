@@ -66,13 +66,16 @@ def timed(call: Call, until: float, token: str, loop: AbstractEventLoop | None) 
         raise
 
 
-def timed_out(error: BaseException) -> bool:
-    """Whether an error, or one that it wraps, is a time-out. Libraries share only the word."""
-    errors = [error]
+def timed_out(error: BaseException, outer: BaseException | None = None) -> bool:
+    """Whether an error, or one that it wraps, is a time-out. Libraries share only the word.
+
+    `outer` is the one that was being handled before the call, and so is no part of this one.
+    """
+    errors: list[Any] = [error]
     for each in errors:
         grouped = each.exceptions if isinstance(each, BaseExceptionGroup) else ()
         wrapped = each.__cause__, each.__context__, *grouped
-        errors += [inner for inner in wrapped if inner is not None and inner not in errors]
+        errors += [inner for inner in wrapped if inner not in (None, outer, *errors)]
     named = any(_TIME_OUT.search(kind.__name__) for each in errors for kind in type(each).__mro__)
     return named or _TIMED_OUT in getattr(error, "__notes__", ())
 

@@ -19,7 +19,6 @@ from cpe.errors import InputError, StorageError
 from cpe.labels import as_number
 from cpe.studies.dispatch.admitting import admit
 from cpe.studies.dispatch.batching import checked_count
-from cpe.studies.dispatch.calls import timed_out
 from cpe.studies.dispatch.interrupts import Shield
 from cpe.studies.dispatch.labelled import as_measurements
 from cpe.studies.dispatch.leases import Holder
@@ -205,7 +204,7 @@ class Run:
     def pause_after(self, job: Job, error: BaseException) -> float:
         """Return the seconds to wait before trying a call again, or raise the run's error."""
         # To measure again after a time-out would keep only the quick values.
-        if job.failures >= self._retries or timed_out(error):
+        if job.failures >= self._retries or self.measurer.timed_out(error):
             raise self.measurer.failure(job, error)
         pause = min(_FIRST_PAUSE * 2.0**job.failures, _LONGEST_PAUSE)
         return pause * random.SystemRandom().uniform(0.5, 1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import sys
 from collections.abc import Iterator, Mapping, Sequence, Set
 from functools import partial
 from typing import Any, NamedTuple
@@ -76,6 +77,7 @@ class Measurer:
         self._numbers = not self._many and settings.feedback != "decision"
         self._whole = settings.whole
         self._ranges: dict[int, tuple[float, float]] = {}
+        self._outer_error = sys.exception()
 
     @property
     def awaits(self) -> bool:
@@ -135,6 +137,10 @@ class Measurer:
             message = f"a batch of {count:,} requests gave {got}; return a value for each, in order"
         raise MeasurementError(message, subject)
 
+    def timed_out(self, error: BaseException) -> bool:
+        """Whether a call's error is a time-out."""
+        return timed_out(error, self._outer_error)
+
     def failure(self, job: Job, cause: BaseException) -> MeasurementError:
         """Return the error for a call that raised."""
         subject, words = named(self._session.store.engine, job.rows)
@@ -144,7 +150,7 @@ class Measurer:
         how = "failed" if type(cause) is MeasurementError else f"raised {type(cause).__name__}"
         error = MeasurementError(f"measuring {words} {how}: {cause}{tries}", subject)
         error.__cause__ = cause
-        error.add_note(_AFTER_A_TIME_OUT if timed_out(cause) else _AFTER_A_FAILURE)
+        error.add_note(_AFTER_A_TIME_OUT if self.timed_out(cause) else _AFTER_A_FAILURE)
         return error
 
 

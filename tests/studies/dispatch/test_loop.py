@@ -227,6 +227,27 @@ def test_only_a_failure_that_says_nothing_of_the_value_is_tried_again(
 
 
 @pytest.mark.parametrize("concurrency", [None, 2])
+@pytest.mark.parametrize(("fault", "tries"), [(OSError, 3), (TimeoutError, 1)])
+def test_a_time_out_from_before_the_run_is_no_part_of_a_failure(
+    short_pauses, concurrency, fault, tries
+):
+    calls = []
+
+    def measure(arm):
+        calls.append(arm)
+        if arm == "b":
+            raise fault("down")
+        return 0.5
+
+    try:
+        raise TimeoutError
+    except TimeoutError:
+        with pytest.raises(cpe.MeasurementError):
+            cpe.explore(top_two(), measure, budget=4, retries=2, concurrency=concurrency)
+    assert calls.count("b") == tries
+
+
+@pytest.mark.parametrize("concurrency", [None, 2])
 def test_the_deadline_ends_a_pause_between_tries(monkeypatch, concurrency):
     monkeypatch.setattr(loop, "_FIRST_PAUSE", 1e4)
     monkeypatch.setattr(loop, "_LONGEST_PAUSE", 1e4)
