@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import html
 import json
+import locale
 import math
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -47,13 +48,18 @@ def dump_json(fields: Mapping[str, Any]) -> str:
 
 
 def printable(text: str) -> str:
-    """Return text that standard output can encode: as it is, or with plain signs and escapes."""
+    """Return text that standard output can encode: as it is, or with plain signs and escapes.
+
+    Signs are also plain if a new file could not take them, as on Windows, whose console can.
+    """
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
 
-    def escaped(some: str) -> str:
+    def escaped(some: str, encoding: str) -> str:
         return some.encode(encoding, "backslashreplace").decode(encoding)
 
-    return text if escaped(text) == text else escaped(text.translate(_IN_ASCII))
+    if all(escaped(text, each) == text for each in (encoding, locale.getpreferredencoding(False))):
+        return text
+    return escaped(text.translate(_IN_ASCII), encoding)
 
 
 def rounded_up(bound: float, digits: int) -> float:

@@ -71,6 +71,13 @@ def test_every_report_prints_to_any_standard_output(encoding):
     assert json.loads(lines[-1]) == json.loads(result.to_json())
 
 
+def test_a_result_fits_a_file_in_the_default_encoding_of_windows(monkeypatch):
+    space = cpe.make_space("path", edges=[("s", "a"), ("a", "t")], source="s", target="t")
+    result = cpe.explore(space, lambda arm: 1.0, noise=cpe.Gaussian(0))
+    monkeypatch.setattr("locale.getpreferredencoding", lambda _: "cp1252")
+    assert str(result).encode("cp1252").startswith(b"Best: s -> a -> t")
+
+
 def test_the_frame_the_json_and_a_pickle_agree():
     result = cpe.explore(top_two(), simulator(), noise=NOISE, seed=0)
     copy, fields = pickle.loads(pickle.dumps(result)), json.loads(result.to_json())
