@@ -32,6 +32,8 @@ _NUMBERS = {
 }
 _LONGEST_NUMBER = 400
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
+_GARBLED = re.compile("[À-ÿ]{4}|[ÂÃ][¡-¿]")
+"""What another script, or UTF-8, turns into if it is read as Windows-1252."""
 
 
 def shield(text: str) -> str:
@@ -49,6 +51,12 @@ def tidy(cell: Any) -> Any:
     if isinstance(cell, str):
         return unicodedata.normalize("NFC", cell.strip().strip("\0").strip())
     return as_label(cell)
+
+
+def check_legible(name: Any, labels: Iterable[Any]) -> None:
+    """Refuse labels from Windows-1252 text that spell no word of a language which it serves."""
+    for label in filter(_GARBLED.search, map(str, labels)):
+        raise InputError(f"{name} has a label that reads as {label[:40]!r}; give its encoding")
 
 
 def find_names(wanted: Iterable[Any], names: Iterable[Any]) -> list[list[int]]:

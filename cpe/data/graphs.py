@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from cpe.data.cells import read_numbers, tidy
+from cpe.data.cells import check_legible, read_numbers, tidy
 from cpe.data.formats.columns import Columns
 from cpe.data.formats.layout import Layout
 from cpe.data.formats.networks import MAX_LINKS, PARSERS, Items, Parsed, flag
@@ -99,11 +99,11 @@ def read_graph(
     name = "the DataFrame" if hasattr(path_or_frame, "columns") else str(path_or_frame)
     layout = Layout(header, decimal, encoding, sheet)
     if kind == "table":
-        parsed = _parse_table(path_or_frame, arms, value, layout)
+        parsed, legacy = _parse_table(path_or_frame, arms, value, layout), False
     else:
         data = read_bytes(path_or_frame, MAX_BYTES)
         declared = re.match(rb"(?i)<\?xml[^>]*encoding=[\"']((?!utf)[\w.-]+)", data[:200])
-        text = decode(name, data, encoding or (declared[1].decode() if declared else None))
+        text, legacy = decode(name, data, encoding or (declared[1].decode() if declared else None))
         parsed = PARSERS[kind](name, text)
     if not (links := parsed.links).rows:
         raise InputError(f"{name} has no links")
@@ -115,6 +115,7 @@ def read_graph(
             raise InputError(f"{name} mixes directed and undirected links; set directed")
     ends = list(zip(*(_identities(links, end) for end in _ENDS), strict=True))
     names = _node_names(parsed.nodes, ends, node_label)
+    check_legible(name, names.values() if legacy else ())
     edges = Arms(_edges(parsed, ends, names, directed, kind))
     spots = zip(names.values(), _positions(parsed.nodes), strict=False)
     return Graph(

@@ -17,8 +17,6 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 ZIP = b"PK\x03\x04"
 _USUAL = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-_GARBLED = re.compile("[À-ÿ]{4,20}|[ÂÃ][¡-¿]")
-"""What another script, or UTF-8, turns into if it is read as Windows-1252."""
 _UNREADABLE = {
     b"\xd0\xcf\x11\xe0": "an xls workbook, or one with a password",
     b"SQLite format": "an SQLite database",
@@ -76,19 +74,17 @@ def read_bytes(path: PathLike, limit: int) -> bytes:
     return data
 
 
-def decode(name: Any, data: bytes, encoding: str | None) -> str:
-    """Return a file's text, with plain line ends."""
+def decode(name: Any, data: bytes, encoding: str | None) -> tuple[str, bool]:
+    """Return a file's text, with plain line ends, and whether it was taken for Windows-1252."""
     from chardet import detect
 
     used = encoding or detect(data, max_bytes=len(data) + 1, include_encodings=_USUAL)["encoding"]
     with blaming(f"{name} is not {used or 'UTF-8'} text; give its encoding"):
         text = data.decode(used or "utf-8")
-    if not encoding and used == "Windows-1252" and (letters := _GARBLED.search(text)):
-        raise InputError(f"{name} has letters that read as {letters[0]!r}; give its encoding")
     text = text.lstrip("\ufeff").rstrip("\0\x1a")
     if not text or text.isspace():
         raise InputError(f"{name} is empty")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\r\n", "\n").replace("\r", "\n"), not encoding and used == "Windows-1252"
 
 
 def parse_json(name: Any, text: str, line: int = 1) -> Any:

@@ -162,6 +162,8 @@ def read_decisions(
     table = Columns(
         path_or_frame, [value, *names], Layout(header, decimal, encoding, sheet), not names
     )
+    totals = table.numbers(table.named[0])
+    table.check_last_rows(totals[:, None])
     chosen: list[list[Any]] = [[] for _ in range(len(table))]
     for at in table.named[1:] or table.rest:
         title, numbers = table.title(at), np.array([np.inf])
@@ -183,7 +185,7 @@ def read_decisions(
             warnings.warn(message, DataWarning, stacklevel=2)
     if not any(chosen):
         raise InputError(f"{table.name} has no column that chooses an arm; name them in arms")
-    _report_gaps(table, totals := table.numbers(table.named[0]), [], False)
+    _report_gaps(table, totals, [], False)
     pairs = zip(map(frozenset, chosen), totals.tolist(), strict=True)
     return list(compress(pairs, ~np.isnan(totals)))
 

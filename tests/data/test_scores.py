@@ -218,3 +218,27 @@ def test_options_that_are_fractions_are_pointed_out():
     log = pd.DataFrame({"lto": [0, 1] * 2, "rate": [0.1, 0.1, 0.5, 0.5], "ms": [1, 2, 3, 4]})
     with pytest.warns(cpe.DataWarning, match="'rate' is left out"):
         read_decisions(log, "ms")
+
+
+@pytest.mark.parametrize("arms", [None, ["inline", "lto"]])
+@pytest.mark.parametrize("last", ["Total,2,1,24", "Mean,0.67,0.33,8"])
+def test_a_summary_below_a_log_of_decisions_is_refused(write, arms, last):
+    path = write(f"run,inline,lto,ms\nx,1,1,7\ny,1,0,8\nz,0,0,9\n{last}\n")
+    with pytest.raises(cpe.InputError, match=r"line 5: .*totals or means"):
+        cpe.data.read_decisions(path, "ms", arms)
+
+
+@pytest.mark.parametrize("cases", [None, ["q"]])
+@pytest.mark.parametrize(("written", "arm"), [("GPT 4", "gpt-4"), ("7", 7), (("a", "1"), ("a", 1))])
+def test_history_under_a_misspelt_arm_is_pointed_out(cases, written, arm):
+    space = cpe.make_space("top_k", arms=["b", arm], k=1)
+    study = cpe.Study(space, noise=cpe.Bounded(0, 1), cases=cases)
+    with pytest.warns(cpe.DataWarning, match="is left out.*the same label"):
+        assert study.add_history(cpe.data.Scores({("b", "q"): 1, (written, "q"): 0})) == 1
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("written", "arm"), [("gpt-5", "gpt-4"), (-1, 1), ((1, 23), (12, 3))])
+def test_history_of_quite_another_arm_is_left_out_quietly(written, arm):
+    study = cpe.Study(cpe.make_space("top_k", arms=["b", arm], k=1), noise=cpe.Bounded(0, 1))
+    assert study.add_history(cpe.Replay({"b": [1], written: [0]})) == 1

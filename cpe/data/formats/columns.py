@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from cpe.arrays import Floats, Ints
-from cpe.data.cells import find_names, is_text, read_numbers, tidy, unshield
+from cpe.data.cells import check_legible, find_names, is_text, read_numbers, tidy, unshield
 from cpe.data.formats.layout import Layout
 from cpe.data.formats.sheets import open_sheet
 from cpe.errors import DataWarning, InputError
@@ -62,6 +62,7 @@ class Columns:
             raise InputError(f"each option must name different columns; got {name_some(names)}")
         spare = find_names(sheet.header if rest is True else rest or (), sheet.header)
         self.rest = sorted(at for at in set().union(*spare) - {*self.named} if self.title(at) != "")
+        check_legible(self.name, map(self.title, self.rest) if sheet.legacy else ())
         used = self.named + self.rest
         self._unnamed = [0] * (self.title(0) == "" and 0 not in used)  # as pandas saves an index
         numeric = [] if labels is None else used[labels:]
@@ -151,7 +152,7 @@ class Columns:
         warnings.warn(f"{rows} count as measurements; remove any totals", DataWarning, stacklevel=4)
 
     def check_last_rows(self, grid: Floats) -> None:
-        """Refuse a wide table that ends in a row that is named as a summary, and is one."""
+        """Refuse a table that ends in a row that is named as a summary, and is one."""
         for row in range(max(len(self) - _LAST_ROWS, 2), len(self)):
             label = None if self._sheet.index is None else self._sheet.index[self._frame.index[row]]
             words = [cell for cell in (label, *self._frame.iloc[row]) if isinstance(cell, str)]
@@ -200,6 +201,7 @@ class Columns:
         codes, spellings = pd.factorize(cells)
         labels: dict[Any, int] = {}
         order = [labels.setdefault(self._label(cell), len(labels)) for cell in spellings.tolist()]
+        check_legible(self.name, labels if self._sheet.legacy else ())
         codes = np.array([*order, -1])[codes]
         if (empty := np.isin(codes, [-1, labels.get("", -1)])).any():
             raise InputError(

@@ -48,6 +48,7 @@ class Sheet:
         index: A DataFrame's own names for its rows.
         blank_lines: Returns the rows of a text that have not even a delimiter.
         empty_above: How many rows of empty cells lie between the header and the first row.
+        legacy: Whether the text was taken for Windows-1252, so that labels may be garbled.
     """
 
     header: Sequence[Any]
@@ -58,6 +59,7 @@ class Sheet:
     index: Any = None
     blank_lines: Callable[[], list[int]] = list
     empty_above: int = 0
+    legacy: bool = False
 
 
 def check_shape(name: Any, lines: int, width: int) -> None:
@@ -127,6 +129,7 @@ def missing(name: Any, wanted: Sequence[Any], header: Sequence[Any]) -> InputErr
     shown = name_some((str(cell).strip()[:40] for cell in header), 20) or "none"
     return InputError(
         f"{name} has no column {absent or 'for each arm'}; its columns seem to be {shown}. "
-        "Choose among those, or give header if the file has none. If each arm has a column, give "
-        'wide=True (--wide); for a bare list of links, format="edgelist" (--format edgelist)'
+        "Choose among those, or give header if the file has none, or its encoding if they are "
+        "garbled. If each arm has a column, give wide=True (--wide); for a bare list of links, "
+        'format="edgelist" (--format edgelist)'
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from cpe.data.cells import find_names
@@ -36,16 +37,21 @@ def open_sheet(source: Any, wanted: Sequence[Any], layout: Layout) -> Sheet:
             check_size(source, sum(group.total_byte_size for group in groups), MAX_BYTES)
             return _frame_sheet(f"{source}, row", file.read().to_pandas(), wanted)
     check_shape(source, max(data.count(b"\n"), data.count(b"\r")), 1)
-    text = decode(source, data, layout.encoding).replace("\0", " ")
-    if extension(source) in ("jsonl", "ndjson"):
-        lines = enumerate(text.split("\n"), 1)
-        records = {at: parse_json(source, line, at) for at, line in lines if line.strip()}
-        if odd := [at for at, record in records.items() if not isinstance(record, dict)]:
-            raise InputError(f"{source}, line {odd[0]}: JSON Lines needs one object a line")
-        check_shape(source, len(records), len(set().union(*records.values())))
-        frame = pd.DataFrame([*records.values()], [*records], dtype=object)
-        return _frame_sheet(f"{source}, line", frame, wanted, frame.index)
-    return text_sheet(source, text, wanted, layout)
+    text, legacy = decode(source, data, layout.encoding)
+    read = _records_sheet if extension(source) in ("jsonl", "ndjson") else text_sheet
+    return replace(read(source, text.replace("\0", " "), wanted, layout), legacy=legacy)
+
+
+def _records_sheet(name: Any, text: str, wanted: Sequence[Any], layout: Layout) -> Sheet:
+    import pandas as pd
+
+    lines = enumerate(text.split("\n"), 1)
+    records = {at: parse_json(name, line, at) for at, line in lines if line.strip()}
+    if odd := [at for at, record in records.items() if not isinstance(record, dict)]:
+        raise InputError(f"{name}, line {odd[0]}: JSON Lines needs one object a line")
+    check_shape(name, len(records), len(set().union(*records.values())))
+    frame = pd.DataFrame([*records.values()], [*records], dtype=object)
+    return _frame_sheet(f"{name}, line", frame, wanted, frame.index)
 
 
 def _frame_sheet(name: str, frame: Any, wanted: Sequence[Any], lines: Any = None) -> Sheet:

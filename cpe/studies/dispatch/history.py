@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import math
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ import numpy as np
 from cpe.arguments import listed
 from cpe.arrays import Floats, Ints
 from cpe.data.scores import Scores
+from cpe.data.sources import Replay
 from cpe.errors import InputError
 from cpe.labels import as_number
 from cpe.oracle import Oracle
@@ -55,6 +57,20 @@ def read_history(engine: Engine, history: Any) -> History:
         require_cases(engine)
         return History(_unknown(engine, _of_cases(engine, history)))
     return _of_arms(engine, history)
+
+
+def near_miss(engine: Engine, history: Any) -> tuple[Any, Any] | None:
+    """Return a table's arm that the study lacks, and a look-alike that the table lacks."""
+    ours = engine.settings.arms
+    if not isinstance(history, Replay):
+        return None
+    theirs = {_words(arm): arm for arm in history.arms if arm not in ours.positions}
+    lacking = (arm for arm in ours if arm not in history.arms.positions) if theirs else ()
+    return next(((theirs[_words(arm)], arm) for arm in lacking if _words(arm) in theirs), None)
+
+
+def _words(label: Any) -> tuple[str, ...]:
+    return tuple(re.findall(r"(?<!\w)-\d+|\d+|[^\W\d_]+", str(label).casefold()))
 
 
 def _of_arms(engine: Engine, history: Any) -> History:

@@ -17,7 +17,7 @@ from cpe.deadlines import Deadline
 from cpe.errors import DataWarning, MeasurementError, StorageError
 from cpe.labels import as_number
 from cpe.studies.dispatch import requests, telling
-from cpe.studies.dispatch.history import History, read_history
+from cpe.studies.dispatch.history import History, near_miss, read_history
 from cpe.studies.dispatch.labelled import Measurement, as_measurements, require_cases
 from cpe.studies.dispatch.leases import Holder
 from cpe.studies.dispatch.parking import Parking
@@ -38,6 +38,10 @@ _HAS_A_VALUE = (
 _IMPORTED_BEFORE = (
     "This history was skipped, because the study has the very same values already. If "
     "they really are new measurements, pass again=True (--again on the command line)."
+)
+_NEAR_MISS = (
+    "The history of {!r} is left out, since the study has no such arm. If that is {!r}, give it "
+    "the same label."
 )
 _PARKED = (
     "The study's file cannot be written, so finished values wait in {1} ({0:,} in all). Keep "
@@ -161,6 +165,8 @@ class Session:
         """Record all of a history, or none. Return how many values that is."""
         with self.writing() as engine:
             read = read_history(engine, history)
+            if pair := near_miss(engine, history):
+                warnings.warn(_NEAR_MISS.format(*pair), DataWarning, stacklevel=_callers_level())
             digest = read.digest()
             # A cell of a table is never taken twice, so those need no digest.
             if again or not read.size or engine.settings.lists or not self._has(digest, read.size):

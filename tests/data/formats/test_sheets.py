@@ -129,6 +129,16 @@ def test_one_accent_at_the_end_of_a_long_file_is_read(write):
         assert cpe.read_table(write(text.encode(encoding)), "arm", "v").arms == ("Bern", "Zürich")
 
 
+def test_another_script_matters_only_in_labels(write):
+    text = "arm,v,заметка\n10,0.5,Москва\n20,0.7,Казань\n".encode("cp1251")
+    assert cpe.read_table(write(text), "arm", "v").means == MEANS
+    for options in {"wide": True}, {"arms": "заметка", "value": "v"}:
+        with pytest.raises(cpe.InputError, match="its encoding"):
+            cpe.read_table(write(text), **options)
+    with pytest.raises(cpe.InputError, match="give its encoding"):
+        cpe.read_graph(write("Москва Тула 2\n".encode("cp1251"), "roads.edgelist"))
+
+
 FAULTS = {
     "zeros.xlsx": (workbook([["arm", "v"], ["a", "=1+1"]], result=b"<v>0</v>"), "recalculate"),
     "row.xlsx": (workbook([["arm", "v"], ["a", 1], ["=A2", "=B2"]]), "row 3: .*recalculate"),
