@@ -177,7 +177,8 @@ class Columns:
             blank = cells.isin([text for text in texts if text.strip("\ufeff \t\xa0") in spare])
             rows = rows[blank | cells.isna()]
         if self._sheet.delimiter and used:
-            short = np.flatnonzero(frame[max(used)].isna())
+            marked = self._sheet.delimiter == " " and self._sheet.header[0] != "#"
+            short = np.flatnonzero(frame[max(used)].isna() | (marked and frame[0] == "#"))
             starts = frame.iloc[short, 0]
             rows = np.union1d(rows, short[np.array([*map(_COMMENT.match, map(str, starts))], bool)])
         return frame.index[rows]

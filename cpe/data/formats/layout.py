@@ -93,7 +93,8 @@ def find_headers(
             if str(row[0]).startswith("#"):
                 if layout.header:
                     continue
-                if row[0] == "#" and key == " " and below and len(below[0][1]) < len(row):
+                data = next((cells for _, cells in below if cells[0] != "#"), row)
+                if row[0] == "#" and key == " " and len(data) < len(row):
                     row = row[1:]  # as numpy.savetxt writes a header
                 elif not any(find_names(wanted, row[:1])):
                     row = [row[0].lstrip("# "), *row[1:]]

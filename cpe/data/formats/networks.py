@@ -10,14 +10,15 @@ import ast
 import html
 import io
 import re
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
-from cpe.data.cells import find_names
+from cpe.data.cells import find_names, is_text
 from cpe.data.opening import blaming, check_size, parse_json
-from cpe.errors import InputError
+from cpe.errors import DataWarning, InputError
 
 MAX_LINKS = 1_000_000
 MAX_ATTRIBUTES = 100_000
@@ -29,7 +30,11 @@ _CUTS = {
     r"\t[\t ]*": re.compile(r"(?!\S+ +\S+\t *([-+.,\deE]+$|[{#]))[^\t]+\t(?!\S+ +[-+{\d])"),
     r"[,;] *": re.compile(r"[^\s,;]+[,;] *[^\s,;]+($|[,;])"),
 }
-_END_NAMES = ({"source", "target"}, {"from", "to"}, {"src", "dst"}, {"node1", "node2"})
+_END_NAMES = re.compile(
+    r"(source|from|src)(\S*) (target|to|dst)\2|(target|to|dst) (source|from|src)|"
+    r"((?:node|id)_?)1 \6(?:2)",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -197,27 +202,40 @@ def parse_edge_list(name: str, text: str) -> Parsed:
     cuts = (cut for cut, shape in _CUTS.items() if all(shape.match(line) for _, line in lines))
     cut = next(cuts, r"\s+")
     links: list[dict[Any, Any]] = []
-    title = "weight"
     for at, line in lines:
         words = [*re.split(cut, line, maxsplit=2), ""]
         data: Any = None
-        if not links and {word.lower() for word in words[:2]} in _END_NAMES:
-            title, lines = words[2] or title, lines[1:]
-            continue
         if len(words) > 2 and words[2].startswith("{"):
             check_size(f"{name}, line {at},", len(words[2]), MAX_ATTRIBUTES, "characters")
             with blaming(f"{name}, line {at}: the attributes are no Python dict"):
                 data = ast.literal_eval(words[2])
         elif len(words) > 2 and len(weight := words[2].partition("#")[0].split()) < 2:
-            data = dict(zip([title], weight, strict=False))
+            data = dict(zip(["weight"], weight, strict=False))
         if not isinstance(data, dict):
             raise InputError(
                 f"{name}, line {at}: {line[:60]!r} is not two nodes and a weight; for other "
                 "layouts, use a .csv file with a header"
             )
         links.append(data | {"source": words[0], "target": words[1].partition(" #")[0]})
+    if _has_header(name, links):
+        title = links.pop(0).get("weight", "weight")
+        links = [{title: link.pop("weight", None)} | link for link in links]
+        del lines[0]
     directed = text.startswith(("# Directed", "% asym"))  # as SNAP's and KONECT's files say
     return Parsed(Items(links, lambda at: f"{name}, line {lines[at][0]}"), directed=directed)
+
+
+def _has_header(name: str, links: list[dict[Any, Any]]) -> bool:
+    """Whether an edge list's first line names its columns. If that is in doubt, warn."""
+    ends = [link[end] for link in links for end in ("source", "target")]
+    if len(ends) < 4 or {*ends[:2]} & {*ends[2:]} or not is_text([links[0].get("weight", "w")]):
+        return False
+    if _END_NAMES.fullmatch(first := " ".join(ends[:2])):
+        return True
+    if is_text(ends[:2]) and all(map(str.isdecimal, ends[2:])):
+        message = f"{name}: {first!r} is read as a link; if it is a header, put # before it"
+        warnings.warn(message, DataWarning, stacklevel=4)
+    return False
 
 
 def flag(place: str, value: Any) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -16,6 +17,7 @@ from cpe.errors import InputError
 from cpe.extras import require
 
 MAX_BYTES = 250_000_000
+_RECORDS = re.compile(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:')
 
 
 def open_sheet(source: Any, wanted: Sequence[Any], layout: Layout) -> Sheet:
@@ -38,20 +40,24 @@ def open_sheet(source: Any, wanted: Sequence[Any], layout: Layout) -> Sheet:
             return _frame_sheet(f"{source}, row", file.read().to_pandas(), wanted)
     check_shape(source, max(data.count(b"\n"), data.count(b"\r")), 1)
     text, legacy = decode(source, data, layout.encoding)
-    read = _records_sheet if extension(source) in ("jsonl", "ndjson") else text_sheet
+    is_json = extension(source) in ("jsonl", "ndjson") or _RECORDS.match(text)
+    read = _records_sheet if is_json else text_sheet
     return replace(read(source, text.replace("\0", " "), wanted, layout), legacy=legacy)
 
 
 def _records_sheet(name: Any, text: str, wanted: Sequence[Any], layout: Layout) -> Sheet:
     import pandas as pd
 
-    lines = enumerate(text.split("\n"), 1)
-    records = {at: parse_json(name, line, at) for at, line in lines if line.strip()}
+    if text.lstrip().startswith("["):
+        unit, records = "record", dict(enumerate(parse_json(name, text), 1))
+    else:
+        unit, lines = "line", enumerate(text.split("\n"), 1)
+        records = {at: parse_json(name, line, at) for at, line in lines if line.strip()}
     if odd := [at for at, record in records.items() if not isinstance(record, dict)]:
-        raise InputError(f"{name}, line {odd[0]}: JSON Lines needs one object a line")
+        raise InputError(f"{name}, {unit} {odd[0]}: a table in JSON needs one object a {unit}")
     check_shape(name, len(records), len(set().union(*records.values())))
     frame = pd.DataFrame([*records.values()], [*records], dtype=object)
-    return _frame_sheet(f"{name}, line", frame, wanted, frame.index)
+    return _frame_sheet(f"{name}, {unit}", frame, wanted, frame.index)
 
 
 def _frame_sheet(name: str, frame: Any, wanted: Sequence[Any], lines: Any = None) -> Sheet:

@@ -13,6 +13,8 @@ pytestmark = pytest.mark.filterwarnings("error::cpe.DataWarning")
     [
         ("a.txt", "# source target weight\n1 2 5\n2 3 7\n"),
         ("a.edgelist", "source target weight\n1 2 5\n2 3 7\n"),
+        ("a.edges", "node_1,node_2,weight\n1,2,5\n2,3,7\n"),
+        ("a.edges", "FromNodeId\tToNodeId\n1\t2\t5\n2\t3\t7\n"),
         ("a.edges", "1, 2, 5\n2, 3, 7\n"),
         ("a.edges", "Source;Target;Weight\n1;2;5,0\n2;3;7\n"),
         ("a.edges", "1 2\t5\n2 3\t7\n"),
@@ -22,6 +24,16 @@ pytestmark = pytest.mark.filterwarnings("error::cpe.DataWarning")
 )
 def test_lists_of_links_read_alike(write, name, text):
     assert cpe.read_graph(write(text, name), "weight").values == {("1", "2"): 5, ("2", "3"): 7}
+
+
+@pytest.mark.parametrize("text", ["node1 node2\nnode2 node3\n", "source target 5\na b 7\n"])
+def test_a_first_link_may_look_like_a_header(write, text):
+    assert len(cpe.read_graph(write(text, "a.edgelist")).edges) == 2
+
+
+def test_an_unknown_header_above_numbers_is_pointed_out(write):
+    with pytest.warns(cpe.DataWarning, match="'user movie' is read as a link"):
+        cpe.read_graph(write("user movie\n1 2\n2 3\n", "a.edgelist"))
 
 
 def test_names_between_tabs_may_have_spaces(write):
