@@ -52,10 +52,10 @@ class Oracle:
         """Return an oracle that hides arms on which all decisions agree.
 
         Args:
-            exactly: Also hide those that `may_vary` keeps, however long it takes.
+            exactly: Also hide those that `may_vary` keeps. That is the rule, unless it is dear.
         """
         reduced = Oracle(self.space)
-        varying = reduced.varying() if exactly else reduced.may_vary()
+        varying = reduced.varying() if exactly or not self.exact_is_dear else reduced.may_vary()
         if not varying.all():
             reduced.always = reduced.good_leader(np.zeros(reduced.size)) & ~varying
             reduced.shown = varying

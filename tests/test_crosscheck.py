@@ -45,7 +45,8 @@ def without_arm_2(self, weights, include, exclude):
     ],
 )
 def test_a_wrong_shortcut_is_named(shortcut, wrong):
-    space = type("Wrong", (TopK,), {shortcut: wrong})(range(5), 2)
+    needed = {"good_decision": TopK.argmax_forced} if shortcut == "may_vary" else {}
+    space = type("Wrong", (TopK,), {shortcut: wrong, **needed})(range(5), 2)
     with pytest.raises(cpe.SpaceError, match=f"Wrong.{shortcut} contradicts argmax"):
         check(space)
 

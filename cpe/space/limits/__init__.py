@@ -65,7 +65,7 @@ class Limited(DecisionSpace):
         if shortcut == "value_bounds" and not (in_bulk(self.base) or self._relaxation()):
             return False
         if shortcut == "good_decision" and len(self.arms) <= _FEW_ARMS:
-            return False
+            return self.base.provides(shortcut) and super().provides(shortcut)
         if shortcut in ("formulate", "may_vary") and not self.base.provides(shortcut):
             return False
         return super().provides(shortcut)

@@ -295,3 +295,17 @@ def test_a_version_1_file_still_opens_and_finishes(path, cache):
     assert (result.status, result.best) == ("certified", {("eu", 1), ("東京", 2)})
     assert list(study.measurements())[: len(stored)] == stored
     assert progress(path, "delta_spent") >= spent
+
+
+@pytest.mark.parametrize("feedback", ["arm", "total"])
+def test_a_limit_that_rules_out_an_arm_reopens_in_either_way(path, feedback):
+    km = {("s", "a"): 1, ("a", "t"): 1, ("s", "b"): 1.5, ("b", "t"): 1.5, ("s", "t"): 0.5}
+    routes = cpe.make_space("path", edges=list(km), source="s", target="t")
+    space, source = routes.subject_to([1, 1, 1, 1, 9], at_most=5), cpe.Simulator.gaussian(km, 1)
+    settings = {"noise": cpe.Gaussian(1), "minimize": True, "feedback": feedback, "seed": 0}
+    cpe.Study(space, path=path, **settings).run(source, pulls=8)
+    cpe.Study.open(path).run(source, pulls=8)
+    result = cpe.Study(space, path=path, resume=True, **settings).run(source)
+    unbroken = cpe.Study(space, **settings)
+    assert result.counts == [unbroken.run(source, pulls) for pulls in (8, 8, None)][-1].counts
+    assert (result.status, result.best) == ("certified", {("s", "a"), ("a", "t")})
