@@ -75,10 +75,14 @@ class _BoundedArms(ArmNoise):
 
     def scaled(self, weights: Floats, offsets: Floats) -> ArmNoise:
         ends = weights * self.low + offsets, weights * self.high + offsets
-        low, high = np.minimum(*ends), np.maximum(*ends)
-        # A weight of 0 leaves no width to divide by, and any wider range is as true.
-        sliver = 1e-12 * (np.abs(offsets) + (float((high - low).max(initial=0.0)) or 1.0))
-        return _BoundedArms(low, np.where(high > low, high, low + sliver), self.clip)
+        return _BoundedArms(np.minimum(*ends), np.maximum(*ends), self.clip)
+
+    @property
+    def _spans(self) -> Floats:
+        """The widths. A weight of 0 leaves none to divide by, and any wider range is as true."""
+        if (spans := self.high - self.low).all():
+            return spans
+        return np.where(spans > 0, spans, 1e-12 * (np.abs(self.low) + (spans.max() or 1.0)))
 
     def admit(self, arms: Ints, values: Floats) -> Floats:
         capped = np.clip(values, self.low[arms], self.high[arms])
@@ -111,7 +115,7 @@ class _BoundedArms(ArmNoise):
 
     def radii(self, stats: Stats, level: float) -> Floats:
         """Return the smaller of the sub-Gaussian and an empirical Bernstein radius."""
-        span, counts = self.high - self.low, np.maximum(stats.counts, 1)
+        span, counts = self._spans, np.maximum(stats.counts, 1)
         bets = 2 * len(_RADIUS_STAKES) * max(len(counts), 1)
         log_odds = np.log(bets) - np.log(level / 2)
         curvature = -np.log1p(-_RADIUS_STAKES) - _RADIUS_STAKES
@@ -128,7 +132,7 @@ class _BoundedArms(ArmNoise):
         Each arm's signed values are rescaled to [0, 1]. Of all such values with a given
         mean and variance, those that lie on 0 and one other point win the least.
         """
-        span, counts = self.high - self.low, batch.counts
+        span, counts = self._spans, batch.counts
         floor = np.where(signs > 0, self.low, -self.high)
         earlier = np.clip((signs * before.means - floor) / span, 0, 1)
         centre = (before.counts * earlier + 0.5) / (before.counts + 1)

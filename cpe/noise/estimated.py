@@ -48,7 +48,7 @@ class _EstimatedArms(ArmNoise):
         if len(stats.counts) and stats.silent.all():
             # Either there is no noise, or the events are rare. Equal values tell no arms apart.
             least = max(2 * int(stats.counts.min()), _FIRST_PULLS)
-            if len(stats.counts) == 1 or _span(stats):
+            if _span(stats):
                 least = min(least, _SILENT_PULLS)
         return np.maximum(least - stats.counts, 0)
 
@@ -65,6 +65,9 @@ class _EstimatedArms(ArmNoise):
 
 
 def _span(stats: Stats) -> float:
-    """Return the distance between the arms' extreme means, or 0 if it is only rounding."""
-    span = float(np.ptp(stats.means))
+    """Return the distance between the arms' extreme means, or 0 if it is only rounding.
+
+    A single arm is weighed against doing without it, which is worth 0.
+    """
+    span = float(np.ptp(np.append(stats.means, [0.0] * (len(stats.counts) == 1))))
     return span if span > ROUNDING * float(np.abs(stats.means).max()) else 0.0

@@ -52,3 +52,23 @@ def test_weights_and_offsets_are_stored(new_study):
 def test_a_bad_objective_is_named(settings, message):
     with pytest.raises(cpe.InputError, match=message):
         cpe.Study(top_two(), noise=cpe.Gaussian(1), **settings)
+
+
+@pytest.mark.parametrize("tolerance", [0, 0.05])
+@pytest.mark.parametrize("noise", [cpe.Bounded(0, 1), cpe.Estimated()])
+@pytest.mark.parametrize("offset", [0, 0.1])
+@pytest.mark.parametrize("kind", [{}, {"cases": cpe.Cases.seeds()}, {"feedback": "decision"}])
+def test_a_tie_among_arms_of_no_weight_ends(kind, offset, noise, tolerance):
+    space = cpe.make_space("multi_bandit", groups=[["a", "b"], ["c", "d", "e"]])
+    coins = cpe.Simulator.bernoulli({"a": 0.3, "b": 0.9, "c": 0.9, "d": 0.5, "e": 0.1}, seed=0)
+    measure = coins.parts if "feedback" in kind else lambda arm, *_: coins(arm)
+    objective = {"weights": [1, 1, 0, 0, 0], "offsets": [0, 0, offset - 1e-3, offset, offset]}
+    settings = {"noise": noise, "tolerance": tolerance, "budget": 2000, "seed": 0}
+    result = cpe.explore(space, measure, **kind, **objective, **settings)
+    allowed = "cde" if tolerance else "de"
+    assert result.status == "certified" and result.best in [{"b", arm} for arm in allowed]
+
+
+def test_an_offset_that_would_round_away_the_totals_is_refused():
+    with pytest.raises(cpe.InputError, match="leave it out of the space"):
+        cpe.Study(top_two(), noise=cpe.Gaussian(1e-7), feedback="total", offsets=[0, 0, 0, -1e12])

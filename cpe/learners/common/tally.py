@@ -21,7 +21,7 @@ FAINTEST = 1e-150
 _RECENT_VALUES, _RECENT_CASES = 2**19, (32, 512)
 """How many recent values are kept of all arms together, and the limits for each."""
 
-_GIVEN_WORTH = 10
+GIVEN_WORTH = 10
 """In a guess at the unseen cases, all those that were not drawn at random count as this many."""
 
 _BEYOND_SEEN = 1.5
@@ -151,7 +151,7 @@ class Tally:
     @cached_property
     def guesses(self) -> Floats:
         """A guess at each arm's next value."""
-        stats, worth = self.stats, np.minimum(self.given, _GIVEN_WORTH)
+        stats, worth = self.stats, np.minimum(self.given, GIVEN_WORTH)
         borrowed = self.given_sums * (worth / np.maximum(self.given, 1) - 1)
         guesses = (stats.sums + borrowed) / np.maximum(self.drawn + worth, 1)
         return np.clip(guesses, *self.ends)

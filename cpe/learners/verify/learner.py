@@ -116,7 +116,7 @@ class Verify(Learner):
             return missing
         self._choose_leader()
         # The radii have their own share of delta, and can use history and noiseless values.
-        if self._radii_suffice():
+        if self._radii_suffice() or self._settle_if_known(self._noiseless()):
             self.certified = True
             return None
         variances = self._variances()
@@ -243,6 +243,25 @@ class Verify(Learner):
         if oracle.exact_is_dear and lead(weights, oracle.good_leader(weights), leader) > tolerance:
             return False
         return oracle.lead_bound(weights, leader) <= tolerance
+
+    def _noiseless(self) -> Mask:
+        """Return the arms whose means are known exactly."""
+        return np.asarray(
+            (self.noise.sigmas(self.stats) == 0) & (self.noise.warm_up(self.stats) == 0)
+        )
+
+    def _settle_if_known(self, known: Mask) -> bool:
+        """If all open arms are `known`, take the best of their decisions, which ends any tie."""
+        rivals = self.rivals
+        if not (known | rivals.settled).all():
+            return False
+        best = self.problem.oracle.argmax_forced(self._steering()[0], *rivals.forcing)
+        assert best is not None, "the leader respects the forcing"
+        rivals.follow(best)
+        if (rivals.settled == self.proven).all():
+            self.proven = np.ones_like(best)
+        rivals.settle(np.ones_like(best))
+        return True
 
     def _bounds_too_loose(self) -> bool:
         """Whether the cheap bounds would fail the leader under any means within the radii."""

@@ -19,6 +19,7 @@ from cpe.noise.base import SCALES, checked_binding
 from cpe.objective import Objective
 from cpe.oracle import Oracle
 from cpe.space import DecisionSpace
+from cpe.stats import Stats
 from cpe.studies.settings.algorithms import choose_learner
 from cpe.studies.settings.checked import Settings
 from cpe.studies.settings.lists import Lists
@@ -29,6 +30,7 @@ NOISE_NEEDED = (
     "is then approximate). For the best answer with no guarantee, pass budget= alone"
 )
 DEFAULT_DELTA = 0.05
+_LARGEST_OFFSETS = 1e12
 
 
 def configure(
@@ -88,6 +90,8 @@ def configure(
         seed=checked_seed(seed),
         expire_after=None if expire_after is None else float(expire_after),
     )
+    if kind == "total":
+        _check_offsets(objective.offsets, settings.arm_noise)
     return settings if budget is None else replace(settings, budget=settings.checked_budget(budget))
 
 
@@ -130,6 +134,16 @@ def _bound(noise: Noise | None, arms: Arms, kind: Feedback) -> ArmNoise:
             "each arm"
         )
     return checked_binding(noise, Arms(["total"]) if kind == "total" else arms)
+
+
+def _check_offsets(offsets: Floats, noise: ArmNoise) -> None:
+    """Refuse offsets that would round a total's noise away, since they are fitted with it."""
+    size, sigma = np.abs(offsets).sum(), noise.sigmas(Stats.empty(1))[0]
+    if size > _LARGEST_OFFSETS * sigma > 0:
+        raise InputError(
+            f'with feedback="total", the offsets may add up to {_LARGEST_OFFSETS:g} times the '
+            f"noise of {sigma:g}; got {size:g}. To forbid an arm, leave it out of the space"
+        )
 
 
 def _prices(arms: Arms, costs: Any) -> Floats:

@@ -123,3 +123,42 @@ def test_rare_events_are_waited_for():
         cpe.explore(PAIR, coins, noise=cpe.Estimated(), seed=seed).best for seed in range(20)
     ]
     assert answers.count({"a"}) <= 1
+
+
+@pytest.mark.filterwarnings("ignore::cpe.DataWarning")
+@pytest.mark.parametrize(
+    ("space", "settings"),
+    [(PAIR, {"feedback": "total"}), (cpe.make_space("subsets", arms=["b"]), {"offsets": -0.0002})],
+)
+def test_totals_or_a_lone_arm_of_only_zeros_certify_nothing(space, settings):
+    result = cpe.explore(
+        space, lambda _: 0, noise=cpe.Estimated(), delta=0.05, budget=2000, **settings
+    )
+    assert result.status == "budget_spent"
+    settled = cpe.explore(
+        space, lambda chosen: 5.0 * ("b" in chosen), noise=cpe.Estimated(), **settings
+    )
+    assert (settled.status, settled.best) == ("certified", {"b"})
+
+
+@pytest.mark.filterwarnings("ignore::cpe.DataWarning")
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("feedback", ["decision", "total"])
+def test_a_cached_measure_of_whole_decisions_is_a_concern(feedback, seed):
+    space = cpe.make_space("top_k", arms=["a", "b", "c"], k=2)
+    source = cpe.Simulator.gaussian({"a": 0.5, "b": 0.4, "c": 0.35}, 0.2, seed=seed)
+    measure = source.total if feedback == "total" else source.parts
+    settings = {"noise": cpe.Gaussian(0.2), "feedback": feedback, "budget": 90, "seed": seed}
+    assert cpe.explore(space, functools.cache(measure), **settings).concerns == ("constant",)
+    assert cpe.explore(space, measure, **settings).concerns == ()
+
+
+def test_rounding_is_no_spread_of_exact_totals():
+    def total(chosen):
+        return 0.1 + 0.7 * ("a" in chosen) + 0.2 * ("b" in chosen)
+
+    space = cpe.make_space("subsets", arms=["a", "b"])
+    study = cpe.Study(space, feedback="total", noise=cpe.Gaussian(0), seed=0)
+    study.run(total, pulls=2)
+    study.add_history([(chosen, total(chosen)) for chosen in space] * 3)
+    assert study.run(total).concerns == ()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from cpe.learners.common.whole.records import Parts, Totals
+from cpe.learners.common.whole.records import Parts, Record, Totals
 
 _FALSE_ALARM = 1e-6
 _SURPRISE = -np.log(_FALSE_ALARM)
@@ -18,10 +18,10 @@ _LEAST_REPEATS = 10
 def about_totals(record: Totals) -> dict[str, str]:
     """Compare the spread of repeats, the misfit of the additive model, and the noise model."""
     totals, noise = record.tally.totals, record.problem.noise
-    spread, repeats = float(totals.squares.sum()), totals.pulls - len(totals.counts)
+    spread, repeats = float(totals.squares[~totals.silent].sum()), totals.pulls - len(totals.counts)
     misfit, spare = record.fit.misfit, len(totals.counts) - record.fit.rank
     sigma = None if noise is None or noise.approximate else float(noise.sigmas(record.noisy)[0])
-    found = {}
+    found = _about_repeats(record)
     too_wide = sigma is not None and _beyond(spread, repeats, sigma)
     if too_wide:
         found["spread"] = (
@@ -30,11 +30,6 @@ def about_totals(record: Totals) -> dict[str, str]:
         )
     # Totals of only two values may be rare events, which often agree by chance.
     telling = repeats >= _LEAST_REPEATS and bool(spread or len(np.unique(totals.means)) > 2)
-    if sigma and telling and not spread:
-        found["constant"] = (
-            "Repeats of a decision never vary. If the totals are cached, repeats are not "
-            "independent; if they have no noise, say cpe.Gaussian(0)."
-        )
     beyond_sigma = sigma is not None and not too_wide and _beyond(misfit, spare, sigma)
     if beyond_sigma or (telling and spare and _beyond_repeats(misfit, spare, spread, repeats)):
         excess = max(misfit - spare * spread / max(repeats, 1), 0.0) / totals.pulls
@@ -47,18 +42,35 @@ def about_totals(record: Totals) -> dict[str, str]:
 
 
 def about_parts(record: Parts) -> dict[str, str]:
-    """Test a promise of independence, by the spread of each decision's totals."""
+    """Test for fresh repeats, and a promise of independence, by each decision's totals."""
     noise, tally = record.problem.noise, record.tally
     if noise is None or not noise.independent or noise.contradicted(record.stats).any():
-        return {}
+        return _about_repeats(record)
     allowed = tally.decisions @ record.variances
     used = allowed > 0
     spread = float((tally.totals.squares[used] / allowed[used]).sum())
     if not _beyond(spread, int((tally.totals.counts[used] - 1).sum()), 1.0):
-        return {}
+        return _about_repeats(record)
     return {
         "shared_noise": "The values of one pull rise and fall together. Start again without "
         "independent=True."
+    }
+
+
+def _about_repeats(record: Record) -> dict[str, str]:
+    """Point out that repeats never vary, where there should be noise."""
+    totals, noise = record.tally.totals, record.problem.noise
+    if noise is None or totals.pulls - len(totals.counts) < _LEAST_REPEATS:
+        return {}
+    noisy = noise.approximate or noise.sigmas(record.noisy).any()
+    # A range allows for constant values, and for rare events, which often agree by chance.
+    ranged = np.isfinite(noise.confine(np.full(len(record.noisy.counts), np.inf))).any()
+    excused = ranged and (isinstance(record, Parts) or len(np.unique(totals.means)) <= 2)
+    if excused or not (noisy and totals.silent.all()):
+        return {}
+    return {
+        "constant": "Repeats of a decision never vary. If the measurement is cached, repeats are "
+        "not independent; if it has no noise, say cpe.Gaussian(0)."
     }
 
 

@@ -19,7 +19,7 @@ from cpe.learners.common.whole.fit import Fit, with_constant
 from cpe.learners.common.whole.layouts import Layout, PartsLayout, TotalsLayout
 from cpe.learners.common.whole.tally import Tally, restored_stats, stats_snapshot
 from cpe.learners.feedback import Readings
-from cpe.stats import Stats
+from cpe.stats import ROUNDING, Stats
 
 _BORROWED_PULLS = 20
 
@@ -152,9 +152,12 @@ class Totals(Record):
 
     @property
     def noisy(self) -> Stats:
-        """The residuals, as if they were the values of one arm."""
-        squares = self.tally.totals.squares.sum() + self.fit.misfit
-        return Stats(np.array([self.pulls - self.fit.rank + 1]), np.zeros(1), np.array([squares]))
+        """The residuals, as the values of one arm whose mean is how far the decisions differ."""
+        totals, counts = self.tally.totals, np.array([self.pulls - self.fit.rank + 1])
+        squares = totals.squares[~totals.silent].sum() + self.fit.misfit
+        span = np.ptp(totals.means) if totals.pulls else 0.0
+        differ = span > ROUNDING * np.abs(totals.means).max(initial=0.0)
+        return Stats(counts, counts * span * differ, np.array([squares]))
 
     def errors(self, rivals: Rivals) -> Floats:
         errors: Floats = self.variances * (rivals.gaps(self.fit.root.T) ** 2).sum(axis=0)

@@ -166,12 +166,8 @@ class CaseVerify(CaseLearner, Verify):
     def _review(self) -> None:
         """Choose the leader, and certify it if the means are known well enough by themselves."""
         rivals = self.rivals
-        if not self.tally.unseen[~rivals.settled].any():
-            best = self.problem.oracle.argmax_forced(self.tally.means, *rivals.forcing)
-            assert best is not None, "the leader respects the forcing"
-            rivals.follow(best)
-            everything, exact = np.ones_like(best), (rivals.settled == self.proven).all()
-            self._close(everything, everything if exact else self.proven)
+        if self._settle_if_known(self._noiseless()):
+            self.proven = self._implied(self.proven)
         else:
             self._choose_leader()
         self.races = self.races and self.races.following(self.layout, rivals.leader)
@@ -180,6 +176,9 @@ class CaseVerify(CaseLearner, Verify):
             or self._race_bound(self.stats) <= self.problem.tolerance
             or self._radii_suffice()
         )
+
+    def _noiseless(self) -> Mask:
+        return np.asarray((self.tally.unseen == 0) | super()._noiseless())
 
     def _steering(self) -> tuple[Floats, int]:
         return self.tally.means, int(self.tally.drawn.sum()) + 1

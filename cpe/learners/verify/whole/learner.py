@@ -166,6 +166,11 @@ class WholeVerify(Verify, WholeLearner):
         near = (gaps < _REGION_ERRORS * errors).any() and self.noise.sigmas(self.record.noisy).all()
         return not (self.backlog or near) and super()._radii_suffice()
 
+    def _noiseless(self) -> Mask:
+        """Totals are left to their region, which also sees whether they cover every decision."""
+        measured = self.record.stats.counts > 0
+        return np.asarray(measured & (self.noise.sigmas(self.record.noisy) == 0))
+
     def _certificate(self, ledger: Ledger, tolerance: float) -> QuadraticCertificate:
         assert isinstance(ledger, QuadraticLedger)
         oracle = self.problem.oracle
@@ -190,7 +195,7 @@ class WholeVerify(Verify, WholeLearner):
         problem, record, rivals = self.problem, self.record, self.rivals
         self._choose_leader()
         # The radii have their own share of delta, and can use any history and noiseless values.
-        if self._radii_suffice():
+        if self._radii_suffice() or self._settle_if_known(self._noiseless()):
             self.certified = True
             return None
         if self.ledger is None:
