@@ -7,6 +7,8 @@ from typing import Any
 
 from cpe.cli.loading import for_arms, layout_options, read_log, relabelled
 from cpe.cli.options import Options
+from cpe.data.formats.columns import Columns
+from cpe.data.formats.layout import Layout
 from cpe.data.scores import Scores
 from cpe.data.sources import Replay
 from cpe.data.tables import read_decisions
@@ -73,9 +75,12 @@ def _summaries(study: Study, options: Options, values: Replay) -> dict[Any, dict
 
 def _totals(study: Study, options: Options) -> list[tuple[frozenset[Any], float]]:
     arms = study.space.arms
-    columns = options.arms or (None if options.value else list(map(str, arms)))
-    value = options.value or own_column("value", arms)
-    log = read_decisions(options.file, value, columns, **layout_options(options))
+    value, layout = options.value or own_column("value", arms), layout_options(options)
+    columns = options.arms
+    if not (columns or options.value):  # An export, perhaps of a study with other arms.
+        table = Columns(options.file, [value], Layout(**layout), rest=True)
+        columns = [table.title(at) for at in table.rest if at or table.title(at).strip("_") != "id"]
+    log = read_decisions(options.file, value, columns, **layout)
     named = {label: label for decision, _ in log for label in decision}
     arm_of = {label: arm for arm, label in relabelled(named, arms, options.symmetric).items()}
     if unknown := [label for label in named if label not in arm_of]:

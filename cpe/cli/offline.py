@@ -112,5 +112,6 @@ def _replay(options: Options) -> int:
     for note in truth.notes:
         print(note)
     if result.status != "certified" and result.goal == "confidence":
-        print("To certify an answer, give a larger --budget or --tolerance.")
+        options_that_help = "--tolerance" if result.exhausted else "--budget or --tolerance"
+        print(f"To certify an answer, give a larger {options_that_help}.")
     return code

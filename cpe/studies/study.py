@@ -276,14 +276,15 @@ class Study:
                 order of measurement. In place of a list, `{"successes": 3, "trials": 10}` or
                 `{"count": 10, "mean": 0.3, "deviation": 0.5}` will do. With cases,
                 `{(arm, case): value}` or a table of scores. For whole decisions, a list of
-                `(decision, value)` pairs.
+                `(decision, value)` pairs. In each setting, an earlier stored `Study` will do.
             again: Import a history that equals an earlier one. By default it is skipped with a
                 warning, since values that count twice void the guarantee.
             random: With cases, promise that history's cases were picked at random, so that they
                 are evidence about the rest. Import them before the first request.
         """
+        given = history._session if isinstance(history, Study) else history
         with self._reachable():
-            return self._session.add_history(history, again, random)
+            return self._session.add_history(given, again, random)
 
     def run(
         self,
@@ -358,14 +359,14 @@ class Study:
     def export(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write every measurement to a table that `read_table` reads, such as a CSV file.
 
-        The columns are `id`, `arm` and `value`. If all labels are tuples of one length,
-        their parts go in `arm1`, `arm2` and so on. Cases add the column `case`. The arms of one
-        decision share a number in `pull`, and a total has a column of 0 and 1 for each arm. A
-        file that exists is only replaced with `overwrite`.
+        Rows are in the order of the requests, after any history. The columns are `id`, `arm` and
+        `value`. If all labels are tuples of one length, their parts go in `arm1`, `arm2` and so on.
+        Cases add the column `case`. The arms of one decision share a number in `pull`, and a total
+        has a column of 0 and 1 for each arm. A file that exists is only replaced with `overwrite`.
         """
         from cpe.studies.storage.exporting import export
 
-        export(self._session.settings, self.measurements(), self.path, Path(path), overwrite)
+        export(*self._session.in_order(), self.path, Path(path), overwrite)
 
     def close(self) -> None:
         """Let go of the file. Every told value is in it already, and a later call reopens it."""

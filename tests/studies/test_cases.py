@@ -203,3 +203,16 @@ def test_the_order_of_a_sorted_table_never_decides(way):
     if not sample:
         study.add_history([cell for cell in cells if cell[1] == 432], random=True)
     assert study.run(uneven).best == {"a"}
+
+
+def test_picked_cases_stand_only_for_their_share_in_the_estimates():
+    def measure(arm, case):
+        return (case < 200) == (arm == "b")
+
+    space = cpe.make_space("top_k", arms=["a", "b"], k=1)
+    study = cpe.Study(space, cases=range(4000), noise=cpe.Bounded(0, 1), budget=200, seed=0)
+    study.add_history({(arm, case): measure(arm, case) for arm in "ab" for case in range(200)})
+    assert "lean on the imported cases" in str(study.result())
+    result = study.run(measure)
+    assert result.value == pytest.approx(0.95, abs=0.1) and result.runner_up.gap > 0.7
+    assert not result.notes

@@ -94,3 +94,13 @@ def test_a_mapping_of_flags_is_not_taken_for_its_keys():
     study = cpe.Study(top_two(), noise=NOISE, feedback="total")
     with pytest.raises(cpe.InputError, match="only the arms that it holds"):
         study.add_history([({"a": False, "b": True}, 1.0)])
+
+
+def test_history_that_settles_the_choice_leaves_no_fixed_arm_without_a_value():
+    source = cpe.Simulator.gaussian({"a": 0.8, "b": 0.2, "c": 0.5}, 0.1, seed=0)
+    space = cpe.make_space("multi_bandit", groups=[["a", "b"], ["c"]])
+    study = cpe.Study(space, noise=cpe.Gaussian(0.1))
+    study.add_history({arm: source.sample(arm, 100) for arm in "ab"})
+    result = study.run(source)
+    assert (result.status, result.pulls, result.counts["c"]) == ("certified", 5, 5)
+    assert result.value == pytest.approx(1.3, abs=0.2)

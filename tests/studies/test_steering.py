@@ -229,3 +229,39 @@ def test_history_that_may_have_chosen_a_drop_is_not_bet_on(new_study):
     assert study.ask()
     learner = study._session.store.engine.adapter.learner
     assert learner.stats.pulls == 27 and not learner.ledger.streaks.any()
+
+
+def test_a_correction_does_not_take_the_order_of_arrival_for_drift(new_study):
+    study = new_study(top_two(), noise=NOISE, algorithm=cpe.Verify(min_round=900), seed=0)
+    for _ in range(2):
+        requests = sorted(study.ask(10**4), key=noisy)
+        study.tell_many([each.id for each in requests], map(noisy, requests))
+    study.ask()
+    study.correct(2, 0.5)
+    assert reopened(study).run(source()).concerns == ()
+
+
+def test_a_run_begins_no_call_once_a_tolerance_has_certified(new_study):
+    study = new_study(top_two(), noise=NOISE, algorithm=cpe.Verify(min_round=300), seed=0)
+    calls, draws = [], source()
+
+    def measure(arm):
+        calls.append(arm)
+        if len(calls) == 50:
+            study.set_tolerance(100)
+        return draws(arm)
+
+    result = study.run(measure)
+    assert (result.status, result.pulls, len(calls), study.pending()) == ("certified", 50, 50, [])
+
+
+@pytest.mark.parametrize("reopen", [False, True])
+def test_a_dropped_arms_value_is_charged_while_its_round_is_open(new_study, reopen):
+    study = new_study(top_two(), noise=NOISE, delta=1e-9, budget=60, seed=0)
+    out = study.ask(99)
+    study.drop(["a"])
+    for each in sorted(out, key=lambda request: request.arm):
+        study.tell(each.id, noisy(each))
+        study = reopened(study) if reopen else study
+    result = study.run(source())
+    assert (result.pulls, result.counts["a"]) == (60, 1)

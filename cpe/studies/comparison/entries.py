@@ -48,6 +48,8 @@ class Entry:
 
 def plan(problems: Any, source: Any, algorithms: Any, settings: dict[str, Any]) -> list[Entry]:
     """Return the entries for `compare`'s arguments, and raise now what every run of one would."""
+    if isinstance(problems, list | tuple):
+        raise InputError("give several problems as a mapping by name, as in {'small': problem}")
     if algorithms is None and isinstance(problems, Mapping | Instance):
         source, algorithms = None, source
     if algorithms is None:

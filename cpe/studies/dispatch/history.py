@@ -27,6 +27,8 @@ from cpe.studies.engine.rows import IN_ORDER, NO_CASE, UNORDERED, Rows
 _BY_CHANCE = 1e-6
 """A list counts as sorted if values in their own order would be so less often than this."""
 
+_SUMMED = frozenset({"successes", "trials", "count", "mean", "deviation"})
+
 
 class History(NamedTuple):
     """Checked history: single values, and statistics by arm of those that are only summarised."""
@@ -87,6 +89,8 @@ def _of_arms(engine: Engine, history: Any) -> History:
     pieces, summary = [], Stats.empty(len(settings.arms))
     for label, log in logs.items():
         arm = settings.arms.position(label)
+        if hasattr(log, "index") and hasattr(log, "to_dict") and _SUMMED.intersection(log.index):
+            log = log.dropna().to_dict()  # a pandas Series, such as a column of a frame
         if isinstance(log, Mapping):
             summary.counts[arm], summary.sums[arm], summary.squares[arm] = _summed(engine, arm, log)
             continue
@@ -127,12 +131,19 @@ def _summed(engine: Engine, arm: int, given: Mapping[Any, Any]) -> tuple[int, fl
 
 
 def _is_sorted(values: Floats) -> bool:
-    steps = np.diff(values)
-    if not ((steps >= 0).all() or (steps <= 0).all()):
+    """Whether all of a list, or a stretch of it, is in an order that chance would hardly give."""
+    if len(values) < 2:
         return False
-    ties = np.unique(values, return_counts=True)[1].tolist()
-    orders = math.lgamma(len(values) + 1) - sum(math.lgamma(count + 1) for count in ties)
-    return orders > math.log(2 / _BY_CHANCE)
+    steps, logs = np.diff(values), np.r_[0, np.log(np.arange(1, len(values) + 1)).cumsum()]
+    ties = np.flatnonzero(np.r_[True, steps != 0])
+    repeats = logs[np.diff(ties, append=len(values))]
+    for turns in steps < 0, steps > 0:
+        stretches = np.r_[0, turns.cumsum()]
+        orders = logs[np.bincount(stretches)] - np.bincount(stretches[ties], repeats)
+        # A stretch could have begun and ended anywhere.
+        if orders.max() > math.log(2 * (len(values) ** 2 if turns.any() else 1) / _BY_CHANCE):
+            return True
+    return False
 
 
 def _of_cases(engine: Engine, history: Any) -> Rows:

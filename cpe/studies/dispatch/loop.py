@@ -186,8 +186,11 @@ class Run:
             self._keep(batch, self.measurer.simulation.answers(self._session.store.engine, batch))
 
     def still_wanted(self, job: Job) -> Job | None:
-        """Return a call that is about to begin, less the arms that were dropped while it waited."""
+        """Return a call that is about to begin, less what steering has made needless meanwhile."""
         engine = self._session.store.engine
+        if engine.answer is not None and engine.done:
+            self.stopped = True
+            return None
         if not (engine.settings.dropped and (gone := engine.is_dropped(job.rows.targets)).any()):
             return job
         self._left += int(gone.sum())

@@ -12,11 +12,14 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from cpe.arrays import Ints, Mask
 from cpe.deadlines import Deadline
 from cpe.errors import DataWarning, MeasurementError, StorageError
 from cpe.labels import as_number
 from cpe.studies.dispatch import requests, telling
+from cpe.studies.dispatch.carrying import carried
 from cpe.studies.dispatch.history import History, near_miss, read_history
 from cpe.studies.dispatch.labelled import Measurement, as_measurements, require_cases
 from cpe.studies.dispatch.leases import Holder
@@ -162,7 +165,11 @@ class Session:
             warnings.warn(_HAS_A_VALUE.format(request), DataWarning, stacklevel=_callers_level())
 
     def add_history(self, history: Any, again: bool = False, random: bool = False) -> int:
-        """Record all of a history, or none. Return how many values that is."""
+        """Record all of a history, or of another session's values, or none. Return their number."""
+        searched = isinstance(history, Session)
+        if searched:
+            old, rows = history.in_order()
+            history = carried(old, rows, self.settings)
         with self.writing() as engine:
             read = read_history(engine, history)
             if pair := near_miss(engine, history):
@@ -174,7 +181,9 @@ class Session:
                 if untouched and engine.revision and read.size:
                     engine.rewind()
                 if read.size:
-                    engine.vouch(random)
+                    engine.vouch(random and not searched)
+                if read.size and searched and engine.settings.whole:
+                    engine.take_as_seen()
                 self.store.append(read.rows)
                 engine.record(read.rows)
                 if read.summary:
@@ -198,6 +207,13 @@ class Session:
             stored = self.store.stored()
         pages = (self._page(start, min(start + BLOCK, stored)) for start in range(0, stored, BLOCK))
         return chain.from_iterable(pages)
+
+    def in_order(self) -> tuple[Engine, Rows]:
+        """Return the engine and every value: history first, and then in the order of the pulls."""
+        self._take_in_parked()
+        with self._lock, self.store.transaction(write=False):
+            rows = self.store.rows(0, self.store.stored())
+            return self.store.engine, rows.only(np.lexsort((rows.ids, rows.pulls)))
 
     def close(self) -> None:
         """Let go of the file."""

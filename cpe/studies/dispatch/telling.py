@@ -101,6 +101,8 @@ def _take_late(store: Store, row: Rows) -> None:
     engine, request = store.engine, int(row.ids[0])
     others = store.answered(int(row.pulls[0]))
     store.append(row)
+    if not others and engine.inbox.is_waived(row.pulls)[0]:
+        return engine.record(row)
     if others and request < others[0]:
         used = store.told(np.array(others[:1]))
         if row.differs(used)[0]:

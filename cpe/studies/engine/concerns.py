@@ -44,8 +44,8 @@ _UNEVEN = (
     "its complete() keeps the cases that they share."
 )
 _PICKED = (
-    "The estimates average over the imported cases too, and are off if those are not typical. The "
-    "guarantee does not rest on that."
+    "The estimates of arms with few fresh values lean on the imported cases, and are off if those "
+    "are not typical. The guarantee does not rest on that."
 )
 _ENOUGH_TO_JUDGE, _ENOUGH_CAPPED, _ENOUGH_REPEATS = 1000, 50, 4
 _WIDE = 50
@@ -90,8 +90,7 @@ def remarks(engine: Engine, seen: Stats) -> list[str]:
         dropped = name_some(settings.arms.pick(settings.mask(settings.dropped)))
         found.append(f"The answer is among the decisions without {dropped}.")
     lists, books = settings.lists, engine.books
-    picked = isinstance(books, CaseBooks) and not books.at_random and engine.account().imported
-    if lists and picked and (seen.counts < lists.sizes[lists.of_arm])[settings.oracle.shown].any():
+    if isinstance(books, CaseBooks) and books.leaning(seen)[settings.oracle.shown].any():
         found.append(_PICKED)
     if lists and len(lists.items) > 1:
         groups = list(map(group_of, settings.arms))

@@ -141,7 +141,7 @@ class Course:
         self.steering = replace(self.steering, restart=None)
         self._open(plan)
         self.oracle_calls += self.settings.oracle.calls - calls
-        if plan.size and self.books.unserved:
+        if plan.size and self.books.unserved and not self._awaits_fixed_arms():
             self._certify_by_bound()
         self.trace = self.trace.noted(
             first - 1, lambda: None if self.finished else self._bound()[1]
@@ -158,7 +158,11 @@ class Course:
             imported = rows.pulls == IMPORTED
             if imported.any():
                 self.books.add_history(rows.only(imported))
-            if (spare := ~wanted & ~imported).any():
+            spare = ~wanted & ~imported
+            for at in np.flatnonzero(self.inbox.is_waived(rows.pulls)).tolist():
+                row = rows.only([at])
+                spare[at] = not (self.inbox.is_waived(row.pulls)[0] and self.inbox.amend(row))
+            if spare.any():
                 self.books.add_spare(rows.only(spare))
             rows = rows.only(wanted)
         self.inbox.record_parts(rows)
@@ -257,6 +261,10 @@ class Course:
             return asked
         pulls = fixed_arm_pulls(self.settings, self._unseen_fixed_arms(), left)
         return pulls if asked is None else asked + pulls
+
+    def _awaits_fixed_arms(self) -> bool:
+        unseen = self._unseen_fixed_arms()
+        return bool(unseen.any() and self.limit and self.inbox.round.counts[unseen].any())
 
     def _unseen_fixed_arms(self) -> Mask:
         if self._unseen is None:

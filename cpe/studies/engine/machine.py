@@ -73,12 +73,17 @@ class Engine(Course):
         self._edit(self.steering.noted("drop", arms=tuple(arms.tolist())), dropped=dropped)
         self._apply_steering()
         self.restart("absorb")
-        if settings.goal == "confidence" and self.account().every.pulls:
-            # The values so far may have chosen the drop, so no learner may take them for fresh.
-            self.delta_spent = max(self.delta_spent, _TOKEN_SHARE)
+        if self.account().every.pulls:  # They may have chosen the drop.
+            self.take_as_seen()
         if answer is not None and not (answer & gone).any():
             self.answer = answer[self.settings.oracle.shown]
         self.waive()
+
+    def take_as_seen(self) -> None:
+        """Let no learner take the values so far for fresh ones, since they steered a choice."""
+        if self.settings.goal == "confidence":
+            self.restart("absorb")
+            self.delta_spent = max(self.delta_spent, _TOKEN_SHARE)
 
     def waive(self) -> None:
         """Stop waiting for the open round's pulls of dropped arms."""
@@ -246,10 +251,11 @@ class Engine(Course):
         self.adapter = adapter
 
     def recall(self, rows: Rows) -> None:
-        """Take stored values again, in their order of arrival, those of closed rounds too."""
+        """Take all stored values again. Those of closed rounds count in their requests' order."""
         closed = (rows.pulls > 0) & (rows.pulls < self.inbox.round.first)
         if closed.any():
-            self.books.recall(rows.only(closed), self.steering.restart == "replay")
+            order = np.flatnonzero(closed)[np.argsort(rows.pulls[closed], kind="stable")]
+            self.books.recall(rows.only(order), self.steering.restart == "replay")
         self.record(rows.only(~closed))
 
     def note_lost_learner(self) -> None:

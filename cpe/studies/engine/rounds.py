@@ -171,12 +171,17 @@ class Inbox:
         if rows.parts is not None:
             self._parts.update(zip(rows.pulls.tolist(), rows.parts, strict=True))
 
+    def is_waived(self, pulls: Ints) -> Mask:
+        """Return which of the pulls, given by number, are waived."""
+        return np.isin(pulls - self.round.first, self._waived)
+
     def amend(self, row: Rows) -> bool:
-        """Give one told pull another value, and return True, unless it has been forgotten."""
+        """Give a told or waived pull a value, and return True, unless it has been forgotten."""
         place = int(row.pulls[0]) - self.round.first
         block = self._open.get(place - place % BLOCK, self._only_block if place >= 0 else None)
-        if block is None or not np.isfinite(block[place % BLOCK]):
+        if block is None or np.isnan(block[place % BLOCK]):
             return False
+        self._waived = self._waived[self._waived != place]
         block[place % BLOCK] = row.values[0]
         self.record_parts(row)
         if block is self._only_block:

@@ -98,6 +98,12 @@ class Lists:
         case = self.items[self.of_arm[arm]][position]
         return case.item() if isinstance(case, np.generic) else case
 
+    def own(self, arm: int, position: int, case: Any) -> Any:
+        """Return a case of another study, or this one's item if that is an equal in its place."""
+        items = self.items[self.of_arm[arm]]
+        is_twin = position < len(items) and _equal([items[position]], [case])
+        return items[position] if is_twin else case
+
     def positions(self, number: int, cases: Sequence[Any]) -> Ints:
         """Return where each of `cases` is in a list, or -1.
 

@@ -9,8 +9,10 @@ from typing import Any
 from cpe.data.writing import write_table
 from cpe.errors import InputError
 from cpe.labels import Arms
-from cpe.studies.dispatch.labelled import Measurement
-from cpe.studies.settings import Settings
+from cpe.studies.dispatch.labelled import as_measurements
+from cpe.studies.engine.machine import Engine
+from cpe.studies.engine.rounds import BLOCK
+from cpe.studies.engine.rows import Rows
 
 
 def arm_columns(arms: Arms) -> list[str]:
@@ -28,9 +30,7 @@ def own_column(name: str, arms: Arms) -> str:
     return name
 
 
-def export(
-    settings: Settings, values: Iterable[Measurement], own: Path | None, path: Path, overwrite: bool
-) -> None:
+def export(engine: Engine, stored: Rows, own: Path | None, path: Path, overwrite: bool) -> None:
     """Write the measurements of the study in the file `own`, as `Study.export` describes."""
     if own is not None and path.exists() and path.samefile(own):
         raise InputError(f"{path} is the study itself; export to another file")
@@ -39,6 +39,9 @@ def export(
             f"{path} exists already; choose another name, or pass overwrite=True (--overwrite on "
             "the command line)"
         )
+    settings, starts = engine.settings, range(0, stored.size, BLOCK)
+    pages = (stored.only(slice(start, start + BLOCK)) for start in starts)
+    values = (each for page in pages for each in as_measurements(engine, page))
     arms, columns = settings.arms, arm_columns(settings.arms)
     cells = {arm: (arm,) if columns == ["arm"] else arm for arm in arms}
     rows: Iterable[tuple[Any, ...]]

@@ -211,7 +211,7 @@ class FileStore(Store):
         if engine.adapter is None:
             engine.note_lost_learner()
         later = [two[1] for one, two in pairwise(tables.answered()) if one[0] == two[0]]
-        for rows in self._unread():
+        for rows in self._unread() if cache else [Rows.joined([*self._unread()])]:
             if later:
                 rows.pulls[np.isin(rows.ids, later)] = SUPERSEDED
             engine.recall(rows) if cache is None else engine.record(rows)

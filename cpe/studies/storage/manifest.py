@@ -33,8 +33,8 @@ _OF_FORMAT_2 = {"feedback": "arm", "weights": None, "offsets": None, "cases": No
 
 _CARRY_OVER = (
     "To go on with other arms, start a new study and give it this one's values: "
-    "old.export('values.csv'), then new.add_history(cpe.read_table('values.csv', ...)), or "
-    "cpe study export and cpe study import on the command line"
+    "new.add_history(cpe.Study.open(path)), or cpe study export and cpe study import on the "
+    "command line"
 )
 
 

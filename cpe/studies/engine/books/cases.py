@@ -10,6 +10,7 @@ import numpy as np
 
 from cpe.arrays import Floats, Ints, Mask
 from cpe.errors import Error
+from cpe.learners.common.tally import GIVEN_WORTH
 from cpe.learners.feedback import CaseLists, CaseValues
 from cpe.stats import Stats
 from cpe.studies.cases import SEEDS
@@ -115,8 +116,16 @@ class CaseBooks(Books):
         cells = Rows.joined([known, fresh.only(self.find(fresh.targets, fresh.cases) < 0)])
         stats = Stats.of(self.size, cells.targets, cells.values)
         paid = Rows.joined([known.only(known.pulls != IMPORTED), fresh, self._spare])
-        imported = int(np.count_nonzero(known.pulls == IMPORTED))
-        return Account(stats, stats, paid.size, imported, float(self.costs[paid.targets].sum()))
+        history = known.only(known.pulls == IMPORTED)
+        every = stats if self.at_random or not history.size else self._weighted(stats, history)
+        return Account(every, stats, paid.size, history.size, float(self.costs[paid.targets].sum()))
+
+    def leaning(self, seen: Stats) -> Mask:
+        """Return the arms whose unseen cases are guessed at mostly from picked ones."""
+        known = self._known()
+        picked = np.bincount(known.targets[known.pulls == IMPORTED], minlength=self.size)
+        few = seen.counts - picked < np.minimum(picked, GIVEN_WORTH) * (not self.at_random)
+        return np.asarray(few & (seen.counts < self._lists.sizes[self._lists.of_arm]))
 
     def dealing(self) -> dict[str, Any]:
         """Return what fixes the orders, as plain data. The keys are part of the file format."""
@@ -143,6 +152,16 @@ class CaseBooks(Books):
         self.monitor.restore(state["monitor"])
         self._orders, self.refund = list(state["orders"]), state["refund"]
         self._dealt, self._asked = state["dealt"], state["asked"]
+
+    def _weighted(self, stats: Stats, history: Rows) -> Stats:
+        """Return `stats` with means in which picked cases stand only for their share of a list."""
+        picked = Stats.of(self.size, history.targets, history.values)
+        worth = np.minimum(picked.counts, GIVEN_WORTH)
+        drawn = np.maximum(stats.counts - picked.counts + worth, 1)
+        guesses = (stats.sums - picked.sums + worth * picked.means) / drawn
+        unseen = 1 - stats.counts / self._lists.sizes[self._lists.of_arm]
+        shifts = unseen * (guesses - stats.means) * (picked.counts > 0)
+        return Stats(stats.counts, stats.sums + shifts * stats.counts, stats.squares)
 
     def _known(self) -> Rows:
         """Return the table. Of two values of a cell, one asked for outranks one imported."""
