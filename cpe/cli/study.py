@@ -118,7 +118,7 @@ def _ask(options: Options) -> None:
     """
     with _open(options) as study:
         arms = None if options.arm is None else _arms(study, options.arm)
-        requests = _pending(study, arms) if options.pending else study.ask(options.n, arms=arms)
+        requests = study.pending(arms=arms) if options.pending else study.ask(options.n, arms=arms)
     if options.json:
         print(json.dumps(plain([_fields(study, each) for each in requests]), ensure_ascii=False))
         return
@@ -126,15 +126,6 @@ def _ask(options: Options) -> None:
         parts = request_words(study, request.arm)
         parts += words(request.case) if study.feedback == "cases" else ()
         print(request.id, *(word.translate(_ONE_LINE) for word in parts), sep="\t")
-
-
-def _pending(study: Study, arms: list[Any] | None) -> list[Request]:
-    named = set(study.space.arms if arms is None else arms)
-    return [
-        request
-        for request in study.pending()
-        if named.issuperset([request.arm] if request.decision is None else request.decision)
-    ]
 
 
 def _fields(study: Study, request: Request) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from cpe.arguments import as_ids, as_sequence
-from cpe.arrays import Ints
+from cpe.arrays import Ints, Mask
 from cpe.errors import InputError, MeasurementError
 from cpe.noise import Noise
 from cpe.space import DecisionSpace
@@ -178,15 +178,18 @@ class Study:
         if not (isinstance(n, int | np.integer) and n >= 0):
             raise InputError(f"ask takes a whole number of at least 0; got {n!r}")
         session = self._session
-        wanted = None if arms is None else session.settings.mask(self._positions(arms))
+        wanted = self._limit(arms)
         with self._reachable():
             rows = session.hand_out(min(int(n), 2**40), Holder.here(), wanted)
             return as_requests(session.store.engine, rows)
 
-    def pending(self) -> list[Request]:
-        """Return the requests that are handed out and unanswered, to tell or fail after a crash."""
+    def pending(self, *, arms: Iterable[Any] | None = None) -> list[Request]:
+        """Return the requests that are handed out and unanswered, to tell or fail after a crash.
+
+        `arms` limits them, as in `ask`.
+        """
         with self._session.reading() as engine:
-            return as_requests(engine, requests.pending(self._session.store))
+            return as_requests(engine, requests.pending(self._session.store, self._limit(arms)))
 
     def tell(self, id: int, value: Any) -> None:
         """Record a request's value. In a file, it is safe once this returns.
@@ -380,6 +383,9 @@ class Study:
 
     def __repr__(self) -> str:
         return f"<Study of {self.space!r} in {self.path or 'memory'}>"
+
+    def _limit(self, arms: Iterable[Any] | None) -> Mask | None:
+        return None if arms is None else self._session.settings.mask(self._positions(arms))
 
     def _positions(self, arms: Iterable[Any]) -> Ints:
         """Return the positions of a collection of arms, or of one arm."""

@@ -71,9 +71,10 @@ def open_requests(store: Store, leases: list[Lease]) -> Rows:
     return rows.only(store.engine.inbox.lacks(rows.pulls))
 
 
-def pending(store: Store) -> Rows:
-    """Return the requests that are handed out and unanswered."""
-    return open_requests(store, [lease for lease in store.leases.items if lease.holder])
+def pending(store: Store, arms: Mask | None = None) -> Rows:
+    """Return the requests that are handed out and unanswered, only for `arms` if they are given."""
+    rows = open_requests(store, [lease for lease in store.leases.items if lease.holder])
+    return rows.only(_wanted(store, rows, arms))
 
 
 def fail(store: Store, rows: Rows) -> Ints:
