@@ -4,9 +4,9 @@ A run is `cpe.explore` with the default learner, δ = 0.05 and simulated Gaussia
 process. Seconds are the processor's, and leave out building the space. Memory is the process's
 peak, with Python, the libraries and the labels. One process runs at a time. The release is cut off
 after 30 s, and is not tried on a larger size after that. Up to about 1,000 arms, a figure is the
-mean over five problems; beyond, it is one run. Pulls vary by a fifth or so from run to run. With
-only `argmax` and no tolerance, fewer oracle calls cost more pulls, since most arms' gaps are never
-looked up.
+mean over ten problems; beyond, it is one run. Pulls vary by a fifth or so from run to run. With
+only `argmax` and no tolerance, fewer oracle calls cost a few more pulls, since most arms' gaps are
+never looked up.
 
 Means are uniform on [0.1, 0.9] and σ = ½. Paths are minimised. With *no clear winner*, the
 tolerance is 2% of the best total. With a *clear winner* there is no tolerance, and the means are
@@ -48,7 +48,7 @@ SIZES = {
     "top-k": [10_000, 100_000, 1_000_000],
     "spanning tree": [10_000, 100_000, 1_000_000],
 }
-LARGEST_CLEAR, LARGEST_REPEATED, REPEATS = 100_000, 1000, 5
+LARGEST_CLEAR, LARGEST_REPEATED, REPEATS = 100_000, 1000, 10
 ROADS, PAIRS = "The roads of Lima", 20
 
 
@@ -173,9 +173,8 @@ def rows_of(run: Run, name: str, clear: bool) -> list[list[Any]]:
         label = f"{name}, {now['arms']:,} arms"
         run.check(now["right"] == 1, f"{label}: the answer is certified and right")
         if release and arms >= 1000:
-            quick = now["seconds"] < max(release["seconds"], 1)
-            run.check(quick, f"{label}: faster than the release, or under a second")
-            run.check(now["pulls"] < 1.25 * release["pulls"], f"{label}: under 1.25× the pulls")
+            run.check(now["seconds"] < release["seconds"], f"{label}: faster than the release")
+            run.check(now["pulls"] < 1.1 * release["pulls"], f"{label}: under 1.1× the pulls")
             if name == "only `argmax`":
                 run.check(5 * now["calls"] <= release["calls"], f"{label}: a fifth of the calls")
         growth = f"×{now['seconds'] / earlier['seconds']:.1f}" if earlier else "-"

@@ -10,14 +10,13 @@ import numpy as np
 from cpe.arrays import Floats, Ints
 from cpe.errors import InputError
 from cpe.learners.base import Learner, Problem
-from cpe.learners.common.allocation import COST_RATIO, Caution, Planner, off_zero
+from cpe.learners.common.allocation import COST_RATIO, Caution, Planner, off_zero, pooled_variances
 from cpe.learners.common.rivals import Rivals
 from cpe.stats import Stats
 
 _EVEN_SHARE = 0.1
 _GROWTH = 0.2
 _CAUTION = Caution(shift=0.0, floor=2.0)
-_BORROWED_PULLS = 20
 _MOST_CHEAP_PULLS, _MOST_PULLS = 1e7, 1e18
 
 
@@ -97,10 +96,7 @@ class Design(Learner):
         stats = self.stats
         if self.problem.noise is not None and not self.noise.warm_up(stats).any():
             return self.noise.variances(stats)
-        freedom = stats.counts - 1
-        pooled = stats.squares.sum() / freedom.sum() if freedom.any() else stats.means.var()
-        variances: Floats = (stats.squares + _BORROWED_PULLS * pooled) / (freedom + _BORROWED_PULLS)
-        return variances
+        return pooled_variances(stats, stats.means)
 
 
 def _top_up(wanted: Floats, counts: Ints, costs: Floats, price: float) -> Floats:

@@ -36,6 +36,7 @@ _DOUBTS = 1, 2, 4
 _DRAWS = 48
 _ORACLE_DRAWS = 2
 _DRAWN_MEANS = 100_000
+_BORROWED_PULLS = 20
 
 
 @dataclass(frozen=True)
@@ -149,8 +150,9 @@ class Planner:
     def _cover_arms(self, planned: _Planned) -> tuple[Floats, float]:
         """Find the nearest rival of some arms. Return least pulls for the others, by their gaps."""
         rivals, bulk = self.rivals, self.oracle.bounds_in_bulk
+        steady = self.problem.goal == "confidence" and not self.problem.tolerance
         floors, gaps = np.zeros((2, self.oracle.size))
-        arms, most = np.flatnonzero(~rivals.settled), rivals.ration(_WITNESSES)
+        arms, most = np.flatnonzero(~rivals.settled), rivals.ration(_WITNESSES, steady)
         if not bulk and len(arms) <= FEW_ARMS:
             covered = rivals.flipped()[arms]
             self._witness(np.r_[arms[~covered], self.rng.permutation(arms[covered])[:most]])
@@ -180,7 +182,7 @@ class Planner:
         elif not self.oracle.exact_is_dear:
             # What a held leader trails the best by is lost elsewhere, and is no arm's own gap.
             gaps = gaps - gaps[arms].min(initial=0.0)
-        shares, errors = guessed_errors(self.errors, self.leader, arms, witnesses)
+        shares, errors = guessed_errors(self.errors, self.leader, arms, witnesses, steady)
         needy = unseen | smaller_side(self.leader[arms])
         floors[arms] = needy * (
             2 * shares * self.variances[arms] / planned(gaps[arms], errors) ** 2
@@ -235,6 +237,14 @@ def steering_costs(costs: Floats, open_arms: Mask) -> Floats:
     The best allocation pulls by the root of the price, so this adds about 1% to the bill at most.
     """
     return np.maximum(costs, float(costs[open_arms].max(initial=0.0)) / COST_RATIO)
+
+
+def pooled_variances(stats: Stats, means: Floats) -> Floats:
+    """Return each entry's variance, drawn toward their mean; before any repeat, that of `means`."""
+    freedom = np.maximum(stats.counts - 1, 0)
+    pooled = stats.squares.sum() / freedom.sum() if freedom.any() else means.var()
+    variances: Floats = (stats.squares + _BORROWED_PULLS * pooled) / (freedom + _BORROWED_PULLS)
+    return variances
 
 
 def off_zero(variances: Floats, stats: Stats, tolerance: float) -> Floats:

@@ -18,6 +18,9 @@ _BOLDNESS = 0.5
 """Deviations that are added to a guess. One that is too high is put right when the certificate
 meets the arm's rival, but one that is too low wastes pulls unnoticed."""
 
+_MOST_DISTRUST = 2.0
+"""The largest factor by which a long rival's guessed variance is raised."""
+
 
 def guessed_gaps(means: Floats, leader: Mask, witnesses: Mapping[int, Mask]) -> Floats:
     """Guess each arm's gap from its mean, by a line through the witnessed arms of its side.
@@ -43,13 +46,14 @@ def smaller_side(held: Mask) -> Mask:
 
 
 def guessed_errors(
-    errors: Floats, leader: Mask, arms: Ints, witnesses: Mapping[int, Mask]
+    errors: Floats, leader: Mask, arms: Ints, witnesses: Mapping[int, Mask], steady: bool
 ) -> tuple[Floats, Floats]:
     """Guess at the variance of the gap to the nearest rival of each of `arms`.
 
     A rival swaps arms of the leader for others, so those of the smaller side each serve many
     rivals, and deserve more pulls by the root of that number. The witnesses show how much a
-    rival's further arms add.
+    rival's further arms add. In a `steady` search, which has no tolerance, a long rival's gap is
+    trusted less still. That leaves more of a round to the rivals that are known.
 
     Returns:
         That variance over the arm's own, as it should be; and the variance as it is.
@@ -62,4 +66,5 @@ def guessed_errors(
         variances[few] = np.minimum(variances[few], own[few] + np.median(own[~few]))
     lengths = [errors @ (rival != leader) / errors[arm] for arm, rival in witnesses.items()]
     further = max(float(np.median(lengths or 0)) / 2, 1.0)
-    return further * shares, further * variances
+    distrust = min(further, _MOST_DISTRUST) if steady else 1.0
+    return further * shares, further * distrust * variances

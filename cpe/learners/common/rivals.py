@@ -20,6 +20,9 @@ _ROOM = 100_000
 _SMALL = 200
 """On more open arms than these, a round makes fewer oracle calls, by the root of their number."""
 
+_STEADY = 4
+"""With no tolerance, some of those calls are rationed as for this many times the arms."""
+
 _SETTLED_WORK = 0.05
 """What a settled arm adds to the time of a call, as a part of what an open one does."""
 
@@ -123,9 +126,13 @@ class Rivals:
         """Whether there are so many open arms that time matters as well as pulls."""
         return bool(np.count_nonzero(~self.settled) > _SMALL)
 
-    def ration(self, usual: int) -> int:
-        """Return how many of the `usual` oracle calls are worth their time, at this size."""
+    def ration(self, usual: int, steady: bool = False) -> int:
+        """Return how many of the `usual` oracle calls are worth their time, at this size.
+
+        A search with no tolerance has a `steady` leader, whose rivals stay known for longer.
+        """
         size = np.count_nonzero(~self.settled) + len(self.leader) * _SETTLED_WORK
+        size *= _STEADY if steady and self.large else 1
         return min(usual, math.ceil(usual * math.sqrt(_SMALL / size)))
 
     def sums(self, values: Floats) -> Floats:

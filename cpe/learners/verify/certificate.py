@@ -41,12 +41,14 @@ class Certificate:
 
     Attributes:
         last_resort: Whether to make exact solves that are dear, even on many open arms.
+        steady: Whether the search has no tolerance at all. It only rations the calls.
     """
 
     def __init__(self, oracle: Oracle, ledger: Ledger, rivals: Rivals, tolerance: float) -> None:
         self.oracle, self.ledger, self.rivals = oracle, ledger, rivals
         self.offsets, self.slopes = ledger.linear(tolerance)
         self.blocked, self.last_resort, self._dear_solves = rivals.settled, False, 0
+        self.steady = False
 
     def capitals(self, decisions: Mask) -> Floats:
         """Return each bettor's log-capital against one decision, or against each row."""
@@ -86,7 +88,7 @@ class Certificate:
 
         obstacles: list[Mask] = []
         queue, rows = self._queue(counts, bettors), rivals.rows
-        failures, spreading, proof = rivals.ration(_MOST_FAILURES), True, None
+        failures, spreading, proof = rivals.ration(_MOST_FAILURES, self.steady), True, None
         for _ in range(rivals.ration(_MOST_TRIES)):
             if not len(queue) or len(obstacles) == failures:
                 break

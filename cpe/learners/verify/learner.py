@@ -277,6 +277,7 @@ class Verify(Learner):
         tolerance = self.problem.tolerance if self.held_at else 0.0
         certificate = self._certificate(ledger, tolerance)
         certificate.last_resort = self.problem.oracle.exact_is_dear and self._bounds_too_loose()
+        certificate.steady = not self.problem.tolerance
         certificate.settle(counts, self.bettors)
         if not self.held_at:
             self.proven = self.rivals.settled

@@ -12,29 +12,19 @@ import numpy as np
 
 from cpe.arrays import Floats, Mask
 from cpe.learners.base import Problem
-from cpe.learners.common.allocation import off_zero
+from cpe.learners.common.allocation import off_zero, pooled_variances
 from cpe.learners.common.rivals import Rivals
 from cpe.learners.common.span import APART, spanning
 from cpe.learners.common.whole.fit import Fit, with_constant
 from cpe.learners.common.whole.layouts import Layout, PartsLayout, TotalsLayout
-from cpe.learners.common.whole.tally import Tally, restored_stats, stats_snapshot
+from cpe.learners.common.whole.tally import Tally
 from cpe.learners.feedback import Readings
 from cpe.stats import ROUNDING, Stats
-
-_BORROWED_PULLS = 20
 
 _IMAGINED_LOSSES = 5
 """Plan as if so many pulls had lost their whole range, which keeps bets below their cap."""
 
 _QUIET = 0.5
-
-
-def pooled_variances(stats: Stats, means: Floats) -> Floats:
-    """Return each entry's variance, drawn toward their mean; before any repeat, that of `means`."""
-    freedom = np.maximum(stats.counts - 1, 0)
-    pooled = stats.squares.sum() / freedom.sum() if freedom.any() else means.var()
-    variances: Floats = (stats.squares + _BORROWED_PULLS * pooled) / (freedom + _BORROWED_PULLS)
-    return variances
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,12 +56,12 @@ class Record(ABC):
 
     def snapshot(self) -> dict[str, Any]:
         """Return the pulls as plain data. The keys are part of the file format."""
-        return {"tally": self.tally.snapshot(), "stats": stats_snapshot(self.stats)}
+        return {"tally": self.tally.snapshot(), "stats": self.stats.snapshot()}
 
     def restored(self, state: Mapping[str, Any]) -> Self:
         """Return what `snapshot` described."""
         tally = Tally.restored(state["tally"])
-        return replace(self, tally=tally, stats=restored_stats(state["stats"]))
+        return replace(self, tally=tally, stats=Stats.restored(state["stats"]))
 
     @property
     def pulls(self) -> int:

@@ -21,16 +21,6 @@ def distinct(decisions: Mask) -> tuple[Mask, Ints]:
     return decisions[np.unique(rows, return_index=True)[1]], rows
 
 
-def stats_snapshot(stats: Stats) -> dict[str, Any]:
-    """Return statistics as plain data. The keys are part of the file format."""
-    return {"counts": stats.counts, "sums": stats.sums, "squares": stats.squares}
-
-
-def restored_stats(state: Mapping[str, Any]) -> Stats:
-    """Return what `stats_snapshot` described."""
-    return Stats(state["counts"], state["sums"], state["squares"])
-
-
 @dataclass(frozen=True, eq=False)
 class Tally:
     """Each decision that was pulled, and the statistics of its totals."""
@@ -68,9 +58,9 @@ class Tally:
 
     def snapshot(self) -> dict[str, Any]:
         """Return the tally as plain data. The keys are part of the file format."""
-        return {"decisions": self.decisions, "totals": stats_snapshot(self.totals)}
+        return {"decisions": self.decisions, "totals": self.totals.snapshot()}
 
     @classmethod
     def restored(cls, state: Mapping[str, Any]) -> Tally:
         """Return what `snapshot` described."""
-        return cls(state["decisions"], restored_stats(state["totals"]))
+        return cls(state["decisions"], Stats.restored(state["totals"]))
