@@ -79,7 +79,9 @@ def _totals(study: Study, options: Options) -> list[tuple[frozenset[Any], float]
     columns = options.arms
     if not (columns or options.value):  # An export, perhaps of a study with other arms.
         table = Columns(options.file, [value], Layout(**layout), rest=True)
-        columns = [table.title(at) for at in table.rest if at or table.title(at).strip("_") != "id"]
+        names = {*map(str, arms)}
+        flags = [at for at in table.rest if at and {*map(str, table.cells(at))} == {"0", "1"}]
+        columns = [table.title(at) for at in table.rest if table.title(at) in names or at in flags]
     log = read_decisions(options.file, value, columns, **layout)
     named = {label: label for decision, _ in log for label in decision}
     arm_of = {label: arm for arm, label in relabelled(named, arms, options.symmetric).items()}

@@ -185,3 +185,12 @@ def test_an_offset_may_be_one_number_for_all_arms(run):
     Path("years.csv").write_text("arm,v,2024\na,1,-5\nb,1,0\n")
     line = "replay years.csv --arms arm --value v --space subsets --offsets 2024 --budget 30"
     assert run(f"{line} --json").json["best"] == ["b"]
+
+
+def test_a_log_of_totals_may_lack_an_arm_but_not_have_another(run):
+    Path("arms.csv").write_text("arm\na\nb\nc\n")
+    run("study new s.cpe arms.csv --arms arm --space subsets --noise gaussian:1 --feedback total")
+    Path("log.csv").write_text("id,a,b,date,value\n1,1,0,May 1,3\n2,0,1,May 2,4\n")
+    assert run("study import s.cpe log.csv --json").json["imported"] == 2
+    Path("log.csv").write_text("id,a,z,value\n1,1,0,3\n2,0,1,4\n")
+    assert "chooses 'z'" in run("study import s.cpe log.csv").err

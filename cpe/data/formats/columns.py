@@ -177,10 +177,10 @@ class Columns:
             blank = cells.isin([text for text in texts if text.strip("\ufeff \t\xa0") in spare])
             rows = rows[blank | cells.isna()]
         if self._sheet.delimiter and used:
-            marked = self._sheet.delimiter == " " and self._sheet.header[0] != "#"
-            short = np.flatnonzero(frame[max(used)].isna() | (marked and frame[0] == "#"))
-            starts = frame.iloc[short, 0]
-            rows = np.union1d(rows, short[np.array([*map(_COMMENT.match, map(str, starts))], bool)])
+            long = frame.loc[:, len(self._sheet.header) :].notna().any(axis=1)
+            odd = np.flatnonzero(frame[max(used)].isna() | (long & (frame.iloc[:, 0] == "#")))
+            starts = frame.iloc[odd, 0]
+            rows = np.union1d(rows, odd[np.array([*map(_COMMENT.match, map(str, starts))], bool)])
         return frame.index[rows]
 
     def _label(self, cell: Any) -> Any:

@@ -30,11 +30,8 @@ _CUTS = {
     r"\t[\t ]*": re.compile(r"(?!\S+ +\S+\t *([-+.,\deE]+$|[{#]))[^\t]+\t(?!\S+ +[-+{\d])"),
     r"[,;] *": re.compile(r"[^\s,;]+[,;] *[^\s,;]+($|[,;])"),
 }
-_END_NAMES = re.compile(
-    r"(source|from|src)(\S*) (target|to|dst)\2|(target|to|dst) (source|from|src)|"
-    r"((?:node|id)_?)1 \6(?:2)",
-    re.IGNORECASE,
-)
+_END_NAMES = ({"source", "target"}, {"from", "to"}, {"src", "dst"})
+_LIKE_END_NAMES = re.compile(r"(source|from|src)(\S*) (target|to|dst)\2|((node|id)_?)[12] \4[12]")
 
 
 @dataclass(frozen=True)
@@ -219,7 +216,7 @@ def parse_edge_list(name: str, text: str) -> Parsed:
         links.append(data | {"source": words[0], "target": words[1].partition(" #")[0]})
     if _has_header(name, links):
         title = links.pop(0).get("weight", "weight")
-        links = [{title: link.pop("weight", None)} | link for link in links]
+        links = [{title: link.get("weight")} | link for link in links]
         del lines[0]
     directed = text.startswith(("# Directed", "% asym"))  # as SNAP's and KONECT's files say
     return Parsed(Items(links, lambda at: f"{name}, line {lines[at][0]}"), directed=directed)
@@ -227,12 +224,16 @@ def parse_edge_list(name: str, text: str) -> Parsed:
 
 def _has_header(name: str, links: list[dict[Any, Any]]) -> bool:
     """Whether an edge list's first line names its columns. If that is in doubt, warn."""
-    ends = [link[end] for link in links for end in ("source", "target")]
-    if len(ends) < 4 or {*ends[:2]} & {*ends[2:]} or not is_text([links[0].get("weight", "w")]):
+    ends = [link[end].lower() for link in links for end in ("source", "target")]
+    if not ends or not is_text(ends[:2]) or not is_text([links[0].get("weight", "none given")]):
         return False
-    if _END_NAMES.fullmatch(first := " ".join(ends[:2])):
+    plain, lone = {*ends[:2]} in _END_NAMES, ends[2:] and {*ends[:2]}.isdisjoint(ends[2:])
+    above_numbers = ends[2:] and all(map(str.isdecimal, ends[2:]))
+    named = plain or _LIKE_END_NAMES.fullmatch(" ".join(ends[:2]))
+    if named and ("weight" in links[0] or above_numbers or (plain and lone)):
         return True
-    if is_text(ends[:2]) and all(map(str.isdecimal, ends[2:])):
+    if plain or above_numbers:
+        first = f"{links[0]['source']} {links[0]['target']}"
         message = f"{name}: {first!r} is read as a link; if it is a header, put # before it"
         warnings.warn(message, DataWarning, stacklevel=4)
     return False

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -17,7 +16,6 @@ from cpe.errors import InputError
 from cpe.extras import require
 
 MAX_BYTES = 250_000_000
-_RECORDS = re.compile(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:')
 
 
 def open_sheet(source: Any, wanted: Sequence[Any], layout: Layout) -> Sheet:
@@ -40,8 +38,7 @@ def open_sheet(source: Any, wanted: Sequence[Any], layout: Layout) -> Sheet:
             return _frame_sheet(f"{source}, row", file.read().to_pandas(), wanted)
     check_shape(source, max(data.count(b"\n"), data.count(b"\r")), 1)
     text, legacy = decode(source, data, layout.encoding)
-    is_json = extension(source) in ("jsonl", "ndjson") or _RECORDS.match(text)
-    read = _records_sheet if is_json else text_sheet
+    read = _records_sheet if extension(source) in ("json", "jsonl", "ndjson") else text_sheet
     return replace(read(source, text.replace("\0", " "), wanted, layout), legacy=legacy)
 
 

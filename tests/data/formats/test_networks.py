@@ -26,9 +26,16 @@ def test_lists_of_links_read_alike(write, name, text):
     assert cpe.read_graph(write(text, name), "weight").values == {("1", "2"): 5, ("2", "3"): 7}
 
 
-@pytest.mark.parametrize("text", ["node1 node2\nnode2 node3\n", "source target 5\na b 7\n"])
+@pytest.mark.parametrize(
+    "text", ["node1 node2\nnode2 node3\n", "source target 5\na b 7\n", "src0 dst0\nsrc1 dst1\n"]
+)
 def test_a_first_link_may_look_like_a_header(write, text):
     assert len(cpe.read_graph(write(text, "a.edgelist")).edges) == 2
+
+
+def test_a_node_may_be_named_as_the_header_names_an_end(write):
+    graph = cpe.read_graph(write("source target km\nsource a 1\na sink 2\n", "a.edges"), "km")
+    assert graph.values == {("source", "a"): 1, ("a", "sink"): 2}
 
 
 def test_an_unknown_header_above_numbers_is_pointed_out(write):

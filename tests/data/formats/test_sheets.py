@@ -72,6 +72,12 @@ def test_every_format_reads_alike(write, name):
     assert cpe.read_table(write(FILES[name], name), "arm", "v").means == MEANS
 
 
+@pytest.mark.parametrize(("label", "mark"), [("#", " "), ('{"lr":0.1}', "\t")])
+def test_a_label_may_look_like_a_comment_or_a_record(write, label, mark):
+    path = write(f"arm{mark}v\n{label}{mark}1\nb{mark}2\n")
+    assert cpe.read_table(path, "arm", "v").means == {label: 1, "b": 2}
+
+
 def test_a_polars_frame_keeps_its_labels_types():
     frame = pl.DataFrame({"arm": [10, 20, 20], "v": [0.5, 0.7, None]})
     with pytest.warns(cpe.DataWarning, match="row 2"):
