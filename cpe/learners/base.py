@@ -39,6 +39,7 @@ class Problem:
         feedback: What one pull gives.
         cases: The arms' lists, if the feedback is "cases".
         base_cost: What a pull of a whole decision costs beyond its arms' `costs`.
+        offsets: What each arm adds to a total that is known and not measured, if any does.
     """
 
     oracle: Oracle
@@ -53,6 +54,7 @@ class Problem:
     feedback: Feedback = "arm"
     cases: CaseLists | None = None
     base_cost: float = 0.0
+    offsets: Floats | None = None
 
     def prices(self, decisions: Mask) -> Floats:
         """Return the price of one pull of each row. An empty decision costs as the cheapest arm."""

@@ -77,7 +77,7 @@ class Adapter:
         self._objective = settings.objective
         self._shown_objective = settings.objective[oracle.shown]
         self._hides = oracle.size < len(oracle.shown)
-        calls = settings.whole and not settings.priced
+        calls, offsets = settings.whole and not settings.priced, self._shown_objective.offsets
         self.problem = Problem(
             oracle=oracle,
             goal=settings.goal,
@@ -92,6 +92,7 @@ class Adapter:
             feedback=settings.feedback,
             cases=lists and replace(lists, of_arm=lists.of_arm[oracle.shown]),
             base_cost=1.0 if calls else float(settings.costs[oracle.always].sum()),
+            offsets=settings.objective.sign * offsets if offsets.any() else None,
         )
         self.steps = 0
         self.last: Step = None, None

@@ -142,6 +142,14 @@ def test_totals_or_a_lone_arm_of_only_zeros_certify_nothing(space, settings):
 
 
 @pytest.mark.filterwarnings("ignore::cpe.DataWarning")
+@pytest.mark.parametrize("minimize", [False, True])
+def test_an_offset_does_not_tell_totals_of_only_zeros_apart(minimize):
+    settings = {"noise": cpe.Estimated(), "delta": 0.05, "budget": 2000, "minimize": minimize}
+    result = cpe.explore(PAIR, lambda _: 0, feedback="total", offsets=[0.1, 0.0999], **settings)
+    assert result.status == "budget_spent"
+
+
+@pytest.mark.filterwarnings("ignore::cpe.DataWarning")
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("feedback", ["decision", "total"])
 def test_a_cached_measure_of_whole_decisions_is_a_concern(feedback, seed):

@@ -142,11 +142,13 @@ class Totals(Record):
 
     @property
     def noisy(self) -> Stats:
-        """The residuals, as the values of one arm whose mean is how far the decisions differ."""
+        """The residuals, as the values of one arm whose mean is how far the measurements differ."""
         totals, counts = self.tally.totals, np.array([self.pulls - self.fit.rank + 1])
         squares = totals.squares[~totals.silent].sum() + self.fit.misfit
-        span = np.ptp(totals.means) if totals.pulls else 0.0
-        differ = span > ROUNDING * np.abs(totals.means).max(initial=0.0)
+        offsets = self.problem.offsets
+        known = np.zeros(1) if offsets is None else self.tally.decisions @ offsets
+        span = np.ptp(totals.means - known) if totals.pulls else 0.0
+        differ = span > ROUNDING * np.abs(np.r_[totals.means, known]).max(initial=0.0)
         return Stats(counts, counts * span * differ, np.array([squares]))
 
     def errors(self, rivals: Rivals) -> Floats:
