@@ -285,9 +285,10 @@ class Study:
             random: With cases, promise that history's cases were picked at random, so that they
                 are evidence about the rest. Import them before the first request.
         """
-        given = history._session if isinstance(history, Study) else history
         with self._reachable():
-            return self._session.add_history(given, again, random)
+            if isinstance(history, Study):
+                return self._session.add_study(history._session, again)
+            return self._session.add_history(history, again, random)
 
     def run(
         self,

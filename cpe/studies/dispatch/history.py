@@ -6,7 +6,9 @@ import hashlib
 import math
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -30,7 +32,8 @@ _BY_CHANCE = 1e-6
 _SUMMED = frozenset({"successes", "trials", "count", "mean", "deviation"})
 
 
-class History(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class History:
     """Checked history: single values, and statistics by arm of those that are only summarised."""
 
     rows: Rows
@@ -41,8 +44,9 @@ class History(NamedTuple):
         """The number of measurements."""
         return self.rows.size + (self.summary.pulls if self.summary else 0)
 
+    @cached_property
     def digest(self) -> str:
-        """Return a name for the values, whatever their order."""
+        """A name for the values, whatever their order."""
         rows = self.rows
         ties: list[Any] = [] if rows.parts is None else [[part.tobytes() for part in rows.parts]]
         rows = rows.only(np.lexsort((*ties, rows.values, rows.targets)))
@@ -57,7 +61,7 @@ def read_history(engine: Engine, history: Any) -> History:
         return History(_of_decisions(engine, history))
     if engine.settings.lists:
         require_cases(engine)
-        return History(_unknown(engine, _of_cases(engine, history)))
+        return History(unknown_cells(engine, _of_cases(engine, history)))
     return _of_arms(engine, history)
 
 
@@ -95,7 +99,7 @@ def _of_arms(engine: Engine, history: Any) -> History:
             summary.counts[arm], summary.sums[arm], summary.squares[arm] = _summed(engine, arm, log)
             continue
         log = listed(label, log)
-        rows = _admitted(engine, np.full(len(log), arm), np.full(len(log), NO_CASE), log)
+        rows = admitted(engine, np.full(len(log), arm), np.full(len(log), NO_CASE), log)
         # A table's arms share their cases, so they are not independent as pulls must be.
         if _is_sorted(rows.values) or isinstance(history, Scores):
             rows.cases[:] = UNORDERED
@@ -176,7 +180,7 @@ def _of_cases(engine: Engine, history: Any) -> Rows:
                 f"history has the case {cases[at]!r:.80}, which is not in the list of arm "
                 f"{arms[arm]!r}; that begins with {lists.case(arm, 0)!r:.80}"
             )
-        pieces.append(_admitted(engine, np.full(len(positions), arm), positions, answers))
+        pieces.append(admitted(engine, np.full(len(positions), arm), positions, answers))
     return Rows.joined(pieces)
 
 
@@ -193,7 +197,7 @@ def _triples(history: Any) -> Iterable[tuple[Any, Any, Any]]:
         yield entry[0], entry[1], entry[2]
 
 
-def _unknown(engine: Engine, rows: Rows) -> Rows:
+def unknown_cells(engine: Engine, rows: Rows) -> Rows:
     """Leave out the cells that the study has, and refuse those that it has with another value."""
     assert isinstance(engine.books, CaseBooks)
     known = engine.books.values_of(rows, engine.inbox)
@@ -238,10 +242,11 @@ def _of_decisions(engine: Engine, history: Any) -> Rows:
             members[entry[0]] = np.flatnonzero(mask)
         decisions.append(members[entry[0]])
         answers.append(entry[1])
-    return _admitted(engine, engine.number(decisions), np.full(len(answers), NO_CASE), answers)
+    return admitted(engine, engine.number(decisions), np.full(len(answers), NO_CASE), answers)
 
 
-def _admitted(engine: Engine, targets: Ints, cases: Ints, answers: Any) -> Rows:
+def admitted(engine: Engine, targets: Ints, cases: Ints, answers: Any) -> Rows:
+    """Return values as rows of history, or raise the error for the first that is refused."""
     rows, error, _ = admit(engine, Rows.history(targets, cases, np.empty(len(cases))), answers)
     if error:
         raise error

@@ -18,9 +18,7 @@ from cpe.arrays import Ints, Mask
 from cpe.deadlines import Deadline
 from cpe.errors import DataWarning, MeasurementError, StorageError
 from cpe.labels import as_number
-from cpe.studies.dispatch import requests, telling
-from cpe.studies.dispatch.carrying import carried
-from cpe.studies.dispatch.history import History, near_miss, read_history
+from cpe.studies.dispatch import importing, requests, telling
 from cpe.studies.dispatch.labelled import Measurement, as_measurements, require_cases
 from cpe.studies.dispatch.leases import Holder
 from cpe.studies.dispatch.parking import Parking
@@ -37,14 +35,6 @@ from cpe.studies.settings import Settings
 _HAS_A_VALUE = (
     "Request {0} has a value, so it cannot fail, and the value stays. If it is wrong, call "
     "study.correct({0}, value), or cpe study correct on the command line."
-)
-_IMPORTED_BEFORE = (
-    "This history was skipped, because the study has the very same values already. If "
-    "they really are new measurements, pass again=True (--again on the command line)."
-)
-_NEAR_MISS = (
-    "The history of {!r} is left out, since the study has no such arm. If that is {!r}, give it "
-    "the same label."
 )
 _PARKED = (
     "The study's file cannot be written, so finished values wait in {1} ({0:,} in all). Keep "
@@ -162,36 +152,19 @@ class Session:
         if error:
             raise error
         for request in told[:1]:
-            warnings.warn(_HAS_A_VALUE.format(request), DataWarning, stacklevel=_callers_level())
+            _warn(_HAS_A_VALUE.format(request))
 
     def add_history(self, history: Any, again: bool = False, random: bool = False) -> int:
-        """Record all of a history, or of another session's values, or none. Return their number."""
-        searched = isinstance(history, Session)
-        if searched:
-            old, rows = history.in_order()
-            history = carried(old, rows, self.settings)
-        with self.writing() as engine:
-            read = read_history(engine, history)
-            if pair := near_miss(engine, history):
-                warnings.warn(_NEAR_MISS.format(*pair), DataWarning, stacklevel=_callers_level())
-            digest = read.digest()
-            # A cell of a table is never taken twice, so those need no digest.
-            if again or not read.size or engine.settings.lists or not self._has(digest, read.size):
-                untouched = not (self.store.leases.cursor or engine.account().every.pulls)
-                if untouched and engine.revision and read.size:
-                    engine.rewind()
-                if read.size:
-                    engine.vouch(random and not searched)
-                if read.size and searched and engine.settings.whole:
-                    engine.take_as_seen()
-                self.store.append(read.rows)
-                engine.record(read.rows)
-                if read.summary:
-                    engine.add_summary(read.summary)
-                engine.note_import(digest)
-                return read.size
-        warnings.warn(_IMPORTED_BEFORE, DataWarning, stacklevel=_callers_level())
-        return 0
+        """Record all of a history, or none. Return how many values that is."""
+        with self.writing():
+            return importing.take_history(self.store, history, again, random, _warn)
+
+    def add_study(self, other: Session, again: bool) -> int:
+        """Record the values of another study, as far as they fit. Return how many that is."""
+        old, rows = other.in_order()
+        assert other.store.path, "only a file has every value"
+        with self.writing():
+            return importing.take_study(self.store, old, rows, other.store.path, again, _warn)
 
     def drop(self, arms: Ints) -> None:
         """Go on without some arms. The values of their requests that are out are still kept."""
@@ -224,7 +197,7 @@ class Session:
         """Warn of each kind of concern once."""
         for kind in sorted(found.keys() - self._warned):
             self._warned.add(kind)
-            warnings.warn(found[kind], DataWarning, stacklevel=_callers_level())
+            _warn(found[kind])
 
     def warn_now_and_then(self) -> None:
         """Check the data each time that the pulls have doubled."""
@@ -235,17 +208,6 @@ class Session:
             with self._lock:
                 found = concerns(engine)
             self.warn(found)
-
-    def _has(self, digest: str, size: int) -> bool:
-        """Whether a history was imported before, or is the study's own export."""
-        store = self.store
-        if (
-            store.path
-            and store.stored() == size
-            and History(store.rows(0, size)).digest() == digest
-        ):
-            return True
-        return digest in store.engine.imports
 
     def _took_plainly(self, ids: Ints, answer: Any) -> bool:
         """Take a good number for a first request that lacks one: `take_values`, but quicker."""
@@ -273,10 +235,10 @@ class Session:
             return as_measurements(self.store.engine, self.store.rows(start, stop))
 
 
-def _callers_level() -> int:
-    """Return the `stacklevel` of the first frame outside this package."""
+def _warn(message: str) -> None:
+    """Warn at the first frame outside this package."""
     package = str(Path(__file__).parents[2]) + os.sep
-    level, frame = 1, sys._getframe(1)
+    level, frame = 2, sys._getframe(1)
     while frame.f_back and frame.f_code.co_filename.startswith(package):
         level, frame = level + 1, frame.f_back
-    return level
+    warnings.warn(message, DataWarning, stacklevel=level)

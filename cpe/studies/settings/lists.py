@@ -98,11 +98,16 @@ class Lists:
         case = self.items[self.of_arm[arm]][position]
         return case.item() if isinstance(case, np.generic) else case
 
-    def own(self, arm: int, position: int, case: Any) -> Any:
-        """Return a case of another study, or this one's item if that is an equal in its place."""
-        items = self.items[self.of_arm[arm]]
-        is_twin = position < len(items) and _equal([items[position]], [case])
-        return items[position] if is_twin else case
+    def matched(self, number: int, other: Any, places: Ints) -> Ints:
+        """Return where the cases at some `places` of another list are in one of these, or -1."""
+        items, (distinct, back) = self.items[number], np.unique(places, return_inverse=True)
+        cases = [other[at] for at in distinct.tolist()]
+        twins = [
+            at < len(items) and _equal([items[at]], [case])
+            for at, case in zip(distinct.tolist(), cases, strict=True)
+        ]
+        found = distinct if all(twins) else np.where(twins, distinct, self.positions(number, cases))
+        return np.asarray(found[back])
 
     def positions(self, number: int, cases: Sequence[Any]) -> Ints:
         """Return where each of `cases` is in a list, or -1.

@@ -39,19 +39,22 @@ def test_the_arms_that_both_have_keep_their_values(tmp_path, settings, measure):
     assert new.run(measure, pulls=6).pulls == 6
 
 
-def test_values_go_over_in_the_order_of_their_requests_up_to_one_that_is_out(tmp_path):
+@pytest.mark.parametrize("dropped", [[], ["a"]])
+def test_values_go_over_in_the_order_of_their_requests_up_to_one_that_is_out(tmp_path, dropped):
     old = best_of(["a", "b"], path=tmp_path / "old.cpe", algorithm="uniform", budget=12)
     requests = old.ask(12)
     slow = [each for each in requests if each.arm == "a"][2]
     for each in reversed(requests):
         if each != slow:
             old.tell(each.id, each.id / 100)
+    old.drop(dropped)
+    old.result()
     old.export(tmp_path / "old.csv")
     assert pd.read_csv(tmp_path / "old.csv").id.is_monotonic_increasing
     new = best_of(["a", "b", "c"], path=tmp_path / "new.cpe")
     new.add_history(old)
     early = [each for each in requests if each.arm == "b" or each.id < slow.id]
-    expected = sorted((each.arm, each.id / 100) for each in early)
+    expected = [(each.arm, each.id / 100) for each in early]
     assert [each[1:] for each in new.measurements()] == expected
 
 
@@ -63,6 +66,29 @@ def test_the_decisions_of_an_earlier_search_are_not_bet_on(tmp_path):
     new.ask()
     learner = new._session.store.engine.adapter.learner
     assert (len(learner.backlog), learner.record.pulls) == (0, 40)
+
+
+def test_no_value_is_carried_twice_and_a_summary_goes_along(tmp_path):
+    old, log = best_of([1, 2], path=tmp_path / "old.cpe"), {1: [0.5, 0.25]}
+    old.add_history(log)
+    old.add_history({2: {"successes": 3, "trials": 10}})
+    new = best_of([1, 2, 3])
+    assert new.add_history(old) == 12
+    old.run(lambda arm: arm / 10, pulls=3)
+    for study, history in (new, old), (old, old), (new, log):
+        with pytest.warns(cpe.DataWarning, match="skipped"):
+            assert study.add_history(history) == 0
+    assert new.result().counts == {1: 2, 2: 10, 3: 0}
+
+
+@pytest.mark.parametrize(("cases", "kept"), [("xxyz", 8), ("zwy", 4), ("x", 2)])
+def test_cases_are_matched_by_their_place_or_else_by_their_label(tmp_path, cases, kept):
+    old, rng = best_of([1, 2], path=tmp_path / "old.cpe", cases=[*"xxyz"]), np.random.default_rng(0)
+    old.run(lambda arm, case: 0.5 + rng.random() / 100)
+    new = best_of([1, 2, 3], path=tmp_path / "new.cpe", cases=[*cases])
+    assert new.add_history(old) == kept
+    cells = [{(each.arm, each.case, each.value) for each in it.measurements()} for it in (new, old)]
+    assert cells[0] <= cells[1]
 
 
 def test_another_kind_of_measurement_is_refused(tmp_path):
