@@ -225,7 +225,12 @@ def against_the_release(run):
     if run.quick:
         today, before = overheads(1000), None
     else:
-        today, before = (call(MODULE, "overheads", 300_000) for call in (run.fresh, run.release))
+        calls = (run.fresh, run.release) * 3
+        turns = [call(MODULE, "overheads", 300_000) for call in calls]
+        today, before = (
+            np.min(times, axis=0).tolist() if all(times) else None
+            for times in (turns[::2], turns[1::2])
+        )
     rows = []
     for way, new, old in zip(WAYS, today, before or [None] * len(WAYS), strict=True):
         run.check(not old or new <= TIMING_NOISE * old, f"{way} is no slower than in the release")
@@ -234,7 +239,8 @@ def against_the_release(run):
         "The cost of one value",
         ["way", "today (µs)", "release (µs)", "ratio"],
         rows,
-        "The least of three tries. The last three rows are processor time, without the disk's.",
+        "The least of nine tries, in three processes of each version that take turns. The last "
+        "three rows are processor time, without the disk's.",
     )
 
 
