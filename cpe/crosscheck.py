@@ -69,7 +69,7 @@ class _Comparison:
         if self.bulk:
             self.bounds = oracle.value_bounds(*query)
         if hidden.any():
-            self.varying = oracle.may_vary() if oracle.exact_is_dear else oracle.varying()
+            self.varying = oracle.may_vary()
         if oracle.provides("decisions") and oracle.size <= _LISTED_ARMS:
             listed = {mask.tobytes() for mask in islice(oracle.decisions(), _LISTED + 1)}
             self.listed = listed if len(listed) <= _LISTED else None
@@ -110,10 +110,9 @@ class _Comparison:
     def _allowed(self, rival: Mask) -> None:
         """Check that no shortcut overlooks a decision that `argmax` returned."""
         oracle, flips = self.oracle, rival != self.best
-        loosely = oracle.exact_is_dear and oracle.provides("may_vary")
         overlooked = {
             "contains": oracle.provides("contains") and not oracle.contains(rival),
-            "may_vary" if loosely else "varying": (flips > self.varying).any(),
+            "may_vary" if oracle.varies_loosely else "varying": (flips > self.varying).any(),
             "decisions": self.listed is not None and rival.tobytes() not in self.listed,
         }
         if self.bulk and self.bounds:

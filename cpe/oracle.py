@@ -52,10 +52,10 @@ class Oracle:
         """Return an oracle that hides arms on which all decisions agree.
 
         Args:
-            exactly: Also hide those that `may_vary` keeps. That is the rule, unless it is dear.
+            exactly: Also hide those that `may_vary` keeps, however long it takes.
         """
         reduced = Oracle(self.space)
-        varying = reduced.varying() if exactly or not self.exact_is_dear else reduced.may_vary()
+        varying = reduced.varying() if exactly else reduced.may_vary()
         if not varying.all():
             reduced.always = reduced.good_leader(np.zeros(reduced.size)) & ~varying
             reduced.shown = varying
@@ -80,6 +80,11 @@ class Oracle:
     def exact_is_dear(self) -> bool:
         """Whether `argmax` can take very long, so that `good_decision` may not be a best one."""
         return self.provides("good_decision")
+
+    @property
+    def varies_loosely(self) -> bool:
+        """Whether `may_vary` can keep arms that do not vary. Only a dear space may do that."""
+        return self.exact_is_dear and self.provides("may_vary")
 
     def argmax(self, weights: Floats) -> Mask:
         """Return a best decision."""
@@ -201,7 +206,7 @@ class Oracle:
 
     def may_vary(self) -> Mask:
         """Return the arms of `varying`, and any others that would take long to rule out."""
-        if self.provides("may_vary"):
+        if self.varies_loosely:
             return self._mask("may_vary", self._ask("may_vary"))
         return self.varying()
 

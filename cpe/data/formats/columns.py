@@ -178,7 +178,8 @@ class Columns:
             rows = rows[blank | cells.isna()]
         if self._sheet.delimiter and used:
             long = frame.loc[:, len(self._sheet.header) :].notna().any(axis=1)
-            odd = np.flatnonzero(frame[max(used)].isna() | (long & (frame.iloc[:, 0] == "#")))
+            marked = np.flatnonzero(long)[frame.iloc[:, 0][long] == "#"]
+            odd = np.union1d(np.flatnonzero(frame[max(used)].isna()), marked)
             starts = frame.iloc[odd, 0]
             rows = np.union1d(rows, odd[np.array([*map(_COMMENT.match, map(str, starts))], bool)])
         return frame.index[rows]

@@ -224,17 +224,18 @@ def parse_edge_list(name: str, text: str) -> Parsed:
 
 def _has_header(name: str, links: list[dict[Any, Any]]) -> bool:
     """Whether an edge list's first line names its columns. If that is in doubt, warn."""
-    ends = [link[end].lower() for link in links for end in ("source", "target")]
-    if not ends or not is_text(ends[:2]) or not is_text([links[0].get("weight", "none given")]):
+    first = [links[0]["source"].lower(), links[0]["target"].lower()] if links else []
+    if not is_text(first) or ("weight" in links[0] and not is_text([links[0]["weight"]])):
         return False
-    plain, lone = {*ends[:2]} in _END_NAMES, ends[2:] and {*ends[:2]}.isdisjoint(ends[2:])
-    above_numbers = ends[2:] and all(map(str.isdecimal, ends[2:]))
-    named = plain or _LIKE_END_NAMES.fullmatch(" ".join(ends[:2]))
+    later = {link[end].lower() for link in links[1:] for end in ("source", "target")}
+    plain, lone = {*first} in _END_NAMES, later and later.isdisjoint(first)
+    above_numbers = later and all(map(str.isdecimal, later))
+    named = plain or _LIKE_END_NAMES.fullmatch(" ".join(first))
     if named and ("weight" in links[0] or above_numbers or (plain and lone)):
         return True
     if plain or above_numbers:
-        first = f"{links[0]['source']} {links[0]['target']}"
-        message = f"{name}: {first!r} is read as a link; if it is a header, put # before it"
+        shown = f"{links[0]['source']} {links[0]['target']}"
+        message = f"{name}: {shown!r} is read as a link; if it is a header, put # before it"
         warnings.warn(message, DataWarning, stacklevel=4)
     return False
 

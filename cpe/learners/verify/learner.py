@@ -116,7 +116,7 @@ class Verify(Learner):
             return missing
         self._choose_leader()
         # The radii have their own share of delta, and can use history and noiseless values.
-        if self._radii_suffice() or self._settle_if_known(self._noiseless()):
+        if self._radii_suffice() or self._settle_if_known():
             self.certified = True
             return None
         variances = self._variances()
@@ -250,10 +250,10 @@ class Verify(Learner):
             (self.noise.sigmas(self.stats) == 0) & (self.noise.warm_up(self.stats) == 0)
         )
 
-    def _settle_if_known(self, known: Mask) -> bool:
-        """If all open arms are `known`, take the best of their decisions, which ends any tie."""
+    def _settle_if_known(self) -> bool:
+        """If no open arm has noise, take the best of their decisions, which ends any tie."""
         rivals = self.rivals
-        if not (known | rivals.settled).all():
+        if not (self._noiseless() | rivals.settled).all():
             return False
         best = self.problem.oracle.argmax_forced(self._steering()[0], *rivals.forcing)
         assert best is not None, "the leader respects the forcing"

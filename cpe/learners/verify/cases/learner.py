@@ -166,7 +166,7 @@ class CaseVerify(CaseLearner, Verify):
     def _review(self) -> None:
         """Choose the leader, and certify it if the means are known well enough by themselves."""
         rivals = self.rivals
-        if self._settle_if_known(self._noiseless()):
+        if self._settle_if_known():
             self.proven = self._implied(self.proven)
         else:
             self._choose_leader()

@@ -195,7 +195,7 @@ class WholeVerify(Verify, WholeLearner):
         problem, record, rivals = self.problem, self.record, self.rivals
         self._choose_leader()
         # The radii have their own share of delta, and can use any history and noiseless values.
-        if self._radii_suffice() or self._settle_if_known(self._noiseless()):
+        if self._radii_suffice() or self._settle_if_known():
             self.certified = True
             return None
         if self.ledger is None:

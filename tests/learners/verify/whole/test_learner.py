@@ -64,7 +64,8 @@ def test_a_run_on_exact_totals_sees_that_they_do_not_add_up(noise):
         rows = np.repeat(np.arange(len(probes.counts)), probes.counts)
         totals = (probes.decisions[rows] @ np.arange(1, 9)) ** 1.2
         learner.tell(Readings.of_totals(probes.decisions, rows, totals))
-    assert set(learner.concerns()) - {"constant"} == {"not_additive"}
+    expected = {"not_additive", "constant"} if noise.approximate else {"not_additive"}
+    assert set(learner.concerns()) == expected
 
 
 def test_one_rare_event_is_no_concern():
