@@ -208,6 +208,8 @@ def parse_edge_list(name: str, text: str) -> Parsed:
                 data = ast.literal_eval(words[2])
         elif len(words) > 2 and len(weight := words[2].partition("#")[0].split()) < 2:
             data = dict(zip(["weight"], weight, strict=False))
+        elif len(words) > 2 and not links and {word.lower() for word in words[:2]} in _END_NAMES:
+            data = {"weight": words[2]}  # A header's title for the values may have several words.
         if not isinstance(data, dict):
             raise InputError(
                 f"{name}, line {at}: {line[:60]!r} is not two nodes and a weight; for other "

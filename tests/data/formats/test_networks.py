@@ -38,6 +38,11 @@ def test_a_node_may_be_named_as_the_header_names_an_end(write):
     assert graph.values == {("source", "a"): 1, ("a", "sink"): 2}
 
 
+def test_a_header_may_name_the_values_in_several_words(write):
+    graph = cpe.read_graph(write("from\tto\ttravel time\na\tb\t1\n", "a.edges"), "travel time")
+    assert graph.values == {("a", "b"): 1}
+
+
 def test_an_unknown_header_above_numbers_is_pointed_out(write):
     with pytest.warns(cpe.DataWarning, match="'user movie' is read as a link"):
         cpe.read_graph(write("user movie\n1 2\n2 3\n", "a.edgelist"))
