@@ -36,38 +36,38 @@ plugins:
 nav:
   - Start here: index.md
   - Tutorials:
-      - Airlines and destinations: tutorial.md
-      - Compressors on shared files: compressors.md
-      - Clients and servers: latency.md
-      - A chain of relays: relays.md
+      - Airlines and destinations: tutorials/assignment.md
+      - Compressors on shared files: tutorials/compressors.md
+      - Clients and servers: tutorials/latency.md
+      - A chain of relays: tutorials/relays.md
   - Measuring:
-      - measuring.md
-      - choosing.md
-      - cases.md
-      - decisions.md
-      - studies.md
-      - workers.md
-      - results.md
-      - plots.md
-      - files.md
-      - cli.md
+      - how-to/measuring.md
+      - how-to/choosing.md
+      - how-to/cases.md
+      - how-to/decisions.md
+      - how-to/studies.md
+      - how-to/workers.md
+      - reference/results.md
+      - how-to/plots.md
+      - how-to/files.md
+      - reference/cli.md
   - Spaces:
-      - spaces.md
-      - paths.md
+      - reference/spaces.md
+      - reference/paths.md
   - Research:
-      - complexity.md
-      - compare.md
-      - paper.md
+      - how-to/complexity.md
+      - how-to/compare.md
+      - explanation/paper.md
   - Extending:
-      - plugins.md
-      - learners.md
-      - noise.md
+      - how-to/plugins.md
+      - how-to/learners.md
+      - how-to/noise.md
   - Why it is right:
-      - guarantees.md
-      - proof-cases.md
-      - proof-decisions.md
-      - oracle-methods.md
-      - space-methods.md
+      - explanation/guarantees.md
+      - explanation/proof-cases.md
+      - explanation/proof-decisions.md
+      - explanation/oracle-methods.md
+      - explanation/space-methods.md
   - Benchmarks:
       - benchmarks/index.md
       - benchmarks/samples.md
@@ -89,8 +89,8 @@ nav:
       - benchmarks/scaling.md
       - benchmarks/pictures.md
   - Reference:
-      - glossary.md
-      - reference.md
-      - file-format.md
+      - reference/glossary.md
+      - reference/api.md
+      - reference/file-format.md
       - architecture.md
       - contributing.md

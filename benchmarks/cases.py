@@ -2,7 +2,7 @@
 
 Each figure is a mean over seeded runs, under `Bounded(0, 1)` and δ = 0.05, with no tolerance
 unless one is named. A run is wrong if its answer is further from the best of the whole table than
-the tolerance. [The proof](../proof-cases.md) describes the method, and
+the tolerance. [The proof](../explanation/proof-cases.md) describes the method, and
 [another page](cases_validity.md) has the error rates on problems that are built to mislead.
 """
 

@@ -1,9 +1,10 @@
 """How often a certificate from shared cases is wrong, on tables that are built to mislead.
 
-The promise is an error rate of at most δ; [the proof](../proof-cases.md) has the argument. Here δ
-is 0.2, so that a few hundred runs can show a breach. In each table of 400 cases, the best decision
-beats others by a hair more than the tolerance. A run is wrong if it certifies one of those. The
-last column repeats the runs with a tenth of every threshold, which must break the promise.
+The promise is an error rate of at most δ; [the proof](../explanation/proof-cases.md) has the
+argument. Here δ is 0.2, so that a few hundred runs can show a breach. In each table of 400 cases,
+the best decision beats others by a hair more than the tolerance. A run is wrong if it certifies one
+of those. The last column repeats the runs with a tenth of every threshold, which must break the
+promise.
 
 On a near tie, a race uses almost all of δ, so a measured rate can be a little above it by chance.
 Its standard error is 0.04 in 100 runs.

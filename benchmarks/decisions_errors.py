@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import cpe
-from cpe.labels import Arms
+from cpe.core.labels import Arms
 from cpe.learners import Problem, WholeVerify
 from cpe.learners.feedback import Readings, entries
 

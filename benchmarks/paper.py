@@ -1,6 +1,6 @@
 """The four problems of Sections 5 and 6 of Gabillon et al. (2016), and both papers' learners.
 
-[The paper map](../paper.md) defines the terms. Every complexity is computed by
+[The paper map](../explanation/paper.md) defines the terms. Every complexity is computed by
 `cpe.complexity`, and every error rate and number of pulls is measured by `cpe.compare`, with
 Gaussian noise of σ = ½. The problems are those of `cpe.problems`:
 

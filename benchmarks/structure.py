@@ -17,7 +17,7 @@ from benchmarks.harness import median_seconds, table, timed
 from benchmarks.problems import DELTA, SIGMA, fixed_cases
 from benchmarks.sizes import ArgmaxOnly
 from cpe import problems
-from cpe.analysis.simplicity import survey
+from cpe.analysis.complexities import survey
 
 TITLE = "Structure and complexity"
 

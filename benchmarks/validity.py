@@ -1,8 +1,9 @@
 """How often the default learner is wrong, and how long its worst runs are.
 
-The promise is an error rate of at most δ = 0.05; [the guarantee](../guarantees.md) proves it.
-Each rate is a share of the runs, with its exact 95% interval. A run is wrong if its answer is
-further from the best than the tolerance, and capped if it reaches 10⁸ pulls without a certificate.
+The promise is an error rate of at most δ = 0.05; [the guarantee](../explanation/guarantees.md)
+proves it. Each rate is a share of the runs, with its exact 95% interval. A run is wrong if its
+answer is further from the best than the tolerance, and capped if it reaches 10⁸ pulls without a
+certificate.
 """
 
 import numpy as np

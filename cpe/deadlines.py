@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from time import monotonic
 
-from cpe.errors import InputError, TooLargeError
-from cpe.labels import as_number
+from cpe.core.errors import InputError, TooLargeError
+from cpe.core.labels import as_number
 
 __all__ = ["Deadline", "OutOfTimeError", "check_time", "time_left"]
 

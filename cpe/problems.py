@@ -14,11 +14,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from cpe.arguments import as_numbers, checked_seed
-from cpe.errors import InputError, TooLargeError
-from cpe.labels import ByArm
-from cpe.registry import make_space
-from cpe.space import DecisionSpace
+from cpe.core.arguments import as_numbers, checked_seed
+from cpe.core.errors import InputError, TooLargeError
+from cpe.core.labels import ByArm
+from cpe.spaces.base import DecisionSpace
+from cpe.spaces.registry import make_space
 
 __all__ = [
     "Instance",

@@ -13,24 +13,13 @@ import cpe
 
 ROOT = Path(__file__).resolve().parents[1]
 LAYERS = [
-    {
-        "arguments",
-        "arrays",
-        "objective",
-        "deadlines",
-        "errors",
-        "extras",
-        "labels",
-        "derived",
-        "stats",
-        "reports",
-    },
-    {"space", "sat"},
-    {"oracle", "crosscheck", "noise", "matroid", "registry"},
+    {"core", "deadlines"},
+    {"spaces", "sat", "noise"},
     {"analysis", "problems"},
+    {"questions"},
     {"learners"},
     {"studies", "data"},
-    {"cli", "plot", "testing", "__main__"},
+    {"cli", "plot", "testing", "integrations", "__main__"},
 ]
 LAYER = {name: level for level, names in enumerate(LAYERS) for name in names}
 CORE = [path for path in (ROOT / "cpe").rglob("*.py") if path != ROOT / "cpe" / "__init__.py"]
@@ -68,7 +57,8 @@ def test_plugins_use_only_public_names():
 
 def test_no_submodule_shares_its_name_with_a_public_function():
     modules = pkgutil.walk_packages(cpe.__path__, "cpe.")
-    assert not {module.name.rpartition(".")[2] for module in modules} & set(cpe.__all__)
+    functions = {name for name in cpe.__all__ if callable(getattr(cpe, name))}
+    assert not {module.name.rpartition(".")[2] for module in modules} & functions
 
 
 @pytest.mark.parametrize("statement", ["import cpe", "import cpe; cpe.available_spaces()"])

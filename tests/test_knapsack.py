@@ -9,11 +9,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import cpe
-from cpe.registry import registry
+from cpe.spaces.registry import registry
 from cpe.testing import check_space
 
 PLUGIN = Path(__file__).parents[1] / "plugins" / "cpe_knapsack"

@@ -5,8 +5,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import cpe
 import cpe_spaces
@@ -60,7 +59,7 @@ def test_a_generator_repeats_with_its_seed_and_can_travel(name):
         getattr(problems, name)(*sizes, seed=seed, between=(2, 3))
         for seed in (1, np.random.default_rng(1), 2)
     )
-    assert isinstance(first.space, cpe.registry.space_factory(kind))
+    assert isinstance(first.space, cpe.spaces.registry.space_factory(kind))
     assert len(first.space.arms) == arms
     assert dict(first.means) == dict(again.means) != dict(other.means)
     assert all(2 <= mean <= 3 for mean in first.means.values())

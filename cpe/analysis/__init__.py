@@ -1,13 +1,17 @@
 """The paper's structure and complexities, for any space, through its oracle alone."""
 
-from cpe.analysis.alternatives import Alternative, AlternativeSearch, nearest_alternative
-from cpe.analysis.class_forms import ExchangeClass
-from cpe.analysis.classes import exchange_class, is_exchange_class, uncovered_pair
-from cpe.analysis.complexities import Complexity, complexity
-from cpe.analysis.exchanges import ExchangeSet, independent, partial_exchange
-from cpe.analysis.information import LowerBound, lower_bound
-from cpe.analysis.pairs import complement, pair_complexity, pair_simplicity
-from cpe.analysis.widths import width, width_bounds
+from cpe.analysis.complexities.pairs import complement, pair_complexity, pair_simplicity
+from cpe.analysis.complexities.report import Complexity, complexity
+from cpe.analysis.exchange.class_forms import ExchangeClass
+from cpe.analysis.exchange.classes import exchange_class, is_exchange_class, uncovered_pair
+from cpe.analysis.exchange.sets import ExchangeSet, independent, partial_exchange
+from cpe.analysis.exchange.widths import width, width_bounds
+from cpe.analysis.lower_bounds.alternatives import (
+    Alternative,
+    AlternativeSearch,
+    nearest_alternative,
+)
+from cpe.analysis.lower_bounds.report import LowerBound, lower_bound
 
 __all__ = [
     "Alternative",

@@ -15,7 +15,7 @@ from typing import Any
 
 from cpe.cli import demo, offline, study
 from cpe.cli.options import Parser
-from cpe.errors import (
+from cpe.core.errors import (
     DataWarning,
     Error,
     InputError,

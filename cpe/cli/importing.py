@@ -7,13 +7,13 @@ from typing import Any
 
 from cpe.cli.loading import for_arms, layout_options, read_log, relabelled
 from cpe.cli.options import Options
+from cpe.core.errors import DataWarning, InputError
+from cpe.core.labels import name_some
 from cpe.data.formats.columns import Columns
 from cpe.data.formats.layout import Layout
 from cpe.data.scores import Scores
 from cpe.data.sources import Replay
 from cpe.data.tables import read_decisions
-from cpe.errors import DataWarning, InputError
-from cpe.labels import name_some
 from cpe.studies.storage.exporting import arm_columns, own_column
 from cpe.studies.study import Study
 

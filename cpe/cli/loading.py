@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from cpe.cli.options import Options, space_arguments
+from cpe.core.errors import Error, InputError
+from cpe.core.labels import Arms, name_some
 from cpe.data.cells import tidy
 from cpe.data.datasets import NAMES, dataset_path
 from cpe.data.formats.columns import Columns
@@ -17,10 +19,8 @@ from cpe.data.graphs import Graph, graph_format, read_graph
 from cpe.data.scores import Scores
 from cpe.data.sources import Replay
 from cpe.data.tables import arms_of, plain, read_table
-from cpe.errors import Error, InputError
-from cpe.labels import Arms, name_some
-from cpe.registry import file_arguments, make_space
-from cpe.space import DecisionSpace
+from cpe.spaces.base import DecisionSpace
+from cpe.spaces.registry import file_arguments, make_space
 from cpe.studies.cases import Cases
 from cpe.studies.storage.exporting import arm_columns
 

@@ -8,14 +8,14 @@ from functools import partial
 from typing import Any
 
 from cpe import plot
-from cpe.analysis.complexities import complexity
+from cpe.analysis.complexities.report import complexity
 from cpe.cli import options as shared
 from cpe.cli.loading import ProblemFile
 from cpe.cli.options import Options, add_command, positive
 from cpe.cli.output import draw, show_result
+from cpe.core.reports import format_cell
 from cpe.data.sources import Replay, Simulator, Source
-from cpe.registry import available_spaces, space_factory
-from cpe.reports import format_cell
+from cpe.spaces.registry import available_spaces, space_factory
 from cpe.studies.comparison.truth import Truth
 from cpe.studies.exploring import explore
 from cpe.studies.settings import configure

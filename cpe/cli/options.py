@@ -12,10 +12,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NoReturn
 
-from cpe.errors import InputError
-from cpe.extras import require
+from cpe.core.errors import InputError
+from cpe.core.extras import require
 from cpe.noise import Bounded, Estimated, Gaussian, Noise
-from cpe.registry import available_spaces, space_factory
+from cpe.spaces.registry import available_spaces, space_factory
 
 Options = argparse.Namespace
 _NOISES = "bounded:LOW:HIGH, bounded:LOW:HIGH:clip, gaussian:SIGMA[:independent] or estimated"

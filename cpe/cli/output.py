@@ -10,10 +10,10 @@ import numpy as np
 
 from cpe import plot
 from cpe.cli.options import Options
-from cpe.extras import require
-from cpe.labels import Decision
-from cpe.oracle import Oracle
-from cpe.space import DecisionSpace
+from cpe.core.extras import require
+from cpe.core.labels import Decision
+from cpe.spaces.base import DecisionSpace
+from cpe.spaces.oracle import Oracle
 from cpe.studies.result import Result
 
 CONCERN = 7

@@ -14,7 +14,7 @@ from typing import Any
 
 from cpe.cli.loading import words
 from cpe.cli.values import read_value, request_words
-from cpe.errors import InputError, MeasurementError
+from cpe.core.errors import InputError, MeasurementError
 from cpe.studies.study import Study
 
 _TAIL = 1 << 16

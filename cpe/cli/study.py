@@ -16,10 +16,10 @@ from cpe.cli.options import Options, add_command, positive
 from cpe.cli.output import show_result
 from cpe.cli.program import Program
 from cpe.cli.values import in_order, request_words, told_value
-from cpe.errors import InputError, MeasurementError, StorageError
-from cpe.labels import name_some
-from cpe.reports import plain
-from cpe.studies.dispatch.loop import MOST_RETRIES
+from cpe.core.errors import InputError, MeasurementError, StorageError
+from cpe.core.labels import name_some
+from cpe.core.reports import plain
+from cpe.studies.run.loop import MOST_RETRIES
 from cpe.studies.study import Request, Study
 
 NOT_DONE = 6

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from cpe.cli.loading import words
+from cpe.core.errors import InputError
 from cpe.data.cells import read_numbers
-from cpe.errors import InputError
 from cpe.studies.study import Study
 
 _TWO_NUMBERS = re.compile(r"\d[ \t]+\d")

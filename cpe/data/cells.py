@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from cpe.arrays import Floats
-from cpe.errors import InputError
-from cpe.labels import as_label, as_number
+from cpe.core.arrays import Floats
+from cpe.core.errors import InputError
+from cpe.core.labels import as_label, as_number
 
 _WORDS = {
     **dict.fromkeys(("true", "yes"), 1.0),

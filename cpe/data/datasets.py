@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from cpe.errors import InputError
+from cpe.core.errors import InputError
 
 _ZOO = (
     "Internet Topology Zoo (Knight, Nguyen, Falkner, Bowden and Roughan; CC BY 4.0), "

@@ -14,13 +14,13 @@ from typing import Any
 
 import numpy as np
 
+from cpe.core.errors import DataWarning, InputError
+from cpe.core.labels import Arms, ByArm, name_some
 from cpe.data.cells import check_legible, read_numbers, tidy
 from cpe.data.formats.columns import Columns
 from cpe.data.formats.layout import Layout
 from cpe.data.formats.networks import MAX_LINKS, PARSERS, Items, Parsed, flag
 from cpe.data.opening import check_size, decode, extension, read_bytes
-from cpe.errors import DataWarning, InputError
-from cpe.labels import Arms, ByArm, name_some
 
 MAX_BYTES = 50_000_000
 _ENDS = ("source", "target")

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from cpe.errors import Error, InputError, TooLargeError
+from cpe.core.errors import Error, InputError, TooLargeError
 
 PathLike: TypeAlias = str | os.PathLike[str]
 

@@ -9,9 +9,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from cpe.core.errors import InputError
+from cpe.core.labels import Arms, as_label, name_some
 from cpe.data.sources import Replay
-from cpe.errors import InputError
-from cpe.labels import Arms, as_label, name_some
 
 _ANY_CASE: Any = object()
 

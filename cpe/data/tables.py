@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from cpe.arrays import Floats, Ints
+from cpe.core.arrays import Floats, Ints
+from cpe.core.errors import DataWarning, InputError
+from cpe.core.labels import Decision, name_some, numbered
 from cpe.data.cells import is_text
 from cpe.data.formats.columns import Columns
 from cpe.data.formats.layout import Layout
 from cpe.data.scores import Scores
 from cpe.data.sources import Replay
-from cpe.errors import DataWarning, InputError
-from cpe.labels import Decision, name_some, numbered
 
 _FEWEST_IDS = 5
 """A first column of fewer distinct whole numbers than this may well hold an arm's scores."""

@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
+from cpe.core.errors import InputError, StorageError, TooLargeError
+from cpe.core.extras import require
 from cpe.data.cells import shield
 from cpe.data.opening import PathLike, extension
-from cpe.errors import InputError, StorageError, TooLargeError
-from cpe.extras import require
 
 XLSX_ROWS = 1_048_576
 _XLSX_CELL = 32_767

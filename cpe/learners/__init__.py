@@ -3,23 +3,23 @@
 from typing import Any
 
 from cpe.learners.base import Learner, Problem
-from cpe.learners.clucb import CLUCB
-from cpe.learners.csar import CSAR
 from cpe.learners.design import Design
 from cpe.learners.design_cases import CaseDesign
 from cpe.learners.design_whole import WholeDesign
 from cpe.learners.feedback import CaseLists, CaseValues, Probes, Readings
-from cpe.learners.gabillon_budget import GabillonBudget
-from cpe.learners.gabillon_confidence import GabillonConfidence
-from cpe.learners.guarantees import budget_for_error, error_bound, pull_bound
-from cpe.learners.race import PairRace
-from cpe.learners.top_two import TopTwo
-from cpe.learners.track_and_stop import TrackAndStop
-from cpe.learners.uniform import Uniform
+from cpe.learners.papers.clucb import CLUCB
+from cpe.learners.papers.csar import CSAR
+from cpe.learners.papers.gabillon_budget import GabillonBudget
+from cpe.learners.papers.gabillon_confidence import GabillonConfidence
+from cpe.learners.papers.race import PairRace
+from cpe.learners.papers.theorems import budget_for_error, error_bound, pull_bound
+from cpe.learners.papers.top_two import TopTwo
+from cpe.learners.papers.track_and_stop import TrackAndStop
+from cpe.learners.papers.uniform import Uniform
 from cpe.learners.verify import Verify
 from cpe.learners.verify.cases import CaseVerify
 from cpe.learners.verify.whole import WholeVerify
-from cpe.registry import hookimpl
+from cpe.spaces.registry import hookimpl
 
 __all__ = [
     "CLUCB",

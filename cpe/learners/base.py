@@ -10,12 +10,12 @@ from typing import Any, ClassVar, Literal, TypeAlias
 
 import numpy as np
 
-from cpe.arrays import Floats, Ints, Mask
-from cpe.errors import InputError
+from cpe.core.arrays import Floats, Ints, Mask
+from cpe.core.errors import InputError
+from cpe.core.stats import Stats
 from cpe.learners.feedback import CaseLists, Feedback, Probes
 from cpe.noise import ArmNoise
-from cpe.oracle import Oracle
-from cpe.stats import Stats
+from cpe.spaces.oracle import Oracle
 
 Goal: TypeAlias = Literal["confidence", "budget"]
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from cpe.arrays import Floats, Ints
-from cpe.errors import InputError
+from cpe.core.arrays import Floats, Ints
+from cpe.core.errors import InputError
+from cpe.core.stats import Stats
 from cpe.learners.base import Learner, Problem
 from cpe.learners.common.allocation import COST_RATIO, Caution, Planner, off_zero, pooled_variances
 from cpe.learners.common.rivals import Rivals
-from cpe.stats import Stats
 
 _EVEN_SHARE = 0.1
 _GROWTH = 0.2

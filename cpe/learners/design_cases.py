@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from cpe.arrays import Floats, Ints, Mask
-from cpe.errors import InputError
+from cpe.core.arrays import Floats, Ints, Mask
+from cpe.core.errors import InputError
+from cpe.core.stats import Stats
 from cpe.learners.base import Problem
 from cpe.learners.common.allocation import off_zero
 from cpe.learners.common.cases import CaseLearner
 from cpe.learners.feedback import CaseValues
-from cpe.stats import Stats
 
 _INTERVALS = 0.5
 """The part of the delta that is left for the intervals. They depend on the order of the cases, but

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from cpe.errors import InputError
+from cpe.core.errors import InputError
+from cpe.core.stats import Stats
 from cpe.learners.base import Problem
 from cpe.learners.common.allocation import Caution
 from cpe.learners.common.rivals import Rivals
 from cpe.learners.common.whole.learner import WholeLearner
 from cpe.learners.common.whole.planner import Pool, ProbePlanner
 from cpe.learners.feedback import Probes, Readings
-from cpe.stats import Stats
 
 _GROWTH = 0.2
 _CAUTION = Caution(shift=0.0, floor=2.0)

@@ -8,8 +8,8 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from cpe.arrays import Floats, Ints, Mask
-from cpe.stats import Stats
+from cpe.core.arrays import Floats, Ints, Mask
+from cpe.core.stats import Stats
 
 Feedback: TypeAlias = Literal["arm", "cases", "decision", "total"]
 """What one pull gives: a value of an arm, its value on its next case, a value of each arm of a

@@ -7,10 +7,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from cpe.arrays import Floats, Ints, Mask
-from cpe.errors import InputError
-from cpe.labels import Arms
-from cpe.stats import Stats
+from cpe.core.arrays import Floats, Ints, Mask
+from cpe.core.errors import InputError
+from cpe.core.labels import Arms
+from cpe.core.stats import Stats
 
 SCALES = 1e-100, 1e100
 """The least and the greatest sigma or range whose squares and stakes floats can hold."""

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from cpe.arrays import Floats, Ints, Mask
-from cpe.errors import InputError
-from cpe.labels import Arms, as_number
+from cpe.core.arrays import Floats, Ints, Mask
+from cpe.core.errors import InputError
+from cpe.core.labels import Arms, as_number
+from cpe.core.stats import Stats
 from cpe.noise.base import ArmNoise, Noise, checked_scales
-from cpe.stats import Stats
 
 _MOST_AT_RISK = 0.8
 """The largest part of its wealth that a bet may lose on one value."""

@@ -7,10 +7,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from cpe.arrays import Floats, Ints, Mask
-from cpe.labels import Arms
+from cpe.core.arrays import Floats, Ints, Mask
+from cpe.core.labels import Arms
+from cpe.core.stats import ROUNDING, Stats
 from cpe.noise.base import ArmNoise, Noise
-from cpe.stats import ROUNDING, Stats
 
 _FIRST_PULLS = 20
 _SILENT_PULLS = 320

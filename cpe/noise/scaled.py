@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cpe.arrays import Floats, Ints, Mask
+from cpe.core.arrays import Floats, Ints, Mask
+from cpe.core.stats import Stats
 from cpe.noise.base import ArmNoise
-from cpe.stats import Stats
 
 _ROUNDING = 1e-12
 

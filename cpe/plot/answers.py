@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from cpe.arrays import Floats, Ints, Mask
-from cpe.errors import InputError
-from cpe.labels import numbered
+from cpe.core.arrays import Floats, Ints, Mask
+from cpe.core.errors import InputError
+from cpe.core.labels import numbered
 from cpe.plot.canvas import BLUE, INK, MOST_NAMES, ORANGE, axes, caption, expect, pull_shades
 from cpe.plot.networks import draw_network
-from cpe.space import DecisionSpace
+from cpe.spaces.base import DecisionSpace
 from cpe.studies.result import Result
 
 if TYPE_CHECKING:

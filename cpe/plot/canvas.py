@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cpe.arrays import Ints
-from cpe.errors import InputError
-from cpe.extras import require
+from cpe.core.arrays import Ints
+from cpe.core.errors import InputError
+from cpe.core.extras import require
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cpe.errors import InputError
+from cpe.core.errors import InputError
 from cpe.plot.canvas import BLUE, GREY, INK, ORANGE, axes, caption, expect, plain_ticks
 from cpe.studies.result import Result
 

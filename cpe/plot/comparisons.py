@@ -6,9 +6,9 @@ import math
 from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
-from cpe.errors import InputError
+from cpe.core.errors import InputError
 from cpe.plot.canvas import BLUE, GREY, INK, ORANGE, axes, caption, expect, plain_ticks
-from cpe.studies.comparison_report import Comparison, Summary
+from cpe.studies.comparison.report import Comparison, Summary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cpe.arrays import Floats
-from cpe.errors import InputError
+from cpe.core.arrays import Floats
+from cpe.core.errors import InputError
 from cpe.plot.canvas import BLUE, MOST_NAMES, ORANGE, axes, caption, expect
 from cpe.studies.result import Result
 from cpe.studies.result.wording import arm_name

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cpe.analysis.complexities import Complexity
+from cpe.analysis.complexities.report import Complexity
+from cpe.core.reports import format_cell
 from cpe.plot.canvas import BLUE, GREY, MOST_NAMES, ORANGE, axes, caption, expect, plain_ticks
-from cpe.reports import format_cell
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

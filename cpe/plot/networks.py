@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cpe.arrays import Floats, Ints, Mask
-from cpe.extras import require
+from cpe.core.arrays import Floats, Ints, Mask
+from cpe.core.extras import require
 from cpe.plot.canvas import INK, MOST_NAMES, caption, pull_shades
 
 if TYPE_CHECKING:

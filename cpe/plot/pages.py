@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 
+from cpe.core.reports import format_cell, html_table
 from cpe.plot.answers import decision
 from cpe.plot.canvas import MOST_NAMES, expect
 from cpe.plot.certificates import progress
 from cpe.plot.estimates import means
-from cpe.reports import format_cell, html_table
-from cpe.studies.engine.steering import Change
+from cpe.studies.engine.edits import Change
 from cpe.studies.result import Result, tables, wording
 from cpe.studies.study import Study
 

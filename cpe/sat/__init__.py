@@ -21,9 +21,9 @@ from typing import Any
 
 import numpy as np
 
-from cpe.arrays import Floats, Ints, Mask
+from cpe.core.arrays import Floats, Ints, Mask
+from cpe.core.errors import InputError, SpaceError, TooLargeError
 from cpe.deadlines import OutOfTimeError, check_time, time_left
-from cpe.errors import InputError, SpaceError, TooLargeError
 
 __all__ = ["maximize", "new_model", "solve", "to_integers"]
 

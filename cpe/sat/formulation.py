@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from cpe import derived, sat
-from cpe.arrays import Floats, Mask
-from cpe.errors import InputError
+from cpe import sat
+from cpe.core.arrays import Floats, Mask
+from cpe.core.errors import InputError
 from cpe.sat.relaxation import Relaxation
+from cpe.spaces import derived
 
 _FIRST_BATCH = 64
 _FIRST_CORE = 24

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from cpe.arrays import Floats, Mask
+from cpe.core.arrays import Floats, Mask
 from cpe.deadlines import time_left
 
 _UNBOUNDED = 2**62

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from cpe.errors import InputError
+from cpe.core.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from cpe.core.errors import InputError
 from cpe.data.scores import Scores
-from cpe.errors import InputError
 from cpe.noise import Bounded, Noise
-from cpe.space import DecisionSpace
-from cpe.studies.dispatch.session import Session
+from cpe.spaces.base import DecisionSpace
 from cpe.studies.engine.adapter import Idle
 from cpe.studies.engine.machine import Engine
 from cpe.studies.result import Result
+from cpe.studies.session import Session
 from cpe.studies.settings import NOISE_NEEDED, configure
 from cpe.studies.storage.memory import MemoryStore
 from cpe.studies.study import Study

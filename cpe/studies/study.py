@@ -10,20 +10,20 @@ from typing import Any, Self
 
 import numpy as np
 
-from cpe.arguments import as_ids, as_sequence
-from cpe.arrays import Ints, Mask
-from cpe.errors import InputError, MeasurementError
+from cpe.core.arguments import as_ids, as_sequence
+from cpe.core.arrays import Ints, Mask
+from cpe.core.errors import InputError, MeasurementError
 from cpe.noise import Noise
-from cpe.space import DecisionSpace
-from cpe.studies.dispatch import requests, telling
-from cpe.studies.dispatch.drivers import drive
-from cpe.studies.dispatch.labelled import Measurement, Request, as_requests
-from cpe.studies.dispatch.leases import Holder
-from cpe.studies.dispatch.loop import Run
-from cpe.studies.dispatch.session import Session
+from cpe.spaces.base import DecisionSpace
+from cpe.studies.engine import answers, handout
+from cpe.studies.engine.edits import Change
+from cpe.studies.engine.leases import Holder
 from cpe.studies.engine.machine import Engine
-from cpe.studies.engine.steering import Change
+from cpe.studies.engine.requests import Measurement, Request, as_requests
 from cpe.studies.result import Result
+from cpe.studies.run.drivers import drive
+from cpe.studies.run.loop import Run
+from cpe.studies.session import Session
 from cpe.studies.settings import NOISE_NEEDED, configure
 from cpe.studies.settings.configuring import checked_tolerance
 from cpe.studies.storage.memory import MemoryStore
@@ -189,7 +189,7 @@ class Study:
         `arms` limits them, as in `ask`.
         """
         with self._session.reading() as engine:
-            return as_requests(engine, requests.pending(self._session.store, self._limit(arms)))
+            return as_requests(engine, handout.pending(self._session.store, self._limit(arms)))
 
     def tell(self, id: int, value: Any) -> None:
         """Record a request's value. In a file, it is safe once this returns.
@@ -233,7 +233,7 @@ class Study:
         the values again on a new share of delta.
         """
         with self._session.writing():
-            telling.correct(self._session.store, as_ids([id]), value)
+            answers.correct(self._session.store, as_ids([id]), value)
 
     def set_tolerance(self, tolerance: float) -> None:
         """Aim at another tolerance. One that is at least `gap_bound` certifies at once."""
@@ -345,7 +345,7 @@ class Study:
         If it is cancelled, it waits for the calls under way and keeps their values. A second
         cancellation does not wait.
         """
-        from cpe.studies.dispatch.drivers.awaiting import beside_the_loop
+        from cpe.studies.run.drivers.awaiting import beside_the_loop
 
         with self._reachable():
             run = Run(self._session, measure, pulls, seconds, retries, progress)

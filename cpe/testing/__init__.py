@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from numbers import Integral
 
-from cpe.errors import InputError
-from cpe.oracle import Oracle
-from cpe.space import DecisionSpace
+from cpe.core.errors import InputError
+from cpe.spaces.base import DecisionSpace
+from cpe.spaces.oracle import Oracle
 from cpe.testing import queries, structure
 from cpe.testing.learners import check_learner
 from cpe.testing.probe import CheckError, Probe

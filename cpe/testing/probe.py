@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from cpe import derived
-from cpe.arrays import Floats, Mask
-from cpe.errors import SpaceError
-from cpe.labels import name_some
-from cpe.space import DecisionSpace
+from cpe.core.arrays import Floats, Mask
+from cpe.core.errors import SpaceError
+from cpe.core.labels import name_some
+from cpe.spaces import derived
+from cpe.spaces.base import DecisionSpace
 
 _SHOWN = 30  # the most weights or arms in a message
 _ROUNDING = 1e-12

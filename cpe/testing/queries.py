@@ -7,10 +7,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cpe import derived, sat
-from cpe.arrays import Floats, Mask
-from cpe.oracle import Oracle
-from cpe.registry import make_space
+from cpe import sat
+from cpe.core.arrays import Floats, Mask
+from cpe.spaces import derived
+from cpe.spaces.oracle import Oracle
+from cpe.spaces.registry import make_space
 from cpe.testing.probe import Probe, slack
 
 _FEW_ARMS = 12  # of more, only some are checked, unless the space is listed

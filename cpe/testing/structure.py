@@ -9,8 +9,8 @@ from numbers import Integral
 
 import numpy as np
 
-from cpe import derived
-from cpe.arrays import Mask
+from cpe.core.arrays import Mask
+from cpe.spaces import derived
 from cpe.testing.probe import Probe
 
 _PAIRS = 12  # about how many decisions, or pairs of them, a check tries

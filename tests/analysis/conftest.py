@@ -3,8 +3,8 @@ from itertools import count
 import pytest
 
 from cpe import deadlines
+from cpe.analysis.complexities import listing, survey
 from cpe.analysis.exchange import climbing
-from cpe.analysis.simplicity import listing, survey
 
 
 def _use(method, patch):

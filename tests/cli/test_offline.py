@@ -77,9 +77,9 @@ def test_a_plugin_gets_its_arguments_by_arm(run, monkeypatch):
         def cpe_spaces(self):
             return {"affordable": affordable}
 
-    fresh = cpe.registry.Registry()
+    fresh = cpe.spaces.registry.Registry()
     fresh.discover()
-    monkeypatch.setattr(cpe.registry, "registry", lambda: fresh)
+    monkeypatch.setattr(cpe.spaces.registry, "registry", lambda: fresh)
     cpe.register(Plugin())
     line = "replay links.csv --value km --budget 9 --space affordable --per-arm prices=price"
     assert run(f"{line} --set most=2 --json").json["best"] == [["b", "c"]]

@@ -3,8 +3,7 @@ import json
 
 import networkx as nx
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import cpe
 from cpe.data import graphs

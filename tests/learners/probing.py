@@ -3,7 +3,7 @@
 import numpy as np
 
 import cpe
-from cpe.labels import Arms
+from cpe.core.labels import Arms
 from cpe.learners.base import Problem
 from cpe.learners.feedback import Probes, Readings, entries
 

@@ -7,21 +7,18 @@ from itertools import combinations, product
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import cpe
 from cpe.deadlines import Deadline, OutOfTimeError
-from cpe.registry import file_arguments
 from cpe.sat import formulation
-from cpe.space import limits
-from cpe.space.limits import search
+from cpe.spaces.limits import search, space as limits
+from cpe.spaces.registry import file_arguments
 from cpe.testing import check_space
 from cpe_spaces import Assignment, Matching, Subsets, TopK
 from tests import brute
 from tests.custom_spaces import ArgmaxOnly
-from tests.spaces import families
-from tests.spaces import test_against_brute_force as small
+from tests.spaces import families, test_against_brute_force as small
 
 BACKENDS = pytest.mark.parametrize("backend", ["auto", "ortools"])
 

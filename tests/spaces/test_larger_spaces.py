@@ -5,12 +5,11 @@ from itertools import combinations, combinations_with_replacement, product
 import networkx as nx
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from scipy.optimize import linear_sum_assignment
 
-from cpe import derived
 from cpe.deadlines import Deadline
+from cpe.spaces import derived
 from cpe_spaces import (
     Assignment,
     Enumerated,
@@ -23,8 +22,7 @@ from cpe_spaces.common import long_paths, moves, transport
 from cpe_spaces.matching import blossom
 from cpe_spaces.spanning_tree import forests
 from tests import brute
-from tests.spaces import families
-from tests.spaces import test_against_brute_force as small
+from tests.spaces import families, test_against_brute_force as small
 
 
 @pytest.mark.parametrize("kind", [families.capacities, families.bipartite, families.spanning_tree])

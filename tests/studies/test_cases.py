@@ -4,11 +4,10 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import cpe
-from cpe.studies.engine.books.orders import extended
+from cpe.studies.feedback.orders import extended
 from tests.studies.helpers import query, reopened
 
 UNIT = cpe.Bounded(0, 1)

@@ -6,11 +6,10 @@ from itertools import cycle
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import cpe
-from cpe.studies.dispatch import loop
+from cpe.studies.run import loop
 from tests.custom_spaces import AtMostTwo, Family
 from tests.studies.helpers import MEANS, NOISE, Halving, Script, learner_of, simulator, top_two
 

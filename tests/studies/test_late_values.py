@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import cpe
-from cpe.studies.dispatch import requests, telling
+from cpe.studies.engine import answers, handout
 from cpe.studies.storage import memory
 from tests.studies.helpers import reopened
 
@@ -18,7 +18,7 @@ SETTINGS = {"noise": cpe.Bounded(0, 1), "tolerance": 0.02, "algorithm": cpe.Veri
 @pytest.fixture
 def clock(monkeypatch):
     clock = SimpleNamespace(now=time.time())
-    monkeypatch.setattr(requests, "time", SimpleNamespace(time=lambda: clock.now))
+    monkeypatch.setattr(handout, "time", SimpleNamespace(time=lambda: clock.now))
     return clock
 
 
@@ -51,7 +51,7 @@ def ones_come_late(way, seed, clock):
 @pytest.mark.parametrize("guarded", [True, False], ids=["as is", "first value wins"])
 def test_values_that_come_late_are_not_crowded_out(way, guarded, clock, monkeypatch):
     if not guarded:
-        monkeypatch.setattr(telling, "_take_late", lambda store, row: None)
+        monkeypatch.setattr(answers, "_take_late", lambda store, row: None)
     wrong = sum(ones_come_late(way, seed, clock) == "flat" for seed in range(8))
     assert wrong == 0 if guarded else wrong >= 4
 

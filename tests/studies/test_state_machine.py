@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import cpe
-from cpe.studies.dispatch import requests
+from cpe.studies.engine import handout
 from tests.studies.helpers import reopened
 
 MEANS = {"a": 0.62, "b": 0.55, "c": 0.5, "d": 0.45, "e": 0.3}
@@ -151,7 +151,7 @@ CALLS |= dict.fromkeys(["repeat", "fail", "expire", "add_history", "set_toleranc
 @pytest.mark.parametrize("kind", KINDS)
 def test_any_mix_of_calls_keeps_the_accounts(new_study, monkeypatch, kind, seed):
     clock = SimpleNamespace(now=time.time())
-    monkeypatch.setattr(requests, "time", SimpleNamespace(time=lambda: clock.now))
+    monkeypatch.setattr(handout, "time", SimpleNamespace(time=lambda: clock.now))
     machine = Machine(new_study, kind, seed, clock)
     for call in machine.rng.choices(list(CALLS), list(CALLS.values()), k=50):
         getattr(machine, call)()

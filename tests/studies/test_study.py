@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import cpe
-from cpe.studies.dispatch import requests as desk
+from cpe.studies.engine import handout as desk
 from tests.custom_spaces import Family
 from tests.studies.helpers import (
     MEANS,

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from cpe.labels import Arms, ByArm
-from cpe.reports import format_table, html_table
+from cpe.core.labels import Arms, ByArm
+from cpe.core.reports import format_table, html_table
 
 SHOWN = 8
 """The arms that a printed report shows."""

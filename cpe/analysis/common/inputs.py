@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from cpe.arrays import Floats, Mask
-from cpe.errors import InputError
-from cpe.labels import as_number, name_some
-from cpe.objective import Objective
-from cpe.oracle import Oracle
+from cpe.core.arrays import Floats, Mask
+from cpe.core.errors import InputError
+from cpe.core.labels import as_number, name_some
+from cpe.core.objective import Objective
+from cpe.spaces.oracle import Oracle
 
 LARGEST = 1e280
 """Larger means could overflow once they are summed or outweighed."""

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from cpe.core.errors import TooLargeError
 from cpe.deadlines import Deadline, OutOfTimeError, check_time
-from cpe.errors import TooLargeError
 
 GRACE = 1.0
 """The first steps of an analysis may always take this many seconds, since all bounds need them."""

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cpe.arrays import Mask
-from cpe.oracle import Oracle
+from cpe.core.arrays import Mask
+from cpe.spaces.oracle import Oracle
 
 DRAWS = 30
 """The random pairs from which a climb chooses its start."""

@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from cpe.arrays import Ints, Mask
+from cpe.core.arrays import Ints, Mask
 from cpe.deadlines import check_time
 
 Words: TypeAlias = NDArray[np.uint64]

@@ -8,9 +8,9 @@ from itertools import count
 
 import numpy as np
 
-from cpe.arrays import Mask
-from cpe.derived import flip
-from cpe.oracle import Oracle
+from cpe.core.arrays import Mask
+from cpe.spaces.derived import flip
+from cpe.spaces.oracle import Oracle
 
 
 def nearest(oracle: Oracle, centre: Mask, include: Mask, exclude: Mask) -> Mask | None:

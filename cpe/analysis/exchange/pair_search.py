@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from cpe.analysis.exchange.neighbours import nearest, nearest_first
-from cpe.arrays import Mask
-from cpe.oracle import Oracle
+from cpe.core.arrays import Mask
 from cpe.sat import new_model, solve
+from cpe.spaces.oracle import Oracle
 
 
 def swappable_part(oracle: Oracle, first: Mask, second: Mask) -> Mask:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from cpe.analysis.complexities.ratios import Rival, measure_rival, steepest_rival
 from cpe.analysis.exchange.neighbours import cheapest_first
 from cpe.analysis.exchange.pair_search import swappable_part
-from cpe.analysis.simplicity.ratios import Rival, measure_rival, steepest_rival
-from cpe.arrays import Floats, Mask
-from cpe.oracle import Oracle
+from cpe.core.arrays import Floats, Mask
+from cpe.spaces.oracle import Oracle
 
 
 def star_complement(oracle: Oracle, means: Floats, decision: Mask) -> Rival | None:

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from cpe.analysis.common.timing import until
+from cpe.analysis.complexities.survey import FEW, Survey
 from cpe.analysis.exchange.climbing import widths_needed
 from cpe.analysis.exchange.covers import Covers
-from cpe.analysis.simplicity.survey import FEW, Survey
-from cpe.arrays import Mask
+from cpe.core.arrays import Mask
 from cpe.deadlines import Deadline
-from cpe.oracle import Oracle
+from cpe.spaces.oracle import Oracle
 
 LISTED = 5 * FEW
 """The most decisions whose pairs are compared."""

@@ -12,17 +12,17 @@ from cpe.cli.demo import compressors
 from cpe.cli.demo.prose import paragraph
 from cpe.cli.options import Options, add_command
 from cpe.cli.output import total, true_best
+from cpe.core.reports import format_table, plain
 from cpe.data.datasets import dataset_credit, dataset_path
 from cpe.data.graphs import read_graph
 from cpe.data.sources import Simulator, Source
 from cpe.data.tables import read_table
 from cpe.learners.base import Learner
-from cpe.learners.clucb import CLUCB
-from cpe.learners.gabillon_confidence import GabillonConfidence
+from cpe.learners.papers.clucb import CLUCB
+from cpe.learners.papers.gabillon_confidence import GabillonConfidence
 from cpe.noise import Bounded, Gaussian, Noise
-from cpe.registry import make_space
-from cpe.reports import format_table, plain
-from cpe.space import DecisionSpace
+from cpe.spaces.base import DecisionSpace
+from cpe.spaces.registry import make_space
 from cpe.studies.exploring import explore
 from cpe.studies.result import Result
 

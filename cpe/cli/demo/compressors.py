@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cpe.cli.demo.prose import paragraph
 from cpe.noise import Bounded
-from cpe.registry import make_space
+from cpe.spaces.registry import make_space
 from cpe.studies.exploring import explore
 
 _BYTES = 4096

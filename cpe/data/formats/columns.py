@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from cpe.arrays import Floats, Ints
+from cpe.core.arrays import Floats, Ints
+from cpe.core.errors import DataWarning, InputError
+from cpe.core.labels import name_some
 from cpe.data.cells import check_legible, find_names, is_text, read_numbers, tidy, unshield
 from cpe.data.formats.layout import Layout
 from cpe.data.formats.sheets import open_sheet
-from cpe.errors import DataWarning, InputError
-from cpe.labels import name_some
 
 _TOTAL = re.compile(r"(.* )?(sub)?totals?:?|sum:?", re.IGNORECASE)
 _SUMMARY = re.compile(rf"{_TOTAL.pattern}|(average|avg|mean|overall|all)[.:]?", re.IGNORECASE)

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice, takewhile
 from typing import Any
 
+from cpe.core.errors import DataWarning, InputError
 from cpe.data.formats.layout import (
     Layout,
     Row,
@@ -18,7 +19,6 @@ from cpe.data.formats.layout import (
     find_headers,
     first_rows,
 )
-from cpe.errors import DataWarning, InputError
 
 # The first that fits wins, and a comma may be a decimal mark, so it comes late.
 _DELIMITERS = ("\t", ";", "|", ",", " ")

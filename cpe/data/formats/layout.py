@@ -8,10 +8,10 @@ from itertools import compress, islice
 from operator import not_
 from typing import Any, TypeAlias
 
+from cpe.core.errors import InputError
+from cpe.core.labels import name_some
 from cpe.data.cells import find_names
 from cpe.data.opening import check_size
-from cpe.errors import InputError
-from cpe.labels import name_some
 
 MAX_LINES = 10_000_000
 MAX_CELLS = 125_000_000

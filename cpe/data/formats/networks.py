@@ -16,9 +16,9 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
+from cpe.core.errors import DataWarning, InputError
 from cpe.data.cells import find_names, is_text
 from cpe.data.opening import blaming, check_size, parse_json
-from cpe.errors import DataWarning, InputError
 
 MAX_LINKS = 1_000_000
 MAX_ATTRIBUTES = 100_000

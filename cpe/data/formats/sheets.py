@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from cpe.core.errors import InputError
+from cpe.core.extras import require
 from cpe.data.cells import find_names
 from cpe.data.formats.delimited import text_sheet
 from cpe.data.formats.layout import Layout, Sheet, check_shape, missing
 from cpe.data.formats.workbooks import workbook_sheet
 from cpe.data.opening import ZIP, blaming, check_size, decode, extension, parse_json, read_bytes
-from cpe.errors import InputError
-from cpe.extras import require
 
 MAX_BYTES = 250_000_000
 

@@ -9,6 +9,9 @@ from collections.abc import Iterator, Sequence
 from itertools import repeat
 from typing import Any
 
+from cpe.core.errors import InputError
+from cpe.core.extras import require
+from cpe.core.labels import name_some
 from cpe.data.cells import find_names
 from cpe.data.formats.layout import (
     Layout,
@@ -19,9 +22,6 @@ from cpe.data.formats.layout import (
     first_rows,
 )
 from cpe.data.opening import blaming
-from cpe.errors import InputError
-from cpe.extras import require
-from cpe.labels import name_some
 
 _UNCALCULATED = object()
 """Stands for a workbook's formula that was saved without its result."""

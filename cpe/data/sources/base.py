@@ -9,10 +9,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from cpe.arguments import checked_seed
-from cpe.arrays import Floats, Ints
-from cpe.errors import InputError
-from cpe.labels import Arms, ByArm, name_some
+from cpe.core.arguments import checked_seed
+from cpe.core.arrays import Floats, Ints
+from cpe.core.errors import InputError
+from cpe.core.labels import Arms, ByArm, name_some
 
 _PAGE = 1 << 13
 """The pulls that share one child stream. Changing it changes every seeded result."""

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from cpe.arguments import as_numbers, listed
-from cpe.arrays import Floats, Ints
+from cpe.core.arguments import as_numbers, listed
+from cpe.core.arrays import Floats, Ints
+from cpe.core.errors import InputError
+from cpe.core.labels import Arms, ByArm
 from cpe.data.sources.base import Source
-from cpe.errors import InputError
-from cpe.labels import Arms, ByArm
 
 
 class Replay(Source):

@@ -6,10 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from cpe.arrays import Floats, Ints
+from cpe.core.arrays import Floats, Ints
+from cpe.core.errors import InputError
+from cpe.core.labels import Arms, ByArm
 from cpe.data.sources.base import Source
-from cpe.errors import InputError
-from cpe.labels import Arms, ByArm
 
 
 class Simulator(Source):

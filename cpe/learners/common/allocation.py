@@ -11,13 +11,13 @@ from typing import TypeAlias
 
 import numpy as np
 
-from cpe.arrays import Floats, Ints, Mask
-from cpe.derived import flip, lead
+from cpe.core.arrays import Floats, Ints, Mask
+from cpe.core.stats import Stats
 from cpe.learners.base import Problem
 from cpe.learners.common.guesses import guessed_errors, guessed_gaps, smaller_side
 from cpe.learners.common.rivals import Rivals
-from cpe.oracle import FEW_ARMS
-from cpe.stats import Stats
+from cpe.spaces.derived import flip, lead
+from cpe.spaces.oracle import FEW_ARMS
 
 _Planned: TypeAlias = Callable[[Floats, Floats], Floats]
 

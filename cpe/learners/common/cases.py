@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from cpe.arrays import Floats, Ints, Mask
+from cpe.core.arrays import Floats, Ints, Mask
+from cpe.core.stats import Stats
 from cpe.learners.base import Learner, Problem
 from cpe.learners.common.tally import Tally
-from cpe.oracle import Oracle
-from cpe.stats import Stats
+from cpe.spaces.oracle import Oracle
 
 
 class Layout:

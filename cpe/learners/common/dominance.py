@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from cpe.arrays import Floats
+from cpe.core.arrays import Floats
 
 _SHARED_STEPS, _OWN_STEPS = 8, 1
 """The forms are much alike, so most steps shape one diagonal for their sum."""

@@ -9,8 +9,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from cpe.arrays import Floats, Ints, Mask
-from cpe.derived import lead
+from cpe.core.arrays import Floats, Ints, Mask
+from cpe.spaces.derived import lead
 
 _LEAST_WITNESSES = 3
 

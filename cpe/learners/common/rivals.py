@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from cpe.arrays import Floats, Ints, Mask
-from cpe.derived import lead
-from cpe.oracle import Oracle
+from cpe.core.arrays import Floats, Ints, Mask
+from cpe.spaces.derived import lead
+from cpe.spaces.oracle import Oracle
 
 _ROOM = 100_000
 """The flips that a set may hold in all, beyond half a flip for each arm."""

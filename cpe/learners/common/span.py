@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from cpe.arrays import Floats, Mask
+from cpe.core.arrays import Floats, Mask
 from cpe.learners.common.rivals import Rivals
-from cpe.oracle import Oracle
+from cpe.spaces.oracle import Oracle
 
 APART = 1e-7
 """A vector of zeros and ones is outside a span if it is this far from it."""

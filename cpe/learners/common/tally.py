@@ -1,4 +1,7 @@
-"""What is known of arms that answer lists of cases. docs/proof-cases.md has the arguments."""
+"""What is known of arms that answer lists of cases.
+
+docs/explanation/proof-cases.md has the arguments.
+"""
 
 from __future__ import annotations
 
@@ -9,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from cpe.arrays import Floats, Ints, Mask
+from cpe.core.arrays import Floats, Ints, Mask
+from cpe.core.stats import Stats
 from cpe.learners.base import Problem
 from cpe.learners.feedback import CaseLists, CaseValues
 from cpe.noise import ArmNoise
-from cpe.stats import Stats
 
 FAINTEST = 1e-150
 """Stands in for a range or a deviation of zero, and can still be squared."""

@@ -1,4 +1,4 @@
-"""The default learner for a certificate. docs/guarantees.md has its proof."""
+"""The default learner for a certificate. docs/explanation/guarantees.md has its proof."""
 
 from cpe.learners.verify.learner import Verify
 

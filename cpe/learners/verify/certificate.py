@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from cpe.arrays import Floats, Ints, Mask
-from cpe.derived import flip
+from cpe.core.arrays import Floats, Ints, Mask
 from cpe.learners.common.rivals import Rivals
 from cpe.learners.verify.ledger import Ledger, log_total, shares_of
-from cpe.oracle import FEW_ARMS, Oracle
+from cpe.spaces.derived import flip
+from cpe.spaces.oracle import FEW_ARMS, Oracle
 
 _ONE_BY_ONE = 48
 """So many arms are few enough to be taken one oracle call each."""

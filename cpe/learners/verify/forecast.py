@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from cpe.arrays import Floats
+from cpe.core.arrays import Floats
 
 _LEAST_GAP = 0.15
 """With no tolerance, the standard errors that a rival is taken to trail by at least."""

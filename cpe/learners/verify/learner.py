@@ -9,10 +9,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from cpe.arrays import Floats, Ints, Mask
-from cpe.derived import lead
-from cpe.errors import InputError
-from cpe.labels import as_number
+from cpe.core.arrays import Floats, Ints, Mask
+from cpe.core.errors import InputError
+from cpe.core.labels import as_number
+from cpe.core.stats import Stats
 from cpe.learners.base import Learner, Problem, least_favourable
 from cpe.learners.common.allocation import Caution, Plan, Planner, off_zero
 from cpe.learners.common.rivals import Rivals
@@ -22,8 +22,8 @@ from cpe.learners.verify.certificate import Certificate
 from cpe.learners.verify.forecast import further_share
 from cpe.learners.verify.ledger import Ledger
 from cpe.learners.verify.stakes import planned_stakes, safe_stakes
-from cpe.oracle import FEW_ARMS
-from cpe.stats import Stats
+from cpe.spaces.derived import lead
+from cpe.spaces.oracle import FEW_ARMS
 
 RADII_SHARE = 0.03
 """The part of delta that is kept for per-arm radii, which bound the gap of a run cut short."""

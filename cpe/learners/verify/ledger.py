@@ -1,4 +1,7 @@
-"""The evidence against every decision at once. docs/guarantees.md proves what it is worth."""
+"""The evidence against every decision at once.
+
+docs/explanation/guarantees.md proves what it is worth.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from cpe.arrays import Floats, Mask
+from cpe.core.arrays import Floats, Mask
 
 _NOISELESS = 1e-13
 """An arm with less than this part of the largest noise needs no bettor on its own scale."""

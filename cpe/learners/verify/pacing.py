@@ -6,9 +6,9 @@ import math
 
 import numpy as np
 
-from cpe.arrays import Floats, Mask
+from cpe.core.arrays import Floats, Mask
+from cpe.core.stats import Stats
 from cpe.learners.verify.certificate import Certificate
-from cpe.stats import Stats
 
 GROWTH = 0.15
 """The default. Longer rounds than it gives must look ahead, or they overshoot."""

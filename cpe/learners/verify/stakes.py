@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from cpe.arrays import Floats
+from cpe.core.arrays import Floats
 
 _MOST_OVER_BEST = 1.5
 """A stake may be this many times the best one against a rival. At 2 it would win nothing."""

@@ -11,15 +11,15 @@ from typing import Any
 
 import numpy as np
 
+from cpe.core.errors import Error, InputError
+from cpe.core.labels import name_some
 from cpe.data.sources import Simulator, Source
-from cpe.errors import Error, InputError
-from cpe.labels import name_some
 from cpe.learners.base import Learner
 from cpe.noise import Gaussian
 from cpe.problems import Instance
-from cpe.space import DecisionSpace
+from cpe.spaces.base import DecisionSpace
+from cpe.studies.comparison.report import SWEPT
 from cpe.studies.comparison.truth import Truth
-from cpe.studies.comparison_report import SWEPT
 from cpe.studies.exploring import cases_of
 from cpe.studies.settings import Settings, choose_learner, configure, learner_name
 from cpe.studies.study import Study

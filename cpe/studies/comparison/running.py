@@ -12,14 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from cpe.arguments import checked_seed
+from cpe.core.arguments import checked_seed
+from cpe.core.errors import DataWarning, InputError
+from cpe.core.extras import require
+from cpe.core.labels import name_some
 from cpe.data.sources import Source
-from cpe.errors import DataWarning, InputError
-from cpe.extras import require
-from cpe.labels import name_some
-from cpe.space import DecisionSpace
+from cpe.spaces.base import DecisionSpace
 from cpe.studies.comparison.entries import Entry, plan
-from cpe.studies.comparison_report import Comparison, Trial, summarise
+from cpe.studies.comparison.report import Comparison, Trial, summarise
 from cpe.studies.exploring import explore
 
 _MEASURED = ("status", "notes", "best", "pulls", "spent", "rounds", "oracle_calls")

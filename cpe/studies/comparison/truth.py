@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from cpe.analysis.information import lower_bound
-from cpe.analysis.simplicity.ratios import ROUNDING
-from cpe.arrays import Floats
+from cpe.analysis.complexities.ratios import ROUNDING
+from cpe.analysis.lower_bounds.report import lower_bound
+from cpe.core.arrays import Floats
+from cpe.core.errors import InputError, TooLargeError
+from cpe.core.labels import Decision, name_some
+from cpe.core.stats import Stats
 from cpe.data.scores import Scores
 from cpe.data.sources import Replay, Simulator, Source
-from cpe.errors import InputError, TooLargeError
-from cpe.labels import Decision, name_some
 from cpe.noise import Bounded, Gaussian
-from cpe.stats import Stats
 from cpe.studies.settings import Settings
 
 

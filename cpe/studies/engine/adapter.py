@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from cpe.arrays import Ints, Mask
-from cpe.errors import Error
+from cpe.core.arrays import Ints, Mask
+from cpe.core.errors import Error
+from cpe.core.stats import Stats
 from cpe.learners.base import Learner, Problem
 from cpe.learners.feedback import CaseLists, CaseValues, Probes, Readings
 from cpe.noise import ArmNoise
 from cpe.noise.scaled import scaled
-from cpe.stats import Stats
 from cpe.studies.settings import Settings
 
 _MOST_EMPTY_ROUNDS = 1000

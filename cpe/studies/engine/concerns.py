@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from cpe.arrays import Floats, Mask
+from cpe.core.arrays import Floats, Mask
+from cpe.core.labels import name_some
+from cpe.core.stats import Stats
 from cpe.data.scores import group_of
-from cpe.labels import name_some
 from cpe.noise import Bounded
-from cpe.stats import Stats
 from cpe.studies.engine.adapter import optional
-from cpe.studies.engine.books import CaseBooks
 from cpe.studies.engine.machine import Engine
+from cpe.studies.feedback import CaseBooks
 from cpe.studies.settings import Settings
 
 _NOT_IID = "The guarantee assumes independent values from a fixed distribution, and may not hold."

@@ -10,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from cpe.arrays import Floats, Ints, Mask
-from cpe.crosscheck import cross_check
-from cpe.errors import InputError
+from cpe.core.arrays import Floats, Ints, Mask
+from cpe.core.errors import InputError
+from cpe.spaces.crosscheck import cross_check
 from cpe.studies.engine.adapter import Adapter, Idle, Step
-from cpe.studies.engine.books import Account, Opening, books_for
+from cpe.studies.engine.edits import Steering
 from cpe.studies.engine.fixed_arms import fixed_arm_pulls
 from cpe.studies.engine.rounds import Inbox, Round
 from cpe.studies.engine.rows import IMPORTED, Rows
-from cpe.studies.engine.steering import Steering
 from cpe.studies.engine.trace import Trace
+from cpe.studies.feedback import Account, Opening, books_for
 from cpe.studies.settings import Settings
 
 

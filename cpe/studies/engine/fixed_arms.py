@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from cpe.arrays import Ints, Mask
+from cpe.core.arrays import Ints, Mask
 from cpe.studies.settings import Settings
 
 _MOST_PULLS = 5

@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from cpe.arrays import Ints, Mask
-from cpe.errors import InputError
-from cpe.labels import name_some
-from cpe.stats import Stats
+from cpe.core.arrays import Ints, Mask
+from cpe.core.errors import InputError
+from cpe.core.labels import name_some
+from cpe.core.stats import Stats
 from cpe.studies.engine.adapter import Adapter, Step
-from cpe.studies.engine.books import ArmBooks, CaseBooks, DecisionBooks
 from cpe.studies.engine.course import Course
+from cpe.studies.engine.edits import Restart, Steering
 from cpe.studies.engine.rounds import Round
 from cpe.studies.engine.rows import Rows
-from cpe.studies.engine.steering import Restart, Steering
 from cpe.studies.engine.trace import Trace
+from cpe.studies.feedback import ArmBooks, CaseBooks, DecisionBooks
 from cpe.studies.settings import Settings
 
 _CACHE_VERSION = 1

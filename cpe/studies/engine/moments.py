@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from cpe.arrays import Floats, Ints
-from cpe.stats import Stats
+from cpe.core.arrays import Floats, Ints
+from cpe.core.stats import Stats
 
 
 class Moments:

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from cpe.arrays import Floats, Ints, Mask
+from cpe.core.arrays import Floats, Ints, Mask
 
 _FIRST = 15
 """The values that fix the cut."""

@@ -8,8 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
-from cpe.arrays import Floats, Ints, Mask
-from cpe.stats import Stats
+from cpe.core.arrays import Floats, Ints, Mask
+from cpe.core.stats import Stats
 from cpe.studies.engine.moments import Moments
 from cpe.studies.engine.rows import NO_CASE, Rows, ragged
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cpe.arrays import Floats, Ints, Mask
+from cpe.core.arrays import Floats, Ints, Mask
 
 IMPORTED, SUPERSEDED = 0, -1
 """In place of a pull's number: history, and a value whose pull an earlier request has answered."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cpe.reports import dump_json, printable
+from cpe.core.reports import dump_json, printable
 from cpe.studies.result import tables, wording
 from cpe.studies.result.findings import Findings
 from cpe.studies.result.intervals import Intervals

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from cpe.arrays import Floats
+from cpe.core.arrays import Floats
+from cpe.core.reports import format_cell
+from cpe.core.stats import Stats
 from cpe.noise import Bounded, Gaussian
-from cpe.reports import format_cell
-from cpe.stats import Stats
 from cpe.studies.settings import Settings
 
 _STEADY = "What is measured does not change over time."

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
-from cpe.labels import ByArm, Decision
-from cpe.space import DecisionSpace
+from cpe.core.labels import ByArm, Decision
+from cpe.spaces.base import DecisionSpace
 from cpe.studies.result.intervals import Intervals
 from cpe.studies.result.runner_up import RunnerUp
 

@@ -1,4 +1,7 @@
-"""Intervals for the arms' means and the answer's total. docs/guarantees.md has the argument."""
+"""Intervals for the arms' means and the answer's total.
+
+docs/explanation/guarantees.md has the argument.
+"""
 
 from __future__ import annotations
 
@@ -6,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from cpe.arrays import Floats, Mask
-from cpe.labels import ByArm, as_label
+from cpe.core.arrays import Floats, Mask
+from cpe.core.labels import ByArm, as_label
+from cpe.core.objective import Objective
+from cpe.core.stats import Stats
 from cpe.learners.base import Learner
-from cpe.objective import Objective
-from cpe.stats import Stats
 from cpe.studies.engine.adapter import optional
-from cpe.studies.engine.books import Account
 from cpe.studies.engine.machine import Engine
+from cpe.studies.feedback import Account
 
 UNWATCHED_SHARE = 0.01
 """The level, as a part of delta and on top of it, for the arms that a learner does not see."""

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cpe.core.reports import rounded_up
 from cpe.learners.verify.forecast import likely_range
-from cpe.reports import rounded_up
-from cpe.studies.engine.books import Account
 from cpe.studies.engine.machine import Engine
+from cpe.studies.feedback import Account
 
 _DIGITS = 2
 

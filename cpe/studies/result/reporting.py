@@ -8,11 +8,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from cpe.arrays import Floats, Mask
+from cpe.core.arrays import Floats, Mask
+from cpe.core.labels import ByArm, Decision
 from cpe.deadlines import OutOfTimeError
-from cpe.derived import lead
-from cpe.labels import ByArm, Decision
 from cpe.learners.verify import Verify
+from cpe.spaces.derived import lead
 from cpe.studies.engine.adapter import Adapter, Idle, optional
 from cpe.studies.engine.concerns import remarks
 from cpe.studies.engine.machine import Engine

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cpe import derived
-from cpe.arrays import Floats, Mask
+from cpe.core.arrays import Floats, Mask
+from cpe.core.labels import Decision
 from cpe.deadlines import Deadline, OutOfTimeError
-from cpe.labels import Decision
-from cpe.oracle import FEW_ARMS, Oracle
+from cpe.spaces import derived
+from cpe.spaces.oracle import FEW_ARMS, Oracle
 
 PATIENCE = 2.0
 """The seconds that a search may add to showing a result."""

@@ -6,8 +6,8 @@ import math
 
 import numpy as np
 
-from cpe.arrays import Ints
-from cpe.reports import format_ends, html_table
+from cpe.core.arrays import Ints
+from cpe.core.reports import format_ends, html_table
 from cpe.studies.result import wording
 from cpe.studies.result.findings import Findings
 

@@ -6,9 +6,9 @@ import math
 from collections.abc import Collection
 from typing import Any
 
+from cpe.core.labels import Decision
+from cpe.core.reports import format_cell, format_ends, rounded_up
 from cpe.deadlines import Deadline, OutOfTimeError
-from cpe.labels import Decision
-from cpe.reports import format_cell, format_ends, rounded_up
 from cpe.studies.result.findings import Findings
 from cpe.studies.result.runner_up import PATIENCE
 

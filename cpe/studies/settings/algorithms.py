@@ -5,10 +5,10 @@ from __future__ import annotations
 import copy
 from typing import Any
 
-from cpe.errors import InputError
+from cpe.core.errors import InputError
 from cpe.learners.base import Goal, Learner
 from cpe.learners.feedback import Feedback
-from cpe.registry import registry
+from cpe.spaces.registry import registry
 
 DEFAULT_ALGORITHMS = {"confidence": "verify", "budget": "design"}
 

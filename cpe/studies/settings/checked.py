@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from cpe.arrays import Floats, Ints, Mask
-from cpe.errors import InputError
-from cpe.labels import Arms, as_number
+from cpe.core.arrays import Floats, Ints, Mask
+from cpe.core.errors import InputError
+from cpe.core.labels import Arms, as_number
+from cpe.core.objective import Objective
 from cpe.learners.base import Goal, Learner
 from cpe.learners.feedback import Feedback
 from cpe.noise import ArmNoise, Noise
-from cpe.objective import Objective
-from cpe.oracle import Oracle
-from cpe.space import DecisionSpace
+from cpe.spaces.base import DecisionSpace
+from cpe.spaces.oracle import Oracle
 from cpe.studies.settings.dropping import Without
 from cpe.studies.settings.lists import Lists
 

@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from cpe.arguments import checked_seed
-from cpe.arrays import Floats
-from cpe.errors import InputError
-from cpe.labels import Arms, as_number
+from cpe.core.arguments import checked_seed
+from cpe.core.arrays import Floats
+from cpe.core.errors import InputError
+from cpe.core.labels import Arms, as_number
+from cpe.core.objective import Objective
+from cpe.core.stats import Stats
 from cpe.learners.base import Goal
 from cpe.learners.feedback import Feedback
 from cpe.noise import ArmNoise, Bounded, Estimated, Noise
 from cpe.noise.base import SCALES, checked_binding
-from cpe.objective import Objective
-from cpe.oracle import Oracle
-from cpe.space import DecisionSpace
-from cpe.stats import Stats
+from cpe.spaces.base import DecisionSpace
+from cpe.spaces.oracle import Oracle
 from cpe.studies.settings.algorithms import choose_learner
 from cpe.studies.settings.checked import Settings
 from cpe.studies.settings.lists import Lists

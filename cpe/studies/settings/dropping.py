@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from cpe.arrays import Floats, Mask
-from cpe.derived import forcing
-from cpe.oracle import Oracle
-from cpe.space import DecisionSpace
+from cpe.core.arrays import Floats, Mask
+from cpe.spaces.base import DecisionSpace
+from cpe.spaces.derived import forcing
+from cpe.spaces.oracle import Oracle
 
 
 class Without(DecisionSpace):

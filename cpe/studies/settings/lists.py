@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from cpe.arrays import Floats, Ints
+from cpe.core.arrays import Floats, Ints
+from cpe.core.errors import InputError
+from cpe.core.labels import Arms, as_label, name_some
 from cpe.data.scores import Scores
-from cpe.errors import InputError
-from cpe.labels import Arms, as_label, name_some
 from cpe.studies.cases import SEEDS, Cases
 
 

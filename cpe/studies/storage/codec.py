@@ -18,7 +18,7 @@ from uuid import UUID
 
 import numpy as np
 
-from cpe.stats import Stats
+from cpe.core.stats import Stats
 
 _ENCODER = json.JSONEncoder(separators=(",", ":"))
 _SCALARS = {str, int, float, bool, type(None)}

@@ -11,9 +11,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from cpe.errors import InputError, StorageError
-from cpe.studies.dispatch.patience import LockedError, hurried
-from cpe.studies.dispatch.store import ReadOnlyError
+from cpe.core.errors import InputError, StorageError
+from cpe.studies.storage.lock_timeout import LockedError, hurried
+from cpe.studies.storage.protocol import ReadOnlyError
 
 FORMAT = 2
 """The newest format. A file begins in format 1, and stays there unless it needs more."""

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from cpe.core.errors import InputError
+from cpe.core.labels import Arms
 from cpe.data.writing import write_table
-from cpe.errors import InputError
-from cpe.labels import Arms
-from cpe.studies.dispatch.labelled import as_measurements
 from cpe.studies.engine.machine import Engine
+from cpe.studies.engine.requests import as_measurements
 from cpe.studies.engine.rounds import BLOCK
 from cpe.studies.engine.rows import Rows
 

@@ -10,11 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from cpe.arrays import Ints
+from cpe.core.arrays import Ints
+from cpe.core.errors import Error, InputError
 from cpe.deadlines import OutOfTimeError
-from cpe.errors import Error, InputError
-from cpe.studies.dispatch.leases import Leases, Retry
-from cpe.studies.dispatch.store import Store
+from cpe.studies.engine.leases import Leases, Retry
 from cpe.studies.engine.machine import Engine
 from cpe.studies.engine.rounds import BLOCK
 from cpe.studies.engine.rows import SUPERSEDED, Rows
@@ -22,6 +21,7 @@ from cpe.studies.settings import Settings
 from cpe.studies.storage import codec
 from cpe.studies.storage.database import Database
 from cpe.studies.storage.manifest import Manifest, differs
+from cpe.studies.storage.protocol import Store
 from cpe.studies.storage.tables import Tables
 
 _NONSENSE = (ArithmeticError, LookupError, TypeError, ValueError)

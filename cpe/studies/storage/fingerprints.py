@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from cpe.arrays import Floats
-from cpe.oracle import Oracle
+from cpe.core.arrays import Floats
+from cpe.spaces.oracle import Oracle
 from cpe.studies.settings.lists import Lists, Unknown
 from cpe.studies.storage import codec
 

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from cpe.errors import InputError
-from cpe.labels import Arms
+from cpe.core.errors import InputError
+from cpe.core.labels import Arms
 from cpe.noise import Bounded, Estimated, Gaussian, Noise
-from cpe.oracle import Oracle
-from cpe.registry import make_space, registry
-from cpe.space import DecisionSpace
+from cpe.spaces.base import DecisionSpace
+from cpe.spaces.oracle import Oracle
+from cpe.spaces.registry import make_space, registry
 from cpe.studies.settings import Settings, choose_learner, configure, learner_name
 from cpe.studies.storage import codec
 from cpe.studies.storage.fingerprints import (

@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from cpe.arrays import Ints
+from cpe.core.arrays import Ints
+from cpe.core.errors import InputError
 from cpe.deadlines import OutOfTimeError, time_left
-from cpe.errors import InputError
-from cpe.studies.dispatch.leases import Leases, Retry
-from cpe.studies.dispatch.store import Store
+from cpe.studies.engine.leases import Leases, Retry
 from cpe.studies.engine.machine import Engine
 from cpe.studies.engine.rows import SUPERSEDED, Rows
+from cpe.studies.storage.protocol import Store
 
 MOST_KEPT = 1 << 16
 """A study of single arms keeps about this many of its latest values."""

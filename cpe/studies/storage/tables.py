@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from cpe.arrays import Ints
-from cpe.studies.dispatch.leases import FIRST_RETRY, Retry
+from cpe.core.arrays import Ints
+from cpe.studies.engine.leases import FIRST_RETRY, Retry
 from cpe.studies.engine.rows import NO_CASE, Rows, ragged
 from cpe.studies.storage import codec
 

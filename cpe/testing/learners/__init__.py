@@ -10,11 +10,11 @@ from itertools import product
 from numbers import Integral
 from typing import Any, get_args
 
-from cpe.arguments import checked_seed
-from cpe.errors import InputError
+from cpe.core.arguments import checked_seed
+from cpe.core.errors import InputError
 from cpe.learners.base import Goal, Learner
 from cpe.learners.feedback import Feedback
-from cpe.registry import registry
+from cpe.spaces.registry import registry
 from cpe.testing.learners.runs import RefusedError, Run
 from cpe.testing.learners.worlds import World, easy_worlds, near_tie
 from cpe.testing.probe import CheckError

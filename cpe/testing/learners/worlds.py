@@ -9,15 +9,15 @@ from itertools import product
 
 import numpy as np
 
-from cpe.arrays import Floats, Ints, Mask
-from cpe.labels import Arms
+from cpe.core.arrays import Floats, Ints, Mask
+from cpe.core.labels import Arms
+from cpe.core.stats import Stats
 from cpe.learners.base import Goal, Problem
 from cpe.learners.feedback import CaseLists, CaseValues, Feedback, Probes, Readings, entries
 from cpe.noise import Bounded, Gaussian, Noise
-from cpe.oracle import Oracle
 from cpe.problems import Instance
-from cpe.registry import make_space
-from cpe.stats import Stats
+from cpe.spaces.oracle import Oracle
+from cpe.spaces.registry import make_space
 
 SURE = 1e-7
 """A delta so small that a single broken promise is a fault."""

@@ -1,8 +1,7 @@
 """The working set, which keeps only flips, against the rivals' whole masks."""
 
 import numpy as np
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from hypothesis.extra.numpy import arrays
 
 from cpe.learners.common.rivals import Rivals

@@ -2,8 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from scipy.special import logsumexp
 
 import cpe
@@ -88,7 +87,7 @@ def test_a_bound_that_is_spread_to_other_arms_settles_no_more_than_a_listing(
 def test_cheap_bounds_settle_no_more_than_a_listing(few, monkeypatch):
     monkeypatch.setattr(frontier, "MAX_STATES", 0)
     monkeypatch.setattr(settling, "FEW_ARMS", few)
-    monkeypatch.setattr("cpe.oracle.FEW_ARMS", few)
+    monkeypatch.setattr("cpe.spaces.oracle.FEW_ARMS", few)
     space = cpe.make_space("path", **BUILT_IN["path"])
     assert cpe.Oracle(space).exact_is_dear
     assert sum(check(space, seed, seed % 2)[0] for seed in range(12)) > 10

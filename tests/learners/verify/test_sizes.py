@@ -60,7 +60,7 @@ def test_a_wide_grid_never_gives_the_solver_many_edges(two_way, monkeypatch):
 
 def test_a_longest_path_is_certified_by_exact_solves_when_the_bounds_cannot(monkeypatch):
     monkeypatch.setattr(frontier, "MAX_STATES", 0)
-    for module in cpe.oracle, certificate, learner:
+    for module in cpe.spaces.oracle, certificate, learner:
         monkeypatch.setattr(module, "FEW_ARMS", 0)
     space = Paths(*grid(3, 4))
     means = np.random.default_rng(0).integers(1, 50, len(space.arms)).astype(float)

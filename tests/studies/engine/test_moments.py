@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from cpe.stats import Stats
+from cpe.core.stats import Stats
 from cpe.studies.engine.rounds import BLOCK, Inbox, Round
 
 

@@ -2,11 +2,10 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import cpe
-from cpe.oracle import Oracle
+from cpe.spaces.oracle import Oracle
 from cpe.studies.result import runner_up
 from cpe.studies.result.runner_up import nearest_other
 from tests.custom_spaces import ArgmaxOnly, Family

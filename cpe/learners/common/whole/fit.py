@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cpe.arrays import Floats, Mask
+from cpe.core.arrays import Floats, Mask
 from cpe.learners.common.whole.tally import Tally
 
 _NO_RANK = 1e-13

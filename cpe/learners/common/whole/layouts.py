@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from cpe.arrays import Floats, Ints, Mask
+from cpe.core.arrays import Floats, Ints, Mask
 from cpe.learners.common.rivals import Rivals
 from cpe.learners.common.whole.fit import measured, with_constant
 from cpe.learners.common.whole.tally import Tally

@@ -7,8 +7,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from cpe.arrays import Floats, Mask
-from cpe.errors import TooLargeError
+from cpe.core.arrays import Floats, Mask
+from cpe.core.errors import TooLargeError
+from cpe.core.stats import Stats
 from cpe.learners.base import Learner, Problem, least_favourable
 from cpe.learners.common.dominance import dominating
 from cpe.learners.common.rivals import Rivals
@@ -19,7 +20,6 @@ from cpe.learners.common.whole.planner import Pool
 from cpe.learners.common.whole.records import Parts, Record, Totals
 from cpe.learners.common.whole.tally import distinct
 from cpe.learners.feedback import Probes
-from cpe.stats import Stats
 
 MOST_ARMS = 500
 """A round takes time in the cube of the arms, and a ledger memory in their square."""

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from cpe.arrays import Floats, Ints, Mask
-from cpe.derived import flip
+from cpe.core.arrays import Floats, Ints, Mask
 from cpe.learners.common.allocation import Caution, Plan, Planner
 from cpe.learners.common.rivals import Rivals
 from cpe.learners.common.whole.layouts import Layout
 from cpe.learners.common.whole.records import Record
 from cpe.learners.common.whole.tally import distinct
+from cpe.spaces.derived import flip
 
 _WITNESSES = 8
 """The arms a round whose nearest rival is looked up again."""

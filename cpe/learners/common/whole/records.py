@@ -10,7 +10,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from cpe.arrays import Floats, Mask
+from cpe.core.arrays import Floats, Mask
+from cpe.core.stats import ROUNDING, Stats
 from cpe.learners.base import Problem
 from cpe.learners.common.allocation import off_zero, pooled_variances
 from cpe.learners.common.rivals import Rivals
@@ -19,7 +20,6 @@ from cpe.learners.common.whole.fit import Fit, with_constant
 from cpe.learners.common.whole.layouts import Layout, PartsLayout, TotalsLayout
 from cpe.learners.common.whole.tally import Tally
 from cpe.learners.feedback import Readings
-from cpe.stats import ROUNDING, Stats
 
 _IMAGINED_LOSSES = 5
 """Plan as if so many pulls had lost their whole range, which keeps bets below their cap."""

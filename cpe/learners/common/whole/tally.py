@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from cpe.arrays import Ints, Mask
+from cpe.core.arrays import Ints, Mask
+from cpe.core.stats import Stats
 from cpe.learners.feedback import Readings
-from cpe.stats import Stats
 
 
 def distinct(decisions: Mask) -> tuple[Mask, Ints]:

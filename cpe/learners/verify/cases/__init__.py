@@ -1,4 +1,7 @@
-"""A certificate from arms that answer shared cases. docs/proof-cases.md has its proof."""
+"""A certificate from arms that answer shared cases.
+
+docs/explanation/proof-cases.md has its proof.
+"""
 
 from cpe.learners.verify.cases.learner import CaseVerify
 

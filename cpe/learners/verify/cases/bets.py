@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cpe.arrays import Floats, Ints, Mask
+from cpe.core.arrays import Floats, Ints, Mask
 from cpe.learners.common.cases import Layout
 from cpe.learners.common.rivals import Rivals
 from cpe.learners.common.tally import FAINTEST, Round, Tally, curvature

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from cpe.arrays import Floats, Ints, Mask
+from cpe.core.arrays import Floats, Ints, Mask
 from cpe.learners.common.tally import FAINTEST, Tally
 
 _EDGES = 1.8 * 0.25 ** np.arange(7)[:, None]

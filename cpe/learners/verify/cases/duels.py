@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from cpe.arrays import Floats, Ints, Mask
+from cpe.core.arrays import Floats, Ints, Mask
 from cpe.learners.common.cases import Layout
 from cpe.learners.common.tally import FAINTEST, Round, Tally, curvature
 from cpe.learners.verify.ledger import log_total
-from cpe.oracle import Oracle
+from cpe.spaces.oracle import Oracle
 
 _MOST_ARMS = 1024
 """The duels begin once this few arms are open, since they keep a number for each pair."""

@@ -8,7 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from cpe.arrays import Floats, Ints, Mask
+from cpe.core.arrays import Floats, Ints, Mask
+from cpe.core.stats import Stats
 from cpe.learners.base import Problem
 from cpe.learners.common.allocation import Planner, off_zero, steering_costs
 from cpe.learners.common.cases import CaseLearner
@@ -22,7 +23,6 @@ from cpe.learners.verify.certificate import Certificate
 from cpe.learners.verify.learner import FIRST_LEDGER, LATER_LEDGER, ONLY_LEDGER, Verify
 from cpe.learners.verify.ledger import Ledger, log_total
 from cpe.learners.verify.quadratic import QuadraticCertificate, QuadraticLedger
-from cpe.stats import Stats
 
 _INTERVALS, _DUELS, _ONLY_RACES, _RACES = 0.01, 0.4, 0.99, 0.5
 """The part that each test takes of the delta that is left."""

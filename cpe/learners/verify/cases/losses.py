@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from cpe.arrays import Floats
+from cpe.core.arrays import Floats
 
 _RUIN = -0.99
 """Only a value outside its assumed range can take more than this part of a bettor's capital."""

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cpe.arrays import Floats, Ints, Mask
+from cpe.core.arrays import Floats, Ints, Mask
 from cpe.learners.common.cases import Layout
 from cpe.learners.common.tally import Round, Tally
 from cpe.learners.verify.cases.blends import Blends, starting_capitals

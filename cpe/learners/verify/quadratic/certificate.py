@@ -7,15 +7,15 @@ from typing import TypeAlias
 
 import numpy as np
 
-from cpe.arrays import Floats, Ints, Mask
-from cpe.derived import flip
+from cpe.core.arrays import Floats, Ints, Mask
 from cpe.learners.common.dominance import dominating
 from cpe.learners.common.rivals import Rivals
 from cpe.learners.common.span import directions
 from cpe.learners.verify.certificate import Certificate
 from cpe.learners.verify.ledger import log_total, shares_of
 from cpe.learners.verify.quadratic.ledger import QuadraticLedger
-from cpe.oracle import Oracle
+from cpe.spaces.derived import flip
+from cpe.spaces.oracle import Oracle
 
 _Cell: TypeAlias = tuple[Mask, Mask]
 """The decisions that hold the arms of one mask, and none of the other's."""

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cpe.arrays import Floats, Ints, Mask
+from cpe.core.arrays import Floats, Ints, Mask
 from cpe.learners.verify.ledger import Ledger
 
 _ROUNDING = 1e-13

@@ -1,4 +1,7 @@
-"""A certificate from pulls of whole decisions. docs/proof-decisions.md has its proof."""
+"""A certificate from pulls of whole decisions.
+
+docs/explanation/proof-decisions.md has its proof.
+"""
 
 from cpe.learners.verify.whole.learner import WholeVerify
 

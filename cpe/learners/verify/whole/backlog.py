@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cpe.arrays import Floats, Ints, Mask
+from cpe.core.arrays import Floats, Ints, Mask
 from cpe.learners.base import Problem
 from cpe.learners.common.whole.tally import Tally, distinct
 from cpe.learners.feedback import Readings

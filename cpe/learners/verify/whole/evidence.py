@@ -1,4 +1,7 @@
-"""One round's evidence against every rival. docs/proof-decisions.md proves that it is fair."""
+"""One round's evidence against every rival.
+
+docs/explanation/proof-decisions.md proves that it is fair.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +9,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from cpe.arrays import Floats
+from cpe.core.arrays import Floats
 from cpe.learners.common.rivals import Rivals
 from cpe.learners.common.tally import curvature
 from cpe.learners.common.whole.fit import Fit

@@ -9,7 +9,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from cpe.arrays import Floats, Mask
+from cpe.core.arrays import Floats, Mask
+from cpe.core.stats import Stats
 from cpe.learners.base import Problem
 from cpe.learners.common.allocation import Plan
 from cpe.learners.common.span import spanning
@@ -24,7 +25,6 @@ from cpe.learners.verify.ledger import Ledger
 from cpe.learners.verify.quadratic import QuadraticCertificate, QuadraticLedger
 from cpe.learners.verify.whole.backlog import Backlog
 from cpe.learners.verify.whole.evidence import covariance, evidence
-from cpe.stats import Stats
 
 # No guarantee depends on these constants.
 _NATS_PER_GROWTH = 1.0, 7.5

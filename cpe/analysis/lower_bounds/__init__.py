@@ -1,0 +1,1 @@
+"""The fewest pulls with which any learner can identify the best decision."""

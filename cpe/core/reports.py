@@ -1,0 +1,112 @@
+"""What all reports share: their JSON and their printed tables."""
+
+from __future__ import annotations
+
+import html
+import json
+import locale
+import math
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from decimal import ROUND_CEILING, Context, Decimal
+from typing import Any
+
+import numpy as np
+
+from cpe.core.labels import ByArm
+
+_IN_ASCII = str.maketrans({"→": "->", "–": "-", "≤": "<=", "≥": ">=", "×": "x", "±": "+-"})
+_LEAST_DIGITS, _MOST_DIGITS = 3, 15
+
+
+def plain(value: Any) -> Any:
+    """Return `value` in JSON's types.
+
+    A mapping by arm becomes a list of `[arm, value]` pairs, since a label need not be text.
+    Infinity becomes "inf", and NaN becomes null.
+    """
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, ByArm):
+        return plain(list(zip(value.arms, value.array.tolist(), strict=True)))
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, set | frozenset):
+        return plain(sorted(value, key=repr))
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else str(value)
+    return value if value is None or isinstance(value, str | int | float) else str(value)
+
+
+def dump_json(fields: Mapping[str, Any]) -> str:
+    """Return a report's fields as JSON text."""
+    data = plain(fields)
+    text = json.dumps(data, ensure_ascii=False, allow_nan=False)
+    return text if printable(text) == text else json.dumps(data)
+
+
+def printable(text: str) -> str:
+    """Return text that standard output can encode: as it is, or with plain signs and escapes.
+
+    Signs are also plain if a new file could not take them, as on Windows, whose console can.
+    """
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+
+    def escaped(some: str, encoding: str) -> str:
+        return some.encode(encoding, "backslashreplace").decode(encoding)
+
+    if all(escaped(text, each) == text for each in (encoding, locale.getpreferredencoding(False))):
+        return text
+    return escaped(text.translate(_IN_ASCII), encoding)
+
+
+def rounded_up(bound: float, digits: int) -> float:
+    """Round a bound to some significant digits, never down."""
+    return float(Context(digits, ROUND_CEILING).plus(Decimal(repr(float(bound)))))
+
+
+def format_ends(low: float, high: float) -> tuple[str, str]:
+    """Return an interval's ends, rounded outward, with enough digits to show its width."""
+    size, width = max(abs(low), abs(high)), high - low
+    if width <= size * 10.0**-_MOST_DIGITS < math.inf:
+        return format_cell(low), format_cell(low)
+    digits = _LEAST_DIGITS
+    if math.isfinite(width):
+        digits = min(max(math.ceil(math.log10(size / width)) + 2, digits), _MOST_DIGITS)
+    return f"{0.0 - rounded_up(-low, digits):,.15g}", f"{rounded_up(high, digits):,.15g}"
+
+
+def format_cell(value: Any) -> str:
+    """Return a value for a table: four significant digits, and a dash for None."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None:
+        return "-"
+    if isinstance(value, float):
+        return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+    return f"{value:,}" if type(value) is int else str(value)
+
+
+def format_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    """Return aligned columns, the first to the left and the others to the right."""
+    cells = [[printable(format_cell(value)) for value in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join(
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
+        for row in cells
+    )
+
+
+def html_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    """Return a table for a notebook or a page. Every cell is escaped, so labels stay text."""
+
+    def line(tag: str, cells: Sequence[Any]) -> str:
+        inner = "".join(f"<{tag}>{html.escape(format_cell(cell))}</{tag}>" for cell in cells)
+        return f"<tr>{inner}</tr>"
+
+    head = f"<thead>{line('th', header)}</thead>" if header else ""
+    body = "".join(line("td", row) for row in rows)
+    # The classes keep a notebook from reading dollar signs as mathematics.
+    return f'<table class="tex2jax_ignore mathjax_ignore">{head}<tbody>{body}</tbody></table>'

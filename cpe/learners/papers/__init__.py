@@ -1,0 +1,1 @@
+"""Published algorithms, one a file, as their papers state them."""

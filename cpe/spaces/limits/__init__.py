@@ -1,0 +1,1 @@
+"""Limits on a decision's total of known prices."""

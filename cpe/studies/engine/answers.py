@@ -1,0 +1,129 @@
+"""Taking values, so that none enters a certificate because of how soon it arrived.
+
+A pull's value is that of its earliest request that is ever answered. A reissue's value only stands
+in for it. If the earlier value turns up after a learner has used the stand-in, that learner's
+evidence is void.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from cpe.core.arrays import Ints
+from cpe.core.errors import InputError, MeasurementError
+from cpe.studies.engine.handout import UNKNOWN, resolve
+from cpe.studies.engine.leases import FIRST_RETRY
+from cpe.studies.engine.machine import Engine
+from cpe.studies.engine.requests import as_measurements
+from cpe.studies.engine.rows import SUPERSEDED, Rows
+from cpe.studies.engine.validation import admit
+from cpe.studies.storage.protocol import Store
+
+
+def take_values(store: Store, ids: Ints, answers: Any) -> MeasurementError | None:
+    """Record all the values or none.
+
+    Returns:
+        None, or the error for a refused value, to raise after the commit.
+    """
+    engine, rows = store.engine, resolve(store, ids)
+    lacking = engine.inbox.lacks(rows.pulls)
+    told = Rows.joined([]) if lacking.all() else store.told(ids[~lacking])
+    if told.size:
+        order = np.argsort(told.ids)
+        repeats = np.isin(ids, told.ids)
+        same = told.only(order[np.searchsorted(told.ids[order], ids[repeats])])
+        rows.targets[repeats], rows.cases[repeats] = same.targets, same.cases
+    if (rows.targets == UNKNOWN).any():  # A repeat of a value that a study in memory has let go.
+        known = np.flatnonzero(rows.targets != UNKNOWN)
+        rows, lacking, answers = rows.only(known), lacking[known], [answers[at] for at in known]
+    rows, error, raw = admit(engine, rows, answers)
+    if error:
+        engine.note_refusals(*raw)
+        return error
+    if told.size or (rows.size > 1 and not (rows.ids[1:] > rows.ids[:-1]).all()):
+        new = _first_of_each(engine, told, rows)
+        rows, lacking = rows.only(new), lacking[new]
+    if rows.size > 1 and rows.ids.max() >= FIRST_RETRY:
+        order = np.argsort(rows.ids)
+        rows, lacking = rows.only(order), lacking[order]
+    store.append(wanted := rows if lacking.all() else rows.only(lacking))
+    engine.record(wanted)
+    for at in np.flatnonzero(~lacking).tolist():
+        _take_late(store, rows.only([at]))
+    return None
+
+
+def correct(store: Store, ids: Ints, answer: Any) -> None:
+    """Replace one request's value. A learner that was told the wrong one starts again."""
+    engine, request, old = store.engine, int(ids[0]), store.told(ids)
+    asked = resolve(store, ids)
+    if not old.size and (asked.targets[0] != UNKNOWN or store.has_all_values):
+        raise InputError(f"request {request} has no value to correct; tell it one")
+    if not (old.size and (store.has_all_values or asked.pulls[0] >= engine.inbox.round.first)):
+        raise _forgotten(request)
+    old = old._replace(pulls=asked.pulls)
+    new, error, _ = admit(engine, old, [answer])
+    if error:
+        raise error
+    before, after = (as_measurements(engine, row)[0].value for row in (old, new))
+    if before == after:
+        return
+    counted = store.answered(int(asked.pulls[0]))[:1] in ([], [request])
+    amended = counted and engine.amend(new)
+    if not (amended or store.has_all_values):
+        raise _forgotten(request)
+    store.overwrite(new)
+    engine.note("correct", id=request, old=_plain(before), new=_plain(after))
+    if not amended:
+        engine.restart("replay")
+        store.recount()
+
+
+def _first_of_each(engine: Engine, told: Rows, rows: Rows) -> Any:
+    """Return which of `rows` are no repeat, or raise an error for a repeat with another value."""
+    every = Rows.joined([told, rows])
+    _, earliest, group = np.unique(every.ids, return_index=True, return_inverse=True)
+    first = earliest[group]
+    for at in np.flatnonzero(every.differs(every.only(first)))[:1].tolist():
+        old, new = (each.value for each in as_measurements(engine, every.only([first[at], at])))
+        raise InputError(
+            f"request {every.ids[at]} already has the value {old!r}, and cannot take {new!r} too; "
+            "measure each request once, or call correct"
+        )
+    return (first == np.arange(every.size))[told.size :]
+
+
+def _take_late(store: Store, row: Rows) -> None:
+    """Take the value of a request whose pull has one already, or is no longer wanted."""
+    engine, request = store.engine, int(row.ids[0])
+    others = store.answered(int(row.pulls[0]))
+    store.append(row)
+    if not others and engine.inbox.is_waived(row.pulls)[0]:
+        return engine.record(row)
+    if others and request < others[0]:
+        used = store.told(np.array(others[:1]))
+        if row.differs(used)[0]:
+            if engine.amend(row):
+                row = used
+            else:
+                engine.note("late", id=request)
+                if engine.settings.goal == "confidence":
+                    engine.restart("absorb")
+                    if store.has_all_values:
+                        return store.recount()
+                    engine.distrust()
+    return engine.record(row._replace(pulls=np.array([SUPERSEDED])))
+
+
+def _forgotten(request: int) -> InputError:
+    return InputError(
+        f"a study in memory can only correct request {request} while it has all its values, and "
+        "this one has grown past that; a study with path= keeps them all"
+    )
+
+
+def _plain(value: Any) -> Any:
+    return tuple(value.values()) if isinstance(value, dict) else value

@@ -1,0 +1,93 @@
+"""What has been changed about a study since it began."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from cpe.core.labels import Arms
+
+Restart: TypeAlias = Literal["replay", "absorb"]
+"""Whether the next learner may bet on the earlier values, or may only be steered by them."""
+
+
+class Change(NamedTuple):
+    """A record of one change to a study under way.
+
+    Attributes:
+        time: When it was made, in UTC and ISO 8601.
+        kind: "tolerance", "correct" or "drop"; "late" for a value that turned up after its reissue
+            had been used; or "restart" for a stored learner that could not be restored.
+        detail: What was changed, from what to what.
+    """
+
+    time: str
+    kind: str
+    detail: Mapping[str, Any]
+
+    def labelled(self, arms: Arms) -> Change:
+        """Return the record with labels in place of the arms' positions."""
+        if "arms" not in self.detail:
+            return self
+        return self._replace(detail={"arms": tuple(arms[at] for at in self.detail["arms"])})
+
+
+@dataclass(frozen=True)
+class Steering:
+    """The changes, and what follows from them.
+
+    Attributes:
+        edits: How often the study was changed in the middle of a round.
+        tolerance: The tolerance, if it has been set anew.
+        dropped: The positions of the dropped arms.
+        late: How often a late value has shown that slow requests were being replaced.
+        restart: Set while the study waits for the open round to end, to start a fresh learner.
+        summaries: Imported statistics, as the arms' positions and their own snapshot.
+        changes: The record.
+    """
+
+    edits: int = 0
+    tolerance: float | None = None
+    dropped: tuple[int, ...] = ()
+    late: int = 0
+    restart: Restart | None = None
+    summaries: tuple[Mapping[str, Any], ...] = ()
+    changes: tuple[Change, ...] = ()
+
+    @property
+    def needs_format_2(self) -> bool:
+        """Whether a release that knows nothing of steering would misread the study."""
+        asked_for = ("tolerance", "correct", "drop")
+        return bool(self.summaries) or any(change.kind in asked_for for change in self.changes)
+
+    def noted(self, kind: str, **detail: Any) -> Steering:
+        """Return the steering with one more record."""
+        change = Change(datetime.now(UTC).isoformat(timespec="seconds"), kind, detail)
+        return replace(self, changes=(*self.changes, change))
+
+    def snapshot(self) -> dict[str, Any]:
+        """Return the steering as plain data. The keys are part of the file format."""
+        return {
+            "edits": self.edits,
+            "tolerance": self.tolerance,
+            "dropped": self.dropped,
+            "late": self.late,
+            "restart": self.restart,
+            "summaries": self.summaries,
+            "changes": tuple(map(tuple, self.changes)),
+        }
+
+    @classmethod
+    def restored(cls, state: Mapping[str, Any]) -> Steering:
+        """Return what `snapshot` described."""
+        return cls(
+            edits=state["edits"],
+            tolerance=state["tolerance"],
+            dropped=state["dropped"],
+            late=state["late"],
+            restart=state["restart"],
+            summaries=state["summaries"],
+            changes=tuple(Change(*change) for change in state["changes"]),
+        )

@@ -1,0 +1,212 @@
+"""Handing out requests, and reissuing those that are lost."""
+
+from __future__ import annotations
+
+import math
+import os
+import time
+
+import numpy as np
+
+from cpe.core.arrays import Ints, Mask
+from cpe.core.errors import InputError, MeasurementError
+from cpe.studies.engine.leases import FIRST_RETRY, Holder, Lease, Retry
+from cpe.studies.engine.rows import NO_CASE, Rows
+from cpe.studies.engine.validation import named
+from cpe.studies.storage.protocol import Store
+
+MOST_FAILURES = 20
+"""A pull that fails this often in a row ends the run."""
+
+_PATIENCE = 4
+"""Each late value that voids the evidence makes a request last this many times longer."""
+
+UNKNOWN = -1
+"""The target of a first request of a closed round."""
+
+
+def hand_out(store: Store, most: int, holder: Holder, arms: Mask | None) -> Rows | MeasurementError:
+    """Lease up to `most` requests, reissues first, and only for `arms` if they are given.
+
+    Returns:
+        The requests, or the error for an arm that keeps failing, to raise after the commit.
+    """
+    engine, leases, now = store.engine, store.leases, time.time()
+    if engine.done:
+        return Rows.joined([])
+    _reclaim(store, now, take_over=bool(holder.run) and leases.cursor >= engine.limit)
+    taken, passed = [], []
+    if waiting := [lease for lease in leases.items if lease.holder is None]:
+        rows = open_requests(store, waiting)
+        chosen = _first(_wanted(store, rows, arms), most)
+        if error := _worn_out(store, rows.only(chosen)):
+            return error
+        leases.items = [lease for lease in leases.items if lease.holder]
+        taken, passed, most = [rows.only(chosen)], [rows.ids[~chosen]], most - int(chosen.sum())
+    reach = most
+    while most and leases.cursor < engine.limit:
+        places = np.arange(leases.cursor, min(leases.cursor + reach, engine.limit))
+        rows = engine.inbox.round.requests(places)
+        if arms is not None or engine.settings.dropped:
+            lacking = engine.inbox.lacks(rows.pulls)
+            chosen = _first(_wanted(store, rows, arms) & lacking, most)
+            if chosen.sum() == most:
+                places = places[: np.flatnonzero(chosen)[-1] + 1]
+            passed.append(rows.ids[: len(places)][(lacking & ~chosen)[: len(places)]])
+            rows = rows.only(chosen)
+        leases.cursor += len(places)
+        taken.append(rows)
+        most, reach = most - rows.size, 4 * reach
+    rows = Rows.joined(taken)
+    for ids in passed:
+        leases.lend(ids, None, None)
+    leases.lend(rows.ids, holder, _due(now, _lifetime(store)))
+    return rows
+
+
+def open_requests(store: Store, leases: list[Lease]) -> Rows:
+    """Return the requests of some leases whose pulls have no value yet."""
+    ranges = [np.arange(lease.start, lease.stop) for lease in leases]
+    rows = resolve(store, np.concatenate([np.empty(0, np.int64), *ranges]))
+    return rows.only(store.engine.inbox.lacks(rows.pulls))
+
+
+def pending(store: Store, arms: Mask | None = None) -> Rows:
+    """Return the requests that are handed out and unanswered, only for `arms` if they are given."""
+    rows = open_requests(store, [lease for lease in store.leases.items if lease.holder])
+    return rows.only(_wanted(store, rows, arms))
+
+
+def fail(store: Store, rows: Rows) -> Ints:
+    """Reissue those of the requests that are still wanted. Return the ones that have a value."""
+    lacking = store.engine.inbox.lacks(rows.pulls)
+    withdrawn = [store.leases.withdraw(request) for request in rows.ids[lacking].tolist()]
+    _reissue(store, rows.only(lacking).only(np.array(withdrawn, bool)))
+    return store.told(rows.ids[~lacking]).ids
+
+
+def remember(store: Store, rows: Rows) -> None:
+    """Keep what some requests are for, so that their values can be told after the round."""
+    earlier = store.retries(rows.ids)
+    store.add_retries({id: earlier.get(id, retry) for id, retry in _as_retries(rows)})
+
+
+def resolve(store: Store, ids: Ints) -> Rows:
+    """Find what each request is for. The target of one of a closed round may be `UNKNOWN`."""
+    leases, plan = store.leases, store.engine.inbox.round
+    places = ids - plan.first
+    current = (places >= 0) & (places < leases.cursor)
+    if current.all():
+        return plan.requests(places)
+    reissued = (ids >= FIRST_RETRY) & (ids < leases.next_retry)
+    for request in ids[~(reissued | ((ids > 0) & (places < leases.cursor)))][:1].tolist():
+        raise InputError(f"this study has handed out no request {request}; use an id from ask()")
+    pulls, targets, cases = ids.copy(), np.full(len(ids), UNKNOWN), np.full(len(ids), NO_CASE)
+    _, _, targets[current], cases[current], *_ = plan.requests(places[current])
+    retries = store.retries(ids[~current])
+    for at in np.flatnonzero(~current).tolist():
+        if retry := retries.get(int(ids[at])):
+            pulls[at], targets[at], _, cases[at] = retry
+    return Rows(ids, pulls, targets, cases, np.full(len(ids), np.nan))
+
+
+def awaits_the_caller(store: Store) -> bool:
+    """Whether all that is open was handed out by `ask`, and a run may not take it over."""
+    if not store.engine.steering.late or _lifetime(store) is not None:
+        return False
+    held = [lease for lease in store.leases.items if open_requests(store, [lease]).size]
+    return all(lease.holder and _is_gone(lease.holder, take_over=True) for lease in held)
+
+
+def _wanted(store: Store, rows: Rows, arms: Mask | None) -> Mask:
+    if arms is None:
+        return np.ones(rows.size, bool)
+    if store.engine.settings.whole:
+        decisions = store.engine.decisions
+        return np.array([arms[decisions[at]].all() for at in rows.targets.tolist()], bool)
+    return arms[rows.targets]
+
+
+def _first(wanted: Mask, most: int) -> Mask:
+    return wanted & (np.cumsum(wanted) <= most)
+
+
+def _reclaim(store: Store, now: float, take_over: bool) -> None:
+    """Reissue the requests that have expired or whose holder is gone, and drop finished leases.
+
+    Args:
+        store: The store.
+        now: The time.
+        take_over: A run has nothing else to do. It must not wait for ever for what `ask`
+            handed to this process, or to one that has ended, unless such values have turned up.
+    """
+    leases = store.leases
+    take_over = take_over and _lifetime(store) is None and not store.engine.steering.late
+    holders = {lease.holder for lease in leases.items if lease.holder}
+    gone = {holder: _is_gone(holder, take_over) for holder in holders}
+    kept: list[Lease] = []
+    lost: list[Lease] = []
+    for lease in leases.items:
+        expired = lease.expires is not None and now >= lease.expires
+        # A run never races its own slow measurements: that would favour the quick values.
+        ours = lease.holder and lease.holder.run and lease.holder.process == os.getpid()
+        is_lost = lease.holder and (gone[lease.holder] or (expired and not ours))
+        (lost if is_lost else kept).append(lease)
+    leases.items = kept
+    if len(kept) >= leases.tidy_at:
+        leases.tidy(open_requests(store, kept).ids)
+    if lost:
+        _reissue(store, open_requests(store, lost))
+
+
+def _lifetime(store: Store) -> float | None:
+    expire_after, late = store.engine.settings.expire_after, store.engine.steering.late
+    return None if expire_after is None else expire_after * _PATIENCE ** min(late, 20)
+
+
+def _due(now: float, lifetime: float | None) -> float | None:
+    """Return when a lease expires, at most 1% late, so that neighbours in time can merge."""
+    if lifetime is None:
+        return None
+    step = lifetime / 100
+    return (math.ceil(now / step) + 100) * step if step > 1e-6 else now + lifetime
+
+
+def _is_gone(holder: Holder, take_over: bool) -> bool:
+    if holder.process == os.getpid():
+        return take_over and not holder.run
+    return bool(holder.run or take_over) and not holder.alive
+
+
+def _as_retries(rows: Rows) -> list[tuple[int, Retry]]:
+    columns = zip(*(column.tolist() for column in rows[:4]), strict=True)
+    return [(id, Retry(pull, target, 0, case)) for id, pull, target, case in columns]
+
+
+def _reissue(store: Store, rows: Rows) -> None:
+    leases, earlier = store.leases, store.retries(rows.ids)
+    start, retries = leases.next_retry, {}
+    for request, retry in _as_retries(rows):
+        retries[request] = earlier.get(request, retry)
+        retries[leases.next_retry] = retry._replace(failures=retries[request].failures + 1)
+        leases.next_retry += 1
+    if retries:
+        store.add_retries(retries)
+        leases.items.append(Lease(start, leases.next_retry))
+
+
+def _worn_out(store: Store, rows: Rows) -> MeasurementError | None:
+    """Return the error for a pull that keeps failing, and give every such pull a fresh start."""
+    reissues = rows.ids[rows.ids >= FIRST_RETRY]
+    retries = store.retries(reissues)
+    worn = [id for id in reissues.tolist() if retries[id].failures >= MOST_FAILURES]
+    if not worn:
+        return None
+    store.add_retries({id: retries[id]._replace(failures=0) for id in worn})
+    subject, words = named(store.engine, rows.only(rows.ids == worn[0]))
+    return MeasurementError(
+        f"{words} keeps failing: one of its requests has failed or expired {MOST_FAILURES} times "
+        "in a row. Fix the cause and ask again, tell the worst value, or go on without the arm "
+        "by study.drop([arm])",
+        subject,
+    )

@@ -1,0 +1,1 @@
+"""Earlier measurements, and the one way by which they enter a study."""

@@ -1,0 +1,88 @@
+"""Taking history into a store, so that no value counts twice."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from cpe.studies.engine.machine import Engine
+from cpe.studies.engine.rows import Rows
+from cpe.studies.history.forms import History, near_miss, read_history
+from cpe.studies.history.studies import carried
+from cpe.studies.storage.protocol import Store
+
+_IMPORTED_BEFORE = (
+    "This history was skipped, because the study has the very same values already. If "
+    "they really are new measurements, pass again=True (--again on the command line)."
+)
+_CARRIED_BEFORE = (
+    "That study was skipped, because this one has some of its values already, and they must not "
+    "count twice. If they really are other measurements, pass again=True."
+)
+_NEAR_MISS = (
+    "The history of {!r} is left out, since the study has no such arm. If that is {!r}, give it "
+    "the same label."
+)
+
+
+def take_history(
+    store: Store, history: Any, again: bool, random: bool, warn: Callable[[str], None]
+) -> int:
+    """Record all of a history, or none. Return how many values that is."""
+    read = read_history(store.engine, history)
+    if pair := near_miss(store.engine, history):
+        warn(_NEAR_MISS.format(*pair))
+    if not again and _has(store, read):
+        warn(_IMPORTED_BEFORE)
+        return 0
+    return _take(store, read, random)
+
+
+def take_study(
+    store: Store, old: Engine, rows: Rows, path: Path, again: bool, warn: Callable[[str], None]
+) -> int:
+    """Record what fits of the study in a file. Return how many values that is."""
+    engine = store.engine
+    read, sources = carried(engine, old, rows), (_mark(path), *old.imports)
+    if not again and _has(store, read, sources):
+        warn(_CARRIED_BEFORE)
+        return 0
+    if _take(store, read, False, sources) and engine.settings.whole:
+        engine.take_as_seen()
+    return read.size
+
+
+def _has(store: Store, read: History, sources: Sequence[str] = ()) -> bool:
+    """Whether history, or an import that it holds, was taken before or is the study's own."""
+    if store.engine.settings.lists or not read.size:  # A cell of a table is never taken twice.
+        return False
+    known = set(store.engine.imports)
+    if store.path:
+        known.add(_mark(store.path))
+        if store.stored() == read.size:
+            known.add(History(store.rows(0, read.size)).digest)
+    return not known.isdisjoint([read.digest, *sources])
+
+
+def _take(store: Store, read: History, random: bool, sources: Sequence[str] = ()) -> int:
+    engine = store.engine
+    if not read.size:
+        return 0
+    if engine.revision and not (store.leases.cursor or engine.account().every.pulls):
+        engine.rewind()
+    engine.vouch(random)
+    store.append(read.rows)
+    engine.record(read.rows)
+    if read.summary:
+        engine.add_summary(read.summary)
+    for name in read.digest, *sources:
+        engine.note_import(name)
+    return read.size
+
+
+def _mark(path: Path) -> str:
+    """Return the name under which an import from a study's file is remembered."""
+    return hashlib.sha256(os.fsencode(path.resolve())).hexdigest()

@@ -1,0 +1,282 @@
+"""What every run does, however it calls the user's code: take requests, keep values, and stop."""
+
+from __future__ import annotations
+
+import math
+import os
+import random
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
+
+import numpy as np
+
+from cpe.core.arrays import Ints
+from cpe.core.errors import InputError, StorageError
+from cpe.core.labels import as_number
+from cpe.data.sources import Stream
+from cpe.deadlines import Deadline, OutOfTimeError
+from cpe.studies.engine.handout import awaits_the_caller
+from cpe.studies.engine.leases import Holder
+from cpe.studies.engine.requests import as_measurements
+from cpe.studies.engine.rows import Rows
+from cpe.studies.engine.validation import admit
+from cpe.studies.interrupts import Shield
+from cpe.studies.result import Result
+from cpe.studies.run.batching import checked_count
+from cpe.studies.run.measuring import Job, Measurer
+from cpe.studies.run.progress import Bar
+from cpe.studies.session import Session
+from cpe.studies.storage.lock_timeout import LockedError, hurried_once
+
+FUNCTION_PULLS = 10**5
+SAMPLER_PULLS = 10**8
+"""So that ties end, a run with no limit of any kind stops after this many pulls."""
+
+_SAMPLER_PULLS_AN_ARM = 2000
+"""Or after this many for each arm, if that is more."""
+
+TICK = 0.05
+"""The seconds between looks at the clock, the bar and other processes."""
+
+_HOLD = 0.25
+"""A run takes about this many seconds' worth of requests ahead of its calls."""
+
+_MOST_AHEAD = 256
+
+_GRACE = 1.0
+"""The seconds that are left for closing a round, and again for the result, when time is up."""
+
+MOST_RETRIES = 1000
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 30.0
+"""The seconds before a call that raised is tried again. They double with each failure."""
+
+_Outcome = TypeVar("_Outcome")
+
+
+class Run:
+    """One call of `Study.run`, which documents the arguments. A driver makes its calls.
+
+    Attributes:
+        measurer: The user's code.
+        holder: Names this run in its leases.
+        shield: Is up while values or requests change hands.
+        deadline: When no more calls are begun.
+        hold: The seconds for which a request may wait here, while other workers may want it.
+        stopped: Whether the run is ending, whatever time and pulls are left.
+        abandoned: Whether it is ending without the calls that are under way.
+    """
+
+    def __init__(
+        self,
+        session: Session,
+        measure: Any,
+        pulls: int | None,
+        seconds: float | None,
+        retries: int,
+        progress: bool | None,
+    ) -> None:
+        for name, limit in (("pulls", pulls), ("seconds", seconds)):
+            if limit is not None and not as_number(limit) >= 0:
+                raise InputError(f"{name} must be a number of at least 0, or None; got {limit!r}")
+        self._retries = checked_count("retries", retries, 0, MOST_RETRIES)
+        self._session, self._progress, settings = session, progress, session.settings
+        self.measurer = Measurer(measure, session)
+        self._durable = session.store.path is not None
+        self._left = math.inf if pulls is None else float(np.floor(pulls))
+        lists = settings.lists
+        ends = session.store.engine.budget is not None or (lists and lists.sizes.max() < math.inf)
+        if pulls is None and seconds is None and not ends:
+            sampled = max(SAMPLER_PULLS, _SAMPLER_PULLS_AN_ARM * len(settings.arms))
+            self._left = sampled if self.measurer.samples else FUNCTION_PULLS
+        self.deadline = Deadline(seconds)
+        self.hold = min(_HOLD, (settings.expire_after or math.inf) / 4)
+        self.holder = Holder.here(os.urandom(8).hex())
+        self.shield = Shield()
+        self.stopped = self.abandoned = self._cut = False
+        self._numbers: dict[int, float] = {}
+        self._finished: list[tuple[Ints, Any]] = []
+        self._flush_at = 0.0
+
+    @contextmanager
+    def under_way(self) -> Iterator[None]:
+        """Wrap a driver's work. However that ends, values are kept and requests given back."""
+        self._bar = Bar(self._session, self._progress)
+        with self.shield.installed(), hurried_once(lambda: self.over or self.shield.pending):
+            try:
+                yield
+            finally:
+                with self.shield:
+                    self.stopped = True
+                    self._bar.close()
+                    try:
+                        self._flush_or_park()
+                    finally:
+                        self._session.release(self.holder)
+
+    def result(self, study: Any) -> Result:
+        """Return where the study stands, soon after the deadline at the latest."""
+        session = self._session
+        with hurried_once(lambda: self.deadline.passed):
+            if not self._cut:
+                with suppress(OutOfTimeError, LockedError), self._grace().in_force():
+                    session.settle()
+            return session.result(study, self._grace())
+
+    @property
+    def over(self) -> bool:
+        """Whether no more calls may begin."""
+        return self.stopped or self.deadline.passed
+
+    @property
+    def place(self) -> int:
+        """How many of the open round's requests have gone out."""
+        return self._session.store.leases.cursor
+
+    def share(self, seconds_each: float) -> int:
+        """Return for how many calls to take requests, so that no other worker waits for them."""
+        return int(min(max(self.hold / max(seconds_each, 1e-9), 1), _MOST_AHEAD))
+
+    def take(self, most: int) -> Rows | None:
+        """Return up to `most` requests, or None if there are none for now."""
+        if self.over or not self._left:
+            return None
+        count = int(min(most, self._left))
+        batch = self._planning(lambda: self._session.hand_out(count, self.holder))
+        self._left -= batch.size if batch else 0
+        return batch if batch and batch.size else None
+
+    def next(self, most: int) -> Rows | None:
+        """As `take` with no call under way, but wait for other holders. None is the end."""
+        self.flush()
+        while self._left and not self.over:
+            if batch := self.take(most):
+                return batch
+            if self.over or bool(self._planning(self._is_at_an_end)):
+                break
+            if self.place >= self._session.store.engine.limit:
+                time.sleep(TICK / 5)
+        return None
+
+    def sweep(self, stream: Stream) -> bool:
+        """Simulate whole blocks for a moment, with no requests. Return whether any could be."""
+        session, pause = self._session, time.monotonic() + TICK
+
+        def blocks() -> bool:
+            before = self._left, session.store.engine.revision, self.place
+            with session.writing():
+                while time.monotonic() < pause and not (self.over or self.shield.pending):
+                    session.catch_up()
+                    if not (pulls := session.store.sweep(stream.draw, self._left)):
+                        break
+                    self._left -= pulls
+            return before != (self._left, session.store.engine.revision, self.place)
+
+        if self._durable or session.settings.feedback != "arm" or not self._left:
+            return False
+        swept = self._planning(blocks)
+        return bool(swept)
+
+    def simulate(self, batch: Rows) -> None:
+        """Answer requests from a built-in source."""
+        assert self.measurer.simulation is not None
+        with self.shield:
+            self._keep(batch, self.measurer.simulation.answers(self._session.store.engine, batch))
+
+    def still_wanted(self, job: Job) -> Job | None:
+        """Return a call that is about to begin, less what steering has made needless meanwhile."""
+        engine = self._session.store.engine
+        if engine.answer is not None and engine.done:
+            self.stopped = True
+            return None
+        if not (engine.settings.dropped and (gone := engine.is_dropped(job.rows.targets)).any()):
+            return job
+        self._left += int(gone.sum())
+        return None if gone.all() else next(self.measurer.jobs(job.rows.only(~gone)))
+
+    def accept(self, job: Job, answer: Any) -> None:
+        """Set a call's good values aside, and then raise for a bad one. The shield must be up."""
+        number = self.measurer.plain(job, answer)
+        if number is None:
+            self._keep(job.rows, self.measurer.answers(job, answer))
+        else:
+            self._numbers[job.batch.ids.item(job.places[0])] = number
+
+    def pause_after(self, job: Job, error: BaseException) -> float:
+        """Return the seconds to wait before trying a call again, or raise the run's error."""
+        # To measure again after a time-out would keep only the quick values.
+        if job.failures >= self._retries or self.measurer.timed_out(error):
+            raise self.measurer.failure(job, error)
+        pause = min(_FIRST_PAUSE * 2.0**job.failures, _LONGEST_PAUSE)
+        return pause * random.SystemRandom().uniform(0.5, 1)
+
+    def flush_if_due(self) -> None:
+        """Record the values that are set aside: in a file at once, in memory now and then."""
+        if self._durable or time.monotonic() > self._flush_at:
+            self.flush()
+            self._planning(lambda: None)
+
+    def flush(self) -> None:
+        """Record the values that are set aside, unless the file is locked and the run is ending."""
+        with self.shield, suppress(LockedError):
+            self._flush()
+
+    def _planning(self, work: Callable[[], _Outcome]) -> _Outcome | None:
+        """Do work of our own under the deadline. If that cuts it short, stop and return None."""
+        with self.shield:
+            try:
+                with self.deadline.in_force():
+                    self._bar.refresh()
+                    return work()
+            except (OutOfTimeError, LockedError):
+                if not (self.over or self.shield.pending):
+                    raise
+                self.stopped = self._cut = True
+                return None
+
+    def _grace(self) -> Deadline:
+        return Deadline(max(self.deadline.left, _GRACE))
+
+    def _is_at_an_end(self) -> bool:
+        with self._session.reading() as engine:
+            if engine.done:
+                return True
+            waits_for_ever = self.place >= engine.limit and self.deadline.seconds == math.inf
+            return waits_for_ever and awaits_the_caller(self._session.store)
+
+    def _keep(self, rows: Rows, answers: Any) -> None:
+        engine = self._session.store.engine
+        rows, error, raw = admit(engine, rows, answers)
+        good = rows.only(~np.isnan(rows.values)) if error else rows
+        kept: Any = good.values
+        if good.parts is not None:
+            kept = np.array([each.value for each in as_measurements(engine, good)], object)
+        self._finished.append((good.ids, kept))
+        if error:
+            with suppress(LockedError), self._session.writing() as engine:
+                engine.note_refusals(*raw)
+            raise error
+
+    def _set_aside(self) -> tuple[Ints, Any]:
+        if numbers := self._numbers:
+            ids = np.fromiter(numbers, np.int64, len(numbers))
+            self._finished.append((ids, np.fromiter(numbers.values(), float, len(numbers))))
+            self._numbers = {}
+        ids, answers = map(np.concatenate, zip(*self._finished, strict=True))
+        return ids, answers
+
+    def _flush(self) -> None:
+        if self._numbers or self._finished:
+            self._session.tell(*self._set_aside())
+            self._finished = []
+        self._flush_at = time.monotonic() + TICK
+
+    def _flush_or_park(self) -> None:
+        try:
+            self._flush()
+        except (StorageError, KeyboardInterrupt) as error:
+            parked = self._session.park(self.holder, *self._set_aside())
+            if not (parked and isinstance(error, LockedError)):
+                raise

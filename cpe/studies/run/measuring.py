@@ -1,0 +1,167 @@
+"""Cutting requests into calls of the user's code, and making sense of what those give."""
+
+from __future__ import annotations
+
+import inspect
+import sys
+from collections.abc import Iterator, Mapping, Sequence, Set
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cpe.core.arguments import listed
+from cpe.core.arrays import Ints
+from cpe.core.errors import InputError, MeasurementError
+from cpe.core.labels import as_number
+from cpe.studies.engine.requests import as_requests, subjects
+from cpe.studies.engine.rows import Rows
+from cpe.studies.engine.validation import named
+from cpe.studies.run.batching import Batched
+from cpe.studies.run.calls import Call, timed_out
+from cpe.studies.run.simulating import Simulation, groups
+from cpe.studies.session import Session
+
+_AFTER_A_FAILURE = (
+    "If such failures pass, retries= tries again. If an arm can never be measured, "
+    "study.drop([arm]) goes on without it."
+)
+_AFTER_A_TIME_OUT = (
+    "A time-out is never tried again, since only the quick values would be kept. Catch it, and "
+    "return study.worst_value(arm)."
+)
+
+
+class Job(NamedTuple):
+    """One call, its requests' places in a batch, and how often it has raised."""
+
+    batch: Rows
+    places: Sequence[int] | Ints
+    call: Call
+    failures: int = 0
+
+    @property
+    def rows(self) -> Rows:
+        """The requests."""
+        return self.batch.only(np.asarray(self.places))
+
+
+class Measurer:
+    """A function, a batched function, a sampler or a simulation, behind one interface.
+
+    Attributes:
+        samples: Whether one call gives all of an arm's values.
+        size: Otherwise, the most requests in one call.
+        simulation: The draws of a built-in source, which need no call at all.
+    """
+
+    def __init__(self, measure: Any, session: Session) -> None:
+        self._measure, self._session, settings = measure, session, session.settings
+        self.simulation = Simulation.of(measure, settings)
+        sampler = callable(getattr(measure, "sample", None)) and not hasattr(measure, "iloc")
+        self.samples = sampler and (settings.lists is None or self.simulation is not None)
+        if isinstance(measure, type) if self.samples else not callable(measure):
+            raise InputError(
+                "measure must be a function of an arm, or an object with sample(arm, n) such as "
+                f"cpe.Replay({{arm: values}}); got {type(measure).__name__}"
+            )
+        self._batched = isinstance(measure, Batched)
+        self._many = self.samples or self._batched
+        self.size: int = measure.size if self._batched else 1
+        self._function = (
+            measure.sample if self.samples else measure.function if self._batched else measure
+        )
+        self._seed = self.simulation.stream.seed if self.simulation else None
+        if self.simulation and self.simulation.overridden:
+            self.simulation = None
+        self._numbers = not self._many and settings.feedback != "decision"
+        self._whole = settings.whole
+        self._ranges: dict[int, tuple[float, float]] = {}
+        self._outer_error = sys.exception()
+
+    @property
+    def awaits(self) -> bool:
+        """Whether the user's code is a coroutine function."""
+        function = self._function
+        return any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
+
+    def jobs(self, batch: Rows) -> Iterator[Job]:
+        """Cut requests into calls: one for each request or batch, or a sampler's for each arm."""
+        engine, function = self._session.store.engine, self._function
+        if self._batched:
+            requests = as_requests(engine, batch)
+            for start in range(0, batch.size, self.size):
+                some = _InOrder(requests[start : start + self.size])
+                yield Job(batch, range(start, start + len(some)), Call(function, (some,), True))
+            return
+        labels, lists = subjects(engine, batch), engine.settings.lists
+        if self.samples:
+            for places in groups(batch.targets):
+                if self._seed is not None:
+                    seed = self._seed, int(batch.pulls[places[0]])
+                    function = partial(_reseeded_sample, self._measure, seed)
+                yield Job(batch, places, Call(function, (labels[places[0]], len(places)), True))
+            return
+        columns = [labels]
+        if lists:
+            columns.append(list(map(lists.case, batch.targets.tolist(), batch.cases.tolist())))
+        for at, arguments in enumerate(zip(*columns, strict=True)):
+            yield Job(batch, (at,), Call(function, arguments, False))
+
+    def plain(self, job: Job, answer: Any) -> float | None:
+        """Return a function's answer if it is surely acceptable. It is a shortcut past `admit`."""
+        if not self._numbers:
+            return None
+        arm = 0 if self._whole else job.batch.targets.item(job.places[0])
+        if arm not in self._ranges:
+            self._ranges[arm] = self._session.settings.plain_range(arm)
+        low, high = self._ranges[arm]
+        number = answer if type(answer) is float else as_number(answer)
+        return number if low <= number <= high else None
+
+    def answers(self, job: Job, answer: Any) -> Any:
+        """Return what a call gave as a sequence with one entry for each request."""
+        if not self._many:
+            return [answer]
+        subject, count = named(self._session.store.engine, job.rows)[0], len(job.places)
+        if np.iterable(answer) and not isinstance(answer, str | bytes | Mapping | Set):
+            answer = listed(subject, answer)
+            if len(answer) == count:
+                return answer
+            got = f"{len(answer):,} values"
+        else:
+            got = f"{answer!r:.80}"
+        if self.samples:
+            message = f"sample({subject!r}, {count}) gave {got}; expected {count:,}"
+        else:
+            message = f"a batch of {count:,} requests gave {got}; return a value for each, in order"
+        raise MeasurementError(message, subject)
+
+    def timed_out(self, error: BaseException) -> bool:
+        """Whether a call's error is a time-out."""
+        return timed_out(error, self._outer_error)
+
+    def failure(self, job: Job, cause: BaseException) -> MeasurementError:
+        """Return the error for a call that raised."""
+        subject, words = named(self._session.store.engine, job.rows)
+        if self._batched and len(job.places) > 1:
+            words = f"a batch of {len(job.places):,} requests, the first for {words},"
+        tries = f" (tried {job.failures + 1} times)" if job.failures else ""
+        how = "failed" if type(cause) is MeasurementError else f"raised {type(cause).__name__}"
+        error = MeasurementError(f"measuring {words} {how}: {cause}{tries}", subject)
+        error.__cause__ = cause
+        error.add_note(_AFTER_A_TIME_OUT if self.timed_out(cause) else _AFTER_A_FAILURE)
+        return error
+
+
+class _InOrder(list[Any]):
+    """A batch. Sorted in place, it would have its values silently put to the wrong requests."""
+
+    def sort(self, *_: Any, **__: Any) -> None:
+        raise TypeError("the values must come in the order of the requests, so sort a copy")
+
+    reverse = sort
+
+
+def _reseeded_sample(source: Any, seed: tuple[int, int], subject: Any, count: int) -> Any:
+    return source.reseeded(seed).sample(subject, count)
