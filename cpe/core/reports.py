@@ -1,19 +1,22 @@
-"""What all reports share: their JSON and their printed tables."""
+"""What all reports share: their JSON, their printed tables and their HTML."""
 
 from __future__ import annotations
 
-import html
 import json
 import locale
 import math
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import ROUND_CEILING, Context, Decimal
-from typing import Any
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from cpe.core.labels import ByArm
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
 _IN_ASCII = str.maketrans({"→": "->", "–": "-", "≤": "<=", "≥": ">=", "×": "x", "±": "+-"})
 _LEAST_DIGITS, _MOST_DIGITS = 3, 15
@@ -100,13 +103,19 @@ def format_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
 
 
 def html_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
-    """Return a table for a notebook or a page. Every cell is escaped, so labels stay text."""
+    """Return a table for a notebook or a page."""
+    return render("table.html", header=header, rows=[map(format_cell, row) for row in rows])
 
-    def line(tag: str, cells: Sequence[Any]) -> str:
-        inner = "".join(f"<{tag}>{html.escape(format_cell(cell))}</{tag}>" for cell in cells)
-        return f"<tr>{inner}</tr>"
 
-    head = f"<thead>{line('th', header)}</thead>" if header else ""
-    body = "".join(line("td", row) for row in rows)
-    # The classes keep a notebook from reading dollar signs as mathematics.
-    return f'<table class="tex2jax_ignore mathjax_ignore">{head}<tbody>{body}</tbody></table>'
+def render(template: str, **context: Any) -> str:
+    """Fill a file of `cpe/templates`. Every value is escaped, so labels stay text."""
+    return _templates().get_template(template).render(context)
+
+
+@cache
+def _templates() -> Environment:
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    return Environment(
+        loader=PackageLoader("cpe"), autoescape=True, trim_blocks=True, undefined=StrictUndefined
+    )

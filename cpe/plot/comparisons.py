@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
@@ -24,7 +25,9 @@ def error_against_budget(comparison: Comparison, *, ax: Axes | None = None) -> A
         comparison: What `cpe.compare(..., budget=[...])` returned.
         ax: The axes to draw on. The default is those of a new figure.
     """
-    ax = _curves(comparison, ax, "budget", "error_rate", ("error_low", "error_high"))
+    ax = _curves(
+        comparison, ax, "budget", "error_rate", lambda row: (row.error_low, row.error_high)
+    )
     ax.set(xlabel="budget", ylabel="error rate, with its 95% interval", ylim=(0, None))
     plain_ticks(ax.xaxis)
     ax.legend(frameon=False)
@@ -32,7 +35,7 @@ def error_against_budget(comparison: Comparison, *, ax: Axes | None = None) -> A
 
 
 def pulls_against_delta(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
-    """Plot each learner's mean pulls against delta, above the lower bound.
+    """Plot each learner's mean pulls against delta, with error bars, above the lower bound.
 
     A cross marks a mean that is too low, because some of its runs hit the cap.
 
@@ -40,7 +43,7 @@ def pulls_against_delta(comparison: Comparison, *, ax: Axes | None = None) -> Ax
         comparison: What `cpe.compare(..., delta=[...])` returned.
         ax: The axes to draw on. The default is those of a new figure.
     """
-    ax = _curves(comparison, ax, "delta", "pulls", None)
+    ax = _curves(comparison, ax, "delta", "pulls", _pulls_interval)
     rows = comparison.rows
     bounded = [row for row in rows if 0 < (row.lower_bound or 0) < math.inf]
     for tolerance, marker in zip(sorted({row.tolerance or 0 for row in bounded}), cycle(".|12")):
@@ -51,7 +54,7 @@ def pulls_against_delta(comparison: Comparison, *, ax: Axes | None = None) -> Ax
         ax.plot(*zip(*sorted(floors), strict=True), "--", marker=marker, color=GREY, label=name)
     if capped := [(row.delta, row.pulls) for row in rows if row.capped]:
         ax.plot(*zip(*capped, strict=True), "x", color=INK, ms=11, label="some runs hit the cap")
-    ax.set(xlabel="delta", ylabel="mean pulls", yscale="log")
+    ax.set(xlabel="delta", ylabel="mean pulls, ± 2 standard errors", yscale="log")
     ax.xaxis.set_inverted(True)
     plain_ticks(ax.yaxis)
     ax.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
@@ -59,9 +62,13 @@ def pulls_against_delta(comparison: Comparison, *, ax: Axes | None = None) -> Ax
 
 
 def _curves(
-    comparison: Comparison, ax: Axes | None, x: str, y: str, band: tuple[str, str] | None
+    comparison: Comparison,
+    ax: Axes | None,
+    x: str,
+    y: str,
+    ends: Callable[[Summary], tuple[float, float]],
 ) -> Axes:
-    """Draw a line for each learner, and for each value of any other swept setting."""
+    """Draw a line with error bars for each learner and each value of any other swept setting."""
     expect(comparison, Comparison, "cpe.compare")
     if len(comparison.problems) > 1:
         raise InputError(
@@ -81,11 +88,14 @@ def _curves(
     for (label, line), colour, marker in zip(lines.items(), cycle(_COLOURS), cycle(_MARKERS)):
         across, up = _column(line, x), _column(line, y)
         ax.plot(across, up, marker=marker, ms=4, color=colour, label=label)
-        if band:
-            low, high = (_column(line, end) for end in band)
-            ax.fill_between(across, low, high, color=colour, alpha=0.12, linewidth=0)
+        low, high = zip(*map(ends, line), strict=True)
+        ax.vlines(across, low, high, color=colour, linewidth=3, alpha=0.4)
     ax.set_xscale("log")
     return ax
+
+
+def _pulls_interval(row: Summary) -> tuple[float, float]:
+    return max(row.pulls - 2 * row.pulls_se, 1), row.pulls + 2 * row.pulls_se
 
 
 def _column(rows: list[Summary], name: str) -> list[Any]:

@@ -6,13 +6,12 @@ import base64
 import io
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
-from html import escape
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from cpe.core.reports import format_cell, html_table
+from cpe.core.reports import format_cell, html_table, render
 from cpe.plot.answers import decision
 from cpe.plot.canvas import MOST_NAMES, expect
 from cpe.plot.certificates import progress
@@ -23,22 +22,7 @@ from cpe.studies.study import Study
 
 _MOST_ROWS = 200
 _PLOT_INCHES, _DPI = 8.0, 150
-_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-_STYLE = """
-body { font: 16px/1.5 system-ui, sans-serif; color: #252525; background: white;
-       max-width: 50rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere }
-h2 { font-size: 1.2rem; margin: 2rem 0 .5rem; border-bottom: 1px solid #ddd }
-.answer { font-size: 1.25rem; font-weight: 600 }
-.proven, .open, .concern { padding: .6rem 1rem; border-left: 5px solid }
-.proven { border-color: #2166ac; background: #eef4fa }
-.open { border-color: #969696; background: #f4f4f4 }
-.concern { border-color: #e66101; background: #fdf1e7 }
-table { border-collapse: collapse; width: 100%; font-size: .9rem }
-th, td { text-align: left; padding: .2rem .6rem; border-bottom: 1px solid #eee }
-.numbers :is(th, td):nth-child(n+3) { text-align: right; white-space: nowrap }
-figure { margin: 1.5rem 0; break-inside: avoid } img { max-width: 100% }
-figcaption { font-size: .9rem; color: #555 }
-"""
+_HEADLINE_LETTERS = 120
 _CHANGES = {
     "tolerance": "The tolerance went from {old:g} to {new:g}.",
     "correct": "The value of request {id} was corrected from {old} to {new}.",
@@ -47,10 +31,15 @@ _CHANGES = {
     "restart": "The stored learner could not be restored, and a fresh one took over.",
 }
 _PULLS = {
-    "arm": "An arm is one part of a decision, and a pull is one measurement of an arm.",
-    "decision": "An arm is one part of a decision, and a pull measures each arm of one decision.",
-    "total": "An arm is one part of a decision, and a pull measures one decision's total.",
+    "arm": "A pull is one measurement of an arm.",
+    "decision": "A pull measures each arm of one decision.",
+    "total": "A pull measures one decision's total.",
 }
+
+
+class _Picture(NamedTuple):
+    png: str
+    caption: str
 
 
 def page(
@@ -59,7 +48,7 @@ def page(
     title: str | None = None,
     positions: Mapping[Any, Any] | None = None,
 ) -> str:
-    """Return one HTML page with the answer, its guarantee, the runner-up, the cost and the plots.
+    """Return one HTML page with the answer, its guarantee, its cost and the measurements.
 
     The page has no script and loads nothing. Without the `plot` extra, it has no plots.
 
@@ -77,68 +66,44 @@ def page(
     result = study.result() if isinstance(study, Study) else study
     expect(result, Result, "cpe.explore, or a cpe.Study")
     path = result.study and result.study.path
-    heading = escape(title or (f"Study report: {path.name}" if path else "Study report"))
-    changes = result.study.changes() if result.study else ()
-    sections = {
-        "The answer": _answer(result),
-        "Concerns and notes" if result.concerns else "Notes": _items(result.notes),
-        "What the guarantee assumes": _assumptions(result),
-        "The runner-up": _runner_up(result),
-        "The cost": _cost(result),
-        "Changes during the study": _changes(result, changes) if changes else "",
-        "Plots": _plots(result, positions),
-        "The arms": f'<div class="numbers">{tables.arms(result, _MOST_ROWS)}</div>',
-    }
-    body = "\n".join(f"<h2>{name}</h2>\n{text}" for name, text in sections.items() if text)
-    return (
-        '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n'
-        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
-        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        f"<title>{heading}</title>\n<style>{_STYLE}</style>\n<h1>{heading}</h1>\n{body}\n</html>\n"
-    )
-
-
-def _paragraph(text: str, look: str = "", lead: str = "") -> str:
-    opening = f'<p class="{look}">' if look else "<p>"
-    return f"{opening}{lead}{escape(text)}</p>" if text else ""
-
-
-def _items(sentences: Iterable[str]) -> str:
-    items = "".join(f"<li>{escape(sentence)}</li>" for sentence in sentences)
-    return items and f"<ul>{items}</ul>"
-
-
-def _answer(result: Result) -> str:
-    proven = result.status == "certified" and not result.approximate
-    look = "concern" if result.concerns else "proven" if proven else "open"
+    can_plot = bool(find_spec("matplotlib") and find_spec("networkx"))
     answer = wording.answer(result, whole=True)
-    return (
-        _paragraph(answer, "answer" if answer == wording.answer(result) else "")
-        + _paragraph(wording.total(result), lead="Estimated total: ")
-        + _paragraph(wording.guarantee(result), look)
-        + _paragraph(wording.doubts(result), lead="In doubt: ")
+    proven = result.status == "certified" and not result.approximate
+    return render(
+        "page.html",
+        title=title or (f"Study report: {path.name}" if path else "Study report"),
+        headline=answer if len(answer) <= _HEADLINE_LETTERS else "",
+        answer_figures=list(_answer_pictures(result, positions)) if can_plot else [],
+        answer_table=tables.answer(result, _MOST_ROWS),
+        whole_answer=answer if len(result.best or ()) > _MOST_ROWS else "",
+        total=wording.total(result),
+        look="concern" if result.concerns else "proven" if proven else "open",
+        guarantee=wording.guarantee(result),
+        doubts=wording.doubts(result),
+        notes=result.notes,
+        assumptions=result.assumptions,
+        cost=list(_cost(result)),
+        pull=_PULLS[result.feedback],
+        runner_up=wording.runner_up(result, whole=True),
+        changes=_changes(result, result.study.changes() if result.study else ()),
+        can_plot=can_plot,
+        figures=list(_measurement_pictures(result, positions)) if can_plot else [],
+        arms=tables.arms(result, _MOST_ROWS),
     )
 
 
-def _assumptions(result: Result) -> str:
-    if not result.assumptions:
-        return ""
-    checks = "The data contradict none of those that can be tested, which is no proof of them."
-    return _items(result.assumptions) + _paragraph("" if result.concerns else checks)
-
-
-def _runner_up(result: Result) -> str:
-    if (rival := result.runner_up) is None:
-        return ""
-    value = "" if rival.value is None else f"Its estimated total is {format_cell(rival.value)}. "
-    swap = _paragraph(wording.runner_up(result, whole=True), lead="The nearest other decision: ")
-    return swap + _paragraph(f"{value}The guarantee does not cover this comparison.")
-
-
-def _cost(result: Result) -> str:
-    budget = "" if result.budget is None else f"The budget is {format_cell(result.budget)}."
-    sentences = (wording.effort(result), budget, wording.forecast(result))
-    return _paragraph(" ".join(filter(None, sentences))) + _paragraph(_PULLS[result.feedback])
+def _cost(result: Result) -> Iterator[str]:
+    """Yield sentences on what the result cost, and on what that saved."""
+    yield wording.effort(result)
+    counts = result.counts.array
+    values, even = int(counts.sum()), int(counts.max(initial=0)) * len(counts)
+    if result.table_size and values < result.table_size:
+        yield f"The other {result.table_size - values:,} cells have not been measured."
+    elif not result.table_size and values == result.pulls < even:
+        yield f"Measuring every arm as often as the most measured one would take {even:,} pulls."
+    if result.budget is not None:
+        yield f"The budget is {format_cell(result.budget)}."
+    yield wording.forecast(result)
 
 
 def _changes(result: Result, changes: Iterable[Change]) -> str:
@@ -148,42 +113,40 @@ def _changes(result: Result, changes: Iterable[Change]) -> str:
         if "arms" in shown:
             shown["arms"] = ", ".join(wording.arm_name(result, arm) for arm in shown["arms"])
         rows.append((time.replace("T", " ").removesuffix("+00:00"), _CHANGES[kind].format(**shown)))
-    return html_table(("time (UTC)", "change"), rows)
+    return html_table(("time (UTC)", "change"), rows) if rows else ""
 
 
-def _plots(result: Result, positions: Mapping[Any, Any] | None) -> str:
-    if not (find_spec("matplotlib") and find_spec("networkx")):
-        return _paragraph("There are no plots, since they need cpe's plot extra, with Matplotlib.")
-    return "\n".join(_figure(*plot) for plot in _drawable(result, positions))
+def _answer_pictures(result: Result, positions: Mapping[Any, Any] | None) -> Iterator[_Picture]:
+    """Yield the answer as a picture, if its space is a grid or a graph."""
+    if result.space.drawn_as and result.counts.array.any():
+        draw = partial(decision, result.space, result, positions=positions)
+        yield _picture(draw, 5.5, "The answer, and how often each arm was measured.")
 
 
-def _drawable(
+def _measurement_pictures(
     result: Result, positions: Mapping[Any, Any] | None
-) -> Iterator[tuple[Callable[..., Any], float, str]]:
-    """Yield each plot that has something to show, with its height in inches and its caption."""
+) -> Iterator[_Picture]:
+    """Yield each other plot that has something to show."""
 
     def height(rows: int) -> float:
         return 1.8 + 0.2 * rows if rows <= MOST_NAMES else 5.5
 
     if known := int(np.isfinite(result.means.array).sum()):
         lines = " Each line holds the arm's true mean." if result.intervals is not None else ""
-        yield partial(means, result), height(known), f"The arms' estimated means.{lines}"
-    if result.counts.array.any():
+        yield _picture(partial(means, result), height(known), f"The arms' estimated means.{lines}")
+    if not result.space.drawn_as and result.counts.array.any():
+        rows = min(len(result.counts), MOST_NAMES)
         draw = partial(decision, result.space, result, positions=positions)
-        tall = 5.5 if result.space.drawn_as else height(min(len(result.counts), MOST_NAMES))
-        yield draw, tall, "The answer, and how often each arm was measured."
+        yield _picture(draw, height(rows), "How often each arm was measured.")
     if sum(pulls > 0 for pulls, _ in result.trace) > 1:
-        yield partial(progress, result), 4.0, "How the guarantee tightened as pulls were added."
+        caption = "How the guarantee tightened as pulls were added."
+        yield _picture(partial(progress, result), 4.0, caption)
 
 
-def _figure(draw: Callable[..., Any], height: float, caption: str) -> str:
+def _picture(draw: Callable[..., Any], height: float, caption: str) -> _Picture:
     from matplotlib.figure import Figure
 
     figure, image = Figure(figsize=(_PLOT_INCHES, height), layout="constrained"), io.BytesIO()
     draw(ax=figure.subplots())
     figure.savefig(image, format="png", dpi=_DPI, metadata={"Software": None})
-    source, text = base64.b64encode(image.getvalue()).decode(), escape(caption)
-    return (
-        f'<figure><img alt="{text}" src="data:image/png;base64,{source}">'
-        f"<figcaption>{text}</figcaption></figure>"
-    )
+    return _Picture(base64.b64encode(image.getvalue()).decode(), caption)

@@ -52,3 +52,14 @@ def test_without_matplotlib_it_says_why_there_are_no_plots(study, monkeypatch):
     page = Page(cpe.plot.page(study))
     assert not page.links and "need cpe's plot extra" in page.text
     assert study.path.name in page.text
+
+
+def test_it_opens_with_the_decision_as_a_picture_and_a_table():
+    pairs = [(f"worker {row}", f"machine {column}") for row in range(8) for column in range(8)]
+    means = {pair: float(pair[0][-1] == pair[1][-1]) for pair in pairs}
+    space = cpe.make_space("assignment", pairs=pairs)
+    result = cpe.explore(space, cpe.Simulator.gaussian(means, 0.1), noise=cpe.Gaussian(0.1), seed=0)
+    opening = Page(cpe.plot.page(result).partition("<h2>The guarantee")[0])
+    assert opening.tags.index("img") < opening.tags.index("table")
+    assert opening.tags.count("tr") == 1 + 8
+    assert space.describe(result.best) not in opening.text

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -30,23 +32,19 @@ def overview(result: Findings) -> str:
     return html_table((), [row for row in rows if row[1]])
 
 
+def answer(result: Findings, most: int = _MOST_ROWS) -> str:
+    """Return a row for each arm of the answer, or for the first `most`."""
+    chosen = np.flatnonzero(result.counts.arms.mask(result.best or ()))
+    return _table(result, chosen, most, {}) if len(chosen) else ""
+
+
 def arms(result: Findings, most: int = _MOST_ROWS) -> str:
     """Return a row for each arm, or for the `most` that matter most."""
-    labels, rival = result.counts.arms, result.runner_up
     roles = dict.fromkeys(result.best or (), "answer")
-    if rival is not None:
+    if (rival := result.runner_up) is not None:
         roles |= dict.fromkeys(rival.added, "runner-up")
         roles |= dict.fromkeys(rival.removed, "answer, not runner-up")
-    rows: list[tuple[object, ...]] = []
-    for at in by_interest(result)[:most].tolist():
-        arm, mean = labels[at], result.means.array[at]
-        ends = () if result.intervals is None else format_ends(*result.intervals.array[at])
-        known = (result.counts.array[at], None if math.isnan(mean) else mean, *ends)
-        rows.append((wording.arm_name(result, arm), roles.get(arm, ""), *known))
-    header = ("arm", "in", "count", "mean", *(() if result.intervals is None else ("low", "high")))
-    if len(labels) > most:
-        rows.append((f"and {len(labels) - most:,} more", *[""] * (len(header) - 1)))
-    return html_table(header, rows)
+    return _table(result, by_interest(result), most, roles)
 
 
 def by_interest(result: Findings) -> Ints:
@@ -54,3 +52,20 @@ def by_interest(result: Findings) -> Ints:
     labels, rival = result.counts.arms, result.runner_up
     swapped = labels.mask(rival.added | rival.removed if rival else ())
     return np.lexsort((-result.counts.array, ~labels.mask(result.best or ()), ~swapped))
+
+
+def _table(result: Findings, positions: Ints, most: int, roles: Mapping[Any, str]) -> str:
+    shown = positions[:most].tolist()
+    labels = [result.counts.arms[at] for at in shown]
+    columns: dict[str, list[Any]] = {"arm": [wording.arm_name(result, arm) for arm in labels]}
+    if roles:
+        columns["in"] = [roles.get(arm, "") for arm in labels]
+    columns["values"] = result.counts.array[shown].tolist()
+    columns["mean"] = [None if math.isnan(mean) else mean for mean in result.means.array[shown]]
+    if result.intervals is not None:
+        ends = result.intervals.array[shown]
+        columns["true mean"] = [" to ".join(format_ends(low, high)) for low, high in ends]
+    rows = list(zip(*columns.values(), strict=True))
+    if len(positions) > most:
+        rows.append((f"and {len(positions) - most:,} more", *[""] * (len(columns) - 1)))
+    return html_table(list(columns), rows)
