@@ -227,10 +227,6 @@ class Learner(ABC):
         """Go on from `state`, after `start`, with those three attributes already set."""
         raise NotImplementedError(f"{type(self).__name__} has state() but no restore()")
 
-    def upgraded(self, state: Mapping[str, Any], version: int) -> Mapping[str, Any]:
-        """Return the state of another `state_version` in today's form, or raise."""
-        raise ValueError("another release wrote the learner's state")
-
     @property
     def noise(self) -> ArmNoise:
         """The problem's noise model, for code that cannot do without."""

@@ -69,11 +69,6 @@ class Design(Learner):
         self.left = state["left"]
         self.rivals = Rivals.restored(state["rivals"])
 
-    def upgraded(self, state: Mapping[str, Any], version: int) -> Mapping[str, Any]:
-        if version != 1:
-            return super().upgraded(state, version)
-        return {**state, "rivals": Rivals.upgraded(state["rivals"])}
-
     def _first_round(self, even: int) -> Ints:
         costs, counts = self.problem.costs, self.stats.counts
         least = float(costs[counts == 0].sum())

@@ -8,7 +8,7 @@ from hypothesis import given, strategies as st
 
 import cpe
 from cpe.studies.feedback.orders import extended
-from tests.studies.helpers import query, reopened
+from tests.studies.helpers import reopened
 
 UNIT = cpe.Bounded(0, 1)
 RATES = {"a": 0.75, "b": 0.6, "c": 0.3}
@@ -64,7 +64,6 @@ def test_a_file_continues_exactly_through_failures_and_reopenings(path):
         study.tell_many([request.id for request in others], values, failed=lost and [lost.id])
     assert study.result().to_json() == calm.to_json()
     assert all(each.value == score(each.arm, int(each.case[1:])) for each in study.measurements())
-    assert query(path, "PRAGMA user_version") == [(2,)]
 
     study.export(path.with_name("all.csv"))
     table = cpe.read_table(path.with_name("all.csv"), "arm", "value", case="case")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import cpe
-from tests.studies.helpers import MEANS, query, reopened, top_two
+from tests.studies.helpers import MEANS, reopened, top_two
 
 NOISE = cpe.Gaussian(1)
 
@@ -27,16 +27,6 @@ def test_a_run_with_history_is_the_run_that_measured_it(new_study, known):
     result = reopened(study).run(lambda arm: next(rest[arm]))
     assert (result.status, result.best) == ("certified", fresh.best)
     assert result.pulls == sum(max(count - known, 0) for count in fresh.counts.values())
-
-
-def test_only_history_that_is_served_needs_format_2(path):
-    for algorithm, version in (("clucb", 1), ("verify", 2)):
-        own = path.with_name(algorithm)
-        study = cpe.Study(top_two(), noise=NOISE, algorithm=algorithm, path=own)
-        study.run(cpe.Simulator.gaussian(MEANS, 1, seed=0), pulls=20)
-        assert query(own, "PRAGMA user_version") == [(1,)]
-        study.add_history({"a": [0.3]})
-        assert query(own, "PRAGMA user_version") == [(version,)]
 
 
 @pytest.mark.filterwarnings("error")

@@ -66,7 +66,6 @@ def test_a_stored_study_resumes_with_its_first_or_its_latest_tolerance(path):
         assert cpe.Study(top_two(), tolerance=tolerance, **settings).result().tolerance == 0.3
     with pytest.raises(cpe.InputError, match="set_tolerance"):
         cpe.Study(top_two(), tolerance=0.2, **settings)
-    assert query(path, "PRAGMA user_version") == [(2,)]
 
 
 def test_a_value_of_the_open_round_is_corrected_at_no_cost(new_study):

@@ -71,13 +71,6 @@ class Rivals:
             state["leader"], state["settled"], state["arms"], state["lengths"], state["weights"]
         )
 
-    @classmethod
-    def upgraded(cls, state: Mapping[str, Any]) -> dict[str, Any]:
-        """Return the snapshot of a state of version 1, which has a mask for each rival."""
-        flips = state["masks"] != state["leader"]
-        sparse = {"arms": flips.nonzero()[1], "lengths": flips.sum(axis=1)}
-        return cls.restored({**state, **sparse}).snapshot()
-
     @property
     def count(self) -> int:
         """The number of rivals."""

@@ -207,12 +207,6 @@ class Verify(Learner):
         self.regret, self.usable = state["regret"], state["usable"]
         self.stakes, self.bettors = state["stakes"], state["bettors"]
 
-    def upgraded(self, state: Mapping[str, Any], version: int) -> Mapping[str, Any]:
-        if version != 1:
-            return super().upgraded(state, version)
-        ledger = state["ledger"] and Ledger.upgraded(state["ledger"])
-        return {**state, "rivals": Rivals.upgraded(state["rivals"]), "ledger": ledger}
-
     def __copy__(self) -> Self:
         """Keep the settled arms as they are now, for a result that names its doubts later."""
         twin = object.__new__(type(self))

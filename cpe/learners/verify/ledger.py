@@ -92,16 +92,6 @@ class Ledger:
             state["threshold"],
         )
 
-    @classmethod
-    def upgraded(cls, state: Mapping[str, Any]) -> dict[str, Any]:
-        """Return the snapshot of a state of version 1, which has an account for either side."""
-        holding, lacking = state["holding"], state["lacking"]
-        ledger = cls.blank(state["edges"], state["priors"], holding.shape[1], state["threshold"])
-        every = np.ones(holding.shape[1], bool)
-        ledger.record(state["streaks"], ~every, every, holding)
-        ledger.record(0 * state["streaks"], every, every, lacking)
-        return ledger.snapshot()
-
     def record(
         self, stakes: Floats, leader: Mask, pulled: Mask, evidence: Floats, first: int = 0
     ) -> None:

@@ -168,13 +168,13 @@ class Adapter:
         cls, settings: Settings, stored: Mapping[str, Any], lists: CaseLists | None
     ) -> Adapter:
         """Return the learner of a `snapshot`, or raise. One with no state needs `replay` next."""
-        settings = replace(settings, tolerance=stored.get("tolerance", settings.tolerance))
+        settings = replace(settings, tolerance=stored["tolerance"])
         template = Idle() if stored["idle"] else settings.learner
         budget, delta_spent = stored["started_with"]
         adapter, state = cls(settings, template, budget, delta_spent, lists), stored["state"]
         learner = adapter.learner
         if stored["version"] != learner.state_version:
-            state = learner.upgraded(state, stored["version"])
+            raise ValueError("another release wrote the learner's state")
         if state is not None:
             expected = _outline(state)
             learner.stats, adapter.steps = Stats.restored(stored["stats"]), stored["steps"]

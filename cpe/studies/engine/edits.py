@@ -56,12 +56,6 @@ class Steering:
     summaries: tuple[Mapping[str, Any], ...] = ()
     changes: tuple[Change, ...] = ()
 
-    @property
-    def needs_format_2(self) -> bool:
-        """Whether a release that knows nothing of steering would misread the study."""
-        asked_for = ("tolerance", "correct", "drop")
-        return bool(self.summaries) or any(change.kind in asked_for for change in self.changes)
-
     def noted(self, kind: str, **detail: Any) -> Steering:
         """Return the steering with one more record."""
         change = Change(datetime.now(UTC).isoformat(timespec="seconds"), kind, detail)

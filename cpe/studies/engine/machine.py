@@ -156,7 +156,8 @@ class Engine(Course):
         }
         if not whole:
             return state
-        plan, answer = self.inbox.round, self.answer
+        plan = self.inbox.round
+        answer = None if self.answer is None else self.settings.oracle.whole(self.answer)
         arms = np.flatnonzero(plan.counts)
         state["delta_spent"], state["steering"] = self.delta_spent, self.steering.snapshot()
         state["round"] = {
@@ -182,23 +183,22 @@ class Engine(Course):
             state: The snapshot.
             like: The settings of an earlier engine, which may have dropped the same arms.
         """
-        self.imports, self.refused = state.get("checks", ((), ()))
+        self.imports, self.refused = state["checks"]
         if "round" not in state:
             if state["budget"] != self.budget:
                 self.set_budget(state["budget"])
             return
         stored, self.budget = state["round"], state["budget"]
         self.revision, self.delta_spent = state["revision"], state["delta_spent"]
-        if "steering" in state:
-            self.steering = Steering.restored(state["steering"])
-            if like and like.dropped and like.dropped == self.steering.dropped:
-                self.settings = like
-            self._apply_steering()
+        self.steering = Steering.restored(state["steering"])
+        if like and like.dropped and like.dropped == self.steering.dropped:
+            self.settings = like
+        self._apply_steering()
         self.asked, self.finished = stored["asked"], stored["finished"]
         self.charged, self.allotted = stored["charged"], stored["allotted"]
         self.rounds, self.oracle_calls = stored["rounds"], stored["oracle_calls"]
         if stored["answer"] is not None:
-            self.answer = np.isin(np.arange(self.settings.oracle.size), stored["answer"])
+            self.answer = self.settings.mask(stored["answer"])[self.settings.oracle.shown]
         if isinstance(self.books, CaseBooks):
             self.books.deal_as(stored["dealing"])
         counts = np.zeros(len(self.books.prices), np.int64)
@@ -223,7 +223,7 @@ class Engine(Course):
                 raise ValueError("another release wrote the cache")
             self.books.restore(cache)
             self.trace = Trace(*cache["trace"])
-        self._count_summaries(0 if cache is None else cache.get("summaries", 0))
+        self._count_summaries(0 if cache is None else cache["summaries"])
 
     def restore_learner(
         self,

@@ -6,17 +6,15 @@ import logging
 import os
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from cpe.core.errors import InputError, StorageError
 from cpe.studies.storage.lock_timeout import LockedError, hurried
+from cpe.studies.storage.migrations import FORMAT
 from cpe.studies.storage.protocol import ReadOnlyError
-
-FORMAT = 2
-"""The newest format. A file begins in format 1, and stays there unless it needs more."""
 
 _APPLICATION = int.from_bytes(b"cpeS")
 _LOCK_SECONDS = 600.0
@@ -37,9 +35,10 @@ _TABLES = (
     "settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
     "arms (arm INTEGER PRIMARY KEY, label TEXT NOT NULL)",
     "measurements (number INTEGER PRIMARY KEY, request INTEGER UNIQUE,"
-    " arm INTEGER NOT NULL, value REAL NOT NULL)",
+    " arm INTEGER NOT NULL, value REAL NOT NULL, item INTEGER, parts BLOB)",
     "retries (request INTEGER PRIMARY KEY, pull INTEGER NOT NULL,"
-    " arm INTEGER NOT NULL, failures INTEGER NOT NULL)",
+    " arm INTEGER NOT NULL, failures INTEGER NOT NULL, item INTEGER)",
+    "decisions (decision INTEGER PRIMARY KEY, arms TEXT NOT NULL)",
     "progress (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
     "cache (revision INTEGER PRIMARY KEY, value TEXT NOT NULL)",
     "steps (revision INTEGER PRIMARY KEY, value TEXT NOT NULL)",
@@ -67,6 +66,7 @@ class Database:
             raise InputError(f"path must name a file, such as 'links.cpe'; got {path!r}")
         self.path = Path(path).expanduser().absolute()
         self._connection: sqlite3.Connection | None = None
+        self._copy: sqlite3.Connection | None = None
         self._process = os.getpid()
         self._explained: set[str] = set()
 
@@ -85,8 +85,26 @@ class Database:
     def transaction(self, write: bool) -> Iterator[sqlite3.Connection]:
         """Yield the connection to a study. The block's changes are kept whole or not at all."""
         with self._begun(write, create=False) as connection:
-            self._check(connection)
+            if self._format(connection) < FORMAT:
+                raise self.unusable("it was replaced by an older file while it was open")
             yield connection
+
+    def upgrade(self, migrate: Callable[[sqlite3.Connection], None]) -> None:
+        """Bring an older file to the newest format, or a copy in memory if it is read-only."""
+        with self._begun(write=False, create=False) as connection:
+            if self._format(connection) == FORMAT:
+                return
+        try:
+            with self._begun(write=True, create=False) as connection:
+                migrate(connection)
+        except ReadOnlyError:
+            copy = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+            with self._begun(write=False, create=False) as connection:
+                connection.backup(copy)
+                migrate(copy)
+            copy.execute("PRAGMA query_only = ON")
+            self.close()
+            self._copy = copy
 
     @contextmanager
     def creation(self) -> Iterator[sqlite3.Connection | None]:
@@ -101,7 +119,7 @@ class Database:
                     yield None
                     return
                 connection.execute(f"PRAGMA application_id = {_APPLICATION}")
-                connection.execute("PRAGMA user_version = 1")
+                connection.execute(f"PRAGMA user_version = {FORMAT}")
                 for table in _TABLES:
                     connection.execute(f"CREATE TABLE {table}")
                 yield connection
@@ -148,6 +166,8 @@ class Database:
             raise (ReadOnlyError(*unusable.args) if read_only else unusable) from error
 
     def _connected(self, create: bool) -> sqlite3.Connection:
+        if self._copy is not None:
+            return self._copy
         if self._process != os.getpid():
             self._process = os.getpid()
             self.close()
@@ -194,7 +214,8 @@ class Database:
             time.sleep(pause)
             pause = min(1.5 * pause, 0.01)
 
-    def _check(self, connection: sqlite3.Connection) -> None:
+    def _format(self, connection: sqlite3.Connection) -> int:
+        """Return the file's format, or raise if it is no study that this release can read."""
         kind, version, pages, page_size = (
             connection.execute(f"PRAGMA {name}").fetchone()[0]
             for name in ("application_id", "user_version", "page_count", "page_size")
@@ -212,8 +233,9 @@ class Database:
                 f"it has format {version}, and this release reads up to format {FORMAT}. "
                 "Upgrade cpe-bandits"
             )
-        if size < pages * page_size:
+        if version < 1 or (size < pages * page_size and self._copy is None):
             raise self.damaged()
+        return int(version)
 
 
 def _kind(error: sqlite3.Error) -> str:

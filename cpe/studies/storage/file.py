@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
+import sqlite3
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import pairwise
 from typing import Any
@@ -21,6 +22,7 @@ from cpe.studies.settings import Settings
 from cpe.studies.storage import codec
 from cpe.studies.storage.database import Database
 from cpe.studies.storage.manifest import Manifest, differs
+from cpe.studies.storage.migrations import migrate
 from cpe.studies.storage.protocol import Store
 from cpe.studies.storage.tables import Tables
 
@@ -40,7 +42,7 @@ class FileStore(Store):
         self._read = self._decisions = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return FileStore, (self._database, self._settings)
+        return _reopened, (self._database, self._settings)
 
     @classmethod
     def create(cls, path: str | os.PathLike[str], engine: Engine, resume: bool) -> FileStore:
@@ -51,8 +53,6 @@ class FileStore(Store):
                 manifest, tables = Manifest.of(settings), Tables(connection)
                 store = cls(database, settings)
                 store.engine, store._trusted = engine, True
-                if manifest.needs_format_2:
-                    tables.need_format_2()
                 tables.put("settings", manifest.entries)
                 connection.executemany("INSERT INTO arms VALUES (?, ?)", enumerate(manifest.labels))
                 tables.put("progress", engine.snapshot() | store._moving_parts())
@@ -62,7 +62,7 @@ class FileStore(Store):
                 "it exists already, and creating a study never overwrites a file. Use Study.open "
                 "or resume=True to go on with it, or choose another path"
             )
-        stored = _manifest(database)
+        stored = _manifest(database, lambda manifest: manifest.resumed(settings))
         store = cls(database, stored.resumed(settings))
         with store.transaction(write=False):
             first, latest, given = stored.entries["budget"], store.engine.budget, settings.budget
@@ -80,7 +80,9 @@ class FileStore(Store):
     def open(cls, path: str | os.PathLike[str], **own: Any) -> FileStore:
         """Return the store in a file. `own` has the parts that a file cannot hold, or None."""
         database = Database(path)
-        store = cls(database, _manifest(database).rebuilt(**own))
+        store = cls(
+            database, _manifest(database, lambda found: found.rebuilt(**own)).rebuilt(**own)
+        )
         with store.transaction(write=False):
             return store
 
@@ -166,8 +168,6 @@ class FileStore(Store):
         changed = {key: after[key] for key in after if after[key] != before[key]}
         if "edits" in changed:
             changed |= engine.snapshot()
-            if engine.steering.needs_format_2:
-                tables.need_format_2()
             if engine.adapter is None:
                 tables.set_cache(engine.revision, None)
         tables.put("progress", changed)
@@ -178,7 +178,7 @@ class FileStore(Store):
         tables, engine = self._tables, self.engine
         state = tables.get(_MOVING)
         self.leases.restore(state["requests"])
-        same_edits = trusted and state.get("edits", 0) == engine.steering.edits
+        same_edits = trusted and state["edits"] == engine.steering.edits
         if same_edits and state["revision"] == engine.revision:
             if self._settings.whole:
                 engine.learn(tables.decisions(self._decisions))
@@ -240,11 +240,24 @@ class FileStore(Store):
             self._read = stop
 
 
-def _manifest(database: Database) -> Manifest:
-    with database.transaction(write=False) as connection:
+def _reopened(database: Database, settings: Settings) -> FileStore:
+    _manifest(database, lambda _: settings)
+    return FileStore(database, settings)
+
+
+def _manifest(database: Database, settings_of: Callable[[Manifest], Settings]) -> Manifest:
+    """Return a file's manifest, after a migration if one is due."""
+
+    def read(connection: sqlite3.Connection) -> Manifest:
         entries = connection.execute("SELECT name, value FROM settings").fetchall()
         labels = connection.execute("SELECT label FROM arms ORDER BY arm").fetchall()
-    try:
         return Manifest.read(dict(entries), [label for (label,) in labels])
+
+    try:
+        database.upgrade(lambda old: migrate(old, lambda new: settings_of(read(new))))
+        with database.transaction(write=False) as connection:
+            return read(connection)
+    except InputError:
+        raise
     except _NONSENSE as error:
         raise database.damaged() from error

@@ -27,9 +27,9 @@ from cpe.studies.storage.fingerprints import (
 )
 
 _NOISES: dict[str, Any] = {kind.__name__: kind for kind in (Bounded, Estimated, Gaussian)}
-_MUST_AGREE = "goal noise minimize delta costs algorithm seed expire_after"
-_OF_FORMAT_2 = {"feedback": "arm", "weights": None, "offsets": None, "cases": None, "cheap": False}
-"""The entries that format 1 lacks, with the values that their absence stands for."""
+_MUST_AGREE = (
+    "goal noise minimize delta costs algorithm seed expire_after feedback weights offsets cheap"
+)
 
 _CARRY_OVER = (
     "To go on with other arms, start a new study and give it this one's values: "
@@ -49,12 +49,6 @@ class Manifest:
 
     entries: Mapping[str, Any]
     labels: list[str]
-
-    @property
-    def needs_format_2(self) -> bool:
-        """Whether a release that only knows format 1 would misread these settings."""
-        _, fields = self.entries["noise"] or (None, None)
-        return bool(self.entries.keys() & _OF_FORMAT_2.keys() or "independent" in (fields or ()))
 
     @classmethod
     def of(cls, settings: Settings) -> Manifest:
@@ -88,22 +82,21 @@ class Manifest:
             "seed": settings.seed,
             "expire_after": settings.expire_after,
         }
-        entries |= {name: value for name, value in later.items() if value != _OF_FORMAT_2[name]}
+        entries |= later
         plain: dict[str, Any] = codec.loads(codec.dumps(entries))
         return plain
 
     @classmethod
     def read(cls, entries: Mapping[str, str], labels: list[str]) -> Manifest:
         """Return the manifest whose entries are given as JSON text."""
-        names = f"{_MUST_AGREE} space probes tolerance budget options".split()
-        names += entries.keys() & _OF_FORMAT_2.keys()
+        names = f"{_MUST_AGREE} space probes tolerance budget options cases".split()
         return cls({name: codec.loads(entries[name]) for name in names}, labels)
 
     def rebuilt(
         self, space: DecisionSpace | None, algorithm: Any, noise: Noise | None, cases: Any
     ) -> Settings:
         """Return the settings, with the parts that a file cannot hold given by the caller."""
-        entries = {**_OF_FORMAT_2, **self.entries}
+        entries = self.entries
         space = self._space() if space is None else space
         if isinstance(space, DecisionSpace):
             self._check_labels(list(map(label_text, space.arms)))
@@ -126,7 +119,7 @@ class Manifest:
 
     def resumed(self, settings: Settings) -> Settings:
         """Return a caller's settings as the study began with them, or name a difference."""
-        if settings.oracle.exact_is_dear and not self.entries.get("cheap"):
+        if settings.oracle.exact_is_dear and not self.entries["cheap"]:
             settings = replace(settings, oracle=Oracle(settings.space).reduced(exactly=True))
         self._check_labels(list(map(label_text, settings.arms)))
         self._check(settings, options=True)
@@ -139,8 +132,8 @@ class Manifest:
             settings: The settings that the caller has.
             options: Whether to compare the learners' options, as far as both have them.
         """
-        ours = {**_OF_FORMAT_2, **self.entries}
-        theirs = {**_OF_FORMAT_2, **self._entries(settings, ours["cheap"])}
+        ours = self.entries
+        theirs = self._entries(settings, ours["cheap"])
         if not same_probes(ours["probes"], theirs["probes"]):
             raise InputError("the stored study has the same arms, but other feasible decisions")
         if ours["cases"] != theirs["cases"]:
@@ -148,7 +141,7 @@ class Manifest:
                 "the stored study has other cases: a list was changed, reordered, added or left "
                 "out. Give the same ones, or start a new study and import this one's values"
             )
-        pairs = {name: (ours[name], theirs[name]) for name in (*_OF_FORMAT_2, *_MUST_AGREE.split())}
+        pairs = {name: (ours[name], theirs[name]) for name in _MUST_AGREE.split()}
         if options and ours["options"] and theirs["options"]:
             for name in ours["options"].keys() & theirs["options"].keys():
                 pairs[f"the learner's {name}"] = ours["options"][name], theirs["options"][name]
@@ -224,6 +217,6 @@ def _described(noise: Noise | None, arms: Arms) -> tuple[str, dict[str, Any] | N
         fields[name] = by_arm[0] if len(set(by_arm)) == 1 else tuple(by_arm)
     if isinstance(noise, Bounded):
         fields["clip"] = bool(noise.clip)
-    if fields.pop("independent", False):
-        fields["independent"] = True
+    if isinstance(noise, Gaussian):
+        fields["independent"] = bool(noise.independent)
     return type(noise).__name__, fields

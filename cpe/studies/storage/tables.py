@@ -1,4 +1,4 @@
-"""The statements that read and write a study's tables, in either format."""
+"""The statements that read and write a study's tables."""
 
 from __future__ import annotations
 
@@ -19,14 +19,6 @@ _ROWS_AT_ONCE = 190
 
 _FIELDS = [("id", np.int64), ("target", np.int64), ("value", float), ("case", np.int64)]
 
-_TO_FORMAT_2 = (
-    "ALTER TABLE measurements ADD COLUMN item INTEGER",
-    "ALTER TABLE measurements ADD COLUMN parts BLOB",
-    "ALTER TABLE retries ADD COLUMN item INTEGER",
-    "CREATE TABLE decisions (decision INTEGER PRIMARY KEY, arms TEXT NOT NULL)",
-    "PRAGMA user_version = 2",
-)
-
 
 class Tables:
     """One transaction's access to the tables.
@@ -38,13 +30,6 @@ class Tables:
 
     def __init__(self, connection: sqlite3.Connection, has_parts: bool = False) -> None:
         self.connection, self._has_parts = connection, has_parts
-        self.format: int = self._one("PRAGMA user_version")
-
-    def need_format_2(self) -> None:
-        """Add what format 2 has. A release that only reads format 1 then refuses the file."""
-        for statement in _TO_FORMAT_2 if self.format < 2 else ():
-            self.connection.execute(statement)
-        self.format = 2
 
     def get(self, names: Iterable[str]) -> dict[str, Any]:
         """Return those of the named entries of `progress` that exist."""
@@ -68,7 +53,6 @@ class Tables:
             columns.append(np.array([_blob(parts) for parts in rows.parts], object))
             names, marks = f"{names}, parts", f"{marks}, ?"
         elif (rows.cases != NO_CASE).any():
-            self.need_format_2()
             columns.append(rows.cases)
             names, marks = f"{names}, item", f"{marks}, nullif(?, {NO_CASE})"
         for start in range(0, rows.size, _ROWS_AT_ONCE):
@@ -81,7 +65,6 @@ class Tables:
 
     def overwrite(self, row: Rows) -> None:
         """Replace one request's value."""
-        self.need_format_2()
         parts = None if row.parts is None else _blob(row.parts[0])
         self.connection.execute(
             "UPDATE measurements SET value = ?, parts = ? WHERE request = ?",
@@ -107,19 +90,18 @@ class Tables:
 
     def retries(self, requests: Ints) -> dict[int, Retry]:
         """Return the reissued requests and the reissues among `requests`."""
-        columns = f"request, pull, arm, failures, {self._item} FROM retries WHERE request"
+        columns = "request, pull, arm, failures, item FROM retries WHERE request"
         return {id: Retry(*rest) for id, *rest in self._lookup(columns, requests.tolist())}
 
     def add_retries(self, retries: Mapping[int, Retry]) -> None:
         """Write requests that were reissued, and their reissues."""
-        width = 4 if self.format < 2 else 5
-        rows = ((request, *retry)[:width] for request, retry in retries.items())
-        self.connection.executemany(f"REPLACE INTO retries VALUES ({','.join('?' * width)})", rows)
+        rows = ((request, *retry) for request, retry in retries.items())
+        self.connection.executemany("REPLACE INTO retries VALUES (?, ?, ?, ?, ?)", rows)
 
     def decisions(self, start: int) -> list[Ints]:
         """Return the numbered decisions from `start` on."""
         query = "SELECT arms FROM decisions WHERE decision >= ? ORDER BY decision"
-        rows = self.connection.execute(query, [start]) if self.format > 1 else ()
+        rows = self.connection.execute(query, [start])
         return [np.array(codec.loads(text), np.int64) for (text,) in rows]
 
     def add_decisions(self, start: int, decisions: Sequence[Ints]) -> None:
@@ -154,12 +136,8 @@ class Tables:
             self.connection.execute("INSERT INTO steps VALUES (?, ?)", (revision, text))
 
     @property
-    def _item(self) -> str:
-        return f"coalesce(item, {NO_CASE})" if self.format > 1 else str(NO_CASE)
-
-    @property
     def _columns(self) -> str:
-        more = f", {self._item}" * (self.format > 1) + ", parts" * self._has_parts
+        more = f", coalesce(item, {NO_CASE})" + ", parts" * self._has_parts
         return f"coalesce(request, 0), arm, value{more} FROM measurements"
 
     def _rows(self, found: Iterable[Sequence[Any]]) -> Rows:
@@ -168,9 +146,9 @@ class Tables:
             whole = list(found)
             found = (row[:-1] for row in whole)
             parts = ragged([np.frombuffer(row[-1], "<f8") for row in whole])
-        table = np.fromiter(found, _FIELDS if self.format > 1 else _FIELDS[:-1])
+        table = np.fromiter(found, _FIELDS)
         ids, targets, values = (table[name].copy() for name in ("id", "target", "value"))
-        cases = table["case"].copy() if self.format > 1 else np.full(len(ids), NO_CASE)
+        cases = table["case"].copy()
         pulls, reissued = ids.copy(), ids >= FIRST_RETRY
         retries = self.retries(ids[reissued])
         pulls[reissued] = [retries[request].pull for request in ids[reissued].tolist()]

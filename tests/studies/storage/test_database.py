@@ -56,7 +56,7 @@ def other_database(path):
         (truncate(50), "truncated|not a cpe study"),
         (lambda path: path.write_text("arm,value\n" * 99), "not a cpe study"),
         (other_database, "not a cpe study"),
-        (lambda path: query(path, "PRAGMA user_version = 3"), "format 3.*Upgrade"),
+        (lambda path: query(path, "PRAGMA user_version = 4"), "format 4.*Upgrade"),
         (lambda path: query(path, "DROP TABLE progress"), "damaged"),
         (lambda path: query(path, "UPDATE progress SET value = '['"), "damaged"),
         (lambda path: query(path, "DELETE FROM settings WHERE name = 'delta'"), "damaged"),

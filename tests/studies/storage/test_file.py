@@ -5,15 +5,12 @@ import enum
 import json
 import pickle
 import random
-import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import cpe
 from tests.custom_spaces import AtMostTwo, Family
-from tests.studies.fixtures import make_version_1 as version_1
 from tests.studies.helpers import (
     MEANS,
     NOISE,
@@ -265,36 +262,6 @@ def test_an_export_reads_back(path, name):
     assert dict(table.means) == pytest.approx(dict(result.means))
     with pytest.raises(cpe.InputError, match="the study itself"):
         study.export(path)
-
-
-@pytest.mark.parametrize("cache", ["as it is", "unusable"])
-def test_a_version_1_file_still_opens_and_finishes(path, cache):
-    shutil.copy(Path(version_1.__file__).with_name("version_1.cpe"), path)
-    if cache == "unusable":
-        drop_cache(path, None)
-    assert query(path, "PRAGMA user_version") == [(1,)]
-    study = cpe.Study.open(path)
-    assert study.space.arms == tuple(version_1.DELAYS)
-    stored = list(study.measurements())
-    assert stored[0] == (None, ("eu", 1), 20.5)
-    assert all(each.value == version_1.delay(each) for each in stored[1:])
-    result = study.result()
-    assert (result.pulls, result.imported, len(stored)) == (version_1.TOLD, 1, version_1.TOLD + 1)
-    assert (result.delta, result.tolerance, result.budget) == (0.01, 2, 10**5)
-    assert (result.minimize, result.algorithm, result.status) == (True, "verify", "running")
-    assert study.worst_value(("eu", 1)) == 100
-    for arm in version_1.DELAYS:
-        values = [each.value for each in stored if each.arm == arm]
-        assert result.means[arm] == pytest.approx(np.mean(values))
-
-    spent, pending = progress(path, "delta_spent"), study.pending()
-    assert (len(pending), spent > 0) == (2, True)
-    for request in pending:
-        study.tell(request.id, version_1.delay(request))
-    result = finish(study, version_1.delay)
-    assert (result.status, result.best) == ("certified", {("eu", 1), ("東京", 2)})
-    assert list(study.measurements())[: len(stored)] == stored
-    assert progress(path, "delta_spent") >= spent
 
 
 @pytest.mark.parametrize("feedback", ["arm", "total"])
