@@ -17,16 +17,50 @@ NO_CASE, IN_ORDER, UNORDERED = -1, 0, 1
 """In place of a case, for history of single arms: whether it can be served as pulls."""
 
 
+EVIDENCE, GUIDE, UNORDERED_GUIDE = 0, 1, 2
+"""How a learner may use an imported value. It may bet on evidence, as on a pull of its own. A guide
+only enters estimates and confidence intervals. An unordered one is not checked for drift either."""
+
+
+class Sources(NamedTuple):
+    """What the log knows of imported rows. All columns are 0 for a row that was asked for.
+
+    Attributes:
+        uses: `EVIDENCE`, `GUIDE` or `UNORDERED_GUIDE`.
+        origins: The identity of the study that measured the value, or 0 if that is not known.
+        origin_ids: The request's id in that study.
+        counts: If the row is a summary, how many values it stands for. Its value is their sum.
+        squares: A summary's sum of squared distances from its mean.
+    """
+
+    uses: Ints
+    origins: Ints
+    origin_ids: Ints
+    counts: Ints
+    squares: Floats
+
+    @classmethod
+    def blank(cls, size: int) -> Sources:
+        """Return columns of zeros, to be filled in."""
+        uses, origins, origin_ids, counts = np.zeros((4, size), np.int64)
+        return cls(uses, origins, origin_ids, counts, np.zeros(size))
+
+
 class Rows(NamedTuple):
-    """One row for each request or measurement.
+    """One row for each request or measurement. A cell that was measured again has several.
+
+    The last three columns are None unless a row needs them, which keeps plain pulls fast.
 
     Attributes:
         ids: The request's id, or 0 for history.
         pulls: The number of the pull that it stands for.
         targets: What is measured: an arm's position, or a whole decision's number.
         cases: The case's position in the arm's list, or `NO_CASE`.
-        values: The value, or a decision's total. It is NaN for a request.
+        values: The value, or a decision's total. It is NaN for a request, and in the log for a
+            value that was lost.
         parts: With `feedback="decision"`, an array of the arms' values for each row.
+        metrics: With several metrics, a column for each but the first, which is in `values`.
+        sources: Where imported rows came from, and how they may be used.
     """
 
     ids: Ints
@@ -35,6 +69,8 @@ class Rows(NamedTuple):
     cases: Ints
     values: Floats
     parts: NDArray[Any] | None = None
+    metrics: Floats | None = None
+    sources: Sources | None = None
 
     @classmethod
     def history(
@@ -51,21 +87,36 @@ class Rows(NamedTuple):
         if len(pieces) < 2:
             nothing = np.empty(0, np.int64)
             return pieces[0] if pieces else cls.history(nothing, nothing, np.empty(0))
-        *plain, parts = zip(*pieces, strict=True)
-        ids, pulls, targets, cases, values = map(np.concatenate, plain)
-        whole = None if parts[0] is None else np.concatenate(parts)
-        return cls(ids, pulls, targets, cases, values, whole)
+        *columns, sources = zip(*pieces, strict=True)
+        joined: list[Any] = [None if each[0] is None else np.concatenate(each) for each in columns]
+        if any(sources):
+            by_column = zip(*(piece.source for piece in pieces), strict=True)
+            joined.append(Sources(*map(np.concatenate, by_column)))
+        return cls(*joined)
 
     @property
     def size(self) -> int:
         """The number of rows."""
         return len(self.ids)
 
+    @property
+    def source(self) -> Sources:
+        """`sources`, or zeros if there are none."""
+        return self.sources or Sources.blank(self.size)
+
     def only(self, which: Any) -> Rows:
         """Return some of the rows, as a copy unless `which` is a slice."""
-        ids, pulls, targets, cases, values, parts = self
-        some = None if parts is None else parts[which]
-        return Rows(ids[which], pulls[which], targets[which], cases[which], values[which], some)
+        ids, pulls, targets, cases, values, parts, metrics, sources = self
+        return Rows(
+            ids[which],
+            pulls[which],
+            targets[which],
+            cases[which],
+            values[which],
+            None if parts is None else parts[which],
+            None if metrics is None else metrics[which],
+            sources and Sources(*(column[which] for column in sources)),
+        )
 
     def differs(self, other: Rows) -> Mask:
         """Return which rows have another value than the same row of `other`, for any arm."""
