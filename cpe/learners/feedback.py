@@ -15,6 +15,9 @@ Feedback: TypeAlias = Literal["arm", "cases", "decision", "total"]
 """What one pull gives: a value of an arm, its value on its next case, a value of each arm of a
 decision, or a decision's total."""
 
+GIVEN_WORTH = 10
+"""In a guess at the unseen cases, all those that were not drawn at random count as this many."""
+
 
 @dataclass(frozen=True, eq=False)
 class CaseLists:
@@ -74,12 +77,15 @@ class Readings(Stats):
             for the arms that are in every decision and for whatever no arm accounts for.
         parts: The values of the first pull's arms in their order, then of the second's, and on.
             It is None for totals.
+        random: For history, whether the user has promised that no decision was chosen by looking
+            at values. Otherwise the pulls are taken as a search's, and no bet rests on them.
     """
 
     decisions: Mask
     rows: Ints
     totals: Floats
     parts: Floats | None
+    random: bool = False
 
     @classmethod
     def of_totals(cls, decisions: Mask, rows: Ints, totals: Floats) -> Readings:

@@ -15,7 +15,7 @@ import numpy as np
 from cpe.core.arrays import Floats, Ints, Mask
 from cpe.core.stats import Stats
 from cpe.learners.base import Problem
-from cpe.learners.feedback import CaseLists, CaseValues
+from cpe.learners.feedback import GIVEN_WORTH, CaseLists, CaseValues
 from cpe.noise import ArmNoise
 
 FAINTEST = 1e-150
@@ -23,9 +23,6 @@ FAINTEST = 1e-150
 
 _RECENT_VALUES, _RECENT_CASES = 2**19, (32, 512)
 """How many recent values are kept of all arms together, and the limits for each."""
-
-GIVEN_WORTH = 10
-"""In a guess at the unseen cases, all those that were not drawn at random count as this many."""
 
 _BEYOND_SEEN = 1.5
 """With no known range, a value is taken to stray this many times as far as any has."""
