@@ -17,7 +17,7 @@ from benchmarks.harness import median_seconds, table, timed
 from benchmarks.problems import DELTA, SIGMA, fixed_cases
 from benchmarks.sizes import ArgmaxOnly
 from cpe import problems
-from cpe.analysis.complexities import survey
+from cpe.analysis.complexities import facts
 
 TITLE = "Structure and complexity"
 
@@ -201,7 +201,7 @@ def floors(run):
         for feedback in ("decision", "total"):
             arguments = case.space, case.means, SIGMA, DELTA
             listed = cpe.lower_bound(*arguments, feedback=feedback).pulls
-            with patch.object(survey, "CELLS", 0):
+            with patch.object(facts, "CELLS", 0):
                 share = cpe.lower_bound(*arguments, feedback=feedback).pulls / listed
             run.check(share > 0.9, f"the floor for {feedback} without a listing, {case.name}")
             rows[-1] += [listed, share]
@@ -255,7 +255,7 @@ def time_limits(run):
 
 def sections(run):
     warm_up = assignment(3)
-    with patch.object(survey, "CELLS", 0):
+    with patch.object(facts, "CELLS", 0):
         cpe.complexity(warm_up, uniform_means(warm_up), time_limit=None)
     measures = [exact_assignments, bounded, real_matchings, closed_forms, widths, independence]
     measures += [figure_1, floors, large_floors, *[time_limits] * (not run.quick)]

@@ -13,3 +13,6 @@ Floats: TypeAlias = NDArray[np.float64]
 
 Ints: TypeAlias = NDArray[np.int64]
 """Counts or positions."""
+
+FLOAT_ERROR = 2.0**-50
+"""A bound on the relative error of a few float operations: 4 to 8 units in the last place."""

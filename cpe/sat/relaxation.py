@@ -9,11 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from cpe.core.arrays import Floats, Mask
+from cpe.core.arrays import FLOAT_ERROR, Floats, Mask
 from cpe.deadlines import time_left
 
 _UNBOUNDED = 2**62
-_EPSILON = 2.0**-50
 
 _Row = tuple[list[int], list[int], float, float]
 
@@ -70,9 +69,9 @@ class Relaxation:
         reduced = gains - duals @ self.matrix
         top = duals @ sides + np.maximum(reduced * least, reduced * most).sum()
         sizes = (np.abs(gains) + np.abs(duals) @ abs(self.matrix)) @ np.maximum(-least, most)
-        top += _EPSILON * (len(gains) + len(duals)) * (sizes + np.abs(duals * sides).sum())
+        top += FLOAT_ERROR * (len(gains) + len(duals)) * (sizes + np.abs(duals * sides).sum())
         held = weights[include]
-        base = held.sum() + _EPSILON * len(held) * np.abs(held).sum()
+        base = held.sum() + FLOAT_ERROR * len(held) * np.abs(held).sum()
         with np.errstate(over="ignore"):
             inside = base + np.ldexp(top + np.minimum(reduced[:size], 0) * ~forced, shift)
             outside = base + np.ldexp(top - np.maximum(reduced[:size], 0) * ~forced, shift)

@@ -22,7 +22,7 @@ _SHORTCUTS = (
     *("contains", "varying", "may_vary", "decisions"),
 )
 _SECONDS = 0.5
-_ROUNDING = 1e-9
+_SLACK = 1e-9
 _SHAKES = (0.1, 1.0)
 _LISTED_ARMS, _LISTED = 12, 64
 
@@ -46,16 +46,16 @@ def cross_check(oracle: Oracle, weights: Floats, decision: Mask) -> None:
     wide[oracle.shown] = np.nan_to_num(weights, nan=0.0, posinf=0.0, neginf=0.0)
     wide /= np.abs(wide).max() or 1.0
     with suppress(OutOfTimeError), Deadline(_SECONDS).in_force():
-        _Comparison(Oracle(oracle.space), wide).run(oracle.whole(decision), ~oracle.shown)
+        _ShortcutCheck(Oracle(oracle.space), wide).run(oracle.whole(decision), ~oracle.shown)
 
 
-class _Comparison:
+class _ShortcutCheck:
     """Holds the shortcuts' claims for one set of weights against the decisions of `argmax`."""
 
     def __init__(self, oracle: Oracle, weights: Floats) -> None:
         self.oracle, self.weights = oracle, weights
         self.nothing = np.zeros(len(weights), bool)
-        self.slack = _ROUNDING * (np.abs(weights).sum() + 1)
+        self.slack = _SLACK * (np.abs(weights).sum() + 1)
         self.best = oracle.argmax(weights)
         self.bulk = next(filter(oracle.provides, ("value_bounds", "flip_costs")), None)
         self.bounds: tuple[Floats, Floats] | None = None

@@ -11,8 +11,6 @@ from cpe.deadlines import check_time
 from cpe.spaces import derived
 from cpe.spaces.base import DecisionSpace
 
-__all__ = ["Matroid"]
-
 
 class Matroid(DecisionSpace):
     """A space whose decisions are the bases of a matroid: its largest feasible sets.

@@ -17,7 +17,7 @@ from cpe.spaces import derived
 from cpe.spaces.base import DecisionSpace
 
 _SHOWN = 30  # the most weights or arms in a message
-_ROUNDING = 1e-12
+_SLACK = 1e-12  # how far two totals may differ, as a share of the weights' summed sizes
 
 
 class CheckError(SpaceError):
@@ -183,4 +183,4 @@ class Probe:
 
 def slack(weights: Floats) -> float:
     """Return how far two totals may differ through rounding alone."""
-    return _ROUNDING * float(np.abs(weights).sum())
+    return _SLACK * float(np.abs(weights).sum())

@@ -3,13 +3,13 @@ from itertools import count
 import pytest
 
 from cpe import deadlines
-from cpe.analysis.complexities import listing, survey
+from cpe.analysis.complexities import facts, listing
 from cpe.analysis.exchange import climbing
 
 
 def _use(method, patch):
     if method == "search":
-        patch.setattr(survey, "CELLS", 0)
+        patch.setattr(facts, "CELLS", 0)
         patch.setattr(climbing, "PATIENCE", 1)
         patch.setattr(climbing, "DRAWS", 5)
     if method == "pruned listing":

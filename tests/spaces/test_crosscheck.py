@@ -7,7 +7,7 @@ import cpe
 from cpe.spaces.crosscheck import cross_check
 from cpe_spaces import TopK
 from tests.custom_spaces import AtMostTwo
-from tests.spaces.families import KINDS, cases, hard_weights
+from tests.plugins.families import KINDS, cases, hard_weights
 
 MEANS = np.array([0.9, 0.8, 0.7, 0.2, 0.1])
 

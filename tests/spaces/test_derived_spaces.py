@@ -18,7 +18,7 @@ from cpe.testing import check_space
 from cpe_spaces import Assignment, Matching, Subsets, TopK
 from tests import brute
 from tests.custom_spaces import ArgmaxOnly
-from tests.spaces import families, test_against_brute_force as small
+from tests.plugins import families, test_against_brute_force as small
 
 BACKENDS = pytest.mark.parametrize("backend", ["auto", "ortools"])
 

@@ -8,7 +8,7 @@ import pytest
 import cpe
 from cpe.testing import check_space
 from tests import brute
-from tests.spaces.families import random_forcing
+from tests.plugins.families import random_forcing
 
 
 class Columns(cpe.Matroid):

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from cpe.analysis.complexities.ratios import ROUNDING
-from cpe.core.arrays import Floats, Mask
+from cpe.core.arrays import FLOAT_ERROR, Floats, Mask
 
 _NOISE = 2.0**-42
 """A generous bound on the rounding in a space's totals, as a part of the sum of all |μ_i|."""
@@ -80,7 +79,9 @@ def without_rounding(simplicities: Floats, means: Floats) -> Floats:
     Tied decisions differ only on nearly tied arms, so only those arms' means set the scale.
     """
     tied = np.isfinite(simplicities)
-    while (clear := tied & (simplicities > ROUNDING * np.abs(means[tied]).max(initial=0.0))).any():
+    while (
+        clear := tied & (simplicities > FLOAT_ERROR * np.abs(means[tied]).max(initial=0.0))
+    ).any():
         tied &= ~clear
     return np.where(tied, 0.0, simplicities)
 

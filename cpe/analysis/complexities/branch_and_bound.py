@@ -30,7 +30,7 @@ TURN = 16
 """The most steps that one arm takes before the most urgent arm is chosen again."""
 
 
-class Search:
+class BranchAndBound:
     """Narrows a bracket on the simplicities, one oracle step at a time."""
 
     def __init__(self, oracle: Oracle, rules: Rules | None, means: Floats, bracket: Bracket):

@@ -13,9 +13,9 @@ from functools import cached_property
 import numpy as np
 
 from cpe.analysis.complexities.bracket import Bracket, noise_in
+from cpe.analysis.complexities.facts import SpaceFacts
 from cpe.analysis.complexities.linear_rules import Rules
 from cpe.analysis.complexities.ratios import favouring, steepest_rival
-from cpe.analysis.complexities.survey import Survey
 from cpe.core.arrays import Floats, Mask
 
 RUNG = 1.25
@@ -46,8 +46,8 @@ _ABOVE = 1 + 2.0**-20
 class Ladder:
     """Narrows a bracket in few calls, however many arms there are."""
 
-    def __init__(self, survey: Survey, means: Floats, bracket: Bracket) -> None:
-        self._survey, self._oracle, self._means = survey, survey.oracle, means
+    def __init__(self, facts: SpaceFacts, means: Floats, bracket: Bracket) -> None:
+        self._facts, self._oracle, self._means = facts, facts.oracle, means
         self._bracket, self._lower, self._upper = bracket, bracket.lower, bracket.upper
         self._noise = noise_in(means)
         # A change of this much can bring all means to 0, so no finite G_i is higher.
@@ -75,7 +75,7 @@ class Ladder:
             self.climb_in_bulk()
         else:
             self._climb()
-        if not oracle.provides("flip_costs") or self._survey.rules:
+        if not oracle.provides("flip_costs") or self._facts.rules:
             self._sweep()
 
     def climb_in_bulk(self) -> None:
@@ -160,7 +160,7 @@ class Ladder:
         self._cap(leading, level)
         gains, noise = weights * (leading - 1.0 * best), noise_in(weights)
         excess = np.full(len(best), gains.sum())
-        if rules := self._survey.rules:
+        if rules := self._facts.rules:
             self._lower[self._fenced_off(rules, level, weights, leading, noise)] = level
             parts, _ = rules.parts(self._lower < level)
             excess = np.bincount(parts, gains)[parts]

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cpe.analysis.complexities.bracket import Bracket
-from cpe.analysis.complexities.ratios import ROUNDING
-from cpe.core.arrays import Floats, Ints, Mask
+from cpe.core.arrays import FLOAT_ERROR, Floats, Ints, Mask
 from cpe.deadlines import Deadline
 
 ALL_PAIRS = 256
@@ -36,7 +35,7 @@ class Listing:
         flips = self.rows != best
         sums = flips @ np.column_stack([np.where(best[:, None], parts, -parts), np.abs(means)])
         losses = sums[:, 0] + sums[:, 1]
-        return np.where(losses > ROUNDING * sums[:, 2], losses, 0.0), flips
+        return np.where(losses > FLOAT_ERROR * sums[:, 2], losses, 0.0), flips
 
     def gaps(self, means: Floats) -> Floats:
         """Return Chen's gaps."""

@@ -7,12 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cpe.core.arrays import Floats, Mask
+from cpe.core.arrays import FLOAT_ERROR, Floats, Mask
 from cpe.spaces.derived import forcing, lead
 from cpe.spaces.oracle import Oracle
-
-ROUNDING = 2.0**-50
-"""The part of a mean that may be rounding error: four to eight units in its last place."""
 
 _MARGINS = 8
 """The ever smaller margins with which the nearest of the steepest rivals is sought."""
@@ -37,7 +34,7 @@ def measure_rival(means: Floats, decision: Mask, other: Mask) -> Rival:
     """Return `other` as a rival of `decision`. The two must differ."""
     terms = np.where(other, means, -means)[decision != other].tolist()
     gain = math.fsum(terms) / len(terms)
-    rounding = ROUNDING * sum(map(abs, terms)) / len(terms)
+    rounding = FLOAT_ERROR * sum(map(abs, terms)) / len(terms)
     return Rival(other, gain if abs(gain) > rounding else 0.0, rounding)
 
 

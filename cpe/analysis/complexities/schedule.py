@@ -6,9 +6,9 @@ import numpy as np
 
 from cpe.analysis.common.timing import GRACE, until
 from cpe.analysis.complexities.bracket import Bracket
+from cpe.analysis.complexities.facts import SpaceFacts
 from cpe.analysis.complexities.ladder import Ladder
 from cpe.analysis.complexities.search import branch, chen_gaps, closed_form
-from cpe.analysis.complexities.survey import Survey
 from cpe.analysis.exchange.width_search import bound_width
 from cpe.core.arrays import Floats
 from cpe.deadlines import Deadline
@@ -28,7 +28,7 @@ class Schedule:
     """
 
     def __init__(self, oracle: Oracle, means: Floats, deadline: Deadline) -> None:
-        self._oracle, self._survey, self._means = oracle, Survey(oracle), means
+        self._oracle, self._facts, self._means = oracle, SpaceFacts(oracle), means
         self._deadline, self._grace = deadline, deadline.at_least(GRACE)
         self.bracket = Bracket.open(oracle.size)
         self.gaps = np.full(oracle.size, np.nan)
@@ -42,7 +42,7 @@ class Schedule:
                 self.width = width, width
         if exact := closed_form(self._oracle, means, self._grace):
             self.bracket = exact
-        elif listing := self._survey.listing_if_better(deadline):
+        elif listing := self._facts.listing_if_better(deadline):
             self.gaps = listing.gaps(means)
             self.bracket = listing.bracket(means, deadline.share(9 / 10))
         else:
@@ -50,13 +50,13 @@ class Schedule:
             self._find_gaps(deadline.share(1 / 2))
             width_is_final = self._find_width(1 / 6)
             self.bracket.narrow_by_gaps(means, self.gaps, self.width[1])
-            branch(self._survey, means, self.bracket, deadline)
+            branch(self._facts, means, self.bracket, deadline)
         self._find_gaps(self._grace.share(9 / 10))
         if not width_is_final:
             self._find_width(1)
 
     def _bound_at_once(self) -> None:
-        oracle, ladder = self._oracle, Ladder(self._survey, self._means, self.bracket)
+        oracle, ladder = self._oracle, Ladder(self._facts, self._means, self.bracket)
         # Gaps leave the signs of the means alone, which keeps a dear solve cheap.
         if oracle.provides("flip_costs") or oracle.exact_is_dear:
             self._find_gaps(self._grace.share(9 / 10))
@@ -77,5 +77,5 @@ class Schedule:
         """Narrow the width in that share of the time left. Return whether more would not help."""
         seconds = min(self._deadline.left * share, WIDTH_SECONDS)
         deadline = Deadline(seconds)
-        self.width = low, high = bound_width(self._survey, deadline, self._grace, self.width)
+        self.width = low, high = bound_width(self._facts, deadline, self._grace, self.width)
         return low == high or seconds == WIDTH_SECONDS or deadline.left > seconds / 2

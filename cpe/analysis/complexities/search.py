@@ -6,9 +6,9 @@ import numpy as np
 
 from cpe.analysis.common.timing import GRACE, until
 from cpe.analysis.complexities.bracket import Bracket, without_rounding
-from cpe.analysis.complexities.branch_and_bound import Search
+from cpe.analysis.complexities.branch_and_bound import BranchAndBound
+from cpe.analysis.complexities.facts import SpaceFacts
 from cpe.analysis.complexities.ladder import Ladder
-from cpe.analysis.complexities.survey import Survey
 from cpe.core.arrays import Floats, Ints, Mask
 from cpe.deadlines import Deadline
 from cpe.spaces.derived import lead
@@ -20,7 +20,7 @@ def simplest_arm(
     means: Floats,
     active: Mask,
     time_limit: float | None,
-    survey: Survey | None = None,
+    facts: SpaceFacts | None = None,
 ) -> tuple[int, bool]:
     """Return the active arm with the largest G_i, the first among ties, and whether that is proven.
 
@@ -32,22 +32,22 @@ def simplest_arm(
         means: The means.
         active: The arms to choose from; at least one.
         time_limit: The seconds to spend, or None for no limit.
-        survey: A `Survey` of this oracle, so that repeated calls list the space only once.
+        facts: A `SpaceFacts` of this oracle, so that repeated calls list the space only once.
     """
     deadline = Deadline(time_limit)
     if active.sum() == 1:
         return int(active.argmax()), True
-    survey, grace = survey or Survey(oracle), deadline.at_least(GRACE)
+    facts, grace = facts or SpaceFacts(oracle), deadline.at_least(GRACE)
     bracket = closed_form(oracle, means, grace)
-    if bracket is None and (listing := survey.listing_if_better(deadline)):
+    if bracket is None and (listing := facts.listing_if_better(deadline)):
         bracket = listing.bracket(means, deadline, active)
     if bracket is None:
         bracket = Bracket.open(oracle.size)
         bracket.narrow_by_gaps(means, chen_gaps(oracle, means, grace), oracle.size)
         if oracle.bounds_in_bulk and bracket.undecided(active).any():
             with until(deadline.share(1 / 3)):
-                Ladder(survey, means, bracket).climb_in_bulk()
-        branch(survey, means, bracket, deadline, active)
+                Ladder(facts, means, bracket).climb_in_bulk()
+        branch(facts, means, bracket, deadline, active)
     return bracket.leader(active), not bracket.undecided(active).any()
 
 
@@ -76,9 +76,13 @@ def chen_gaps(
 
 
 def branch(
-    survey: Survey, means: Floats, bracket: Bracket, deadline: Deadline, contest: Mask | None = None
+    facts: SpaceFacts,
+    means: Floats,
+    bracket: Bracket,
+    deadline: Deadline,
+    contest: Mask | None = None,
 ) -> None:
     """Narrow a bracket arm by arm, without listing the space."""
     if bracket.undecided(contest).any() and not deadline.passed:
         with until(deadline):
-            Search(survey.oracle, survey.rules, means, bracket).run(contest)
+            BranchAndBound(facts.oracle, facts.rules, means, bracket).run(contest)

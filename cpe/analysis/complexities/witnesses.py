@@ -10,7 +10,7 @@ import numpy as np
 
 from cpe.analysis.common.timing import or_refuse
 from cpe.analysis.complexities.bracket import SAME, Bracket, noise_in
-from cpe.analysis.complexities.branch_and_bound import Search
+from cpe.analysis.complexities.branch_and_bound import BranchAndBound
 from cpe.analysis.complexities.ratios import nearest_steepest_rival
 from cpe.core.arrays import Floats, Mask
 from cpe.core.labels import Decision, as_label
@@ -65,7 +65,7 @@ class Witnesses(Mapping[Any, tuple[Decision, Decision] | None]):
             fresh = Bracket(known.lower * (1 - SAME), np.full(len(self), np.inf))
             fresh.lower[arm] = 0
             level = known.upper[arm] * (1 + SAME) + noise_in(self._means)
-            Search(self._oracle, None, self._means, fresh).attain(arm, level)
+            BranchAndBound(self._oracle, None, self._means, fresh).attain(arm, level)
             known = fresh
         return known.decisions.get(arm)
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cpe.analysis.common.timing import GRACE, until
-from cpe.analysis.complexities.survey import FEW, Survey
+from cpe.analysis.complexities.facts import FEW, SpaceFacts
 from cpe.analysis.exchange.class_forms import Differences, ExchangeClass, Needed, Swaps
 from cpe.analysis.exchange.covers import Covers, exchange_keys
 from cpe.analysis.exchange.sets import ExchangeSet
@@ -54,11 +54,11 @@ def exchange_class(space: DecisionSpace, time_limit: float | None = 10) -> Excha
         (9900, True)
     """
     oracle, deadline = Oracle(space), Deadline(time_limit)
-    survey, grace = Survey(oracle), deadline.at_least(GRACE)
-    if listing := survey.listing(deadline.share(1 / 4), SPELT_OUT):
+    facts, grace = SpaceFacts(oracle), deadline.at_least(GRACE)
+    if listing := facts.listing(deadline.share(1 / 4), SPELT_OUT):
         with until(deadline.share(3 / 4)):
             return Needed(oracle, Covers(listing.rows))
-    low, high = bound_width(survey, deadline, grace)
+    low, high = bound_width(facts, deadline, grace)
     if low < high:
         raise TooLargeError(
             "a narrowest exchange class needs the exact width, which is out of reach; "
@@ -111,7 +111,7 @@ def uncovered_pair(
     oracle, deadline = Oracle(space), Deadline(time_limit)
     if isinstance(sets, ExchangeClass) and sets.space is space:
         return None
-    if listing := Survey(oracle).listing(deadline, FEW):
+    if listing := SpaceFacts(oracle).listing(deadline, FEW):
         with until(deadline):
             return _first_uncovered(oracle, Covers(listing.rows), _offered(oracle, sets))
     raise TooLargeError(

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cpe.analysis.common.timing import until
-from cpe.analysis.complexities.survey import FEW, Survey
+from cpe.analysis.complexities.facts import FEW, SpaceFacts
 from cpe.analysis.exchange.climbing import widths_needed
 from cpe.analysis.exchange.covers import Covers
 from cpe.core.arrays import Mask
@@ -26,17 +26,17 @@ _TRIAL_TIME, _TRIAL_ROWS = 0.1, 0.02
 
 
 def bound_width(
-    survey: Survey, deadline: Deadline, grace: Deadline, known: tuple[int, int] | None = None
+    facts: SpaceFacts, deadline: Deadline, grace: Deadline, known: tuple[int, int] | None = None
 ) -> tuple[int, int]:
     """Return proven bounds on the width.
 
     Args:
-        survey: The space.
+        facts: The space.
         deadline: When the searches stop.
         grace: When even a closed form, or the first few calls, are cut short.
         known: Bounds from an earlier try.
     """
-    oracle, bounds = survey.oracle, _Bounds(*(known or (0, survey.oracle.size)))
+    oracle, bounds = facts.oracle, _Bounds(*(known or (0, facts.oracle.size)))
     if bounds.low == bounds.high:
         return bounds.low, bounds.high
     own = None
@@ -46,7 +46,7 @@ def bound_width(
         own = oracle.width_bounds(min(deadline.left * 7 / 8, _LONGEST))
         if own and bounds.meet([own]):
             return bounds.low, bounds.high
-    if listing := survey.listing(deadline.share(1 / 2), LISTED):
+    if listing := facts.listing(deadline.share(1 / 2), LISTED):
         with until(deadline):
             bounds.meet(_from_listing(listing.rows, bounds.low, deadline))
     elif not own:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from cpe.analysis.common.timing import GRACE
-from cpe.analysis.complexities.survey import Survey
+from cpe.analysis.complexities.facts import SpaceFacts
 from cpe.analysis.exchange.width_search import bound_width
 from cpe.core.errors import TooLargeError
 from cpe.deadlines import Deadline
@@ -50,5 +50,5 @@ def width_bounds(space: DecisionSpace, time_limit: float | None = 10) -> tuple[i
         >>> cpe.width_bounds(cpe.make_space("top_k", arms=range(100), k=50))
         (2, 2)
     """
-    survey, deadline = Survey(Oracle(space)), Deadline(time_limit)
-    return bound_width(survey, deadline, deadline.at_least(GRACE))
+    facts, deadline = SpaceFacts(Oracle(space)), Deadline(time_limit)
+    return bound_width(facts, deadline, deadline.at_least(GRACE))

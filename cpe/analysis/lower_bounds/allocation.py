@@ -9,11 +9,11 @@ import numpy as np
 
 from cpe.analysis.common.timing import GRACE, until
 from cpe.analysis.complexities.bracket import noise_in
+from cpe.analysis.complexities.facts import FEW, SpaceFacts
 from cpe.analysis.complexities.search import chen_gaps
-from cpe.analysis.complexities.survey import FEW, Survey
-from cpe.analysis.lower_bounds.designs import ArmPulls, DecisionPulls, Design
+from cpe.analysis.lower_bounds.designs import ArmPulls, DecisionPulls, PullShares
 from cpe.analysis.lower_bounds.near_rivals import CALLS_PER_ARM, NearRivals
-from cpe.analysis.lower_bounds.rivals import Rivals
+from cpe.analysis.lower_bounds.rivals import WeightedRivals
 from cpe.analysis.lower_bounds.tolerances import telling_gaps
 from cpe.analysis.lower_bounds.totals import ListedTotals, RelaxedTotals, TotalPulls
 from cpe.core.arrays import Floats, Mask
@@ -43,7 +43,7 @@ class Floor:
     """
 
     time: float
-    design: Design | None = None
+    design: PullShares | None = None
     tied: Mask | None = None
     converged: bool = False
     tight: bool = False
@@ -75,7 +75,7 @@ class _Allocation:
     def __init__(self, task: Task, best: Mask, deadline: Deadline, grace: Deadline) -> None:
         self._task, self._best, self._deadline, self._grace = task, best, deadline, grace
         oracle, means = task.oracle, task.means
-        listing = Survey(oracle).listing(deadline.share(1 / 5), FEW)
+        listing = SpaceFacts(oracle).listing(deadline.share(1 / 5), FEW)
         self._listed = listing.rows if listing else None
         costs = listing.gaps(means) if listing else chen_gaps(oracle, means, grace.share(1 / 3))
         self._costs, self._sigma_unit = costs, float(task.sigmas.max(initial=0.0)) or 1.0
@@ -102,11 +102,11 @@ class _Allocation:
             return replace(alone, converged=together.converged)
         return together
 
-    def _solve(self, design: Design, singles: bool, rivals: bool) -> Floor:
+    def _solve(self, design: PullShares, singles: bool, rivals: bool) -> Floor:
         """Find the floor from the rivals, or from the arms within the tolerance, or from both."""
         task, deadline = self._task, self._deadline
         movable = self._agreed & (self._sigmas > 0) & rivals
-        known = Rivals(design, task.means, self._best, task.tolerance, movable)
+        known = WeightedRivals(design, task.means, self._best, task.tolerance, movable)
         covered = converged = complete = False
         with until(self._grace.share(2 / 3)):
             if singles:
@@ -129,7 +129,7 @@ class _Allocation:
         tight = converged and complete and task.tolerance == 0 and not relaxed
         return Floor(time, design, None, converged, tight)
 
-    def _alternate(self, known: Rivals, balanced: bool) -> bool:
+    def _alternate(self, known: WeightedRivals, balanced: bool) -> bool:
         """Add rivals and balance them while that helps. Return whether none can need more."""
         idle, floor = 0, 0.0
         while idle < PATIENCE:
@@ -142,7 +142,7 @@ class _Allocation:
             idle, floor = (0, known.design.floor) if risen else (idle + 1, floor)
         return False
 
-    def _add_singles(self, known: Rivals) -> None:
+    def _add_singles(self, known: WeightedRivals) -> None:
         """Demand enough pulls of each arm on which good enough decisions differ."""
         task = self._task
         arms = np.flatnonzero(~self._agreed & (self._sigmas > 0) & np.isfinite(self._costs))
@@ -155,7 +155,7 @@ class _Allocation:
                 holder = task.oracle.argmax_flipping(task.means, self._best, arm)
             known.require(np.array([arm]), gap, holder)
 
-    def _add_witnesses(self, known: Rivals) -> None:
+    def _add_witnesses(self, known: WeightedRivals) -> None:
         """Add the best rival that flips each arm, the cheapest first."""
         oracle, costs = self._task.oracle, self._costs
         for arm in np.argsort(costs, kind="stable").tolist():
@@ -163,7 +163,7 @@ class _Allocation:
             if fresh and self._agreed[arm] and not np.isinf(costs[arm]):
                 known.add(oracle.argmax_flipping(known.means, self._best, arm))
 
-    def _add_needy(self, known: Rivals) -> tuple[int, bool]:
+    def _add_needy(self, known: WeightedRivals) -> tuple[int, bool]:
         """Add rivals that need more pulls. Return their number, and if none can be missed."""
         oracle, design = self._task.oracle, known.design
         if self._listed is not None:
@@ -175,7 +175,7 @@ class _Allocation:
         found = search.below(1 / (1 + design.slack), CALLS_PER_ARM * oracle.size, nearest=False)
         return known.add_needy(found), search.complete
 
-    def _beyond(self, known: Rivals, design: TotalPulls) -> Iterator[Mask]:
+    def _beyond(self, known: WeightedRivals, design: TotalPulls) -> Iterator[Mask]:
         """Yield the best decisions a little beyond the means at which known rivals take over."""
         for arms, gap in known.heaviest(LEADS):
             for factor in OVERSHOOTS:

@@ -10,7 +10,7 @@ import numpy as np
 
 from cpe.analysis.common.inputs import read_means, read_sizes, read_tolerance
 from cpe.analysis.common.timing import GRACE, or_refuse, until
-from cpe.analysis.complexities.survey import Survey
+from cpe.analysis.complexities.facts import SpaceFacts
 from cpe.analysis.lower_bounds.near_rivals import CALLS_PER_ARM, NearRivals
 from cpe.core.arrays import Floats, Mask
 from cpe.core.labels import ByArm, Decision
@@ -122,7 +122,7 @@ class AlternativeSearch:
 
     def __init__(self, oracle: Oracle) -> None:
         self._oracle = oracle
-        self._survey = Survey(oracle)
+        self._facts = SpaceFacts(oracle)
 
     def nearest(self, means: Floats, variances: Floats, tolerance: float = 0.0) -> Nearest:
         """Return the nearest alternative.
@@ -133,7 +133,7 @@ class AlternativeSearch:
             tolerance: By how much the other decision must lead.
         """
         question = _Question(self._oracle, means, variances, tolerance, 1.0)
-        listing = self._survey.listing(Deadline(None), LISTED)
+        listing = self._facts.listing(Deadline(None), LISTED)
         if listing and np.isfinite(variances).all():
             question.choose(listing.rows)
         else:

@@ -40,7 +40,7 @@ class ArmSets:
         return rows
 
 
-class Design(ABC):
+class PullShares(ABC):
     """Pulls that are shared out to suit weighted rivals, and the floor that this proves.
 
     Attributes:
@@ -81,7 +81,7 @@ class Design(ABC):
         return False
 
 
-class ArmPulls(Design):
+class ArmPulls(PullShares):
     """A pull gives a value of one arm. The best shares then have a closed form."""
 
     slack, boldness = 1e-3, 2.0
@@ -94,7 +94,7 @@ class ArmPulls(Design):
         return flips.by_set(self.variances)
 
 
-class WholePulls(Design):
+class WholePulls(PullShares):
     """A pull measures a whole decision, so the design is a mixture of decisions.
 
     Each step gives a number v and a worth for every decision, such that v² over the highest

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from cpe.analysis.complexities.ratios import measure_rival
-from cpe.analysis.lower_bounds.designs import ArmSets, Design
+from cpe.analysis.lower_bounds.designs import ArmSets, PullShares
 from cpe.core.arrays import Floats, Ints, Mask
 from cpe.deadlines import Deadline
 
@@ -24,7 +24,7 @@ _NEGLIGIBLE = 1e-9
 """No weight falls below this part of its first value, so that it can recover."""
 
 
-class Rivals:
+class WeightedRivals:
     """The rivals that a design must tell from the best decision.
 
     Args:
@@ -41,7 +41,7 @@ class Rivals:
     """
 
     def __init__(
-        self, design: Design, means: Floats, best: Mask, tolerance: float, movable: Mask
+        self, design: PullShares, means: Floats, best: Mask, tolerance: float, movable: Mask
     ) -> None:
         self.design, self.means, self.best = design, means, best
         self.tolerance, self.movable = tolerance, movable

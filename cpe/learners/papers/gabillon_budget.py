@@ -6,8 +6,8 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
+from cpe.analysis.complexities.facts import SpaceFacts
 from cpe.analysis.complexities.search import simplest_arm
-from cpe.analysis.complexities.survey import Survey
 from cpe.core.arrays import Floats, Mask
 from cpe.core.stats import Stats
 from cpe.deadlines import Deadline
@@ -44,14 +44,14 @@ class GabillonBudget(PhasedLearner):
 
     def start(self, problem: Problem) -> None:
         super().start(problem)
-        self._survey = Survey(problem.oracle)
+        self._facts = SpaceFacts(problem.oracle)
         self._seconds = 0.0
         self._unproven = 0
 
     def retire(self, means: Floats) -> tuple[int, Mask]:
         oracle, began = self.problem.oracle, time.monotonic()
         allowed = None if self.time_limit is None else max(self.time_limit - self._seconds, 0) / 2
-        simplest, proven = simplest_arm(oracle, means, self.active, allowed, self._survey)
+        simplest, proven = simplest_arm(oracle, means, self.active, allowed, self._facts)
         self._seconds += time.monotonic() - began
         self._unproven += not proven
         return simplest, oracle.argmax(means)

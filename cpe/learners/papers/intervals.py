@@ -10,8 +10,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from cpe.analysis.complexities.ratios import ROUNDING
-from cpe.core.arrays import Floats, Ints, Mask
+from cpe.core.arrays import FLOAT_ERROR, Floats, Ints, Mask
 from cpe.core.errors import InputError
 from cpe.core.labels import as_number
 from cpe.core.stats import Stats
@@ -72,7 +71,7 @@ class IntervalLearner(Learner):
         weights = least_favourable(leader, means, radii)
         rival = oracle.argmax(weights)
         # Where the two differ only on noiseless arms, the rival can lead by rounding alone.
-        noisy = (radii - 4 * ROUNDING * np.abs(means))[rival != leader].sum() > 0
+        noisy = (radii - 4 * FLOAT_ERROR * np.abs(means))[rival != leader].sum() > 0
         if noisy and lead(weights, rival, leader) > self.problem.tolerance:
             return self.choose(leader, rival, means, radii)
         self.certified, self._answer = True, leader

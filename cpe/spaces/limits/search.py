@@ -15,9 +15,9 @@ from cpe.deadlines import check_time
 from cpe.sat.formulation import Formulation
 from cpe.spaces import derived
 from cpe.spaces.base import DecisionSpace, in_bulk
-from cpe.spaces.limits.limit import Limit
+from cpe.spaces.limits.caps import PriceCap
 
-ROUNDING = 2.0**-30
+SOLVER_ERROR = 2.0**-30
 """How far a solver's total may be from the best, as a share of the weights' summed sizes."""
 
 _PASSES = 3  # over the multipliers, when there are several limits
@@ -47,14 +47,14 @@ class _Node:
     doubtful: Mask
 
 
-class Search:
+class LagrangianSearch:
     """One query. Its weights have a size of at most 1.
 
     Attributes:
         known: The best decision within the limits that has been seen.
     """
 
-    def __init__(self, base: DecisionSpace, limits: Sequence[Limit], weights: Floats) -> None:
+    def __init__(self, base: DecisionSpace, limits: Sequence[PriceCap], weights: Floats) -> None:
         self._base, self._limits, self._weights = base, limits, weights
         self.known: Mask | None = None
         self._total = -math.inf
@@ -151,12 +151,12 @@ class Search:
         for limit, multiplier in multipliers.items():
             constant += multiplier * limit.cap
             sizes += multiplier * (np.abs(limit.prices[~exclude]).sum() + abs(limit.cap))
-        constant += ROUNDING * sizes + (tilted * include).sum()
+        constant += SOLVER_ERROR * sizes + (tilted * include).sum()
         tilted = tilted * free
         return _Node(include, exclude, tilted, constant, constant + tilted[leader].sum(), doubtful)
 
     def _multiplier(
-        self, limit: Limit, weights: Floats, over: Mask, include: Mask, exclude: Mask
+        self, limit: PriceCap, weights: Floats, over: Mask, include: Mask, exclude: Mask
     ) -> tuple[float, Mask, Mask] | None:
         """Find the multiplier at which a decision over the limit ties with one within it.
 
@@ -170,7 +170,7 @@ class Search:
         prices, under = limit.prices, self._solve(-limit.prices, include, exclude)
         assert under is not None
         if not limit.holds(under):
-            doubt = ROUNDING * (np.abs(prices[~exclude]).sum() + abs(limit.cap))
+            doubt = SOLVER_ERROR * (np.abs(prices[~exclude]).sum() + abs(limit.cap))
             return None if prices[under].sum() > limit.cap + doubt else (0.0, over, nothing)
         multiplier, leader = 0.0, over
         for _ in range(_MOST_STEPS):
@@ -182,12 +182,12 @@ class Search:
             found = self._solve(tilted, include, exclude)
             assert found is not None
             leader = found
-            if derived.lead(tilted, leader, over) <= ROUNDING * gain:
+            if derived.lead(tilted, leader, over) <= SOLVER_ERROR * gain:
                 break
             over, under = (over, leader) if limit.holds(leader) else (leader, under)
         return multiplier, leader, over ^ under
 
-    def _tilted(self, multipliers: dict[Limit, float]) -> Floats:
+    def _tilted(self, multipliers: dict[PriceCap, float]) -> Floats:
         return self._weights - sum(factor * limit.prices for limit, factor in multipliers.items())
 
     def _solve(self, weights: Floats, include: Mask, exclude: Mask) -> Mask | None:

@@ -16,8 +16,8 @@ from cpe.sat.formulation import Formulation
 from cpe.sat.relaxation import Relaxation
 from cpe.spaces import derived
 from cpe.spaces.base import DecisionSpace, in_bulk
-from cpe.spaces.limits.limit import Limit, exact, exact_prices, plain
-from cpe.spaces.limits.search import ROUNDING, Search
+from cpe.spaces.limits.caps import PriceCap, exact, exact_prices, plain
+from cpe.spaces.limits.search import SOLVER_ERROR, LagrangianSearch
 
 _FEW_ARMS = 200  # up to here, exact answers are quick enough that no heuristic is offered
 
@@ -31,7 +31,7 @@ class Limited(DecisionSpace):
     """
 
     base: DecisionSpace
-    _limits: list[Limit]
+    _limits: list[PriceCap]
 
     def __init__(
         self, space: DecisionSpace, prices: Any, at_most: Any, at_least: Any, backend: str
@@ -124,7 +124,7 @@ class Limited(DecisionSpace):
         (limit,) = self._limits
         cheapest = self.base.argmax(-limit.prices)
         spare = limit.cap - limit.prices[cheapest].sum() - self.base.flip_costs(-limit.prices)
-        doubt = ROUNDING * (np.abs(limit.prices).sum() + abs(limit.cap))
+        doubt = SOLVER_ERROR * (np.abs(limit.prices).sum() + abs(limit.cap))
         varying = spare > doubt
         known = self._some
         for arm in np.flatnonzero(np.abs(spare) <= doubt).tolist():
@@ -157,22 +157,22 @@ class Limited(DecisionSpace):
         prices = [plain(price) for price in self._prices]
         return "subject_to", {"space": inner, "prices": prices, **ends, **backend}
 
-    def _limit(self, name: str) -> Limit:
+    def _limit(self, name: str) -> PriceCap:
         """Return one end as a cap. A floor is a cap on the negated prices."""
         if name == "at_most":
-            return Limit(self._prices, self._ends[name])
-        return Limit([-price for price in self._prices], -self._ends[name])
+            return PriceCap(self._prices, self._ends[name])
+        return PriceCap([-price for price in self._prices], -self._ends[name])
 
     def _relaxation(self) -> Relaxation | None:
         """Return the model's linear relaxation, if the base has one but no flip costs."""
         by_model = not self.base.provides("flip_costs") and self.base.provides("formulate")
         return Formulation.of(self).relaxation if by_model else None
 
-    def _search(self, weights: Floats) -> tuple[Search, int]:
+    def _search(self, weights: Floats) -> tuple[LagrangianSearch, int]:
         shift = math.frexp(np.abs(weights).max(initial=0.0))[1]
-        return Search(self.base, self._limits, np.ldexp(weights, -shift)), shift
+        return LagrangianSearch(self.base, self._limits, np.ldexp(weights, -shift)), shift
 
-    def _cause(self, limits: dict[str, Limit]) -> str:
+    def _cause(self, limits: dict[str, PriceCap]) -> str:
         """Say which limit is out of reach, and by how much."""
         for name, limit in limits.items():
             if not limit.holds(nearest := self._space.argmax(-limit.prices)):

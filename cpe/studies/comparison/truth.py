@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from cpe.analysis.complexities.ratios import ROUNDING
 from cpe.analysis.lower_bounds.report import lower_bound
-from cpe.core.arrays import Floats
+from cpe.core.arrays import FLOAT_ERROR, Floats
 from cpe.core.errors import InputError, TooLargeError
 from cpe.core.labels import Decision, name_some
 from cpe.core.stats import Stats
@@ -55,7 +54,7 @@ class Truth:
 
     def wrong(self, decision: Decision | None, tolerance: float) -> bool:
         """Whether a decision misses the best value by more than the tolerance and rounding."""
-        rounding = 0.0 if decision is None else ROUNDING * np.abs(self._losses(decision)).sum()
+        rounding = 0.0 if decision is None else FLOAT_ERROR * np.abs(self._losses(decision)).sum()
         return bool(self.gap(decision) > tolerance + rounding)
 
     def least_pulls(self, delta: float, tolerance: float) -> float | None:

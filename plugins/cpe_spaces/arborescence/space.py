@@ -13,7 +13,7 @@ from cpe_spaces.arborescence.edmonds import Contraction, contract
 from cpe_spaces.common.base import BuiltInSpace
 from cpe_spaces.common.graphs import components, describe_edges, parse_graph
 
-_ROUNDING = 2.0**-48  # added to a bound, as a part of the weights' summed sizes
+_BOUND_MARGIN = 2.0**-48  # added to a bound, as a part of the weights' summed sizes
 
 
 class Arborescences(BuiltInSpace):
@@ -70,7 +70,7 @@ class Arborescences(BuiltInSpace):
         np.minimum.at(runner_up, heads, reduced)
         reduced[tree] = 0
         gains = query[0][arcs]
-        top = gains[tree].sum() + _ROUNDING * np.abs(gains).sum()
+        top = gains[tree].sum() + _BOUND_MARGIN * np.abs(gains).sum()
         inside[arcs], outside[:] = top - reduced, top
         outside[arcs[tree]] -= runner_up[heads[tree]]
         return inside, outside

@@ -15,7 +15,7 @@ from cpe_spaces.common.arguments import check_flag, check_list
 
 
 @dataclass(frozen=True, eq=False)
-class Graph:
+class NumberedGraph:
     """A graph whose nodes are numbered from 0.
 
     Attributes:
@@ -50,7 +50,7 @@ class Graph:
         return edges
 
 
-def parse_graph(edges: Any, nodes: Any = None, directed: bool = False) -> Graph:
+def parse_graph(edges: Any, nodes: Any = None, directed: bool = False) -> NumberedGraph:
     """Check and number a graph.
 
     Args:
@@ -85,7 +85,7 @@ def parse_graph(edges: Any, nodes: Any = None, directed: bool = False) -> Graph:
         ) from None
     tails, heads = numbers[::2].copy(), numbers[1::2].copy()
     _refuse_repeats(labels, tails, heads, directed)
-    return Graph(cpe.Arms(labels), known, tails, heads, directed)
+    return NumberedGraph(cpe.Arms(labels), known, tails, heads, directed)
 
 
 def components(size: int, tails: cpe.Ints, heads: cpe.Ints, directed: bool = False) -> cpe.Ints:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from cpe_spaces.common.graphs import Graph, components
+from cpe_spaces.common.graphs import NumberedGraph, components
 from cpe_spaces.common.placement import Placement
 from cpe_spaces.common.transport import Transport
 
 
-def as_placement(graph: Graph, largest: bool) -> Placement | None:
+def as_placement(graph: NumberedGraph, largest: bool) -> Placement | None:
     """Find the two sides, or return None if the graph has an odd cycle or no link."""
     links, size = graph.tails != graph.heads, len(graph.nodes)
     tails, heads = graph.tails[links], graph.heads[links]

@@ -19,10 +19,10 @@ from cpe_spaces.paths.turns import Turns
 _MOST_STEPS, _PATIENCE = 60, 6
 """The potentials are raised at most so often, and until so many steps have lowered no price."""
 
-_ROUNDING = 2.0**-50
+_BOUND_MARGIN = 2.0**-50
 
 
-class Relaxation:
+class WalkRelaxation:
     """One query on a network, with the simple paths widened to walks.
 
     Attributes:
@@ -93,7 +93,7 @@ class Relaxation:
         np.maximum.at(prices, turns.places[entered], -reach)
         lifts = potentials[turns.tails] - potentials[turns.heads]
         self.costs = np.maximum(self.costs + lifts + prices[turns.places[turns.heads]], 0.0)
-        rounding = _ROUNDING * network.nodes * float(np.abs(self.weights).sum())
+        rounding = _BOUND_MARGIN * network.nodes * float(np.abs(self.weights).sum())
         self.floor = float(potentials[network.target] - top - prices.sum()) - rounding
         self.priced = np.count_nonzero(prices) / network.nodes
 

@@ -17,7 +17,7 @@ from cpe_spaces.paths import frontier, solvers, swaps, widths
 from cpe_spaces.paths.acyclic import Acyclic
 from cpe_spaces.paths.diagram import Diagram
 from cpe_spaces.paths.network import Network, prune
-from cpe_spaces.paths.relaxation import Relaxation
+from cpe_spaces.paths.relaxation import WalkRelaxation
 from cpe_spaces.paths.shortest import shortest, shortest_through
 from cpe_spaces.paths.turns import Turns
 from cpe_spaces.paths.usable import usable_edges
@@ -108,7 +108,7 @@ class Paths(BuiltInSpace):
         if query is None or (narrowed := self._narrow(*query)) is None:
             return inside, outside
         if self._sweeper is None:
-            sides = Relaxation(self._turns, *narrowed).value_bounds()
+            sides = WalkRelaxation(self._turns, *narrowed).value_bounds()
         else:
             sides = self._sweeper.values(*narrowed)
         fixed = query[0][query[1] | self._widen(self._always)].sum()
@@ -214,7 +214,7 @@ class Paths(BuiltInSpace):
         if only_costs and include.sum() == 1 and not self.directed:
             costs = np.where(include | exclude, np.inf, -gains)
             return shortest_through(network, costs, int(include.argmax()))
-        relaxed = Relaxation(self._turns, gains, include, exclude)
+        relaxed = WalkRelaxation(self._turns, gains, include, exclude)
         if not (exact or sweeper) and (network.size > _SOLVER_EDGES or relaxed.priced < _HOPELESS):
             return relaxed.good_path()
         if (path := relaxed.proven_path()) is not None or not len(relaxed.walk):

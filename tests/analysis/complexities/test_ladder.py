@@ -2,8 +2,8 @@ import pytest
 
 import cpe
 from cpe.analysis.complexities.bracket import Bracket, to_complexities
+from cpe.analysis.complexities.facts import SpaceFacts
 from cpe.analysis.complexities.ladder import Ladder
-from cpe.analysis.complexities.survey import Survey
 from cpe.deadlines import Deadline
 from cpe.problems import random_assignment, random_grid_path, random_matching
 from tests.custom_spaces import ArgmaxOnly
@@ -11,7 +11,7 @@ from tests.custom_spaces import ArgmaxOnly
 
 def climbed(space, means):
     oracle, bracket = cpe.Oracle(space), Bracket.open(len(means))
-    ladder = Ladder(Survey(oracle), means, bracket)
+    ladder = Ladder(SpaceFacts(oracle), means, bracket)
     ladder.begin()
     ladder.run()
     return bracket
@@ -29,7 +29,7 @@ def climbed(space, means):
 )
 def test_the_bounds_hold_of_every_arm(make, seed):
     space, means = (problem := make(seed)).space, problem.means.array
-    exact = Survey(cpe.Oracle(space)).listing(Deadline(None))
+    exact = SpaceFacts(cpe.Oracle(space)).listing(Deadline(None))
     truth = exact.bracket(means, Deadline(None)).lower
     for shown in (space, ArgmaxOnly(space)):
         bracket = climbed(shown, means)

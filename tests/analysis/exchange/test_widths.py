@@ -5,7 +5,7 @@ from hypothesis import given
 
 import cpe
 from cpe import deadlines
-from cpe.analysis.complexities import survey
+from cpe.analysis.complexities import facts
 from cpe.analysis.exchange import climbing
 from tests import brute
 from tests.analysis.cases import BUILT_IN, assignment, complete, families, grid
@@ -49,7 +49,7 @@ def test_random_families(drawn):
     space, width = Family(size, family), brute.width(family)
     assert cpe.width_bounds(space) == (width, width)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(survey, "CELLS", 0)
+        patch.setattr(facts, "CELLS", 0)
         patch.setattr(climbing, "PATIENCE", 1)
         low, high = cpe.width_bounds(space)
     assert low <= width <= high

@@ -52,7 +52,7 @@ def test_the_floor_is_just_below_what_its_own_design_needs(problem, feedback):
     need = greatest_need(listed, space, means, 2, feedback)
     assert 1 - 1e-5 <= need <= 1.01
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("cpe.analysis.complexities.survey.CELLS", 0)
+        patch.setattr("cpe.analysis.complexities.facts.CELLS", 0)
         unlisted = cpe.lower_bound(space, means, 2, 0.1, time_limit=None, feedback=feedback)
     assert (0.99 if unlisted.tight else 0.5) <= unlisted.pulls / listed.pulls <= need + 1e-5
     assert unlisted.tight or feedback == "total"
@@ -105,7 +105,7 @@ def test_a_heuristic_solver_never_raises_the_floor(feedback):
     space, means = assignment(3, 3), np.random.default_rng(0).uniform(size=9)
     exact = cpe.lower_bound(space, means, 1, 0.05, feedback=feedback)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("cpe.analysis.complexities.survey.CELLS", 0)
+        patch.setattr("cpe.analysis.complexities.facts.CELLS", 0)
         hasty = cpe.lower_bound(Hasty(space), means, 1, 0.05, feedback=feedback)
     assert 0.5 * exact.pulls < hasty.pulls <= 1.005 * exact.pulls
     assert not hasty.tight

@@ -10,7 +10,7 @@ from cpe.learners.verify import certificate, learner
 from cpe_spaces.paths import Paths, frontier, solvers
 from tests.custom_spaces import ArgmaxOnly
 from tests.learners.driving import start
-from tests.spaces.paths.graphs import grid
+from tests.plugins.paths.graphs import grid
 
 NOISE = cpe.Gaussian(0.5)
 

@@ -7,7 +7,7 @@ import pytest
 
 from cpe_spaces.paths import Paths, swaps, usable, widths
 from tests import brute
-from tests.spaces.paths.graphs import KINDS, build, complete, grid, random_graph, simple_paths
+from tests.plugins.paths.graphs import KINDS, build, complete, grid, random_graph, simple_paths
 
 
 def spaces(kind, count, most_paths=10**6, method="auto", monkeypatch=None):

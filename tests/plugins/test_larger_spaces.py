@@ -22,7 +22,7 @@ from cpe_spaces.common import long_paths, moves, transport
 from cpe_spaces.matching import blossom
 from cpe_spaces.spanning_tree import forests
 from tests import brute
-from tests.spaces import families, test_against_brute_force as small
+from tests.plugins import families, test_against_brute_force as small
 
 
 @pytest.mark.parametrize("kind", [families.capacities, families.bipartite, families.spanning_tree])

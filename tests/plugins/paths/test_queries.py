@@ -10,7 +10,7 @@ from cpe.deadlines import Deadline, OutOfTimeError
 from cpe.testing import check_space
 from cpe_spaces.paths import Paths, frontier, solvers, turns
 from tests import brute
-from tests.spaces.paths.graphs import (
+from tests.plugins.paths.graphs import (
     KINDS,
     build,
     complete,

@@ -11,7 +11,7 @@ import cpe
 from cpe.testing import check_space
 from cpe_spaces import ConstraintSpace
 from tests import brute
-from tests.spaces.families import KINDS, cases, cp_sat, hard_weights, joined, random_forcing
+from tests.plugins.families import KINDS, cases, cp_sat, hard_weights, joined, random_forcing
 
 pytestmark = pytest.mark.parametrize("kind", KINDS)
 

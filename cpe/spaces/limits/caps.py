@@ -18,7 +18,7 @@ _DIGIT_BITS = 30  # of one digit of a long price, in a CP-SAT model
 _INT64_BITS = 62  # totals of this size or more are kept as Python integers
 
 
-class Limit:
+class PriceCap:
     """The sets of arms whose prices add up to at most a cap.
 
     Attributes:

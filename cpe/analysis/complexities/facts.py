@@ -31,7 +31,7 @@ _ENOUGH_REPEATS = 12
 """A census draws no more once it has seen this many repeats."""
 
 
-class Survey:
+class SpaceFacts:
     """A space's listing and linear constraints, each found on first use.
 
     It is only a cache: exact results are the same with a fresh one.

@@ -15,7 +15,7 @@ import cpe
 from cpe.spaces.registry import registry
 from cpe.testing import check_space
 
-PLUGIN = Path(__file__).parents[1] / "plugins" / "cpe_knapsack"
+PLUGIN = Path(__file__).parents[2] / "plugins" / "cpe_knapsack"
 
 
 @pytest.fixture(scope="module", autouse=True)

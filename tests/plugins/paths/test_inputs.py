@@ -9,7 +9,7 @@ import pytest
 
 import cpe
 from cpe_spaces.paths import Paths
-from tests.spaces.paths.graphs import grid
+from tests.plugins.paths.graphs import grid
 
 every_way = pytest.mark.parametrize(
     "options",

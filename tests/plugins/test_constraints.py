@@ -67,7 +67,7 @@ def test_a_used_space_pickles_and_outlives_an_interrupted_query(monkeypatch):
     assert space.arms.labels(space.argmax(weights)) == best
     copy = pickle.loads(pickle.dumps(space))
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(sat, "solve", interrupted)
+        patch.setattr(sat.solving, "solve", interrupted)
         space.argmax_forced(weights, weights < 0, weights > 0)
     assert [it.arms.labels(it.argmax(weights)) for it in (space, copy)] == [best, best]
 
