@@ -12,7 +12,7 @@ from cpe.data.scores import Scores
 from cpe.noise import Bounded, Noise
 from cpe.spaces.base import DecisionSpace
 from cpe.studies.engine.adapter import Idle
-from cpe.studies.engine.machine import Engine
+from cpe.studies.engine.engine import Engine
 from cpe.studies.result import Result
 from cpe.studies.session import Session
 from cpe.studies.settings import NOISE_NEEDED, configure

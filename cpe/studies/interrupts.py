@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 
-class Shield:
+class DeferInterrupt:
     """In a `with` block, a first Ctrl-C waits for the block's end. A second one does not.
 
     Attributes:

@@ -20,8 +20,8 @@ from cpe.core.labels import as_number
 from cpe.deadlines import Deadline
 from cpe.studies.engine import answers, handout
 from cpe.studies.engine.concerns import concerns
+from cpe.studies.engine.engine import Engine
 from cpe.studies.engine.leases import Holder
-from cpe.studies.engine.machine import Engine
 from cpe.studies.engine.requests import Measurement, as_measurements, require_cases
 from cpe.studies.engine.rounds import BLOCK
 from cpe.studies.engine.rows import Rows
@@ -172,7 +172,7 @@ class Session:
         with self.writing() as engine:
             out = handout.pending(self.store)
             engine.drop(arms)
-            handout.remember(self.store, out.only(~engine.inbox.lacks(out.pulls)))
+            handout.remember(self.store, out.only(~engine.open_round.lacks(out.pulls)))
 
     def measurements(self) -> Iterator[Measurement]:
         """Return every measurement so far, lazily."""
@@ -203,7 +203,7 @@ class Session:
     def warn_now_and_then(self) -> None:
         """Check the data each time that the pulls have doubled."""
         engine = self.store.engine
-        pulls = engine.inbox.round.first + engine.inbox.told
+        pulls = engine.open_round.plan.first + engine.open_round.told
         if pulls > 2 * self._checked_at + 100:
             self._checked_at = pulls
             with self._lock:
@@ -213,13 +213,13 @@ class Session:
     def _took_plainly(self, ids: Ints, answer: Any) -> bool:
         """Take a good number for a first request that lacks one: `take_values`, but quicker."""
         store, engine = self.store, self.store.engine
-        settings, plan = engine.settings, engine.inbox.round
+        settings, plan = engine.settings, engine.open_round.plan
         if settings.whole or not 0 <= ids.item() - plan.first < store.leases.cursor:
             return False
         row = plan.requests(ids - plan.first)
         low, high = settings.plain_range(row.targets.item())
         row.values[0] = number = as_number(answer)
-        if not (low <= number <= high and engine.inbox.lacks(ids).item()):
+        if not (low <= number <= high and engine.open_round.lacks(ids).item()):
             return False
         store.append(row)
         engine.record(row)

@@ -17,8 +17,8 @@ from cpe.noise import Noise
 from cpe.spaces.base import DecisionSpace
 from cpe.studies.engine import answers, handout
 from cpe.studies.engine.edits import Change
+from cpe.studies.engine.engine import Engine
 from cpe.studies.engine.leases import Holder
-from cpe.studies.engine.machine import Engine
 from cpe.studies.engine.requests import Measurement, Request, as_requests
 from cpe.studies.result import Result
 from cpe.studies.run.drivers import drive
@@ -257,9 +257,7 @@ class Study:
     def changes(self) -> tuple[Change, ...]:
         """Return the record of tolerances, corrections, drops and restarts, oldest first."""
         with self._session.reading(close_round=False) as engine:
-            return tuple(
-                change.labelled(engine.settings.arms) for change in engine.steering.changes
-            )
+            return tuple(change.labelled(engine.settings.arms) for change in engine.edits.changes)
 
     def raise_budget(self, budget: float) -> None:
         """Set a larger total budget, so that the study can go on.

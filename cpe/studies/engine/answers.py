@@ -13,9 +13,9 @@ import numpy as np
 
 from cpe.core.arrays import Ints
 from cpe.core.errors import InputError, MeasurementError
+from cpe.studies.engine.engine import Engine
 from cpe.studies.engine.handout import UNKNOWN, resolve
 from cpe.studies.engine.leases import FIRST_RETRY
-from cpe.studies.engine.machine import Engine
 from cpe.studies.engine.requests import as_measurements
 from cpe.studies.engine.rows import SUPERSEDED, Rows
 from cpe.studies.engine.validation import admit
@@ -29,7 +29,7 @@ def take_values(store: Store, ids: Ints, answers: Any) -> MeasurementError | Non
         None, or the error for a refused value, to raise after the commit.
     """
     engine, rows = store.engine, resolve(store, ids)
-    lacking = engine.inbox.lacks(rows.pulls)
+    lacking = engine.open_round.lacks(rows.pulls)
     told = Rows.joined([]) if lacking.all() else store.told(ids[~lacking])
     if told.size:
         order = np.argsort(told.ids)
@@ -62,7 +62,7 @@ def correct(store: Store, ids: Ints, answer: Any) -> None:
     asked = resolve(store, ids)
     if not old.size and (asked.targets[0] != UNKNOWN or store.has_all_values):
         raise InputError(f"request {request} has no value to correct; tell it one")
-    if not (old.size and (store.has_all_values or asked.pulls[0] >= engine.inbox.round.first)):
+    if not (old.size and (store.has_all_values or asked.pulls[0] >= engine.open_round.plan.first)):
         raise _forgotten(request)
     old = old._replace(pulls=asked.pulls)
     new, error, _ = admit(engine, old, [answer])
@@ -101,7 +101,7 @@ def _take_late(store: Store, row: Rows) -> None:
     engine, request = store.engine, int(row.ids[0])
     others = store.answered(int(row.pulls[0]))
     store.append(row)
-    if not others and engine.inbox.is_waived(row.pulls)[0]:
+    if not others and engine.open_round.is_cancelled(row.pulls)[0]:
         return engine.record(row)
     if others and request < others[0]:
         used = store.told(np.array(others[:1]))
@@ -114,7 +114,7 @@ def _take_late(store: Store, row: Rows) -> None:
                     engine.restart("absorb")
                     if store.has_all_values:
                         return store.recount()
-                    engine.distrust()
+                    engine.exclude_from_bounds()
     return engine.record(row._replace(pulls=np.array([SUPERSEDED])))
 
 

@@ -10,8 +10,8 @@ from cpe.core.stats import Stats
 from cpe.data.scores import group_of
 from cpe.noise import Bounded
 from cpe.studies.engine.adapter import optional
-from cpe.studies.engine.machine import Engine
-from cpe.studies.feedback import CaseBooks
+from cpe.studies.engine.engine import Engine
+from cpe.studies.feedback import CaseLog
 from cpe.studies.settings import Settings
 
 _NOT_IID = "The guarantee assumes independent values from a fixed distribution, and may not hold."
@@ -56,15 +56,15 @@ def concerns(engine: Engine) -> dict[str, str]:
     """Return a short code and a sentence for each assumption that the data contradict."""
     settings = engine.settings
     found = dict(optional(engine.adapter.learner, "concerns")()) if engine.adapter else {}
-    if settings.goal == "budget" and engine.steering.late:
+    if settings.goal == "budget" and engine.edits.late:
         found["late"] = _LATE_AT_A_BUDGET
     if settings.feedback == "total":
         return found | (
             {"refused": _CONCERNS["refused"].format("a total")} if engine.refused else {}
         )
-    seen = engine.account().every
-    fresh = engine.inbox.unsummed() if not settings.whole else (seen.counts[:0], seen.sums[:0])
-    drift, correlated = engine.books.monitor.alarms(*fresh)
+    seen = engine.totals().every
+    fresh = engine.open_round.unsummed() if not settings.whole else (seen.counts[:0], seen.sums[:0])
+    drift, correlated = engine.log.monitor.alarms(*fresh)
     alarms = {
         "spread": settings.arm_noise.contradicted(seen),
         "drift": drift,
@@ -82,15 +82,15 @@ def concerns(engine: Engine) -> dict[str, str]:
 
 def remarks(engine: Engine, seen: Stats) -> list[str]:
     """Return what a result should say about restarts and about the range. None is a warning."""
-    settings, kinds = engine.settings, {change.kind for change in engine.steering.changes}
+    settings, kinds = engine.settings, {change.kind for change in engine.edits.changes}
     found = [_CHANGES[kind] for kind in _CHANGES if kind in kinds]
     if settings.goal == "budget" and "late" in kinds:
         found.remove(_CHANGES["late"])
     if settings.dropped:
         dropped = name_some(settings.arms.pick(settings.mask(settings.dropped)))
         found.append(f"The answer is among the decisions without {dropped}.")
-    lists, books = settings.lists, engine.books
-    if isinstance(books, CaseBooks) and books.leaning(seen)[settings.oracle.shown].any():
+    lists, books = settings.lists, engine.log
+    if isinstance(books, CaseLog) and books.leaning(seen)[settings.oracle.shown].any():
         found.append(_PICKED)
     if lists and len(lists.items) > 1:
         groups = list(map(group_of, settings.arms))

@@ -14,12 +14,12 @@ from cpe.core.arrays import Floats, Ints, Mask
 from cpe.core.errors import InputError
 from cpe.spaces.crosscheck import cross_check
 from cpe.studies.engine.adapter import Adapter, Idle, Step
-from cpe.studies.engine.edits import Steering
+from cpe.studies.engine.edits import Edits
 from cpe.studies.engine.fixed_arms import fixed_arm_pulls
-from cpe.studies.engine.rounds import Inbox, Round
+from cpe.studies.engine.rounds import OpenRound, RoundPlan
 from cpe.studies.engine.rows import IMPORTED, Rows
 from cpe.studies.engine.trace import Trace
-from cpe.studies.feedback import Account, Opening, books_for
+from cpe.studies.feedback import Opening, Totals, books_for
 from cpe.studies.settings import Settings
 
 
@@ -30,7 +30,7 @@ class Course:
         settings: The settings, as they are after any steering.
         adapter: The learner, or None if the next round must start a fresh one.
         books: The values from before the open round, and history.
-        inbox: The open round and its values.
+        open_round: The open round and its values.
         limit: How many of the round's pulls may go out.
         asked: Whether a learner planned the open round.
         finished: Whether the learner wants no more pulls.
@@ -45,9 +45,9 @@ class Course:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.steering = Steering()
+        self.edits = Edits()
         self.adapter: Adapter | None = None
-        self.books = books_for(settings)
+        self.log = books_for(settings)
         self.asked = self.finished = False
         self.answer: Mask | None = None
         self.imports: tuple[str, ...] = ()
@@ -57,26 +57,26 @@ class Course:
         self.rounds = self.oracle_calls = self.revision = 0
         self.trace = Trace()
         self._unseen: Mask | None = None
-        self._open(self.books.empty_round(1))
+        self._open(self.log.empty_round(1))
 
     @property
     def due(self) -> bool:
         """Whether the open round is complete, and `advance` has work to do."""
-        complete = self.inbox.told == self.inbox.round.size
+        complete = self.open_round.told == self.open_round.plan.size
         return complete and (self._has_new_budget or not (self.finished or self._answered))
 
     @property
     def done(self) -> bool:
         """Whether every pull that is wanted and paid for has its value. Nothing may be due."""
-        return self._answered or self.inbox.has_first(self.limit)
+        return self._answered or self.open_round.has_first(self.limit)
 
-    def account(self) -> Account:
+    def totals(self) -> Totals:
         """Return all the values so far."""
-        return self.books.account(self.inbox)
+        return self.log.totals(self.open_round)
 
     def set_budget(self, budget: float | None) -> None:
         """Set the budget, and with it `limit`."""
-        self.budget, plan = budget, self.inbox.round
+        self.budget, plan = budget, self.open_round.plan
         if budget is None:
             self.limit = plan.size
         elif self.settings.priced:
@@ -88,7 +88,7 @@ class Course:
         """Set a larger budget, unless a fixed-budget learner could not use the difference."""
         floor = self.budget
         if floor is None:
-            plan = self.inbox.round
+            plan = self.open_round.plan
             handed = plan.before(handed_out) if handed_out < plan.size else plan.counts
             floor = self.charged + float(handed @ self._prices)
         if budget < floor:
@@ -117,8 +117,8 @@ class Course:
 
     def stand_in(self) -> Adapter:
         """Return a learner that knows the values, for a report between two learners."""
-        trusted = self.account().trusted
-        opening = self.books.preview(trusted)
+        trusted = self.totals().trusted
+        opening = self.log.preview(trusted)
         adapter = self._fresh_adapter(opening)
         if opening.absorbed is not None and trusted.pulls:
             adapter.absorb(opening.absorbed)
@@ -127,21 +127,21 @@ class Course:
 
     def advance(self) -> None:
         """Close the complete round, and open the next."""
-        plan, calls = self.inbox.round, self.settings.oracle.calls
+        plan, calls = self.open_round.plan, self.settings.oracle.calls
         first = plan.first + plan.size
         # A learner that raises or is interrupted is in no known state, so it is not kept.
         adapter, self.adapter = self.adapter, None
         step = self._close(self.asked and adapter is not None, adapter)
-        self.charged += float(self.inbox.stats.counts @ self._prices)
+        self.charged += float(self.open_round.stats.counts @ self._prices)
         self.rounds += self.asked
         self.revision += 1
         self.asked = False
-        self._open(self.books.empty_round(first))
+        self._open(self.log.empty_round(first))
         plan = self._plan(adapter, step, first)
-        self.steering = replace(self.steering, restart=None)
+        self.edits = replace(self.edits, restart=None)
         self._open(plan)
         self.oracle_calls += self.settings.oracle.calls - calls
-        if plan.size and self.books.unserved and not self._awaits_fixed_arms():
+        if plan.size and self.log.unserved and not self._awaits_fixed_arms():
             self._certify_by_bound()
         self.trace = self.trace.noted(
             first - 1, lambda: None if self.finished else self._bound()[1]
@@ -149,7 +149,7 @@ class Course:
 
     def record(self, rows: Rows) -> None:
         """Take history, values of the open round, and values that no round wants."""
-        wanted = self.inbox.lacks(rows.pulls)
+        wanted = self.open_round.lacks(rows.pulls)
         if rows.size > 1 and not (rows.pulls[1:] > rows.pulls[:-1]).all():
             earliest = np.zeros_like(wanted)
             earliest[np.unique(rows.pulls, return_index=True)[1]] = True
@@ -157,16 +157,18 @@ class Course:
         if not wanted.all():
             imported = rows.pulls == IMPORTED
             if imported.any():
-                self.books.add_history(rows.only(imported))
+                self.log.add_history(rows.only(imported))
             spare = ~wanted & ~imported
-            for at in np.flatnonzero(self.inbox.is_waived(rows.pulls)).tolist():
+            for at in np.flatnonzero(self.open_round.is_cancelled(rows.pulls)).tolist():
                 row = rows.only([at])
-                spare[at] = not (self.inbox.is_waived(row.pulls)[0] and self.inbox.amend(row))
+                spare[at] = not (
+                    self.open_round.is_cancelled(row.pulls)[0] and self.open_round.amend(row)
+                )
             if spare.any():
-                self.books.add_spare(rows.only(spare))
+                self.log.add_spare(rows.only(spare))
             rows = rows.only(wanted)
-        self.inbox.record_parts(rows)
-        self.inbox.record(rows.pulls, rows.values, self.books.watch)
+        self.open_round.record_parts(rows)
+        self.open_round.record(rows.pulls, rows.values, self.log.watch)
 
     def note_import(self, digest: str) -> None:
         """Remember a history, so that it is not taken twice by mistake."""
@@ -183,17 +185,17 @@ class Course:
         Returns:
             The values, or None if the block must go the ordinary way.
         """
-        inbox = self.inbox
-        if not (start == inbox.summed == inbox.told < self.limit) or self._answered:
+        open_round = self.open_round
+        if not (start == open_round.summed == open_round.told < self.limit) or self._answered:
             return None
-        arms = inbox.round.block(start)
+        arms = open_round.plan.block(start)
         if len(arms) > min(most, self.limit - start):
             return None
-        values = self.settings.admit(arms, draw(inbox.round.first + start, arms))
+        values = self.settings.admit(arms, draw(open_round.plan.first + start, arms))
         if math.isnan(values.sum()):
             return None
-        inbox.record_block(arms, values)
-        return inbox.round.requests(np.arange(start, start + len(arms)), arms)._replace(
+        open_round.record_block(arms, values)
+        return open_round.plan.requests(np.arange(start, start + len(arms)), arms)._replace(
             values=values
         )
 
@@ -208,18 +210,18 @@ class Course:
 
     @property
     def _prices(self) -> Floats:
-        return self.books.prices[: len(self.inbox.round.counts)]
+        return self.log.prices[: len(self.open_round.plan.counts)]
 
-    def _open(self, plan: Round) -> None:
-        self.inbox = Inbox(plan, self.books.keeps_rows or self.steering.restart == "replay")
+    def _open(self, plan: RoundPlan) -> None:
+        self.open_round = OpenRound(plan, self.log.keeps_rows or self.edits.restart == "replay")
         self.set_budget(self.budget)
 
     def _close(self, asked: bool, adapter: Adapter | None) -> Step:
-        if asked and adapter is not None and self.books.refund:
-            adapter.learner.refund(self.books.refund)
-        return self.books.close(self.inbox, asked)
+        if asked and adapter is not None and self.log.refund:
+            adapter.learner.refund(self.log.refund)
+        return self.log.close(self.open_round, asked)
 
-    def _plan(self, adapter: Adapter | None, step: Step, first: int) -> Round:
+    def _plan(self, adapter: Adapter | None, step: Step, first: int) -> RoundPlan:
         """Step the learner, and serve it from history, until it needs fresh pulls or ends."""
         (told, absorbed), asked = step, None
         if adapter is not None and adapter.problem.tolerance != self.settings.tolerance:
@@ -234,20 +236,18 @@ class Course:
         while True:
             if adapter is None or (asked is None and self._has_new_budget):
                 untouched = first == 1 and not self.delta_spent and not self.rounds
-                replay = untouched or self.steering.restart == "replay"
-                opening = self.books.begin(absorbed, replay, self.delta_spent > 0)
+                replay = untouched or self.edits.restart == "replay"
+                opening = self.log.begin(absorbed, replay, self.delta_spent > 0)
                 adapter, self.allotted = self._fresh_adapter(opening), self.budget
                 asked = adapter.step(None, opening.absorbed)
             self.delta_spent = max(self.delta_spent, float(adapter.learner.delta_spent))
             wanted = self._with_fixed_arms(asked, adapter)
-            plan = (
-                self.books.empty_round(first) if wanted is None else self.books.plan(first, wanted)
-            )
+            plan = self.log.empty_round(first) if wanted is None else self.log.plan(first, wanted)
             if plan.size or asked is None:
                 break
             asked = adapter.step(*self._close(True, adapter))
         if asked is None and adapter.learner.certified:
-            self._certify(adapter.learner.best(adapter.view(self.account().trusted)))
+            self._certify(adapter.learner.best(adapter.view(self.totals().trusted)))
         self.adapter, self.asked, self.finished = adapter, asked is not None, asked is None
         return plan
 
@@ -264,13 +264,13 @@ class Course:
 
     def _awaits_fixed_arms(self) -> bool:
         unseen = self._unseen_fixed_arms()
-        return bool(unseen.any() and self.limit and self.inbox.round.counts[unseen].any())
+        return bool(unseen.any() and self.limit and self.open_round.plan.counts[unseen].any())
 
     def _unseen_fixed_arms(self) -> Mask:
         if self._unseen is None:
             self._unseen = self.settings.oracle.always & (not self.settings.whole)
         if self._unseen.any():
-            self._unseen = self._unseen & (self.account().every.counts == 0)
+            self._unseen = self._unseen & (self.totals().every.counts == 0)
         return self._unseen
 
     def _fresh_adapter(self, opening: Opening) -> Adapter:
@@ -300,7 +300,7 @@ class Course:
         if self.settings.noise is None or not self.settings.oracle.size:
             return None, None
         adapter = self.adapter or self.stand_in()
-        seen = adapter.view(self.account().trusted)
+        seen = adapter.view(self.totals().trusted)
         if not (seen.counts.any() if self.settings.whole else seen.counts.all()):
             return None, None
         best = adapter.learner.best(seen)
@@ -316,6 +316,6 @@ class Course:
         """Make `best` the answer, once the space's shortcuts have been seen to fit its argmax."""
         settings = self.settings
         if settings.oracle.size:
-            means = settings.objective.scores(self.account().every.means)[settings.oracle.shown]
+            means = settings.objective.scores(self.totals().every.means)[settings.oracle.shown]
             cross_check(settings.oracle, means, best)
         self.answer = np.array(best, bool)

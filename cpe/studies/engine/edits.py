@@ -35,7 +35,7 @@ class Change(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Steering:
+class Edits:
     """The changes, and what follows from them.
 
     Attributes:
@@ -48,7 +48,7 @@ class Steering:
         changes: The record.
     """
 
-    edits: int = 0
+    count: int = 0
     tolerance: float | None = None
     dropped: tuple[int, ...] = ()
     late: int = 0
@@ -56,7 +56,7 @@ class Steering:
     summaries: tuple[Mapping[str, Any], ...] = ()
     changes: tuple[Change, ...] = ()
 
-    def noted(self, kind: str, **detail: Any) -> Steering:
+    def noted(self, kind: str, **detail: Any) -> Edits:
         """Return the steering with one more record."""
         change = Change(datetime.now(UTC).isoformat(timespec="seconds"), kind, detail)
         return replace(self, changes=(*self.changes, change))
@@ -64,7 +64,7 @@ class Steering:
     def snapshot(self) -> dict[str, Any]:
         """Return the steering as plain data. The keys are part of the file format."""
         return {
-            "edits": self.edits,
+            "edits": self.count,
             "tolerance": self.tolerance,
             "dropped": self.dropped,
             "late": self.late,
@@ -74,10 +74,10 @@ class Steering:
         }
 
     @classmethod
-    def restored(cls, state: Mapping[str, Any]) -> Steering:
+    def restored(cls, state: Mapping[str, Any]) -> Edits:
         """Return what `snapshot` described."""
         return cls(
-            edits=state["edits"],
+            count=state["edits"],
             tolerance=state["tolerance"],
             dropped=state["dropped"],
             late=state["late"],

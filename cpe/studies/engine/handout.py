@@ -46,9 +46,9 @@ def hand_out(store: Store, most: int, holder: Holder, arms: Mask | None) -> Rows
     reach = most
     while most and leases.cursor < engine.limit:
         places = np.arange(leases.cursor, min(leases.cursor + reach, engine.limit))
-        rows = engine.inbox.round.requests(places)
+        rows = engine.open_round.plan.requests(places)
         if arms is not None or engine.settings.dropped:
-            lacking = engine.inbox.lacks(rows.pulls)
+            lacking = engine.open_round.lacks(rows.pulls)
             chosen = _first(_wanted(store, rows, arms) & lacking, most)
             if chosen.sum() == most:
                 places = places[: np.flatnonzero(chosen)[-1] + 1]
@@ -68,7 +68,7 @@ def open_requests(store: Store, leases: list[Lease]) -> Rows:
     """Return the requests of some leases whose pulls have no value yet."""
     ranges = [np.arange(lease.start, lease.stop) for lease in leases]
     rows = resolve(store, np.concatenate([np.empty(0, np.int64), *ranges]))
-    return rows.only(store.engine.inbox.lacks(rows.pulls))
+    return rows.only(store.engine.open_round.lacks(rows.pulls))
 
 
 def pending(store: Store, arms: Mask | None = None) -> Rows:
@@ -79,7 +79,7 @@ def pending(store: Store, arms: Mask | None = None) -> Rows:
 
 def fail(store: Store, rows: Rows) -> Ints:
     """Reissue those of the requests that are still wanted. Return the ones that have a value."""
-    lacking = store.engine.inbox.lacks(rows.pulls)
+    lacking = store.engine.open_round.lacks(rows.pulls)
     withdrawn = [store.leases.withdraw(request) for request in rows.ids[lacking].tolist()]
     _reissue(store, rows.only(lacking).only(np.array(withdrawn, bool)))
     return store.told(rows.ids[~lacking]).ids
@@ -93,7 +93,7 @@ def remember(store: Store, rows: Rows) -> None:
 
 def resolve(store: Store, ids: Ints) -> Rows:
     """Find what each request is for. The target of one of a closed round may be `UNKNOWN`."""
-    leases, plan = store.leases, store.engine.inbox.round
+    leases, plan = store.leases, store.engine.open_round.plan
     places = ids - plan.first
     current = (places >= 0) & (places < leases.cursor)
     if current.all():
@@ -112,7 +112,7 @@ def resolve(store: Store, ids: Ints) -> Rows:
 
 def awaits_the_caller(store: Store) -> bool:
     """Whether all that is open was handed out by `ask`, and a run may not take it over."""
-    if not store.engine.steering.late or _lifetime(store) is not None:
+    if not store.engine.edits.late or _lifetime(store) is not None:
         return False
     held = [lease for lease in store.leases.items if open_requests(store, [lease]).size]
     return all(lease.holder and _is_gone(lease.holder, take_over=True) for lease in held)
@@ -141,7 +141,7 @@ def _reclaim(store: Store, now: float, take_over: bool) -> None:
             handed to this process, or to one that has ended, unless such values have turned up.
     """
     leases = store.leases
-    take_over = take_over and _lifetime(store) is None and not store.engine.steering.late
+    take_over = take_over and _lifetime(store) is None and not store.engine.edits.late
     holders = {lease.holder for lease in leases.items if lease.holder}
     gone = {holder: _is_gone(holder, take_over) for holder in holders}
     kept: list[Lease] = []
@@ -160,7 +160,7 @@ def _reclaim(store: Store, now: float, take_over: bool) -> None:
 
 
 def _lifetime(store: Store) -> float | None:
-    expire_after, late = store.engine.settings.expire_after, store.engine.steering.late
+    expire_after, late = store.engine.settings.expire_after, store.engine.edits.late
     return None if expire_after is None else expire_after * _PATIENCE ** min(late, 20)
 
 

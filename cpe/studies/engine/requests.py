@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from cpe.core.errors import InputError
 from cpe.core.labels import Decision
-from cpe.studies.engine.machine import Engine
+from cpe.studies.engine.engine import Engine
 from cpe.studies.engine.rows import Rows
 
 

@@ -21,7 +21,7 @@ _WAIVED = np.inf
 Watcher = Callable[[Ints, Floats], None]
 
 
-class Round:
+class RoundPlan:
     """The order of a round's pulls. It is part of the file format.
 
     The arms are sorted by falling count, and take turns: each pass visits every arm that
@@ -45,7 +45,7 @@ class Round:
             self._order = self._order[np.argsort(-counts[self._order], kind="stable")]
 
     @classmethod
-    def with_cases(cls, first: int, counts: Ints, cases: Ints) -> Round:
+    def with_cases(cls, first: int, counts: Ints, cases: Ints) -> RoundPlan:
         """Return a round, given the first arm's cases in order, then the second's, and on."""
         plan = cls(first, counts, np.empty_like(cases))
         assert plan.cases is not None
@@ -107,7 +107,7 @@ class Round:
         return np.append(0, np.cumsum(widths * steps[at])), widths, rising[at] - steps[at]
 
 
-class Inbox:
+class OpenRound:
     """The values of one round. Whole blocks are summed, in order, and then forgotten.
 
     A pull that is no longer wanted is *waived*: it counts as told, and has no value.
@@ -120,8 +120,8 @@ class Inbox:
         keeps: Whether the values are not forgotten after all.
     """
 
-    def __init__(self, plan: Round, keeps: bool = False) -> None:
-        self.round = plan
+    def __init__(self, plan: RoundPlan, keeps: bool = False) -> None:
+        self.plan = plan
         self.keeps = keeps
         self._only_block: Floats | None = None
         self._kept: list[Floats] = []
@@ -138,12 +138,12 @@ class Inbox:
     def stats(self) -> Stats:
         if self._moments is not None:
             return self._moments.stats
-        return self._stats or Stats.empty(len(self.round.counts))
+        return self._stats or Stats.empty(len(self.plan.counts))
 
     def lacks(self, pulls: Ints) -> Mask:
         """Return which of the pulls, given by number, belong to this round and have no value."""
-        places = pulls - self.round.first
-        lacking = (places >= self.summed) & (places < self.round.size)
+        places = pulls - self.plan.first
+        lacking = (places >= self.summed) & (places < self.plan.size)
         for start, values in self._open.items():
             inside = (places >= start) & (places < start + len(values))
             lacking[inside] = np.isnan(values[places[inside] - start])
@@ -151,11 +151,11 @@ class Inbox:
 
     def record(self, pulls: Ints, values: Floats, watch: Watcher) -> None:
         """Take the values of distinct pulls that lack one. `watch` sees them in request order."""
-        places = pulls - self.round.first
+        places = pulls - self.plan.first
         starts = places - places % BLOCK
         for start in (starts if len(starts) == 1 else np.unique(starts)).tolist():
             if start not in self._open:
-                self._missing[start] = min(BLOCK, self.round.size - start)
+                self._missing[start] = min(BLOCK, self.plan.size - start)
                 self._open[start] = np.full(self._missing[start], np.nan)
             inside = starts == start
             self._open[start][places[inside] - start] = values[inside]
@@ -163,7 +163,7 @@ class Inbox:
         self.told += len(places)
         while self._missing.get(self.summed) == 0:
             del self._missing[self.summed]
-            arms, block = self.round.block(self.summed), self._open.pop(self.summed)
+            arms, block = self.plan.block(self.summed), self._open.pop(self.summed)
             watch(*self._sum(arms, block))
 
     def record_parts(self, rows: Rows) -> None:
@@ -171,13 +171,13 @@ class Inbox:
         if rows.parts is not None:
             self._parts.update(zip(rows.pulls.tolist(), rows.parts, strict=True))
 
-    def is_waived(self, pulls: Ints) -> Mask:
+    def is_cancelled(self, pulls: Ints) -> Mask:
         """Return which of the pulls, given by number, are waived."""
-        return np.isin(pulls - self.round.first, self._waived)
+        return np.isin(pulls - self.plan.first, self._waived)
 
     def amend(self, row: Rows) -> bool:
         """Give a told or waived pull a value, and return True, unless it has been forgotten."""
-        place = int(row.pulls[0]) - self.round.first
+        place = int(row.pulls[0]) - self.plan.first
         block = self._open.get(place - place % BLOCK, self._only_block if place >= 0 else None)
         if block is None or np.isnan(block[place % BLOCK]):
             return False
@@ -186,15 +186,15 @@ class Inbox:
         self.record_parts(row)
         if block is self._only_block:
             self.summed, self._stats, self._moments, self._kept = 0, None, None, []
-            self._sum(self.round.block(0), block)
+            self._sum(self.plan.block(0), block)
         return True
 
-    def waive(self, targets: Mask, watch: Watcher) -> None:
+    def cancel(self, targets: Mask, watch: Watcher) -> None:
         """Stop waiting for the pulls of some arms."""
-        places = np.arange(self.summed, self.round.size)
-        places = places[targets[self.round.arms(places)] & self.lacks(places + self.round.first)]
+        places = np.arange(self.summed, self.plan.size)
+        places = places[targets[self.plan.arms(places)] & self.lacks(places + self.plan.first)]
         self._waived = np.concatenate([self._waived, places])
-        self.record(places + self.round.first, np.full(len(places), _WAIVED), watch)
+        self.record(places + self.plan.first, np.full(len(places), _WAIVED), watch)
 
     def has_first(self, limit: int) -> bool:
         """Whether that many pulls are told, when no later one has gone out."""
@@ -209,7 +209,7 @@ class Inbox:
             [np.empty(0), *self._kept, *map(self._open.get, sorted(self._open))]
         )
         told = np.isfinite(values)
-        rows = self.round.requests(np.concatenate(places)[told])._replace(values=values[told])
+        rows = self.plan.requests(np.concatenate(places)[told])._replace(values=values[told])
         if self._parts:
             rows = rows._replace(parts=ragged([self._parts[pull] for pull in rows.pulls.tolist()]))
         return rows
@@ -221,11 +221,11 @@ class Inbox:
 
     def summary(self) -> tuple[Stats, Stats]:
         """Return the statistics of all values, and of each arm's unbroken prefix."""
-        size = len(self.round.counts)
+        size = len(self.plan.counts)
         every = unbroken = self.stats
-        first_gap = np.full(size, self.round.size)
+        first_gap = np.full(size, self.plan.size)
         for start in range(self.summed, max(self._open, default=-1) + 1, BLOCK):
-            arms = self.round.block(start)
+            arms = self.plan.block(start)
             values = self._open.get(start, np.full(len(arms), np.nan))
             places, told = start + np.arange(len(arms)), np.isfinite(values)
             np.minimum.at(first_gap, arms[~told], places[~told])
@@ -238,16 +238,16 @@ class Inbox:
         """Return the arms and values of the next block, as far as they have arrived."""
         values = self._open.get(self.summed, np.empty(0))
         places = np.flatnonzero(np.isfinite(values))
-        return self.round.arms(self.summed + places), values[places]
+        return self.plan.arms(self.summed + places), values[places]
 
     def _sum(self, arms: Ints, values: Floats) -> tuple[Ints, Floats]:
         """Count the next block in, and return the arms and values that it really has."""
         self.summed += len(values)
-        self._only_block = values if len(values) == self.round.size else None
+        self._only_block = values if len(values) == self.plan.size else None
         self._kept += [values] if self.keeps else []
         if len(self._waived):
             arms, values = arms[values != _WAIVED], values[values != _WAIVED]
-        size = len(self.round.counts)
+        size = len(self.plan.counts)
         if size > BLOCK:
             self._moments = self._moments or Moments(size)
             self._moments.add(arms, values)

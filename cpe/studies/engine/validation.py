@@ -10,7 +10,7 @@ from cpe.core.arguments import as_numbers
 from cpe.core.arrays import Floats, Ints
 from cpe.core.errors import MeasurementError
 from cpe.core.labels import name_some
-from cpe.studies.engine.machine import Engine
+from cpe.studies.engine.engine import Engine
 from cpe.studies.engine.requests import labels_of, subjects
 from cpe.studies.engine.rows import Rows, ragged
 

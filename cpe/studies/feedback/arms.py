@@ -9,13 +9,13 @@ import numpy as np
 
 from cpe.core.arrays import Ints
 from cpe.core.stats import Stats
-from cpe.studies.engine.rounds import Inbox, Round, Tally
+from cpe.studies.engine.rounds import OpenRound, RoundPlan, Tally
 from cpe.studies.engine.rows import IN_ORDER, UNORDERED, Rows
-from cpe.studies.feedback.base import Account, Books, Opening
+from cpe.studies.feedback.base import Log, Opening, Totals
 from cpe.studies.settings import Settings
 
 
-class Reserve:
+class UnusedHistory:
     """Earlier values that have not been served. Each arm's go out in the order that they came."""
 
     def __init__(self, size: int) -> None:
@@ -58,7 +58,7 @@ class Reserve:
             self._ends = np.cumsum(self.left)
 
 
-class ArmBooks(Books):
+class ArmLog(Log):
     """Memory does not grow with the pulls, but only with the history that is still unserved."""
 
     keeps_rows = False
@@ -67,7 +67,7 @@ class ArmBooks(Books):
         super().__init__(settings)
         self._totals = self._spare = Stats.empty(self.size)
         self._imported = np.zeros(self.size, np.int64)
-        self._reserve = Reserve(self.size)
+        self._reserve = UnusedHistory(self.size)
         self._served: Stats | None = None
         # Since the last round: values to absorb, and values that have joined the reserve.
         self._loose, self._reserved = Tally(self.size), Tally(self.size)
@@ -90,10 +90,10 @@ class ArmBooks(Books):
     def add_spare(self, rows: Rows) -> None:
         self._spare += Stats.of(self.size, rows.targets, rows.values)
 
-    def distrust(self) -> None:
+    def exclude_from_bounds(self) -> None:
         """Keep all values of closed rounds out of every bound."""
         self._spare += self._totals
-        self._totals, self._reserve = Stats.empty(self.size), Reserve(self.size)
+        self._totals, self._reserve = Stats.empty(self.size), UnusedHistory(self.size)
 
     def recall(self, rows: Rows, replay: bool) -> None:
         self._take(rows, serve=replay)
@@ -101,18 +101,18 @@ class ArmBooks(Books):
     def begin(self, news: Stats | None, replay: bool, spent: bool) -> Opening:
         if replay:
             return Opening(news)
-        self._reserve = Reserve(self.size)
+        self._reserve = UnusedHistory(self.size)
         return Opening(self._totals if self._totals.pulls else None)
 
-    def plan(self, first: int, asked: Ints) -> Round:
+    def plan(self, first: int, asked: Ints) -> RoundPlan:
         self._served = self._reserve.take(asked) if self._reserve else None
-        return Round(first, asked if self._served is None else asked - self._served.counts)
+        return RoundPlan(first, asked if self._served is None else asked - self._served.counts)
 
-    def close(self, inbox: Inbox, asked: bool) -> tuple[Stats | None, Stats | None]:
-        batch, absorbed = inbox.stats, self._summaries
+    def close(self, open_round: OpenRound, asked: bool) -> tuple[Stats | None, Stats | None]:
+        batch, absorbed = open_round.stats, self._summaries
         self._totals += batch
-        if inbox.keeps:
-            self._reserve.add(inbox.rows())
+        if open_round.keeps:
+            self._reserve.add(open_round.rows())
         if self._reserved.count:
             self._totals += self._reserved.stats
             self._reserved = Tally(self.size)
@@ -123,18 +123,20 @@ class ArmBooks(Books):
         served, self._served, self._summaries = self._served, None, None
         if asked:
             return _sum(served, batch), absorbed
-        return None, _sum(batch if inbox.round.size and not inbox.keeps else None, absorbed)
+        return None, _sum(
+            batch if open_round.plan.size and not open_round.keeps else None, absorbed
+        )
 
-    def account(self, inbox: Inbox) -> Account:
+    def totals(self, open_round: OpenRound) -> Totals:
         earlier = self._totals
         for tally in (self._loose, self._reserved):
             earlier = earlier + tally.stats if tally.count else earlier
         earlier = earlier if self._summaries is None else earlier + self._summaries
-        every, unbroken = (earlier + part for part in inbox.summary())
+        every, unbroken = (earlier + part for part in open_round.summary())
         every = every + self._spare if self._spare.counts.any() else every
         measured = every.counts - self._imported
         spent = float(measured @ self.costs)
-        return Account(every, unbroken, int(measured.sum()), int(self._imported.sum()), spent)
+        return Totals(every, unbroken, int(measured.sum()), int(self._imported.sum()), spent)
 
     def snapshot(self) -> dict[str, Any]:
         return {

@@ -12,7 +12,7 @@ from cpe.core.arrays import Floats, Ints
 from cpe.core.stats import Stats
 from cpe.learners.feedback import CaseLists
 from cpe.studies.engine.monitor import Monitor
-from cpe.studies.engine.rounds import Inbox, Round
+from cpe.studies.engine.rounds import OpenRound, RoundPlan
 from cpe.studies.engine.rows import Rows
 from cpe.studies.settings import Settings
 
@@ -25,7 +25,7 @@ class Opening(NamedTuple):
     prepaid: float = 0.0
 
 
-class Account(NamedTuple):
+class Totals(NamedTuple):
     """All the values so far, by arm and in the user's units.
 
     Attributes:
@@ -43,7 +43,7 @@ class Account(NamedTuple):
     spent: float
 
 
-class Books(ABC):
+class Log(ABC):
     """Turns what a learner asks for into a round, and the round's values into what it is told.
 
     History fills a learner's requests where it can, so a round holds only the pulls that are left.
@@ -76,9 +76,9 @@ class Books(ABC):
         """See fresh values, in the order of their requests."""
         self.monitor.watch(targets, values)
 
-    def empty_round(self, first: int) -> Round:
+    def empty_round(self, first: int) -> RoundPlan:
         """Return a round with no pull."""
-        return Round(first, np.zeros(len(self.prices), np.int64))
+        return RoundPlan(first, np.zeros(len(self.prices), np.int64))
 
     @abstractmethod
     def add_history(self, rows: Rows) -> None:
@@ -107,15 +107,15 @@ class Books(ABC):
         return Opening(totals)
 
     @abstractmethod
-    def plan(self, first: int, asked: Any) -> Round:
+    def plan(self, first: int, asked: Any) -> RoundPlan:
         """Return the round of those pulls of `asked` that history does not fill."""
 
     @abstractmethod
-    def close(self, inbox: Inbox, asked: bool) -> tuple[Stats | None, Stats | None]:
+    def close(self, open_round: OpenRound, asked: bool) -> tuple[Stats | None, Stats | None]:
         """Count a complete round in. Return what to tell, if it was `asked`, and what to absorb."""
 
     @abstractmethod
-    def account(self, inbox: Inbox) -> Account:
+    def totals(self, open_round: OpenRound) -> Totals:
         """Return all the values, with those of the open round."""
 
     @abstractmethod

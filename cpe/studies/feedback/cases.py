@@ -14,16 +14,16 @@ from cpe.core.stats import Stats
 from cpe.learners.common.tally import GIVEN_WORTH
 from cpe.learners.feedback import CaseLists, CaseValues
 from cpe.studies.cases import SEEDS
-from cpe.studies.engine.rounds import Inbox, Round
+from cpe.studies.engine.rounds import OpenRound, RoundPlan
 from cpe.studies.engine.rows import IMPORTED, Rows
-from cpe.studies.feedback.base import Account, Books, Opening
+from cpe.studies.feedback.base import Log, Opening, Totals
 from cpe.studies.feedback.orders import extended
 from cpe.studies.settings import Settings
 
 _NONE = np.empty(0, np.int64)
 
 
-class CaseBooks(Books):
+class CaseLog(Log):
     """It serves every request whose (arm, case) it knows, so none is measured twice.
 
     Attributes:
@@ -57,9 +57,9 @@ class CaseBooks(Books):
         found = np.append(self._keys, -1)[at] == keys
         return np.where(found, np.append(self._sorted, -1)[at], -1)
 
-    def values_of(self, rows: Rows, inbox: Inbox) -> Floats:
+    def values_of(self, rows: Rows, open_round: OpenRound) -> Floats:
         """Return the value that the study or an earlier row has for each row's cell, or NaN."""
-        every = Rows.joined([self._known(), inbox.rows(), rows])
+        every = Rows.joined([self._known(), open_round.rows(), rows])
         keys = _keys(every.targets, every.cases)
         _, earliest, cells = np.unique(keys, return_index=True, return_inverse=True)
         first, own = earliest[cells], np.arange(every.size)
@@ -89,7 +89,7 @@ class CaseBooks(Books):
     def preview(self, totals: Stats) -> Opening:
         return Opening(None, self._described(self._heads or self._planned_heads(first=True)))
 
-    def plan(self, first: int, asked: Ints) -> Round:
+    def plan(self, first: int, asked: Ints) -> RoundPlan:
         room = self._described(self._heads).sizes[self._lists.of_arm] - self._dealt
         if (asked > room)[self._shown].any():
             raise Error("the learner asked for more cases than an arm's list has left")
@@ -101,24 +101,24 @@ class CaseBooks(Books):
         free = (np.append(known.pulls, 1)[rows] == IMPORTED) & (ranks >= given)
         self.refund = float(self.costs[arms[free]].sum())
         counts = np.bincount(arms[rows < 0], minlength=self.size)
-        return Round.with_cases(first, counts, cases[rows < 0])
+        return RoundPlan.with_cases(first, counts, cases[rows < 0])
 
-    def close(self, inbox: Inbox, asked: bool) -> tuple[Stats | None, Stats | None]:
-        self._new.append(inbox.rows())
+    def close(self, open_round: OpenRound, asked: bool) -> tuple[Stats | None, Stats | None]:
+        self._new.append(open_round.rows())
         if not asked:
             return None, None
         values = self._known().values[self.find(*self._cells(self._asked))]
         self._dealt = self._dealt + self._asked
         return CaseValues.grouped(self._asked, values), None
 
-    def account(self, inbox: Inbox) -> Account:
-        known, fresh = self._known(), inbox.rows()
+    def totals(self, open_round: OpenRound) -> Totals:
+        known, fresh = self._known(), open_round.rows()
         cells = Rows.joined([known, fresh.only(self.find(fresh.targets, fresh.cases) < 0)])
         stats = Stats.of(self.size, cells.targets, cells.values)
         paid = Rows.joined([known.only(known.pulls != IMPORTED), fresh, self._spare])
         history = known.only(known.pulls == IMPORTED)
         every = stats if self.at_random or not history.size else self._weighted(stats, history)
-        return Account(every, stats, paid.size, history.size, float(self.costs[paid.targets].sum()))
+        return Totals(every, stats, paid.size, history.size, float(self.costs[paid.targets].sum()))
 
     def leaning(self, seen: Stats) -> Mask:
         """Return the arms whose unseen cases are guessed at mostly from picked ones."""

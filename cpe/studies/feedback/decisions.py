@@ -10,13 +10,13 @@ import numpy as np
 from cpe.core.arrays import Floats, Ints
 from cpe.core.stats import Stats
 from cpe.learners.feedback import Probes, Readings
-from cpe.studies.engine.rounds import Inbox, Round
+from cpe.studies.engine.rounds import OpenRound, RoundPlan
 from cpe.studies.engine.rows import IMPORTED, Rows
-from cpe.studies.feedback.base import Account, Books, Opening
+from cpe.studies.feedback.base import Log, Opening, Totals
 from cpe.studies.settings import Settings
 
 
-class DecisionBooks(Books):
+class DecisionLog(Log):
     """A target is a decision's number.
 
     Attributes:
@@ -70,28 +70,26 @@ class DecisionBooks(Books):
         rows = Rows.joined(self._closed + self._new)
         return Opening(self._readings(rows) if rows.size else None)
 
-    def plan(self, first: int, asked: Probes) -> Round:
+    def plan(self, first: int, asked: Probes) -> RoundPlan:
         self._asked = self.number(map(np.flatnonzero, asked.decisions))
         counts = np.bincount(self._asked, asked.counts, len(self.decisions))
-        return Round(first, counts.astype(np.int64))
+        return RoundPlan(first, counts.astype(np.int64))
 
-    def close(self, inbox: Inbox, asked: bool) -> tuple[Stats | None, Stats | None]:
-        fresh, new = inbox.rows(), Rows.joined(self._new)
+    def close(self, open_round: OpenRound, asked: bool) -> tuple[Stats | None, Stats | None]:
+        fresh, new = open_round.rows(), Rows.joined(self._new)
         self._closed, self._new = [Rows.joined([*self._closed, fresh, new])], []
         new = new if asked else Rows.joined([fresh, new])
         told = self._readings(fresh, self._asked) if asked else None
         return told, self._readings(new) if new.size else None
 
-    def account(self, inbox: Inbox) -> Account:
-        earlier, fresh = Rows.joined(self._closed + self._new), inbox.rows()
+    def totals(self, open_round: OpenRound) -> Totals:
+        earlier, fresh = Rows.joined(self._closed + self._new), open_round.rows()
         # Quick values arrive first, so only those before the first gap are trusted.
-        unbroken = fresh.only(fresh.pulls - inbox.round.first == np.arange(fresh.size))
+        unbroken = fresh.only(fresh.pulls - open_round.plan.first == np.arange(fresh.size))
         every = Rows.joined([earlier, fresh, self._spare])
         paid = every.targets[every.pulls != IMPORTED]
         trusted, spent = self._by_arm(Rows.joined([earlier, unbroken])), self.prices[paid].sum()
-        return Account(
-            self._by_arm(every), trusted, len(paid), every.size - len(paid), float(spent)
-        )
+        return Totals(self._by_arm(every), trusted, len(paid), every.size - len(paid), float(spent))
 
     def snapshot(self) -> dict[str, Any]:
         return {

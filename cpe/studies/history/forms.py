@@ -20,11 +20,11 @@ from cpe.core.stats import Stats
 from cpe.data.scores import Scores
 from cpe.data.sources import Replay
 from cpe.spaces.oracle import Oracle
-from cpe.studies.engine.machine import Engine
+from cpe.studies.engine.engine import Engine
 from cpe.studies.engine.requests import require_cases
 from cpe.studies.engine.rows import IN_ORDER, NO_CASE, UNORDERED, Rows
 from cpe.studies.engine.validation import admit, named
-from cpe.studies.feedback import CaseBooks
+from cpe.studies.feedback import CaseLog
 
 _BY_CHANCE = 1e-6
 """A list counts as sorted if values in their own order would be so less often than this."""
@@ -199,8 +199,8 @@ def _triples(history: Any) -> Iterable[tuple[Any, Any, Any]]:
 
 def unknown_cells(engine: Engine, rows: Rows) -> Rows:
     """Leave out the cells that the study has, and refuse those that it has with another value."""
-    assert isinstance(engine.books, CaseBooks)
-    known = engine.books.values_of(rows, engine.inbox)
+    assert isinstance(engine.log, CaseLog)
+    known = engine.log.values_of(rows, engine.open_round)
     for at in np.flatnonzero(~np.isnan(known) & (known != rows.values))[:1].tolist():
         raise InputError(
             f"history gives {named(engine, rows.only([at]))[1]} the value {rows.values[at]:g}, and "

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from cpe.studies.engine.machine import Engine
+from cpe.studies.engine.engine import Engine
 from cpe.studies.engine.rows import Rows
 from cpe.studies.history.forms import History, near_miss, read_history
 from cpe.studies.history.studies import carried
@@ -71,9 +71,9 @@ def _take(store: Store, read: History, random: bool, sources: Sequence[str] = ()
     engine = store.engine
     if not read.size:
         return 0
-    if engine.revision and not (store.leases.cursor or engine.account().every.pulls):
+    if engine.revision and not (store.leases.cursor or engine.totals().every.pulls):
         engine.rewind()
-    engine.vouch(random)
+    engine.mark_random(random)
     store.append(read.rows)
     engine.record(read.rows)
     if read.summary:

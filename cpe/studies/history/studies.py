@@ -7,7 +7,7 @@ import numpy as np
 from cpe.core.arrays import Ints, Mask
 from cpe.core.errors import InputError
 from cpe.core.stats import Stats
-from cpe.studies.engine.machine import Engine
+from cpe.studies.engine.engine import Engine
 from cpe.studies.engine.requests import as_measurements, require_cases
 from cpe.studies.engine.rows import IMPORTED, IN_ORDER, NO_CASE, UNORDERED, Rows
 from cpe.studies.history.forms import History, admitted, read_history, unknown_cells
@@ -35,7 +35,7 @@ def carried(new: Engine, old: Engine, rows: Rows) -> History:
     usual = IN_ORDER if settings.learner.serves_history else NO_CASE
     orders = np.where(rows.cases == UNORDERED, UNORDERED, usual)
     summary = Stats.empty(len(ours))
-    for entry in old.steering.summaries:
+    for entry in old.edits.summaries:
         places = arm_of[entry["arms"]]
         summary += Stats.restored(entry)[places >= 0].spread(places[places >= 0], len(ours))
     return History(admitted(new, arms, orders, rows.values), summary if summary.pulls else None)
@@ -63,10 +63,10 @@ def _of_cases(new: Engine, old: Engine, rows: Rows, arms: Ints) -> Rows:
 
 def _before_any_gap(engine: Engine, rows: Rows) -> Mask:
     """Return the rows that have not overtaken a request of their arm, which would favour speed."""
-    plan, last = engine.inbox.round, int(rows.pulls.max(initial=0))
+    plan, last = engine.open_round.plan, int(rows.pulls.max(initial=0))
     asked = plan.requests(np.arange(max(last - plan.first, 0)))
-    out = asked.only(engine.inbox.lacks(asked.pulls))
-    gaps = np.full(len(engine.books.prices), last + 1)
+    out = asked.only(engine.open_round.lacks(asked.pulls))
+    gaps = np.full(len(engine.log.prices), last + 1)
     np.minimum.at(gaps, out.targets, out.pulls)
     if engine.settings.dropped:  # Their requests were given up, and left holes among the pulls.
         hole = np.setdiff1d(np.arange(1, last + 2), rows.pulls)[0]

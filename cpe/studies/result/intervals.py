@@ -15,8 +15,8 @@ from cpe.core.objective import Objective
 from cpe.core.stats import Stats
 from cpe.learners.base import Learner
 from cpe.studies.engine.adapter import optional
-from cpe.studies.engine.machine import Engine
-from cpe.studies.feedback import Account
+from cpe.studies.engine.engine import Engine
+from cpe.studies.feedback import Totals
 
 UNWATCHED_SHARE = 0.01
 """The level, as a part of delta and on top of it, for the arms that a learner does not see."""
@@ -30,7 +30,7 @@ class Intervals(ByArm):
         return low, high
 
 
-def arm_ends(engine: Engine, account: Account, learner: Learner | None, trusted: Stats) -> Floats:
+def arm_ends(engine: Engine, account: Totals, learner: Learner | None, trusted: Stats) -> Floats:
     """Return a row with the low and high end for each arm's mean as measured.
 
     Args:
@@ -66,7 +66,7 @@ def around(ends: Floats, estimates: Floats) -> Floats:
     return np.column_stack([np.fmin(ends[:, 0], estimates), np.fmax(ends[:, 1], estimates)])
 
 
-def _unwatched_ends(engine: Engine, account: Account) -> Floats:
+def _unwatched_ends(engine: Engine, account: Totals) -> Floats:
     """Return ends for all arms that need no learner."""
     settings, stats = engine.settings, account.trusted
     noise, lists, size = settings.arm_noise, settings.lists, len(settings.arms)
@@ -83,5 +83,5 @@ def _unwatched_ends(engine: Engine, account: Account) -> Floats:
     radii = noise.radii(stats, UNWATCHED_SHARE * settings.delta)
     if lists is not None:
         # Imported cases may have been picked, and those of the open round come quickest first.
-        radii[(engine.inbox.round.counts > 0) | bool(account.imported)] = np.inf
+        radii[(engine.open_round.plan.counts > 0) | bool(account.imported)] = np.inf
     return np.column_stack([stats.means - radii, stats.means + radii])

@@ -9,8 +9,8 @@ import numpy as np
 
 from cpe.core.reports import rounded_up
 from cpe.learners.verify.forecast import likely_range
-from cpe.studies.engine.machine import Engine
-from cpe.studies.feedback import Account
+from cpe.studies.engine.engine import Engine
+from cpe.studies.feedback import Totals
 
 _DIGITS = 2
 
@@ -23,9 +23,9 @@ class Outlook(NamedTuple):
     budget: float | None = None
 
 
-def outlook(engine: Engine, account: Account, guess: int | None) -> Outlook:
+def outlook(engine: Engine, account: Totals, guess: int | None) -> Outlook:
     """Turn a learner's guess, made when the open round began, into what is left from here."""
-    settings, plan, told = engine.settings, engine.inbox.round, engine.inbox.told
+    settings, plan, told = engine.settings, engine.open_round.plan, engine.open_round.told
     if engine.answer is not None or engine.finished or settings.goal == "budget":
         return Outlook()
     most_pulls, most_cost = _rest_of_table(engine, account)
@@ -38,22 +38,24 @@ def outlook(engine: Engine, account: Account, guess: int | None) -> Outlook:
         )
         rounded = -rounded_up(-fewest, _DIGITS), middle, rounded_up(most, _DIGITS)
         low, pulls, high = (int(min(each, most_pulls)) for each in rounded)
-        likely, prices = (low, high), engine.books.prices[: len(plan.counts)]
+        likely, prices = (low, high), engine.log.prices[: len(plan.counts)]
         cost = high * (float(plan.counts @ prices) / plan.size if plan.size else 1.0)
     if engine.budget is None:
         return Outlook(pulls, likely)
     # A budget that pays for no further pull would leave the study where it is.
-    dearest = float(engine.books.prices.max(initial=0))
+    dearest = float(engine.log.prices.max(initial=0))
     budget = rounded_up(max(account.spent + cost, engine.budget + dearest), 3)
     budget = min(budget, account.spent + most_cost)
     return Outlook(pulls, likely, budget if settings.priced else math.ceil(budget))
 
 
-def _rest_of_table(engine: Engine, account: Account) -> tuple[float, float]:
+def _rest_of_table(engine: Engine, account: Totals) -> tuple[float, float]:
     """Return the number and the cost of the cells that may yet be asked for."""
     settings, lists = engine.settings, engine.settings.lists
     if lists is None:
         return math.inf, math.inf
     unknown = lists.sizes[lists.of_arm] - account.every.counts
-    cells = np.where(settings.oracle.shown, unknown, np.minimum(engine.inbox.round.counts, unknown))
+    cells = np.where(
+        settings.oracle.shown, unknown, np.minimum(engine.open_round.plan.counts, unknown)
+    )
     return float(cells.sum()), float(cells @ settings.costs)

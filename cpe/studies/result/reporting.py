@@ -15,7 +15,7 @@ from cpe.learners.verify import Verify
 from cpe.spaces.derived import lead
 from cpe.studies.engine.adapter import Adapter, Idle, optional
 from cpe.studies.engine.concerns import remarks
-from cpe.studies.engine.machine import Engine
+from cpe.studies.engine.engine import Engine
 from cpe.studies.result import Result
 from cpe.studies.result.assumptions import assumptions
 from cpe.studies.result.findings import Points, Status
@@ -55,7 +55,7 @@ def report(engine: Engine, study: Any, concerns: dict[str, str]) -> Result:
         budget=engine.budget,
         counts=ByArm(settings.arms, account.every.counts),
         means=ByArm(settings.arms, means),
-        rounds=engine.rounds + (engine.asked and engine.inbox.told > 0),
+        rounds=engine.rounds + (engine.asked and engine.open_round.told > 0),
         oracle_calls=engine.oracle_calls,
         forecast=ahead.pulls,
         approximate=bool(approximations),
@@ -94,7 +94,7 @@ class _Moment:
 
     def __init__(self, engine: Engine) -> None:
         self.settings = settings = engine.settings
-        self.account, self.earlier = engine.account(), engine.trace.points
+        self.account, self.earlier = engine.totals(), engine.trace.points
         self.decision, self.certified = engine.answer, engine.answer is not None
         self.gap_bound = None if settings.noise is None else math.inf
         self.forecast: int | None = None

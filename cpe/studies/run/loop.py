@@ -22,7 +22,7 @@ from cpe.studies.engine.leases import Holder
 from cpe.studies.engine.requests import as_measurements
 from cpe.studies.engine.rows import Rows
 from cpe.studies.engine.validation import admit
-from cpe.studies.interrupts import Shield
+from cpe.studies.interrupts import DeferInterrupt
 from cpe.studies.result import Result
 from cpe.studies.run.batching import checked_count
 from cpe.studies.run.measuring import Job, Measurer
@@ -94,7 +94,7 @@ class Run:
         self.deadline = Deadline(seconds)
         self.hold = min(_HOLD, (settings.expire_after or math.inf) / 4)
         self.holder = Holder.here(os.urandom(8).hex())
-        self.shield = Shield()
+        self.shield = DeferInterrupt()
         self.stopped = self.abandoned = self._cut = False
         self._numbers: dict[int, float] = {}
         self._finished: list[tuple[Ints, Any]] = []

@@ -38,7 +38,7 @@ class Bar:
             forecast = (
                 engine.adapter.learner.forecast() if engine.adapter and engine.asked else None
             )
-            ends = [engine.inbox.round.first - 1 + forecast] if forecast else []
+            ends = [engine.open_round.plan.first - 1 + forecast] if forecast else []
             if engine.budget is not None and not engine.settings.priced:
                 ends.append(int(engine.budget))
             state = f"round {engine.rounds + 1:,}"
@@ -55,5 +55,5 @@ class Bar:
             self._bar.close()
 
     def _pulls(self) -> int:
-        inbox = self._session.store.engine.inbox
-        return inbox.round.first - 1 + inbox.told
+        open_round = self._session.store.engine.open_round
+        return open_round.plan.first - 1 + open_round.told

@@ -11,7 +11,7 @@ from cpe.core.arrays import Floats, Ints
 from cpe.core.errors import InputError
 from cpe.data.scores import Scores
 from cpe.data.sources import Source
-from cpe.studies.engine.machine import Engine
+from cpe.studies.engine.engine import Engine
 from cpe.studies.engine.requests import labels_of
 from cpe.studies.engine.rows import Rows
 from cpe.studies.settings import Settings

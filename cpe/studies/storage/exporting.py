@@ -9,7 +9,7 @@ from typing import Any
 from cpe.core.errors import InputError
 from cpe.core.labels import Arms
 from cpe.data.writing import write_table
-from cpe.studies.engine.machine import Engine
+from cpe.studies.engine.engine import Engine
 from cpe.studies.engine.requests import as_measurements
 from cpe.studies.engine.rounds import BLOCK
 from cpe.studies.engine.rows import Rows

@@ -14,8 +14,8 @@ import numpy as np
 from cpe.core.arrays import Ints
 from cpe.core.errors import Error, InputError
 from cpe.deadlines import OutOfTimeError
+from cpe.studies.engine.engine import Engine
 from cpe.studies.engine.leases import Leases, Retry
-from cpe.studies.engine.machine import Engine
 from cpe.studies.engine.rounds import BLOCK
 from cpe.studies.engine.rows import SUPERSEDED, Rows
 from cpe.studies.settings import Settings
@@ -178,7 +178,7 @@ class FileStore(Store):
         tables, engine = self._tables, self.engine
         state = tables.get(_MOVING)
         self.leases.restore(state["requests"])
-        same_edits = trusted and state["edits"] == engine.steering.edits
+        same_edits = trusted and state["edits"] == engine.edits.count
         if same_edits and state["revision"] == engine.revision:
             if self._settings.whole:
                 engine.learn(tables.decisions(self._decisions))
@@ -196,11 +196,11 @@ class FileStore(Store):
         decisions = tables.decisions(0)
         with suppress(*_NONSENSE):
             engine, found = self._engine_at(state, decisions), codec.loads(text or "")
-            engine.restore_books(found)
+            engine.restore_log(found)
             self._read, cache = int(found["measurements"]), found
         if cache is None:
             engine, self._read = self._engine_at(state, decisions), 0
-            engine.restore_books(None)
+            engine.restore_log(None)
         else:
             try:
                 engine.restore_learner(cache, earlier, tables.steps)
@@ -215,7 +215,7 @@ class FileStore(Store):
             if later:
                 rows.pulls[np.isin(rows.ids, later)] = SUPERSEDED
             engine.recall(rows) if cache is None else engine.record(rows)
-        engine.waive()
+        engine.cancel()
         self.engine = engine
 
     def _engine_at(self, state: Mapping[str, Any], decisions: list[Ints]) -> Engine:

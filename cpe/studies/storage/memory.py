@@ -14,8 +14,8 @@ import numpy as np
 from cpe.core.arrays import Ints
 from cpe.core.errors import InputError
 from cpe.deadlines import OutOfTimeError, time_left
+from cpe.studies.engine.engine import Engine
 from cpe.studies.engine.leases import Leases, Retry
-from cpe.studies.engine.machine import Engine
 from cpe.studies.engine.rows import SUPERSEDED, Rows
 from cpe.studies.storage.protocol import Store
 
@@ -51,7 +51,7 @@ class MemoryStore(Store):
         """Go to the next round. If a deadline cuts that short, the learner stays as it was."""
         began, engine, spare = time.monotonic(), self.engine, None
         if time_left() < _CAUTION * self._longest:
-            settings, plan = engine.settings, engine.inbox.round
+            settings, plan = engine.settings, engine.open_round.plan
             shared = (settings, settings.oracle, settings.lists, plan)
             spare = copy.deepcopy((engine, self.leases), {id(part): part for part in shared})
         try:
@@ -121,11 +121,11 @@ class MemoryStore(Store):
         later = [request for pull in self._answers for request in self.answered(pull)[1:]]
         engine.learn(self.engine.decisions)
         engine.restore(self.engine.snapshot(), like=self.engine.settings)
-        engine.restore_books(None)
+        engine.restore_log(None)
         engine.recall(
             rows._replace(pulls=np.where(np.isin(rows.ids, later), SUPERSEDED, rows.pulls))
         )
-        engine.waive()
+        engine.cancel()
         self.engine = engine
 
     def close(self) -> None:

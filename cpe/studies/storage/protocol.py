@@ -10,8 +10,8 @@ from typing import Any
 
 from cpe.core.arrays import Floats, Ints
 from cpe.core.errors import StorageError
+from cpe.studies.engine.engine import Engine
 from cpe.studies.engine.leases import Leases, Retry
-from cpe.studies.engine.machine import Engine
 from cpe.studies.engine.rows import Rows
 
 
@@ -79,11 +79,11 @@ class Store(ABC):
 
     def advance(self) -> None:
         """Go to the next round."""
-        first = self.engine.inbox.round
+        first = self.engine.open_round.plan
         try:
             self.engine.advance()
         finally:
-            if self.engine.inbox.round is not first:
+            if self.engine.open_round.plan is not first:
                 self.leases.clear()
 
     def preview(self) -> None:
