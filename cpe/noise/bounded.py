@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -25,10 +26,18 @@ It then gets enough pulls to keep the bets below their cap, beyond which a stake
 
 _RADIUS_STAKES = 0.8 * 0.5 ** np.arange(16)[:, None]
 
+_ROUNDING_OF_ENDS, _ROUNDING_OF_WIDTH = 1e-6, 1e-3
+"""A value counts as an end of the range if it is beyond it by no more than either of these parts.
+
+The first is a few steps of a 32-bit float. The second guards a narrow range that is far from 0.
+"""
+
 
 @dataclass(frozen=True)
 class Bounded(Noise):
     """Values that lie between `low` and `high`, with any distribution.
+
+    A value that misses the range only by rounding, such as 1.0000001, counts as the nearer end.
 
     Args:
         low: The least value, or a mapping with one for each arm.
@@ -84,9 +93,15 @@ class _BoundedArms(ArmNoise):
             return spans
         return np.where(spans > 0, spans, 1e-12 * (np.abs(self.low) + (spans.max() or 1.0)))
 
+    @cached_property
+    def _rounding(self) -> Floats:
+        sizes = np.maximum(np.abs(self.low), np.abs(self.high))
+        return np.minimum(_ROUNDING_OF_ENDS * sizes, _ROUNDING_OF_WIDTH * (self.high - self.low))
+
     def admit(self, arms: Ints, values: Floats) -> Floats:
         capped = np.clip(values, self.low[arms], self.high[arms])
-        return np.where(np.isfinite(values) & (self.clip | (capped == values)), capped, np.nan)
+        taken = self.clip or np.abs(values - capped) <= self._rounding[arms]
+        return np.where(np.isfinite(values) & taken, capped, np.nan)
 
     def expects(self, arm: int) -> str:
         if self.clip:

@@ -46,6 +46,33 @@ def test_bounded_refuses_or_caps_what_is_outside():
     np.testing.assert_array_equal(capped, [1, 2, 3, np.nan])
 
 
+@pytest.mark.parametrize(
+    ("low", "high", "value", "taken"),
+    [
+        (0, 1, 1.0000000000000002, 1),
+        (0, 1, 0.3 - 0.1 - 0.2, 0),
+        (0, 1, np.nextafter(np.float32(1), np.float32(2)), 1),
+        (-0.1, 0.1, np.float32(0.1), 0.1),
+        (-0.1, 0.1, np.float32(-0.1), -0.1),
+        (0, 1, 1.00001, np.nan),
+        (0, 1e-9, 2e-9, np.nan),
+        (1e9, 1e9 + 10, 1e9 + 11, np.nan),
+    ],
+)
+def test_a_value_that_misses_the_range_by_rounding_counts_as_its_end(low, high, value, taken):
+    admitted = cpe.Bounded(low, high).bind(ARMS).admit(np.array([0]), np.array([value], float))
+    np.testing.assert_array_equal(admitted, [taken])
+
+
+def test_rounding_neither_stops_a_run_nor_raises_a_concern():
+    scores = {"a": 1.0000000000000002, "b": -1e-17}
+    study = cpe.Study(cpe.make_space("top_k", arms=ARMS, k=1), noise=cpe.Bounded(0, 1))
+    study.add_history({"a": np.float32([1.0000001, 1])})
+    result = study.run(scores.get)
+    assert (result.status, result.concerns) == ("certified", ())
+    assert dict(result.means) == {"a": 1, "b": 0}
+
+
 def test_only_a_spread_beyond_sigma_contradicts_it():
     values = np.random.default_rng(0).normal(1e9, np.repeat([1.0, 2.0], 200))
     stats = cpe.Stats.of(2, np.repeat([0, 1], 200), values)
