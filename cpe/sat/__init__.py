@@ -10,6 +10,7 @@ Examples:
     [False, True, False]
 """
 
-from cpe.sat.solving import maximize, new_model, refuse_returned, solve, to_integers
+from cpe.sat.mistakes import add_constraints
+from cpe.sat.solving import maximize, new_model, solve, to_integers
 
-__all__ = ["maximize", "new_model", "refuse_returned", "solve", "to_integers"]
+__all__ = ["add_constraints", "maximize", "new_model", "solve", "to_integers"]

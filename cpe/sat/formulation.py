@@ -53,7 +53,7 @@ class Formulation:
         """Return a new model, and its Boolean for each arm. Arm i is variable i."""
         model, arms = sat.new_model(), self._space.arms
         chosen = [model.new_bool_var("") for _ in arms]
-        sat.refuse_returned(self._space.formulate(model, dict(zip(arms, chosen, strict=True))))
+        sat.add_constraints(self._space.formulate, model, dict(zip(arms, chosen, strict=True)))
         if model.has_objective():
             raise InputError("the constraints set an objective; drop it, as the weights give one")
         return model, chosen

@@ -150,14 +150,3 @@ def _interruptibly(solver: Any, model: Any, callback: Any, watch: bool) -> Any:
     if isinstance(outcome[0], BaseException):
         raise outcome[0]
     return outcome[0]
-
-
-def refuse_returned(returned: object) -> None:
-    """Refuse a constraint that the user's code returned, and so never added to the model."""
-    from ortools.sat.python.cp_model import BoundedLinearExpression
-
-    items = returned if isinstance(returned, list | tuple) else [returned]
-    if any(isinstance(item, BoundedLinearExpression) for item in items):
-        raise InputError(
-            "a constraint was returned, which has no effect; call model.add(...) on it"
-        )

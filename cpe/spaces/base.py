@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,12 +17,30 @@ from cpe.sat.formulation import Formulation
 from cpe.spaces import derived, inheritance
 
 
+@dataclass(frozen=True)
+class PriceTotal:
+    """A decision's total of the prices that a space limits.
+
+    Attributes:
+        total: The decision's total.
+        at_most: The highest total that the space allows, or None.
+        at_least: The lowest, or None.
+        part: The name of the part of a product that the limit is on, or its place from 1. None
+            says that the limit is on the whole decision.
+    """
+
+    total: float
+    at_most: float | None
+    at_least: float | None
+    part: str | None = None
+
+
 class DecisionSpace(ABC):
     """A family of feasible sets of arms, known through its optimiser.
 
     `argmax` is the only required method, and `formulate` may stand in for it. Every other one
     is a shortcut with a derived default. Methods take and return arrays in the order of
-    `arms`, except `describe`, `in` and iteration, which speak in labels.
+    `arms`, except `describe`, `price_totals`, `in` and iteration, which use labels.
 
     A subclass or instance that replaces `argmax` loses the shortcuts and the recipe that it
     would inherit. `class Faster(Parent, same_decisions=True)` keeps the shortcuts.
@@ -225,6 +244,10 @@ class DecisionSpace(ABC):
     def describe(self, decision: Iterable[Any]) -> str:
         """Return a decision, given by its labels, as one line for people."""
         return ", ".join(map(str, self.arms.pick(self.arms.mask(decision)))) or "no arm"
+
+    def price_totals(self, decision: Iterable[Any]) -> list[PriceTotal]:
+        """Return each limit that `subject_to` has set, with a decision's total of its prices."""
+        return []
 
     def recipe(self) -> tuple[str, dict[str, Any]] | None:
         """Return the name and arguments from which `make_space` rebuilds this space, or None."""

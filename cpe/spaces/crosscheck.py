@@ -15,6 +15,7 @@ from cpe.core.errors import SpaceError
 from cpe.core.labels import name_some
 from cpe.deadlines import Deadline, OutOfTimeError, check_time
 from cpe.spaces import derived
+from cpe.spaces.consistency import SLACK
 from cpe.spaces.oracle import Oracle
 
 _SHORTCUTS = (
@@ -22,7 +23,6 @@ _SHORTCUTS = (
     *("contains", "varying", "may_vary", "decisions"),
 )
 _SECONDS = 0.5
-_SLACK = 1e-9
 _SHAKES = (0.1, 1.0)
 _LISTED_ARMS, _LISTED = 12, 64
 
@@ -55,7 +55,7 @@ class _ShortcutCheck:
     def __init__(self, oracle: Oracle, weights: Floats) -> None:
         self.oracle, self.weights = oracle, weights
         self.nothing = np.zeros(len(weights), bool)
-        self.slack = _SLACK * (np.abs(weights).sum() + 1)
+        self.slack = SLACK * (np.abs(weights).sum() + 1)
         self.best = oracle.argmax(weights)
         self.bulk = next(filter(oracle.provides, ("value_bounds", "flip_costs")), None)
         self.bounds: tuple[Floats, Floats] | None = None
@@ -130,8 +130,6 @@ class _ShortcutCheck:
         """Check a forced answer against a decision that respects the same forcing."""
         if answer is None or derived.lead(self.weights, rival, answer) > self.slack:
             raise self._fault("argmax_forced", f"overlooks the decision {self._show(rival)}")
-        if derived.lead(self.weights, answer, self.best) > self.slack:
-            raise self._fault("argmax_forced", f"gave the better total of {self._show(answer)}")
 
     def _show(self, decision: Mask) -> str:
         return f"{{{name_some(self.oracle.arms.pick(decision), 10)}}}"

@@ -14,7 +14,8 @@ from cpe.core.errors import InputError, SpaceError, TooLargeError
 from cpe.core.labels import Arms
 from cpe.deadlines import check_time
 from cpe.spaces import derived
-from cpe.spaces.base import DecisionSpace
+from cpe.spaces.base import DecisionSpace, in_bulk
+from cpe.spaces.consistency import AnswerMemory
 
 FEW_ARMS = 200
 """With at most this many arms left free, an exact query is worth its time even if it is dear."""
@@ -23,7 +24,8 @@ FEW_ARMS = 200
 class Oracle:
     """Answers queries about a space, and derives what the space does not provide.
 
-    The methods mean what those of `DecisionSpace` do.
+    The methods mean what those of `DecisionSpace` do. Two answers that cannot both be best
+    raise a `SpaceError`.
 
     Attributes:
         space: The space.
@@ -47,6 +49,7 @@ class Oracle:
         self.shown = np.ones(self.size, bool)
         self.always = np.zeros(self.size, bool)
         self.calls = 0
+        self._memory = AnswerMemory(space)
 
     def reduced(self, exactly: bool = False) -> Oracle:
         """Return an oracle that hides arms on which all decisions agree.
@@ -74,7 +77,7 @@ class Oracle:
     @property
     def bounds_in_bulk(self) -> bool:
         """Whether `value_bounds` is much cheaper than a forced call for each arm."""
-        return self.provides("flip_costs") or self.provides("value_bounds")
+        return in_bulk(self.space)
 
     @property
     def exact_is_dear(self) -> bool:
@@ -88,7 +91,9 @@ class Oracle:
 
     def argmax(self, weights: Floats) -> Mask:
         """Return a best decision."""
-        return self._mask("argmax", self._ask("argmax", self._weights(weights)))
+        best = self._mask("argmax", self._ask("argmax", self._weights(weights)))
+        self._compare(best, weights)
+        return best
 
     def argmax_forced(self, weights: Floats, include: Mask, exclude: Mask) -> Mask | None:
         """Return a best decision with all of `include` and none of `exclude`, or None."""
@@ -96,7 +101,10 @@ class Oracle:
             return None
         if not self.provides("argmax_forced"):
             return derived.argmax_forced(self.argmax, weights, include, exclude)
-        return self._forced("argmax_forced", weights, include, exclude)
+        best = self._forced("argmax_forced", weights, include, exclude)
+        if best is not None:
+            self._compare(best, weights, include, exclude)
+        return best
 
     def argmax_flipping(
         self,
@@ -263,6 +271,11 @@ class Oracle:
         check_time()
         self.calls += 1
         return getattr(self.space, method)(*arguments)
+
+    def _compare(self, best: Mask, weights: Floats, *forcing: Mask) -> None:
+        if self._memory.is_due():
+            query = np.asarray(weights, float), *forcing
+            self._memory.compare(self.whole(best), *map(self._widen, query))
 
     def _forced(self, method: str, weights: Floats, include: Mask, exclude: Mask) -> Mask | None:
         answer = self._ask(method, *self._query(weights, include, exclude))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -14,7 +15,7 @@ from cpe.core.errors import InputError
 from cpe.core.labels import name_some
 from cpe.deadlines import Deadline
 from cpe.spaces import derived
-from cpe.spaces.base import DecisionSpace, in_bulk
+from cpe.spaces.base import DecisionSpace, PriceTotal, in_bulk
 
 _IF_ANY_PART = ("value_bounds", "good_decision", "may_vary", "split", "describe")
 _ALWAYS = ("argmax_forced", "contains", "varying", "decisions")
@@ -178,6 +179,15 @@ class Product(DecisionSpace):
         mask = self.arms.mask(decision)
         texts = [part.describe(part.arms.pick(mask[at])) for part, at in self._spans]
         return "; ".join(map("{}: {}".format, self.names, texts) if self.names else texts)
+
+    def price_totals(self, decision: Iterable[Any]) -> list[PriceTotal]:
+        """Return the parts' limits, each with the name or the place of its part."""
+        mask, names = self.arms.mask(decision), self.names or range(1, len(self.parts) + 1)
+        return [
+            replace(total, part=f"{name}.{total.part}" if total.part else str(name))
+            for name, (part, at) in zip(names, self._spans, strict=True)
+            for total in part.price_totals(part.arms.pick(mask[at]))
+        ]
 
     def recipe(self) -> tuple[str, dict[str, Any]] | None:
         """Return the parts' recipes, if each has one."""

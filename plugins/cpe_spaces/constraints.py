@@ -71,7 +71,7 @@ class ConstraintSpace(BuiltInSpace):
 
     def formulate(self, model: Any, chosen: Mapping[Any, Any]) -> None:
         """Add the user's constraints."""
-        sat.refuse_returned(self.constrain(model, dict(chosen)))
+        sat.add_constraints(self.constrain, model, dict(chosen))
 
     def _arguments(self) -> None:
         """Return None, because a function cannot be stored as data."""

@@ -2,6 +2,8 @@
 
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
+from fractions import Fraction
 from itertools import combinations
 
 import numpy as np
@@ -81,6 +83,35 @@ def test_a_constraint_that_is_returned_and_not_added_is_refused():
         ConstraintSpace(range(3), lambda model, chosen: sum(chosen.values()) <= 1)
     with pytest.raises(cpe.Error, match=r"model\.add"):
         cpe.Study(One(list("abc")), budget=9)
+
+
+@pytest.mark.parametrize(
+    "constrain",
+    [
+        lambda model, x: model.add(0.5 * x[0] + x[1] <= 1),
+        lambda model, x: model.add(x[0] + x[1] <= 1.5),
+        lambda model, x: model.add(np.float64(2) * x[0] + x[1] == 2),
+        lambda model, x: model.add(x[0] / 2 <= 1),
+        lambda model, x: model.add(Decimal("0.5") * x[0] <= 0),
+        lambda model, x: model.add(x[0] * Fraction(1, 2) <= 0),
+        lambda model, x: model.add_linear_constraint(x[0], 0, 1.5),
+        lambda model, x: model.add_max_equality(x[0], [0.5 * (x[1] + x[0])]),
+    ],
+)
+def test_a_fractional_number_is_named_as_the_cause(constrain):
+    class Own(cpe.DecisionSpace):
+        def formulate(self, model, chosen):
+            constrain(model, chosen)
+
+    with pytest.raises(cpe.InputError, match="takes only integers"):
+        ConstraintSpace(range(2), constrain)
+    with pytest.raises(cpe.InputError, match="takes only integers"):
+        Own(range(2)).argmax([1, 1])
+
+
+def test_another_error_in_the_constraints_stays_as_it_is():
+    with pytest.raises(TypeError, match="has no len"):
+        ConstraintSpace(range(2), lambda model, chosen: len(1.5))
 
 
 @pytest.mark.parametrize("cases", [None, range(9)])

@@ -56,7 +56,7 @@ def test_a_false_claim_to_the_same_decisions_is_caught():
         def argmax(self, weights):
             return TopK.argmax_forced(self, weights, np.zeros(5, bool), np.arange(5) == 0)
 
-    with pytest.raises(cpe.SpaceError, match="argmax_forced contradicts argmax: it gave"):
+    with pytest.raises(cpe.SpaceError, match=r"\{0, 1\}, another of the space's answers"):
         check(NeverFirst(range(5), 2))
 
 

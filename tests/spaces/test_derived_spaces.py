@@ -12,6 +12,7 @@ from hypothesis import given, settings, strategies as st
 import cpe
 from cpe.deadlines import Deadline, OutOfTimeError
 from cpe.sat import formulation
+from cpe.spaces.base import PriceTotal
 from cpe.spaces.limits import search, space as limits
 from cpe.spaces.registry import file_arguments
 from cpe.testing import check_space
@@ -176,3 +177,15 @@ def test_a_file_fills_in_the_arguments_that_a_space_declares():
         file_arguments("enumerated", {}, lambda: edges, None)
     with pytest.raises(cpe.InputError, match="needs a FILE with the arms, or --set arms="):
         file_arguments("subsets", {}, None, None)
+
+
+def test_a_space_gives_a_decisions_total_of_each_limit():
+    capped = TopK(["a", "b", "c"], 2).subject_to([0.1, 0.2, 0.25], at_most=0.3)
+    twice = capped.subject_to(2, at_least=1, at_most=5)
+    assert twice.price_totals(["a", "b"]) == [PriceTotal(0.3, 0.3, None), PriceTotal(4, 5, 1)]
+    both = cpe.product(day=capped, night=Subsets(["a"])).subject_to(1, at_least=3)
+    assert both.price_totals([("day", "a"), ("day", "b"), ("night", "a")]) == [
+        PriceTotal(0.3, 0.3, None, part="day"),
+        PriceTotal(3, None, 3),
+    ]
+    assert capped.base.price_totals(["a", "b"]) == []

@@ -15,7 +15,7 @@ from cpe.core.errors import InputError
 from cpe.sat.formulation import Formulation
 from cpe.sat.relaxation import Relaxation
 from cpe.spaces import derived
-from cpe.spaces.base import DecisionSpace, in_bulk
+from cpe.spaces.base import DecisionSpace, PriceTotal, in_bulk
 from cpe.spaces.limits.caps import PriceCap, exact, exact_prices, plain
 from cpe.spaces.limits.search import SOLVER_ERROR, LagrangianSearch
 
@@ -148,6 +148,13 @@ class Limited(DecisionSpace):
         """Return the base's description."""
         return self.base.describe(decision)
 
+    def price_totals(self, decision: Iterable[Any]) -> list[PriceTotal]:
+        """Return the limits of the space that was limited, and then this one."""
+        mask = self.arms.mask(decision)
+        ends = {name: _number(end) for name, end in self._ends.items()}
+        own = PriceTotal(self._total(mask), ends.get("at_most"), ends.get("at_least"))
+        return [*self._space.price_totals(self.arms.pick(mask)), own]
+
     def recipe(self) -> tuple[str, dict[str, Any]] | None:
         """Return the recipe of the space that was limited, if it has one, with the limit."""
         if (inner := self._space.recipe()) is None:
@@ -172,15 +179,20 @@ class Limited(DecisionSpace):
         shift = math.frexp(np.abs(weights).max(initial=0.0))[1]
         return LagrangianSearch(self.base, self._limits, np.ldexp(weights, -shift)), shift
 
+    def _total(self, decision: Mask) -> float:
+        return _number(sum(compress(self._prices, decision), Fraction()))
+
     def _cause(self, limits: dict[str, PriceCap]) -> str:
         """Say which limit is out of reach, and by how much."""
         for name, limit in limits.items():
             if not limit.holds(nearest := self._space.argmax(-limit.prices)):
-                total = plain(sum(compress(self._prices, nearest), Fraction()))
                 side, cure = ("lowest", "raise") if name == "at_most" else ("highest", "lower")
-                shown = total if isinstance(total, int) else float(total)
-                return f"the {side} total price is {shown}; {cure} {name}"
+                return f"the {side} total price is {self._total(nearest)}; {cure} {name}"
         return "no total price lies between the two; lower at_least or raise at_most"
+
+
+def _number(value: Fraction) -> float:
+    return value.numerator if value.denominator == 1 else float(value)
 
 
 # The base class cannot import its own subclass.
