@@ -10,17 +10,15 @@ import math
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from functools import wraps
 from typing import Any, NoReturn
 
 from cpe.core.errors import InputError
 from cpe.core.extras import require
-from cpe.noise import Bounded, Estimated, Gaussian, Noise
 from cpe.spaces.registry import available_spaces, space_factory
+from cpe.studies.settings import SETTINGS, goal_of
 
 Options = argparse.Namespace
-_NOISES = "bounded:LOW:HIGH, bounded:LOW:HIGH:clip, gaussian:SIGMA[:independent] or estimated"
-_SETTINGS = ("noise", "minimize", "delta", "tolerance", "budget", "algorithm", "seed", "feedback")
-_FEEDBACKS = ("arm", "decision", "total")
 _OF_A_SPACE = "space argument "
 
 
@@ -136,17 +134,15 @@ def space_arguments(options: Options) -> dict[str, Any]:
     return given | dict(options.set)
 
 
-def add_search_options(parser: argparse.ArgumentParser) -> None:
-    """Add the settings of a search."""
+def add_search_options(parser: argparse.ArgumentParser, stored: bool = False) -> None:
+    """Add the settings of a search, and of a `stored` study."""
     add = parser.add_argument_group("the search").add_argument
-    add("--noise", type=_noise, metavar="MODEL", help=_NOISES)
-    add("--delta", type=float, metavar="P", help="the chance of a wrong certificate (0.05)")
-    add("--tolerance", type=float, metavar="X", help="how far from the best total will do (0)")
-    add("--budget", type=float, metavar="N", help="the most to spend; alone, a fixed budget")
+    for name, each in SETTINGS.items():
+        if each.option and (stored or each.scope != "study"):
+            metavar, text, parse = each.option
+            flag = f"--{name.replace('_', '-')}"
+            add(flag, type=_explained(parse), default=each.default, metavar=metavar, help=text)
     add("--costs", metavar="COLUMN", help="the column of FILE with the price of a pull")
-    add("--algorithm", metavar="NAME", help="the learner (verify, or design for a fixed budget)")
-    add("--seed", type=int, metavar="N", help="makes the run repeatable")
-    add("--feedback", choices=_FEEDBACKS, default="arm", help="what one pull measures (arm)")
     add = parser.add_argument_group("shared cases").add_argument
     add("--cases", metavar="TABLE", help="the cases that the arms answer; seeds for 0, 1, 2, ...")
     add("--case-column", metavar="NAME", default="case", help="its column of cases (case)")
@@ -167,14 +163,18 @@ def add_concern_option(parser: argparse.ArgumentParser) -> None:
 
 def search_settings(options: Options) -> dict[str, Any]:
     """Return the arguments of `Study` and `explore`, but for those that come from files."""
-    fixed_budget = options.budget is not None and (options.delta, options.tolerance) == (None, None)
-    if options.noise is None and not fixed_budget:
+    given = {
+        name: getattr(options, name)
+        for name, each in SETTINGS.items()
+        if each.option and hasattr(options, name)
+    }
+    if options.noise is None and goal_of(given) == "confidence":
         raise InputError(
             "a guarantee needs --noise: bounded:LOW:HIGH for a known range, gaussian:SIGMA for a "
             "known spread, or estimated for neither (the guarantee is then approximate). For the "
             "best answer with no guarantee, give --budget alone"
         )
-    return {name: getattr(options, name) for name in _SETTINGS}
+    return given | {"minimize": options.minimize}
 
 
 def positive(kind: Callable[[str], float]) -> Callable[[str], float]:
@@ -188,6 +188,19 @@ def positive(kind: Callable[[str], float]) -> Callable[[str], float]:
             pass
         noun = "whole number" if kind is int else "number"
         raise argparse.ArgumentTypeError(f"needs a {noun} above 0, not {text!r}")
+
+    return convert
+
+
+def _explained(parse: Callable[[str], Any]) -> Callable[[str], Any]:
+    """Return an argument type that shows the message of an `InputError`."""
+
+    @wraps(parse, updated=())
+    def convert(text: str) -> Any:
+        try:
+            return parse(text)
+        except InputError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
 
     return convert
 
@@ -230,19 +243,3 @@ def _setting(text: str) -> tuple[str, Any]:
         if value.lstrip().startswith(("[", "{", '"')):
             raise argparse.ArgumentTypeError(f"{name} is not valid JSON: {error}") from None
         return name, value
-
-
-def _noise(text: str) -> Noise:
-    try:
-        match text.lower().split(":"):
-            case ["bounded", low, high, *clip] if clip in ([], ["clip"]):
-                return Bounded(float(low), float(high), clip=bool(clip))
-            case ["gaussian", sigma, *independent] if independent in ([], ["independent"]):
-                return Gaussian(float(sigma), independent=bool(independent))
-            case ["estimated"]:
-                return Estimated()
-    except InputError as error:
-        raise argparse.ArgumentTypeError(str(error)) from None
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"needs {_NOISES}, not {text!r}")

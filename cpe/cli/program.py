@@ -32,6 +32,9 @@ class Program:
         study: The study, which knows the value of a time-out.
     """
 
+    takes_names = True
+    """It gets a candidate's name, and not its object."""
+
     def __init__(self, command: Sequence[str], timeout: float | None, study: Study) -> None:
         if not command:
             raise InputError("name the program after --, as in: cpe study run a.cpe -- ./probe")

@@ -42,9 +42,8 @@ def add_commands(commands: Any) -> None:
     )
     parser = step("new", _new, example, usage="%(prog)s STUDY [FILE] --space NAME [options]")
     shared.add_problem_options(parser, value=False)
-    shared.add_search_options(parser)
+    shared.add_search_options(parser, stored=True)
     add = parser.add_argument
-    add("--expire-after", type=float, metavar="SECONDS", help="then reissue an open request")
     add("--resume", action="store_true", help="accept a STUDY that has the same settings")
     shared.add_space_arguments(parser)
 
@@ -104,8 +103,8 @@ def add_commands(commands: Any) -> None:
 def _new(options: Options) -> None:
     """Create a study of the arms in FILE. It never overwrites one."""
     settings, file = shared.search_settings(options), ProblemFile(options)
-    settings |= {"resume": options.resume, "expire_after": options.expire_after}
-    with Study(file.space, path=options.study, **settings, **file.settings()) as study:
+    settings |= file.settings()
+    with Study(file.space, path=options.study, resume=options.resume, **settings) as study:
         _confirm(options, study, f"{options.study} is a study of {len(file.space.arms):,} arms.")
 
 

@@ -15,13 +15,14 @@ from cpe.studies.engine.adapter import Idle
 from cpe.studies.engine.engine import Engine
 from cpe.studies.result import Result
 from cpe.studies.session import Session
-from cpe.studies.settings import NOISE_NEEDED, configure
+from cpe.studies.settings import NOISE_NEEDED, configure, settings_among
+from cpe.studies.settings.candidates import Candidates
 from cpe.studies.storage.memory import MemoryStore
 from cpe.studies.study import Study
 
 
 def explore(
-    space: DecisionSpace,
+    space: DecisionSpace | Candidates,
     measure: Any,
     *,
     noise: Noise | None = None,
@@ -48,30 +49,20 @@ def explore(
     is a cap. So that ties end, with no budget it stops after 10^5 pulls of a function, or 10^8
     of a sampler (2,000 an arm, if that is more). `result.study` can go on from there.
 
+    `Study` describes the settings of the search, from `noise` on. A table of scores brings its own
+    `cases`.
+
     Args:
-        space: The feasible decisions, such as `cpe.make_space` returns.
+        space: The feasible decisions, such as `cpe.make_space` returns. Or candidates to pick one
+            of: a list, or a dict by name whose objects `measure` gets.
         measure: `measure(arm)` gives one value; with cases it is `measure(arm, case)`, and for
             whole decisions `measure(decision)`. It may be a coroutine function, or `batched`. A
             `Simulator`, a `Replay`, a table of scores, or any object with `sample(arm, n)` will
             do too.
-        noise: What is known of the values: `Bounded`, `Gaussian` or `Estimated`.
-        minimize: Look for the lowest total, not the highest.
-        delta: The chance that a certificate is wrong. The default is 0.05.
-        tolerance: How far from the best total a certified answer may be. The default is 0.
-        budget: The most to spend, in pulls or in the units of `costs`.
-        costs: The price of one pull of each arm, by label.
-        algorithm: A learner's name, class or instance.
-        seed: Makes the run repeatable, if `measure` is.
         executor: A `concurrent.futures.Executor` or a Dask client to measure on.
         concurrency: How many calls to keep in flight. A plain function then runs on threads.
         retries: How often to try a call again that raised, for a reason unrelated to its value.
         progress: Whether to show a bar. The default is on a terminal only.
-        cases: A list of cases, a mapping with one for each arm, or `Cases`. A table of scores
-            brings its own.
-        feedback: "arm", or for pulls of whole decisions "decision" (a value for each of its arms)
-            or "total" (one number).
-        weights: A factor for each arm's mean, by label.
-        offsets: A known term for each arm, by label.
 
     Raises:
         MeasurementError: `measure` raised or gave a bad value. Like a `KeyboardInterrupt`,
@@ -85,21 +76,8 @@ def explore(
         >>> result.status, sorted(result.best)
         ('certified', ['a', 'c'])
     """
-    study = Study(
-        space,
-        noise=noise,
-        minimize=minimize,
-        delta=delta,
-        tolerance=tolerance,
-        budget=budget,
-        costs=costs,
-        algorithm=algorithm,
-        seed=seed,
-        cases=cases_of(cases, feedback, measure),
-        feedback=feedback,
-        weights=weights,
-        offsets=offsets,
-    )
+    cases = cases_of(cases, feedback, measure)
+    study = Study(space, **settings_among(locals()))
     result = study.run(
         measure, executor=executor, concurrency=concurrency, retries=retries, progress=progress
     )
@@ -107,13 +85,13 @@ def explore(
 
 
 def assess(
-    space: DecisionSpace,
+    space: DecisionSpace | Candidates,
     history: Any,
     *,
     noise: Noise | None = None,
     minimize: bool = False,
-    delta: float = 0.05,
-    tolerance: float = 0.0,
+    delta: float | None = None,
+    tolerance: float | None = None,
     cases: Any = None,
     feedback: str = "arm",
     weights: Any = None,
@@ -136,19 +114,8 @@ def assess(
     given, cases = cases, cases_of(cases, feedback, history)
     if noise is None and cases is not given:
         noise = _range_of(history)
-    settings = configure(
-        space,
-        noise=noise,
-        minimize=minimize,
-        delta=delta,
-        tolerance=tolerance,
-        cases=cases,
-        feedback=feedback,
-        weights=weights,
-        offsets=offsets,
-        seed=0,
-        algorithm=Idle if cases is None and feedback == "arm" else None,
-    )
+    learner = Idle if cases is None and feedback == "arm" else None
+    settings = configure(space, seed=0, algorithm=learner, **settings_among(locals()))
     if noise is None and settings.feedback != "arm":
         raise InputError(NOISE_NEEDED.partition(". For the best")[0])
     session = Session(MemoryStore(Engine(settings)))

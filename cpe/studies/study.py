@@ -24,8 +24,8 @@ from cpe.studies.result import Result
 from cpe.studies.run.drivers import drive
 from cpe.studies.run.loop import Run
 from cpe.studies.session import Session
-from cpe.studies.settings import NOISE_NEEDED, configure
-from cpe.studies.settings.configuring import checked_tolerance
+from cpe.studies.settings import NOISE_NEEDED, configure, numbers, settings_among
+from cpe.studies.settings.candidates import Candidates
 from cpe.studies.storage.memory import MemoryStore
 
 __all__ = ["Measurement", "Request", "Study"]
@@ -37,7 +37,8 @@ class Study:
     Threads may share a study, and the processes of one machine may share its file.
 
     Args:
-        space: The feasible decisions.
+        space: The feasible decisions, or candidates to pick one of: a list, or a dict by name.
+            Requests and results then have the name, and `run` gives `measure` the object.
         noise: What is known of the measurements. Only a fixed budget can do without.
         minimize: Look for the lowest total, not the highest.
         delta: The chance that a certificate is wrong. The default is 0.05.
@@ -71,7 +72,7 @@ class Study:
 
     def __init__(
         self,
-        space: DecisionSpace,
+        space: DecisionSpace | Candidates,
         *,
         noise: Noise | None = None,
         minimize: bool = False,
@@ -89,22 +90,7 @@ class Study:
         weights: Any = None,
         offsets: Any = None,
     ) -> None:
-        settings = configure(
-            space,
-            noise=noise,
-            minimize=minimize,
-            delta=delta,
-            tolerance=tolerance,
-            budget=budget,
-            costs=costs,
-            algorithm=algorithm,
-            seed=seed,
-            expire_after=expire_after,
-            cases=cases,
-            feedback=feedback,
-            weights=weights,
-            offsets=offsets,
-        )
+        settings = configure(space, **settings_among(locals()))
         if noise is None and settings.goal == "confidence" and settings.oracle.size:
             raise InputError(NOISE_NEEDED)
         if resume and path is None:
@@ -122,7 +108,7 @@ class Study:
     def open(
         cls,
         path: str | os.PathLike[str],
-        space: DecisionSpace | None = None,
+        space: DecisionSpace | Candidates | None = None,
         *,
         algorithm: Any = None,
         noise: Noise | None = None,
@@ -130,9 +116,9 @@ class Study:
     ) -> Self:
         """Go on with the study in a file.
 
-        A file holds no code. So pass `space` if it cannot be rebuilt by name, `algorithm` or
-        `noise` if it is a class of your own, and `cases` if they are more than short labels. Each
-        must match what the study began with.
+        A file holds no code. So pass `space` if it cannot be rebuilt by name or is a dict of
+        candidates, `algorithm` or `noise` if it is a class of your own, and `cases` if they are
+        more than short labels. Each must match what the study began with.
         """
         from cpe.studies.storage.file import FileStore
 
@@ -237,7 +223,7 @@ class Study:
 
     def set_tolerance(self, tolerance: float) -> None:
         """Aim at another tolerance. One that is at least `gap_bound` certifies at once."""
-        tolerance = checked_tolerance(tolerance)
+        tolerance = numbers.tolerance(tolerance)
         if self._session.settings.goal == "budget":
             raise InputError(
                 "a study with a fixed budget has no tolerance; its result's gap_bound says how "

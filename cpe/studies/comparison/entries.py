@@ -21,10 +21,14 @@ from cpe.spaces.base import DecisionSpace
 from cpe.studies.comparison.report import SWEPT
 from cpe.studies.comparison.truth import Truth
 from cpe.studies.exploring import cases_of
-from cpe.studies.settings import Settings, choose_learner, configure, learner_name
+from cpe.studies.settings import SETTINGS, Settings, choose_learner, configure, learner_name
 from cpe.studies.study import Study
 
-_SETTINGS = ("noise", "minimize", *SWEPT, "costs", "cases", "feedback", "weights", "offsets")
+_SETTINGS = [
+    name
+    for name, each in SETTINGS.items()
+    if each.scope != "study" and name not in ("algorithm", "seed")
+]
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +42,7 @@ class Entry:
         approximate: Whether the learner stops by a rule that is not proven.
     """
 
-    space: DecisionSpace
+    space: Any
     source: Any
     arguments: dict[str, Any]
     names: dict[str, Any]
@@ -48,15 +52,16 @@ class Entry:
 
 def plan(problems: Any, source: Any, algorithms: Any, settings: dict[str, Any]) -> list[Entry]:
     """Return the entries for `compare`'s arguments, and raise now what every run of one would."""
-    if isinstance(problems, list | tuple):
+    several = _holds_problems(problems) or (isinstance(problems, Mapping) and algorithms is None)
+    if several and not isinstance(problems, Mapping):
         raise InputError("give several problems as a mapping by name, as in {'small': problem}")
-    if algorithms is None and isinstance(problems, Mapping | Instance):
+    if algorithms is None and (several or isinstance(problems, Instance)):
         source, algorithms = None, source
     if algorithms is None:
         raise InputError("give the algorithms to compare, as in ['verify', 'clucb']")
     algorithms, settings = _lasting(algorithms), {k: _lasting(v) for k, v in settings.items()}
-    if not isinstance(problems, Mapping):
-        return list(_entries(None, algorithms, _arguments(problems, source, settings)))
+    if not several:
+        return list(_entries(None, algorithms, _arguments({"space": problems}, source, settings)))
     named = {str(name): problem for name, problem in problems.items()}
     if not named or len(named) < len(problems):
         raise InputError(f"give problems with distinct names; got {list(problems)!r}")
@@ -68,6 +73,17 @@ def plan(problems: Any, source: Any, algorithms: Any, settings: dict[str, Any]) 
             error.args = (f"problem {name!r}: {error}",)
             raise
     return entries
+
+
+def _holds_problems(given: Any) -> bool:
+    """Whether the first argument is a collection of problems, and not one space or candidates."""
+    if not isinstance(given, Mapping | list | tuple):
+        return False
+    return not given or any(
+        isinstance(each, DecisionSpace | Instance)
+        or (isinstance(each, Mapping) and "space" in each)
+        for each in (given.values() if isinstance(given, Mapping) else given)
+    )
 
 
 def _lasting(argument: Any) -> Any:

@@ -14,6 +14,7 @@ from cpe.core.arguments import listed
 from cpe.core.arrays import Ints
 from cpe.core.errors import InputError, MeasurementError
 from cpe.core.labels import as_number
+from cpe.data.sources import Source
 from cpe.studies.engine.requests import as_requests, subjects
 from cpe.studies.engine.rows import Rows
 from cpe.studies.engine.validation import named
@@ -77,6 +78,13 @@ class Measurer:
         self._numbers = not self._many and settings.feedback != "decision"
         self._whole = settings.whole
         self._ranges: dict[int, tuple[float, float]] = {}
+        by_name = isinstance(measure, Source | Batched) or hasattr(measure, "takes_names")
+        self._candidates = None if by_name else settings.candidates
+        if self._candidates == {}:
+            raise InputError(
+                "a file holds only the names of this study's candidates; pass the same dict to "
+                "Study.open, as space="
+            )
         self._outer_error = sys.exception()
 
     @property
@@ -95,6 +103,8 @@ class Measurer:
                 yield Job(batch, range(start, start + len(some)), Call(function, (some,), True))
             return
         labels, lists = subjects(engine, batch), engine.settings.lists
+        if self._candidates:
+            labels = [self._candidates[label] for label in labels]
         if self.samples:
             for places in groups(batch.targets):
                 if self._seed is not None:

@@ -3,12 +3,19 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Mapping
+from operator import eq
 from typing import Any
 
+import numpy as np
+
+from cpe.core import codec
 from cpe.core.errors import InputError
+from cpe.core.labels import Arms
 from cpe.learners.base import Goal, Learner
 from cpe.learners.feedback import Feedback
 from cpe.spaces.registry import registry
+from cpe.studies.settings.declaring import differs, must_be_equal
 
 DEFAULT_ALGORITHMS = {"confidence": "verify", "budget": "design"}
 
@@ -58,6 +65,34 @@ def choose_learner(algorithm: Any, goal: Goal, feedback: Feedback = "arm") -> Le
 def learner_name(learner: Learner) -> str:
     """Return the name under which a learner's class is registered, or else the class's own."""
     return _registered(learner) or type(learner).__name__
+
+
+def store(learner: Learner, _: Arms) -> dict[str, Any]:
+    """Return a learner's name, a goal that tells it from others of that name, and its options."""
+    options = codec.if_plain(learner.options())
+    return {"name": learner_name(learner), "goal": learner.goals[0], "options": options}
+
+
+def restore(stored: Mapping[str, Any], _: Arms) -> Learner:
+    """Return the learner that `store` was given."""
+    name, options = stored["name"], stored["options"]
+    if options is None or name not in registry().names("learner"):
+        raise InputError(f"this study's learner is your own {name}; pass it as algorithm=")
+    learner = choose_learner(name, stored["goal"])
+    # An option that a later release has dropped must not lock the measurements away.
+    known = learner.options()
+    return type(learner)(**{key: value for key, value in options.items() if key in known})
+
+
+def agree(name: str, stored: Mapping[str, Any], given: Mapping[str, Any]) -> None:
+    """Raise if two stored learners differ in name, or in an option that both have."""
+    must_be_equal(name, stored["name"], given["name"])
+    ours, theirs = stored["options"] or {}, given["options"] or {}
+    for key in ours.keys() & theirs.keys():
+        if not (np.array_equal if isinstance(ours[key], np.ndarray) else eq)(
+            ours[key], theirs[key]
+        ):
+            raise differs(f"the learner's {key}", ours[key], theirs[key])
 
 
 def _registered(learner: Learner) -> str | None:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
+from cpe.core.arguments import checked_seed
 from cpe.core.arrays import Floats, Ints, Mask
 from cpe.core.errors import InputError
 from cpe.core.labels import Arms, as_number
@@ -18,6 +20,8 @@ from cpe.learners.feedback import Feedback
 from cpe.noise import ArmNoise, Noise
 from cpe.spaces.base import DecisionSpace
 from cpe.spaces.oracle import Oracle
+from cpe.studies.settings import algorithms, fingerprints, noises, numbers
+from cpe.studies.settings.declaring import Option, declared_in, setting
 from cpe.studies.settings.dropping import Without
 from cpe.studies.settings.lists import Lists
 
@@ -25,38 +29,89 @@ _LARGEST, _LARGEST_SCORE = 1e140, 1e145
 """Beyond these, sums of squared values could overflow."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Settings:
     """What a study was asked to do. `configure` builds one from a user's arguments.
 
+    Each `setting` declares a keyword of `Study`, which documents it. The other fields follow.
+
     Attributes:
-        space: The space as it was given.
-        oracle: Its decisions without the dropped arms, showing only the arms on which they differ.
         learner: The learner, not started. Each attempt runs a copy.
+        space: The space as it was given.
+        candidates: The objects that `measure` gets in place of the arms' labels, if there are any.
+            It is empty if a stored study was opened without them.
+        oracle: Its decisions without the dropped arms, showing only the arms on which they differ.
         arm_noise: The noise model over all arms in the user's units, which admits values. For
             totals it has one entry.
-        costs: The price of a pull of each arm.
-        priced: Whether the user gave those prices.
         dropped: The positions of the arms that the study does without.
         kept_share: The part of the arms that still matter after that.
     """
 
+    noise: Noise | None = setting(
+        store=noises.store,
+        restore=noises.restore,
+        option=Option("MODEL", noises.FORMS, noises.parse),
+    )
+    minimize: bool = setting(default=False)
+    delta: float = setting(
+        numbers.delta, option=Option("P", "the chance of a wrong certificate (0.05)", float)
+    )
+    tolerance: float = setting(
+        lambda given, _: 0.0 if given is None else numbers.tolerance(given),
+        changed_by="study.set_tolerance",
+        option=Option("X", "how far from the best total will do (0)", float),
+    )
+    budget: float | None = setting(
+        scope="search",
+        changed_by="study.raise_budget",
+        option=Option("N", "the most to spend; alone, a fixed budget", float),
+    )
+    prices: Floats | None = setting(
+        numbers.costs, name="costs", scope="search", store=numbers.store
+    )
+    learner: Learner = setting(
+        name="algorithm",
+        scope="search",
+        store=algorithms.store,
+        restore=algorithms.restore,
+        agree=algorithms.agree,
+        option=Option("NAME", "the learner (verify, or design for a fixed budget)"),
+    )
+    seed: int | None = setting(
+        lambda given, _: checked_seed(given),
+        scope="search",
+        option=Option("N", "makes the run repeatable", int),
+    )
+    expire_after: float | None = setting(
+        numbers.expire_after,
+        scope="study",
+        option=Option("SECONDS", "then reissue an open request", float),
+    )
+    lists: Lists | None = setting(
+        lambda given, arms: None if given is None else Lists.of(given, arms),
+        name="cases",
+        store=lambda lists, _: lists and fingerprints.described_lists(lists),
+        restore=lambda stored, arms: stored and fingerprints.stored_lists(stored, len(arms)),
+        agree=fingerprints.lists_agree,
+    )
+    feedback: Feedback = setting(
+        default="arm",
+        store=lambda kind, _: "arm" if kind == "cases" else kind,
+        option=Option("KIND", "what one pull measures: arm, decision or total (arm)"),
+    )
+    weights: Floats | None = setting(
+        partial(numbers.by_arm, name="weights", neutral=1.0), store=numbers.store
+    )
+    offsets: Floats | None = setting(
+        partial(numbers.by_arm, name="offsets", neutral=0.0), store=numbers.store
+    )
+
     space: DecisionSpace
+    candidates: Mapping[Any, Any] | None
     oracle: Oracle
     goal: Goal
-    feedback: Feedback
-    lists: Lists | None
-    noise: Noise | None
     arm_noise: ArmNoise
     objective: Objective
-    delta: float
-    tolerance: float
-    budget: float | None
-    costs: Floats
-    priced: bool
-    learner: Learner
-    seed: int | None
-    expire_after: float | None
     dropped: tuple[int, ...] = ()
     kept_share: float = 1.0
 
@@ -65,10 +120,15 @@ class Settings:
         """All the space's arms."""
         return Arms(self.space.arms)
 
+    @cached_property
+    def costs(self) -> Floats:
+        """The price of a pull of each arm."""
+        return np.ones(len(self.arms)) if self.prices is None else self.prices
+
     @property
-    def minimize(self) -> bool:
-        """Whether the lowest value is sought."""
-        return self.objective.minimize
+    def priced(self) -> bool:
+        """Whether the user gave those prices."""
+        return self.prices is not None
 
     @property
     def whole(self) -> bool:
@@ -142,3 +202,7 @@ class Settings:
     @cached_property
     def _largest(self) -> float:
         return min(_LARGEST, _LARGEST_SCORE / float(np.abs(self.objective.weights).max(initial=1)))
+
+
+SETTINGS = declared_in(Settings)
+"""Each setting's declaration, by keyword."""

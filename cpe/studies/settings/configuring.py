@@ -2,106 +2,89 @@
 
 from __future__ import annotations
 
-import math
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from cpe.core.arguments import checked_seed
 from cpe.core.arrays import Floats
 from cpe.core.errors import InputError
-from cpe.core.labels import Arms, as_number
+from cpe.core.labels import Arms
 from cpe.core.objective import Objective
 from cpe.core.stats import Stats
 from cpe.learners.base import Goal
 from cpe.learners.feedback import Feedback
 from cpe.noise import ArmNoise, Bounded, Estimated, Noise
-from cpe.noise.base import SCALES, checked_binding
-from cpe.spaces.base import DecisionSpace
+from cpe.noise.base import checked_binding
 from cpe.spaces.oracle import Oracle
 from cpe.studies.settings.algorithms import choose_learner
-from cpe.studies.settings.checked import Settings
-from cpe.studies.settings.lists import Lists
+from cpe.studies.settings.candidates import as_space
+from cpe.studies.settings.checked import SETTINGS, Settings
 
 NOISE_NEEDED = (
     "a guarantee needs noise=. Pass cpe.Bounded(low, high) if the values have a known range, "
     "cpe.Gaussian(sigma) if their spread is known, or cpe.Estimated() if neither is (the guarantee "
     "is then approximate). For the best answer with no guarantee, pass budget= alone"
 )
-DEFAULT_DELTA = 0.05
 _LARGEST_OFFSETS = 1e12
 
 
-def configure(
-    space: DecisionSpace,
-    *,
-    noise: Noise | None = None,
-    minimize: bool = False,
-    delta: float | None = None,
-    tolerance: float | None = None,
-    budget: float | None = None,
-    costs: Any = None,
-    algorithm: Any = None,
-    seed: int | None = None,
-    expire_after: float | None = None,
-    cases: Any = None,
-    feedback: str = "arm",
-    weights: Any = None,
-    offsets: Any = None,
-    exactly: bool = False,
-) -> Settings:
-    """Check the arguments that `Study` documents, and fill in their defaults.
+def settings_among(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Return those of a function's arguments that are settings."""
+    return {name: value for name, value in arguments.items() if name in SETTINGS}
 
-    With `exactly`, no effort is spared to find the arms on which decisions differ.
+
+def goal_of(given: Mapping[str, Any]) -> Goal:
+    """Return what some settings ask for: a budget alone is a fixed budget."""
+    guarantee = given.get("delta") is not None or given.get("tolerance") is not None
+    return "confidence" if guarantee or given.get("budget") is None else "budget"
+
+
+def configure(
+    space: Any, *, goal: Goal | None = None, exactly: bool = False, **given: Any
+) -> Settings:
+    """Check the settings that `Study` documents, and fill in their defaults.
+
+    Args:
+        space: A space, or candidates.
+        goal: The goal of a stored study. By default it follows from the settings.
+        exactly: Spare no effort to find the arms on which decisions differ.
+        **given: The settings.
     """
-    fixed = budget is not None and delta is None and tolerance is None
-    goal: Goal = "budget" if fixed else "confidence"
-    if delta is not None and not 0 < as_number(delta) < 1:
-        raise InputError(
-            f"delta is the chance of a wrong answer, above 0 and below 1, such as 0.05 for 95% "
-            f"confidence; got {delta!r}"
-        )
-    tolerance = 0.0 if tolerance is None else checked_tolerance(tolerance)
-    if expire_after is not None and not 0 <= as_number(expire_after) < math.inf:
-        raise InputError(f"expire_after must be at least 0 seconds, or None; got {expire_after!r}")
-    kind, oracle, arms = _kind(feedback, cases), Oracle(space).reduced(exactly), Arms(space.arms)
-    objective = Objective.of(arms, weights, offsets, minimize)
+    assert given.keys() <= SETTINGS.keys()
+    space, candidates = as_space(space)
+    oracle, goal = Oracle(space), goal or goal_of(given)
+    arms = oracle.arms
+    checked = {
+        each.attribute: each.check(given.get(name, each.default), arms)
+        for name, each in SETTINGS.items()
+    }
+    kind = checked["feedback"] = _kind(checked["feedback"], checked["lists"])
+    objective = Objective.of(arms, checked["weights"], checked["offsets"], checked["minimize"])
     if kind == "total" and (objective.weights != 1).any():
         raise InputError(
             "weights= needs each arm's own value, which a total does not reveal; use "
             'feedback="decision", or offsets= alone'
         )
+    checked["minimize"] = objective.minimize
+    checked["learner"] = choose_learner(checked["learner"], goal, kind)
     settings = Settings(
         space=space,
-        oracle=oracle,
+        candidates=candidates,
+        oracle=oracle.reduced(exactly),
         goal=goal,
-        feedback=kind,
-        lists=None if cases is None else Lists.of(cases, arms),
-        noise=noise,
-        arm_noise=_bound(noise, arms, kind),
+        arm_noise=_bound(checked["noise"], arms, kind),
         objective=objective,
-        delta=DEFAULT_DELTA if delta is None else float(delta),
-        tolerance=tolerance,
-        budget=None,
-        costs=_prices(arms, costs),
-        priced=costs is not None,
-        learner=choose_learner(algorithm, goal, kind),
-        seed=checked_seed(seed),
-        expire_after=None if expire_after is None else float(expire_after),
+        **checked,
     )
     if kind == "total":
         _check_offsets(objective.offsets, settings.arm_noise)
-    return settings if budget is None else replace(settings, budget=settings.checked_budget(budget))
-
-
-def checked_tolerance(tolerance: Any) -> float:
-    """Return `tolerance` as a float, or refuse it."""
-    if not 0 <= as_number(tolerance) <= SCALES[1]:
-        raise InputError(
-            f"tolerance must be a number up to {SCALES[1]:g}, and at least 0; got {tolerance!r}"
-        )
-    return float(tolerance)
+    if candidates is not None and settings.whole:
+        raise InputError("a dict of candidates is measured one at a time; leave feedback= out")
+    if settings.budget is None:
+        return settings
+    return replace(settings, budget=settings.checked_budget(settings.budget))
 
 
 def _kind(feedback: Any, cases: Any) -> Feedback:
@@ -144,11 +127,3 @@ def _check_offsets(offsets: Floats, noise: ArmNoise) -> None:
             f'with feedback="total", the offsets may add up to {_LARGEST_OFFSETS:g} times the '
             f"noise of {sigma:g}; got {size:g}. To forbid an arm, leave it out of the space"
         )
-
-
-def _prices(arms: Arms, costs: Any) -> Floats:
-    prices = arms.spread(1.0 if costs is None else costs, "costs")
-    if (prices <= 0).any():
-        at = int(np.argmax(prices <= 0))
-        raise InputError(f"costs must be above 0; got {prices[at]:g} for arm {arms[at]!r}")
-    return prices

@@ -6,11 +6,13 @@ import os
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from cpe.core import codec
 from cpe.core.arrays import Ints
 from cpe.core.errors import Error, InputError
 from cpe.deadlines import OutOfTimeError
@@ -19,9 +21,8 @@ from cpe.studies.engine.leases import Leases, Retry
 from cpe.studies.engine.rounds import BLOCK
 from cpe.studies.engine.rows import SUPERSEDED, Rows
 from cpe.studies.settings import Settings
-from cpe.studies.storage import codec
 from cpe.studies.storage.database import Database
-from cpe.studies.storage.manifest import Manifest, differs
+from cpe.studies.storage.manifest import Manifest
 from cpe.studies.storage.migrations import migrate
 from cpe.studies.storage.protocol import Store
 from cpe.studies.storage.tables import Tables
@@ -62,27 +63,18 @@ class FileStore(Store):
                 "it exists already, and creating a study never overwrites a file. Use Study.open "
                 "or resume=True to go on with it, or choose another path"
             )
-        stored = _manifest(database, lambda manifest: manifest.resumed(settings))
-        store = cls(database, stored.resumed(settings))
+        stored, began = _stored(database, lambda manifest: manifest.resumed(settings))
+        store = cls(database, began)
         with store.transaction(write=False):
-            first, latest, given = stored.entries["budget"], store.engine.budget, settings.budget
-            tolerance = store.engine.settings.tolerance
-        if given != first and (
-            given is None or latest is None or not (first or 0) < given <= latest
-        ):
-            raise InputError(f"{differs('budget', latest, given)}. study.raise_budget raises it")
-        if settings.tolerance not in (stored.entries["tolerance"], tolerance):
-            difference = differs("tolerance", tolerance, settings.tolerance)
-            raise InputError(f"{difference}. study.set_tolerance changes it")
+            now = replace(store.engine.settings, budget=store.engine.budget)
+        stored.check_changed(settings, now)
         return store
 
     @classmethod
     def open(cls, path: str | os.PathLike[str], **own: Any) -> FileStore:
         """Return the store in a file. `own` has the parts that a file cannot hold, or None."""
         database = Database(path)
-        store = cls(
-            database, _manifest(database, lambda found: found.rebuilt(**own)).rebuilt(**own)
-        )
+        store = cls(database, _stored(database, lambda found: found.rebuilt(**own))[1])
         with store.transaction(write=False):
             return store
 
@@ -241,22 +233,27 @@ class FileStore(Store):
 
 
 def _reopened(database: Database, settings: Settings) -> FileStore:
-    _manifest(database, lambda _: settings)
+    _stored(database, lambda _: settings)
     return FileStore(database, settings)
 
 
-def _manifest(database: Database, settings_of: Callable[[Manifest], Settings]) -> Manifest:
-    """Return a file's manifest, after a migration if one is due."""
+def _stored(
+    database: Database, settings_of: Callable[[Manifest], Settings]
+) -> tuple[Manifest, Settings]:
+    """Return a file's manifest and settings, after a migration if one is due."""
 
     def read(connection: sqlite3.Connection) -> Manifest:
         entries = connection.execute("SELECT name, value FROM settings").fetchall()
         labels = connection.execute("SELECT label FROM arms ORDER BY arm").fetchall()
-        return Manifest.read(dict(entries), [label for (label,) in labels])
+        return Manifest(
+            {name: codec.loads(text) for name, text in entries}, [label for (label,) in labels]
+        )
 
     try:
         database.upgrade(lambda old: migrate(old, lambda new: settings_of(read(new))))
         with database.transaction(write=False) as connection:
-            return read(connection)
+            manifest = read(connection)
+        return manifest, settings_of(manifest)
     except InputError:
         raise
     except _NONSENSE as error:

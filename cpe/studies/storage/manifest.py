@@ -3,33 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from operator import eq
 from typing import Any
 
-import numpy as np
-
+from cpe.core import codec
 from cpe.core.errors import InputError
-from cpe.core.labels import Arms
-from cpe.noise import Bounded, Estimated, Gaussian, Noise
 from cpe.spaces.base import DecisionSpace
 from cpe.spaces.oracle import Oracle
 from cpe.spaces.registry import make_space, registry
-from cpe.studies.settings import Settings, choose_learner, configure, learner_name
-from cpe.studies.storage import codec
-from cpe.studies.storage.fingerprints import (
-    described_lists,
-    label_text,
-    probes,
-    same_probes,
-    stored_lists,
-)
-
-_NOISES: dict[str, Any] = {kind.__name__: kind for kind in (Bounded, Estimated, Gaussian)}
-_MUST_AGREE = (
-    "goal noise minimize delta costs algorithm seed expire_after feedback weights offsets cheap"
-)
+from cpe.studies.settings import SETTINGS, Settings, configure
+from cpe.studies.settings.candidates import as_space
+from cpe.studies.settings.declaring import differs, must_be_equal
+from cpe.studies.settings.fingerprints import digest, label_text, probes, same_probes
 
 _CARRY_OVER = (
     "To go on with other arms, start a new study and give it this one's values: "
@@ -43,7 +28,7 @@ class Manifest:
     """What a file records of the settings.
 
     Attributes:
-        entries: Plain values by name.
+        entries: Plain values by name: each declared setting, the goal, and what tells the space.
         labels: Each arm's label as JSON text.
     """
 
@@ -52,102 +37,65 @@ class Manifest:
 
     @classmethod
     def of(cls, settings: Settings) -> Manifest:
-        """Describe `settings`, by cheap queries if the space's exact ones are dear."""
-        entries = cls._entries(settings, settings.oracle.exact_is_dear)
-        entries["space"] = _if_plain(settings.space.recipe())
+        """Describe `settings`, by cheap queries if the space's exact ones are expensive."""
+        entries = _entries(settings, settings.oracle.exact_is_dear)
+        entries["space"] = codec.if_plain(settings.space.recipe())
         return cls(entries, list(map(label_text, settings.arms)))
 
-    @staticmethod
-    def _entries(settings: Settings, cheap: bool) -> dict[str, Any]:
-        weights, offsets = settings.objective.weights, settings.objective.offsets
-        later = {
-            "feedback": "arm" if settings.lists else settings.feedback,
-            "weights": tuple(weights.tolist()) if (weights != 1).any() else None,
-            "offsets": tuple(offsets.tolist()) if offsets.any() else None,
-            "cases": settings.lists and described_lists(settings.lists),
-            "cheap": cheap,
+    def rebuilt(self, space: Any, **own: Any) -> Settings:
+        """Return the settings. `space` and `own` are what a file cannot hold, or None."""
+        entries, space = self.entries, self._space() if space is None else space
+        arms = Oracle(as_space(space)[0]).arms
+        self._check_labels(list(map(label_text, arms)))
+        given = {
+            name: each.restore(entries[name], arms) if own.get(name) is None else own[name]
+            for name, each in SETTINGS.items()
         }
-        options = settings.learner.options()
-        entries = {
-            "probes": probes(settings.oracle, cheap),
-            "goal": settings.goal,
-            "noise": _described(settings.noise, settings.arms),
-            "minimize": settings.minimize,
-            "delta": settings.delta,
-            "tolerance": settings.tolerance,
-            "budget": settings.budget,
-            "costs": tuple(settings.costs.tolist()) if settings.priced else None,
-            "algorithm": learner_name(settings.learner),
-            "options": _if_plain(options),
-            "seed": settings.seed,
-            "expire_after": settings.expire_after,
-        }
-        entries |= later
-        plain: dict[str, Any] = codec.loads(codec.dumps(entries))
-        return plain
-
-    @classmethod
-    def read(cls, entries: Mapping[str, str], labels: list[str]) -> Manifest:
-        """Return the manifest whose entries are given as JSON text."""
-        names = f"{_MUST_AGREE} space probes tolerance budget options cases".split()
-        return cls({name: codec.loads(entries[name]) for name in names}, labels)
-
-    def rebuilt(
-        self, space: DecisionSpace | None, algorithm: Any, noise: Noise | None, cases: Any
-    ) -> Settings:
-        """Return the settings, with the parts that a file cannot hold given by the caller."""
-        entries = self.entries
-        space = self._space() if space is None else space
-        if isinstance(space, DecisionSpace):
-            self._check_labels(list(map(label_text, space.arms)))
-        if cases is None and entries["cases"]:
-            cases = stored_lists(entries["cases"], len(self.labels))
-        guarantee = {name: entries[name] for name in ("delta", "tolerance")}
-        plain = "minimize budget costs seed expire_after feedback weights offsets"
-        settings = configure(
-            space,
-            noise=self._noise(space) if noise is None else noise,
-            algorithm=self._learner() if algorithm is None else algorithm,
-            cases=cases,
-            exactly=not entries["cheap"],
-            **{name: entries[name] for name in plain.split()},
-            **(guarantee if entries["goal"] == "confidence" else {}),
-        )
-        settings = replace(settings, **guarantee)
-        self._check(settings, options=algorithm is not None)
-        return settings
+        settings = configure(space, goal=entries["goal"], exactly=not entries["cheap"], **given)
+        return self._checked(settings)
 
     def resumed(self, settings: Settings) -> Settings:
         """Return a caller's settings as the study began with them, or name a difference."""
         if settings.oracle.exact_is_dear and not self.entries["cheap"]:
             settings = replace(settings, oracle=Oracle(settings.space).reduced(exactly=True))
         self._check_labels(list(map(label_text, settings.arms)))
-        self._check(settings, options=True)
-        return replace(settings, tolerance=self.entries["tolerance"])
+        return self._checked(settings)
 
-    def _check(self, settings: Settings, options: bool) -> None:
-        """Raise an error that names the first difference, but for the budget and the tolerance.
+    def check_changed(self, given: Settings, now: Settings) -> None:
+        """Raise unless each setting that can change is given as it began, or as it is `now`."""
+        for name, each in SETTINGS.items():
+            if each.changed_by:
+                first = self.entries[name]
+                value, latest = (
+                    each.store(getattr(one, each.attribute), now.arms) for one in (given, now)
+                )
+                # A program that raises the budget step by step may resume from any of them.
+                raised = name == "budget" and value and latest and (first or 0) < value <= latest
+                if not (value in (first, latest) or raised):
+                    raise InputError(
+                        f"{differs(name, latest, value)}. {each.changed_by} changes it"
+                    )
 
-        Args:
-            settings: The settings that the caller has.
-            options: Whether to compare the learners' options, as far as both have them.
-        """
-        ours = self.entries
-        theirs = self._entries(settings, ours["cheap"])
+    def _checked(self, settings: Settings) -> Settings:
+        """Return the settings as they began, or raise if one that cannot change differs."""
+        ours, theirs = self.entries, _entries(settings, self.entries["cheap"])
         if not same_probes(ours["probes"], theirs["probes"]):
             raise InputError("the stored study has the same arms, but other feasible decisions")
-        if ours["cases"] != theirs["cases"]:
-            raise InputError(
-                "the stored study has other cases: a list was changed, reordered, added or left "
-                "out. Give the same ones, or start a new study and import this one's values"
-            )
-        pairs = {name: (ours[name], theirs[name]) for name in _MUST_AGREE.split()}
-        if options and ours["options"] and theirs["options"]:
-            for name in ours["options"].keys() & theirs["options"].keys():
-                pairs[f"the learner's {name}"] = ours["options"][name], theirs["options"][name]
-        for name, (stored, other) in pairs.items():
-            if not (np.array_equal if isinstance(stored, np.ndarray) else eq)(stored, other):
-                raise differs(name, stored, other)
+        must_be_equal("goal", ours["goal"], theirs["goal"])
+        began: dict[str, Any] = {}
+        for name, each in SETTINGS.items():
+            if each.changed_by:
+                argument = each.restore(ours[name], settings.arms)
+                began[each.attribute] = each.check(argument, settings.arms)
+            else:
+                each.agree(name, ours[name], theirs[name])
+        digests = ours["candidates"] or (), theirs["candidates"] or ()
+        for arm, stored, given in zip(settings.arms, *digests, strict=False):
+            if stored and given and stored != given:
+                raise InputError(f"the candidate {arm!r} has changed. {_CARRY_OVER}")
+        if ours["candidates"] and settings.candidates is None:
+            began["candidates"] = {}
+        return replace(settings, **began)
 
     def _check_labels(self, labels: list[str]) -> None:
         if len(labels) != len(self.labels):
@@ -166,57 +114,18 @@ class Manifest:
             raise InputError(f"no plugin has the space {name!r}; install it, or pass space=")
         return make_space(name, **arguments)
 
-    def _noise(self, space: DecisionSpace) -> Noise | None:
-        if self.entries["noise"] is None:
-            return None
-        kind, fields = self.entries["noise"]
-        if fields is None:
-            raise InputError(f"this study's noise model is a {kind}; pass it as noise=")
-        by_arm = {
-            name: dict(zip(space.arms, value, strict=True))
-            for name, value in fields.items()
-            if isinstance(value, tuple)
-        }
-        noise: Noise = _NOISES[kind](**(fields | by_arm))
-        return noise
 
-    def _learner(self) -> Any:
-        name, options = self.entries["algorithm"], self.entries["options"]
-        if options is None or name not in registry().names("learner"):
-            raise InputError(f"this study's learner is your own {name}; pass it as algorithm=")
-        learner = choose_learner(name, self.entries["goal"])
-        # An option that a later release has dropped must not lock the measurements away.
-        known = learner.options()
-        return type(learner)(**{key: value for key, value in options.items() if key in known})
-
-
-def differs(name: str, stored: Any, given: Any) -> InputError:
-    """Return the error for a setting that is not the stored one."""
-    stored, given = (repr(value)[:200] for value in (stored, given))
-    return InputError(
-        f"the stored study has {name} {stored}, not {given}; give the same settings, or use "
-        "another path"
-    )
-
-
-def _if_plain(value: Any) -> Any:
-    with suppress(TypeError):
-        codec.dumps(value)
-        return value
-    return None
-
-
-def _described(noise: Noise | None, arms: Arms) -> tuple[str, dict[str, Any] | None] | None:
-    if noise is None:
-        return None
-    if type(noise) not in _NOISES.values():
-        return type(noise).__name__, None
-    fields: dict[str, Any] = {}
-    for name, value in vars(noise).items():
-        by_arm = arms.spread(value, name).tolist() or [0.0]
-        fields[name] = by_arm[0] if len(set(by_arm)) == 1 else tuple(by_arm)
-    if isinstance(noise, Bounded):
-        fields["clip"] = bool(noise.clip)
-    if isinstance(noise, Gaussian):
-        fields["independent"] = bool(noise.independent)
-    return type(noise).__name__, fields
+def _entries(settings: Settings, cheap: bool) -> dict[str, Any]:
+    """Return the entries but for the space's recipe, as they are read back from a file."""
+    entries = {
+        name: each.store(getattr(settings, each.attribute), settings.arms)
+        for name, each in SETTINGS.items()
+    }
+    entries |= {
+        "goal": settings.goal,
+        "probes": probes(settings.oracle, cheap),
+        "cheap": cheap,
+        "candidates": settings.candidates and tuple(map(digest, settings.candidates.values())),
+    }
+    plain: dict[str, Any] = codec.loads(codec.dumps(entries))
+    return plain

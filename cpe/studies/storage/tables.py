@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from cpe.core import codec
 from cpe.core.arrays import Ints
 from cpe.studies.engine.leases import FIRST_RETRY, Retry
 from cpe.studies.engine.rows import NO_CASE, Rows, ragged
-from cpe.studies.storage import codec
 
 _ROWS_AT_ONCE = 190
 """Rows in one statement: several times faster than one, and within SQLite's oldest limits."""

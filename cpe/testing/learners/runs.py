@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from cpe.core import codec
 from cpe.core.arrays import Ints, Mask
 from cpe.core.errors import InputError
 from cpe.core.labels import as_number
 from cpe.core.stats import Stats
 from cpe.learners.base import Learner
 from cpe.learners.feedback import Probes
-from cpe.studies.storage import codec
 from cpe.testing.learners.worlds import Sampler, World
 from cpe.testing.probe import CheckError
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from cpe.studies.storage import codec
+from cpe.core import codec
 
 
 @contextmanager

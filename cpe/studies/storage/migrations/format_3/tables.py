@@ -6,19 +6,10 @@ import sqlite3
 from collections.abc import Callable
 from typing import Any
 
-from cpe.studies.settings import Settings
-from cpe.studies.storage import codec
+from cpe.core import codec
+from cpe.studies.settings import SETTINGS, Settings
 from cpe.studies.storage.migrations.entries import edited
 from cpe.studies.storage.migrations.format_3 import engine, learners
-
-_ABSENT_SETTINGS = {
-    "feedback": "arm",
-    "weights": None,
-    "offsets": None,
-    "cases": None,
-    "cheap": False,
-}
-"""What an entry's absence stood for."""
 
 
 def migrate(
@@ -36,7 +27,7 @@ def migrate(
         return
     try:
         cache = engine.convert_cache(cache, progress, settings)
-        learners.convert(cache["learner"], stored["algorithm"], settings)
+        learners.convert(cache["learner"], stored["algorithm"]["name"], settings)
     except (LookupError, TypeError, ValueError):
         return  # The study counts its measurements again, and starts a fresh learner.
     connection.execute(
@@ -45,7 +36,11 @@ def migrate(
 
 
 def _convert_settings(stored: dict[str, Any]) -> None:
-    stored.update(_ABSENT_SETTINGS | stored)
+    """Give a setting that the file lacks its default, unless a release meant something else."""
+    defaults = {name: each.default for name, each in SETTINGS.items()}
+    stored.update(defaults | {"cheap": False, "candidates": None} | stored)
+    name, options = stored["algorithm"], stored.pop("options")
+    stored["algorithm"] = {"name": name, "goal": stored["goal"], "options": options}
     kind, fields = stored["noise"] or (None, None)
     if kind == "Gaussian" and fields:
         fields.setdefault("independent", False)

@@ -47,6 +47,15 @@ def loads(text: str) -> Any:
     return _decoded(json.loads(text))
 
 
+def if_plain(value: Any) -> Any:
+    """Return `value` if it is plain data, and otherwise None."""
+    try:
+        dumps(value)
+    except TypeError:
+        return None
+    return value
+
+
 def pack(stats: Stats | None) -> dict[str, Any] | None:
     """Return the statistics of the arms that have values, as plain data."""
     if stats is None:

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, strategies as st
 from hypothesis.extra import numpy as arrays
 
-from cpe.studies.storage import codec
+from cpe.core import codec
 
 labels = st.recursive(
     st.none()

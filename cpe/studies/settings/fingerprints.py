@@ -1,18 +1,20 @@
-"""How a file recognises what it cannot hold: a space, a label, or a list of cases."""
+"""How a file recognises what it cannot hold: a space, a label, cases or candidates."""
 
 from __future__ import annotations
 
 import hashlib
+import json
 import re
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
+from cpe.core import codec
 from cpe.core.arrays import Floats
+from cpe.core.errors import InputError
 from cpe.spaces.oracle import Oracle
 from cpe.studies.settings.lists import Lists, Unknown
-from cpe.studies.storage import codec
 
 _PROBES = 4
 _LONGEST_LABEL = 1000
@@ -70,6 +72,24 @@ def stored_lists(described: dict[str, Any], arms: int) -> Lists:
     return Lists(items, np.array(described["of_arm"] or [0] * arms, np.int64), described["sample"])
 
 
+def lists_agree(_: str, stored: Any, given: Any) -> None:
+    """Raise if two results of `described_lists` differ."""
+    if stored != given:
+        raise InputError(
+            "the stored study has other cases: a list was changed, reordered, added or left "
+            "out. Give the same ones, or start a new study and import this one's values"
+        )
+
+
+def digest(candidate: Any) -> str | None:
+    """Return a digest of plain data. The data stay out of a file, since they may hold a secret."""
+    try:
+        text = json.dumps(json.loads(codec.dumps(candidate)), sort_keys=True)
+    except (TypeError, RecursionError):
+        return None
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
 def _described_list(items: Any) -> Any:
     if isinstance(items, Unknown):
         return {"size": len(items), "digest": items.digest}
@@ -81,8 +101,8 @@ def _described_list(items: Any) -> Any:
         short = len(codec.dumps(labels)) <= _LONGEST_LABEL * len(labels)
         if short or set(map(type, labels)) == {str}:
             return labels
-    digest = hashlib.sha256()
+    summary = hashlib.sha256()
     for item in items:
         has_no_text = hasattr(item, "__dict__") and repr(item) == object.__repr__(item)
-        digest.update(label_text(vars(item) if has_no_text else item).encode())
-    return {"size": len(items), "digest": digest.hexdigest()}
+        summary.update(label_text(vars(item) if has_no_text else item).encode())
+    return {"size": len(items), "digest": summary.hexdigest()}
