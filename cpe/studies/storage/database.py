@@ -34,8 +34,9 @@ _READER = (
 _TABLES = (
     "settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
     "arms (arm INTEGER PRIMARY KEY, label TEXT NOT NULL)",
-    "measurements (number INTEGER PRIMARY KEY, request INTEGER UNIQUE,"
-    " arm INTEGER NOT NULL, value REAL NOT NULL, item INTEGER, parts BLOB)",
+    "measurements (number INTEGER PRIMARY KEY, request INTEGER UNIQUE, arm INTEGER NOT NULL,"
+    " value REAL, item INTEGER, parts BLOB, metrics BLOB,"
+    " use INTEGER, origin INTEGER, origin_id INTEGER, count INTEGER, squares REAL)",
     "retries (request INTEGER PRIMARY KEY, pull INTEGER NOT NULL,"
     " arm INTEGER NOT NULL, failures INTEGER NOT NULL, item INTEGER)",
     "decisions (decision INTEGER PRIMARY KEY, arms TEXT NOT NULL)",

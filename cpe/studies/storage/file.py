@@ -24,7 +24,7 @@ from cpe.studies.settings import Settings
 from cpe.studies.storage.database import Database
 from cpe.studies.storage.manifest import Manifest
 from cpe.studies.storage.migrations import migrate
-from cpe.studies.storage.protocol import Store
+from cpe.studies.storage.protocol import Store, new_identity
 from cpe.studies.storage.tables import Tables
 
 _NONSENSE = (ArithmeticError, LookupError, TypeError, ValueError)
@@ -35,8 +35,8 @@ _WHOLE = (*_MOVING, "delta_spent", "steering", "round")
 class FileStore(Store):
     """Keeps the settings, every measurement and the open round in one SQLite file."""
 
-    def __init__(self, database: Database, settings: Settings) -> None:
-        self.path = database.path
+    def __init__(self, database: Database, settings: Settings, identity: int) -> None:
+        self.path, self.identity = database.path, identity
         self.engine, self.leases = Engine(settings), Leases()
         self._database, self._settings = database, settings
         self._trusted = self._previewed = False
@@ -52,9 +52,9 @@ class FileStore(Store):
         with database.creation() as connection:
             if connection is not None:
                 manifest, tables = Manifest.of(settings), Tables(connection)
-                store = cls(database, settings)
+                store = cls(database, settings, new_identity())
                 store.engine, store._trusted = engine, True
-                tables.put("settings", manifest.entries)
+                tables.put("settings", {**manifest.entries, "identity": store.identity})
                 connection.executemany("INSERT INTO arms VALUES (?, ?)", enumerate(manifest.labels))
                 tables.put("progress", engine.snapshot() | store._moving_parts())
                 return store
@@ -64,7 +64,7 @@ class FileStore(Store):
                 "or resume=True to go on with it, or choose another path"
             )
         stored, began = _stored(database, lambda manifest: manifest.resumed(settings))
-        store = cls(database, began)
+        store = cls(database, began, stored.entries["identity"])
         with store.transaction(write=False):
             now = replace(store.engine.settings, budget=store.engine.budget)
         stored.check_changed(settings, now)
@@ -74,7 +74,8 @@ class FileStore(Store):
     def open(cls, path: str | os.PathLike[str], **own: Any) -> FileStore:
         """Return the store in a file. `own` has the parts that a file cannot hold, or None."""
         database = Database(path)
-        store = cls(database, _stored(database, lambda found: found.rebuilt(**own))[1])
+        stored, settings = _stored(database, lambda found: found.rebuilt(**own))
+        store = cls(database, settings, stored.entries["identity"])
         with store.transaction(write=False):
             return store
 
@@ -82,7 +83,7 @@ class FileStore(Store):
     def transaction(self, write: bool) -> Iterator[None]:
         trusted, self._trusted, self._previewed = self._trusted, False, False
         with self._database.transaction(write) as connection:
-            self._tables = Tables(connection, self._settings.feedback == "decision")
+            self._tables = Tables(connection)
             try:
                 self._catch_up(trusted)
             except _NONSENSE as error:
@@ -225,7 +226,7 @@ class FileStore(Store):
             stop = min(self._read + BLOCK, stored)
             rows = self._tables.between(self._read, stop)
             targets = np.inf if self._settings.whole else len(self._settings.arms)
-            known = (rows.targets >= 0) & (rows.targets < targets) & np.isfinite(rows.values)
+            known = (rows.targets >= 0) & (rows.targets < targets) & ~np.isinf(rows.values)
             if np.count_nonzero(known) != stop - self._read:
                 raise LookupError("measurements are missing or altered")
             yield rows
@@ -233,8 +234,8 @@ class FileStore(Store):
 
 
 def _reopened(database: Database, settings: Settings) -> FileStore:
-    _stored(database, lambda _: settings)
-    return FileStore(database, settings)
+    stored, _ = _stored(database, lambda _: settings)
+    return FileStore(database, settings, stored.entries["identity"])
 
 
 def _stored(

@@ -17,7 +17,7 @@ from cpe.deadlines import OutOfTimeError, time_left
 from cpe.studies.engine.engine import Engine
 from cpe.studies.engine.leases import Leases, Retry
 from cpe.studies.engine.rows import SUPERSEDED, Rows
-from cpe.studies.storage.protocol import Store
+from cpe.studies.storage.protocol import Store, new_identity
 
 MOST_KEPT = 1 << 16
 """A study of single arms keeps about this many of its latest values."""
@@ -37,7 +37,7 @@ class MemoryStore(Store):
 
     def __init__(self, engine: Engine) -> None:
         self.engine, self.leases = engine, Leases()
-        self._settings = engine.settings
+        self._settings, self.identity = engine.settings, new_identity()
         self._retries: dict[int, Retry] = {}
         self._answers: dict[int, dict[int, Rows]] = {}
         self._older: deque[Rows] = deque()

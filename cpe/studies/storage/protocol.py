@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
@@ -19,6 +20,11 @@ class ReadOnlyError(StorageError):
     """The study's file can be read, but not written."""
 
 
+def new_identity() -> int:
+    """Return a random positive number of up to 63 bits."""
+    return int.from_bytes(os.urandom(8)) >> 1 or 1
+
+
 class Store(ABC):
     """All methods but `close` are called inside a transaction.
 
@@ -26,11 +32,13 @@ class Store(ABC):
         engine: The study's state. It is current inside a transaction.
         leases: Who holds which requests of the open round.
         path: The file, if there is one.
+        identity: Tells this study's values from those of others, wherever they are carried.
     """
 
     engine: Engine
     leases: Leases
     path: Path | None = None
+    identity: int
 
     @abstractmethod
     def transaction(self, write: bool) -> AbstractContextManager[Any]:

@@ -12,24 +12,21 @@ import numpy as np
 from cpe.core import codec
 from cpe.core.arrays import Ints
 from cpe.studies.engine.leases import FIRST_RETRY, Retry
-from cpe.studies.engine.rows import NO_CASE, Rows, ragged
+from cpe.studies.engine.rows import NO_CASE, Rows, Sources, ragged
 
-_ROWS_AT_ONCE = 190
-"""Rows in one statement: several times faster than one, and within SQLite's oldest limits."""
+_MOST_VARIABLES = 999
+"""SQLite's oldest limit. Many rows in one statement are several times faster than one."""
 
-_FIELDS = [("id", np.int64), ("target", np.int64), ("value", float), ("case", np.int64)]
+_VALUES = ("value", "parts", "metrics")
+_SOURCES = ("use", "origin", "origin_id", "count", "squares")
+_MARKS = {**dict.fromkeys(("request", *_SOURCES), "nullif(?, 0)"), "item": f"nullif(?, {NO_CASE})"}
 
 
 class Tables:
-    """One transaction's access to the tables.
+    """One transaction's access to the tables."""
 
-    Args:
-        connection: The connection, in a transaction.
-        has_parts: Whether each measurement has a value for each arm of a decision.
-    """
-
-    def __init__(self, connection: sqlite3.Connection, has_parts: bool = False) -> None:
-        self.connection, self._has_parts = connection, has_parts
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self.connection = connection
 
     def get(self, names: Iterable[str]) -> dict[str, Any]:
         """Return those of the named entries of `progress` that exist."""
@@ -46,41 +43,35 @@ class Tables:
         return int(self._one("SELECT coalesce(max(number), 0) FROM measurements"))
 
     def append(self, rows: Rows) -> None:
-        """Add measurements."""
-        columns: list[Any] = [rows.ids, rows.targets, rows.values]
-        names, marks = "request, arm, value", "nullif(?, 0), ?, ?"
-        if rows.parts is not None:
-            columns.append(np.array([_blob(parts) for parts in rows.parts], object))
-            names, marks = f"{names}, parts", f"{marks}, ?"
-        elif (rows.cases != NO_CASE).any():
-            columns.append(rows.cases)
-            names, marks = f"{names}, item", f"{marks}, nullif(?, {NO_CASE})"
-        for start in range(0, rows.size, _ROWS_AT_ONCE):
-            some = [column[start : start + _ROWS_AT_ONCE].tolist() for column in columns]
+        """Add measurements. A column is left out if no row needs it."""
+        columns = _columns(rows)
+        marks = ", ".join(_MARKS.get(name, "?") for name in columns)
+        at_once = _MOST_VARIABLES // len(columns)
+        for start in range(0, rows.size, at_once):
+            some = [column[start : start + at_once].tolist() for column in columns.values()]
             places = ",".join([f"({marks})"] * len(some[0]))
             self.connection.execute(
-                f"INSERT INTO measurements ({names}) VALUES {places}",
+                f"INSERT INTO measurements ({', '.join(columns)}) VALUES {places}",
                 list(chain.from_iterable(zip(*some, strict=True))),
             )
 
     def overwrite(self, row: Rows) -> None:
         """Replace one request's value."""
-        parts = None if row.parts is None else _blob(row.parts[0])
+        columns = _columns(row)
+        new = [columns[name].item() if name in columns else None for name in _VALUES]
         self.connection.execute(
-            "UPDATE measurements SET value = ?, parts = ? WHERE request = ?",
-            (float(row.values[0]), parts, int(row.ids[0])),
+            "UPDATE measurements SET value = ?, parts = ?, metrics = ? WHERE request = ?",
+            (*new, row.ids.item()),
         )
 
     def between(self, start: int, stop: int) -> Rows:
         """Return a slice of the measurements, in order of arrival."""
-        query = f"SELECT {self._columns} WHERE number > ? AND number <= ? ORDER BY number"
-        return self._rows(self.connection.execute(query, (start, stop)))
+        return self._rows("number > ? AND number <= ?", (start, stop))
 
     def told(self, requests: Ints) -> Rows:
         """Return the measurements of some requests."""
-        return self._rows(
-            self._lookup(f"{self._columns} WHERE request", np.unique(requests).tolist())
-        )
+        parts = _in_parts(np.unique(requests).tolist())
+        return Rows.joined([self._rows(f"request IN ({marks})", some) for marks, some in parts])
 
     def answered(self, pull: int | None = None) -> list[tuple[int, int]]:
         """Return the pull and the id of each answered request of one reissued pull, or of all."""
@@ -135,34 +126,59 @@ class Tables:
             text = codec.dumps(tuple(map(codec.pack, step)))
             self.connection.execute("INSERT INTO steps VALUES (?, ?)", (revision, text))
 
-    @property
-    def _columns(self) -> str:
-        more = f", coalesce(item, {NO_CASE})" + ", parts" * self._has_parts
-        return f"coalesce(request, 0), arm, value{more} FROM measurements"
+    def _rows(self, condition: str, given: Sequence[Any]) -> Rows:
+        """Read the columns that every row has, and the others only for the rows that have them."""
 
-    def _rows(self, found: Iterable[Sequence[Any]]) -> Rows:
-        parts = None
-        if self._has_parts:
-            whole = list(found)
-            found = (row[:-1] for row in whole)
-            parts = ragged([np.frombuffer(row[-1], "<f8") for row in whole])
-        table = np.fromiter(found, _FIELDS)
-        ids, targets, values = (table[name].copy() for name in ("id", "target", "value"))
-        cases = table["case"].copy()
+        def select(columns: str, present: str = "number") -> sqlite3.Cursor:
+            where = f"{condition} AND {present} IS NOT NULL ORDER BY number"
+            query = f"SELECT {columns} FROM measurements WHERE {where}"
+            return self.connection.execute(query, given)
+
+        plain = f"number, coalesce(request, 0), arm, coalesce(item, {NO_CASE}), value"
+        table = np.fromiter(select(plain), "i8, i8, i8, i8, f8")
+        numbers, ids, targets, cases, values = (table[f"f{at}"].copy() for at in range(5))
         pulls, reissued = ids.copy(), ids >= FIRST_RETRY
         retries = self.retries(ids[reissued])
         pulls[reissued] = [retries[request].pull for request in ids[reissued].tolist()]
-        return Rows(ids, pulls, targets, cases, values, parts)
+        rows = Rows(ids, pulls, targets, cases, values)
+        for name, gathered in (("parts", ragged), ("metrics", np.array)):
+            if arrays := [np.frombuffer(blob, "<f8") for (blob,) in select(name, name)]:
+                if len(arrays) != rows.size:
+                    raise LookupError(f"{name} are missing")
+                rows = rows._replace(**{name: gathered(arrays)})  # type: ignore[arg-type]
+        known = ", ".join(f"coalesce({name}, 0)" for name in _SOURCES)
+        found = select(f"number, {known}", f"coalesce({', '.join(_SOURCES)})")
+        if len(table := np.fromiter(found, "i8, i8, i8, i8, i8, f8")):
+            sources, places = Sources.blank(rows.size), np.searchsorted(numbers, table["f0"])
+            for at, column in enumerate(sources, 1):
+                column[places] = table[f"f{at}"]
+            rows = rows._replace(sources=sources)
+        return rows
 
     def _one(self, query: str, *given: Any) -> Any:
         return self.connection.execute(query, given).fetchone()[0]
 
     def _lookup(self, select: str, keys: list[Any]) -> Iterator[Sequence[Any]]:
-        for start in range(0, len(keys), _ROWS_AT_ONCE):
-            some = keys[start : start + _ROWS_AT_ONCE]
-            query = f"SELECT {select} IN ({','.join('?' * len(some))})"
-            yield from self.connection.execute(query, some).fetchall()
+        for marks, some in _in_parts(keys):
+            yield from self.connection.execute(f"SELECT {select} IN ({marks})", some).fetchall()
 
 
-def _blob(parts: Any) -> bytes:
-    return bytes(parts.astype("<f8").tobytes())
+def _in_parts(keys: list[Any]) -> Iterator[tuple[str, list[Any]]]:
+    """Yield as many keys as one statement takes, with a question mark for each."""
+    for start in range(0, len(keys), _MOST_VARIABLES):
+        some = keys[start : start + _MOST_VARIABLES]
+        yield ",".join("?" * len(some)), some
+
+
+def _columns(rows: Rows) -> dict[str, Any]:
+    """Return the columns of `measurements` that some rows need. SQLite stores NaN as NULL."""
+    columns: dict[str, Any] = {"request": rows.ids, "arm": rows.targets, "value": rows.values}
+    if (rows.cases != NO_CASE).any():
+        columns["item"] = rows.cases
+    for name, arrays in (("parts", rows.parts), ("metrics", rows.metrics)):
+        if arrays is not None:
+            columns[name] = np.array([each.astype("<f8").tobytes() for each in arrays], object)
+    if rows.sources is not None:
+        by_name = zip(_SOURCES, rows.sources, strict=True)
+        columns |= {name: column for name, column in by_name if column.any()}
+    return columns
