@@ -11,6 +11,7 @@ Its standard error is 0.04 in 100 runs.
 """
 
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -30,11 +31,15 @@ GROWTH = 0.6
 """Larger rounds than the default's, so that the runs are short."""
 
 
-class Weakened(cpe.learners.CaseVerify):
+class Weakened(cpe.learners.Verify):
     """A learner that asks for too little evidence."""
 
-    def _spend(self, part):
-        return super()._spend(part) / 10
+    def start(self, problem):
+        super().start(problem)
+        proof, threshold = self.proof, self.proof.threshold
+        proof.threshold = lambda part: threshold(part) / 10
+        proof.races = proof.races and replace(proof.races, threshold=proof.races.threshold / 10)
+        proof.duels = proof.duels and replace(proof.duels, threshold=proof.duels.threshold / 10)
 
 
 def patterns(arms):
@@ -120,7 +125,7 @@ def rates(run, rows, runs):
                 )
             )
             / count
-            for kind, count in [(cpe.learners.CaseVerify, runs), (Weakened, -(-runs // 2))]
+            for kind, count in [(cpe.learners.Verify, runs), (Weakened, -(-runs // 2))]
         ]
         run.check(errors[0] <= binom.isf(LUCK, runs, DELTA) / runs, f"{name}: errors within δ")
         weak.append(errors[1])

@@ -9,7 +9,7 @@ import numpy as np
 
 import cpe
 from cpe.core.labels import Arms
-from cpe.learners import Problem, WholeVerify
+from cpe.learners import Problem, Verify
 from cpe.learners.feedback import Readings, entries
 
 TOLERANCE, SIGMA, HOPS = 0.5, 0.5, 6
@@ -48,15 +48,17 @@ SCENES = {
 }
 
 
-class Stubborn(WholeVerify):
+class Stubborn(Verify):
     """Holds `held` for ever, under a threshold that is `discount` nats too low."""
 
     def _choose_leader(self):
         self.rivals.follow(self.held)
-        self.held_at, self.usable, self.regret = 1, self.problem.tolerance, 0.0
+        self.proof.held_at, self.proof.usable, self.proof.regret = 1, self.problem.tolerance, 0.0
 
-    def _next_threshold(self):
-        return super()._next_threshold() - self.discount
+    def start(self, problem):
+        super().start(problem)
+        threshold = self.proof.threshold
+        self.proof.threshold = lambda part: threshold(part) - self.discount
 
 
 def certifies_wrongly(scene, seed, discount=0.0, growth=1):
@@ -75,7 +77,7 @@ def certifies_wrongly(scene, seed, discount=0.0, growth=1):
             base_cost=1.0,
         )
     )
-    while (probes := learner.ask()) is not None and learner.record.pulls < scene.pulls:
+    while (probes := learner.ask()) is not None and learner.model.pulls < scene.pulls:
         learner.tell(_measure(scene, probes, means, rng))
     return learner.certified
 

@@ -26,6 +26,10 @@ Unsaved: TypeAlias = Annotated[T, "unsaved"]
 """A dataclass field that follows from the settings. `restore` leaves it as it is."""
 
 
+class Stateful:
+    """A base for classes that are saved as objects, even if they mark nothing as `Saved`."""
+
+
 @cache
 def saved_fields(kind: type) -> dict[str, Any]:
     """Return the name and the type of each part of a class's state."""
@@ -48,8 +52,8 @@ def snapshot(value: Any) -> Any:
     """Return `value` as arrays, numbers, strings, None, tuples and dicts. Arrays are not copied."""
     if isinstance(value, np.generic):
         return value.item()
-    if fields := saved_fields(type(value)):  # type: ignore[arg-type]
-        state = {name: snapshot(getattr(value, name)) for name in fields}
+    if _has_state(value):
+        state = {name: snapshot(getattr(value, name)) for name in saved_fields(value.__class__)}
         return value.packed(state) if hasattr(value, "packed") else state
     if isinstance(value, tuple | list):
         return tuple(map(snapshot, value))
@@ -87,12 +91,16 @@ def restore(target: T | type[T], state: Mapping[str, Any]) -> T:
     return restored  # type: ignore[no-any-return]
 
 
+def _has_state(value: Any) -> bool:
+    return isinstance(value, Stateful) or bool(saved_fields(value.__class__))
+
+
 def _restored(hint: Any, state: Any, present: Any) -> Any:
     """Return one value of the type `hint`, in place of the value `present`."""
     origin, parts = get_origin(hint), get_args(hint)
     if state is None:
         return None
-    if saved_fields(type(present)):  # type: ignore[arg-type]
+    if _has_state(present):
         return restore(present, state)
     if origin in (Union, UnionType):
         options = [part for part in parts if part is not NoneType]

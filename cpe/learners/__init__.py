@@ -4,8 +4,6 @@ from typing import Any
 
 from cpe.learners.base import Learner, Problem
 from cpe.learners.design import Design
-from cpe.learners.design_cases import CaseDesign
-from cpe.learners.design_whole import WholeDesign
 from cpe.learners.feedback import CaseLists, CaseValues, Probes, Readings
 from cpe.learners.papers.clucb import CLUCB
 from cpe.learners.papers.csar import CSAR
@@ -17,17 +15,13 @@ from cpe.learners.papers.top_two import TopTwo
 from cpe.learners.papers.track_and_stop import TrackAndStop
 from cpe.learners.papers.uniform import Uniform
 from cpe.learners.verify import Verify
-from cpe.learners.verify.cases import CaseVerify
-from cpe.learners.verify.whole import WholeVerify
 from cpe.spaces.registry import hookimpl
 
 __all__ = [
     "CLUCB",
     "CSAR",
-    "CaseDesign",
     "CaseLists",
     "CaseValues",
-    "CaseVerify",
     "Design",
     "GabillonBudget",
     "GabillonConfidence",
@@ -40,8 +34,6 @@ __all__ = [
     "TrackAndStop",
     "Uniform",
     "Verify",
-    "WholeDesign",
-    "WholeVerify",
     "budget_for_error",
     "error_bound",
     "pull_bound",
@@ -54,11 +46,11 @@ def cpe_learners() -> dict[str, Any]:
     return {
         "clucb": CLUCB,
         "csar": CSAR,
-        "design": (Design, CaseDesign, WholeDesign),
+        "design": Design,
         "gabillon": (GabillonBudget, GabillonConfidence),
         "race": PairRace,
         "top_two": TopTwo,
         "track_and_stop": TrackAndStop,
         "uniform": Uniform,
-        "verify": (Verify, CaseVerify, WholeVerify),
+        "verify": Verify,
     }

@@ -12,6 +12,7 @@ import numpy as np
 
 from cpe.core.arrays import Floats, Ints, Mask
 from cpe.core.errors import InputError
+from cpe.core.state import restore, saved_fields, snapshot
 from cpe.core.stats import Stats
 from cpe.learners.feedback import CaseLists, Feedback, Probes
 from cpe.noise import ArmNoise
@@ -91,7 +92,9 @@ class Learner(ABC):
     """Whether this learner stops by a rule that is not proven. Its results then say so."""
 
     serves_history: ClassVar[bool] = False
-    """Whether single arms' history should fill this learner's requests, in place of `absorb`."""
+    """Whether single arms' history should fill this learner's requests, in place of `absorb`.
+
+    History on cases always does, and that of whole decisions never."""
 
     state_version: ClassVar[int] = 1
     """Raised whenever `restore` can no longer use an earlier `state()`."""
@@ -240,3 +243,14 @@ class Learner(ABC):
         if not np.isfinite(radii).all():
             return None
         return self.noise.confine(least_favourable(decision, seen.means, radii))
+
+
+class StatefulLearner(Learner):
+    """A learner whose state is the attributes that its class marks as `Saved`."""
+
+    def state(self) -> dict[str, Any]:
+        state: dict[str, Any] = snapshot(self)
+        return state
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        restore(self, {name: state[name] for name in saved_fields(type(self))})

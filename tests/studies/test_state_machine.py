@@ -131,7 +131,8 @@ class Machine:
     def check_delta(self, engine, started):
         assert self.share <= engine.delta_spent <= 1
         self.share = engine.delta_spent if started else 0.0
-        ledger = getattr(engine.adapter and engine.adapter.learner, "ledger", None)
+        proof = getattr(engine.adapter and engine.adapter.learner, "proof", None)
+        ledger = proof and proof.ledger
         if ledger is not None and started:
             born = engine.adapter.problem.delta_spent
             assert self.ledgers.setdefault(ledger.threshold, born) == born

@@ -227,7 +227,7 @@ def test_history_that_may_have_chosen_a_drop_is_not_bet_on(new_study):
     study.drop(["a"])
     assert study.ask()
     learner = study._session.store.engine.adapter.learner
-    assert learner.stats.pulls == 27 and not learner.ledger.streaks.any()
+    assert learner.stats.pulls == 27 and not learner.proof.ledger.streaks.any()
 
 
 def test_a_correction_does_not_take_the_order_of_arrival_for_drift(new_study):

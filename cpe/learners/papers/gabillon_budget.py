@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping
-from typing import Any
 
 from cpe.analysis.complexities.facts import SpaceFacts
 from cpe.analysis.complexities.search import simplest_arm
 from cpe.core.arrays import Floats, Mask
+from cpe.core.state import Saved
 from cpe.core.stats import Stats
 from cpe.deadlines import Deadline
 from cpe.learners.base import Problem
@@ -37,6 +36,9 @@ class GabillonBudget(PhasedLearner):
         frozenset({'c'})
     """
 
+    seconds: Saved[float]
+    unproven: Saved[int]
+
     def __init__(self, accept_reject: bool = False, time_limit: float | None = 60.0) -> None:
         Deadline(time_limit)  # Refuses a bad limit now, and not after the first pulls.
         self.accept_reject = accept_reject
@@ -45,15 +47,15 @@ class GabillonBudget(PhasedLearner):
     def start(self, problem: Problem) -> None:
         super().start(problem)
         self._facts = SpaceFacts(problem.oracle)
-        self._seconds = 0.0
-        self._unproven = 0
+        self.seconds = 0.0
+        self.unproven = 0
 
     def retire(self, means: Floats) -> tuple[int, Mask]:
         oracle, began = self.problem.oracle, time.monotonic()
-        allowed = None if self.time_limit is None else max(self.time_limit - self._seconds, 0) / 2
+        allowed = None if self.time_limit is None else max(self.time_limit - self.seconds, 0) / 2
         simplest, proven = simplest_arm(oracle, means, self.active, allowed, self._facts)
-        self._seconds += time.monotonic() - began
-        self._unproven += not proven
+        self.seconds += time.monotonic() - began
+        self.unproven += not proven
         return simplest, oracle.argmax(means)
 
     def best(self, seen: Stats) -> Mask:
@@ -63,10 +65,10 @@ class GabillonBudget(PhasedLearner):
 
     def notes(self) -> list[str]:
         notes = []
-        if self._unproven:
+        if self.unproven:
             notes.append(
                 f"The time limit of {self.time_limit:g} s cut the search for the simplest arm "
-                f"short in {self._unproven:,} of {len(self.active):,} phases, so Theorem 1 may "
+                f"short in {self.unproven:,} of {len(self.active):,} phases, so Theorem 1 may "
                 "not apply; raise it with cpe.GabillonBudget(time_limit=...)."
             )
         if self._figure_5_ended and not self.problem.oracle.contains(self.accepted):
@@ -75,13 +77,6 @@ class GabillonBudget(PhasedLearner):
                 "the budget is probably too small."
             )
         return notes
-
-    def state(self) -> dict[str, Any]:
-        return {**super().state(), "seconds": self._seconds, "unproven": self._unproven}
-
-    def restore(self, state: Mapping[str, Any]) -> None:
-        super().restore(state)
-        self._seconds, self._unproven = float(state["seconds"]), int(state["unproven"])
 
     @property
     def _figure_5_ended(self) -> bool:

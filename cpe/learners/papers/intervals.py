@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import math
 from abc import abstractmethod
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
 from cpe.core.arrays import FLOAT_ERROR, Floats, Ints, Mask
 from cpe.core.errors import InputError
 from cpe.core.labels import as_number
+from cpe.core.state import Saved
 from cpe.core.stats import Stats
-from cpe.learners.base import Goal, Learner, Problem, least_favourable
+from cpe.learners.base import Goal, Problem, StatefulLearner, least_favourable
 from cpe.spaces.derived import lead
 
 DEFAULT_BATCH = 0.01
@@ -35,7 +35,7 @@ def widest(arms: Mask, radii: Floats) -> int:
     return int(np.where(arms, radii, -1.0).argmax())
 
 
-class IntervalLearner(Learner):
+class IntervalLearner(StatefulLearner):
     """Pulls until no means within the intervals let a rival beat the leader by the tolerance.
 
     A subclass only chooses the pulls. The certificate holds whenever all the intervals do,
@@ -43,6 +43,7 @@ class IntervalLearner(Learner):
     """
 
     goals: ClassVar[tuple[Goal, ...]] = ("confidence",)
+    answer: Saved[Mask | None]
 
     time_power: ClassVar[int] = 2
     """The power of the number of pulls, t, in the radius."""
@@ -52,7 +53,7 @@ class IntervalLearner(Learner):
 
     def start(self, problem: Problem) -> None:
         super().start(problem)
-        self._answer: Mask | None = None
+        self.answer = None
         if problem.delta_spent >= 1:
             raise InputError(
                 "earlier learners of this study used up all of delta; start a new study, and "
@@ -74,12 +75,12 @@ class IntervalLearner(Learner):
         noisy = (radii - 4 * FLOAT_ERROR * np.abs(means))[rival != leader].sum() > 0
         if noisy and lead(weights, rival, leader) > self.problem.tolerance:
             return self.choose(leader, rival, means, radii)
-        self.certified, self._answer = True, leader
+        self.certified, self.answer = True, leader
         return None
 
     def retarget(self, tolerance: float) -> bool:
         self.problem = replace(self.problem, tolerance=tolerance)
-        self.certified, self._answer = False, None
+        self.certified, self.answer = False, None
         return True
 
     @abstractmethod
@@ -114,10 +115,4 @@ class IntervalLearner(Learner):
 
     def best(self, seen: Stats) -> Mask:
         # Values that arrive after the certificate may move the leader, but not the answer.
-        return super().best(seen) if self._answer is None else self._answer
-
-    def state(self) -> dict[str, Any]:
-        return {"answer": self._answer}
-
-    def restore(self, state: Mapping[str, Any]) -> None:
-        self._answer = None if state["answer"] is None else np.array(state["answer"], bool)
+        return super().best(seen) if self.answer is None else self.answer

@@ -39,6 +39,6 @@ class LikelihoodLearner(IntervalLearner):
         level = problem.delta * (1 - problem.delta_spent)
         threshold = math.log1p(math.log(stats.pulls)) - math.log(level)
         if nearest.rival is None or nearest.divergence > threshold:
-            self.certified, self._answer = True, nearest.best
+            self.certified, self.answer = True, nearest.best
             return None
         return self.choose(nearest.best, nearest.rival, stats.means, errors)

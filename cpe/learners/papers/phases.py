@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import math
 from abc import abstractmethod
-from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
 from cpe.core.arrays import Floats, Ints, Mask
 from cpe.core.errors import InputError
+from cpe.core.state import Saved
 from cpe.core.stats import Stats
-from cpe.learners.base import Goal, Learner, Problem
+from cpe.learners.base import Goal, Learner, Problem, StatefulLearner
 
 _LARGEST_BUDGET = 1e12
 """In pulls of the cheapest arm. Up to here, rounding cannot move a phase's length by a pull."""
@@ -48,52 +48,45 @@ def phase_lengths(spare: float, costs: Floats) -> Ints:
     return np.ceil(lengths * (1 - 1e-14)).astype(np.int64)
 
 
-class PhasedLearner(Learner):
+class PhasedLearner(StatefulLearner):
     """Pulls the active arms evenly, and lets a subclass retire one of them after each phase.
 
     Imported history sharpens the means, and leaves the phases' lengths as they are.
 
     Attributes:
+        pulled: How often each active arm has been pulled.
         active: The arms that are still pulled, K_k.
         accepted: The retired arms that were judged to be in the best decision.
     """
 
     goals: ClassVar[tuple[Goal, ...]] = ("budget",)
+    pulled: Saved[int]
+    active: Saved[Mask]
+    accepted: Saved[Mask]
 
     def start(self, problem: Problem) -> None:
         super().start(problem)
         self._lengths = phase_lengths(spare_budget(self, may_be_zero=False), problem.costs)
-        self._pulled = 0
+        self.pulled = 0
         self.active = np.ones(problem.oracle.size, bool)
         self.accepted = np.zeros(problem.oracle.size, bool)
 
     def ask(self) -> Ints | None:
         while self.active.any():
-            if self._length > self._pulled:
-                return (self._length - self._pulled) * self.active.astype(np.int64)
+            if self._length > self.pulled:
+                return (self._length - self.pulled) * self.active.astype(np.int64)
             arm, leader = self.retire(self.stats.means)
-            self.active[arm], self.accepted[arm] = False, leader[arm]
+            retired = np.arange(len(leader)) == arm
+            self.active, self.accepted = self.active & ~retired, self.accepted | (retired & leader)
         return None
 
     def tell(self, batch: Stats) -> None:
         super().tell(batch)
-        self._pulled = self._length
+        self.pulled = self._length
 
     @abstractmethod
     def retire(self, means: Floats) -> tuple[int, Mask]:
         """Return the active arm to retire, and the decision that says whether to accept it."""
-
-    def state(self) -> dict[str, Any]:
-        return {
-            "pulled": self._pulled,
-            "active": self.active.copy(),
-            "accepted": self.accepted.copy(),
-        }
-
-    def restore(self, state: Mapping[str, Any]) -> None:
-        self._pulled = int(state["pulled"])
-        self.active = np.array(state["active"], bool)
-        self.accepted = np.array(state["accepted"], bool)
 
     @property
     def _length(self) -> int:

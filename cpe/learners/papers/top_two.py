@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from cpe.core.arrays import Floats, Ints, Mask
-from cpe.learners.common.allocation import steering_costs
 from cpe.learners.papers.likelihood import LikelihoodLearner
+from cpe.learners.planning.allocation import steering_costs
 from cpe.spaces.derived import lead
 
 

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
 from cpe.core.arrays import Floats, Ints, Mask
+from cpe.core.state import Saved
 from cpe.learners.base import Problem
-from cpe.learners.common.allocation import Caution, Planner, off_zero
-from cpe.learners.common.rivals import Rivals
 from cpe.learners.papers.likelihood import LikelihoodLearner
+from cpe.learners.planning.allocation import GapRule, Planner, off_zero
+from cpe.learners.planning.rivals import Rivals
 
-_AT_FACE_VALUE = Caution(shift=0.0, floor=1e-3)
+_AT_FACE_VALUE = GapRule(shift=0.0, floor=1e-3)
 """Gaps are taken as measured. The floor only keeps the shares of an exact tie finite."""
 
 
@@ -39,9 +38,11 @@ class TrackAndStop(LikelihoodLearner):
         frozenset({'c'})
     """
 
+    rivals: Saved[Rivals]
+
     def start(self, problem: Problem) -> None:
         super().start(problem)
-        self._rivals = Rivals.none(problem.oracle.size)
+        self.rivals = Rivals.none(problem.oracle.size)
 
     def choose(self, leader: Mask, rival: Mask, means: Floats, radii: Floats) -> Ints:
         counts, time = self.stats.counts, self.stats.pulls
@@ -52,20 +53,13 @@ class TrackAndStop(LikelihoodLearner):
             )
         return _to_the_largest((time + step - 1) * self._shares(leader, rival) - counts, step)
 
-    def state(self) -> dict[str, Any]:
-        return {**super().state(), "rivals": self._rivals.snapshot()}
-
-    def restore(self, state: Mapping[str, Any]) -> None:
-        super().restore(state)
-        self._rivals = Rivals.restored(state["rivals"])
-
     def _shares(self, leader: Mask, rival: Mask) -> Floats:
         """Return w*(μ̂), starting from the last round's rivals and their weights."""
         stats, tolerance = self.stats, self.problem.tolerance
-        self._rivals.follow(leader)
-        self._rivals.add([rival])
+        self.rivals.follow(leader)
+        self.rivals.add([rival])
         variances = off_zero(self.noise.sigmas(stats) ** 2, stats, tolerance)
-        plan = Planner(self.problem, stats, variances, self._rivals).plan(_AT_FACE_VALUE, tolerance)
+        plan = Planner(self.problem, stats, variances, self.rivals).plan(_AT_FACE_VALUE, tolerance)
         return np.asarray(plan.pulls / plan.pulls.sum())
 
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
 from cpe.core.arrays import Floats, Ints, Mask
+from cpe.core.state import Saved
 from cpe.core.stats import Stats
 from cpe.learners.base import Goal, Learner, Problem
 from cpe.learners.papers.intervals import IntervalLearner
@@ -34,10 +34,11 @@ class Uniform(IntervalLearner):
     """
 
     goals: ClassVar[tuple[Goal, ...]] = ("confidence", "budget")
+    spent: Saved[bool]
 
     def start(self, problem: Problem) -> None:
         super().start(problem)
-        self._spent = False
+        self.spent = False
         if problem.goal == "budget":
             sweeps, rest = divmod(spare_budget(self, may_be_zero=True), problem.costs.sum())
             self._whole_budget: Ints = 1 + int(sweeps) + (problem.costs.cumsum() <= rest)
@@ -45,7 +46,7 @@ class Uniform(IntervalLearner):
     def ask(self) -> Ints | None:
         if self.problem.goal == "confidence":
             return super().ask()
-        return None if self._spent else self._whole_budget
+        return None if self.spent else self._whole_budget
 
     def choose(self, leader: Mask, rival: Mask, means: Floats, radii: Floats) -> Ints:
         fewest = int(self.stats.counts.min())
@@ -53,16 +54,9 @@ class Uniform(IntervalLearner):
 
     def tell(self, batch: Stats) -> None:
         super().tell(batch)
-        self._spent = True
+        self.spent = True
 
     def radii(self, seen: Stats) -> Floats:
         if self.problem.goal == "confidence":
             return super().radii(seen)
         return Learner.radii(self, seen)
-
-    def state(self) -> dict[str, Any]:
-        return {**super().state(), "spent": int(self._spent)}
-
-    def restore(self, state: Mapping[str, Any]) -> None:
-        super().restore(state)
-        self._spent = bool(state["spent"])

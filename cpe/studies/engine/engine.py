@@ -114,7 +114,7 @@ class Engine(Course):
         """
         settings, steering = self.settings, self.edits
         steered = steering.tolerance is not None or steering.dropped or steering.restart == "absorb"
-        serves = settings.learner.serves_history or settings.lists is not None
+        serves = (settings.learner.serves_history and not settings.whole) or bool(settings.lists)
         self._edit(steering, restart=how if serves and not steered else "absorb")
         self.adapter, self.answer, self.finished = None, None, False
 

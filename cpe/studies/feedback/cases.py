@@ -11,8 +11,7 @@ import numpy as np
 from cpe.core.arrays import Floats, Ints, Mask
 from cpe.core.errors import Error
 from cpe.core.stats import Stats
-from cpe.learners.common.tally import GIVEN_WORTH
-from cpe.learners.feedback import CaseLists, CaseValues
+from cpe.learners.feedback import GIVEN_WORTH, CaseLists, CaseValues
 from cpe.studies.cases import SEEDS
 from cpe.studies.engine.rounds import OpenRound, RoundPlan
 from cpe.studies.engine.rows import IMPORTED, Rows

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cpe.core.reports import rounded_up
-from cpe.learners.verify.forecast import likely_range
+from cpe.learners.planning.forecast import likely_range
 from cpe.studies.engine.engine import Engine
 from cpe.studies.feedback import Totals
 

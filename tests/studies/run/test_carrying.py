@@ -65,7 +65,7 @@ def test_the_decisions_of_an_earlier_search_are_not_bet_on(tmp_path):
     new.add_history(old)
     new.ask()
     learner = new._session.store.engine.adapter.learner
-    assert (len(learner.backlog), learner.record.pulls) == (0, 40)
+    assert (len(learner.model.backlog), learner.model.pulls) == (0, 40)
 
 
 def test_no_value_is_carried_twice_and_a_summary_goes_along(tmp_path):

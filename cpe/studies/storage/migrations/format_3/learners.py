@@ -24,7 +24,37 @@ def convert(learner: dict[str, Any], algorithm: str, settings: Settings) -> None
         state["rivals"] = _sparse_rivals(state["rivals"])
         if state.get("ledger"):
             state["ledger"] = _one_account(state["ledger"])
-        learner["version"] = 2
+    size = len(learner["stats"]["counts"])
+    model = {name: state.pop(name) for name in ("tally", "record", "pool") if name in state}
+    if "record" in model:
+        nothing = np.zeros((0, size), bool)
+        empty = {"decisions": nothing, "rows": np.zeros(0, np.int64), "values": np.zeros(0)}
+        model["backlog"] = state.pop("backlog", empty)
+    rivals = state.pop("rivals", None) or _no_rivals(state.pop("leader"), state.pop("dropped"))
+    if algorithm == "verify":
+        state = {"proof": _proof(state, learner["delta_spent"] > learner["started_with"][1])}
+    learner["state"], learner["version"] = {"model": model, "rivals": rivals, **state}, 3
+
+
+def _proof(state: dict[str, Any], has_bet: bool) -> dict[str, Any]:
+    """Version 3 has one kind of ledger, and counts its ledgers for every kind of feedback."""
+    state.pop("interval_threshold", None)
+    state.setdefault("ledgers", int(has_bet))
+    if "open_essentials" in state:
+        state["essentials"] = state.pop("open_essentials")
+    if ledger := state["ledger"]:
+        bettors = len(ledger["edges"])
+        no_arms = {"arms": np.zeros(0, np.int64), "centre": np.zeros(0, bool)}
+        no_forms = {"forms": np.zeros((bettors, 0, 0)), "debts": np.zeros(bettors)}
+        state["ledger"] = no_arms | no_forms | ledger
+    return state
+
+
+def _no_rivals(leader: Any, dropped: Any) -> dict[str, Any]:
+    """A fixed budget on cases kept only its leader and the arms that it had dropped."""
+    none = np.zeros(0, np.int64)
+    rivals = {"arms": none, "lengths": none, "weights": np.zeros(0)}
+    return {"leader": leader, "settled": dropped, **rivals}
 
 
 def _sparse_rivals(rivals: dict[str, Any]) -> dict[str, Any]:

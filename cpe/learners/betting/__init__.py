@@ -1,0 +1,1 @@
+"""The evidence against all rivals at once, and what the oracle can prove from it."""

@@ -1,0 +1,20 @@
+"""How delta is shared between the tests of a run. The proofs rest on these; tuning is elsewhere.
+
+`RADII_SHARE` is a part of all delta. Every other number is a part of what is left when its test
+begins, so the levels of all tests sum to less than delta.
+"""
+
+RADII_SHARE = 0.03
+"""For the arms' confidence intervals, which bound the gap of a run that is cut short."""
+
+ONLY_LEDGER, FIRST_LEDGER, LATER_LEDGER = 0.95, 0.75, 0.5
+"""For a ledger: with no tolerance, with one, and after another ledger or learner."""
+
+CASE_INTERVALS, BUDGET_INTERVALS = 0.01, 0.5
+"""For the intervals on cases: beside a certificate, and at a fixed budget. The second depends on
+the order of the cases but not on the rounds, so a successor with that order needs no new share."""
+
+DUELS = 0.4
+
+ONLY_RACES, RACES = 0.99, 0.5
+"""For the races: if no other test will follow, and if one may."""

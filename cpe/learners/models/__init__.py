@@ -1,0 +1,1 @@
+"""The statistics of each kind of feedback: estimates, intervals, plans and evidence."""

@@ -1,0 +1,151 @@
+"""Fresh values of single arms."""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from cpe.core.arrays import Floats, Ints
+from cpe.core.errors import InputError
+from cpe.core.stats import Stats
+from cpe.learners.betting.ledger import Ledger
+from cpe.learners.models.base import Model, require_budget
+from cpe.learners.models.proof import Proof
+from cpe.learners.planning.allocation import (
+    COST_RATIO,
+    Plan,
+    Planner,
+    off_zero,
+    pooled_variances,
+    top_up,
+    whole_pulls,
+)
+from cpe.learners.planning.budget import BUDGET_RULE, EVEN_SHARE, round_price
+from cpe.learners.planning.pacing import GROWTH, Pacing, enough_nats, nats_to_hold
+from cpe.learners.planning.rivals import Rivals
+
+_MOST_CHEAP_PULLS, _MOST_PULLS = 1e7, 1e18
+
+_NEGLIGIBLE = 0.25
+"""Among many arms, one that needs fewer pulls for a nat does not count toward the least round."""
+
+_EVIDENCE_AT_ONCE = 500_000
+"""The bettors are taken in groups, so that no array holds more numbers than these."""
+
+
+class ArmModel(Model):
+    """Each pull is an independent value of one arm."""
+
+    def variances(self, signs: Floats | None = None) -> Floats:
+        """Return the variance of one pull of each arm: the noise model's, or else the data's.
+
+        Args:
+            signs: The direction in which each arm is bet on, if it is.
+        """
+        noise, stats = self.problem.noise, self.stats
+        if noise is None or noise.warm_up(stats).any():
+            variances = pooled_variances(stats, stats.means)
+        else:
+            variances = noise.variances(stats, signs)
+        return off_zero(variances, stats, self.problem.tolerance)
+
+    def gap_variances(self, rivals: Rivals) -> Floats:
+        return rivals.sums(self.variances(rivals.signs) / self.stats.counts)
+
+    def price(self, batch: Stats) -> float:
+        return float(batch.counts @ self._costs)
+
+    def spend(self, rivals: Rivals, left: float) -> Ints | None:
+        costs, counts = self._costs, self.stats.counts
+        spent = float(counts @ costs)
+        if not counts.all():
+            return self._first_round(int(EVEN_SHARE * (spent + left) / costs.sum()), left)
+        if (price := round_price(spent, costs.sum(), left)) < costs.min():
+            return None
+        rivals.follow(self.problem.oracle.good_leader(self.means))
+        plan = Planner(self.problem, self.stats, self.variances(), rivals).plan(BUDGET_RULE)
+        wanted = np.maximum(plan.pulls, 1e-300) * (costs <= price)
+        return whole_pulls(top_up(wanted, counts, costs, price), costs, price)
+
+    @cached_property
+    def _costs(self) -> Floats:
+        """What a budget is charged. An arm that is all but free pays more, so its pulls end."""
+        budget, costs = self.problem.budget or 0.0, self.problem.costs
+        costs = np.maximum(costs, min(budget / _MOST_CHEAP_PULLS, costs.max() / COST_RATIO))
+        if budget > _MOST_PULLS * costs.min():
+            raise InputError(
+                f"a budget of {budget:g} buys more than {_MOST_PULLS:.0e} pulls, which is the "
+                "most that can be counted; give a smaller one"
+            )
+        return costs
+
+    def _first_round(self, each: int, left: float) -> Ints:
+        costs, counts = self.problem.costs, self.stats.counts
+        require_budget(left, costs[counts == 0].sum(), "measure each arm that matters once")
+        pulls = np.maximum(max(each, 1) - counts, 0)
+        return pulls if pulls @ costs <= left else (counts == 0).astype(np.int64)
+
+
+class ArmProof(Proof):
+    """Each round pulls every open arm, and the evidence against a rival is a sum over its arms."""
+
+    model: ArmModel
+
+    def warm_up(self) -> Ints | None:
+        missing = self.model.noise.warm_up(self.model.stats)
+        return missing if missing.any() else None
+
+    def planner(self) -> Planner:
+        variances = self.model.variances(self.rivals.signs)
+        if self.ledger is None:
+            self.open_ledger(variances)
+        return Planner(self.problem, self.model.stats, variances, self.rivals)
+
+    def next_round(self, planner: Planner | None, plan: Plan | None) -> Ints:
+        assert planner and plan and self.ledger
+        rivals, costs, variances = self.rivals, planner.costs, planner.variances
+        scale = nats = self._nats(self.ledger, plan.pulls, costs, variances)
+        if self.is_diffuse(error := planner.finest_error()):
+            # A longer round keeps the stakes of a plain one. Larger ones would lose on far arms.
+            spent = float((self.model.stats.counts * costs)[~rivals.settled].sum())
+            stride = self.pacing.stride(self.regret, error, self.problem.tolerance)
+            scale = max(nats, stride * spent / float(plan.pulls @ costs))
+        pulls = np.maximum(np.rint(scale * plan.pulls), 1).astype(np.int64)
+        self.place_stakes(self.ledger.edges, plan, nats, rivals.sums(variances / pulls))
+        return np.where(rivals.settled, 0, pulls)
+
+    def tell(self, batch: Stats) -> None:
+        before, rivals, pulled = self.model.stats, self.rivals, ~self.rivals.settled
+        self.model.add(batch)
+        if self.ledger is None:
+            return
+        noise = self.model.noise[pulled]
+        seen = rivals.signs[pulled], before[pulled], batch[pulled]
+        step = max(_EVIDENCE_AT_ONCE // len(pulled), 1)
+        for first in range(0, len(self.stakes), step):
+            if (stakes := self.stakes[first : first + step]).any():
+                evidence = noise.evidence(stakes, *seen)
+                self.ledger.record(stakes, rivals.leader, pulled, evidence, first)
+        self.settle(self.ledger, self.model.stats.counts)
+        self.ledger.close(rivals.leader, pulled & rivals.settled)
+
+    def _nats(self, ledger: Ledger, pulls: Floats, costs: Floats, variances: Floats) -> float:
+        """Return the evidence to plan for. A long round stops short at a hold, or at the end."""
+        rivals, tolerance = self.rivals, self.problem.tolerance
+        open_arms, sizes = ~rivals.settled, (pulls, costs, self.model.stats)
+        if rivals.large:
+            open_arms &= pulls >= _NEGLIGIBLE
+        nats = self.pacing.nats(*sizes, open_arms)
+        if self.pacing.growth <= GROWTH:
+            return nats
+        lacking = ledger.lacking(self.certificate(ledger, self.allowance).known_capitals())
+        gaps = self.gaps(self.allowance)[0]
+        with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
+            enough = enough_nats(lacking, gaps, rivals.sums(variances / pulls))
+        hold = math.inf
+        if tolerance and not self.held_at:
+            hold = nats_to_hold(*sizes, self.regret / tolerance)
+        usual = Pacing(GROWTH, self.pacing.min_round).nats(*sizes, open_arms)
+        return max(min(nats, enough, hold), usual)

@@ -1,0 +1,105 @@
+"""Estimates and intervals for arms that answer lists of cases."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from cpe.core.arrays import Floats, Ints, Mask
+from cpe.core.state import Saved
+from cpe.core.stats import Stats
+from cpe.learners.base import Problem
+from cpe.learners.betting.shares import BUDGET_INTERVALS
+from cpe.learners.feedback import CaseValues
+from cpe.learners.models.base import Model
+from cpe.learners.models.cases import rejects
+from cpe.learners.models.cases.layout import ListLayout
+from cpe.learners.models.cases.tally import CaseRound, CaseTally
+from cpe.learners.planning.allocation import off_zero
+from cpe.learners.planning.rivals import Rivals
+
+
+class CaseModel(Model):
+    """The arms of a list answer the same cases, so they may be correlated in any way.
+
+    Attributes:
+        tally: What is known of each arm.
+        layout: How the lists meet the space.
+    """
+
+    tally: Saved[CaseTally]
+
+    def __init__(self, problem: Problem) -> None:
+        self.tally = CaseTally.empty(problem)
+        super().__init__(problem)
+        lists = self.tally.lists
+        self.layout = ListLayout(problem.oracle, lists.of_arm, len(lists.sizes))
+        self.share = max((1 - problem.delta_spent) * BUDGET_INTERVALS, float(np.finfo(float).tiny))
+
+    @property
+    def stats(self) -> Stats:
+        """The values by arm."""
+        return self.tally.stats
+
+    @stats.setter
+    def stats(self, stats: Stats) -> None:
+        self.tally = replace(self.tally, stats=stats)
+
+    @property
+    def means(self) -> Floats:
+        return self.tally.means
+
+    @property
+    def pulls(self) -> int:
+        """One more than the random cases that were answered, so that it is never 0."""
+        return int(self.tally.drawn.sum()) + 1
+
+    def add(self, batch: Stats) -> None:
+        self.take(batch)
+
+    def take(self, batch: Stats) -> CaseRound:
+        """Add a round, and return what it says of each arm's mean."""
+        assert isinstance(batch, CaseValues), "the feedback is cases"
+        taken = self.tally.read(batch)
+        self.tally = self.tally.after(taken)
+        return taken
+
+    def exact(self) -> Mask:
+        return np.asarray((self.tally.unseen == 0) | super().exact())
+
+    def variances(self, rivals: Rivals) -> Floats:
+        """Return variances for which independent arms would be as hard to compare as the open."""
+        tally, layout, arms = self.tally, self.layout, np.flatnonzero(~rivals.settled)
+        variances = np.zeros(len(tally.sizes))
+        variances[arms] = tally.own_variances(arms, layout.least == layout.most)
+        if tally.bounded:
+            variances += np.where(rivals.leader, *tally.ranges) ** 2 / self.stats.counts
+        return off_zero(variances * tally.unseen, self.stats, self.problem.tolerance)
+
+    def gap_variances(self, rivals: Rivals) -> Floats:
+        return rivals.sums(self.variances(rivals) / self.stats.counts)
+
+    def price(self, batch: Stats) -> float:
+        """The cases that were not drawn at random are history, and cost nothing."""
+        drawn = np.maximum(self.stats.counts + batch.counts - self.tally.given, 0)
+        return float((drawn - self.tally.drawn) @ self.problem.costs)
+
+    def spend(self, rivals: Rivals, left: float) -> Ints | None:
+        return rejects.Rejects(self.tally, self.layout, self.problem.costs, left).round(rivals)
+
+    def ranking(self, seen: Stats) -> Floats:
+        """Return the means of whole rounds, in which the arms are in step."""
+        known = seen.counts == self.tally.population
+        return np.where(known | (self.stats.counts == 0), seen.means, self.tally.means)
+
+    def intervals(self, seen: Stats) -> tuple[Floats, Floats]:
+        return self.tally.intervals(seen, float(-np.log(self.problem.delta) - np.log(self.share)))
+
+    def radii(self, seen: Stats) -> Floats:
+        low, high = self.intervals(seen)
+        return np.maximum(high - seen.means, seen.means - low)
+
+    def against(self, decision: Mask, seen: Stats) -> Floats | None:
+        weights = np.where(decision, *self.intervals(seen))
+        return weights if np.isfinite(weights).all() else None

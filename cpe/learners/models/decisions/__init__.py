@@ -1,0 +1,1 @@
+"""Pulls of whole decisions. docs/explanation/proof-decisions.md has the proofs."""

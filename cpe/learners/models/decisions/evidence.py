@@ -1,0 +1,84 @@
+"""One round's evidence against every rival.
+
+docs/explanation/proof-decisions.md proves that it is fair.
+"""
+
+from __future__ import annotations
+
+from typing import TypeAlias
+
+import numpy as np
+
+from cpe.core.arrays import Floats
+from cpe.learners.betting.losses import curvature
+from cpe.learners.feedback import Readings
+from cpe.learners.models.decisions.fit import Fit
+from cpe.learners.models.decisions.records import PartRecord, Record
+from cpe.learners.models.decisions.tally import DecisionTally
+from cpe.learners.planning.rivals import Rivals
+
+Evidence: TypeAlias = tuple[Floats, Floats | None]
+"""By bettor, a gain for each open arm that a rival flips, and any form to charge on those arms."""
+
+_MOST_AT_RISK = 0.5
+"""The largest part of its wealth that a bet on bounded values may lose in one pull."""
+
+
+def covariance(record: Record, design: DecisionTally, rivals: Rivals) -> Floats:
+    """Return C over the open arms, such that y·C·y bounds the variance of a round's gap y.
+
+    Args:
+        record: Gives the kind of feedback, and the noise.
+        design: The round's decisions and counts. Its totals do not matter.
+        rivals: The leader and the settled arms.
+    """
+    free = ~rivals.settled
+    if not isinstance(record, PartRecord):
+        root = np.sqrt(record.variances) * Fit(design).root[free]
+        return np.asarray(root @ root.T)
+    held, counts = design.decisions[:, free], design.totals.counts
+    shares = held * (np.sqrt(record.variances) * rivals.signs)[free] / np.maximum(counts @ held, 1)
+    if record.independent:
+        return np.diag(counts @ shares**2)
+    # Whatever their correlation, the deviations within a pull at most add up.
+    return np.asarray((shares.T * counts) @ shares)
+
+
+def evidence(record: Record, batch: Readings, stakes: Floats, rivals: Rivals) -> Evidence:
+    """Return what a round wins against the rivals that agree on the settled arms.
+
+    Args:
+        record: The pulls before the round.
+        batch: The round. It measures the gap to each of those rivals.
+        stakes: Each bettor's stake, fixed before the round.
+        rivals: The leader and the settled arms.
+    """
+    if isinstance(record, PartRecord) and record.quiet:
+        return _on_each_pull(record, batch, stakes, rivals)
+    tally = DecisionTally.of(batch)
+    means = batch.means if isinstance(record, PartRecord) else Fit(tally).means
+    gains = stakes[:, None] * (rivals.signs * means)[~rivals.settled]
+    form = covariance(record, tally, rivals) / 2
+    if isinstance(record, PartRecord) and record.independent:
+        return gains - stakes[:, None] ** 2 * np.diag(form), None
+    return gains, stakes[:, None, None] ** 2 * form
+
+
+def _on_each_pull(record: PartRecord, batch: Readings, stakes: Floats, rivals: Rivals) -> Evidence:
+    """Bet on each pull of bounded values, and pay for their real spread, by Fan's inequality."""
+    assert batch.parts is not None
+    free, (low, high) = ~rivals.settled, record.ends
+    centres, worst = np.clip(record.means, low, high), np.where(rivals.leader, low, high)
+    held, risks = batch.decisions[np.unique(batch.rows)][:, free], np.abs(centres - worst)[free]
+    exposures = (held * (held @ risks)[:, None]).max(axis=0)
+    counts = np.maximum(batch.counts[free], 1)
+    bets = np.minimum(stakes[:, None] / counts, _MOST_AT_RISK / np.maximum(exposures, 1e-300))
+
+    # What a cap leaves of a stake is taken to meet the worst value.
+    values = bets * counts * (batch.means - worst)[free] + stakes[:, None] * worst[free]
+    deviations = np.zeros((len(batch.rows), len(free)))
+    deviations[batch.places] = batch.parts - centres[batch.places[1]]
+    moments = deviations[:, free].T @ deviations[:, free]
+    at_risk = ((bets * risks) @ held.T).max(axis=1)
+    roots = np.sqrt(curvature(at_risk))[:, None] * bets
+    return rivals.signs[free] * values, roots[:, :, None] * moments * roots[:, None]

@@ -1,0 +1,90 @@
+"""Least squares on totals: a value for each arm, and a constant."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from cpe.core.arrays import Floats, Mask
+from cpe.learners.models.decisions.tally import DecisionTally
+
+_NO_RANK = 1e-13
+"""A direction is not measured if its eigenvalue is under this part of the largest."""
+
+_UNMEASURED = 1e-6
+"""A vector is not measured if it is this far from the directions that are."""
+
+_ROUNDING = 1e-12
+
+_MIXTURE_PULLS = 0.25
+"""The prior precision of the mixture behind `region`. Any value is valid."""
+
+
+def with_constant(rows: Mask | Floats, constant: float = 1.0) -> Floats:
+    """Append the constant's column: 1 for decisions, and 0 for their differences."""
+    return np.column_stack([rows, np.full(len(rows), constant)]).astype(float, copy=False)
+
+
+def measured(rows: Floats) -> Floats:
+    """Return orthonormal columns that span `rows`."""
+    sizes, turns = np.linalg.eigh(rows.T @ rows)
+    basis: Floats = turns[:, sizes > _NO_RANK * sizes[-1]]
+    return basis
+
+
+class Fit:
+    """The additive model that is nearest to a tally. It means something where it `covers`.
+
+    Attributes:
+        precisions: The eigenvalues of the design's matrix that are not 0.
+        axes: Their eigenvectors, as columns. The last row is the constant's.
+        means: The value of each arm. Where several fit equally well, these are the smallest.
+    """
+
+    def __init__(self, tally: DecisionTally) -> None:
+        self.tally, totals = tally, tally.totals
+        rows = with_constant(tally.decisions)
+        basis = measured(rows)
+        inner = rows @ basis
+        self.precisions, turns = np.linalg.eigh((inner.T * totals.counts) @ inner)
+        self.axes = basis @ turns
+        # Fitting distances from the mean keeps small differences of large totals.
+        origin = totals.sums.sum() / max(totals.pulls, 1)
+        moments = (totals.counts * (totals.means - origin)) @ rows
+        solution = self.axes @ (moments @ self.axes / self.precisions)
+        self.means: Floats = solution[:-1]
+        self.constant = float(origin + solution[-1])
+
+    @property
+    def rank(self) -> int:
+        """The number of directions that are measured, the constant's included."""
+        return len(self.precisions)
+
+    @cached_property
+    def root(self) -> Floats:
+        """R, such that R·Rᵀ is the covariance of `means` when the noise has a variance of 1."""
+        root: Floats = self.axes[:-1] / np.sqrt(self.precisions)
+        return root
+
+    @cached_property
+    def misfit(self) -> float:
+        """The sum over all pulls of the squared distance from its decision's mean to the fit."""
+        totals = self.tally.totals
+        errors = totals.means - self.constant - self.tally.decisions @ self.means
+        rounding = _ROUNDING * (np.abs(totals.means).max(initial=0.0) + np.abs(self.means).sum())
+        return float(totals.counts @ np.where(np.abs(errors) > rounding, errors, 0.0) ** 2)
+
+    def covers(self, rows: Floats) -> Mask:
+        """Return the rows, with the constant's column, whose value the totals determine."""
+        rest = rows - rows @ self.axes @ self.axes.T
+        return np.asarray(np.linalg.norm(rest, axis=1) < _UNMEASURED)
+
+    def region(self, level: float) -> Floats:
+        """Return R, such that the error of any covered row z is at most sigma·|z·R|.
+
+        That holds at all times and however the decisions were chosen, but for `level`.
+        """
+        odds = np.log1p(self.precisions / _MIXTURE_PULLS).sum() - 2 * np.log(level)
+        widths = np.sqrt(odds * (self.precisions + _MIXTURE_PULLS)) / self.precisions
+        return np.asarray(self.axes * widths)

@@ -1,0 +1,217 @@
+"""Estimates and intervals from pulls of whole decisions, and the first rounds."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from functools import cached_property
+
+import numpy as np
+
+from cpe.core.arrays import Floats, Mask
+from cpe.core.errors import TooLargeError
+from cpe.core.state import Saved
+from cpe.core.stats import Stats
+from cpe.learners.base import Problem, least_favourable
+from cpe.learners.betting.dominance import dominating
+from cpe.learners.feedback import Probes, Readings
+from cpe.learners.models.base import Model, require_budget
+from cpe.learners.models.decisions.backlog import Backlog
+from cpe.learners.models.decisions.concerns import about_parts, about_totals
+from cpe.learners.models.decisions.fit import with_constant
+from cpe.learners.models.decisions.planner import ProbePlanner, ProbePool
+from cpe.learners.models.decisions.records import PartRecord, Record, TotalRecord
+from cpe.learners.models.decisions.tally import distinct
+from cpe.learners.planning.budget import BUDGET_RULE, round_price
+from cpe.learners.planning.rivals import Rivals
+from cpe.learners.planning.span import directions
+
+MOST_ARMS = 500
+"""A round takes time in the cube of the arms, and a ledger memory in their square."""
+
+_SPARE_PULLS = 5
+"""Totals with no noise get this many pulls more than they need, to show whether they add up."""
+
+
+class DecisionModel(Model):
+    """A pull is a whole decision.
+
+    Attributes:
+        record: The pulls that may steer.
+        backlog: History that waits to be bet on. It counts in the reports, but must not steer.
+        pool: The decisions that are worth pulling.
+    """
+
+    record: Saved[Record]
+    backlog: Saved[Backlog]
+    pool: Saved[ProbePool]
+
+    def __init__(self, problem: Problem, record: Record) -> None:
+        if problem.oracle.size > MOST_ARMS:
+            raise TooLargeError(
+                f"feedback={problem.feedback!r} takes at most {MOST_ARMS} arms on which decisions "
+                f"differ; this space has {problem.oracle.size:,}. Leave out arms that no good "
+                "decision uses, or measure single arms"
+            )
+        super().__init__(problem)
+        self.record, self.backlog = record, Backlog.empty(problem)
+        self.pool = ProbePool.empty(problem.oracle.size)
+
+    @cached_property
+    def essentials(self) -> Mask:
+        """A few decisions whose pulls are enough to compare all."""
+        rivals = Rivals.none(self.problem.oracle.size)
+        rivals.follow(self.problem.oracle.good_leader(-self.problem.costs))
+        return self.record.essentials(rivals, rivals.masks)
+
+    @property
+    def means(self) -> Floats:
+        return self.record.means
+
+    @property
+    def pulls(self) -> int:
+        return self.record.pulls
+
+    def add(self, batch: Stats) -> None:
+        assert isinstance(batch, Readings), "the feedback is whole decisions"
+        super().add(batch)
+        self.record = self.record.plus(batch)
+
+    def exact(self) -> Mask:
+        """Totals are left to their region, which also sees whether they cover every decision."""
+        measured = self.record.stats.counts > 0
+        return np.asarray(measured & (self.noise.sigmas(self.record.noisy) == 0))
+
+    def gap_variances(self, rivals: Rivals) -> Floats:
+        return self.record.errors(rivals)
+
+    def price(self, batch: Stats) -> float:
+        assert isinstance(batch, Readings), "the feedback is whole decisions"
+        return float(self.problem.prices(batch.decisions)[batch.rows].sum())
+
+    def spend(self, rivals: Rivals, left: float) -> Probes | None:
+        problem, record = self.problem, self.record
+        if first := self.first_pulls():
+            purpose = f"pull the {len(first.counts)} decisions that are needed to compare all"
+            require_budget(left, problem.prices(first.decisions).sum(), purpose)
+            return first
+        prices = problem.prices(self.essentials)
+        price = round_price(record.spent, max(prices.sum() / 2, prices.max()), left)
+        if price < prices.min():
+            return None
+        rivals.follow(problem.oracle.good_leader(record.means))
+        planner = ProbePlanner(record, rivals, self.pool, self.essentials, price)
+        if not rivals.count:
+            return None
+        planner.plan(BUDGET_RULE)
+        counts, self.pool = planner.counts(price), planner.pool
+        return Probes(self.pool.decisions[counts > 0], counts[counts > 0]) if counts.any() else None
+
+    def first_pulls(self) -> Probes | None:
+        """Return the essential decisions that the record lacks, if any."""
+        none = np.zeros(self.problem.oracle.size, bool)
+        lacking = self.record.lacking(self.record.tally.decisions, self.essentials, none)
+        if not lacking.any():
+            return None
+        return Probes(self.essentials[lacking], np.ones(lacking.sum(), np.int64))
+
+    @abstractmethod
+    def pulls_for_noise(self) -> Probes | None:
+        """Return the pulls that it takes to estimate the noise, or to see that there is none."""
+
+
+class PartModel(DecisionModel):
+    """A pull gives a value for each arm of the decision, so the reports are as for single arms."""
+
+    record: Saved[PartRecord]
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem, PartRecord.empty(problem))
+
+    def pulls_for_noise(self) -> Probes | None:
+        needs = self.noise.warm_up(self.record.noisy) * self.noise.approximate
+        counts = (self.essentials * needs).max(axis=1)
+        return Probes(self.essentials[counts > 0], counts[counts > 0]) if counts.any() else None
+
+    def against(self, decision: Mask, seen: Stats) -> Floats | None:
+        # An arm that is in no decision is never measured, and never counts.
+        radii = np.where(self.essentials.any(axis=0), self.radii(seen), 0.0)
+        if not np.isfinite(radii).all():
+            return None
+        return self.noise.confine(least_favourable(decision, seen.means, radii))
+
+    def concerns(self) -> dict[str, str]:
+        backlog = self.backlog
+        return about_parts(self.record.plus(backlog.readings()) if backlog else self.record)
+
+
+class TotalModel(DecisionModel):
+    """A pull gives one number. Reports rest on a least-squares fit, and a region around it."""
+
+    record: Saved[TotalRecord]
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem, TotalRecord.empty(problem))
+
+    def pulls_for_noise(self) -> Probes | None:
+        record, noise, oracle = self.record, self.noise, self.problem.oracle
+        needs = noise.warm_up(record.noisy) * noise.approximate
+        draws, repeats = -(-int(needs[0]) // 2), 2
+        if not noise.approximate and not noise.sigmas(record.noisy).any():
+            draws, repeats = _SPARE_PULLS + 1 - int(record.noisy.counts[0]), 1
+        if draws <= 0:
+            return None
+        # A fit passes through the essentials whatever their totals, so misfit shows only elsewhere.
+        rng = np.random.default_rng([self.problem.seed, record.pulls])
+        drawn = [oracle.good_leader(weights) for weights in rng.normal(size=(draws, oracle.size))]
+        decisions, rows = distinct(np.array(drawn))
+        return Probes(decisions, repeats * np.bincount(rows))
+
+    def estimates(self, seen: Stats) -> Floats:
+        return self._known().means
+
+    def identified(self, seen: Stats) -> Mask:
+        return self._known().fit.covers(with_constant(np.eye(self.problem.oracle.size), 0.0))
+
+    def intervals(self, seen: Stats) -> tuple[Floats, Floats]:
+        known = self._known()
+        radii = self._radii(known, with_constant(np.eye(len(known.means)), 0.0))
+        return known.means - radii, known.means + radii
+
+    def value(self, decision: Mask, seen: Stats) -> float:
+        fit = self._known().fit
+        covered = fit.covers(with_constant(decision[None]))[0]
+        return fit.constant + float(fit.means[decision].sum()) if covered else np.nan
+
+    def value_interval(self, decision: Mask, seen: Stats) -> tuple[float, float]:
+        value = self.value(decision, seen)
+        radius = float(self._radii(self._known(), with_constant(decision[None]))[0])
+        return (-np.inf, np.inf) if np.isnan(value) else (value - radius, value + radius)
+
+    def against(self, decision: Mask, seen: Stats) -> Floats | None:
+        region = self._region(known := self._known())
+        apart = self.essentials[1:] - self.essentials[0].astype(float)
+        if region is None or not known.fit.covers(with_constant(apart, 0.0)).all():
+            return None
+        diagonal = dominating((region[:-1] @ region[:-1].T)[None], directions(apart))[0]
+        return least_favourable(decision, known.means, np.sqrt(diagonal) * region.any())
+
+    def concerns(self) -> dict[str, str]:
+        return about_totals(self._known())
+
+    def _known(self) -> TotalRecord:
+        """Return all the pulls that were told or absorbed."""
+        return self.record.plus(self.backlog.readings()) if self.backlog else self.record
+
+    def _region(self, known: TotalRecord) -> Floats | None:
+        """Return R, so that a covered row z is off by at most |z·R|; None until sigma is known."""
+        if self.noise.approximate and self.noise.warm_up(known.noisy).any():
+            return None
+        level = self.share * self.problem.delta
+        region: Floats = self.noise.sigmas(known.noisy) * known.fit.region(level)
+        return region
+
+    def _radii(self, known: TotalRecord, rows: Floats) -> Floats:
+        """Return how far each row's value can be from its estimate."""
+        if (region := self._region(known)) is None:
+            return np.full(len(rows), np.inf)
+        return np.where(known.fit.covers(rows), np.linalg.norm(rows @ region, axis=1), np.inf)

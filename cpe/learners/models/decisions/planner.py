@@ -1,0 +1,178 @@
+"""Which decisions the next round should pull. A heuristic: no guarantee rests on it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cpe.core.arrays import Floats, Ints, Mask
+from cpe.learners.models.decisions.loads import Loads
+from cpe.learners.models.decisions.records import Record
+from cpe.learners.models.decisions.tally import distinct
+from cpe.learners.planning.allocation import GapRule, Plan, Planner
+from cpe.learners.planning.rivals import Rivals
+from cpe.spaces.derived import flip
+
+_WITNESSES = 8
+"""The arms a round whose nearest rival is looked up again."""
+
+_PERTURBATIONS = (1.0, 2.0, 2.0, 3.0)
+"""More rivals are the best decisions for means that are off by so many standard errors."""
+
+_MOST_RIVALS = 400
+_POOL_AN_ESSENTIAL, _SPARE_POOL = 4, 20
+_LEAST_SEARCHES, _MOST_MISSES = 2, 2
+_STEPS = 10
+_FRESH, _FAINTEST = 0.1, 1e-3
+"""The least weight that a new row starts from, and an old one, as parts of an even share."""
+
+
+@dataclass(frozen=True, eq=False)
+class ProbePool:
+    """The few decisions, out of very many, that are worth pulling.
+
+    Attributes:
+        decisions: One a row.
+        shares: The part of a round's price that each should get; 0 for a new one.
+    """
+
+    decisions: Mask
+    shares: Floats
+
+    @classmethod
+    def empty(cls, size: int) -> ProbePool:
+        """Return a pool with no decision, for `size` arms."""
+        return cls(np.zeros((0, size), bool), np.zeros(0))
+
+    def plus(self, decisions: Mask) -> ProbePool:
+        """Return the pool with those of `decisions` that are new."""
+        rows = distinct(np.vstack([self.decisions, decisions]))[0]
+        return ProbePool(rows, np.pad(self.shares, (0, len(rows) - len(self.shares))))
+
+
+class ProbePlanner(Planner):
+    """Plans a round of whole decisions. A plan's pulls are by row.
+
+    Args:
+        record: The pulls that may steer. They measure every open difference.
+        rivals: The working set, which knows the leader and the settled arms.
+        pool: That of the last round.
+        essentials: Decisions that compare all the rivals.
+        price: If given, plan for a round of this price that is pooled with the record. Otherwise
+            the round must stand alone.
+    """
+
+    def __init__(
+        self,
+        record: Record,
+        rivals: Rivals,
+        pool: ProbePool,
+        essentials: Mask,
+        price: float | None = None,
+    ) -> None:
+        unused = np.zeros(len(rivals.leader))
+        super().__init__(record.problem, record.outline, unused, rivals)
+        self.record, self.essentials, self.price = record, essentials, price
+        self.means = record.means
+        self.rng = np.random.default_rng([record.problem.seed, record.pulls])
+        self.room = _POOL_AN_ESSENTIAL * len(essentials) + _SPARE_POOL
+        self.fixed = rivals.settled & record.confined
+        agreeing = np.flatnonzero(~((pool.decisions != self.leader) & self.fixed).any(axis=1))
+        kept = agreeing[np.argsort(-pool.shares[agreeing], kind="stable")[: self.room]]
+        self.pool = ProbePool(pool.decisions[kept], pool.shares[kept]).plus(essentials)
+        self._find_rivals()
+
+    def plan(self, rule: GapRule, tolerance: float = 0.0) -> Plan:
+        rivals = self.rivals
+        if rivals.count > _MOST_RIVALS:
+            clarity = self._planned(rule, tolerance) ** 2 / self._known_errors()
+            rivals.keep(clarity <= np.partition(clarity, _MOST_RIVALS)[_MOST_RIVALS])
+        self.gaps = self._planned(rule, tolerance)
+        nearest = rivals.masks[np.argsort(self.gaps, kind="stable")[: len(self.essentials)]]
+        self.pool = self.pool.plus(np.vstack([self.leader, nearest]))
+        self._widen_pool(self._balance())
+        self.layout = self._balance()
+        by_arm = rivals.least(self.gaps)
+        widest = float(by_arm[np.isfinite(by_arm)].max())
+        unit = self.pool.shares / self.prices
+        if self.price is None:
+            unit = unit * 2 * self.layout.loads(unit).max()
+        return Plan(unit, float(self.gaps.min()), widest)
+
+    def counts(self, price: float) -> Ints:
+        """Return whole pulls of the pool that follow the last plan, for at most `price`."""
+        ideal = price * self.pool.shares / self.prices
+        return self.layout.whole(ideal, self.duals, self.prices, price)
+
+    def _draws(self, count: int) -> Floats:
+        return self.means + self.record.perturbations(self.rng, count)
+
+    def _known_errors(self) -> Floats:
+        return self.record.errors(self.rivals)
+
+    def _planned(self, rule: GapRule, tolerance: float) -> Floats:
+        return rule.planned(self.rivals.gaps(self.means) + tolerance, self._known_errors())
+
+    def _find_rivals(self) -> None:
+        """Add the nearest rival of some arms, and some that may be better than they look."""
+        rivals = self.rivals
+        covered = rivals.flipped()
+        again = self.rng.permutation(np.flatnonzero(covered))[:_WITNESSES]
+        perturbations = (
+            self.record.perturbations(self.rng, len(_PERTURBATIONS))
+            * np.array(_PERTURBATIONS)[:, None]
+        )
+        found = [self._best(self.means + perturbation) for perturbation in perturbations]
+        for arm in [*np.flatnonzero(~covered & ~rivals.settled).tolist(), *again.tolist()]:
+            forcing = flip(self.leader, arm, *rivals.forcing)
+            if (rival := self.oracle.good_decision(self.means, *forcing)) is not None:
+                found.append(rival)
+        rivals.add(found)
+
+    def _balance(self) -> Loads:
+        """Improve the pool's shares and the rivals' dual weights, by multiplicative updates."""
+        rivals, decisions = self.rivals, self.pool.decisions
+        layout = self.record.layout(rivals, self.gaps, decisions, topping_up=self.price is not None)
+        self.prices = self.problem.prices(decisions)
+        shares, duals = _warm(self.pool.shares), _warm(rivals.weights)
+        duals = np.append(duals, max(1 - rivals.weights.sum(), _FRESH))
+        for _ in range(_STEPS):
+            loads = layout.loads((self.price or 1.0) * shares / self.prices)
+            duals = _shared(duals * loads / loads.max())
+            gains = layout.gains(duals) / self.prices
+            shares = _shared(shares * np.sqrt(gains / gains.max()))
+        self.pool, self.duals, rivals.weights = ProbePool(decisions, shares), duals, duals[:-1]
+        self.worth = float(gains @ shares)
+        return layout
+
+    def _probe(self, weights: Floats) -> Mask:
+        forcing = self.fixed & self.leader, self.fixed & ~self.leader
+        found = self.oracle.good_decision(weights, *forcing)
+        return self.leader if found is None else found
+
+    def _widen_pool(self, layout: Loads) -> None:
+        """Look for decisions that would gain more for their price, uphill from random ones."""
+        known = {row.tobytes() for row in self.pool.decisions}
+        found: list[Mask] = []
+        misses = 0
+        for _ in range(max((self.room - len(known)) // 2, _LEAST_SEARCHES)):
+            start = self._probe(self.rng.normal(size=len(self.leader)))
+            dearness = self.worth * self.problem.costs
+            pair = [start, self._probe(layout.slopes(start) - dearness)]
+            new = [row for row in pair if row.tobytes() not in known]
+            known |= {row.tobytes() for row in new}
+            found += new
+            if (misses := 0 if new else misses + 1) == _MOST_MISSES:
+                break
+        if found:
+            self.pool = self.pool.plus(np.array(found))
+
+
+def _shared(weights: Floats) -> Floats:
+    """Scale `weights` to a sum of 1, and keep each within reach of a few updates."""
+    return np.asarray(np.maximum(weights / weights.sum(), _FAINTEST**2 / len(weights)))
+
+
+def _warm(weights: Floats) -> Floats:
+    return _shared(np.maximum(weights, np.where(weights > 0, _FAINTEST, _FRESH) / len(weights)))

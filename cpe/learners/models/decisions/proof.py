@@ -1,0 +1,213 @@
+"""The rounds of `Verify`, when a pull is a whole decision."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from cpe.core.arrays import Floats, Mask
+from cpe.core.state import Saved
+from cpe.core.stats import Stats
+from cpe.learners.betting.ledger import Ledger
+from cpe.learners.betting.search import QuadraticCertificate
+from cpe.learners.feedback import Probes, Readings
+from cpe.learners.models.decisions.backlog import Backlog
+from cpe.learners.models.decisions.evidence import covariance, evidence
+from cpe.learners.models.decisions.model import DecisionModel
+from cpe.learners.models.decisions.planner import ProbePlanner
+from cpe.learners.models.decisions.records import TotalRecord
+from cpe.learners.models.decisions.tally import DecisionTally
+from cpe.learners.models.proof import Proof
+from cpe.learners.planning.allocation import Plan, Planner
+from cpe.learners.planning.forecast import further_share
+from cpe.learners.planning.pacing import Pacing
+from cpe.learners.planning.rivals import Rivals
+from cpe.learners.planning.span import spanning
+
+# No guarantee depends on these constants.
+_NATS_PER_GROWTH = 1.0, 7.5
+"""The evidence to plan for in one round: just short of the threshold, and at the most. In between
+it is the square of what lacks, so that the last round overshoots little."""
+
+_LEAST_ROUND, _LEAST_HISTORY = 2, 4
+"""The least round, in pulls of each essential decision: planned, and as a log happens to be."""
+
+_FADING = 3
+"""A rival holds down a bettor's stake less, by this power, as its gap passes the bettor's edge."""
+
+_REGION_ERRORS = 3.0
+"""The radii are wider than this many standard errors, so a nearer rival saves trying them."""
+
+
+class DecisionProof(Proof):
+    """Each round measures every difference that is still open, and is fitted by itself.
+
+    It assumes that pulls are independent, and that a total is a constant plus a sum over the arms.
+
+    Attributes:
+        serving: How many of the backlog's first pulls belong to the round under way.
+        essentials: Decisions that compare all those that were left when that round began.
+    """
+
+    model: DecisionModel
+    serving: Saved[int]
+    essentials: Saved[Mask]
+
+    def __init__(self, model: DecisionModel, rivals: Rivals, pacing: Pacing) -> None:
+        super().__init__(model, rivals, pacing)
+        self.serving, self.essentials = 0, rivals.masks
+
+    def warm_up(self) -> Probes | None:
+        """Return pulls on which nothing is bet, until there is a leader and a scale of noise."""
+        model = self.model
+        if self.ledger is not None:
+            return None
+        while probes := model.first_pulls() or model.pulls_for_noise():
+            self.serving, enough = self._portion(model.essentials)
+            if not enough:
+                break
+            self._play(self._serve().readings())
+        return probes
+
+    def planner(self) -> ProbePlanner | None:
+        model, record, rivals = self.model, self.model.record, self.rivals
+        if self.ledger is None:
+            self.open_ledger(np.broadcast_to(record.variances, len(rivals.leader)))
+            self.essentials = model.essentials
+        if rivals.settled.any():
+            known = np.vstack([self.essentials, model.pool.decisions])
+            self.essentials = record.essentials(rivals, known)
+        planner = ProbePlanner(record, rivals, model.pool, self.essentials)
+        return planner if rivals.count else None
+
+    def next_round(self, planner: Planner | None, plan: Plan | None) -> Probes | None:
+        assert self.ledger
+        if not (plan and isinstance(planner, ProbePlanner)):
+            self.settle(self.ledger, self.model.record.stats.counts)
+            return None
+        self.model.pool = planner.pool
+        self.serving, enough = self._portion(self.essentials)
+        design, probes = self.model.backlog.design(self.serving), None
+        if not enough:
+            fresh = self._fresh_pulls(planner, plan, design)
+            design, probes = design + fresh, Probes(fresh.decisions, fresh.totals.counts)
+        self._stake(self.ledger.edges, plan, planner.gaps, design)
+        if enough:
+            self._play(self._serve().readings())
+        return probes
+
+    def tell(self, batch: Stats) -> None:
+        assert isinstance(batch, Readings), "the feedback is whole decisions"
+        self.model.stats += batch
+        self._play(self._serve().plus(batch).readings() if self.serving else batch)
+
+    def absorb(self, history: Stats) -> None:
+        """Queue a random log to be bet on. Any other only steers, and narrows the intervals."""
+        assert isinstance(history, Readings), "the feedback is whole decisions"
+        model = self.model
+        if self.problem.delta_spent:
+            return model.add(history)
+        # In a random order, a part of even a sorted log measures what all of it does.
+        backlog = model.backlog.plus(history)
+        order = np.arange(len(backlog))
+        np.random.default_rng([self.problem.seed, len(order)]).shuffle(order[self.serving :])
+        model.stats, model.backlog = model.stats + history, backlog[order]
+
+    def against(self, decision: Mask, seen: Stats) -> Floats | None:
+        """The best decision agrees on the proven arms, whose wide radii therefore do not count."""
+        if (weights := super().against(decision, seen)) is None:
+            return None
+        return np.where(self.proven, 2 * np.abs(weights).sum() * self.rivals.signs, weights)
+
+    def intervals_suffice(self) -> bool:
+        model, (gaps, errors) = self.model, self.gaps(self.problem.tolerance)
+        near = (gaps < _REGION_ERRORS * errors).any() and model.noise.sigmas(
+            model.record.noisy
+        ).all()
+        return not (model.backlog or near) and super().intervals_suffice()
+
+    def certificate(self, ledger: Ledger, tolerance: float) -> QuadraticCertificate:
+        oracle = self.problem.oracle
+        return QuadraticCertificate(oracle, ledger, self.rivals, tolerance, self._span)
+
+    def forecast(self) -> int | None:
+        if self.ledger is None or not self.rivals.count:
+            return None
+        record, tolerance = self.model.record, self.problem.tolerance
+        gaps, errors = self.gaps(tolerance)[0], np.sqrt(self._gap_variances(record.tally))
+        shares = further_share(self._lacking(tolerance), gaps, errors, tolerance)
+        return math.ceil(max(shares.max(), self.pacing.growth) * record.pulls)
+
+    def _lacking(self, tolerance: float) -> Floats:
+        """Return the log-evidence that is still needed against each known rival."""
+        assert self.ledger
+        return self.ledger.lacking(self.ledger.capitals(self.rivals.masks, tolerance))
+
+    def _gap_variances(self, design: DecisionTally) -> Floats:
+        """Return the variance that the ledger charges for each known rival's gap, in a design."""
+        rivals = self.rivals
+        apart = (rivals.flips * rivals.signs)[:, ~rivals.settled]
+        matrix = covariance(self.model.record, design, rivals)
+        return np.asarray(((apart @ matrix) * apart).sum(axis=1))
+
+    def _span(self) -> Mask:
+        if isinstance(self.model.record, TotalRecord):
+            return self.essentials
+        return spanning(self.problem.oracle, self.rivals, self.model.pool.decisions)
+
+    def _fresh_pulls(
+        self, planner: ProbePlanner, plan: Plan, history: DecisionTally
+    ) -> DecisionTally:
+        """Return a round by the plan, which with `history` measures every open difference."""
+        essentials, unit = self.essentials, float(plan.pulls @ planner.prices)
+        # If no known rival stands in the way, an unknown one does, by an unknown margin.
+        lacking = self._lacking(self.allowance).max() or np.inf
+        nats = np.clip(lacking**2, *_NATS_PER_GROWTH)
+        wanted = (
+            0.0
+            if self.serving
+            else self.pacing.growth * min(self.model.record.spent, float(nats) * unit)
+        )
+        mean_price = unit / float(plan.pulls.sum())
+        price = max(wanted, mean_price * max(_LEAST_ROUND * len(essentials), self.pacing.min_round))
+        fresh = DecisionTally.planned(self.model.pool.decisions, planner.counts(price * (1 + 1e-9)))
+        pulled = np.vstack([fresh.decisions, history.decisions])
+        more = self.model.record.lacking(pulled, essentials, self.rivals.settled)
+        return fresh + DecisionTally.planned(essentials, more.astype(np.int64))
+
+    def _stake(self, edges: Floats, plan: Plan, gaps: Floats, design: DecisionTally) -> None:
+        """Size each bettor's stake for how well the round measures the rivals near its edge."""
+        variances, aims = self._gap_variances(design), np.maximum(edges, plan.finest)
+        felt = (variances * np.minimum(aims[:, None] / gaps, 1) ** _FADING).max(axis=1)
+        self.place_stakes(edges, plan, aims**2 / (2 * felt), variances)
+
+    def _portion(self, essentials: Mask) -> tuple[int, bool]:
+        due = max(
+            int(self.pacing.growth * self.model.record.pulls), _LEAST_HISTORY * len(essentials)
+        )
+        lacking, settled = self.model.record.lacking, self.rivals.settled
+        return self.model.backlog.portion(due, lambda pulled: lacking(pulled, essentials, settled))
+
+    def _serve(self) -> Backlog:
+        """Take the round's part out of the backlog."""
+        served, self.model.backlog = (
+            self.model.backlog[: self.serving],
+            self.model.backlog[self.serving :],
+        )
+        self.serving = 0
+        return served
+
+    def _play(self, batch: Readings) -> None:
+        """Enter a round in the ledger, and settle what it allows, from the clearest arms on."""
+        ledger, rivals, before = self.ledger, self.rivals, self.model.record
+        self.model.record = before.plus(batch)
+        if ledger is None:
+            return
+        gains, forms = evidence(before, batch, self.stakes, rivals)
+        ledger.record(self.stakes, rivals.leader, ~rivals.settled, gains)
+        if forms is not None:
+            ledger.charge(rivals.leader, ~rivals.settled, forms)
+        nearest = rivals.least(rivals.gaps(self.model.record.means))
+        self.settle(ledger, np.argsort(np.argsort(-nearest, kind="stable")))
+        ledger.narrow(rivals.leader, rivals.settled)

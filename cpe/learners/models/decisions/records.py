@@ -1,0 +1,251 @@
+"""What pulls of whole decisions say about the arms, for each of the two kinds of feedback."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar, Self
+
+import numpy as np
+
+from cpe.core.arrays import Floats, Mask
+from cpe.core.state import Unsaved
+from cpe.core.stats import ROUNDING, Stats
+from cpe.learners.base import Problem
+from cpe.learners.feedback import Readings
+from cpe.learners.models.decisions.fit import Fit, with_constant
+from cpe.learners.models.decisions.loads import Loads, PartLoads, TotalLoads
+from cpe.learners.models.decisions.tally import DecisionTally
+from cpe.learners.planning.allocation import off_zero, pooled_variances
+from cpe.learners.planning.rivals import Rivals
+from cpe.learners.planning.span import APART, spanning
+
+_IMAGINED_LOSSES = 5
+"""Plan as if so many pulls had lost their whole range, which keeps bets below their cap."""
+
+_QUIET = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Record(ABC):
+    """Some pulls of whole decisions. It never changes: `plus` gives another.
+
+    Attributes:
+        problem: The problem.
+        tally: The totals by decision.
+        stats: The values by arm, which totals do not give.
+    """
+
+    problem: Unsaved[Problem]
+    tally: DecisionTally
+    stats: Stats
+
+    confined: ClassVar[bool]
+    """Whether a round keeps to the decisions that agree on the settled arms."""
+
+    @classmethod
+    def empty(cls, problem: Problem) -> Self:
+        """Return the record of no pull."""
+        return cls(
+            problem, DecisionTally.empty(problem.oracle.size), Stats.empty(problem.oracle.size)
+        )
+
+    def plus(self, readings: Readings) -> Self:
+        """Return the record of these pulls and `readings`."""
+        return replace(
+            self, tally=self.tally + DecisionTally.of(readings), stats=self.stats + readings
+        )
+
+    @property
+    def pulls(self) -> int:
+        """The number of pulls."""
+        return self.tally.totals.pulls
+
+    @property
+    def spent(self) -> float:
+        """Their price."""
+        return float(self.tally.totals.counts @ self.problem.prices(self.tally.decisions))
+
+    @property
+    @abstractmethod
+    def means(self) -> Floats:
+        """Estimates by which decisions can be ranked."""
+
+    @property
+    @abstractmethod
+    def noisy(self) -> Stats:
+        """The statistics that the noise model describes: one entry for each of its own."""
+
+    @property
+    def outline(self) -> Stats:
+        """The `means` as one value of each arm, for code that is written for single arms."""
+        return Stats(np.ones(len(self.means), np.int64), self.means, np.zeros(len(self.means)))
+
+    @cached_property
+    def variances(self) -> Floats:
+        """The variance that a pull costs, by entry of the noise model. It is above 0."""
+        return off_zero(self._variances(), self.outline, 0.0)
+
+    def _variances(self) -> Floats:
+        """Return those of the noise model, or else the data's, drawn toward their mean."""
+        noise, stats = self.problem.noise, self.noisy
+        if noise is not None and not (noise.approximate and noise.warm_up(stats).any()):
+            return noise.sigmas(stats) ** 2
+        return pooled_variances(stats, self.means)
+
+    @abstractmethod
+    def errors(self, rivals: Rivals) -> Floats:
+        """Return the variance of each known rival's estimated gap. It only steers."""
+
+    @abstractmethod
+    def perturbations(self, rng: np.random.Generator, count: int) -> Floats:
+        """Return rows that are distributed about as the error of `means`."""
+
+    @abstractmethod
+    def essentials(self, rivals: Rivals, known: Mask) -> Mask:
+        """Return a few decisions whose pulls compare all that agree on the settled arms.
+
+        Args:
+            rivals: The leader and the settled arms.
+            known: Decisions to prefer.
+        """
+
+    @abstractmethod
+    def lacking(self, pulled: Mask, essentials: Mask, settled: Mask) -> Mask:
+        """Return which `essentials` to add to the decisions `pulled`, to measure every open gap."""
+
+    @abstractmethod
+    def layout(self, rivals: Rivals, gaps: Floats, pool: Mask, *, topping_up: bool) -> Loads:
+        """Return how well pulls of the `pool` would measure each rival, alone or with these."""
+
+
+class TotalRecord(Record):
+    """Pulls that each gave one number. A settled arm that varied would be one more unknown."""
+
+    confined = True
+
+    @cached_property
+    def fit(self) -> Fit:
+        """The least-squares fit of all of them."""
+        return Fit(self.tally)
+
+    @property
+    def means(self) -> Floats:
+        return self.fit.means
+
+    @property
+    def noisy(self) -> Stats:
+        """The residuals, as the values of one arm whose mean is how far the measurements differ."""
+        totals, counts = self.tally.totals, np.array([self.pulls - self.fit.rank + 1])
+        squares = totals.squares[~totals.silent].sum() + self.fit.misfit
+        offsets = self.problem.offsets
+        known = np.zeros(1) if offsets is None else self.tally.decisions @ offsets
+        span = np.ptp(totals.means - known) if totals.pulls else 0.0
+        differ = span > ROUNDING * np.abs(np.r_[totals.means, known]).max(initial=0.0)
+        return Stats(counts, counts * span * differ, np.array([squares]))
+
+    def errors(self, rivals: Rivals) -> Floats:
+        errors: Floats = self.variances * (rivals.gaps(self.fit.root.T) ** 2).sum(axis=0)
+        return errors
+
+    def perturbations(self, rng: np.random.Generator, count: int) -> Floats:
+        normal = rng.normal(size=(count, self.fit.rank))
+        perturbations: Floats = np.sqrt(self.variances) * (normal @ self.fit.root.T)
+        return perturbations
+
+    def essentials(self, rivals: Rivals, known: Mask) -> Mask:
+        return spanning(self.problem.oracle, rivals, known)
+
+    def lacking(self, pulled: Mask, essentials: Mask, settled: Mask) -> Mask:
+        from scipy.linalg import qr
+
+        fit = Fit(DecisionTally.planned(pulled, np.ones(len(pulled), np.int64)))
+        rows = with_constant(essentials)
+        wanted = np.zeros(len(rows), bool)
+        if not fit.covers(rows - rows[0]).all():
+            triangle, order = qr((rows - rows @ fit.axes @ fit.axes.T).T, mode="r", pivoting=True)
+            wanted[order[: int((np.abs(np.diag(triangle)) > APART).sum())]] = True
+        return wanted
+
+    def layout(self, rivals: Rivals, gaps: Floats, pool: Mask, *, topping_up: bool) -> Loads:
+        earlier = self.tally if topping_up else DecisionTally.empty(pool.shape[1])
+        return TotalLoads(rivals, gaps, pool, earlier, self.variances)
+
+
+class PartRecord(Record):
+    """Pulls that each gave a value for every arm of the decision. Any may hold many open arms."""
+
+    confined = False
+
+    @property
+    def means(self) -> Floats:
+        return self.stats.means
+
+    @property
+    def noisy(self) -> Stats:
+        return self.stats
+
+    @property
+    def independent(self) -> bool:
+        """Whether the values of a pull are taken to be independent."""
+        return self.problem.noise is None or self.problem.noise.independent
+
+    @cached_property
+    def ends(self) -> tuple[Floats, Floats]:
+        """Each arm's least and greatest value."""
+        noise, far = self.problem.noise, np.full(self.problem.oracle.size, np.inf)
+        return (-far, far) if noise is None else (noise.confine(-far), noise.confine(far))
+
+    @cached_property
+    def quiet(self) -> bool:
+        """Whether the values are bounded, and have varied far less than their bounds allow."""
+        if not np.isfinite(self.ends).all():
+            return False
+        counts, largest = self.stats.counts, super()._variances()
+        return bool(counts @ self._bounded_variances() < _QUIET * (counts @ largest))
+
+    def _variances(self) -> Floats:
+        return self._bounded_variances() if self.quiet else super()._variances()
+
+    def _bounded_variances(self) -> Floats:
+        (low, high), stats = self.ends, self.stats
+        risk = self.tally.decisions.sum(axis=1).max(initial=1) * (high - low)
+        own = (stats.squares + _IMAGINED_LOSSES * risk**2) / np.maximum(stats.counts, 1)
+        return np.asarray(np.minimum(own, super()._variances()))
+
+    def errors(self, rivals: Rivals) -> Floats:
+        return rivals.sums(self.variances / np.maximum(self.stats.counts, 1))
+
+    def perturbations(self, rng: np.random.Generator, count: int) -> Floats:
+        errors = self.variances / np.maximum(self.stats.counts, 1)
+        perturbations: Floats = np.sqrt(errors) * rng.normal(size=(count, len(errors)))
+        return perturbations
+
+    def essentials(self, rivals: Rivals, known: Mask) -> Mask:
+        known = known[_covering(known, ~rivals.settled)]
+        found, wanted = list(known), ~rivals.settled & ~known.any(axis=0)
+        while wanted.any():
+            most = self.problem.oracle.argmax(wanted.astype(float))
+            if not (most & wanted).any():
+                break
+            found.append(most)
+            wanted &= ~most
+        return np.array(found, bool).reshape(len(found), len(wanted))
+
+    def lacking(self, pulled: Mask, essentials: Mask, settled: Mask) -> Mask:
+        return _covering(essentials, ~settled & ~pulled.any(axis=0))
+
+    def layout(self, rivals: Rivals, gaps: Floats, pool: Mask, *, topping_up: bool) -> Loads:
+        earlier = self.tally if topping_up else DecisionTally.empty(pool.shape[1])
+        return PartLoads(rivals, gaps, pool, earlier, self.variances, independent=self.independent)
+
+
+def _covering(decisions: Mask, arms: Mask) -> Mask:
+    """Choose a few rows, greedily, that hold all of `arms` that any row does."""
+    chosen, gains = np.zeros(len(decisions), bool), (decisions & arms).sum(axis=1)
+    while gains.any():
+        chosen[row := gains.argmax()] = True
+        gains -= decisions[:, arms & decisions[row]].sum(axis=1)
+        arms = arms & ~decisions[row]
+    return chosen

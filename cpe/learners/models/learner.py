@@ -1,0 +1,93 @@
+"""The base of the learners that serve every kind of feedback, and the list of the kinds."""
+
+from __future__ import annotations
+
+import copy
+from typing import Self
+
+from cpe.core.arrays import Floats, Mask
+from cpe.core.state import Saved
+from cpe.core.stats import Stats
+from cpe.learners.base import Problem, StatefulLearner
+from cpe.learners.feedback import Feedback
+from cpe.learners.models.arms import ArmModel, ArmProof
+from cpe.learners.models.base import Model
+from cpe.learners.models.cases.model import CaseModel
+from cpe.learners.models.cases.proof import CaseProof
+from cpe.learners.models.decisions.model import PartModel, TotalModel
+from cpe.learners.models.decisions.proof import DecisionProof
+from cpe.learners.models.proof import Proof
+from cpe.learners.planning.rivals import Rivals
+
+MODELS: dict[Feedback, tuple[type[Model], type[Proof]]] = {
+    "arm": (ArmModel, ArmProof),
+    "cases": (CaseModel, CaseProof),
+    "decision": (PartModel, DecisionProof),
+    "total": (TotalModel, DecisionProof),
+}
+"""For each kind of feedback, its estimates and its way of betting."""
+
+
+class ModelLearner(StatefulLearner):
+    """A learner that reports what the model for its problem's kind of feedback says.
+
+    Attributes:
+        model: The measurements, and what follows from them.
+        rivals: The leader, the settled arms and the known rivals.
+    """
+
+    feedbacks = tuple(MODELS)
+    model: Saved[Model]
+    rivals: Saved[Rivals]
+
+    def start(self, problem: Problem) -> None:
+        self.model = MODELS[problem.feedback][0](problem)
+        self.rivals = Rivals.none(problem.oracle.size)
+        super().start(problem)
+
+    @property
+    def stats(self) -> Stats:
+        """Every measurement told or absorbed so far."""
+        return self.model.stats
+
+    @stats.setter
+    def stats(self, stats: Stats) -> None:
+        self.model.stats = stats
+
+    def absorb(self, history: Stats) -> None:
+        self.model.add(history)
+
+    def best(self, seen: Stats) -> Mask:
+        return self.rivals.best(self.problem.oracle, self.model.ranking(seen))
+
+    def estimates(self, seen: Stats) -> Floats:
+        return self.model.estimates(seen)
+
+    def identified(self, seen: Stats) -> Mask:
+        return self.model.identified(seen)
+
+    def radii(self, seen: Stats) -> Floats:
+        return self.model.radii(seen)
+
+    def intervals(self, seen: Stats) -> tuple[Floats, Floats]:
+        return self.model.intervals(seen)
+
+    def value(self, decision: Mask, seen: Stats) -> float:
+        return self.model.value(decision, seen)
+
+    def value_interval(self, decision: Mask, seen: Stats) -> tuple[float, float]:
+        return self.model.value_interval(decision, seen)
+
+    def concerns(self) -> dict[str, str]:
+        return self.model.concerns()
+
+    def _against(self, decision: Mask, seen: Stats) -> Floats | None:
+        return self.model.against(decision, seen)
+
+    def __copy__(self) -> Self:
+        """Keep the run as it is now, for a result that computes some of its parts later."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        if hasattr(self, "model"):
+            twin.model, twin.rivals = copy.copy(self.model), copy.copy(self.rivals)
+        return twin

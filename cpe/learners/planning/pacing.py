@@ -1,0 +1,96 @@
+"""How large a round is. A heuristic: any size that is fixed in advance is valid."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from cpe.core.arrays import Floats, Mask
+from cpe.core.stats import Stats
+
+GROWTH = 0.15
+"""The default. Longer rounds than it gives must look ahead, or they overshoot."""
+
+_NATS_PER_GROWTH = 7.5
+"""Caps the evidence to plan for in one round, so that the last one overshoots little."""
+
+_LEAST_PULLS_AN_ARM = 2
+
+_REGRET_DECAY = 0.9
+"""The leader's expected regret is averaged with this part of the last round's."""
+
+_REGRET_POWER, _HOLD_NEAR, _LEAST_APPROACH = 0.8, 0.4, 0.3
+"""The regret falls as this power of the cost. A long round ends where it should be that part of
+the tolerance, but still adds that share to the cost."""
+
+_SPARE_FACTOR, _SPARE_NATS = 1.2, 1.0
+"""A round that is meant to be the last plans for this much more than it lacks."""
+
+_MOST_LENIENCE = 2.0
+
+_FAR_TOLERANCES, _FAR_ERRORS, _LONGEST_STRIDE = 0.3, 10.0, 6.0
+"""On many arms, a regret beyond so many tolerances and standard errors shows that the end is far
+off. A round then adds up to so many times `growth` to the cost."""
+
+
+@dataclass(frozen=True)
+class Pacing:
+    """The options of `Verify` that set the size of a round."""
+
+    growth: float
+    min_round: int
+
+    def nats(self, pulls: Floats, costs: Floats, stats: Stats, open_arms: Mask) -> float:
+        """Return the evidence to plan for in the next round of single arms.
+
+        Args:
+            pulls: The pulls of each arm that should give one nat against every rival.
+            costs: The price of a pull of each arm.
+            stats: The measurements so far.
+            open_arms: The arms that are not settled.
+        """
+        price, growth = float(pulls @ costs), self.growth
+        wanted = min(growth * float(stats.counts @ costs) / price, _NATS_PER_GROWTH * growth)
+        least = _LEAST_PULLS_AN_ARM * float(costs[open_arms].sum()) / price
+        return max(wanted, least, self.min_round / float(pulls.sum()))
+
+    def stride(self, regret: float, error: float, tolerance: float) -> float:
+        """Return the least share that a round adds to the cost, while the end is far off."""
+        distance = regret / (_FAR_TOLERANCES * tolerance + _FAR_ERRORS * error)
+        return float(np.clip(np.sqrt(distance) - 1, self.growth, _LONGEST_STRIDE * self.growth))
+
+    def length(self, pulls: int) -> float:
+        """Return the factor by which a round may multiply the pulls, over the default's."""
+        return (1 + max(self.growth, self.min_round / max(pulls, 1), GROWTH)) / (1 + GROWTH)
+
+
+def enough_nats(lacking: Floats, gaps: Floats, variances: Floats) -> float:
+    """Return the nats of a plan that should refute every known rival, if its gap is as it seems.
+
+    Args:
+        lacking: The log-evidence that is still needed against each known rival.
+        gaps: Its estimated gap, with the tolerance if the leader is held.
+        variances: The variance of that gap, as one nat of the plan measures it.
+    """
+    if not (len(gaps) and (gaps > 0).all()):
+        return math.inf
+    return _SPARE_FACTOR * float((2 * (lacking + _SPARE_NATS) * variances / gaps / gaps).max())
+
+
+def nats_to_hold(pulls: Floats, costs: Floats, stats: Stats, regret: float) -> float:
+    """Return the nats after which the leader may be held, given its regret in tolerances."""
+    factor = min(regret / _HOLD_NEAR, 1e9) ** (1 / _REGRET_POWER)
+    return float(max(factor - 1, _LEAST_APPROACH) * (stats.counts @ costs) / (pulls @ costs))
+
+
+def smoothed(earlier: float, regret: float, length: float) -> float:
+    """Average the regret with the last round's, which counts for less the longer rounds are."""
+    kept = 0.5 ** (1 + math.log(length) / math.log1p(GROWTH))
+    return float(kept * _REGRET_DECAY * earlier + (1 - kept) * regret)
+
+
+def lenience(length: float) -> float:
+    """Return how far to relax the test for holding a leader, since the next chance is far off."""
+    return min(math.sqrt(length), _MOST_LENIENCE)

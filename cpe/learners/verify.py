@@ -1,0 +1,183 @@
+"""The default learner for a certificate. docs/explanation/guarantees.md has its proof."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from cpe.core.arrays import Floats, Ints, Mask
+from cpe.core.errors import InputError
+from cpe.core.labels import as_number
+from cpe.core.state import Saved
+from cpe.core.stats import Stats
+from cpe.learners.base import Problem
+from cpe.learners.feedback import Probes
+from cpe.learners.models.learner import MODELS, ModelLearner
+from cpe.learners.models.proof import Proof
+from cpe.learners.planning.allocation import GapRule, Plan, Planner
+from cpe.learners.planning.pacing import GROWTH, Pacing, lenience, smoothed
+from cpe.spaces.derived import lead
+
+# No guarantee depends on the constants below.
+_VERIFYING = GapRule(shift=-0.8, floor=4.0, power=0.6)
+_EXPLORING = GapRule(shift=0.0, floor=2.2, power=0.6)
+"""For the search for a leader worth holding, which favours the nearest rivals more."""
+
+_IN_REACH = 4.0
+"""The tolerance is in reach once the finest gap, or its error, is within this many of it."""
+
+_HOLD = 0.3
+"""Hold the leader once it is expected to be within this part of the tolerance."""
+
+_LET_GO = 0.45
+"""Let it go when another decision leads it by this part of the tolerance."""
+
+_PATIENCE = 20
+"""Or when the pulls have grown by this factor since the hold."""
+
+_USABLE_ERRORS = 1.5
+"""The whole tolerance is planned on once the regret is within this many standard errors."""
+
+
+class Verify(ModelLearner):
+    """Certify the best decision by betting against all its rivals at once.
+
+    Each round bets that its leader beats every other decision. A decision that has lost
+    enough is refuted, and an arm is settled, and left alone, once all that flip it are.
+    Only the bets against the true best decision have to be fair, so there is no union
+    over arms, decisions or time. With a tolerance, a leader that looks good enough is
+    held, and the tolerance counts in its favour.
+
+    It serves every kind of feedback. Single arms' pulls must be independent. On cases, the bets
+    are on each case's difference, so the arms may be correlated in any way. A round of whole
+    decisions measures every difference that is still open, and is fitted by itself.
+
+    Args:
+        growth: The most that a round adds to the cost so far, as a share of it, unless that is
+            too little to measure each open arm twice. A larger value gives fewer rounds and more
+            pulls. On over 200 open single arms, a round that is far from the end adds up to six
+            times as much.
+        min_round: About the fewest pulls in a round, so that many workers all have work.
+    """
+
+    goals = ("confidence",)
+    serves_history = True
+    state_version = 3
+    proof: Saved[Proof]
+
+    def __init__(self, growth: float = GROWTH, min_round: int = 0) -> None:
+        if not 0 < as_number(growth) <= 10:
+            raise InputError(f"growth must be above 0 and at most 10; got {growth!r}")
+        if not (isinstance(min_round, int | np.integer) and 0 <= min_round <= 10**9):
+            raise InputError(f"min_round must be a whole number from 0 to 10^9; got {min_round!r}")
+        self.growth = growth
+        self.min_round = int(min_round)
+
+    def start(self, problem: Problem) -> None:
+        super().start(problem)
+        pacing = Pacing(self.growth, self.min_round)
+        self.proof = MODELS[problem.feedback][1](self.model, self.rivals, pacing)
+        self.delta_spent = self.proof.delta_spent
+
+    def ask(self) -> Ints | Probes | None:
+        proof, pulls = self.proof, None
+        while pulls is None and not self.certified:
+            if (pulls := proof.warm_up()) is not None:
+                break
+            self._review()
+            # The arms that a new leader reopens may have to catch up first.
+            if self.certified or proof.exhausted or (pulls := proof.warm_up()) is not None:
+                break
+            planner = proof.planner()
+            self.delta_spent = proof.delta_spent
+            pulls = proof.next_round(planner, self._plan(planner) if planner else None)
+            self.certified = bool(self.rivals.settled.all())
+        return pulls
+
+    def tell(self, batch: Stats) -> None:
+        self.proof.tell(batch)
+        self.certified = bool(self.rivals.settled.all())
+
+    def absorb(self, history: Stats) -> None:
+        self.proof.absorb(history)
+
+    def retarget(self, tolerance: float) -> bool:
+        if self.proof.held_at and tolerance < self.problem.tolerance:
+            self.proof.let_go()
+        self.problem = self.model.problem = replace(self.problem, tolerance=tolerance)
+        self.certified = bool(self.rivals.settled.all())
+        return True
+
+    def best(self, seen: Stats) -> Mask:
+        return self.rivals.leader if self.proof.held_at or self.certified else super().best(seen)
+
+    def gap_bound(self, decision: Mask, seen: Stats) -> float:
+        bound = super().gap_bound(decision, seen)
+        if (decision != self.rivals.leader).any():
+            return bound
+        return min(bound, self.proof.gap_bound(seen))
+
+    def in_doubt(self, decision: Mask, seen: Stats) -> Mask:
+        return ~self.rivals.settled & (not self.certified)
+
+    def forecast(self) -> int | None:
+        return 0 if self.certified else self.proof.forecast()
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        super().restore(state)
+        self.proof.delta_spent = self.delta_spent
+
+    def __copy__(self) -> Self:
+        twin = super().__copy__()
+        if hasattr(self, "proof"):
+            twin.proof = self.proof.copied(twin.model, twin.rivals)
+        return twin
+
+    def _against(self, decision: Mask, seen: Stats) -> Floats | None:
+        return self.proof.against(decision, seen)
+
+    def _review(self) -> None:
+        """Choose the leader, and certify it if the means are known well enough without a bet."""
+        if not self.proof.settle_if_exact():
+            self._choose_leader()
+        self.certified = bool(self.rivals.settled.all() or self.proof.intervals_suffice())
+
+    def _choose_leader(self) -> None:
+        """Follow the empirical best, unless a held leader still has a fair chance."""
+        proof, oracle, means = self.proof, self.problem.oracle, self.model.means
+        best = self.rivals.best(oracle, means)
+        if proof.held_at:
+            behind = lead(means, best, self.rivals.leader) > _LET_GO * self.problem.tolerance
+            if not behind and self.model.pulls < _PATIENCE * proof.held_at:
+                return
+            proof.let_go()
+            best = self.rivals.best(oracle, means)
+        proof.follow(best)
+
+    def _plan(self, planner: Planner) -> Plan:
+        proof = self.proof
+        if not proof.held_at:
+            return self._explore(planner)
+        diffuse = proof.is_diffuse(planner.finest_error())
+        return planner.plan(_EXPLORING if diffuse else _VERIFYING, proof.usable)
+
+    def _explore(self, planner: Planner) -> Plan:
+        """Plan for a leader that may change. Hold it if it looks good enough, and that pays."""
+        proof, tolerance = self.proof, self.problem.tolerance
+        regret, error = planner.regret(), planner.finest_error()
+        length = proof.pacing.length(self.model.pulls)
+        if not np.isinf(proof.regret) and not proof.is_diffuse(error):
+            regret = smoothed(proof.regret, regret, length)
+        proof.regret = regret
+        # A rival can differ in many separate places, which then share the one tolerance.
+        proof.usable = tolerance * min(1.0, _USABLE_ERRORS * error / max(regret, 1e-300))
+        plan = planner.plan(
+            _EXPLORING if error < _IN_REACH * tolerance else _VERIFYING, proof.usable
+        )
+        lenient = tolerance * lenience(length)
+        if regret <= _HOLD * lenient and plan.finest <= _IN_REACH * lenient:
+            proof.held_at = self.model.pulls
+        return plan
