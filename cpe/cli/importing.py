@@ -5,12 +5,12 @@ from __future__ import annotations
 import warnings
 from typing import Any
 
-from cpe.cli.loading import for_arms, layout_options, read_log, relabelled
+from cpe.cli.loading import files_of, read_log, read_options, relabelled
 from cpe.cli.options import Options
 from cpe.core.errors import DataWarning, InputError
 from cpe.core.labels import name_some
-from cpe.data.formats.columns import Columns
-from cpe.data.formats.layout import Layout
+from cpe.data.formats.headers import ReadOptions
+from cpe.data.formats.stacking import open_columns
 from cpe.data.scores import Scores
 from cpe.data.sources import Replay
 from cpe.data.tables import read_decisions
@@ -43,16 +43,16 @@ def read_history(study: Study, options: Options) -> tuple[Any, int]:
 
 def _log(study: Study, options: Options, value: str) -> Replay:
     arms = study.space.arms
-    log = read_log(options.file, options.arms or arm_columns(arms), value, options)
+    log = read_log(files_of(options), options.arms or arm_columns(arms), value, options)
     names = relabelled({arm: arm for arm in log.arms}, arms, options.symmetric)
     if not names:
         raise InputError(
-            f"{options.file} has the arms {name_some(log.arms)}, but the study has "
+            f"{files_of(options)} has the arms {name_some(log.arms)}, but the study has "
             f"{name_some(arms)}; check --arms"
         )
-    ours = for_arms(log, names)
+    ours = log.renamed(names)
     if left_out := sum(log.counts.values()) - sum(ours.counts.values()):
-        message = f"{options.file}: left out {left_out:,} values of arms that the study lacks"
+        message = f"{files_of(options)}: left out {left_out:,} values of arms that the study lacks"
         warnings.warn(message, DataWarning, stacklevel=1)
     return ours
 
@@ -75,19 +75,19 @@ def _summaries(study: Study, options: Options, values: Replay) -> dict[Any, dict
 
 def _totals(study: Study, options: Options) -> list[tuple[frozenset[Any], float]]:
     arms = study.space.arms
-    value, layout = options.value or own_column("value", arms), layout_options(options)
+    value, reading = options.value or own_column("value", arms), read_options(options)
     columns = options.arms
     if not (columns or options.value):  # An export, perhaps of a study with other arms.
-        table = Columns(options.file, [value], Layout(**layout), rest=True)
+        table = open_columns(files_of(options), [value], ReadOptions(**reading), rest=True)
         names = {*map(str, arms)}
         flags = [at for at in table.rest if at and {*map(str, table.cells(at))} == {"0", "1"}]
         columns = [table.title(at) for at in table.rest if table.title(at) in names or at in flags]
-    log = read_decisions(options.file, value, columns, **layout)
+    log = read_decisions(files_of(options), value, columns, **reading)
     named = {label: label for decision, _ in log for label in decision}
     arm_of = {label: arm for arm, label in relabelled(named, arms, options.symmetric).items()}
     if unknown := [label for label in named if label not in arm_of]:
         raise InputError(
-            f"{options.file} chooses {name_some(unknown)}, but the study has {name_some(arms)}; "
-            "name the columns by --arms"
+            f"{files_of(options)} chooses {name_some(unknown)}, but the study has "
+            f"{name_some(arms)}; name the columns by --arms"
         )
     return [(frozenset(map(arm_of.__getitem__, decision)), total) for decision, total in log]

@@ -14,7 +14,8 @@ from cpe.core.labels import Arms, name_some
 from cpe.data.cells import tidy
 from cpe.data.datasets import NAMES, dataset_path
 from cpe.data.formats.columns import Columns
-from cpe.data.formats.layout import Layout
+from cpe.data.formats.headers import ReadOptions
+from cpe.data.formats.stacking import open_columns
 from cpe.data.graphs import Graph, graph_format, read_graph
 from cpe.data.scores import Scores
 from cpe.data.sources import Replay
@@ -49,9 +50,18 @@ def relabelled(values: Mapping[Any, Any], arms: Iterable[Any], symmetric: bool) 
     return found
 
 
-def layout_options(options: Options) -> dict[str, Any]:
-    """Return what the options say of a table's layout."""
-    return {name: getattr(options, name) for name in ("header", "decimal", "encoding", "sheet")}
+def read_options(options: Options) -> dict[str, Any]:
+    """Return the `ReadOptions` that the command line gives."""
+    where: dict[str, list[str]] = {}
+    for column, value in options.where or ():
+        where.setdefault(column, []).append(value)
+    names = ("header", "decimal", "encoding", "sheet", "records")
+    return {name: getattr(options, name) for name in names} | {"where": where}
+
+
+def files_of(options: Options) -> Any:
+    """Return the command's one file, or the list of them, or None."""
+    return options.file if len(options.file) > 1 else next(iter(options.file), None)
 
 
 def read_log(path: Any, columns: Any, value: str | None, options: Options) -> Replay:
@@ -59,7 +69,8 @@ def read_log(path: Any, columns: Any, value: str | None, options: Options) -> Re
     shape = {name: getattr(options, name) for name in ("wide", "case", "by", "symmetric")}
     if options.wide:
         columns, value = options.arms, None
-    return read_table(path, columns, value, **shape, **layout_options(options))
+    log: Replay = read_table(path, columns, value, **shape, **read_options(options))
+    return log
 
 
 class ProblemFile:
@@ -69,7 +80,7 @@ class ProblemFile:
         self._options = options
         self._value = getattr(options, "value", None)
         self._columns = options.arms or ["source", "target"]
-        self._path = options.file
+        self._path = files_of(options)
         self._logs: dict[str | None, Replay] = {}
         if self._path in NAMES and not Path(self._path).exists():
             self._path = dataset_path(self._path)
@@ -119,7 +130,7 @@ class ProblemFile:
     def replay(self, column: str | None) -> Replay:
         """Return a column's values for exactly the space's arms: `Scores`, if cases are named."""
         log = self._log(column)
-        return for_arms(log, self._names(log, column, self.space.arms))
+        return log.renamed(self._names(log, column, self.space.arms))
 
     def _names(self, log: Replay, column: str | None, arms: Arms) -> dict[Any, Any]:
         """Return each arm's label in a log."""
@@ -142,7 +153,8 @@ class ProblemFile:
             return self._log(column)
         own = options.arms and not options.wide and [*(options.by or ()), *options.arms]
         columns = own or arm_columns(arms or Arms(self._arms()))
-        return read_table(options.arm_table, columns, column, symmetric=options.symmetric)
+        log: Replay = read_table(options.arm_table, columns, column, symmetric=options.symmetric)
+        return log
 
     def _log(self, column: str | None) -> Replay:
         if self._path is None:
@@ -158,8 +170,8 @@ class ProblemFile:
         return self._logs[column]
 
     def _read_graph(self, value: str | None) -> Graph:
-        options, names = self._options, ("node_label", "format", "decimal", "encoding")
-        given = {name: getattr(options, name) for name in names}
+        options = self._options
+        given = read_options(options) | {"node_label": options.node_label, "format": options.format}
         return read_graph(self._path, value, directed=options.one_way, **given)
 
     def _arms(self) -> list[Any]:
@@ -167,20 +179,9 @@ class ProblemFile:
             return list(self.graph.edges)
         if self._value is not None or self._options.wide:
             return list(self._log(self._value).arms)
-        layout = Layout(**layout_options(self._options))
-        table = Columns(self._path, [*(self._options.by or ()), *self._columns], layout)
+        names = [*(self._options.by or ()), *self._columns]
+        table = open_columns(self._path, names, ReadOptions(**read_options(self._options)))
         return plain(arms_of(table, table.named, self._options.symmetric)[0])
-
-
-def for_arms(log: Replay, names: Mapping[Any, Any]) -> Replay:
-    """Return a log of just some arms, given each one's label in it."""
-    if tuple(names) == log.arms:
-        return log
-    values = log.values
-    if not isinstance(log, Scores):
-        return Replay({arm: values[name] for arm, name in names.items()})
-    pairs = {arm: zip(log.cases[name], values[name], strict=True) for arm, name in names.items()}
-    return Scores({(arm, case): value for arm in names for case, value in pairs[arm]})
 
 
 def _cases(options: Options, arms: Arms, table: Replay | None) -> Cases | None:
@@ -193,7 +194,7 @@ def _cases(options: Options, arms: Arms, table: Replay | None) -> Cases | None:
             raise InputError("--sample and --case-group describe cases; name their file by --cases")
         return None
     names = [options.case_group] * bool(options.case_group) + [options.case_column]
-    columns = Columns(options.cases, names, Layout())
+    columns = Columns(options.cases, names, ReadOptions())
     labels = columns.labels(columns.named, alike=False)[0]
     if not options.case_group:
         return Cases(plain(labels), options.sample)

@@ -64,9 +64,12 @@ def add_table_options(parser: argparse.ArgumentParser, value: bool | None) -> An
     add("--case", type=_names, metavar="COLUMNS", help="the column that names each row's case")
     add("--by", type=_names, metavar="COLUMNS", help="split the rows: the arms are GROUP,ARM")
     add("--symmetric", action="store_true", help="take u,v and v,u as one arm")
+    where: dict[str, Any] = {"type": _pair, "action": "append", "metavar": "COLUMN=VALUE"}
+    add("--where", help="keep only such rows; repeat it for more columns or values", **where)
+    add("--records", metavar="NAME", help="the dotted name of the list of records in JSON")
     add("--header", type=_names, metavar="COLUMNS", help="the names, if the file has no header")
     add("--decimal", choices=".,", metavar="MARK", help="the decimal mark: '.' or ','")
-    add("--encoding", metavar="NAME", help="if it is neither Unicode nor Windows-1252")
+    add("--encoding", metavar="NAME", help="if the labels come out garbled")
     add("--sheet", metavar="NAME", help="the sheet of a workbook")
     return group
 
@@ -76,11 +79,11 @@ def add_problem_options(parser: argparse.ArgumentParser, value: bool) -> None:
     parser.add_argument(
         "file",
         metavar="FILE",
-        nargs=None if value else "?",
-        help="a table, a graph file, or a bundled data set: flights_4x11, zoo_geant2012, TataNld",
+        nargs="+" if value else "*",
+        help="tables, a graph file, or a bundled data set: flights_4x11, zoo_geant2012, TataNld",
     )
     add = add_table_options(parser, value or None).add_argument
-    add("--format", metavar="NAME", help="table, gml, graphml, json or edgelist")
+    add("--format", metavar="NAME", help="table, matrix, gml, graphml, json, edgelist, mtx, dimacs")
     add("--node-label", metavar="NAME", help="the attribute that names a graph's nodes, or id")
     add("--directed", dest="one_way", action="store_true", default=None, help="links lead one way")
     add = parser.add_argument_group("the space").add_argument

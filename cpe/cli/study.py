@@ -84,7 +84,7 @@ def add_commands(commands: Any) -> None:
     add("arms", nargs="+", metavar="ARM", help="an arm, its parts with commas between")
 
     parser = step("import", _import, "old.csv --arms source,target --value ms")
-    parser.add_argument("file", metavar="TABLE", help="one earlier measurement a row")
+    parser.add_argument("file", metavar="TABLE", nargs="+", help="one earlier measurement a row")
     parser.add_argument("--again", action="store_true", help="even if it equals an earlier import")
     parser.add_argument("--random", action="store_true", help="its cases were picked at random")
     for name, text in (("counts", "trials, if VALUE has successes"), ("deviations", "deviations")):

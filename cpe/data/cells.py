@@ -22,6 +22,11 @@ _WORDS = {
     **dict.fromkeys(("", "na", "n/a", "#n/a", "nan", "null", "none"), math.nan),
 }
 _WORDS |= {spell(word): _WORDS[word] for word in _WORDS for spell in (str.upper, str.title)}
+_GRADES = (
+    {"pass": 1.0, "passed": 1.0, "fail": 0.0, "failed": 0.0},
+    {"correct": 1.0, "incorrect": 0.0},
+    {"c": 1.0, "p": 0.5, "i": 0.0, "n": 0.0},  # Correct, partly correct, incorrect, no answer.
+)
 _SIGNS = str.maketrans("−－＋．，", "--+.,")
 _NUMBERS = {
     mark: re.compile(
@@ -32,8 +37,6 @@ _NUMBERS = {
 }
 _LONGEST_NUMBER = 400
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
-_GARBLED = re.compile("[À-ÿ]{4}|[ÂÃ][¡-¿]")
-"""What another script, or UTF-8, turns into if it is read as Windows-1252."""
 
 
 def shield(text: str) -> str:
@@ -51,12 +54,6 @@ def tidy(cell: Any) -> Any:
     if isinstance(cell, str):
         return unicodedata.normalize("NFC", cell.strip().strip("\0").strip())
     return as_label(cell)
-
-
-def check_legible(name: Any, labels: Iterable[Any]) -> None:
-    """Refuse labels from Windows-1252 text that spell no word of a language which it serves."""
-    for label in filter(_GARBLED.search, map(str, labels)):
-        raise InputError(f"{name} has a label that reads as {label[:40]!r}; give its encoding")
 
 
 def find_names(wanted: Iterable[Any], names: Iterable[Any]) -> list[list[int]]:
@@ -99,6 +96,28 @@ def read_numbers(
             raise InputError(f"{place(at)}: {_complaint(cell, mark, decimal is None)}")
         numbers[at] = number
     return numbers
+
+
+def read_grades(cells: Sequence[Any]) -> Floats | None:
+    """Return the scores of a column that holds only grades, or else None.
+
+    Among numbers a grade is no score: a timing that says FAIL did not take 0 seconds.
+    """
+    for scale in _GRADES:
+        scores = {word: score for word, score in _WORDS.items() if math.isnan(score)} | scale
+        with suppress(KeyError, AttributeError):
+            return np.array([scores[cell.strip().lower()] for cell in cells])
+    return None
+
+
+def matches(cell: Any, wanted: Any) -> bool:
+    """Whether a cell holds a value: text as it is spelt, and a number however it is written."""
+    if isinstance(wanted, str) and wanted.lower() not in ("true", "false"):
+        return bool(tidy(str(cell)) == tidy(wanted))
+    if wanted is None:
+        return bool(cell == "")
+    number = _read(wanted, ".")
+    return str(cell) == str(wanted) if number is None else _read(cell, ".") == number
 
 
 def is_text(cells: Iterable[Any]) -> bool:

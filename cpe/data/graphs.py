@@ -16,15 +16,28 @@ import numpy as np
 
 from cpe.core.errors import DataWarning, InputError
 from cpe.core.labels import Arms, ByArm, name_some
-from cpe.data.cells import check_legible, read_numbers, tidy
-from cpe.data.formats.columns import Columns
-from cpe.data.formats.layout import Layout
-from cpe.data.formats.networks import MAX_LINKS, PARSERS, Items, Parsed, flag
-from cpe.data.opening import check_size, decode, extension, read_bytes
+from cpe.data.cells import read_numbers, tidy
+from cpe.data.formats import networks
+from cpe.data.formats.headers import ReadOptions
+from cpe.data.formats.networks import MAX_LINKS, Items, Parsed, flag
+from cpe.data.formats.stacking import open_columns
+from cpe.data.matrices import parse_matrix, parse_matrix_market
+from cpe.data.opening import check_size, decode, extension, plain_line_ends, read_bytes
 
 MAX_BYTES = 50_000_000
 _ENDS = ("source", "target")
+_DIRECTIONS = {"directed": True, "arc": True, "undirected": False}
 _AXES = (("longitude", "latitude"), ("lon", "lat"), ("x", "y"))
+
+PARSERS = {
+    "json": networks.parse_node_link,
+    **dict.fromkeys(("graphml", "xml"), networks.parse_graphml),
+    "gml": networks.parse_gml,
+    **dict.fromkeys(("edgelist", "edges"), networks.parse_edge_list),
+    **dict.fromkeys(("dimacs", "gr"), networks.parse_dimacs),
+    "mtx": parse_matrix_market,
+}
+"""The parser for each file extension. A file with any other is a table."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,7 +49,7 @@ class Graph:
             for parallel ones.
         nodes: All nodes, also those with no link.
         directed: Whether a link leads only from `u` to `v`.
-        values: Each edge's value, or None if none was asked for.
+        values: Each edge's value, or None if none was asked for and the format has no one value.
         positions: The `(x, y)` or `(longitude, latitude)` of the nodes that have them.
     """
 
@@ -59,12 +72,9 @@ def read_graph(
     directed: bool | None = None,
     node_label: str | None = None,
     format: str | None = None,
-    header: Sequence[str] | None = None,
-    decimal: str | None = None,
-    encoding: str | None = None,
-    sheet: str | None = None,
+    **options: Any,
 ) -> Graph:
-    """Read a graph from GML, GraphML, node-link JSON, an edge list or a table of links.
+    """Read a graph from GML, GraphML, node-link JSON, a list or table of links, or a matrix.
 
     Args:
         path_or_frame: A file, which may be compressed, or a DataFrame.
@@ -73,12 +83,11 @@ def read_graph(
         directed: Overrides the file. Tables and edge lists are undirected by default.
         node_label: The attribute that names the nodes, or `"id"`. The default is `label`,
             then `name`, then the id. Nodes that share a name get their id: `"Athens (12)"`.
-        format: `"gml"`, `"graphml"`, `"json"`, `"edgelist"` or `"table"`, where the file's
-            extension does not say.
-        header: As in `read_table`.
-        decimal: As in `read_table`.
-        encoding: As in `read_table`.
-        sheet: As in `read_table`.
+        format: `"gml"`, `"graphml"`, `"json"`, `"edgelist"`, `"mtx"`, `"dimacs"` or `"table"`,
+            where the file's extension does not say. `"matrix"` is a table whose rows and
+            columns are nodes, and whose cells are the links' values.
+        **options: `where`, `records`, `header`, `decimal`, `encoding` and `sheet`, as in
+            `read_table`.
 
     Raises:
         InputError: The file cannot be read, or a link lacks its value.
@@ -93,18 +102,23 @@ def read_graph(
         >>> cpe.complexity(space, graph.values, minimize=True).width
         2
     """
-    if format not in (None, "table", *PARSERS):
-        raise InputError(f"format must be gml, graphml, json, edgelist or table; got {format!r}")
-    kind = format or graph_format(path_or_frame)
+    if format not in (None, *(kinds := ("table", "matrix", *PARSERS))):
+        raise InputError(f"format must be one of {name_some(kinds, 20)}; got {format!r}")
+    reading = ReadOptions(**options)
+    kind = format or ("table" if reading.records else graph_format(path_or_frame))
     name = "the DataFrame" if hasattr(path_or_frame, "columns") else str(path_or_frame)
-    layout = Layout(header, decimal, encoding, sheet)
     if kind == "table":
-        parsed, legacy = _parse_table(path_or_frame, arms, value, layout), False
+        parsed = _parse_table(path_or_frame, arms, value, reading)
+    elif kind == "matrix":
+        parsed = parse_matrix(path_or_frame, directed, reading)
+    elif reading.where:
+        raise InputError(f"where selects the rows of a table, and {name} is read as {kind}")
     else:
         data = read_bytes(path_or_frame, MAX_BYTES)
         declared = re.match(rb"(?i)<\?xml[^>]*encoding=[\"']((?!utf)[\w.-]+)", data[:200])
-        text, legacy = decode(name, data, encoding or (declared[1].decode() if declared else None))
-        parsed = PARSERS[kind](name, text)
+        text = decode(name, data, reading.encoding or (declared[1].decode() if declared else None))
+        parsed = PARSERS[kind](name, plain_line_ends(text))
+    value = parsed.value if value is None else value
     if not (links := parsed.links).rows:
         raise InputError(f"{name} has no links")
     check_size(name, len(links.rows), MAX_LINKS, "links")
@@ -115,14 +129,13 @@ def read_graph(
             raise InputError(f"{name} mixes directed and undirected links; set directed")
     ends = list(zip(*(_identities(links, end) for end in _ENDS), strict=True))
     names = _node_names(parsed.nodes, ends, node_label)
-    check_legible(name, names.values() if legacy else ())
     edges = Arms(_edges(parsed, ends, names, directed, kind))
     spots = zip(names.values(), _positions(parsed.nodes), strict=False)
     return Graph(
         edges=edges,
         nodes=tuple(names.values()),
         directed=directed,
-        values=None if value is None else _values(links, edges, value, decimal),
+        values=None if value is None else _values(links, edges, value, reading.decimal),
         positions={node: spot for node, spot in spots if spot},
     )
 
@@ -133,10 +146,11 @@ def graph_format(source: Any) -> str:
     return kind if kind in PARSERS else "table"
 
 
-def _parse_table(source: Any, arms: Sequence[Any], value: Any, layout: Layout) -> Parsed:
+def _parse_table(source: Any, arms: Sequence[Any], value: Any, options: ReadOptions) -> Parsed:
     if isinstance(arms, str) or len(arms) not in (2, 3):
         raise InputError(f"arms must name two columns of ends, and perhaps a key; got {arms!r}")
-    table = Columns(source, [*arms] if value is None else [*arms, value], layout, rest=["type"])
+    names = [*arms] if value is None else [*arms, value]
+    table = open_columns(source, names, options, ["type", "directed"])
     check_size(table.name, len(table), MAX_LINKS, "links")
     labels, codes = table.labels(table.named[: len(arms)])
     links = [dict(zip(("source", "target", "key"), labels[at], strict=False)) for at in codes]
@@ -144,9 +158,11 @@ def _parse_table(source: Any, arms: Sequence[Any], value: Any, layout: Layout) -
         table.check_totals(labels, codes, numbers := table.numbers(table.named[-1]))
         for link, number in zip(links, numbers.tolist(), strict=True):
             link[value] = number
-    for at in table.rest:  # Gephi's column Type says of each link whether it is directed.
-        for link, word in zip(links, table.cells(at), strict=True):
-            link["directed"] = str(word).strip().lower() == "directed"
+    for at in table.rest:  # A link may say whether it is directed, as in Gephi's column Type.
+        own = str(table.title(at)).casefold() == "directed"
+        for link, cell in zip(links, table.cells(at), strict=True):
+            if (word := str(cell).strip().lower()) and (own or word in _DIRECTIONS):
+                link["directed"] = _DIRECTIONS.get(word, word)
     return Parsed(Items(links, table.place), keyed=len(arms) == 3)
 
 

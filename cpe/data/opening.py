@@ -8,6 +8,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -16,7 +17,12 @@ from cpe.core.errors import Error, InputError, TooLargeError
 PathLike: TypeAlias = str | os.PathLike[str]
 
 ZIP = b"PK\x03\x04"
-_USUAL = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+_ENCODINGS = [
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "mac-roman", "cp1250", "cp1251", "cp932", "gb18030", "cp949"),
+]
+"""Unicode, and what spreadsheets save. Each further candidate misreads more short tables."""
+
 _UNREADABLE = {
     b"\xd0\xcf\x11\xe0": "an xls workbook, or one with a password",
     b"SQLite format": "an SQLite database",
@@ -39,7 +45,7 @@ def check_size(name: Any, size: float, limit: int, unit: str = "bytes, uncompres
 
 
 @contextmanager
-def blaming(fault: str) -> Iterator[None]:
+def as_input_error(fault: str) -> Iterator[None]:
     """Turn whatever a library raises for a bad file, which is of many kinds, into `InputError`."""
     try:
         yield
@@ -56,11 +62,11 @@ def read_bytes(path: PathLike, limit: int) -> bytes:
     from xopen import xopen
 
     if not isinstance(path, str | os.PathLike):
-        raise InputError(f"a file's path or a DataFrame is needed; got a {type(path).__name__}")
-    with blaming(f"{path} cannot be read"), Path(path).open("rb") as file:
+        raise InputError(f"a file's path is needed; got a {type(path).__name__}")
+    with as_input_error(f"{path} cannot be read"), Path(path).open("rb") as file:
         check_size(path, Path(path).stat().st_size, limit)
         packed = io.BytesIO(file.read(limit + 1))
-    with blaming(f"{path} is a damaged or unfinished archive"):
+    with as_input_error(f"{path} is a damaged or unfinished archive"):
         with xopen(packed, "rb", threads=0) as stream:
             check_size(path, len(data := stream.read(limit + 1)), limit)
         if data.startswith(ZIP):
@@ -74,17 +80,22 @@ def read_bytes(path: PathLike, limit: int) -> bytes:
     return data
 
 
-def decode(name: Any, data: bytes, encoding: str | None) -> tuple[str, bool]:
-    """Return a file's text, with plain line ends, and whether it was taken for Windows-1252."""
+def decode(name: Any, data: bytes, encoding: str | None) -> str:
+    """Return a file's text."""
     from chardet import detect
 
-    used = encoding or detect(data, max_bytes=len(data) + 1, include_encodings=_USUAL)["encoding"]
-    with blaming(f"{name} is not {used or 'UTF-8'} text; give its encoding"):
-        text = data.decode(used or "utf-8")
+    with as_input_error(f"{name} cannot be read as text; give its encoding"):
+        guess = partial(detect, data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)
+        text = data.decode(encoding or str(guess()["encoding"]))
     text = text.lstrip("\ufeff").rstrip("\0\x1a")
     if not text or text.isspace():
         raise InputError(f"{name} is empty")
-    return text.replace("\r\n", "\n").replace("\r", "\n"), not encoding and used == "Windows-1252"
+    return text
+
+
+def plain_line_ends(text: str) -> str:
+    """End every line with a line feed alone."""
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def parse_json(name: Any, text: str, line: int = 1) -> Any:

@@ -3,48 +3,68 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from types import MappingProxyType
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
+from cpe.core.arrays import Floats, Ints
 from cpe.core.errors import InputError
-from cpe.core.labels import Arms, as_label, name_some
+from cpe.core.labels import Arms, ByArm, as_label, name_some, numbered
 from cpe.data.sources import Replay
+from cpe.data.sources.replay import checked_log
 
 _ANY_CASE: Any = object()
 
+Grouping: TypeAlias = Callable[[Any], Any]
+
 
 class Scores(Replay):
-    """Each arm's value on each of its cases, such as each model's score on each question.
+    """Each arm's values on its cases, such as each model's score on each question.
 
-    `scores(arm, case)` looks a value up, and `scores(arm)` resamples, as a `Replay` does.
+    `scores(arm, case)` looks a value up, and `scores(arm)` resamples, as a `Replay` does. Arms
+    share one list of cases, and where an arm has no value for one, that value is lost. A cell may
+    have several values. In `values`, `logged`, `counts` and `means` it counts once, by its mean.
 
     Args:
-        values: The value of each `(arm, case)`.
+        values: The value of each `(arm, case)`, or a list of its values. None is a lost value.
         seed: As in `Replay`.
+        group: Gives an arm's group, where each group has its own list of cases. By default there
+            is one group, unless a part of the labels, such as a subject, splits the cases.
 
     Examples:
         >>> scores = Scores({("a", "q1"): 1, ("a", "q2"): 0, ("b", "q2"): 1})
-        >>> scores.cases["a"], scores("a", "q2"), scores.complete().means
-        (('q1', 'q2'), 0.0, {'a': 0.0, 'b': 1.0})
+        >>> scores.cases["b"], scores.lists["b"], scores("b", "q1"), scores.complete().means
+        (('q2',), ('q1', 'q2'), nan, {'a': 0.0, 'b': 1.0})
     """
 
-    def __init__(self, values: Mapping[tuple[Any, Any], Any], seed: int | None = None) -> None:
+    def __init__(
+        self,
+        values: Mapping[tuple[Any, Any], Any],
+        seed: int | None = None,
+        *,
+        group: Grouping | None = None,
+    ) -> None:
         if not hasattr(values, "items"):
             raise InputError(f"Scores needs a mapping by (arm, case); got {type(values).__name__}")
-        rows: dict[Any, dict[int, Any]] = {}
+        cells: dict[Any, dict[int, Any]] = {}
         order: dict[Any, int] = {}
         for key, value in values.items():
             if not (isinstance(key, tuple) and len(key) == 2):
                 raise InputError(f"each key of Scores must be (arm, case); got {key!r}")
-            row = rows.setdefault(as_label(key[0]), {})
+            row = cells.setdefault(as_label(key[0]), {})
             if (at := order.setdefault(as_label(key[1]), len(order))) in row:
-                raise InputError(f"arm {key[0]!r} has the case {key[1]!r} twice; keep one value")
-            row[at] = value
-        super().__init__({arm: [row[at] for at in sorted(row)] for arm, row in rows.items()}, seed)
-        self._name_cases([*order], map(sorted, rows.values()))
+                raise InputError(f"arm {key[0]!r} has the case {key[1]!r} twice; give it a list")
+            row[at] = value if np.iterable(value) and not isinstance(value, str) else [value]
+        rows = {
+            arm: (
+                np.array([at for at in sorted(row) for _ in row[at]], np.int64),
+                [value for at in sorted(row) for value in row[at]],
+            )
+            for arm, row in cells.items()
+        }
+        self._fill(rows, [*order], seed, group)
 
     @classmethod
     def from_matrix(
@@ -69,49 +89,129 @@ class Scores(Replay):
                 f"the matrix needs {height:,} cases and {width:,} arms, none of them twice; got "
                 f"{len(set(cases)):,} distinct cases of {len(cases):,}, and {len(arms):,} arms"
             )
-        rows = [np.flatnonzero(~np.isnan(column)) for column in grid.T]
-        logs = {arm: grid[rows[at], at] for at, arm in enumerate(arms)}
-        return cls.from_positions(logs, cases, rows, seed)
+        rows = {arm: (np.arange(height), grid[:, at]) for at, arm in enumerate(arms)}
+        return cls.from_rows(rows, cases, seed)
 
     @classmethod
-    def from_positions(
-        cls, logs: Mapping[Any, Any], cases: list[Any], positions: Iterable[Any], seed: int | None
+    def from_rows(
+        cls,
+        rows: Mapping[Any, tuple[Ints, Any]],
+        cases: list[Any],
+        seed: int | None = None,
+        group: Grouping | None = None,
     ) -> Self:
-        """Return scores from each arm's values, and their rising positions in `cases`."""
+        """Return scores from each arm's sorted positions in `cases`, and its values at those."""
         scores = cls.__new__(cls)
-        Replay.__init__(scores, logs, seed)
-        scores._name_cases(cases, positions)
+        scores._fill(rows, cases, seed, group)
         return scores
 
-    def _name_cases(self, cases: list[Any], positions: Iterable[Any]) -> None:
-        lists = [np.asarray(listed, np.int64).tobytes() for listed in positions]
-        named = {
-            listed: tuple(map(cases.__getitem__, np.frombuffer(listed, np.int64).tolist()))
-            for listed in set(lists)
-        }
-        self._cases = {arm: named[listed] for arm, listed in zip(self.arms, lists, strict=True)}
+    def _fill(self, rows: Any, cases: list[Any], seed: int | None, group: Grouping | None) -> None:
+        self._rows = {arm: (at, checked_log(arm, log)) for arm, (at, log) in rows.items()}
+        cells = [_cell_means(*row) for row in self._rows.values()]
+        super().__init__(dict(zip(rows, (means for _, means in cells), strict=True)), seed)
+        self._names, self._known = cases, [positions for positions, _ in cells]
+        groups = map(group or _find_grouping(self.arms, self._known), self.arms)
+        self._groups = dict(zip(self.arms, numbered(groups)[1].tolist(), strict=True))
+        members: dict[int, list[Ints]] = {}
+        for arm, (positions, _) in self._rows.items():
+            members.setdefault(self._groups[arm], []).append(positions)
+        self._lists = [np.unique(np.concatenate(each)) for each in members.values()]
+
+    @cached_property
+    def repeatable(self) -> bool:
+        """Whether no cell has more than one row."""
+        return all(np.diff(positions).all() for positions, _ in self._rows.values())
 
     @property
     def cases(self) -> Mapping[Any, tuple[Any, ...]]:
-        """Each arm's cases, in the order of its `values`. Arms with equal cases share a tuple."""
-        return MappingProxyType(self._cases)
+        """The cases of each arm's known `values`. Arms with equal cases share a tuple."""
+        if not self.repeatable:
+            raise InputError(
+                "the table has an arm with a case twice, and a study takes one value for each; "
+                "use table.averaged(), or read it with where= to keep one row for each"
+            )
+        return MappingProxyType(self._tuples[0])
+
+    @property
+    def lists(self) -> Mapping[Any, tuple[Any, ...]]:
+        """Each arm's whole list of cases, with its gaps. The arms of a group share a tuple."""
+        return MappingProxyType(self._tuples[1])
 
     @cached_property
-    def _lookup(self) -> dict[Any, tuple[dict[Any, int], Any]]:
-        lists = {id(cases): cases for cases in self._cases.values()}
-        places = {key: {case: at for at, case in enumerate(cases)} for key, cases in lists.items()}
-        return {arm: (places[id(self._cases[arm])], log) for arm, log in self.values.items()}
+    def _tuples(self) -> tuple[dict[Any, tuple[Any, ...]], dict[Any, tuple[Any, ...]]]:
+        @cache
+        def named(positions: bytes) -> tuple[Any, ...]:
+            return tuple(map(self._names.__getitem__, np.frombuffer(positions, np.int64).tolist()))
+
+        lists = [named(positions.tobytes()) for positions in self._lists]
+        known = {arm: named(at.tobytes()) for arm, at in zip(self.arms, self._known, strict=True)}
+        return known, {arm: lists[group] for arm, group in self._groups.items()}
+
+    def rows(self, arm: Any) -> tuple[Ints, Floats]:
+        """Return every value of an arm, NaN if it is lost, and first its position in `lists[arm]`.
+
+        The positions are sorted, and each occurs at least once.
+        """
+        (positions, log), listed = self._rows[arm], self._lists[self._groups[arm]]
+        gaps = np.setdiff1d(listed, positions)
+        order = np.argsort(positions := np.r_[positions, gaps], kind="stable")
+        values = np.r_[log, np.full(len(gaps), np.nan)]
+        return np.searchsorted(listed, positions[order]), values[order]
+
+    @property
+    def logged(self) -> Mapping[Any, Floats]:
+        """Each arm's value on each case of its list, with NaN for the gaps."""
+        logs = {}
+        for arm, positions, means in zip(self.arms, self._known, self._logs, strict=True):
+            logs[arm] = np.full(len(listed := self._lists[self._groups[arm]]), np.nan)
+            logs[arm][np.searchsorted(listed, positions)] = means
+        return MappingProxyType(logs)
+
+    @property
+    def lost(self) -> ByArm:
+        """The number of each arm's gaps and empty values, by label."""
+        counts = [
+            len(self._lists[self._groups[arm]]) - len(np.unique(at)) + np.isnan(log).sum()
+            for arm, (at, log) in self._rows.items()
+        ]
+        return ByArm(self.arms, np.array(counts, np.int64))
 
     def __call__(self, arm: Any, case: Any = _ANY_CASE) -> float:
-        """Return the value of `arm` on `case`, or on a random one of its cases."""
+        """Return a value of `arm` on `case`, or its mean on a random one of its cases."""
         if case is _ANY_CASE:
             return super().__call__(arm)
-        places, log = self._lookup[self.arms[self.arms.position(arm)]]
-        if (at := places.get(as_label(case))) is None:
-            raise InputError(f"arm {arm!r} has no case {case!r}; it has {name_some(places)}")
-        return float(log[at])
+        return self.value_on(arm, case, 0.0 if self.repeatable else self._rng.random())
 
-    def complete(self, group: Callable[[Any], Any] | None = None) -> Self:
+    def value_on(self, arm: Any, case: Any, share: float) -> float:
+        """Return the value that stands at a share, from 0 to 1, of a cell's values."""
+        arm = self.arms[self.arms.position(arm)]
+        (positions, log), at = self._rows[arm], self._positions.get(as_label(case), -1)
+        first, stop = positions.searchsorted((at, at + 1)).tolist()
+        if first < stop:
+            return float(log[first + int(share * (stop - first))])
+        if at not in self._lists[self._groups[arm]]:
+            known = name_some(self.lists[arm])
+            raise InputError(f"arm {arm!r} has no case {case!r}; it has {known}")
+        return np.nan
+
+    @cached_property
+    def _positions(self) -> dict[Any, int]:
+        return {case: at for at, case in enumerate(self._names)}
+
+    def renamed(self, names: Mapping[Any, Any]) -> Self:
+        """Return a table of just some arms, given the label that each has here."""
+        rows = {arm: self._rows[name] for arm, name in names.items()}
+        return self._derived(rows, lambda arm: self._groups[names[arm]])
+
+    def averaged(self) -> Self:
+        """Return the table of each cell's mean. That of a cell with a lost value is lost."""
+        rows = {}
+        for arm, (positions, log) in self._rows.items():
+            cases, codes, counts = np.unique(positions, return_inverse=True, return_counts=True)
+            rows[arm] = cases, np.bincount(codes, log) / counts
+        return self._derived(rows, self._groups.get)
+
+    def complete(self, group: Grouping | None = None) -> Self:
         """Return the scores on those cases that all the arms of a group have.
 
         Args:
@@ -119,23 +219,42 @@ class Scores(Replay):
                 so the subject of `(subject, model)`, and other arms are all one group.
         """
         group = group or group_of
-        common: dict[Any, set[Any]] = {}
-        for arm, cases in self._cases.items():
+        common: dict[Any, Ints] = {}
+        for arm, known in zip(self.arms, self._known, strict=True):
             key = group(arm)
-            common[key] = common.get(key, {*cases}).intersection(cases)
-            if not common[key]:
+            common[key] = np.intersect1d(common.get(key, known), known)
+            if not len(common[key]):
                 raise InputError(
                     f"arm {arm!r} has none of the cases that the rest of its group share; "
                     "leave it out, or give a group function"
                 )
-        kept = {
-            (arm, case): value
-            for arm, log in self.values.items()
-            for shared in [common[group(arm)]]
-            for case, value in zip(self._cases[arm], log.tolist(), strict=True)
-            if case in shared
-        }
-        return type(self)(kept, int(self._rng.spawn(1)[0].integers(2**63)))
+        rows = {}
+        for arm, (positions, log) in self._rows.items():
+            kept = np.isin(positions, common[group(arm)])
+            rows[arm] = positions[kept], log[kept]
+        return self._derived(rows, group)
+
+    def _derived(self, rows: Any, group: Grouping) -> Self:
+        seed = int(self._rng.spawn(1)[0].integers(2**63))
+        return self.from_rows(rows, self._names, seed, group)
+
+
+def _cell_means(positions: Ints, log: Floats) -> tuple[Ints, Floats]:
+    """Return the positions that have a known value, and the mean of those at each."""
+    known = ~np.isnan(log)
+    cases, codes, counts = np.unique(positions[known], return_inverse=True, return_counts=True)
+    return cases, np.bincount(codes, log[known]) / counts
+
+
+def _find_grouping(arms: Arms, cases: list[Ints]) -> Grouping:
+    """Group arms by the parts of their labels that the case decides, as it does a subject."""
+    parts, distinct = [], len(np.unique(np.concatenate([np.empty(0, np.int64), *cases])))
+    for part in range(min((len(arm) if isinstance(arm, tuple) else 0 for arm in arms), default=0)):
+        labels, codes = numbered(arm[part] for arm in arms)
+        pairs = [own * len(labels) + code for own, code in zip(cases, codes, strict=True)]
+        if len(labels) < len(arms) and len(np.unique(np.concatenate(pairs))) == distinct:
+            parts.append(part)
+    return lambda arm: tuple(arm[part] for part in parts)
 
 
 def group_of(arm: Any) -> tuple[Any, ...]:

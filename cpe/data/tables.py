@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import warnings
-from collections import Counter
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import compress
 from typing import Any
@@ -12,19 +11,20 @@ from typing import Any
 import numpy as np
 
 from cpe.core.arrays import Floats, Ints
-from cpe.core.errors import DataWarning, InputError
+from cpe.core.errors import InputError
 from cpe.core.labels import Decision, name_some, numbered
-from cpe.data.cells import is_text
+from cpe.data.cells import is_text, read_grades
 from cpe.data.formats.columns import Columns
-from cpe.data.formats.layout import Layout
+from cpe.data.formats.headers import ReadOptions
+from cpe.data.formats.stacking import open_columns
+from cpe.data.joint import JointSource
 from cpe.data.scores import Scores
 from cpe.data.sources import Replay
+from cpe.data.wide import FEWEST_IDS, arm_columns
 
-_FEWEST_IDS = 5
-"""A first column of fewer distinct whole numbers than this may well hold an arm's scores."""
-
-_KEEP_ONE = "keep one value, or add to case the column that tells them apart"
-_RENUMBER = "the index names the cases, so give case, or call reset_index(drop=True) on the frame"
+_STATES = ("state", "status")
+_UNFINISHED = re.compile("pruned|fail|error|running|cancel|killed|time.?out", re.IGNORECASE)
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{4}|\d\d?:\d\d(:|$)")
 
 
 def read_table(
@@ -36,40 +36,46 @@ def read_table(
     wide: bool = False,
     by: Any = None,
     symmetric: bool = False,
+    where: Mapping[Any, Any] | None = None,
+    records: str | None = None,
     header: Sequence[str] | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
     seed: int | None = None,
-) -> Replay:
-    """Read logged measurements from CSV, TSV, JSON Lines, xlsx, Parquet or a DataFrame.
+) -> Any:
+    """Read logged measurements from CSV, TSV, JSON, xlsx, Parquet or a DataFrame.
 
     The compression, delimiter, encoding, decimal mark and header row are found from the file.
-    Labels from a file are always text. Empty values are counted in the result's `skipped`,
-    with a `DataWarning` unless they are the gaps of a wide table.
+    Labels from a file are always text. An empty value is kept as a lost one, with a
+    `DataWarning` unless it is a gap in a wide table.
 
     Args:
-        path_or_frame: A file, or a pandas or Polars frame. xlsx and Parquet need the `files`
-            extra.
+        path_or_frame: A file, a pandas or Polars frame, or a folder of Parquet parts. xlsx and
+            Parquet need the `files` extra. With a list of files, or a dict of them by name, the
+            column `file` holds each one's name.
         arms: The columns that say what was measured. One column gives plain labels, and
-            several give tuples. Letter case does not matter. In a wide table, the arms' own
-            columns: by default all that hold numbers.
-        value: The column of measurements: numbers, TRUE/FALSE or yes/no. A wide table has none.
+            several give tuples. Letter case does not matter, and a dotted name reaches into a
+            record. In a wide table, the arms' own columns: by default all that hold scores.
+        value: The column of measurements, or a list of columns, one for each metric. A list of
+            numbers in a cell is that many values. A wide table has no such column.
         case: The column, or list of columns, that names each row's case, such as a question.
             In a wide table the cases are by default a DataFrame's index, or else the rows'
             numbers, from 0.
         wide: Whether the table has a row for each case and a column for each arm.
         by: A column that splits the rows into groups. The arms are then `(group, arm)`.
         symmetric: Pool `(u, v)` and `(v, u)` as one arm, named as it first appears.
+        where: Keeps the rows in which each of these columns has its value, or one of a list.
+        records: The dotted name of the list of records in a JSON document.
         header: The names of all columns, for a file that has no header.
         decimal: `"."` or `","`, where the values leave it open, as `1,234` does.
-        encoding: The encoding of text that is neither Unicode nor Windows-1252.
+        encoding: The encoding of the text, if its labels come out garbled.
         sheet: The sheet of a workbook in which several have these columns.
         seed: The seed of the replay.
 
     Returns:
-        A source that resamples each arm's values, with the arms in file order. With `case` or
-        `wide` it is a `Scores`, which also knows each value's case.
+        A `Replay` of each arm's values, with the arms in file order. With `case` or `wide` it is
+        a `Scores`, which also knows each value's case. Several metrics give a `JointSource`.
 
     Raises:
         InputError: The file cannot be read or is ambiguous. The message gives the line.
@@ -85,61 +91,68 @@ def read_table(
     names, groups, keys = _listed(arms), _listed(by), _listed(case)
     if wide and (value is not None or symmetric):
         raise InputError("each arm has its own column if wide; leave out value and symmetric")
-    if not wide and (value is None or not names):
+    metrics = value if isinstance(value, list) else [value] * (value is not None)
+    if not wide and not (metrics and names):
         raise InputError(
             f"arms and value must name the columns of labels and of measurements; got {arms!r} "
             f"and {value!r}. If each arm has a column of its own, give wide=True"
         )
     if symmetric and (len(names) < 2 or groups):
         raise InputError(f"symmetric needs the columns of an edge's ends, and no by; got {arms!r}")
-    labelled, numeric = ([*keys, *groups], names) if wide else ([*keys, *groups, *names], [value])
-    layout = Layout(header, decimal, encoding, sheet)
-    table = Columns(path_or_frame, labelled + numeric, layout, not numeric, len(labelled))
+    labelled, numeric = ([*keys, *groups], names) if wide else ([*keys, *groups, *names], metrics)
+    options = ReadOptions(header, decimal, encoding, sheet, records, where)
+    rest = () if wide and names else wide or _STATES
+    files = list(path_or_frame) if isinstance(path_or_frame, Iterator) else path_or_frame
+    table = open_columns(files, labelled + numeric, options, rest, len(labelled))
+    value_columns = table.named[len(labelled) :]
+    table.spread_lists([] if wide else value_columns)
     cases, case_codes = table.labels(table.named[: len(keys)], alike=False)
     labels, codes = arms_of(table, table.named[len(keys) : len(labelled)], symmetric)
     if wide:
-        titles, grid = _arm_columns(table, table.named[len(labelled) :], bool(keys))
+        titles, grid = arm_columns(table, value_columns, bool(keys))
         table.check_last_rows(grid)
         table.check_totals(cases, case_codes, grid[:, 0])
         labels = [(*group, title) for group in labels for title in titles]
         codes = np.add.outer(codes * len(titles), range(len(titles))).ravel()
         if not keys:
-            cases, case_codes = numbered((name,) for name in table.row_names())
+            cases, case_codes = _row_cases(table)
+        values, width = grid.reshape(-1, 1), len(titles)
+        order = np.flatnonzero(np.column_stack([table.present(title) for title in titles]))
     else:
-        grid = table.numbers(table.named[-1])[:, None]
+        grid = values = np.column_stack([table.numbers(at) for at in value_columns])
         table.check_totals(labels, codes, grid[:, 0])
+        _report_states(table, grid)
+        order, width = np.arange(len(table)), 1
 
-    # Each arm's cells, as positions in the flat grid, in the order of their cases.
-    kept, width = np.flatnonzero(~np.isnan(grid)), grid.shape[1]
-    kept = kept[np.argsort(case_codes[kept // width], kind="stable")]
-    kept = kept[np.argsort(codes[kept].astype(np.min_scalar_type(len(labels))), kind="stable")]
-    parts = np.split(kept, np.cumsum(np.bincount(codes[kept], minlength=len(labels)))[:-1])
-    cells = {arm: part for arm, part in zip(plain(labels), parts, strict=True) if len(part)}
-    _report_gaps(table, grid, [arm for arm in plain(labels) if arm not in cells], wide)
-    logs = {arm: grid.ravel()[part] for arm, part in cells.items()}
-    if not (wide or keys):
-        return Replay(logs, seed, skipped=grid.size - len(kept))
-    cases, positions = plain(cases), [case_codes[part // width] for part in cells.values()]
-    for (arm, part), listed in zip(cells.items(), positions, strict=True):
-        for at in np.flatnonzero(np.diff(listed) == 0) + 1:
-            raise InputError(
-                f"{table.place(part[at] // width)}: arm {arm!r} has the case {cases[listed[at]]!r} "
-                f"twice; {_KEEP_ONE if keys else _RENUMBER}"
-            )
-    scores = Scores.from_positions(logs, cases, positions, seed)
-    scores.skipped = grid.size - len(kept)
-    return scores
+    # Each arm's rows of `values`, in the order of their cases.
+    order = order[np.argsort(case_codes[order // width], kind="stable")]
+    order = order[np.argsort(codes[order].astype(np.min_scalar_type(len(labels))), kind="stable")]
+    parts = np.split(order, np.cumsum(np.bincount(codes[order], minlength=len(labels)))[:-1])
+    rows = dict(zip(plain(labels), parts, strict=True))
+    empty = [arm for arm, part in rows.items() if np.isnan(values[part]).all(axis=0).any()]
+    _report_gaps(table, grid, empty, None if wide else "counts as lost")
+    skipped = sum(len(rows.pop(arm)) for arm in empty)
+    if not rows:
+        raise InputError(f"{table.name} has no arm with a value for each of {name_some(metrics)}")
+
+    def source(column: Floats) -> Replay:
+        if not (wide or keys):
+            return Replay({arm: column[part] for arm, part in rows.items()}, seed, skipped=skipped)
+        cells = {arm: (case_codes[part // width], column[part]) for arm, part in rows.items()}
+        group = (lambda arm: arm[: len(groups)]) if groups else None
+        return Scores.from_rows(cells, plain(cases), seed, group)
+
+    sources = [source(column) for column in values.T]
+    if isinstance(sources[0], Scores) and not sources[0].repeatable:
+        whole = open_columns(files, labelled + numeric, options, True, len(labelled))
+        _report_repeats(whole, whole.named[: len(labelled)])
+    if isinstance(value, list):
+        return JointSource(dict(zip(metrics, sources, strict=True)), seed)
+    return sources[0]
 
 
 def read_decisions(
-    path_or_frame: Any,
-    value: Any,
-    arms: str | Sequence[Any] | None = None,
-    *,
-    header: Sequence[str] | None = None,
-    decimal: str | None = None,
-    encoding: str | None = None,
-    sheet: str | None = None,
+    path_or_frame: Any, value: Any, arms: str | Sequence[Any] | None = None, **options: Any
 ) -> list[tuple[Decision, float]]:
     """Read a log of whole decisions, one a row, as `(decision, total)` pairs in file order.
 
@@ -147,10 +160,12 @@ def read_decisions(
     other column holds options, and gives the arms `(column, option)`.
 
     Args:
-        path_or_frame: As in `read_table`, and so are `header`, `decimal`, `encoding` and `sheet`.
+        path_or_frame: As in `read_table`.
         value: The column of totals. A row with none is skipped, with a `DataWarning`.
-        arms: The columns that make up a decision. By default they are all but `value` and
-            other columns of numbers; a `DataWarning` names any of those that could be options.
+        arms: The columns that make up a decision. By default they are all but `value`, other
+            numbers, ids and times; a `DataWarning` names any of those that could be options.
+        **options: `where`, `records`, `header`, `decimal`, `encoding` and `sheet`, as in
+            `read_table`.
 
     Examples:
         >>> import pandas as pd
@@ -159,33 +174,33 @@ def read_decisions(
         True
     """
     names = _listed(arms)
-    table = Columns(
-        path_or_frame, [value, *names], Layout(header, decimal, encoding, sheet), not names
-    )
+    table = open_columns(path_or_frame, [value, *names], ReadOptions(**options), not names)
     totals = table.numbers(table.named[0])
     table.check_last_rows(totals[:, None])
     chosen: list[list[Any]] = [[] for _ in range(len(table))]
     for at in table.named[1:] or table.rest:
         title, numbers = table.title(at), np.array([np.inf])
         with suppress(InputError):
-            numbers = table.numbers(at)
+            numbers = table.numbers(at) if read_grades(table.cells(at)) is None else numbers
         if np.isin(known := numbers[~np.isnan(numbers)], (0, 1)).all():
             if 0 < len(known) < len(table):
                 place = table.place(np.argmax(np.isnan(numbers)))
                 raise InputError(f"{place}: column {title!r} is empty; write 0 or 1")
             for row in np.flatnonzero(numbers == 1).tolist():
                 chosen[row].append(title)
+        elif not names and np.isinf(numbers).any() and _names_runs(table.cells(at)):
+            table.warn(
+                f"column {title!r} seems to hold ids or times, and is left out; or give arms"
+            )
         elif names or np.isinf(numbers).any():
-            options, codes = table.labels([at])
-            options = [(title, *option) for option in options]
+            choices, codes = table.labels([at])
             for decision, code in zip(chosen, codes.tolist(), strict=True):
-                decision.append(options[code])
+                decision.append((title, *choices[code]))
         elif 2 * len(set(known)) <= len(known):
-            message = f"{table.name}: column {title!r} is left out; if it holds options, give arms"
-            warnings.warn(message, DataWarning, stacklevel=2)
+            table.warn(f"column {title!r} is left out; if it holds options, give arms")
     if not any(chosen):
         raise InputError(f"{table.name} has no column that chooses an arm; name them in arms")
-    _report_gaps(table, totals, [], False)
+    _report_gaps(table, totals, [], "is skipped")
     pairs = zip(map(frozenset, chosen), totals.tolist(), strict=True)
     return list(compress(pairs, ~np.isnan(totals)))
 
@@ -214,32 +229,57 @@ def plain(labels: list[Any]) -> list[Any]:
     return [label if len(label) > 1 else label[0] for label in labels]
 
 
-def _arm_columns(table: Columns, named: list[int], has_ids: bool) -> tuple[list[Any], Floats]:
-    """Return the names and values of a wide table's arms."""
-    if not (columns := named or [at for at in table.rest if not is_text(table.cells(at))]):
-        raise InputError(f"{table.name} has no column of numbers, which each arm needs")
-    titles = [table.title(at) for at in columns]
-    if twice := [title for title, count in Counter(titles).items() if count > 1]:
-        raise InputError(f"{table.name}: several columns are named {twice[0]!r}; rename them")
-    try:
-        grid = np.column_stack([table.numbers(at) for at in columns])
-    except InputError as error:
-        raise InputError(f"{error}. If that column is no arm, give case, or arms") from None
-    ids = not (grid[:, 0] % 1).any() and len(set(grid[:, 0])) == len(grid)
-    ids = ids and (len(grid) >= _FEWEST_IDS or str(titles[0]).casefold() == "id")
-    if ids and len(columns) > 1 and columns[0] == 0 and not (named or has_ids):
-        message = f"column {titles[0]!r} seems to hold ids, and is left out; give case, or arms"
-        warnings.warn(f"{table.name}: {message}", DataWarning, stacklevel=3)
-        return titles[1:], grid[:, 1:].copy()
-    return titles, grid
+def _row_cases(table: Columns) -> tuple[list[Any], Ints]:
+    """Return the cases of a wide table that has no column for them, as `Columns.labels` does."""
+    cases, codes = numbered((name,) for name in table.row_names())
+    for row in np.flatnonzero(codes != np.arange(len(codes))):
+        raise InputError(
+            f"{table.place(row)}: the index has the case {cases[codes[row]][0]!r} twice; give "
+            "case, or call reset_index(drop=True) on the frame"
+        )
+    return cases, codes
 
 
-def _report_gaps(table: Columns, grid: Floats, lost: list[Any], wide: bool) -> None:
+def _names_runs(cells: list[Any]) -> bool:
+    """Whether a column of text tells runs apart, as ids and times do, and so is no option."""
+    texts = set(map(str, cells))
+    if all(_MOMENT.match(text) for text in texts if text):
+        return True
+    counted = len(texts) > 2 and len({re.sub(r"\d+", "0", text) for text in texts}) == 1
+    if len(texts) == len(cells):
+        return counted or len(texts) >= FEWEST_IDS
+    return len(texts) > max(0.9 * len(cells), 20)
+
+
+def _report_gaps(table: Columns, grid: Floats, left_out: list[Any], fate: str | None) -> None:
+    """Warn of arms with no value, and of what becomes of an empty cell unless it is a gap."""
     if (empty := np.isnan(grid)).all():
         raise InputError(f"{table.name} has no values; all their cells are empty")
-    if lost or (empty.any() and not wide):
-        place = table.place(np.argwhere(empty)[0, 0])
-        message = f"{place}: skipped an empty value ({empty.sum():,} in all)"
-        if lost:
-            message += f"; left out, for lack of any value: {name_some(lost)}"
-        warnings.warn(message, DataWarning, stacklevel=3)
+    notes = [f"an empty value {fate} ({empty.sum():,} in all)"] * bool(fate and empty.any())
+    notes += [f"left out, for lack of any value: {name_some(left_out)}"] * bool(left_out)
+    if notes:
+        table.warn("; ".join(notes), np.argwhere(empty)[0, 0])
+
+
+def _report_states(table: Columns, grid: Floats) -> None:
+    """Point out values of runs that ended in different ways, such as finished and pruned."""
+    for at in table.rest:
+        states = dict.fromkeys(map(str, compress(table.cells(at), ~np.isnan(grid[:, 0]))))
+        if len(states) > 1 and any(map(_UNFINISHED.search, states)):
+            table.warn(
+                f"rows whose {table.title(at)!r} is {name_some(states)} all count; to keep only "
+                "some, give where= (--where)"
+            )
+
+
+def _report_repeats(table: Columns, cell_columns: list[int]) -> None:
+    """Point out a column of words that tells a cell's rows apart: they may be no repeats."""
+    cells = table.labels(cell_columns, alike=False)[1]
+    for at in table.rest:
+        words, codes = numbered(map(str, table.cells(at)))
+        few = 1 < len(words) <= np.bincount(cells).max() and is_text(words)
+        if few and len(np.unique(cells * len(words) + codes)) == len(table):
+            table.warn(
+                f"rows that differ in {table.title(at)!r} ({name_some(words)}) count as repeats "
+                "of one case; to keep one of them, give where= (--where)"
+            )

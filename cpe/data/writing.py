@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import csv
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -19,14 +18,18 @@ from cpe.data.opening import PathLike, extension
 
 XLSX_ROWS = 1_048_576
 _XLSX_CELL = 32_767
+_ROWS_AT_ONCE = 10_000
 _DELIMITERS = {"csv": ",", "tsv": "\t"}
 
 
-def write_table(path: PathLike, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+def write_table(
+    path: PathLike, header: Sequence[str], rows: Iterable[Sequence[Any]], count: int = 0
+) -> None:
     """Write rows as CSV, TSV (either may end in .gz) or xlsx, by the path's extension.
 
     Numbers stay numbers, None and NaN are empty, and all else is text. Text that starts with
     =, +, - or @ is never a formula. A file already at `path` is replaced whole or not at all.
+    If the caller knows the `count` of the rows, too many are refused before any is made.
     """
     target, kind = Path(path), extension(path)
     if not target.name.lower().endswith((".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx")):
@@ -35,10 +38,12 @@ def write_table(path: PathLike, header: Sequence[str], rows: Iterable[Sequence[A
     try:
         with TemporaryDirectory(prefix=".", dir=target.parent) as folder:
             draft = Path(folder, target.name.lower())
-            if kind == "xlsx":
-                _write_workbook(draft, cells)
-            else:
+            if kind != "xlsx":
                 _write_text(draft, cells, _DELIMITERS[kind])
+            elif count >= XLSX_ROWS or len(table := [*islice(cells, XLSX_ROWS + 1)]) > XLSX_ROWS:
+                raise TooLargeError(f"an xlsx sheet holds at most {XLSX_ROWS:,} rows; write CSV")
+            else:
+                _write_workbook(draft, table)
             draft.replace(target)
     except OSError as error:
         raise StorageError(f"{path} cannot be written: {error.strerror or error}") from None
@@ -53,36 +58,30 @@ def _cell(value: Any) -> str | int | float | None:
 
 
 def _write_text(path: Path, rows: Iterator[list[Any]], delimiter: str) -> None:
-    from xopen import xopen
+    import pandas as pd
 
-    with xopen(path, "wt", 3, threads=0, errors="backslashreplace", newline="") as text:
-        csv.writer(text, delimiter=delimiter).writerows(
-            [shield(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
-        )
+    safe = ([shield(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+    style = {"sep": delimiter, "lineterminator": "\r\n", "errors": "backslashreplace"}
+    while chunk := list(islice(safe, _ROWS_AT_ONCE)):
+        pd.DataFrame(chunk, dtype=object).to_csv(path, mode="a", header=False, index=False, **style)
 
 
-def _write_workbook(path: Path, rows: Iterator[list[Any]]) -> None:
-    openpyxl = require("openpyxl", "files")
-    book = openpyxl.Workbook(write_only=True)
-    page = book.create_sheet("table")
+def _write_workbook(path: Path, rows: list[list[Any]]) -> None:
+    import pandas as pd
 
-    def typed(value: Any) -> Any:
-        if value is None:
-            return None
-        # Numbers go in as their digits, since openpyxl would round away the last one.
-        text = str(value)
-        if len(text) > _XLSX_CELL or openpyxl.cell.cell.ILLEGAL_CHARACTERS_RE.search(text):
+    illegal = require("openpyxl.cell.cell", "files").ILLEGAL_CHARACTERS_RE
+    # Numbers go in as their digits, since openpyxl would round away the last one.
+    texts = [
+        [None if cell is None else str(cell).replace("\r", "_x000D_") for cell in row]
+        for row in rows
+    ]
+    for text in filter(None, chain.from_iterable(texts)):
+        if len(text) > _XLSX_CELL or illegal.search(text):
             raise InputError(f"a cell of an xlsx file cannot hold {text[:60]!r}; write CSV")
-        cell = openpyxl.cell.WriteOnlyCell(page, text)
-        cell.data_type = "s" if isinstance(value, str) else "n"
-        if isinstance(value, str) and shield(value) != value:
-            cell.quotePrefix = True
-        return cell
-
-    try:
-        for count, row in enumerate(rows, 1):
-            if count > XLSX_ROWS:
-                raise TooLargeError(f"an xlsx sheet holds at most {XLSX_ROWS:,} rows; write CSV")
-            page.append([typed(value) for value in row])
-    finally:
-        book.save(path)  # Also on failure: only this removes openpyxl's own scratch file.
+    with pd.ExcelWriter(path, engine="openpyxl") as book:
+        pd.DataFrame(texts).to_excel(book, sheet_name="table", header=False, index=False)
+        for row, cells in zip(rows, book.sheets["table"].iter_rows(), strict=True):
+            for value, cell in zip(row, cells, strict=False):
+                cell.data_type = "s" if isinstance(value, str) else "n"
+                if isinstance(value, str) and shield(value) != value:
+                    cell.quotePrefix = True

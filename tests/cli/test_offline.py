@@ -173,7 +173,7 @@ def test_the_demo_shows_the_true_optima_with_no_extra(run, monkeypatch):
 @pytest.mark.parametrize(
     "text, options",
     [
-        ("id,topic,a,b\nq1,x,1,0\nq2,x,1,\nq3,x,0,0\n", "--wide --case id"),
+        ("id,a,b\nq1,1,0\nq2,1,\nq3,0,0\n", "--wide --case id"),
         ("id,topic,a,b,c\nq1,x,1,0,1\nq2,x,1,,1\nq3,x,0,0,1\n", "--wide --arms a,b --by topic"),
         ("id,m,v\nq1,a,1\nq2,a,1\nq3,a,0\nq1,b,0\nq3,b,0\n", "--arms m --value v --case id"),
     ],

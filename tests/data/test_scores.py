@@ -1,4 +1,5 @@
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -60,7 +61,7 @@ def test_a_matrix_has_gaps_and_resamples():
     [
         (lambda: Scores({"a": 1}), r"must be \(arm, case\)"),
         (lambda: Scores(pd.Series([1, 2], [("a", 1), ("a", 1)])), "case 1 twice"),
-        (lambda: Scores(CELLS)("gpt", "q3"), "no case 'q3'"),
+        (lambda: Scores(CELLS)("gpt", "q9"), "no case 'q9'"),
         (lambda: Scores({("a", 1): 0, ("b", 2): 0}).complete(), "'b' has none of the cases"),
         (lambda: Scores.from_matrix([1, 2]), "rows of numbers"),
         (lambda: Scores.from_matrix([[1], [2]], cases="qq"), "twice"),
@@ -75,8 +76,10 @@ def test_bad_scores_are_named(call, message):
 @pytest.mark.parametrize("title", ["", "Scores\n\n"])
 def test_a_wide_table_passes_over_text_and_gaps(write, mark, title):
     path = write(title + WIDE.replace(",,", ",NA,").replace(",", mark))
-    assert cells(cpe.read_table(path, wide=True, case="id")) == CELLS
-    assert cpe.read_table(path, wide=True).cases == {"gpt": (0, 1, 3), "llama": (0, 2, 3)}
+    with pytest.warns(cpe.DataWarning, match="left out, as text: 'subject';"):
+        assert cells(cpe.read_table(path, wide=True, case="id")) == CELLS
+    with pytest.warns(cpe.DataWarning, match="left out, as text: 'subject';"):
+        assert cpe.read_table(path, wide=True).cases == {"gpt": (0, 1, 3), "llama": (0, 2, 3)}
     assert cpe.read_table(path, ["LLAMA"], wide=True).means == {"llama": 2 / 3}
 
 
@@ -92,7 +95,8 @@ def test_groups_have_their_own_cases(write):
 
 
 def test_a_row_of_scores_may_look_like_the_header(write):
-    assert cpe.read_table(write("0,1\n0,1\n1,1\n"), wide=True).means == {"0": 0.5, "1": 1}
+    scores = cpe.read_table(write("0,1\n0,1\n1,1\n"), ["0", "1"], wide=True)
+    assert scores.means == {"0": 0.5, "1": 1}
 
 
 @pytest.mark.parametrize(
@@ -113,16 +117,15 @@ def test_a_column_that_is_left_out_is_named(write, text, message):
         (WIDE, {"arms": "arm", "value": "v"}, "wide=True"),
         (WIDE, {}, "wide=True"),
         (WIDE, {"wide": True, "value": "gpt"}, "leave out value"),
-        (WIDE + "q1,law,1,1\n", {"wide": True, "case": "id"}, "line 6: .*'q1' twice"),
         (WIDE + "q5,law,oops,1\n", {"wide": True}, "line 6, column 'gpt': 'oops'"),
         (WIDE + "Total,,2,2\n", {"wide": True, "case": "id"}, "line 6: .*totals"),
         (WIDE + "5,law,1,1\n", {"wide": True}, "'q1' is not .* give case, or arms"),
         ("a,a\n1,2\n", {"wide": True}, "several columns are named 'a'"),
         ("a,b\nx,y\n", {"wide": True}, "no column of numbers"),
-        ("m,q,v\na,1,0\na,1,1\n", {"arms": "m", "value": "v", "case": "q"}, "line 3: .*twice"),
     ],
 )
 def test_a_fault_of_a_table_of_scores_is_named(write, text, options, message):
+    warnings.filterwarnings("ignore", ".*as text")
     with pytest.raises(cpe.InputError, match=message):
         cpe.read_table(write(text), **options)
 
@@ -139,11 +142,74 @@ def test_decisions_come_from_flags_and_options(write):
     assert read_decisions(write(LOG), "ms", ["lto", "level"])[1] == ({"lto", ("level", "3")}, 8)
 
 
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["r1", "r2", "r3"],
+        ["2024-03-01 10:00"] * 2 + ["2024-03-02 9:00"],
+        ["fa", "c", "e", "b", "d"],
+    ],
+)
+def test_ids_and_times_are_no_options(cells):
+    log = pd.DataFrame({"run": cells, "lang": ["C"] * len(cells), "ms": 9.5})
+    with pytest.warns(cpe.DataWarning, match="'run' seems to hold ids or times"):
+        assert read_decisions(log, "ms") == [({("lang", "C")}, 9.5)] * len(cells)
+    assert read_decisions(log, "ms", "run")[0] == ({("run", cells[0])}, 9.5)
+
+
+def test_a_gap_is_a_lost_value_of_the_same_list(write):
+    long = pd.DataFrame([(*key, value) for key, value in CELLS.items()], columns=[*"aqv"])
+    for scores in (
+        Scores(CELLS),
+        cpe.read_table(long, "a", "v", case="q"),
+        cpe.read_table(write(WIDE), ["gpt", "llama"], wide=True, case="id"),
+    ):
+        assert scores.lists["gpt"] is scores.lists["llama"]
+        logged = dict(zip(scores.lists["gpt"], scores.logged["gpt"], strict=True))
+        np.testing.assert_equal(logged, {"q1": 1, "q2": 0, "q3": np.nan, "q4": 1})
+        np.testing.assert_equal(scores.rows("gpt"), (range(4), scores.logged["gpt"]))
+        assert (scores.lost, scores.skipped) == ({"gpt": 1, "llama": 1}, 2)
+        assert np.isnan(scores("gpt", "q3")) and np.isnan(scores.sample("gpt", 200)).any()
+        assert scores.complete().skipped == 0
+
+
+def test_lists_stay_apart_only_where_a_part_of_the_label_splits_the_cases():
+    split = {(("law", "a"), 1): 1, (("law", "b"), 1): 0, (("art", "a"), 2): 1, (("art", "b"), 2): 0}
+    assert Scores(split).skipped == 0
+    assert Scores({(arm[::-1], case): value for (arm, case), value in split.items()}).skipped == 0
+    assert Scores({("a", 1): 1, ("b", 2): 1}).skipped == 2
+    overlapping = split | {(("law", "a"), 2): 1, (("law", "b"), 2): 0}
+    assert Scores(overlapping).lists["art", "a"] == (1, 2)
+    assert Scores(overlapping, group=lambda arm: arm[0]).skipped == 0
+    frame = pd.DataFrame([(*arm, case, 1) for arm, case in overlapping], columns=[*"saqv"])
+    assert cpe.read_table(frame, "a", "v", case="q", by="s").lists["art", "a"] == (2,)
+
+
+def test_epochs_are_one_case_with_several_values(write):
+    path = write("m,q,epoch,v\na,x,1,C\na,y,1,P\na,x,2,I\na,x,3,I\na,x,4,I\nb,y,1,C\n")
+    scores = cpe.read_table(path, "m", "v", case="q", seed=0)
+    assert (scores.lists["a"], scores.repeatable) == (("x", "y"), False)
+    np.testing.assert_equal(scores.rows("a"), ([0, 0, 0, 0, 1], [1, 0, 0, 0, 0.5]))
+    np.testing.assert_equal(scores.rows("b"), ([0, 1], [np.nan, 1]))
+    assert scores.means == {"a": 0.375, "b": 1}
+    assert np.mean([scores("a", "x") for _ in range(2000)]) == pytest.approx(0.25, abs=0.04)
+    assert cells(scores.averaged()) == {("a", "x"): 0.25, ("a", "y"): 0.5, ("b", "y"): 1}
+    assert Scores({("a", 1): [1, None], ("a", 2): [0, 1]}).averaged().cases["a"] == (2,)
+
+
+def test_a_study_never_takes_epochs_for_further_cases():
+    space = cpe.make_space("top_k", arms=["a", "b"], k=1)
+    scores = Scores({("a", 1): [0, 1], ("b", 1): [0, 0]})
+    for call in (cpe.assess, cpe.explore):
+        with pytest.raises(cpe.InputError, match="averaged"):
+            call(space, scores, noise=cpe.Bounded(0, 1))
+
+
 def test_decisions_say_what_they_leave_out(write):
     with pytest.warns(cpe.DataWarning) as caught:
         assert len(read_decisions(write(LOG + "1,no,g1,3,,0.1\n"), "ms")) == 3
     assert "'level' is left out" in str(caught[0].message)
-    assert "line 5: skipped" in str(caught[1].message)
+    assert "line 5: an empty value is skipped" in str(caught[1].message)
     with pytest.raises(cpe.InputError, match="line 5: column 'lto' is empty"):
         read_decisions(write(LOG + "1,,g1,3,5,0.1\n"), "ms")
 

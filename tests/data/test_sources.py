@@ -28,6 +28,13 @@ def test_a_replay_resamples_every_value_of_its_own_arm():
     assert counts == pytest.approx([10_000] * 3, rel=0.04)
 
 
+def test_a_replay_draws_lost_values_as_often_as_its_log_has_them():
+    log = cpe.Replay({"a": [1, None, 3, np.nan], "b": [0]}, seed=0)
+    assert (log.means, log.counts["a"], log.lost["a"], log.skipped) == ({"a": 2, "b": 0}, 2, 2, 2)
+    np.testing.assert_equal(log.logged["a"], [1, np.nan, 3, np.nan])
+    assert np.isnan(log.sample("a", 10_000)).mean() == pytest.approx(0.5, abs=0.03)
+
+
 def test_a_seed_repeats_the_draws_and_copies_never_do():
     assert simulator(1).sample("a", 5).tolist() == simulator(1).sample("a", 5).tolist()
     source = simulator(1)
@@ -65,7 +72,7 @@ def test_a_source_may_have_more_arms_than_the_space_but_not_fewer():
         (lambda: cpe.Replay([1, 2]), "mapping of arms"),
         (lambda: cpe.Replay({"a": []}), "'a' has no values"),
         (lambda: cpe.Replay({"a": 3}), "'a' needs a list"),
-        (lambda: cpe.Replay({"a": [1, None]}), "'a' has the value None"),
+        (lambda: cpe.Replay({"a": [None, np.nan]}), "'a' has no values"),
         (lambda: cpe.Replay({"a": [1, "2"]}), "'a' has the value '2'"),
         (lambda: cpe.Replay({"a": [[1, 2], [3]]}), r"'a' has the value \[1, 2\]"),
     ],

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 import cpe
-from cpe.data.formats import layout, sheets
+from cpe.data.formats import headers, sheets
 
 CLEAN = "from,to,ms\nZürich,NA,1.5\n007,NA,1234.25\nZürich,NA,2.5\nNew York,007,-3\n"
 MEANS = {("Zürich", "NA"): 2.0, ("007", "NA"): 1234.25, ("New York", "007"): -3.0}
@@ -99,10 +99,39 @@ def test_one_column_gives_plain_labels_even_in_a_list(read):
     assert read(CLEAN, ["to"]).arms == ("NA", "007")
 
 
-def test_empty_values_are_skipped_and_counted(read):
+def test_empty_values_are_kept_as_lost(read):
     with pytest.warns(cpe.DataWarning, match=r"line 6: .*\(3 in all\).*\('x', 'y'\)"):
         replay = read(CLEAN + "007,NA,\n007,NA,NA\nx,y, \n")
     assert (dict(replay.means), replay.skipped) == (MEANS, 3)
+    np.testing.assert_equal(replay.logged["007", "NA"], [1234.25, np.nan, np.nan])
+
+
+@pytest.mark.parametrize("grades", ["PASS FAIL NA", "C I NA", "correct Incorrect NA"])
+def test_grades_are_scores_only_in_a_column_of_their_own(read, grades):
+    text = "arm,v\n" + "".join(f"a,{grade}\n" for grade in grades.split())
+    with pytest.warns(cpe.DataWarning, match="counts as lost"):
+        assert read(text, "arm", "v").values["a"].tolist() == [1, 0]
+    with pytest.raises(cpe.InputError, match=r"line 2.*not a finite number"):
+        read(text + "a,12.5\n", "arm", "v")
+
+
+TRIALS = ",value,params_depth,done,state\n0,1,3,True,COMPLETE\n1,2,,True,COMPLETE\n2,9,3,,PRUNED\n"
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "where", [{"State": "COMPLETE"}, {"value": [1, 2.0]}, {"done": True}, {"done": "true"}]
+)
+def test_where_keeps_some_rows(read, where):
+    assert read(TRIALS, "params_depth", "value", where=where).means == {"3": 1, "None": 2}
+
+
+def test_where_is_named_where_it_would_help(read):
+    with pytest.warns(cpe.DataWarning, match="'PRUNED' all count.*where="):
+        read(TRIALS, "params_depth", "value")
+    with pytest.raises(cpe.InputError, match="is 'DONE'; that column holds 'COMPLETE', 'PRUNED'"):
+        read(TRIALS, "params_depth", "value", where={"state": "DONE"})
+    assert read("py,v\n3.1,1\n3.10,2\n", "py", "v", where={"py": "3.10"}).means == {"3.10": 2}
 
 
 @pytest.mark.parametrize(
@@ -129,7 +158,6 @@ def test_empty_values_are_skipped_and_counted(read):
         (GERMAN + "a;b;1.5\n", "line 6.*decimal mark"),
         ("from;to;ms\na;b;12\na;b;1,234\n", "line 3.*may be 1234 or 1.234"),
         ("from;to;ms\na;b;1.234\n", "line 2.*may be 1.234 or 1234"),
-        (CLEAN.encode() + b"a\xff,b,1\n", "give its encoding"),
         (gzip.compress(CLEAN.encode())[:-9], "unfinished archive"),
         (workbook(log=ROWS)[:900], "unfinished archive"),
         (workbook(a=ROWS, b=ROWS), "several sheets"),
@@ -180,7 +208,7 @@ def test_a_file_with_no_header_loses_no_row_and_no_decimal(read):
 
 def test_a_missing_file_or_a_folder_is_an_input_error(tmp_path):
     for path in (tmp_path / "none.csv", tmp_path):
-        with pytest.raises(cpe.InputError, match="cannot be read"):
+        with pytest.raises(cpe.InputError, match=r"cannot be read|a folder with no Parquet"):
             cpe.read_table(path, "a", "b")
 
 
@@ -195,7 +223,7 @@ def test_a_frame_keeps_its_labels_types():
 
 def test_sizes_are_refused_before_parsing(read, monkeypatch):
     monkeypatch.setattr(sheets, "MAX_BYTES", 10_000)
-    monkeypatch.setattr(layout, "MAX_LINES", 100)
+    monkeypatch.setattr(headers, "MAX_LINES", 100)
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as book:
         book.writestr("xl/sharedStrings.xml", bytes(10_001))

@@ -21,6 +21,10 @@ LABELS = [
     'x,"y"\tz',
     "東京\n駅",
     "#N/A",
+    "-O2",
+    "a\rb",
+    "a\r\nb",
+    "a\nb",
 ]
 
 
@@ -29,6 +33,24 @@ def test_labels_and_numbers_read_back_unchanged(tmp_path, name):
     rows = [(label, np.float64(-0.1 - 0.2) * at) for at, label in enumerate(LABELS)]
     write_table(tmp_path / name, ["arm", "value"], iter(rows))
     assert list(cpe.read_table(tmp_path / name, "arm", "value").means.items()) == rows
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.xlsx"])
+def test_labels_in_the_header_read_back_unchanged(tmp_path, name):
+    write_table(tmp_path / name, [*LABELS, "value"], [[1] * len(LABELS) + [2.5]])
+    for arms in (None, LABELS):
+        assert cpe.data.read_decisions(tmp_path / name, "value", arms) == [({*LABELS}, 2.5)]
+
+
+def test_a_long_table_is_written_in_parts(tmp_path, monkeypatch):
+    monkeypatch.setattr(writing, "_ROWS_AT_ONCE", 2)
+    write_table(tmp_path / "a.csv.gz", ["arm", "v"], [("a", at) for at in range(5)])
+    assert cpe.read_table(tmp_path / "a.csv.gz", "arm", "v").values["a"].tolist() == [*range(5)]
+
+
+def test_too_many_rows_are_refused_before_any_is_made(tmp_path):
+    with pytest.raises(cpe.TooLargeError, match="write CSV"):
+        write_table(tmp_path / "a.xlsx", ["arm"], map(pytest.fail, ["made"]), count=1_050_000)
 
 
 def test_a_spreadsheet_sees_text_and_numbers_but_no_formula(tmp_path):

@@ -13,14 +13,18 @@ import numpy as np
 
 from cpe.core.arrays import Floats, Ints
 from cpe.core.errors import DataWarning, InputError
-from cpe.core.labels import name_some
-from cpe.data.cells import check_legible, find_names, is_text, read_numbers, tidy, unshield
-from cpe.data.formats.layout import Layout
+from cpe.core.labels import name_some, numbered
+from cpe.data.cells import find_names, is_text, matches, read_grades, read_numbers, tidy, unshield
+from cpe.data.formats.headers import ReadOptions, Sheet
 from cpe.data.formats.sheets import open_sheet
+from cpe.data.opening import as_input_error
 
 _TOTAL = re.compile(r"(.* )?(sub)?totals?:?|sum:?", re.IGNORECASE)
 _SUMMARY = re.compile(rf"{_TOTAL.pattern}|(average|avg|mean|overall|all)[.:]?", re.IGNORECASE)
 _LAST_ROWS = 5
+_PARAMETER = re.compile(r"params?[_.]")
+"""Such a column of a search's log is empty where the parameter was None."""
+
 _COMMENT = re.compile(r"#(?!\d)|```")
 
 
@@ -28,9 +32,9 @@ class Columns:
     """The rows of a table that hold data, in file order. Columns go by their positions.
 
     Args:
-        source: A file or a frame.
+        source: A file, a frame, or a `Sheet`.
         names: The columns that it must have.
-        layout: What the user says of the file.
+        options: What the user says of the file.
         rest: Columns to read too if it has them, or True for all.
         labels: How many of these columns come before those of numbers, if that is known.
 
@@ -38,19 +42,24 @@ class Columns:
         name: The source's name, for messages.
         named: The positions of `names`.
         rest: The positions of the other columns that were read.
+        guessed_header: Whether the header is merely the first full row, and so could be data.
+        delimiter: That of text, and None for other formats.
     """
 
     def __init__(
         self,
         source: Any,
         names: Sequence[Any],
-        layout: Layout,
+        options: ReadOptions,
         rest: Any = (),
         labels: int | None = None,
     ) -> None:
-        self._sheet = sheet = open_sheet(source, names, layout)
-        self._decimal, self._typed = layout.decimal, hasattr(source, "columns")
-        self.name = "the DataFrame" if self._typed else str(source)
+        where = options.where or {}
+        opened = isinstance(source, Sheet)
+        self._sheet = sheet = source if opened else open_sheet(source, [*names, *where], options)
+        self._decimal, self._typed = options.decimal, hasattr(source, "columns")
+        self.name = "the DataFrame" if self._typed else "the list of files" if opened else source
+        self.guessed_header, self.delimiter = sheet.guessed, sheet.delimiter
         self.named = [places[0] for places in find_names(names, sheet.header)]
         for name, (first, *others) in zip(names, find_names(names, sheet.header), strict=True):
             if others:
@@ -61,18 +70,21 @@ class Columns:
         if len(set(self.named)) < len(names):
             raise InputError(f"each option must name different columns; got {name_some(names)}")
         spare = find_names(sheet.header if rest is True else rest or (), sheet.header)
-        self.rest = sorted(at for at in set().union(*spare) - {*self.named} if self.title(at) != "")
-        check_legible(self.name, map(self.title, self.rest) if sheet.legacy else ())
+        filters = [places[0] for places in find_names(where, sheet.header)]
+        others = sorted(set().union(*spare) - {*self.named, *filters})
+        self.rest = [at for at in others if self.title(at) != ""]
         used = self.named + self.rest
         self._unnamed = [0] * (self.title(0) == "" and 0 not in used)  # as pandas saves an index
         numeric = [] if labels is None else used[labels:]
-        self._frame = frame = sheet.load(used + self._unnamed, numeric)
+        self._frame = frame = sheet.load([*{*used, *filters, *self._unnamed}], numeric)
         self._row_zero = frame.index.min() - sheet.empty_above
         self._idle = frame.loc[self._idle_rows(used), frame.columns.intersection([0, *used])]
         if len(self._idle):
             self._frame = frame.drop(self._idle.index)
         if not len(self):
             raise InputError(f"{self.name} has a header but no rows")
+        for at, wanted in zip(filters, where.values(), strict=True):
+            self._keep_rows(at, wanted)
 
     def __len__(self) -> int:
         return len(self._frame)
@@ -80,6 +92,11 @@ class Columns:
     def place(self, row: Any) -> str:
         """Name the file and line of a row."""
         return self._sheet.place(int(self._frame.index[row]))
+
+    def warn(self, message: str, row: Any = None) -> None:
+        """Warn of something in the table, or in one of its rows."""
+        place = self.name if row is None else self.place(row)
+        warnings.warn(f"{place}: {message}", DataWarning, stacklevel=4)
 
     def row_names(self) -> list[Any]:
         """Return a DataFrame's index, also as a file has it, or else the rows' numbers from 0.
@@ -92,8 +109,7 @@ class Columns:
             return list(sheet.index[rows])
         if self._unnamed and all(names := [str(cell).strip() for cell in self.cells(0)]):
             if names == list(map(str, range(1, len(self) + 1))):
-                message = "the first column numbers the cases from 1; remove it to start at 0"
-                warnings.warn(f"{self.name}: {message}", DataWarning, stacklevel=3)
+                self.warn("the first column numbers the cases from 1; remove it to start at 0")
             return list(map(int, names)) if all(map(str.isdecimal, names)) else names
         asides = idle.index[idle.notna().any(axis=1) & bool(sheet.delimiter)]
         skipped = np.union1d(asides, sheet.blank_lines() if len(idle) else [])
@@ -101,7 +117,28 @@ class Columns:
 
     def title(self, column: int) -> Any:
         """Return a column's name as a label."""
-        return self._label(self._sheet.header[column])
+        name = self._sheet.header[column]
+        return tidy(name) if isinstance(name, str) else self._label(name)
+
+    def column(self, column: int) -> Any:
+        """Return a column as a pandas Series, in which a merged cell fills each of its rows."""
+        cells = self._frame[column]
+        if merged := [span[1:] for span in self._sheet.merged if span[0] == column]:
+            cells = cells.copy()
+            for top, bottom in merged:
+                cells.loc[top:bottom] = cells.get(top)
+        return cells
+
+    def present(self, title: Any) -> Any:
+        """Mark the rows whose file has a column. Only in a list of files may some lack it."""
+        absent = self._sheet.absent
+        return ~absent(title)[self._frame.index] if absent else np.ones(len(self), bool)
+
+    def spread_lists(self, columns: list[int]) -> None:
+        """Give each item a row of its own, where the cells of some columns are lists."""
+        if not self.delimiter and any(self._frame[at].dtype == object for at in columns):
+            with as_input_error(f"{self.name} needs lists of one length in each row"):
+                self._frame = self._frame.explode(columns)
 
     def cells(self, column: int) -> list[Any]:
         """Return a column's cells as they are, with "" for those that are missing."""
@@ -115,11 +152,13 @@ class Columns:
             numbers: Floats = cells.to_numpy(float, na_value=np.nan)
             if not np.isinf(numbers).any():
                 return numbers
+        if (grades := read_grades(texts := self.cells(column))) is not None:
+            return grades
         return read_numbers(
-            self.cells(column),
+            texts,
             lambda row: f"{self.place(row)}, column {self.title(column)!r}",
             self._decimal,
-            usual_point=self._sheet.delimiter != ";",
+            usual_point=self.delimiter != ";",
         )
 
     def labels(self, columns: Sequence[int], alike: bool = True) -> tuple[list[Any], Ints]:
@@ -165,6 +204,20 @@ class Columns:
                         "others, not measurements; remove it"
                     )
 
+    def _keep_rows(self, column: int, wanted: Any) -> None:
+        """Keep the rows in which a column has the wanted value, or one of a list of them."""
+        choices = wanted if isinstance(wanted, list | tuple | set | range) else [wanted]
+        cells = self.column(column).astype(object).to_numpy(na_value="")
+        texts, codes = numbered(map(str, cells))
+        found = [self._label(text) for text in texts]
+        kept = np.array([any(matches(cell, one) for one in choices) for cell in found])[codes]
+        if not kept.any():
+            raise InputError(
+                f"{self.name} has no row where {self.title(column)!r} is {wanted!r}; that column "
+                f"holds {name_some(found, 10)}"
+            )
+        self._frame = self._frame[kept]
+
     def _idle_rows(self, used: list[int]) -> Any:
         """Return the empty rows, the comments, and the header again where two logs were joined."""
         frame, rows = self._frame, np.arange(len(self))
@@ -172,11 +225,11 @@ class Columns:
             name = str(self._sheet.header[at]).strip()
             spare = ("", name) if is_text([name]) else ("",)
             cells = frame[at].iloc[rows]
-            listed = cells.unique() if self._sheet.delimiter else cells.tolist()  # perhaps lists
+            listed = cells.unique() if self.delimiter else cells.tolist()  # perhaps lists
             texts = {cell for cell in listed if isinstance(cell, str)}
             blank = cells.isin([text for text in texts if text.strip("\ufeff \t\xa0") in spare])
             rows = rows[blank | cells.isna()]
-        if self._sheet.delimiter and used:
+        if self.delimiter and used:
             long = frame.loc[:, len(self._sheet.header) :].notna().any(axis=1)
             marked = np.flatnonzero(long)[frame.iloc[:, 0][long] == "#"]
             odd = np.union1d(np.flatnonzero(frame[max(used)].isna()), marked)
@@ -188,22 +241,19 @@ class Columns:
         if not (self._typed or isinstance(cell, str)):  # Labels from a file are text, as in CSV.
             text = str(cell).removesuffix(" 00:00:00")
             cell = text.upper() if isinstance(cell, bool | np.bool_) else text
-        return unshield(tidy(cell)) if self._sheet.delimiter else tidy(cell)
+        return unshield(tidy(cell)) if self.delimiter else tidy(cell)
 
     def _column_labels(self, column: int) -> tuple[list[Any], Ints]:
         import pandas as pd
 
-        cells = self._frame[column]
-        if merged := [span[1:] for span in self._sheet.merged if span[0] == column]:
-            cells = cells.copy()
-            for top, bottom in merged:
-                cells.loc[top:bottom] = cells.get(top)
-        if cells.dtype == object and not self._sheet.delimiter:
+        cells = self.column(column)
+        if _PARAMETER.match(str(self.title(column))):
+            cells = cells.astype(object).where(cells.notna(), "None")
+        if cells.dtype == object and not self.delimiter:
             cells = cells.map(self._label, na_action="ignore")
         codes, spellings = pd.factorize(cells)
         labels: dict[Any, int] = {}
         order = [labels.setdefault(self._label(cell), len(labels)) for cell in spellings.tolist()]
-        check_legible(self.name, labels if self._sheet.legacy else ())
         codes = np.array([*order, -1])[codes]
         if (empty := np.isin(codes, [-1, labels.get("", -1)])).any():
             raise InputError(
@@ -221,9 +271,6 @@ class Columns:
                 look = " ".join(unicodedata.normalize("NFKC", str(label)).casefold().split())
                 key = (0 if one_pool and column < 2 else column, re.sub(r"\.+0*$", "", look))
                 if (first := spellings.setdefault(key, label)) != label:
-                    message = (
-                        f"{self.place(np.argmax(codes == code))}: {label!r} and {first!r} are "
-                        "kept apart; if they are one, spell them alike"
-                    )
-                    warnings.warn(message, DataWarning, stacklevel=5)
+                    advice = "are kept apart; if they are one, spell them alike"
+                    self.warn(f"{label!r} and {first!r} {advice}", np.argmax(codes == code))
                     return

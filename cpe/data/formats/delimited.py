@@ -7,22 +7,18 @@ import io
 import re
 import warnings
 from collections.abc import Iterator, Sequence
-from itertools import islice, takewhile
+from itertools import islice, pairwise, takewhile
 from typing import Any
 
 from cpe.core.errors import DataWarning, InputError
-from cpe.data.formats.layout import (
-    Layout,
-    Row,
-    Sheet,
-    check_shape,
-    find_headers,
-    first_rows,
-)
+from cpe.data.cells import is_text, unshield
+from cpe.data.formats.headers import ReadOptions, Row, Sheet, check_shape, find_headers, first_rows
+from cpe.data.opening import plain_line_ends
 
 # The first that fits wins, and a comma may be a decimal mark, so it comes late.
 _DELIMITERS = ("\t", ";", "|", ",", " ")
 _DECIMAL_COMMA = re.compile(r"-?(0,\d+|\d+,(\d\d?|\d{4,}))")
+_QUOTED_CELL = re.compile(r'((?<![^\r\n\t;|, ])"(?:[^"]|"")*+")')
 
 
 def _text_rows(text: str, delimiter: str) -> Iterator[Row]:
@@ -37,12 +33,22 @@ def _text_rows(text: str, delimiter: str) -> Iterator[Row]:
         yield line, ["…"]
 
 
-def text_sheet(name: Any, text: str, wanted: Sequence[Any], layout: Layout) -> Sheet:
+def text_sheet(name: Any, text: str, wanted: Sequence[Any], options: ReadOptions) -> Sheet:
     """Return the table under the first delimiter that gives the `wanted` columns."""
     import pandas as pd
 
-    heads = {mark: first_rows(_text_rows(text, mark)) for mark in _DELIMITERS}
-    [(mark, (header, start, below)), *_] = find_headers(name, heads, wanted, layout).items()
+    if "\r" in text:  # Between quotes it is part of the cell.
+        quoted = "\r" in "".join(text.split('"')[1::2])
+        parts = _QUOTED_CELL.split(text) if quoted else [text]
+        parts[::2] = map(plain_line_ends, parts[::2])
+        text = "".join(parts)
+    heads: dict[str, list[Row]] = {
+        mark: [(line, [*map(unshield, row)]) for line, row in first_rows(_text_rows(text, mark))]
+        for mark in _DELIMITERS
+    }
+    [(mark, (header, start, below)), *_] = find_headers(name, heads, wanted, options).items()
+    if _has_row_names(header, below, mark, text):
+        header = ["", *header]
     given = text.split("\n", start - 1)[-1] if start else ""
     body = re.sub(rf"\n[{mark}]+(?=\n|\Z)", "\n", given)  # An empty row may have any length.
     # Below a first row, one more comma may be a decimal mark. Other delimiters may be padding.
@@ -68,7 +74,7 @@ def text_sheet(name: Any, text: str, wanted: Sequence[Any], layout: Layout) -> S
         kept = {0, *range(len(header) + shift, width), *(at + shift for at in columns)}
         types = {at: object if at in kept else "S1" for at in range(width)}  # S1 costs no memory.
         samples = (row[at + shift] for _, row in below for at in numeric if at + shift < len(row))
-        point = layout.decimal or ("," if any(map(_DECIMAL_COMMA.fullmatch, samples)) else None)
+        point = options.decimal or ("," if any(map(_DECIMAL_COMMA.fullmatch, samples)) else None)
         for at in numeric if point != mark and (point or mark != ";") else ():
             del types[at + shift]  # Its decimal mark is in no doubt, so pandas reads the numbers.
         exact = {"float_precision": "round_trip"} if pd.__version__ < "3.1" else {}
@@ -94,6 +100,8 @@ def text_sheet(name: Any, text: str, wanted: Sequence[Any], layout: Layout) -> S
             raise InputError(f"{name} cannot be read as a table: {error}") from None
         if not isinstance(frame.index, pd.RangeIndex):  # which took a first row's extra cells
             raise too_long(0, "more")
+        if len(frame) < body.count("\n") + (not body.endswith("\n")):
+            _check_quotes(name, body, start, mark, len(header), numeric or columns)
         for at in range(len(header) + shift, width):
             for row, cell in frame[at].dropna().items():
                 if cell.strip() and not str(frame[0][row]).startswith("#"):
@@ -102,7 +110,33 @@ def text_sheet(name: Any, text: str, wanted: Sequence[Any], layout: Layout) -> S
 
     above = [row for _, row in takewhile(lambda row: row[0] < start, _text_rows(text, mark))]
     empty = sum(len(row) > 1 for row in takewhile(lambda row: not any(row), reversed(above)))
-    return Sheet(header, load, place, mark, blank_lines=blank_lines, empty_above=empty)
+    guessed = not (wanted or options.header)
+    return Sheet(
+        header, load, place, mark, blank_lines=blank_lines, empty_above=empty, guessed=guessed
+    )
+
+
+def _check_quotes(
+    name: Any, body: str, start: int, mark: str, width: int, numeric: list[int]
+) -> None:
+    """Refuse a quote that opens in one whole row and takes the next whole row into its cell."""
+    for at, (line, following) in enumerate(pairwise(io.StringIO(body)), start):
+        if line.count('"') % 2 and f'{mark}"' in mark + line:
+            one, two = line.split(mark), following.split(mark)
+            whole = min(len(one), len(two)) == width
+            if whole and any(not is_text([one[k]]) and not is_text([two[k]]) for k in numeric):
+                raise InputError(
+                    f'{name}, line {at}: a quote (") opens here and would swallow the rows below; '
+                    'remove it, or put its cell in quotes and write it twice, as ""'
+                )
+
+
+def _has_row_names(header: Sequence[Any], below: list[Row], mark: str, text: str) -> bool:
+    """Whether each row starts with a name that the header leaves out, as R writes them."""
+    names = {row[0] for _, row in below if len(row) == len(header) + 1 and row[-1]}
+    if mark == "," or len(names) < len(below) or all(map(str.isdecimal, names)):
+        return False
+    return mark != " " or f'\n"{below[0][1][0]}" ' in text  # Or else a label has a space.
 
 
 def _has_row_numbers(

@@ -18,7 +18,7 @@ from typing import Any
 
 from cpe.core.errors import DataWarning, InputError
 from cpe.data.cells import find_names, is_text
-from cpe.data.opening import blaming, check_size, parse_json
+from cpe.data.opening import as_input_error, check_size, parse_json
 
 MAX_LINKS = 1_000_000
 MAX_ATTRIBUTES = 100_000
@@ -68,12 +68,14 @@ class Parsed:
     Attributes:
         directed: That of links that do not say so themselves.
         keyed: Whether the links have a `key`, which tells parallel ones apart.
+        value: The attribute with the links' values, in a format that has no names for them.
     """
 
     links: Items
     nodes: Items = field(default_factory=Items)
     directed: bool = False
     keyed: bool = False
+    value: str | None = None
 
 
 def parse_node_link(name: str, text: str) -> Parsed:
@@ -160,7 +162,7 @@ def parse_graphml(name: str, text: str) -> Parsed:
 
     if "<!ENTITY" in text:
         raise InputError(f"{name} declares an XML entity, which could expand without limit")
-    with blaming(f"{name} is not valid XML"):
+    with as_input_error(f"{name} is not valid XML"):
         root = ElementTree.fromstring(text.lstrip())
     if len(graphs := root.findall("{*}graph")) != 1 or root.findall(".//{*}hyperedge"):
         raise InputError(f"{name} must be GraphML with exactly one <graph>, and no hyperedges")
@@ -204,7 +206,7 @@ def parse_edge_list(name: str, text: str) -> Parsed:
         data: Any = None
         if len(words) > 2 and words[2].startswith("{"):
             check_size(f"{name}, line {at},", len(words[2]), MAX_ATTRIBUTES, "characters")
-            with blaming(f"{name}, line {at}: the attributes are no Python dict"):
+            with as_input_error(f"{name}, line {at}: the attributes are no Python dict"):
                 data = ast.literal_eval(words[2])
         elif len(words) > 2 and len(weight := words[2].partition("#")[0].split()) < 2:
             data = dict(zip(["weight"], weight, strict=False))
@@ -220,8 +222,25 @@ def parse_edge_list(name: str, text: str) -> Parsed:
         title = links.pop(0).get("weight", "weight")
         links = [{title: link.get("weight")} | link for link in links]
         del lines[0]
-    directed = text.startswith(("# Directed", "% asym"))  # as SNAP's and KONECT's files say
+    directed = text.lstrip().startswith(("# Directed", "% asym"))  # as SNAP and KONECT say it
+    for link in links if text.lstrip().startswith("% bip") else ():  # Each side counts from 1.
+        link |= {"source": f"left {link['source']}", "target": f"right {link['target']}"}
     return Parsed(Items(links, lambda at: f"{name}, line {lines[at][0]}"), directed=directed)
+
+
+def parse_dimacs(name: str, text: str) -> Parsed:
+    """Parse DIMACS: `p sp NODES LINKS`, then arcs as `a u v 1.5` or edges as `e u v`."""
+    if not (sizes := re.search(r"(?m)^ *p\s+\w+\s+(\d{1,18})\s+(\d{1,18})", text)):
+        raise InputError(f"{name} is not DIMACS, which has a line such as 'p sp 3 2'")
+    check_size(name, int(sizes[1]), MAX_LINKS, "nodes")
+    bare, arcs = re.subn(r"(?m)^[ \t]*a[ \t]+", "", re.sub(r"(?m)^[ \t]*[cpn]\b", "#", text))
+    links = parse_edge_list(name, re.sub(r"(?m)^[ \t]*e[ \t]+", "", bare)).links
+    # Some files of edges count each of them twice.
+    if int(sizes[2]) not in (len(links.rows), len(links.rows) * (1 if arcs else 2)):
+        raise InputError(f"{name} announces {sizes[2]} links, but has {len(links.rows)}")
+    nodes = Items([{"id": str(node + 1)} for node in range(int(sizes[1]))])
+    value = "weight" if any("weight" in link for link in links.rows) else None
+    return Parsed(links, nodes, directed=arcs > 0, value=value)
 
 
 def _has_header(name: str, links: list[dict[Any, Any]]) -> bool:
@@ -245,17 +264,6 @@ def _has_header(name: str, links: list[dict[Any, Any]]) -> bool:
 def flag(place: str, value: Any) -> bool:
     """Return what a file's `directed` says."""
     word = str(value).strip().lower()
-    if word not in ("true", "1", "false", "0", "none"):
+    if word not in ("true", "1", "yes", "false", "0", "no", "none"):
         raise InputError(f"{place}: directed must be true, false, 1 or 0; got {value!r}")
-    return word in ("true", "1")
-
-
-PARSERS: dict[str, Callable[[str, str], Parsed]] = {
-    "json": parse_node_link,
-    "gml": parse_gml,
-    "graphml": parse_graphml,
-    "xml": parse_graphml,
-    "edgelist": parse_edge_list,
-    "edges": parse_edge_list,
-}
-"""The parser for each file extension. A file with any other is a table."""
+    return word in ("true", "1", "yes")

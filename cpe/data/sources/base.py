@@ -63,15 +63,21 @@ class Source(ABC):
         twin._rng = np.random.default_rng(list(seed))
         return twin
 
-    def stream(self, arms: Arms, needed: Iterable[Any], seed: int | None) -> Stream:
-        """Return the draws of a study of `arms`, after checking that the `needed` ones exist."""
+    def stream(
+        self, arms: Arms, needed: Iterable[Any], seed: int | None, metrics: Sequence[Any] = ()
+    ) -> Stream:
+        """Return the draws of a study of `arms`, after checking that the `needed` ones exist.
+
+        If the study names `metrics`, each value is a row with one number for each.
+        """
         if missing := [arm for arm in needed if arm not in self.arms.positions]:
             raise InputError(
                 f"the {type(self).__name__} has no values for {name_some(missing)}; its arms are "
                 f"{name_some(self.arms)}. Use the same labels as the space, in the same orientation"
             )
         positions = np.array([self.arms.positions.get(arm, 0) for arm in arms], np.int64)
-        return Stream(self, positions, int(self._rng.integers(2**63)) if seed is None else seed)
+        seed = int(self._rng.integers(2**63)) if seed is None else seed
+        return Stream(self._for_study(metrics), positions, seed)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_rng": self._rng.spawn(1)[0]}
@@ -79,9 +85,18 @@ class Source(ABC):
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {len(self.arms):,} arms>"
 
+    def _for_study(self, metrics: Sequence[Any]) -> Source:
+        """Return the source from which a study of some metrics, or of one number, draws."""
+        if metrics:
+            raise InputError(
+                f"a {type(self).__name__} gives one number a pull; for {name_some(metrics)}, use "
+                "cpe.data.JointSource, or read_table with a list as its value"
+            )
+        return self
+
     def _parts(self, arms: Ints, n: int, rng: np.random.Generator) -> Floats:
         values = self._values(np.tile(arms, n), self._shocks(rng, n * len(arms)))
-        return values.reshape(n, len(arms))
+        return values.reshape(n, len(arms), *values.shape[1:])
 
     def _totals(self, arms: Ints, n: int, rng: np.random.Generator) -> Floats:
         totals: Floats = self._parts(arms, n, rng).sum(axis=1)

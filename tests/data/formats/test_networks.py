@@ -111,3 +111,23 @@ DEEP = "[" * 600 + "]" * 600
 def test_outsized_parts_are_refused(write, name, text):
     with pytest.raises(cpe.Error, match=name):
         cpe.read_graph(write(text, name), "w")
+
+
+def test_a_column_named_directed_gives_the_direction(write):
+    assert cpe.read_graph(write("source,target,directed\na,b,true\nb,a,TRUE\n")).directed
+    assert not cpe.read_graph(write("source,target,directed\na,b,false\n")).directed
+
+
+def test_the_sides_of_a_bipartite_edge_list_stay_apart(write):
+    graph = cpe.read_graph(write("% bip posweighted\n% 2 1 2\n1 1 5\n1 2 2\n", "a.edges"))
+    assert graph.edges == (("left 1", "right 1"), ("left 1", "right 2"))
+
+
+def test_dimacs_has_arcs_or_edges(write):
+    graph = cpe.read_graph(write("c roads\np sp 3 2\na 1 2 5\na 2 1 7\n", "a.gr"))
+    assert (graph.directed, graph.values) == (True, {("1", "2"): 5, ("2", "1"): 7})
+    assert graph.nodes == ("1", "2", "3")
+    graph = cpe.read_graph(write("p edge 2 1\ne 1 2\n", "a.col"), format="dimacs")
+    assert (graph.directed, graph.edges, graph.values) == (False, (("1", "2"),), None)
+    with pytest.raises(cpe.InputError, match="announces 2 links, but has 1"):
+        cpe.read_graph(write("p sp 3 2\na 1 2 5\n", "a.gr"))

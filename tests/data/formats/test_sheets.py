@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 
 import cpe
-from cpe.data.formats import layout
+from cpe.data.formats import headers
 
 pytestmark = pytest.mark.filterwarnings("error::cpe.DataWarning")
 
@@ -100,7 +100,7 @@ def test_a_column_with_no_name_is_pointed_out(write, text, means, passed):
 
 def test_a_merged_label_covers_its_rows_but_a_merged_value_counts_once(write):
     path = write(workbook([["arm", "v"], ["a", 1], [None, 3], ["a", None]], ["A2:A3", "B3:B4"]))
-    with pytest.warns(cpe.DataWarning, match="row 4: skipped"):
+    with pytest.warns(cpe.DataWarning, match="row 4: an empty value"):
         assert cpe.read_table(path, "arm", "v").values["a"].tolist() == [1, 3]
 
 
@@ -125,7 +125,7 @@ def test_unicode_is_never_taken_for_another_encoding(write, label, encoding):
         assert cpe.read_table(write(text.encode(encoding)), "arm", "v").arms == (label, "Bern")
 
 
-@pytest.mark.parametrize("label", ["€", "£", "µs", "café", "Århus", "ÅÄÖ", "l’été", "×2"])
+@pytest.mark.parametrize("label", ["5 €", "µs", "café", "Århus", "Málaga", "l’été", "×2"])
 def test_windows_text_is_read_however_few_its_letters(write, label):
     for rows in (1, 50):
         text = "arm,v\n" + f"{label},1\nBern,22\n" * rows
@@ -138,22 +138,50 @@ def test_one_accent_at_the_end_of_a_long_file_is_read(write):
         assert cpe.read_table(write(text.encode(encoding)), "arm", "v").arms == ("Bern", "Zürich")
 
 
-def test_another_script_matters_only_in_labels(write):
-    text = "arm,v,заметка\n10,0.5,Москва\n20,0.7,Казань\n".encode("cp1251")
-    assert cpe.read_table(write(text), "arm", "v").means == MEANS
-    for options in {"wide": True}, {"arms": "заметка", "value": "v"}:
-        with pytest.raises(cpe.InputError, match="its encoding"):
-            cpe.read_table(write(text), **options)
+@pytest.mark.parametrize(
+    "encoding, labels",
+    [
+        ("mac-roman", ("München", "Köln")),
+        ("cp1250", ("Łódź", "Kraków")),
+        ("cp1251", ("Москва", "Казань")),
+        ("cp932", ("東京", "大阪")),
+        ("gb18030", ("北京", "上海")),
+        ("cp949", ("서울", "부산")),
+    ],
+)
+def test_what_other_spreadsheets_save_is_read(write, encoding, labels):
+    text = "city,ms\n{},1\n{},2\n".format(*labels)
+    assert cpe.read_table(write(text.encode(encoding)), "city", "ms").arms == labels
+
+
+def test_a_wrong_encoding_is_named(write):
     with pytest.raises(cpe.InputError, match="give its encoding"):
-        cpe.read_graph(write("Москва Тула 2\n".encode("cp1251"), "roads.edgelist"))
+        cpe.read_table(write("arm,v\nKöln,1".encode("cp1252")), "arm", "v", encoding="utf-8")
+
+
+@pytest.mark.parametrize("mark", ",\t")
+def test_a_stray_quote_swallows_no_rows(write, mark):
+    text = 'arm,answer,v\na,"It starts,1\nb,plain,0\nb,it ends",0\na,plain,0\n'
+    with pytest.raises(cpe.InputError, match="line 2: a quote"):
+        cpe.read_table(write(text.replace(",", mark)), "arm", "v")
+    text = 'arm,answer,v\na,"One, two\nthree, four, five",1\nb,5" disk,0\n'
+    assert cpe.read_table(write(text.replace(",", mark)), "arm", "v").means == {"a": 1, "b": 0}
+
+
+def test_a_folder_of_parquet_parts_is_one_table(tmp_path):
+    frame = pd.DataFrame({"arm": ["007", "8", "8"], "v": [1, 2, 4]})
+    frame.to_parquet(tmp_path / "split", partition_cols=["arm"])
+    (tmp_path / "parts").mkdir()
+    (tmp_path / "parts" / "_SUCCESS").touch()
+    for at in range(3):
+        frame.iloc[[at]].to_parquet(tmp_path / "parts" / f"part-{at}.parquet", index=False)
+    for name in ("split", "parts"):
+        assert cpe.read_table(tmp_path / name, "arm", "v").means == {"007": 1, "8": 3}
 
 
 FAULTS = {
     "zeros.xlsx": (workbook([["arm", "v"], ["a", "=1+1"]], result=b"<v>0</v>"), "recalculate"),
     "row.xlsx": (workbook([["arm", "v"], ["a", 1], ["=A2", "=B2"]]), "row 3: .*recalculate"),
-    "mixed.csv": ("arm,v\nZürich,1\n".encode() + b"Z\xfcrich,2\n", "give its encoding"),
-    "one_word.csv": ("arm,v\nBern,1\nТула,2\nParis,3\n".encode("cp1251"), "give its encoding"),
-    "cyrillic.csv": ("arm,v\nМосква,1\nКазань,2\n".encode("cp1251"), "give its encoding"),
     "torn.jsonl": (LINES + '{"arm": ', "line 4: not valid JSON"),
     "lists.jsonl": (LINES + "[1]", "line 4: .*one object a line"),
     "word.jsonl": (LINES + '{"arm": 1, "v": "x"}', "line 4, column 'v'"),
@@ -173,6 +201,6 @@ def test_a_fault_is_named(write, name):
 
 @pytest.mark.parametrize("name", ["savetxt.csv", "log.jsonl", "a.parquet", "formula.xlsx"])
 def test_too_many_cells_are_refused(write, monkeypatch, name):
-    monkeypatch.setattr(layout, "MAX_CELLS", 3)
+    monkeypatch.setattr(headers, "MAX_CELLS", 3)
     with pytest.raises(cpe.TooLargeError, match="3 cells"):
         cpe.read_table(write(FILES[name], name), "arm", "v")

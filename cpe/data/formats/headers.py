@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress, islice
 from operator import not_
@@ -21,17 +21,21 @@ Row: TypeAlias = tuple[int, Sequence[Any]]
 
 
 @dataclass(frozen=True)
-class Layout:
+class ReadOptions:
     """What a user may say of a file where it does not speak for itself. See `read_table`."""
 
     header: Sequence[str] | None = None
     decimal: str | None = None
     encoding: str | None = None
     sheet: str | None = None
+    records: str | None = None
+    where: Mapping[Any, Any] | None = None
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise InputError(f"decimal must be '.' or ','; got {self.decimal!r}")
+        if not isinstance(self.where, Mapping | None):
+            raise InputError(f'where must be like {{"state": "COMPLETE"}}; got {self.where!r}')
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,8 @@ class Sheet:
         index: A DataFrame's own names for its rows.
         blank_lines: Returns the rows of a text that have not even a delimiter.
         empty_above: How many rows of empty cells lie between the header and the first row.
-        legacy: Whether the text was taken for Windows-1252, so that labels may be garbled.
+        guessed: Whether the header is merely the first full row, and so could be data.
+        absent: For stacked files, marks the rows whose file lacks a column, by its name.
     """
 
     header: Sequence[Any]
@@ -59,7 +64,8 @@ class Sheet:
     index: Any = None
     blank_lines: Callable[[], list[int]] = list
     empty_above: int = 0
-    legacy: bool = False
+    guessed: bool = False
+    absent: Callable[[Any], Any] | None = None
 
 
 def check_shape(name: Any, lines: int, width: int) -> None:
@@ -82,25 +88,25 @@ def first_rows(rows: Iterator[Row]) -> list[Row]:
 
 
 def find_headers(
-    name: Any, heads: dict[str, list[Row]], wanted: Sequence[Any], layout: Layout
+    name: Any, heads: dict[str, list[Row]], wanted: Sequence[Any], options: ReadOptions
 ) -> dict[str, tuple[Sequence[Any], int, list[Row]]]:
     """Return the header, first line and first rows under each reading that has the columns."""
     found: dict[str, tuple[Sequence[Any], int, list[Row]]] = {}
     nearest: tuple[int, int, Sequence[Any]] = (0, 0, ())
     for key, head in heads.items():
         for at, (_, row) in enumerate(head):
-            below = head[at if layout.header else at + 1 :]
+            below = head[at if options.header else at + 1 :]
             if str(row[0]).startswith("#"):
-                if layout.header:
+                if options.header:
                     continue
                 data = next((cells for _, cells in below if cells[0] != "#"), row)
                 if row[0] == "#" and key == " " and len(data) < len(row):
                     row = row[1:]  # as numpy.savetxt writes a header
                 elif not any(find_names(wanted, row[:1])):
                     row = [row[0].lstrip("# "), *row[1:]]
-            if layout.header and len(row) != len(layout.header):
+            if options.header and len(row) != len(options.header):
                 break
-            names = layout.header or row
+            names = options.header or row
             hits = sum(map(bool, find_names(wanted, names)))
             if hits == len(wanted) and (wanted or _spans(names, head[-1][1])):
                 found[key] = (names, below[0][0] if below else 0, below)
@@ -110,8 +116,8 @@ def find_headers(
                 nearest = (*score, _nonblank(names))
     if found:
         return found
-    if layout.header and not nearest[2]:
-        count = len(layout.header)
+    if options.header and not nearest[2]:
+        count = len(options.header)
         raise InputError(f"{name} does not start with a row of {count} cells, as header does")
     raise missing(name, wanted, nearest[2])
 
@@ -127,10 +133,10 @@ def _spans(names: Sequence[Any], last: Sequence[Any]) -> bool:
 def missing(name: Any, wanted: Sequence[Any], header: Sequence[Any]) -> InputError:
     """Return the error for a header that lacks some of the wanted columns."""
     absent = name_some(compress(wanted, map(not_, find_names(wanted, header))))
-    shown = name_some((str(cell).strip()[:40] for cell in header), 20) or "none"
+    shown = name_some((str(cell).strip()[:40] for cell in header), 30) or "none"
     return InputError(
         f"{name} has no column {absent or 'for each arm'}; its columns seem to be {shown}. "
         "Choose among those, or give header if the file has none, or its encoding if they are "
         "garbled. If each arm has a column, give wide=True (--wide); for a bare list of links, "
-        'format="edgelist" (--format edgelist)'
+        'format="edgelist" (--format edgelist), and for a matrix of them, format="matrix"'
     )

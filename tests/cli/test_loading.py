@@ -1,0 +1,28 @@
+import json
+
+from cpe.cli import main
+
+PICK_ONE = ["--space", "top_k", "--k", "1"]
+
+
+def test_several_files_records_and_where(tmp_path, capsys):
+    files = []
+    for name, times in (("old", [3, 5]), ("new", [1, 2, 3])):
+        runs = [{"ok": ok, "stats": {"times": times if ok else [99]}} for ok in (True, False)]
+        (path := tmp_path / f"{name}.json").write_text(json.dumps({"runs": runs}))
+        files.append(str(path))
+    labels = ["--arms", "file", "--records", "runs", "--where", "ok=true"]
+    reading = [*labels, "--value", "stats.times"]
+    assert main(["complexity", *files, *reading, *PICK_ONE]) == 0
+    assert "Read 5 values of 2 arms" in capsys.readouterr().out
+    study = str(tmp_path / "a.cpe")
+    assert main(["study", "new", study, *files, *labels, *PICK_ONE, "--budget", "9"]) == 0
+    assert main(["study", "import", study, *files, *reading]) == 0
+    assert "Imported 5 values of 2 arms" in capsys.readouterr().out
+
+
+def test_a_matrix_of_costs(tmp_path, capsys):
+    (path := tmp_path / "costs.csv").write_text(",x,y\nann,4,2\nbob,4,3\n")
+    arguments = [str(path), "--format", "matrix", "--value", "weight", "--space", "assignment"]
+    assert main(["complexity", *arguments]) == 0
+    assert "Read 4 values of 4 arms" in capsys.readouterr().out
