@@ -61,4 +61,4 @@ def export(engine: Engine, stored: Rows, own: Path | None, path: Path, overwrite
         rows = ((each.id, *cells[each.arm], each.case, each.value) for each in values)
     else:
         rows = ((id, *cells[arm], value) for id, arm, value in values)
-    write_table(path, [first, *columns, last], rows)
+    write_table(path, [first, *columns, last], rows, count=stored.size)
