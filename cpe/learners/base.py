@@ -41,6 +41,8 @@ class Problem:
         cases: The arms' lists, if the feedback is "cases".
         base_cost: What a pull of a whole decision costs beyond its arms' `costs`.
         offsets: What each arm adds to a total that is known and not measured, if any does.
+        weights: The factor on each arm's values, if any is not 1. What a learner is told already
+            includes weights and offsets.
     """
 
     oracle: Oracle
@@ -56,6 +58,7 @@ class Problem:
     cases: CaseLists | None = None
     base_cost: float = 0.0
     offsets: Floats | None = None
+    weights: Floats | None = None
 
     def prices(self, decisions: Mask) -> Floats:
         """Return the price of one pull of each row. An empty decision costs as the cheapest arm."""

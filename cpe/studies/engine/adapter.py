@@ -93,6 +93,7 @@ class Adapter:
             cases=lists and replace(lists, of_arm=lists.of_arm[oracle.shown]),
             base_cost=1.0 if calls else float(settings.costs[oracle.always].sum()),
             offsets=settings.objective.sign * offsets if offsets.any() else None,
+            weights=None if self._shown_objective.plain else self._shown_objective.weights,
         )
         self.steps = 0
         self.last: Step = None, None
