@@ -66,6 +66,7 @@ nav:
       - explanation/guarantees.md
       - explanation/proof-cases.md
       - explanation/proof-decisions.md
+      - explanation/proof-quantiles.md
       - explanation/oracle-methods.md
       - explanation/space-methods.md
   - Benchmarks:

@@ -71,6 +71,7 @@ from .noise import (
     Estimated as Estimated,
     Gaussian as Gaussian,
     Noise as Noise,
+    Quantile as Quantile,
 )
 from .spaces.base import DecisionSpace as DecisionSpace
 from .spaces.matroid import Matroid as Matroid

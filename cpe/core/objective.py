@@ -72,8 +72,7 @@ class Objective:
     def scored(self, stats: Stats) -> Stats:
         """Return the statistics of the measurements' scores."""
         if not self.plain:
-            sums = self.weights * stats.sums + self.offsets * stats.counts
-            stats = Stats(stats.counts, sums, self.weights**2 * stats.squares)
+            stats = stats.scaled(self.weights, self.offsets)
         return -stats if self.minimize else stats
 
     def value(self, decision: Mask, means: Floats) -> float:

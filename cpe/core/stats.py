@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from cpe.core.arrays import Floats, Ints, Mask
+from cpe.core.samples import Sample
+from cpe.core.state import restore, snapshot
 
 ROUNDING = 1e-14
 """Means that differ by less than this part of their size may differ by rounding alone."""
+
+_OPTIONAL = "inflation", "sample"
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,11 +26,16 @@ class Stats:
         counts: The number of values.
         sums: Their sum. It is exact for whole numbers, so equal means tie exactly.
         squares: The sum of their squared distances from their mean.
+        inflation: How many of the arm's values are worth one independent value, if a study has
+            estimated that. It is about all the values so far, so a sum takes the later one.
+        sample: The values themselves, if an arm is worth a quantile of them.
     """
 
     counts: Ints
     sums: Floats
     squares: Floats
+    inflation: Floats | None = field(default=None, kw_only=True)
+    sample: Sample | None = field(default=None, kw_only=True)
 
     @classmethod
     def empty(cls, size: int) -> Stats:
@@ -34,8 +43,8 @@ class Stats:
         return cls(np.zeros(size, np.int64), np.zeros(size), np.zeros(size))
 
     @classmethod
-    def of(cls, size: int, arms: Ints, values: Floats) -> Stats:
-        """Summarise `values`, where `arms` holds the position of each one's arm."""
+    def of(cls, size: int, arms: Ints, values: Floats, quantile: float | None = None) -> Stats:
+        """Summarise `values`, given the position of each one's arm. A `quantile` keeps them all."""
         counts = np.bincount(arms, minlength=size).astype(np.int64)
         # Summing distances from one of each arm's values keeps small differences of large ones.
         origins = np.zeros(size)
@@ -44,20 +53,40 @@ class Stats:
         sums = np.bincount(arms, offsets, size)
         offsets -= (sums / np.maximum(counts, 1))[arms]
         squares = np.bincount(arms, offsets**2, size).astype(float)
-        return cls(counts, sums + origins * counts, squares)
+        sample = None if quantile is None else Sample.of(quantile, size, arms, values)
+        return cls(counts, sums + origins * counts, squares, sample=sample)
 
     def snapshot(self) -> dict[str, Any]:
         """Return the statistics as plain data. The keys are part of the file format."""
-        return {"counts": self.counts, "sums": self.sums, "squares": self.squares}
+        plain = Stats(self.counts, self.sums, self.squares)
+        return dict(snapshot(replace(plain, inflation=self.inflation, sample=self.sample)))
 
     @staticmethod
     def restored(state: Mapping[str, Any]) -> Stats:
         """Return what `snapshot` described."""
-        return Stats(state["counts"], state["sums"], state["squares"])
+        names = "counts", "sums", "squares", *_OPTIONAL
+        return restore(Stats.empty(0), {name: state.get(name) for name in names})
+
+    @staticmethod
+    def packed(state: dict[str, Any]) -> dict[str, Any]:
+        """Leave the unused fields out of the saved state."""
+        unused = [name for name in _OPTIONAL if state[name] is None]
+        return {name: part for name, part in state.items() if name not in unused}
+
+    @staticmethod
+    def unpacked(state: Mapping[str, Any]) -> dict[str, Any]:
+        """Undo `packed`."""
+        return {**dict.fromkeys(_OPTIONAL), **state}
 
     @property
     def means(self) -> Floats:
-        """Each arm's mean, or 0 if it has no value."""
+        """Each arm's mean, or 0 if it has no value. With a `sample`, the quantile stands for it."""
+        if self.sample is None:
+            return self._averages
+        return np.where(self.counts > 0, self.sample.quantiles, 0.0)
+
+    @property
+    def _averages(self) -> Floats:
         return self.sums / np.maximum(self.counts, 1)
 
     @property
@@ -68,7 +97,7 @@ class Stats:
     @property
     def silent(self) -> Mask:
         """The arms whose values have never varied."""
-        return np.asarray(self.squares <= self.counts * (ROUNDING * self.means) ** 2)
+        return np.asarray(self.squares <= self.counts * (ROUNDING * self._averages) ** 2)
 
     @property
     def pulls(self) -> int:
@@ -78,11 +107,29 @@ class Stats:
     def __add__(self, other: Stats) -> Stats:
         counts = self.counts + other.counts
         weights = self.counts * (other.counts / np.maximum(counts, 1))
-        between = weights * (self.means - other.means) ** 2
-        return Stats(counts, self.sums + other.sums, self.squares + other.squares + between)
+        between = weights * (self._averages - other._averages) ** 2
+        first, second = self.sample, other.sample
+        return Stats(
+            counts,
+            self.sums + other.sums,
+            self.squares + other.squares + between,
+            inflation=self.inflation if other.inflation is None else other.inflation,
+            sample=first + second if first and second else first or second,
+        )
 
     def __neg__(self) -> Stats:
-        return Stats(self.counts, -self.sums, self.squares)
+        return self.scaled(np.full(len(self.counts), -1.0))
+
+    def scaled(self, weights: Floats, offsets: Floats | None = None) -> Stats:
+        """Return the statistics of weight × value + offset."""
+        sums = weights * self.sums
+        return Stats(
+            self.counts,
+            sums if offsets is None else sums + offsets * self.counts,
+            weights**2 * self.squares,
+            inflation=self.inflation,
+            sample=self.sample and self.sample.scaled(weights, offsets),
+        )
 
     def put(self, arms: Ints, stats: Stats) -> None:
         """Overwrite some arms' statistics in place. Only for arrays that nothing else holds."""
@@ -96,4 +143,10 @@ class Stats:
         return wide
 
     def __getitem__(self, arms: Mask | Ints) -> Stats:
-        return Stats(self.counts[arms], self.sums[arms], self.squares[arms])
+        return Stats(
+            self.counts[arms],
+            self.sums[arms],
+            self.squares[arms],
+            inflation=None if self.inflation is None else self.inflation[arms],
+            sample=self.sample and self.sample[arms],
+        )

@@ -15,7 +15,7 @@ from cpe.core.state import Saved
 from cpe.core.stats import Stats
 from cpe.learners.base import Problem
 from cpe.learners.feedback import Probes
-from cpe.learners.models.learner import MODELS, ModelLearner
+from cpe.learners.models.learner import ModelLearner, kinds_for
 from cpe.learners.models.proof import Proof
 from cpe.learners.planning.allocation import GapRule, Plan, Planner
 from cpe.learners.planning.pacing import GROWTH, Pacing, lenience, smoothed
@@ -79,7 +79,7 @@ class Verify(ModelLearner):
     def start(self, problem: Problem) -> None:
         super().start(problem)
         pacing = Pacing(self.growth, self.min_round)
-        self.proof = MODELS[problem.feedback][1](self.model, self.rivals, pacing)
+        self.proof = kinds_for(problem)[1](self.model, self.rivals, pacing)
         self.delta_spent = self.proof.delta_spent
 
     def ask(self) -> Ints | Probes | None:

@@ -4,5 +4,6 @@ from cpe.noise.base import ArmNoise, Noise
 from cpe.noise.bounded import Bounded
 from cpe.noise.estimated import Estimated
 from cpe.noise.gaussian import Gaussian
+from cpe.noise.quantile import Quantile
 
-__all__ = ["ArmNoise", "Bounded", "Estimated", "Gaussian", "Noise"]
+__all__ = ["ArmNoise", "Bounded", "Estimated", "Gaussian", "Noise", "Quantile"]

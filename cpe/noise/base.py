@@ -43,10 +43,13 @@ class ArmNoise(ABC):
     Attributes:
         approximate: Whether `sigmas` is an estimate, so that nothing is proven.
         independent: Whether the values that one pull of a decision gives are independent.
+        quantile: The quantile that an arm is worth, if it is not worth its mean. No bet on
+            `evidence` is then possible.
     """
 
     approximate: bool = False
     independent: bool = False
+    quantile: float | None = None
 
     @abstractmethod
     def __getitem__(self, arms: Mask) -> ArmNoise:
@@ -108,6 +111,11 @@ class ArmNoise(ABC):
         spread = _MIXTURE_PULLS * growth * (2 * log_odds + np.log(growth))
         radii = self.sigmas(stats) * np.sqrt(spread) / counts
         return np.where(self.warm_up(stats) > 0, np.inf, radii)
+
+    def intervals(self, stats: Stats, level: float) -> tuple[Floats, Floats]:
+        """Return the low and the high ends that `radii` give, within what the model allows."""
+        radii = self.radii(stats, level)
+        return self.confine(stats.means - radii), self.confine(stats.means + radii)
 
     def evidence(self, stakes: Floats, signs: Floats, before: Stats, batch: Stats) -> Floats:
         """Return the log-evidence of one round, by stake (rows) and arm (columns).

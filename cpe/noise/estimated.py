@@ -27,6 +27,8 @@ _BORROWED_PULLS = 10
 class Estimated(Noise):
     """Noise with no known range or scale: each arm's variance is learnt from its values.
 
+    It allows for values that are correlated in time, as latencies are, by taking more of them.
+
     The guarantee is approximate. No method can rule out a rare, huge value that it has
     not seen yet, so prefer `Bounded`, with `clip=True` if need be, when a cap makes sense.
     """
@@ -60,8 +62,8 @@ class _EstimatedArms(ArmNoise):
         typical = own.mean() if len(own) else 0.0
         borrowed = (counts * own + _BORROWED_PULLS * typical) / (counts + _BORROWED_PULLS)
         # Two standard errors of a normal sample's variance, on top.
-        sigmas: Floats = np.sqrt(np.maximum(own, borrowed) * (1 + 2 * np.sqrt(2 / counts)))
-        return sigmas
+        variances = np.maximum(own, borrowed) * (1 + 2 * np.sqrt(2 / counts))
+        return np.asarray(np.sqrt(variances * (1 if stats.inflation is None else stats.inflation)))
 
 
 def _span(stats: Stats) -> float:

@@ -51,4 +51,4 @@ class _Scaled(ArmNoise):
         sums, traces = stats.sums - shifts, _ROUNDING * np.abs(shifts)
         sums = np.where(np.abs(sums) > traces, sums, 0.0)
         squares = np.where(stats.squares > traces * _ROUNDING * abs(self.offsets), stats.squares, 0)
-        return Stats(stats.counts, sums / weights, squares / weights**2)
+        return Stats(stats.counts, sums / weights, squares / weights**2, inflation=stats.inflation)

@@ -28,7 +28,7 @@ NAMES = {
     cpe.CSAR: "pulled active accepted",
     cpe.GabillonBudget: "pulled active accepted seconds unproven",
     TrackAndStop: "answer rivals",
-    cpe.Stats: "counts sums squares",
+    cpe.Stats: "counts sums squares inflation sample",
     Rivals: "leader settled arms lengths weights",
     Ledger: "edges priors bases slopes turnover streaks threshold arms centre forms debts",
     MODELS["arm"][0]: "",

@@ -17,6 +17,7 @@ from cpe.learners.models.cases.proof import CaseProof
 from cpe.learners.models.decisions.model import PartModel, TotalModel
 from cpe.learners.models.decisions.proof import DecisionProof
 from cpe.learners.models.proof import Proof
+from cpe.learners.models.quantiles import QuantileModel, QuantileProof
 from cpe.learners.planning.rivals import Rivals
 
 MODELS: dict[Feedback, tuple[type[Model], type[Proof]]] = {
@@ -26,6 +27,13 @@ MODELS: dict[Feedback, tuple[type[Model], type[Proof]]] = {
     "total": (TotalModel, DecisionProof),
 }
 """For each kind of feedback, its estimates and its way of betting."""
+
+
+def kinds_for(problem: Problem) -> tuple[type[Model], type[Proof]]:
+    """Return the model and the proof that suit a problem's feedback and noise."""
+    if problem.noise is not None and problem.noise.quantile is not None:
+        return QuantileModel, QuantileProof
+    return MODELS[problem.feedback]
 
 
 class ModelLearner(StatefulLearner):
@@ -41,7 +49,7 @@ class ModelLearner(StatefulLearner):
     rivals: Saved[Rivals]
 
     def start(self, problem: Problem) -> None:
-        self.model = MODELS[problem.feedback][0](problem)
+        self.model = kinds_for(problem)[0](problem)
         self.rivals = Rivals.none(problem.oracle.size)
         super().start(problem)
 

@@ -1,0 +1,112 @@
+"""Arms that are worth a quantile. docs/explanation/proof-quantiles.md has the proof."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cpe.core.arrays import Floats, Ints, Mask
+from cpe.core.stats import Stats
+from cpe.learners.base import Problem
+from cpe.learners.betting.shares import BUDGET_INTERVALS, LATER_LEDGER, ONLY_LEDGER
+from cpe.learners.models.arms import ArmModel
+from cpe.learners.models.proof import Proof
+from cpe.learners.planning.allocation import Plan, Planner, steering_costs
+from cpe.learners.planning.pacing import Pacing
+from cpe.learners.planning.rivals import Rivals
+from cpe.noise.quantile import quantile_intervals
+
+# No guarantee depends on the constants below.
+_FIRST_PULLS = 4
+_WORTH_A_PULL = 0.4
+"""A round pulls the arms whose intervals a pull narrows by at least this part of the most."""
+
+
+class QuantileModel(ArmModel):
+    """Each arm has an interval of its own, so the arms may share cases or noise in any way.
+
+    Attributes:
+        sizes: How many values each arm can give.
+        populations: The same, if its quantile is that of a finite list.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        self.sizes, self.populations = np.full(problem.oracle.size, np.inf), None
+        if lists := problem.cases:
+            self.sizes = lists.sizes[lists.of_arm].astype(float)
+            self.populations = None if lists.sampled else self.sizes
+            self.share = max((1 - problem.delta_spent) * BUDGET_INTERVALS, np.finfo(float).tiny)
+
+    def room(self) -> Floats:
+        """Return how many more values each arm can give."""
+        return np.asarray(self.sizes - self.stats.counts)
+
+    def exact(self) -> Mask:
+        return np.asarray((self.room() == 0) & (self.populations is not None))
+
+    def intervals(self, seen: Stats) -> tuple[Floats, Floats]:
+        level = self.share * self.problem.delta
+        if self.problem.cases is None:
+            return quantile_intervals(seen, level)
+        # The other known cases may have been picked, so they only count once there are no more.
+        low, high = quantile_intervals(self.stats, level, self.populations)
+        whole = (seen.counts == self.sizes) & (self.populations is not None)
+        return np.where(whole, seen.means, low), np.where(whole, seen.means, high)
+
+    def radii(self, seen: Stats) -> Floats:
+        low, high = self.intervals(seen)
+        return np.maximum(seen.means - low, high - seen.means)
+
+    def against(self, decision: Mask, seen: Stats) -> Floats | None:
+        weights = np.where(decision, *self.intervals(seen))
+        return weights if np.isfinite(weights).all() else None
+
+
+class QuantileProof(Proof):
+    """There are no bets. Rounds narrow the intervals in doubt, until those certify the leader."""
+
+    model: QuantileModel
+
+    def __init__(self, model: QuantileModel, rivals: Rivals, pacing: Pacing) -> None:
+        super().__init__(model, rivals, pacing)
+        # A later learner has the same sequence of single values, but may have cases in a new order.
+        part = LATER_LEDGER if self.delta_spent else ONLY_LEDGER
+        model.share = self.spend(part) if model.problem.cases else 1.0
+
+    @property
+    def exhausted(self) -> bool:
+        return bool((self.model.room() == 0).any() and not self._gains().any())
+
+    def warm_up(self) -> Ints | None:
+        missing = np.clip(_FIRST_PULLS - self.model.stats.counts, 0, self.model.room())
+        return missing.astype(np.int64) if missing.any() else None
+
+    def planner(self) -> None:
+        return None
+
+    def next_round(self, planner: Planner | None, plan: Plan | None) -> Ints:
+        gains = self._gains()
+        pulls = (
+            (gains >= _WORTH_A_PULL * gains.max()) * self.pacing.growth * self.model.stats.counts
+        )
+        pulls *= max(self.pacing.min_round / pulls.sum(), 1)
+        return np.asarray(np.minimum(np.ceil(pulls), self.model.room()), np.int64)
+
+    def tell(self, batch: Stats) -> None:
+        self.model.add(batch)
+
+    def _gains(self) -> Floats:
+        """Return what a pull of each arm should take off the leader's gap bound, for its cost."""
+        model, leader, able = self.model, self.rivals.leader, self.model.room() > 0
+        weights = np.where(leader, *model.intervals(model.stats))
+        if (endless := np.isinf(weights)).any():
+            return (endless & able).astype(float)
+        nothing = np.zeros_like(leader)
+        inside, outside = self.problem.oracle.value_bounds(weights, nothing, nothing)
+        leads = np.where(leader, outside, inside) - weights[leader].sum()
+        in_doubt = leads >= min(self.problem.tolerance, leads.max())
+        widths = np.abs(weights - model.means)
+        if not (widths * in_doubt).any():  # Only rounding stands in the way.
+            widths = np.ones_like(widths)
+        prices = steering_costs(self.problem.costs, able | ~able.any()) * model.stats.counts
+        return np.asarray(in_doubt * able * widths / prices)
