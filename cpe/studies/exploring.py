@@ -17,7 +17,6 @@ from cpe.studies.result import Result
 from cpe.studies.session import Session
 from cpe.studies.settings import NOISE_NEEDED, configure, settings_among
 from cpe.studies.settings.candidates import Candidates
-from cpe.studies.storage.memory import MemoryStore
 from cpe.studies.study import Study
 
 
@@ -118,7 +117,7 @@ def assess(
     settings = configure(space, seed=0, algorithm=learner, **settings_among(locals()))
     if noise is None and settings.feedback != "arm":
         raise InputError(NOISE_NEEDED.partition(". For the best")[0])
-    session = Session(MemoryStore(Engine(settings)))
+    session = Session.in_memory(Engine(settings))
     session.add_history(history)
     with session.reading() as engine:
         engine.set_budget(0)

@@ -15,84 +15,105 @@ from typing import Any
 import numpy as np
 
 from cpe.core.arrays import Ints, Mask
-from cpe.core.errors import DataWarning, MeasurementError, StorageError
+from cpe.core.errors import DataWarning, InputError, MeasurementError, StorageError
 from cpe.core.labels import as_number
 from cpe.deadlines import Deadline
 from cpe.studies.engine import answers, handout
 from cpe.studies.engine.concerns import concerns
 from cpe.studies.engine.engine import Engine
 from cpe.studies.engine.leases import Holder
-from cpe.studies.engine.requests import Measurement, as_measurements, require_cases
+from cpe.studies.engine.requests import Measurement, as_measurements, labels_of, require_cases
 from cpe.studies.engine.rounds import BLOCK
 from cpe.studies.engine.rows import Rows
 from cpe.studies.history import importing
 from cpe.studies.result import Result
 from cpe.studies.result.reporting import report
 from cpe.studies.settings import Settings
+from cpe.studies.state import State
 from cpe.studies.storage.lock_timeout import hurried_once
-from cpe.studies.storage.protocol import ReadOnlyError, Store
-from cpe.studies.storage.spill import Parking
+from cpe.studies.storage.memory import MemoryStore
+from cpe.studies.storage.protocol import ReadOnlyError
+from cpe.studies.storage.spill import Spill
 
 _HAS_A_VALUE = (
     "Request {0} has a value, so it cannot fail, and the value stays. If it is wrong, call "
     "study.correct({0}, value), or cpe study correct on the command line."
 )
-_PARKED = (
-    "The study's file cannot be written, so finished values wait in {1} ({0:,} in all). Keep "
-    "that folder beside the file: the next use of the study takes them in."
+_NOT_KEPT = (
+    "a study in memory keeps running statistics only; pass path= to keep every measurement, "
+    "or see result().to_frame() for each arm's count and mean"
 )
 
 
 class Session:
-    """One process's access to a store."""
+    """One process's access to a study.
 
-    def __init__(self, store: Store) -> None:
-        self.store = store
-        self._parking = store.path and Parking(store.path)
+    Attributes:
+        state: The study. It is current inside `reading` and `writing`.
+        spill: Values that the store could not take. The next write takes them in.
+    """
+
+    def __init__(self, state: State) -> None:
+        self.state = state
+        self.spill = Spill(state.store.path)
         self._ended: set[Holder] = set()
         self._lock = threading.RLock()
         self._warned: set[str] = set()
         self._checked_at = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Session, (self.store,)
+        return Session, (self.state,)
+
+    @classmethod
+    def in_memory(cls, engine: Engine) -> Session:
+        """Return the session of a new study that only this process has."""
+        return cls(State(MemoryStore(forgets=engine.settings.feedback == "arm"), engine))
 
     @property
     def settings(self) -> Settings:
         """The settings, as they were at the last transaction."""
-        return self.store.engine.settings
+        return self.state.engine.settings
 
     @contextmanager
     def writing(self) -> Iterator[Engine]:
         """Yield the engine, to change it."""
         with self._lock:
-            ended, parked = set(self._ended), []
-            with self.store.transaction(write=True):
-                if self._parking and (parked := self._parking.files()):
-                    self._parking.take_in(self.store, parked)
+            ended, state = set(self._ended), self.state
+            with state.transaction(write=True):
+                spilled = self.spill.waiting()
+                for run, values in spilled.items():
+                    self._take_in(run, values)
                 for holder in ended:
-                    self.store.leases.release(holder)
-                yield self.store.engine
+                    state.leases.release(holder)
+                yield state.engine
+            for run in spilled:
+                self.spill.clear(run)
+            for holder in ended:
+                state.store.end_run(holder)
             self._ended -= ended
-            if self._parking:
-                self._parking.clear(parked)
+
+    @contextmanager
+    def editing(self) -> Iterator[Engine]:
+        """As `writing`, but the block is undone if anything ends it, in memory too."""
+        with self.writing() as engine, self.state.all_or_nothing():
+            yield engine
 
     @contextmanager
     def reading(self, close_round: bool = True) -> Iterator[Engine]:
         """Yield the engine, by default with nothing due. It only writes to close a round."""
         with self._lock:
             if close_round:
-                self._take_in_parked()
-            with self.store.transaction(write=False):
-                if not (close_round and self.store.engine.due):
-                    yield self.store.engine
+                self._take_in_spilled()
+            with self.state.transaction(write=False):
+                if not (close_round and self.state.engine.due):
+                    yield self.state.engine
                     return
             with suppress(ReadOnlyError), self.writing():
                 self.catch_up()
-            with self.store.transaction(write=False):
-                while self.store.engine.due:
-                    self.store.preview()
-                yield self.store.engine
+            with self.state.transaction(write=False):
+                while self.state.engine.due:
+                    self.state.preview()
+                yield self.state.engine
 
     def settle(self) -> None:
         """Close a complete round."""
@@ -109,16 +130,18 @@ class Session:
 
     def catch_up(self) -> None:
         """Close a complete round, while writing."""
-        while self.store.engine.due:
-            self.store.advance()
+        while self.state.engine.due:
+            self.state.advance()
 
     def hand_out(self, most: int, holder: Holder, arms: Mask | None = None) -> Rows:
         """Lease up to `most` requests, only for `arms` if they are given."""
-        require_cases(self.store.engine)
+        require_cases(self.state.engine)
         self.warn_now_and_then()
         with self.writing():
             self.catch_up()
-            rows = handout.hand_out(self.store, most, holder, arms)
+            if holder.run:
+                self.state.store.start_run(holder)
+            rows = handout.hand_out(self.state, most, holder, arms)
         if isinstance(rows, MeasurementError):
             raise rows
         return rows
@@ -128,28 +151,17 @@ class Session:
         self._ended.add(holder)
         with suppress(StorageError), self.writing():
             pass
-
-    def park(self, holder: Holder, ids: Ints, values: Any) -> bool:
-        """Put values beside a file that cannot take them. Return whether that could be done."""
-        if not self._parking:
-            return False
-        try:
-            self._parking.put(holder, ids, values.tolist())
-        except OSError:
-            return False
-        import logging
-
-        logging.getLogger("cpe").warning(_PARKED.format(len(ids), self._parking.folder))
-        return True
+        if holder.run not in self.spill.in_memory:
+            self.state.store.end_run(holder)
 
     def tell(self, ids: Ints, values: Any, failed: Ints | None = None) -> None:
         """Record all the values, and reissue the `failed` requests, or do none of it."""
         with self.writing():
             if len(ids) == 1 and failed is None and self._took_plainly(ids, values[0]):
                 return
-            lost = None if failed is None else handout.resolve(self.store, failed)
-            error = answers.take_values(self.store, ids, values) if len(ids) else None
-            told = () if error or lost is None else handout.fail(self.store, lost)
+            lost = None if failed is None else handout.resolve(self.state, failed)
+            error = answers.take_values(self.state, ids, values) if len(ids) else None
+            told = () if error or lost is None else handout.fail(self.state, lost)
         if error:
             raise error
         for request in told[:1]:
@@ -157,42 +169,42 @@ class Session:
 
     def add_history(self, history: Any, again: bool = False, random: bool = False) -> int:
         """Record all of a history, or none. Return how many values that is."""
-        with self.writing():
-            return importing.take_history(self.store, history, again, random, _warn)
+        with self.editing():
+            return importing.take_history(self.state, history, again, random, _warn)
 
     def add_study(self, other: Session, again: bool) -> int:
         """Record the values of another study, as far as they fit. Return how many that is."""
         old, rows = other.in_order()
-        assert other.store.path, "only a file has every value"
-        with self.writing():
-            return importing.take_study(self.store, old, rows, other.store.path, again, _warn)
+        assert other.state.store.path, "only a file has every value"
+        with self.editing():
+            return importing.take_study(self.state, old, rows, other.state.store.path, again, _warn)
 
     def drop(self, arms: Ints) -> None:
         """Go on without some arms. The values of their requests that are out are still kept."""
-        with self.writing() as engine:
-            out = handout.pending(self.store)
+        with self.editing() as engine:
+            out = handout.pending(self.state)
             engine.drop(arms)
-            handout.remember(self.store, out.only(~engine.open_round.lacks(out.pulls)))
+            handout.remember(self.state, out.only(~engine.open_round.lacks(out.pulls)))
 
     def measurements(self) -> Iterator[Measurement]:
         """Return every measurement so far, lazily."""
-        self._take_in_parked()
-        with self._lock, self.store.transaction(write=False):
-            stored = self.store.stored()
+        self._require_all_values()
+        with self._lock, self.state.transaction(write=False):
+            stored = self.state.store.count()
         pages = (self._page(start, min(start + BLOCK, stored)) for start in range(0, stored, BLOCK))
         return chain.from_iterable(pages)
 
     def in_order(self) -> tuple[Engine, Rows]:
         """Return the engine and every value: history first, and then in the order of the pulls."""
-        self._take_in_parked()
-        with self._lock, self.store.transaction(write=False):
-            rows = self.store.rows(0, self.store.stored())
-            return self.store.engine, rows.only(np.lexsort((rows.ids, rows.pulls)))
+        self._require_all_values()
+        with self._lock, self.state.transaction(write=False):
+            rows = self.state.rows(0, self.state.store.count())
+            return self.state.engine, rows.only(np.lexsort((rows.ids, rows.pulls)))
 
     def close(self) -> None:
         """Let go of the file."""
         with self._lock:
-            self.store.close()
+            self.state.store.close()
 
     def warn(self, found: dict[str, str]) -> None:
         """Warn of each kind of concern once."""
@@ -202,7 +214,7 @@ class Session:
 
     def warn_now_and_then(self) -> None:
         """Check the data each time that the pulls have doubled."""
-        engine = self.store.engine
+        engine = self.state.engine
         pulls = engine.open_round.plan.first + engine.open_round.told
         if pulls > 2 * self._checked_at + 100:
             self._checked_at = pulls
@@ -212,28 +224,47 @@ class Session:
 
     def _took_plainly(self, ids: Ints, answer: Any) -> bool:
         """Take a good number for a first request that lacks one: `take_values`, but quicker."""
-        store, engine = self.store, self.store.engine
+        state, engine = self.state, self.state.engine
         settings, plan = engine.settings, engine.open_round.plan
-        if settings.whole or not 0 <= ids.item() - plan.first < store.leases.cursor:
+        if settings.whole or not 0 <= ids.item() - plan.first < state.leases.cursor:
             return False
         row = plan.requests(ids - plan.first)
         low, high = settings.plain_range(row.targets.item())
         row.values[0] = number = as_number(answer)
         if not (low <= number <= high and engine.open_round.lacks(ids).item()):
             return False
-        store.append(row)
+        state.store.append(row)
         engine.record(row)
         return True
 
-    def _take_in_parked(self) -> None:
-        """Write the values that wait beside the file, unless a reader would have to wait too."""
-        if self._parking and self._parking.files():
+    def _take_in(self, run: str, values: dict[int, Any]) -> None:
+        """Record spilled values, unless they are in already or of an earlier study of this name."""
+        state = self.state
+        runs = {lease.holder.run for lease in state.leases.items if lease.holder}
+        if run in runs or run in self.spill.in_memory:
+            rows = handout.resolve(state, np.array(list(values), np.int64))
+            given = [
+                dict(zip(labels_of(state.engine, target), value, strict=True))
+                if isinstance(value, list)
+                else value
+                for target, value in zip(rows.targets.tolist(), values.values(), strict=True)
+            ]
+            answers.take_values(state, rows.ids, given)
+
+    def _take_in_spilled(self) -> None:
+        """Write the spilled values, unless a reader would have to wait for that."""
+        if self.spill.waiting():
             with suppress(StorageError), hurried_once(lambda: True), self.writing():
                 pass
 
+    def _require_all_values(self) -> None:
+        if not self.state.shared:
+            raise InputError(_NOT_KEPT)
+        self._take_in_spilled()
+
     def _page(self, start: int, stop: int) -> list[Measurement]:
-        with self._lock, self.store.transaction(write=False):
-            return as_measurements(self.store.engine, self.store.rows(start, stop))
+        with self._lock, self.state.transaction(write=False):
+            return as_measurements(self.state.engine, self.state.rows(start, stop))
 
 
 def _warn(message: str) -> None:

@@ -20,13 +20,14 @@ from cpe.studies.engine.edits import Change
 from cpe.studies.engine.engine import Engine
 from cpe.studies.engine.leases import Holder
 from cpe.studies.engine.requests import Measurement, Request, as_requests
+from cpe.studies.replica import Replica
 from cpe.studies.result import Result
 from cpe.studies.run.drivers import drive
 from cpe.studies.run.loop import Run
 from cpe.studies.session import Session
 from cpe.studies.settings import NOISE_NEEDED, configure, numbers, settings_among
 from cpe.studies.settings.candidates import Candidates
-from cpe.studies.storage.memory import MemoryStore
+from cpe.studies.storage.stores import store_at
 
 __all__ = ["Measurement", "Request", "Study"]
 
@@ -98,11 +99,9 @@ class Study:
         engine = Engine(settings)
         engine.begin()
         if path is None:
-            self._session = Session(MemoryStore(engine))
+            self._session = Session.in_memory(engine)
         else:
-            from cpe.studies.storage.file import FileStore
-
-            self._session = Session(FileStore.create(path, engine, resume))
+            self._session = Session(Replica.create(store_at(path), engine, resume))
 
     @classmethod
     def open(
@@ -120,12 +119,9 @@ class Study:
         candidates, `algorithm` or `noise` if it is a class of your own, and `cases` if they are
         more than short labels. Each must match what the study began with.
         """
-        from cpe.studies.storage.file import FileStore
-
-        study = cls.__new__(cls)
-        study._session = Session(
-            FileStore.open(path, space=space, algorithm=algorithm, noise=noise, cases=cases)
-        )
+        study, own = cls.__new__(cls), settings_among(locals())
+        replica = Replica.open(store_at(path), lambda manifest: manifest.rebuilt(space, **own))
+        study._session = Session(replica)
         return study
 
     @property
@@ -136,7 +132,7 @@ class Study:
     @property
     def path(self) -> Path | None:
         """The study's file, or None if it is in memory."""
-        return self._session.store.path
+        return self._session.state.store.path
 
     @property
     def feedback(self) -> str:
@@ -167,7 +163,7 @@ class Study:
         wanted = self._limit(arms)
         with self._reachable():
             rows = session.hand_out(min(int(n), 2**40), Holder.here(), wanted)
-            return as_requests(session.store.engine, rows)
+            return as_requests(session.state.engine, rows)
 
     def pending(self, *, arms: Iterable[Any] | None = None) -> list[Request]:
         """Return the requests that are handed out and unanswered, to tell or fail after a crash.
@@ -175,7 +171,7 @@ class Study:
         `arms` limits them, as in `ask`.
         """
         with self._session.reading() as engine:
-            return as_requests(engine, handout.pending(self._session.store, self._limit(arms)))
+            return as_requests(engine, handout.pending(self._session.state, self._limit(arms)))
 
     def tell(self, id: int, value: Any) -> None:
         """Record a request's value. In a file, it is safe once this returns.
@@ -218,8 +214,8 @@ class Study:
         If a learner has used it, any certificate is withdrawn, and a fresh learner goes over all
         the values again on a new share of delta.
         """
-        with self._session.writing():
-            answers.correct(self._session.store, as_ids([id]), value)
+        with self._session.editing():
+            answers.correct(self._session.state, as_ids([id]), value)
 
     def set_tolerance(self, tolerance: float) -> None:
         """Aim at another tolerance. One that is at least `gap_bound` certifies at once."""
@@ -229,9 +225,10 @@ class Study:
                 "a study with a fixed budget has no tolerance; its result's gap_bound says how "
                 "good the answer is"
             )
-        with self._session.writing() as engine:
+        with self._session.writing():
             self._session.catch_up()
-            engine.set_tolerance(tolerance)
+            with self._session.state.all_or_nothing():
+                self._session.state.engine.set_tolerance(tolerance)
 
     def drop(self, arms: Iterable[Any]) -> None:
         """Go on among the decisions that have none of `arms`, such as one that is broken.
@@ -252,7 +249,7 @@ class Study:
         spends the difference, and knows all values so far.
         """
         with self._session.writing() as engine:
-            handed_out = self._session.store.leases.cursor
+            handed_out = self._session.state.leases.cursor
             engine.raise_budget(engine.settings.checked_budget(budget), handed_out)
 
     def add_history(self, history: Any, *, again: bool = False, random: bool = False) -> int:

@@ -91,4 +91,4 @@ class Halving(cpe.Learner):
 
 
 def learner_of(study):
-    return study._session.store.engine.adapter.learner
+    return study._session.state.engine.adapter.learner

@@ -91,7 +91,7 @@ def test_the_first_request_takes_its_place_back_while_the_round_is_open(new_stud
     study.tell(slow.id, 1.0)
     (study := reopened(study)).tell(other.id, 0.5)
     assert (study.result().means["coin"], study.changes()) == (0.5, ())
-    assert study._session.store.engine.adapter.learner.stats.sums.tolist() == [1.0, 0.5]
+    assert study._session.state.engine.adapter.learner.stats.sums.tolist() == [1.0, 0.5]
 
 
 def test_telling_and_failing_together_is_all_or_nothing(new_study):

@@ -110,7 +110,7 @@ class Machine:
             self.study.drop(self.dropped)
 
     def check(self):
-        result, engine = self.study.result(), self.study._session.store.engine
+        result, engine = self.study.result(), self.study._session.state.engine
         paid = [*self.told.values(), *self.ran]
         assert (result.pulls, result.imported) == (len(paid), len(self.imported))
         assert result.spent == pytest.approx(sum(COSTS[a] for s, _ in paid for a in arms_of(s)))

@@ -18,7 +18,7 @@ def source():
 
 
 def spent(study):
-    return study._session.store.engine.delta_spent
+    return study._session.state.engine.delta_spent
 
 
 def test_a_tolerance_above_the_gap_bound_certifies_with_no_further_pull(new_study):
@@ -226,7 +226,7 @@ def test_history_that_may_have_chosen_a_drop_is_not_bet_on(new_study):
     study.add_history({arm: source().sample(arm, 9) for arm in MEANS})
     study.drop(["a"])
     assert study.ask()
-    learner = study._session.store.engine.adapter.learner
+    learner = study._session.state.engine.adapter.learner
     assert learner.stats.pulls == 27 and not learner.proof.ledger.streaks.any()
 
 

@@ -19,18 +19,18 @@ from cpe.studies.engine.leases import FIRST_RETRY
 from cpe.studies.engine.requests import as_measurements
 from cpe.studies.engine.rows import SUPERSEDED, Rows
 from cpe.studies.engine.validation import admit
-from cpe.studies.storage.protocol import Store
+from cpe.studies.state import State
 
 
-def take_values(store: Store, ids: Ints, answers: Any) -> MeasurementError | None:
+def take_values(state: State, ids: Ints, answers: Any) -> MeasurementError | None:
     """Record all the values or none.
 
     Returns:
         None, or the error for a refused value, to raise after the commit.
     """
-    engine, rows = store.engine, resolve(store, ids)
+    engine, rows = state.engine, resolve(state, ids)
     lacking = engine.open_round.lacks(rows.pulls)
-    told = Rows.joined([]) if lacking.all() else store.told(ids[~lacking])
+    told = Rows.joined([]) if lacking.all() else state.store.told(ids[~lacking])
     if told.size:
         order = np.argsort(told.ids)
         repeats = np.isin(ids, told.ids)
@@ -49,20 +49,22 @@ def take_values(store: Store, ids: Ints, answers: Any) -> MeasurementError | Non
     if rows.size > 1 and rows.ids.max() >= FIRST_RETRY:
         order = np.argsort(rows.ids)
         rows, lacking = rows.only(order), lacking[order]
-    store.append(wanted := rows if lacking.all() else rows.only(lacking))
+    state.store.append(wanted := rows if lacking.all() else rows.only(lacking))
     engine.record(wanted)
     for at in np.flatnonzero(~lacking).tolist():
-        _take_late(store, rows.only([at]))
+        _take_late(state, rows.only([at]))
     return None
 
 
-def correct(store: Store, ids: Ints, answer: Any) -> None:
+def correct(state: State, ids: Ints, answer: Any) -> None:
     """Replace one request's value. A learner that was told the wrong one starts again."""
-    engine, request, old = store.engine, int(ids[0]), store.told(ids)
-    asked = resolve(store, ids)
-    if not old.size and (asked.targets[0] != UNKNOWN or store.has_all_values):
+    engine, request, old = state.engine, int(ids[0]), state.store.told(ids)
+    asked = resolve(state, ids)
+    if not old.size and (asked.targets[0] != UNKNOWN or state.store.has_all_values):
         raise InputError(f"request {request} has no value to correct; tell it one")
-    if not (old.size and (store.has_all_values or asked.pulls[0] >= engine.open_round.plan.first)):
+    if not (
+        old.size and (state.store.has_all_values or asked.pulls[0] >= engine.open_round.plan.first)
+    ):
         raise _forgotten(request)
     old = old._replace(pulls=asked.pulls)
     new, error, _ = admit(engine, old, [answer])
@@ -71,15 +73,15 @@ def correct(store: Store, ids: Ints, answer: Any) -> None:
     before, after = (as_measurements(engine, row)[0].value for row in (old, new))
     if before == after:
         return
-    counted = store.answered(int(asked.pulls[0]))[:1] in ([], [request])
+    counted = state.answered(int(asked.pulls[0]))[:1] in ([], [request])
     amended = counted and engine.amend(new)
-    if not (amended or store.has_all_values):
+    if not (amended or state.store.has_all_values):
         raise _forgotten(request)
-    store.overwrite(new)
+    state.store.overwrite(new)
     engine.note("correct", id=request, old=_plain(before), new=_plain(after))
     if not amended:
         engine.restart("replay")
-        store.recount()
+        state.recount()
 
 
 def _first_of_each(engine: Engine, told: Rows, rows: Rows) -> Any:
@@ -96,15 +98,15 @@ def _first_of_each(engine: Engine, told: Rows, rows: Rows) -> Any:
     return (first == np.arange(every.size))[told.size :]
 
 
-def _take_late(store: Store, row: Rows) -> None:
+def _take_late(state: State, row: Rows) -> None:
     """Take the value of a request whose pull has one already, or is no longer wanted."""
-    engine, request = store.engine, int(row.ids[0])
-    others = store.answered(int(row.pulls[0]))
-    store.append(row)
+    engine, request = state.engine, int(row.ids[0])
+    others = state.answered(int(row.pulls[0]))
+    state.store.append(row)
     if not others and engine.open_round.is_cancelled(row.pulls)[0]:
         return engine.record(row)
     if others and request < others[0]:
-        used = store.told(np.array(others[:1]))
+        used = state.store.told(np.array(others[:1]))
         if row.differs(used)[0]:
             if engine.amend(row):
                 row = used
@@ -112,8 +114,8 @@ def _take_late(store: Store, row: Rows) -> None:
                 engine.note("late", id=request)
                 if engine.settings.goal == "confidence":
                     engine.restart("absorb")
-                    if store.has_all_values:
-                        return store.recount()
+                    if state.store.has_all_values:
+                        return state.recount()
                     engine.exclude_from_bounds()
     return engine.record(row._replace(pulls=np.array([SUPERSEDED])))
 

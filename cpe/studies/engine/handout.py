@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 import time
 
 import numpy as np
@@ -13,7 +12,7 @@ from cpe.core.errors import InputError, MeasurementError
 from cpe.studies.engine.leases import FIRST_RETRY, Holder, Lease, Retry
 from cpe.studies.engine.rows import NO_CASE, Rows
 from cpe.studies.engine.validation import named
-from cpe.studies.storage.protocol import Store
+from cpe.studies.state import State
 
 MOST_FAILURES = 20
 """A pull that fails this often in a row ends the run."""
@@ -25,21 +24,21 @@ UNKNOWN = -1
 """The target of a first request of a closed round."""
 
 
-def hand_out(store: Store, most: int, holder: Holder, arms: Mask | None) -> Rows | MeasurementError:
+def hand_out(state: State, most: int, holder: Holder, arms: Mask | None) -> Rows | MeasurementError:
     """Lease up to `most` requests, reissues first, and only for `arms` if they are given.
 
     Returns:
         The requests, or the error for an arm that keeps failing, to raise after the commit.
     """
-    engine, leases, now = store.engine, store.leases, time.time()
+    engine, leases, now = state.engine, state.leases, time.time()
     if engine.done:
         return Rows.joined([])
-    _reclaim(store, now, take_over=bool(holder.run) and leases.cursor >= engine.limit)
+    _reclaim(state, now, take_over=bool(holder.run) and leases.cursor >= engine.limit)
     taken, passed = [], []
     if waiting := [lease for lease in leases.items if lease.holder is None]:
-        rows = open_requests(store, waiting)
-        chosen = _first(_wanted(store, rows, arms), most)
-        if error := _worn_out(store, rows.only(chosen)):
+        rows = open_requests(state, waiting)
+        chosen = _first(_wanted(state, rows, arms), most)
+        if error := _worn_out(state, rows.only(chosen)):
             return error
         leases.items = [lease for lease in leases.items if lease.holder]
         taken, passed, most = [rows.only(chosen)], [rows.ids[~chosen]], most - int(chosen.sum())
@@ -49,7 +48,7 @@ def hand_out(store: Store, most: int, holder: Holder, arms: Mask | None) -> Rows
         rows = engine.open_round.plan.requests(places)
         if arms is not None or engine.settings.dropped:
             lacking = engine.open_round.lacks(rows.pulls)
-            chosen = _first(_wanted(store, rows, arms) & lacking, most)
+            chosen = _first(_wanted(state, rows, arms) & lacking, most)
             if chosen.sum() == most:
                 places = places[: np.flatnonzero(chosen)[-1] + 1]
             passed.append(rows.ids[: len(places)][(lacking & ~chosen)[: len(places)]])
@@ -60,40 +59,40 @@ def hand_out(store: Store, most: int, holder: Holder, arms: Mask | None) -> Rows
     rows = Rows.joined(taken)
     for ids in passed:
         leases.lend(ids, None, None)
-    leases.lend(rows.ids, holder, _due(now, _lifetime(store)))
+    leases.lend(rows.ids, holder, _due(now, _lifetime(state)))
     return rows
 
 
-def open_requests(store: Store, leases: list[Lease]) -> Rows:
+def open_requests(state: State, leases: list[Lease]) -> Rows:
     """Return the requests of some leases whose pulls have no value yet."""
     ranges = [np.arange(lease.start, lease.stop) for lease in leases]
-    rows = resolve(store, np.concatenate([np.empty(0, np.int64), *ranges]))
-    return rows.only(store.engine.open_round.lacks(rows.pulls))
+    rows = resolve(state, np.concatenate([np.empty(0, np.int64), *ranges]))
+    return rows.only(state.engine.open_round.lacks(rows.pulls))
 
 
-def pending(store: Store, arms: Mask | None = None) -> Rows:
+def pending(state: State, arms: Mask | None = None) -> Rows:
     """Return the requests that are handed out and unanswered, only for `arms` if they are given."""
-    rows = open_requests(store, [lease for lease in store.leases.items if lease.holder])
-    return rows.only(_wanted(store, rows, arms))
+    rows = open_requests(state, [lease for lease in state.leases.items if lease.holder])
+    return rows.only(_wanted(state, rows, arms))
 
 
-def fail(store: Store, rows: Rows) -> Ints:
+def fail(state: State, rows: Rows) -> Ints:
     """Reissue those of the requests that are still wanted. Return the ones that have a value."""
-    lacking = store.engine.open_round.lacks(rows.pulls)
-    withdrawn = [store.leases.withdraw(request) for request in rows.ids[lacking].tolist()]
-    _reissue(store, rows.only(lacking).only(np.array(withdrawn, bool)))
-    return store.told(rows.ids[~lacking]).ids
+    lacking = state.engine.open_round.lacks(rows.pulls)
+    withdrawn = [state.leases.withdraw(request) for request in rows.ids[lacking].tolist()]
+    _reissue(state, rows.only(lacking).only(np.array(withdrawn, bool)))
+    return state.store.told(rows.ids[~lacking]).ids
 
 
-def remember(store: Store, rows: Rows) -> None:
+def remember(state: State, rows: Rows) -> None:
     """Keep what some requests are for, so that their values can be told after the round."""
-    earlier = store.retries(rows.ids)
-    store.add_retries({id: earlier.get(id, retry) for id, retry in _as_retries(rows)})
+    earlier = state.store.retries(rows.ids)
+    state.store.add_retries({id: earlier.get(id, retry) for id, retry in _as_retries(rows)})
 
 
-def resolve(store: Store, ids: Ints) -> Rows:
+def resolve(state: State, ids: Ints) -> Rows:
     """Find what each request is for. The target of one of a closed round may be `UNKNOWN`."""
-    leases, plan = store.leases, store.engine.open_round.plan
+    leases, plan = state.leases, state.engine.open_round.plan
     places = ids - plan.first
     current = (places >= 0) & (places < leases.cursor)
     if current.all():
@@ -103,26 +102,26 @@ def resolve(store: Store, ids: Ints) -> Rows:
         raise InputError(f"this study has handed out no request {request}; use an id from ask()")
     pulls, targets, cases = ids.copy(), np.full(len(ids), UNKNOWN), np.full(len(ids), NO_CASE)
     _, _, targets[current], cases[current], *_ = plan.requests(places[current])
-    retries = store.retries(ids[~current])
+    retries = state.store.retries(ids[~current])
     for at in np.flatnonzero(~current).tolist():
         if retry := retries.get(int(ids[at])):
             pulls[at], targets[at], _, cases[at] = retry
     return Rows(ids, pulls, targets, cases, np.full(len(ids), np.nan))
 
 
-def awaits_the_caller(store: Store) -> bool:
+def awaits_the_caller(state: State) -> bool:
     """Whether all that is open was handed out by `ask`, and a run may not take it over."""
-    if not store.engine.edits.late or _lifetime(store) is not None:
+    if not state.engine.edits.late or _lifetime(state) is not None:
         return False
-    held = [lease for lease in store.leases.items if open_requests(store, [lease]).size]
-    return all(lease.holder and _is_gone(lease.holder, take_over=True) for lease in held)
+    held = [lease for lease in state.leases.items if open_requests(state, [lease]).size]
+    return all(lease.holder and _is_gone(state, lease.holder, take_over=True) for lease in held)
 
 
-def _wanted(store: Store, rows: Rows, arms: Mask | None) -> Mask:
+def _wanted(state: State, rows: Rows, arms: Mask | None) -> Mask:
     if arms is None:
         return np.ones(rows.size, bool)
-    if store.engine.settings.whole:
-        decisions = store.engine.decisions
+    if state.engine.settings.whole:
+        decisions = state.engine.decisions
         return np.array([arms[decisions[at]].all() for at in rows.targets.tolist()], bool)
     return arms[rows.targets]
 
@@ -131,36 +130,36 @@ def _first(wanted: Mask, most: int) -> Mask:
     return wanted & (np.cumsum(wanted) <= most)
 
 
-def _reclaim(store: Store, now: float, take_over: bool) -> None:
+def _reclaim(state: State, now: float, take_over: bool) -> None:
     """Reissue the requests that have expired or whose holder is gone, and drop finished leases.
 
     Args:
-        store: The store.
+        state: The study.
         now: The time.
         take_over: A run has nothing else to do. It must not wait for ever for what `ask`
             handed to this process, or to one that has ended, unless such values have turned up.
     """
-    leases = store.leases
-    take_over = take_over and _lifetime(store) is None and not store.engine.edits.late
+    leases = state.leases
+    take_over = take_over and _lifetime(state) is None and not state.engine.edits.late
     holders = {lease.holder for lease in leases.items if lease.holder}
-    gone = {holder: _is_gone(holder, take_over) for holder in holders}
+    gone = {holder: _is_gone(state, holder, take_over) for holder in holders}
     kept: list[Lease] = []
     lost: list[Lease] = []
     for lease in leases.items:
         expired = lease.expires is not None and now >= lease.expires
         # A run never races its own slow measurements: that would favour the quick values.
-        ours = lease.holder and lease.holder.run and lease.holder.process == os.getpid()
+        ours = lease.holder and lease.holder.run and lease.holder.is_here
         is_lost = lease.holder and (gone[lease.holder] or (expired and not ours))
         (lost if is_lost else kept).append(lease)
     leases.items = kept
     if len(kept) >= leases.tidy_at:
-        leases.tidy(open_requests(store, kept).ids)
+        leases.tidy(open_requests(state, kept).ids)
     if lost:
-        _reissue(store, open_requests(store, lost))
+        _reissue(state, open_requests(state, lost))
 
 
-def _lifetime(store: Store) -> float | None:
-    expire_after, late = store.engine.settings.expire_after, store.engine.edits.late
+def _lifetime(state: State) -> float | None:
+    expire_after, late = state.engine.settings.expire_after, state.engine.edits.late
     return None if expire_after is None else expire_after * _PATIENCE ** min(late, 20)
 
 
@@ -172,10 +171,10 @@ def _due(now: float, lifetime: float | None) -> float | None:
     return (math.ceil(now / step) + 100) * step if step > 1e-6 else now + lifetime
 
 
-def _is_gone(holder: Holder, take_over: bool) -> bool:
-    if holder.process == os.getpid():
-        return take_over and not holder.run
-    return bool(holder.run or take_over) and not holder.alive
+def _is_gone(state: State, holder: Holder, take_over: bool) -> bool:
+    if holder.run:
+        return not state.store.is_running(holder)
+    return take_over and (holder.is_here or not holder.alive)
 
 
 def _as_retries(rows: Rows) -> list[tuple[int, Retry]]:
@@ -183,27 +182,27 @@ def _as_retries(rows: Rows) -> list[tuple[int, Retry]]:
     return [(id, Retry(pull, target, 0, case)) for id, pull, target, case in columns]
 
 
-def _reissue(store: Store, rows: Rows) -> None:
-    leases, earlier = store.leases, store.retries(rows.ids)
+def _reissue(state: State, rows: Rows) -> None:
+    leases, earlier = state.leases, state.store.retries(rows.ids)
     start, retries = leases.next_retry, {}
     for request, retry in _as_retries(rows):
         retries[request] = earlier.get(request, retry)
         retries[leases.next_retry] = retry._replace(failures=retries[request].failures + 1)
         leases.next_retry += 1
     if retries:
-        store.add_retries(retries)
+        state.store.add_retries(retries)
         leases.items.append(Lease(start, leases.next_retry))
 
 
-def _worn_out(store: Store, rows: Rows) -> MeasurementError | None:
+def _worn_out(state: State, rows: Rows) -> MeasurementError | None:
     """Return the error for a pull that keeps failing, and give every such pull a fresh start."""
     reissues = rows.ids[rows.ids >= FIRST_RETRY]
-    retries = store.retries(reissues)
+    retries = state.store.retries(reissues)
     worn = [id for id in reissues.tolist() if retries[id].failures >= MOST_FAILURES]
     if not worn:
         return None
-    store.add_retries({id: retries[id]._replace(failures=0) for id in worn})
-    subject, words = named(store.engine, rows.only(rows.ids == worn[0]))
+    state.store.add_retries({id: retries[id]._replace(failures=0) for id in worn})
+    subject, words = named(state.engine, rows.only(rows.ids == worn[0]))
     return MeasurementError(
         f"{words} keeps failing: one of its requests has failed or expired {MOST_FAILURES} times "
         "in a row. Fix the cause and ask again, tell the worst value, or go on without the arm "

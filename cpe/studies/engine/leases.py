@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Mapping
 from functools import cache
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,18 +17,21 @@ FIRST_RETRY = 10**12
 
 _LONGEST_JOINED = 1 << 15
 
+_CLOCK_DRIFT = 5.0
+"""The seconds by which two readings of a process's start may differ, if the clock was set."""
+
 
 class Holder(NamedTuple):
     """Who took some requests.
 
     Attributes:
         process: The process id.
-        born: When that process started, where the system tells, since ids are reused.
+        born: When that process started, in seconds since 1970, since ids are reused.
         run: Names a call of `Study.run`, or is empty for `Study.ask`.
     """
 
     process: int
-    born: str
+    born: float
     run: str = ""
 
     @classmethod
@@ -37,16 +40,14 @@ class Holder(NamedTuple):
         return cls(os.getpid(), _own_birth(os.getpid()), run)
 
     @property
+    def is_here(self) -> bool:
+        """Whether it is this process."""
+        return self[:2] == Holder.here()[:2]
+
+    @property
     def alive(self) -> bool:
-        """Whether the process may still exist."""
-        if self.born:
-            return _birth(self.process) == self.born
-        if os.name == "posix":
-            try:
-                os.kill(self.process, 0)
-            except OSError as error:
-                return not isinstance(error, ProcessLookupError)
-        return True
+        """Whether the process exists. One in another container is not seen."""
+        return self.is_here or abs(_birth(self.process) - self.born) < _CLOCK_DRIFT
 
 
 class Lease(NamedTuple):
@@ -136,14 +137,16 @@ class Leases:
 
 
 @cache
-def _own_birth(process: int) -> str:
-    return _birth(process)
+def _own_birth(process: int) -> float:
+    return max(_birth(process), 0.0)
 
 
-def _birth(process: int) -> str:
-    """Return a running process's start time on Linux, and otherwise nothing."""
+def _birth(process: int) -> float:
+    """Return when a running process started, or else minus infinity."""
+    import psutil
+
     try:
-        fields = Path(f"/proc/{process}/stat").read_bytes().rpartition(b")")[2].split()
-    except OSError:
-        return ""
-    return "" if fields[0] == b"Z" else fields[19].decode()
+        found = psutil.Process(process)
+        return -math.inf if found.status() == psutil.STATUS_ZOMBIE else float(found.create_time())
+    except psutil.Error:
+        return -math.inf

@@ -12,7 +12,7 @@ from cpe.studies.engine.engine import Engine
 from cpe.studies.engine.rows import Rows
 from cpe.studies.history.forms import History, near_miss, read_history
 from cpe.studies.history.studies import carried
-from cpe.studies.storage.protocol import Store
+from cpe.studies.state import State
 
 _IMPORTED_BEFORE = (
     "This history was skipped, because the study has the very same values already. If "
@@ -29,52 +29,52 @@ _NEAR_MISS = (
 
 
 def take_history(
-    store: Store, history: Any, again: bool, random: bool, warn: Callable[[str], None]
+    state: State, history: Any, again: bool, random: bool, warn: Callable[[str], None]
 ) -> int:
     """Record all of a history, or none. Return how many values that is."""
-    read = read_history(store.engine, history)
-    if pair := near_miss(store.engine, history):
+    read = read_history(state.engine, history)
+    if pair := near_miss(state.engine, history):
         warn(_NEAR_MISS.format(*pair))
-    if not again and _has(store, read):
+    if not again and _has(state, read):
         warn(_IMPORTED_BEFORE)
         return 0
-    return _take(store, read, random)
+    return _take(state, read, random)
 
 
 def take_study(
-    store: Store, old: Engine, rows: Rows, path: Path, again: bool, warn: Callable[[str], None]
+    state: State, old: Engine, rows: Rows, path: Path, again: bool, warn: Callable[[str], None]
 ) -> int:
     """Record what fits of the study in a file. Return how many values that is."""
-    engine = store.engine
+    engine = state.engine
     read, sources = carried(engine, old, rows), (_mark(path), *old.imports)
-    if not again and _has(store, read, sources):
+    if not again and _has(state, read, sources):
         warn(_CARRIED_BEFORE)
         return 0
-    if _take(store, read, False, sources) and engine.settings.whole:
+    if _take(state, read, False, sources) and engine.settings.whole:
         engine.take_as_seen()
     return read.size
 
 
-def _has(store: Store, read: History, sources: Sequence[str] = ()) -> bool:
+def _has(state: State, read: History, sources: Sequence[str] = ()) -> bool:
     """Whether history, or an import that it holds, was taken before or is the study's own."""
-    if store.engine.settings.lists or not read.size:  # A cell of a table is never taken twice.
+    if state.engine.settings.lists or not read.size:  # A cell of a table is never taken twice.
         return False
-    known = set(store.engine.imports)
-    if store.path:
-        known.add(_mark(store.path))
-        if store.stored() == read.size:
-            known.add(History(store.rows(0, read.size)).digest)
+    known = set(state.engine.imports)
+    if state.store.path:
+        known.add(_mark(state.store.path))
+        if state.store.count() == read.size:
+            known.add(History(state.rows(0, read.size)).digest)
     return not known.isdisjoint([read.digest, *sources])
 
 
-def _take(store: Store, read: History, random: bool, sources: Sequence[str] = ()) -> int:
-    engine = store.engine
+def _take(state: State, read: History, random: bool, sources: Sequence[str] = ()) -> int:
+    engine = state.engine
     if not read.size:
         return 0
-    if engine.revision and not (store.leases.cursor or engine.totals().every.pulls):
+    if engine.revision and not (state.leases.cursor or engine.totals().every.pulls):
         engine.rewind()
     engine.mark_random(random)
-    store.append(read.rows)
+    state.store.append(read.rows)
     engine.record(read.rows)
     if read.summary:
         engine.add_summary(read.summary)

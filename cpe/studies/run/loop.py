@@ -84,10 +84,10 @@ class Run:
         self._retries = checked_count("retries", retries, 0, MOST_RETRIES)
         self._session, self._progress, settings = session, progress, session.settings
         self.measurer = Measurer(measure, session)
-        self._durable = session.store.path is not None
+        self._durable = session.state.shared
         self._left = math.inf if pulls is None else float(np.floor(pulls))
         lists = settings.lists
-        ends = session.store.engine.budget is not None or (lists and lists.sizes.max() < math.inf)
+        ends = session.state.engine.budget is not None or (lists and lists.sizes.max() < math.inf)
         if pulls is None and seconds is None and not ends:
             sampled = max(SAMPLER_PULLS, _SAMPLER_PULLS_AN_ARM * len(settings.arms))
             self._left = sampled if self.measurer.samples else FUNCTION_PULLS
@@ -112,7 +112,7 @@ class Run:
                     self.stopped = True
                     self._bar.close()
                     try:
-                        self._flush_or_park()
+                        self._flush_or_spill()
                     finally:
                         self._session.release(self.holder)
 
@@ -133,7 +133,7 @@ class Run:
     @property
     def place(self) -> int:
         """How many of the open round's requests have gone out."""
-        return self._session.store.leases.cursor
+        return self._session.state.leases.cursor
 
     def share(self, seconds_each: float) -> int:
         """Return for how many calls to take requests, so that no other worker waits for them."""
@@ -156,7 +156,7 @@ class Run:
                 return batch
             if self.over or bool(self._planning(self._is_at_an_end)):
                 break
-            if self.place >= self._session.store.engine.limit:
+            if self.place >= self._session.state.engine.limit:
                 time.sleep(TICK / 5)
         return None
 
@@ -165,14 +165,14 @@ class Run:
         session, pause = self._session, time.monotonic() + TICK
 
         def blocks() -> bool:
-            before = self._left, session.store.engine.revision, self.place
+            before = self._left, session.state.engine.revision, self.place
             with session.writing():
                 while time.monotonic() < pause and not (self.over or self.shield.pending):
                     session.catch_up()
-                    if not (pulls := session.store.sweep(stream.draw, self._left)):
+                    if not (pulls := session.state.sweep(stream.draw, self._left)):
                         break
                     self._left -= pulls
-            return before != (self._left, session.store.engine.revision, self.place)
+            return before != (self._left, session.state.engine.revision, self.place)
 
         if self._durable or session.settings.feedback != "arm" or not self._left:
             return False
@@ -183,11 +183,11 @@ class Run:
         """Answer requests from a built-in source."""
         assert self.measurer.simulation is not None
         with self.shield:
-            self._keep(batch, self.measurer.simulation.answers(self._session.store.engine, batch))
+            self._keep(batch, self.measurer.simulation.answers(self._session.state.engine, batch))
 
     def still_wanted(self, job: Job) -> Job | None:
         """Return a call that is about to begin, less what steering has made needless meanwhile."""
-        engine = self._session.store.engine
+        engine = self._session.state.engine
         if engine.answer is not None and engine.done:
             self.stopped = True
             return None
@@ -244,10 +244,10 @@ class Run:
             if engine.done:
                 return True
             waits_for_ever = self.place >= engine.limit and self.deadline.seconds == math.inf
-            return waits_for_ever and awaits_the_caller(self._session.store)
+            return waits_for_ever and awaits_the_caller(self._session.state)
 
     def _keep(self, rows: Rows, answers: Any) -> None:
-        engine = self._session.store.engine
+        engine = self._session.state.engine
         rows, error, raw = admit(engine, rows, answers)
         good = rows.only(~np.isnan(rows.values)) if error else rows
         kept: Any = good.values
@@ -273,10 +273,16 @@ class Run:
             self._finished = []
         self._flush_at = time.monotonic() + TICK
 
-    def _flush_or_park(self) -> None:
+    def _flush_or_spill(self) -> None:
         try:
             self._flush()
         except (StorageError, KeyboardInterrupt) as error:
-            parked = self._session.park(self.holder, *self._set_aside())
-            if not (parked and isinstance(error, LockedError)):
+            ids, answers = self._set_aside()
+            values = [
+                [*each.values()] if isinstance(each, dict) else each for each in answers.tolist()
+            ]
+            safe = self._session.spill.put(
+                self.holder.run, dict(zip(ids.tolist(), values, strict=True))
+            )
+            if not (safe and isinstance(error, LockedError)):
                 raise

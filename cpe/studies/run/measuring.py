@@ -95,7 +95,7 @@ class Measurer:
 
     def jobs(self, batch: Rows) -> Iterator[Job]:
         """Cut requests into calls: one for each request or batch, or a sampler's for each arm."""
-        engine, function = self._session.store.engine, self._function
+        engine, function = self._session.state.engine, self._function
         if self._batched:
             requests = as_requests(engine, batch)
             for start in range(0, batch.size, self.size):
@@ -133,7 +133,7 @@ class Measurer:
         """Return what a call gave as a sequence with one entry for each request."""
         if not self._many:
             return [answer]
-        subject, count = named(self._session.store.engine, job.rows)[0], len(job.places)
+        subject, count = named(self._session.state.engine, job.rows)[0], len(job.places)
         if np.iterable(answer) and not isinstance(answer, str | bytes | Mapping | Set):
             answer = listed(subject, answer)
             if len(answer) == count:
@@ -153,7 +153,7 @@ class Measurer:
 
     def failure(self, job: Job, cause: BaseException) -> MeasurementError:
         """Return the error for a call that raised."""
-        subject, words = named(self._session.store.engine, job.rows)
+        subject, words = named(self._session.state.engine, job.rows)
         if self._batched and len(job.places) > 1:
             words = f"a batch of {len(job.places):,} requests, the first for {words},"
         tries = f" (tried {job.failures + 1} times)" if job.failures else ""

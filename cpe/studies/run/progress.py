@@ -55,5 +55,5 @@ class Bar:
             self._bar.close()
 
     def _pulls(self) -> int:
-        open_round = self._session.store.engine.open_round
+        open_round = self._session.state.engine.open_round
         return open_round.plan.first - 1 + open_round.told

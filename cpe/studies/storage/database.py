@@ -1,4 +1,4 @@
-"""A study's SQLite file: its tables, its transactions, and plain errors when it is unusable."""
+"""A study's SQLite file: its transactions, and plain errors when it is unusable."""
 
 from __future__ import annotations
 
@@ -8,13 +8,13 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
-from typing import Any
+from pathlib import Path, PurePath
 
 from cpe.core.errors import InputError, StorageError
 from cpe.studies.storage.lock_timeout import LockedError, hurried
 from cpe.studies.storage.migrations import FORMAT
 from cpe.studies.storage.protocol import ReadOnlyError
+from cpe.studies.storage.schema import TABLES
 
 _APPLICATION = int.from_bytes(b"cpeS")
 _LOCK_SECONDS = 600.0
@@ -29,20 +29,6 @@ _HURRIED_WRITE, _HURRIED_READ = 0.25, 3.0
 _READER = (
     "another connection is in the middle of reading it. Finish or close that query, in a "
     "database browser or a notebook perhaps"
-)
-
-_TABLES = (
-    "settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
-    "arms (arm INTEGER PRIMARY KEY, label TEXT NOT NULL)",
-    "measurements (number INTEGER PRIMARY KEY, request INTEGER UNIQUE, arm INTEGER NOT NULL,"
-    " value REAL, item INTEGER, parts BLOB, metrics BLOB,"
-    " use INTEGER, origin INTEGER, origin_id INTEGER, count INTEGER, squares REAL)",
-    "retries (request INTEGER PRIMARY KEY, pull INTEGER NOT NULL,"
-    " arm INTEGER NOT NULL, failures INTEGER NOT NULL, item INTEGER)",
-    "decisions (decision INTEGER PRIMARY KEY, arms TEXT NOT NULL)",
-    "progress (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
-    "cache (revision INTEGER PRIMARY KEY, value TEXT NOT NULL)",
-    "steps (revision INTEGER PRIMARY KEY, value TEXT NOT NULL)",
 )
 
 _CAUSES = {
@@ -70,9 +56,6 @@ class Database:
         self._copy: sqlite3.Connection | None = None
         self._process = os.getpid()
         self._explained: set[str] = set()
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Database, (self.path,)
 
     @property
     def is_blank(self) -> bool:
@@ -121,7 +104,7 @@ class Database:
                     return
                 connection.execute(f"PRAGMA application_id = {_APPLICATION}")
                 connection.execute(f"PRAGMA user_version = {FORMAT}")
-                for table in _TABLES:
+                for table in TABLES:
                     connection.execute(f"CREATE TABLE {table}")
                 yield connection
         except BaseException:
@@ -145,10 +128,6 @@ class Database:
         """Return the error for this file."""
         return StorageError(f"cannot use {self.path}: {cause}")
 
-    def damaged(self) -> StorageError:
-        """Return the error for a file whose content makes no sense."""
-        return self.unusable(_CAUSES["SQLITE_CORRUPT"])
-
     @contextmanager
     def _begun(self, write: bool, create: bool) -> Iterator[sqlite3.Connection]:
         try:
@@ -162,8 +141,8 @@ class Database:
                 connection.rollback()
         except sqlite3.Error as error:
             self.close()
-            unusable = self.unusable(_CAUSES.get(_kind(error), f"it is damaged ({error})"))
-            read_only = write and _kind(error) in ("SQLITE_READONLY", "SQLITE_CANTOPEN")
+            unusable = self.unusable(_CAUSES.get(error_kind(error), f"it is damaged ({error})"))
+            read_only = write and error_kind(error) in ("SQLITE_READONLY", "SQLITE_CANTOPEN")
             raise (ReadOnlyError(*unusable.args) if read_only else unusable) from error
 
     def _connected(self, create: bool) -> sqlite3.Connection:
@@ -175,13 +154,7 @@ class Database:
         if self._connection is None:
             if not (create or os.path.isfile(self.path)):  # noqa: PTH113 (it never raises)
                 raise self.unusable("there is no such file. Study(space, path=...) creates one")
-            connection = sqlite3.connect(
-                f"{self.path.as_uri()}?mode={'rwc' if create else 'rw'}",
-                timeout=0,
-                isolation_level=None,
-                check_same_thread=False,
-                uri=True,
-            )
+            connection = connect(self.path, "rwc" if create else "rw")
             with ExitStack() as unless_ready:
                 unless_ready.callback(connection.close)
                 # A commit is the removal of the journal, so that must reach the disk too.
@@ -198,7 +171,7 @@ class Database:
             try:
                 connection.execute(sql).fetchall()
             except sqlite3.OperationalError as error:
-                if _kind(error) != "SQLITE_BUSY":
+                if error_kind(error) != "SQLITE_BUSY":
                     raise
             else:
                 return
@@ -234,11 +207,24 @@ class Database:
                 f"it has format {version}, and this release reads up to format {FORMAT}. "
                 "Upgrade cpe-bandits"
             )
-        if version < 1 or (size < pages * page_size and self._copy is None):
-            raise self.damaged()
+        # In WAL mode, to which a database browser may switch it, new pages lie in another file.
+        journal = "PRAGMA journal_mode"
+        short = size < pages * page_size and connection.execute(journal).fetchone() == ("delete",)
+        if version < 1 or short:
+            raise self.unusable(_CAUSES["SQLITE_CORRUPT"])
         return int(version)
 
 
-def _kind(error: sqlite3.Error) -> str:
+def connect(path: PurePath, mode: str) -> sqlite3.Connection:
+    """Return a connection that waits for no lock, and begins no transaction by itself."""
+    address = path.as_uri()
+    if not address.startswith("file:///"):  # SQLite wants a network share's server in the path.
+        address = address.replace("file://", "file:////", 1)
+    return sqlite3.connect(
+        f"{address}?mode={mode}", timeout=0, isolation_level=None, check_same_thread=False, uri=True
+    )
+
+
+def error_kind(error: sqlite3.Error) -> str:
     """Return an error's primary code, such as SQLITE_IOERR for SQLITE_IOERR_WRITE."""
     return "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])

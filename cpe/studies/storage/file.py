@@ -1,261 +1,197 @@
-"""The store in a file. Each process keeps its own engine, and catches it up in each transaction."""
+"""The store in a SQLite file: the statements that read and write its tables."""
 
 from __future__ import annotations
 
 import os
 import sqlite3
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from dataclasses import replace
-from itertools import pairwise
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from cpe.core import codec
 from cpe.core.arrays import Ints
-from cpe.core.errors import Error, InputError
-from cpe.deadlines import OutOfTimeError
-from cpe.studies.engine.engine import Engine
-from cpe.studies.engine.leases import Leases, Retry
-from cpe.studies.engine.rounds import BLOCK
-from cpe.studies.engine.rows import SUPERSEDED, Rows
+from cpe.core.errors import StorageError
+from cpe.studies.engine.leases import FIRST_RETRY, Holder, Retry
+from cpe.studies.engine.rows import NO_CASE, Rows, Sources, ragged
 from cpe.studies.settings import Settings
 from cpe.studies.storage.database import Database
-from cpe.studies.storage.manifest import Manifest
 from cpe.studies.storage.migrations import migrate
-from cpe.studies.storage.protocol import Store, new_identity
-from cpe.studies.storage.tables import Tables
+from cpe.studies.storage.protocol import SharedStore
+from cpe.studies.storage.run_locks import RunLocks
+from cpe.studies.storage.schema import JSON_TABLES, checksum
 
-_NONSENSE = (ArithmeticError, LookupError, TypeError, ValueError)
-_MOVING = ("revision", "budget", "checks", "edits", "requests")
-_WHOLE = (*_MOVING, "delta_spent", "steering", "round")
+_MOST_VARIABLES = 999
+"""SQLite's oldest limit. Many rows in one statement are several times faster than one."""
+
+_VALUES = ("value", "parts", "metrics")
+_SOURCES = ("use", "origin", "origin_id", "count", "squares")
+_MARKS = {**dict.fromkeys(("request", *_SOURCES), "nullif(?, 0)"), "item": f"nullif(?, {NO_CASE})"}
 
 
-class FileStore(Store):
-    """Keeps the settings, every measurement and the open round in one SQLite file."""
+class FileStore(SharedStore):
+    """Keeps a study in one file."""
 
-    def __init__(self, database: Database, settings: Settings, identity: int) -> None:
-        self.path, self.identity = database.path, identity
-        self.engine, self.leases = Engine(settings), Leases()
-        self._database, self._settings = database, settings
-        self._trusted = self._previewed = False
-        self._read = self._decisions = 0
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self._database = Database(path)
+        self.path = self._database.path
+        self._locks = RunLocks(self._database.path)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _reopened, (self._database, self._settings)
+        return FileStore, (self.path,)
 
-    @classmethod
-    def create(cls, path: str | os.PathLike[str], engine: Engine, resume: bool) -> FileStore:
-        """Put a new engine in a new file. With `resume`, use the file that is there instead."""
-        database, settings = Database(path), engine.settings
-        with database.creation() as connection:
+    @contextmanager
+    def creation(self) -> Iterator[bool]:
+        with self._database.creation() as connection:
             if connection is not None:
-                manifest, tables = Manifest.of(settings), Tables(connection)
-                store = cls(database, settings, new_identity())
-                store.engine, store._trusted = engine, True
-                tables.put("settings", {**manifest.entries, "identity": store.identity})
-                connection.executemany("INSERT INTO arms VALUES (?, ?)", enumerate(manifest.labels))
-                tables.put("progress", engine.snapshot() | store._moving_parts())
-                return store
-        if not resume:
-            raise database.unusable(
-                "it exists already, and creating a study never overwrites a file. Use Study.open "
-                "or resume=True to go on with it, or choose another path"
-            )
-        stored, began = _stored(database, lambda manifest: manifest.resumed(settings))
-        store = cls(database, began, stored.entries["identity"])
-        with store.transaction(write=False):
-            now = replace(store.engine.settings, budget=store.engine.budget)
-        stored.check_changed(settings, now)
-        return store
-
-    @classmethod
-    def open(cls, path: str | os.PathLike[str], **own: Any) -> FileStore:
-        """Return the store in a file. `own` has the parts that a file cannot hold, or None."""
-        database = Database(path)
-        stored, settings = _stored(database, lambda found: found.rebuilt(**own))
-        store = cls(database, settings, stored.entries["identity"])
-        with store.transaction(write=False):
-            return store
+                self.connection = connection
+            yield connection is not None
 
     @contextmanager
     def transaction(self, write: bool) -> Iterator[None]:
-        trusted, self._trusted, self._previewed = self._trusted, False, False
-        with self._database.transaction(write) as connection:
-            self._tables = Tables(connection)
-            try:
-                self._catch_up(trusted)
-            except _NONSENSE as error:
-                raise self._database.damaged() from error
-            before, changes = self._moving_parts(), connection.total_changes
-            try:
-                yield
-            except InputError:
-                # A refused call must not cost a reload, if it left everything as it was.
-                unchanged = connection.total_changes == changes and self._moving_parts() == before
-                self._trusted = unchanged and self._decisions == len(self.engine.decisions)
-                raise
-            if not self._previewed:
-                self._write(before)
-        self._trusted = not self._previewed
+        with self._database.transaction(write) as self.connection:
+            yield
 
-    def advance(self) -> None:
-        super().advance()
-        engine, adapter = self.engine, self.engine.adapter
-        assert adapter is not None
-        cache = {**engine.cache(), "measurements": self._read}
-        try:
-            text = codec.dumps(cache)
-        except TypeError as error:
-            learner = type(adapter.learner).__name__
-            raise Error(f"{learner}.state cannot be stored: {error}") from None
-        stateless = cache["learner"]["state"] is None
-        self._tables.put("progress", engine.snapshot())
-        self._tables.set_cache(engine.revision, text)
-        self._tables.add_step(
-            engine.revision, adapter.last if stateless else None, adapter.steps == 1
-        )
+    def upgrade(self, read_settings: Callable[[], Settings]) -> None:
+        def convert(connection: sqlite3.Connection) -> None:
+            self.connection = connection
+            migrate(connection, read_settings)
 
-    def preview(self) -> None:
-        self._previewed = True
-        super().preview()
+        self._database.upgrade(convert)
+
+    def get(self, table: str, names: Iterable[str]) -> dict[str, str]:
+        names = list(names)
+        found = self._entries(table, f"IN ({','.join('?' * len(names))})", names)
+        return {name: found[name] for name in names}
+
+    def since(self, table: str, number: int) -> list[str]:
+        return list(self._entries(table, ">= ?", [number]).values())
+
+    def put(self, table: str, entries: Mapping[Any, str]) -> None:
+        rows = ((key, text, checksum(key, text)) for key, text in entries.items())
+        self.connection.executemany(f"REPLACE INTO {table} VALUES (?, ?, ?)", rows)
+
+    def clear(self, table: str) -> None:
+        self.connection.execute(f"DELETE FROM {table}")
+
+    def count(self) -> int:
+        query = "SELECT coalesce(max(number), 0) FROM measurements"
+        return int(self.connection.execute(query).fetchone()[0])
 
     def append(self, rows: Rows) -> None:
-        self._tables.append(rows)
-        self._read += rows.size
+        columns = _columns(rows)
+        marks = ", ".join(_MARKS.get(name, "?") for name in columns)
+        at_once = _MOST_VARIABLES // len(columns)
+        for start in range(0, rows.size, at_once):
+            some = [column[start : start + at_once].tolist() for column in columns.values()]
+            places = ",".join([f"({marks})"] * len(some[0]))
+            self.connection.execute(
+                f"INSERT INTO measurements ({', '.join(columns)}) VALUES {places}",
+                list(chain.from_iterable(zip(*some, strict=True))),
+            )
 
     def overwrite(self, row: Rows) -> None:
-        self._tables.overwrite(row)
-
-    def told(self, requests: Ints) -> Rows:
-        return self._tables.told(requests)
-
-    def answered(self, pull: int) -> list[int]:
-        return [request for _, request in self._tables.answered(pull)]
-
-    def retries(self, requests: Ints) -> Mapping[int, Retry]:
-        return self._tables.retries(requests)
-
-    def add_retries(self, retries: Mapping[int, Retry]) -> None:
-        self._tables.add_retries(retries)
-
-    def stored(self) -> int:
-        return self._read
+        columns = _columns(row)
+        new = [columns[name].item() if name in columns else None for name in _VALUES]
+        self.connection.execute(
+            "UPDATE measurements SET value = ?, parts = ?, metrics = ? WHERE request = ?",
+            (*new, row.ids.item()),
+        )
 
     def rows(self, start: int, stop: int) -> Rows:
-        return self._tables.between(start, stop)
+        return self._rows("number > ? AND number <= ?", (start, stop))
 
-    def recount(self) -> None:
-        self._load(self.engine.snapshot(), None, None)
+    def told(self, requests: Ints) -> Rows:
+        parts = _in_parts(np.unique(requests).tolist())
+        return Rows.joined([self._rows(f"request IN ({marks})", some) for marks, some in parts])
+
+    def answered(self, pull: int | None = None) -> list[tuple[int, int]]:
+        where, given = ("", []) if pull is None else ("WHERE pull = ?", [pull])
+        query = f"SELECT pull, request FROM retries JOIN measurements USING (request) {where}"
+        return sorted(self.connection.execute(query, given))
+
+    def retries(self, requests: Ints) -> dict[int, Retry]:
+        select, found = "SELECT request, pull, arm, failures, item FROM retries", {}
+        for marks, some in _in_parts(requests.tolist()):
+            for id, *rest in self.connection.execute(f"{select} WHERE request IN ({marks})", some):
+                found[id] = Retry(*rest)
+        return found
+
+    def add_retries(self, retries: Mapping[int, Retry]) -> None:
+        rows = ((request, *retry) for request, retry in retries.items())
+        self.connection.executemany("REPLACE INTO retries VALUES (?, ?, ?, ?, ?)", rows)
+
+    def start_run(self, holder: Holder) -> None:
+        self._locks.take(holder.run)
+
+    def end_run(self, holder: Holder) -> None:
+        self._locks.release(holder.run)
+
+    def is_running(self, holder: Holder) -> bool:
+        return self._locks.is_held(holder.run)
+
+    def unusable(self, cause: str) -> StorageError:
+        return self._database.unusable(cause)
 
     def close(self) -> None:
         self._database.close()
 
-    def _moving_parts(self) -> dict[str, Any]:
-        return self.engine.snapshot(whole=False) | {"requests": self.leases.snapshot()}
+    def _entries(self, table: str, condition: str, given: Sequence[Any]) -> dict[Any, str]:
+        """Return the entries whose keys meet a condition, or raise if one is not as written."""
+        column, _ = JSON_TABLES[table]
+        query = f"SELECT * FROM {table} WHERE {column} {condition} ORDER BY {column}"
+        found = self.connection.execute(query, given).fetchall()
+        if any(checksum(key, text) != stored for key, text, stored in found):
+            raise LookupError(f"an entry of {table} is altered")
+        return {key: text for key, text, _ in found}
 
-    def _write(self, before: Mapping[str, Any]) -> None:
-        """Write what has changed in the transaction, beyond the measurements and new rounds."""
-        tables, engine, after = self._tables, self.engine, self._moving_parts()
-        changed = {key: after[key] for key in after if after[key] != before[key]}
-        if "edits" in changed:
-            changed |= engine.snapshot()
-            if engine.adapter is None:
-                tables.set_cache(engine.revision, None)
-        tables.put("progress", changed)
-        tables.add_decisions(self._decisions, engine.decisions)
-        self._decisions = len(engine.decisions)
+    def _rows(self, condition: str, given: Sequence[Any]) -> Rows:
+        """Read the columns that every row has, and the others only for the rows that have them."""
 
-    def _catch_up(self, trusted: bool) -> None:
-        tables, engine = self._tables, self.engine
-        state = tables.get(_MOVING)
-        self.leases.restore(state["requests"])
-        same_edits = trusted and state["edits"] == engine.edits.count
-        if same_edits and state["revision"] == engine.revision:
-            if self._settings.whole:
-                engine.learn(tables.decisions(self._decisions))
-            engine.restore(state)
-            for rows in self._unread():
-                engine.record(rows)
-        else:
-            cache = tables.cache(state["revision"])
-            self._load(tables.get(_WHOLE), cache, engine if same_edits else None)
-        self._decisions = len(self.engine.decisions)
+        def select(columns: str, present: str = "number") -> sqlite3.Cursor:
+            where = f"{condition} AND {present} IS NOT NULL ORDER BY number"
+            query = f"SELECT {columns} FROM measurements WHERE {where}"
+            return self.connection.execute(query, given)
 
-    def _load(self, state: Mapping[str, Any], text: str | None, earlier: Engine | None) -> None:
-        """Begin again at the start of the stored round, with as much of the cache as is usable."""
-        tables, cache = self._tables, None
-        decisions = tables.decisions(0)
-        with suppress(*_NONSENSE):
-            engine, found = self._engine_at(state, decisions), codec.loads(text or "")
-            engine.restore_log(found)
-            self._read, cache = int(found["measurements"]), found
-        if cache is None:
-            engine, self._read = self._engine_at(state, decisions), 0
-            engine.restore_log(None)
-        else:
-            try:
-                engine.restore_learner(cache, earlier, tables.steps)
-            except OutOfTimeError:
-                raise
-            except Exception:  # However an old state trips a learner up, a fresh one can go on.
-                assert engine.adapter is None
-        if engine.adapter is None:
-            engine.note_lost_learner()
-        later = [two[1] for one, two in pairwise(tables.answered()) if one[0] == two[0]]
-        for rows in self._unread() if cache else [Rows.joined([*self._unread()])]:
-            if later:
-                rows.pulls[np.isin(rows.ids, later)] = SUPERSEDED
-            engine.recall(rows) if cache is None else engine.record(rows)
-        engine.cancel()
-        self.engine = engine
-
-    def _engine_at(self, state: Mapping[str, Any], decisions: list[Ints]) -> Engine:
-        engine = Engine(self._settings)
-        engine.learn(decisions)
-        engine.restore(state, like=self.engine.settings)
-        return engine
-
-    def _unread(self) -> Iterator[Rows]:
-        """Yield the measurements that the engine has not seen, after checking them."""
-        stored = self._tables.count()
-        if stored < self._read:
-            raise LookupError("measurements are missing")
-        while self._read < stored:
-            stop = min(self._read + BLOCK, stored)
-            rows = self._tables.between(self._read, stop)
-            targets = np.inf if self._settings.whole else len(self._settings.arms)
-            known = (rows.targets >= 0) & (rows.targets < targets) & ~np.isinf(rows.values)
-            if np.count_nonzero(known) != stop - self._read:
-                raise LookupError("measurements are missing or altered")
-            yield rows
-            self._read = stop
+        plain = f"number, coalesce(request, 0), arm, coalesce(item, {NO_CASE}), value"
+        table = np.fromiter(select(plain), "i8, i8, i8, i8, f8")
+        numbers, ids, targets, cases, values = (table[f"f{at}"].copy() for at in range(5))
+        pulls, reissued = ids.copy(), ids >= FIRST_RETRY
+        retries = self.retries(ids[reissued])
+        pulls[reissued] = [retries[request].pull for request in ids[reissued].tolist()]
+        rows = Rows(ids, pulls, targets, cases, values)
+        for name, gathered in (("parts", ragged), ("metrics", np.array)):
+            if arrays := [np.frombuffer(blob, "<f8") for (blob,) in select(name, name)]:
+                if len(arrays) != rows.size:
+                    raise LookupError(f"{name} are missing")
+                rows = rows._replace(**{name: gathered(arrays)})  # type: ignore[arg-type]
+        known = ", ".join(f"coalesce({name}, 0)" for name in _SOURCES)
+        found = select(f"number, {known}", f"coalesce({', '.join(_SOURCES)})")
+        if len(table := np.fromiter(found, "i8, i8, i8, i8, i8, f8")):
+            sources, places = Sources.blank(rows.size), np.searchsorted(numbers, table["f0"])
+            for at, column in enumerate(sources, 1):
+                column[places] = table[f"f{at}"]
+            rows = rows._replace(sources=sources)
+        return rows
 
 
-def _reopened(database: Database, settings: Settings) -> FileStore:
-    stored, _ = _stored(database, lambda _: settings)
-    return FileStore(database, settings, stored.entries["identity"])
+def _in_parts(keys: list[Any]) -> Iterator[tuple[str, list[Any]]]:
+    """Yield as many keys as one statement takes, with a question mark for each."""
+    for start in range(0, len(keys), _MOST_VARIABLES):
+        some = keys[start : start + _MOST_VARIABLES]
+        yield ",".join("?" * len(some)), some
 
 
-def _stored(
-    database: Database, settings_of: Callable[[Manifest], Settings]
-) -> tuple[Manifest, Settings]:
-    """Return a file's manifest and settings, after a migration if one is due."""
-
-    def read(connection: sqlite3.Connection) -> Manifest:
-        entries = connection.execute("SELECT name, value FROM settings").fetchall()
-        labels = connection.execute("SELECT label FROM arms ORDER BY arm").fetchall()
-        return Manifest(
-            {name: codec.loads(text) for name, text in entries}, [label for (label,) in labels]
-        )
-
-    try:
-        database.upgrade(lambda old: migrate(old, lambda new: settings_of(read(new))))
-        with database.transaction(write=False) as connection:
-            manifest = read(connection)
-        return manifest, settings_of(manifest)
-    except InputError:
-        raise
-    except _NONSENSE as error:
-        raise database.damaged() from error
+def _columns(rows: Rows) -> dict[str, Any]:
+    """Return the columns of `measurements` that some rows need. SQLite stores NaN as NULL."""
+    columns: dict[str, Any] = {"request": rows.ids, "arm": rows.targets, "value": rows.values}
+    if (rows.cases != NO_CASE).any():
+        columns["item"] = rows.cases
+    for name, arrays in (("parts", rows.parts), ("metrics", rows.metrics)):
+        if arrays is not None:
+            columns[name] = np.array([each.astype("<f8").tobytes() for each in arrays], object)
+    if rows.sources is not None:
+        by_name = zip(_SOURCES, rows.sources, strict=True)
+        columns |= {name: column for name, column in by_name if column.any()}
+    return columns

@@ -16,6 +16,8 @@ from cpe.studies.settings.candidates import as_space
 from cpe.studies.settings.declaring import differs, must_be_equal
 from cpe.studies.settings.fingerprints import digest, label_text, probes, same_probes
 
+ENTRIES = (*SETTINGS, "goal", "space", "probes", "cheap", "candidates")
+
 _CARRY_OVER = (
     "To go on with other arms, start a new study and give it this one's values: "
     "new.add_history(cpe.Study.open(path)), or cpe study export and cpe study import on the "

@@ -3,64 +3,39 @@
 from __future__ import annotations
 
 import copy
-import time
 from collections import deque
 from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext
-from typing import Any
 
 import numpy as np
 
 from cpe.core.arrays import Ints
-from cpe.core.errors import InputError
-from cpe.deadlines import OutOfTimeError, time_left
-from cpe.studies.engine.engine import Engine
-from cpe.studies.engine.leases import Leases, Retry
-from cpe.studies.engine.rows import SUPERSEDED, Rows
-from cpe.studies.storage.protocol import Store, new_identity
+from cpe.studies.engine.leases import Retry
+from cpe.studies.engine.rows import Rows
+from cpe.studies.storage.protocol import Store
 
 MOST_KEPT = 1 << 16
 """A study of single arms keeps about this many of its latest values."""
 
 _PIECES = 64
-_CAUTION = 20
-"""The engine is copied before a round if a deadline is within this many of its longest so far."""
-
-_NOT_KEPT = (
-    "a study in memory keeps running statistics only; pass path= to keep every measurement, "
-    "or see result().to_frame() for each arm's count and mean"
-)
 
 
 class MemoryStore(Store):
-    """Keeps the latest measurements, to check a repeat against and to count again."""
+    """Keeps values to check repeats and to count again. One that `forgets` keeps the latest."""
 
-    def __init__(self, engine: Engine) -> None:
-        self.engine, self.leases = engine, Leases()
-        self._settings, self.identity = engine.settings, new_identity()
+    def __init__(self, forgets: bool) -> None:
+        self._forgets = forgets
         self._retries: dict[int, Retry] = {}
         self._answers: dict[int, dict[int, Rows]] = {}
         self._older: deque[Rows] = deque()
         self._latest: list[Rows] = []
-        self._kept, self._complete, self._longest = 0, True, 0.1
+        self._kept = 0
 
-    def transaction(self, write: bool) -> AbstractContextManager[Any]:
-        return nullcontext()
-
-    def advance(self) -> None:
-        """Go to the next round. If a deadline cuts that short, the learner stays as it was."""
-        began, engine, spare = time.monotonic(), self.engine, None
-        if time_left() < _CAUTION * self._longest:
-            settings, plan = engine.settings, engine.open_round.plan
-            shared = (settings, settings.oracle, settings.lists, plan)
-            spare = copy.deepcopy((engine, self.leases), {id(part): part for part in shared})
-        try:
-            super().advance()
-        except OutOfTimeError:
-            self.engine, self.leases = spare or (engine, self.leases)
-            raise
-        finally:
-            self._longest = max(self._longest, time.monotonic() - began)
+    def __copy__(self) -> MemoryStore:
+        """Return a store that later changes do not reach. Rows are never changed in place."""
+        twin = MemoryStore(self._forgets)
+        vars(twin).update({name: copy.copy(part) for name, part in vars(self).items()})
+        twin._answers = {pull: dict(rows) for pull, rows in self._answers.items()}
+        return twin
 
     def append(self, rows: Rows) -> None:
         self._latest.append(rows)
@@ -72,21 +47,26 @@ class MemoryStore(Store):
         if len(self._latest) >= _PIECES or rows.size > _PIECES**2:
             self._older.append(Rows.joined(self._latest))
             self._latest = []
-            forgets = self._settings.feedback == "arm"
-            while forgets and self._kept - self._older[0].size >= MOST_KEPT:
-                self._kept, self._complete = self._kept - self._older.popleft().size, False
+            while self._forgets and self._kept - self._older[0].size >= MOST_KEPT:
+                self._kept -= self._older.popleft().size
+                self.has_all_values = False
 
     def overwrite(self, row: Rows) -> None:
-        request = int(row.ids[0])
-        for rows in (
-            *self._older,
-            *self._latest,
-            *self._answers.get(int(row.pulls[0]), {}).values(),
-        ):
-            for at in np.flatnonzero(rows.ids == request).tolist():
-                rows.values[at] = row.values[0]
-                if rows.parts is not None and row.parts is not None:
-                    rows.parts[at] = row.parts[0]
+        def corrected(rows: Rows) -> Rows:
+            for at in np.flatnonzero(rows.ids == row.ids[0]).tolist():
+                return Rows.joined([rows.only(slice(at)), row, rows.only(slice(at + 1, None))])
+            return rows
+
+        self._older = deque(map(corrected, self._older))
+        self._latest = list(map(corrected, self._latest))
+        answers = self._answers.get(int(row.pulls[0]), {})
+        answers.update({request: corrected(rows) for request, rows in answers.items()})
+
+    def count(self) -> int:
+        return self._kept
+
+    def rows(self, start: int, stop: int) -> Rows:
+        return Rows.joined([*self._older, *self._latest]).only(np.arange(start, stop))
 
     def told(self, requests: Ints) -> Rows:
         if not len(requests):
@@ -97,36 +77,12 @@ class MemoryStore(Store):
         rows = rows.only(np.isin(rows.ids, requests))
         return rows.only(np.unique(rows.ids, return_index=True)[1])
 
-    def answered(self, pull: int) -> list[int]:
-        return sorted(self._answers.get(pull, ()))
+    def answered(self, pull: int | None = None) -> list[tuple[int, int]]:
+        pulls = self._answers if pull is None else [pull]
+        return sorted((each, request) for each in pulls for request in self._answers.get(each, ()))
 
     def retries(self, requests: Ints) -> Mapping[int, Retry]:
         return self._retries
 
     def add_retries(self, retries: Mapping[int, Retry]) -> None:
         self._retries.update(retries)
-
-    def stored(self) -> int:
-        raise InputError(_NOT_KEPT)
-
-    def rows(self, start: int, stop: int) -> Rows:
-        raise InputError(_NOT_KEPT)
-
-    @property
-    def has_all_values(self) -> bool:
-        return self._complete
-
-    def recount(self) -> None:
-        rows, engine = Rows.joined([*self._older, *self._latest]), Engine(self._settings)
-        later = [request for pull in self._answers for request in self.answered(pull)[1:]]
-        engine.learn(self.engine.decisions)
-        engine.restore(self.engine.snapshot(), like=self.engine.settings)
-        engine.restore_log(None)
-        engine.recall(
-            rows._replace(pulls=np.where(np.isin(rows.ids, later), SUPERSEDED, rows.pulls))
-        )
-        engine.cancel()
-        self.engine = engine
-
-    def close(self) -> None:
-        pass

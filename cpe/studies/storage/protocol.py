@@ -1,23 +1,23 @@
-"""What dispatch needs of the place where a study is kept."""
+"""What a study needs of the place where it is kept. A store knows nothing of the engine."""
 
 from __future__ import annotations
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
-from cpe.core.arrays import Floats, Ints
+from cpe.core.arrays import Ints
 from cpe.core.errors import StorageError
-from cpe.studies.engine.engine import Engine
-from cpe.studies.engine.leases import Leases, Retry
+from cpe.studies.engine.leases import Holder, Retry
 from cpe.studies.engine.rows import Rows
+from cpe.studies.settings import Settings
 
 
 class ReadOnlyError(StorageError):
-    """The study's file can be read, but not written."""
+    """The study can be read, but not written."""
 
 
 def new_identity() -> int:
@@ -26,23 +26,15 @@ def new_identity() -> int:
 
 
 class Store(ABC):
-    """All methods but `close` are called inside a transaction.
+    """Keeps a study's measurements, and what each reissued request stands for.
 
     Attributes:
-        engine: The study's state. It is current inside a transaction.
-        leases: Who holds which requests of the open round.
         path: The file, if there is one.
-        identity: Tells this study's values from those of others, wherever they are carried.
+        has_all_values: Whether no measurement has been forgotten.
     """
 
-    engine: Engine
-    leases: Leases
     path: Path | None = None
-    identity: int
-
-    @abstractmethod
-    def transaction(self, write: bool) -> AbstractContextManager[Any]:
-        """Bring `engine` up to date, and keep what happens to it in the block."""
+    has_all_values = True
 
     @abstractmethod
     def append(self, rows: Rows) -> None:
@@ -53,12 +45,16 @@ class Store(ABC):
         """Replace the value of one request."""
 
     @abstractmethod
-    def told(self, requests: Ints) -> Rows:
-        """Return the rows of those of the requests whose value is known, in any order."""
+    def count(self) -> int:
+        """Return the number of measurements."""
 
     @abstractmethod
-    def answered(self, pull: int) -> list[int]:
-        """Return the requests of a reissued pull that have a value, the earliest first."""
+    def rows(self, start: int, stop: int) -> Rows:
+        """Return a slice of them, in order of arrival."""
+
+    @abstractmethod
+    def told(self, requests: Ints) -> Rows:
+        """Return the rows of those of the requests whose value is known, in any order."""
 
     @abstractmethod
     def retries(self, requests: Ints) -> Mapping[int, Retry]:
@@ -69,44 +65,57 @@ class Store(ABC):
         """Keep requests that were reissued, and their reissues."""
 
     @abstractmethod
-    def stored(self) -> int:
-        """Return the number of measurements."""
+    def answered(self, pull: int | None = None) -> list[tuple[int, int]]:
+        """Return the sorted pairs of pull and answered request, of one reissued pull or of all."""
 
-    @abstractmethod
-    def rows(self, start: int, stop: int) -> Rows:
-        """Return a slice of them, in order of arrival."""
+    def start_run(self, holder: Holder) -> None:  # noqa: B027
+        """Let others see that a run is under way, until `end_run` or the end of its process."""
 
-    @property
-    def has_all_values(self) -> bool:
-        """Whether `recount` is possible."""
-        return True
+    def end_run(self, holder: Holder) -> None:  # noqa: B027
+        """Undo `start_run`."""
 
-    @abstractmethod
-    def recount(self) -> None:
-        """Build the engine anew from the values, after its learner was told to restart."""
+    def is_running(self, holder: Holder) -> bool:
+        """Whether a run may still answer its requests."""
+        return holder.alive
 
-    def advance(self) -> None:
-        """Go to the next round."""
-        first = self.engine.open_round.plan
-        try:
-            self.engine.advance()
-        finally:
-            if self.engine.open_round.plan is not first:
-                self.leases.clear()
-
-    def preview(self) -> None:
-        """Go to the next round without keeping that, for a reader who may not write."""
-        Store.advance(self)
-
-    def sweep(self, draw: Callable[[int, Ints], Floats], most: float) -> int:
-        """Fill the next block from a simulation, if it can be done whole. Return its pulls."""
-        rows = self.engine.sweep(draw, self.leases.cursor, most)
-        if rows is None:
-            return 0
-        self.append(rows)
-        self.leases.cursor += rows.size
-        return rows.size
-
-    @abstractmethod
-    def close(self) -> None:
+    def close(self) -> None:  # noqa: B027
         """Let go of what the store holds open."""
+
+
+class SharedStore(Store):
+    """A store that outlasts a process, and that several may use. So it keeps all else too.
+
+    That is JSON text in tables: `settings` and `progress` by name, and `arms`, `decisions`, `cache`
+    and `steps` by number. Rows and tables are only used inside `transaction` or `creation`.
+    """
+
+    @abstractmethod
+    def creation(self) -> AbstractContextManager[bool]:
+        """Make an empty study in a transaction and yield True, or yield False if there is one."""
+
+    @abstractmethod
+    def transaction(self, write: bool) -> AbstractContextManager[Any]:
+        """Show one state of the study, and keep the block's changes whole or not at all."""
+
+    @abstractmethod
+    def get(self, table: str, names: Iterable[str]) -> dict[str, str]:
+        """Return the named entries, or raise `LookupError`."""
+
+    @abstractmethod
+    def since(self, table: str, number: int) -> list[str]:
+        """Return the entries from a number on, in order."""
+
+    @abstractmethod
+    def put(self, table: str, entries: Mapping[Any, str]) -> None:
+        """Add or replace entries."""
+
+    @abstractmethod
+    def clear(self, table: str) -> None:
+        """Remove all entries."""
+
+    @abstractmethod
+    def unusable(self, cause: str) -> StorageError:
+        """Return an error that names this store."""
+
+    def upgrade(self, read_settings: Callable[[], Settings]) -> None:
+        """Migrate an older format. `read_settings` works once the settings are converted."""

@@ -1,64 +1,69 @@
-"""Finished values that a locked file could not take. They wait in a folder beside it."""
+"""Finished values that the store could not take, because it was locked or its disk was full."""
 
 from __future__ import annotations
 
 import json
+import logging
 import os
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from cpe.core.arrays import Ints
-from cpe.studies.engine import answers, handout
-from cpe.studies.engine.leases import Holder
-from cpe.studies.engine.requests import labels_of
-from cpe.studies.storage.protocol import Store
+_ON_DISK = (
+    "The study's file cannot be written, so finished values wait in {1} ({0:,} in all). Keep "
+    "that folder beside the file: the next use of the study takes them in."
+)
 
 
-class Parking:
-    """One file for each run that ended with such values. The next write takes them in."""
+class Spill:
+    """They wait in a folder beside the study, one file for each run, or else in memory.
 
-    def __init__(self, study: Path) -> None:
-        self.folder = study.with_name(f"{study.name}-waiting")
+    A value is a number, or a list with one for each arm of a decision.
 
-    def files(self) -> list[Path]:
-        """Return the files that wait."""
-        return sorted(self.folder.glob("*.json")) if os.access(self.folder, os.R_OK) else []
+    Attributes:
+        in_memory: The values by request of each run for which no file could be written.
+    """
 
-    def put(self, holder: Holder, ids: Ints, given: Any) -> None:
-        """Keep values. A decision's are a mapping, which must be in the order of its arms."""
-        values = [list(each.values()) if isinstance(each, dict) else each for each in given]
-        self.folder.mkdir(exist_ok=True)
-        draft = self.folder / holder.run
-        with draft.open("w", encoding="utf-8") as file:
-            json.dump({"requests": ids.tolist(), "values": values}, file, default=float)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.rename(draft.with_suffix(".json"))
+    def __init__(self, study: Path | None) -> None:
+        self._folder = study and study.with_name(f"{study.name}-waiting")
+        self.in_memory: dict[str, dict[int, Any]] = {}
 
-    def take_in(self, store: Store, files: list[Path]) -> None:
-        """Record the values of runs that the study still waits for, while writing."""
-        runs = {lease.holder.run for lease in store.leases.items if lease.holder}
-        for file in files:
-            if file.stem not in runs:  # It is in already, or of an earlier study of this name.
-                continue
-            with suppress(FileNotFoundError):  # Another process has just taken it in.
-                parked = json.loads(file.read_text(encoding="utf-8"))
-                ids = np.array(parked["requests"], np.int64)
-                answers.take_values(store, ids, list(_answers(store, ids, parked["values"])))
+    def put(self, run: str, values: dict[int, Any]) -> bool:
+        """Keep a run's values, and return whether they would outlast this process."""
+        self.in_memory[run] = values
+        if self._folder is None:
+            return False
+        draft = self._folder / run
+        try:
+            self._folder.mkdir(exist_ok=True)
+            with draft.open("w", encoding="utf-8") as file:
+                json.dump({"requests": list(values), "values": list(values.values())}, file)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.rename(draft.with_suffix(".json"))
+        except OSError:
+            self._remove(draft)
+            return False
+        del self.in_memory[run]
+        logging.getLogger("cpe").warning(_ON_DISK.format(len(values), self._folder))
+        return True
 
-    def clear(self, files: list[Path]) -> None:
-        """Remove files that have been taken in."""
-        for file in files:
-            with suppress(OSError):
-                file.unlink()
-                self.folder.rmdir()
+    def waiting(self) -> dict[str, dict[int, Any]]:
+        """Return each run's values."""
+        found = dict(self.in_memory)
+        if self._folder and os.access(self._folder, os.R_OK):
+            for file in sorted(self._folder.glob("*.json")):
+                with suppress(FileNotFoundError):  # Another process has just taken it in.
+                    held = json.loads(file.read_text(encoding="utf-8"))
+                    found[file.stem] = dict(zip(held["requests"], held["values"], strict=True))
+        return found
 
+    def clear(self, run: str) -> None:
+        """Forget a run's values, once the store has them."""
+        if self.in_memory.pop(run, None) is None and self._folder:
+            self._remove(self._folder / f"{run}.json")
 
-def _answers(store: Store, ids: Ints, values: list[Any]) -> Iterator[Any]:
-    for target, value in zip(handout.resolve(store, ids).targets.tolist(), values, strict=True):
-        parts = isinstance(value, list)
-        yield dict(zip(labels_of(store.engine, target), value, strict=True)) if parts else value
+    def _remove(self, file: Path) -> None:
+        with suppress(OSError):
+            file.unlink(missing_ok=True)
+            file.parent.rmdir()

@@ -40,7 +40,7 @@ def test_a_round_that_is_due_is_still_running():
     study = cpe.Study(top_two(), noise=NOISE, seed=0)
     requests = study.ask(100)
     study.tell_many([request.id for request in requests], map(value_of, requests))
-    assert study._session.store.engine.due
+    assert study._session.state.engine.due
     result = study._session.result(study, Deadline(60))
     assert (result.status, result.pulls, result.advised_budget) == ("running", len(requests), None)
 

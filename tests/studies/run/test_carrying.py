@@ -64,7 +64,7 @@ def test_the_decisions_of_an_earlier_search_are_not_bet_on(tmp_path):
     new = best_of([1, 2, 3], feedback="total")
     new.add_history(old)
     new.ask()
-    learner = new._session.store.engine.adapter.learner
+    learner = new._session.state.engine.adapter.learner
     assert (len(learner.model.backlog), learner.model.pulls) == (0, 40)
 
 

@@ -134,7 +134,7 @@ def test_a_full_disk_changes_nothing(stored):
     study = cpe.Study.open(stored)
     ids = [request.id for request in study.ask(500)]
     before = stored.read_bytes()
-    study._session.store._tables.connection.execute("PRAGMA max_page_count = 1")
+    study._session.state.store.connection.execute("PRAGMA max_page_count = 1")
     with pytest.raises(cpe.StorageError, match="disk is full"):
         study.tell_many(ids, np.linspace(0, 1, 500))
     assert (stored.read_bytes(), study.result().pulls) == (before, 1500)

@@ -18,4 +18,4 @@ def edited(connection: sqlite3.Connection, table: str) -> Iterator[dict[str, Any
     yield entries
     connection.execute(f"DELETE FROM {table}")
     rows = [(name, codec.dumps(value)) for name, value in entries.items()]
-    connection.executemany(f"INSERT INTO {table} VALUES (?, ?)", rows)
+    connection.executemany(f"INSERT INTO {table} (name, value) VALUES (?, ?)", rows)

@@ -14,9 +14,7 @@ FORMAT = max(_MIGRATIONS)
 """The format that is written."""
 
 
-def migrate(
-    connection: sqlite3.Connection, read_settings: Callable[[sqlite3.Connection], Settings]
-) -> None:
+def migrate(connection: sqlite3.Connection, read_settings: Callable[[], Settings]) -> None:
     """Bring a study to `FORMAT`, inside the caller's transaction.
 
     Args:

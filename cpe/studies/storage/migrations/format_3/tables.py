@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import sqlite3
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from cpe.core import codec
@@ -12,6 +13,7 @@ from cpe.studies.settings import SETTINGS, Settings
 from cpe.studies.storage.migrations.entries import edited
 from cpe.studies.storage.migrations.format_3 import engine, learners
 from cpe.studies.storage.protocol import new_identity
+from cpe.studies.storage.schema import JSON_TABLES, checksum
 
 _STATEMENTS = (
     "ALTER TABLE measurements RENAME TO old",
@@ -21,32 +23,45 @@ _STATEMENTS = (
     "INSERT INTO measurements (number, request, arm, value, item, parts) SELECT * FROM old",
     "DROP TABLE old",
     "UPDATE retries SET item = -1 WHERE item IS NULL",
+    *(f"ALTER TABLE {table} ADD COLUMN checksum INTEGER" for table in JSON_TABLES),
 )
 
 
-def migrate(
-    connection: sqlite3.Connection, read_settings: Callable[[sqlite3.Connection], Settings]
-) -> None:
+def migrate(connection: sqlite3.Connection, read_settings: Callable[[], Settings]) -> None:
     """Convert the settings, then the engine's progress, and last the cache."""
     for statement in _STATEMENTS:
         connection.execute(statement)
     with edited(connection, "settings") as stored:
         _convert_settings(stored)
         stored["identity"] = _identity(connection)
-    settings = read_settings(connection)
+    _add_checksums(connection)
+    settings = read_settings()
     with edited(connection, "progress") as progress:
         cache = _cache(connection, progress["revision"])
+        _forget_births(progress["requests"])
         engine.convert_progress(progress, settings)
-    if cache is None:
-        return
-    try:
-        cache = engine.convert_cache(cache, progress, settings)
-        learners.convert(cache["learner"], stored["algorithm"]["name"], settings)
-    except (LookupError, TypeError, ValueError):
-        return  # The study counts its measurements again, and starts a fresh learner.
-    connection.execute(
-        "INSERT INTO cache VALUES (?, ?)", (progress["revision"], codec.dumps(cache))
+    # Without a cache, the study counts its measurements again, and starts a fresh learner.
+    with suppress(LookupError, TypeError, ValueError):
+        if cache is not None:
+            cache = engine.convert_cache(cache, progress, settings)
+            learners.convert(cache["learner"], stored["algorithm"]["name"], settings)
+            row = progress["revision"], codec.dumps(cache)
+            connection.execute("INSERT INTO cache VALUES (?, ?, NULL)", row)
+    _add_checksums(connection)
+
+
+def _forget_births(requests: dict[str, Any]) -> None:
+    """A holder's start was in clock ticks. It ran a release, which cannot use the file any more."""
+    requests["leases"] = tuple(
+        (start, stop, holder and (holder[0], 0.0, holder[2]), expires)
+        for start, stop, holder, expires in requests["leases"]
     )
+
+
+def _add_checksums(connection: sqlite3.Connection) -> None:
+    connection.create_function("checksum_of", 2, checksum)
+    for table, (key, text) in JSON_TABLES.items():
+        connection.execute(f"UPDATE {table} SET checksum = checksum_of({key}, {text})")
 
 
 def _convert_settings(stored: dict[str, Any]) -> None:
@@ -65,9 +80,9 @@ def _identity(connection: sqlite3.Connection) -> int:
     if not connection.execute("SELECT 1 FROM measurements LIMIT 1").fetchall():
         return new_identity()
     queries = (
-        "SELECT * FROM settings WHERE name IN ('space', 'seed', 'noise') ORDER BY name",
+        "SELECT value FROM settings WHERE name IN ('space', 'seed', 'noise') ORDER BY name",
         "SELECT number, request, arm, value FROM measurements ORDER BY number",
-        "SELECT * FROM progress WHERE name = 'requests'",
+        "SELECT value FROM progress WHERE name = 'requests'",
     )
     digest = hashlib.sha256()
     for query in queries:

@@ -32,7 +32,7 @@ def test_a_run_says_why_it_waits_and_honours_seconds(path, reader, caplog):
     assert study.run(MEANS.get).pulls == 8
 
 
-def parked(path, reader, concurrency=None, **settings):
+def spilled(path, reader, concurrency=None, **settings):
     """Run a study until a reader shows up during its third call."""
     calls, cursors = [], []
 
@@ -52,7 +52,7 @@ def parked(path, reader, concurrency=None, **settings):
 def test_values_that_the_file_could_not_take_reach_it_later(
     path, reader, caplog, feedback, concurrency
 ):
-    study, calls, cursor = parked(path, reader, concurrency=concurrency, feedback=feedback)
+    study, calls, cursor = spilled(path, reader, concurrency=concurrency, feedback=feedback)
     assert f"wait in {path}-waiting" in caplog.text
     assert cpe.Study.open(path).result().pulls < len(calls)
     cursor.close()
@@ -66,7 +66,7 @@ def test_values_that_the_file_could_not_take_reach_it_later(
 
 
 def test_values_of_a_removed_study_do_not_enter_the_next_of_its_name(path, reader):
-    parked(path, reader)[2].close()
+    spilled(path, reader)[2].close()
     path.unlink()
     study = cpe.Study(top_two(), noise=NOISE, path=path)
     study.ask(4)

@@ -1,0 +1,234 @@
+"""One process's copy of a study in a shared store. It catches up at each transaction's start."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from cpe.core import codec
+from cpe.core.arrays import Ints
+from cpe.core.errors import Error, InputError
+from cpe.deadlines import OutOfTimeError
+from cpe.studies.engine.engine import Engine
+from cpe.studies.engine.rounds import BLOCK
+from cpe.studies.engine.rows import NO_CASE, Rows
+from cpe.studies.settings import Settings
+from cpe.studies.state import State
+from cpe.studies.storage.manifest import ENTRIES, Manifest
+from cpe.studies.storage.protocol import SharedStore
+
+_NONSENSE = (ArithmeticError, LookupError, TypeError, ValueError)
+_DAMAGED = "it is truncated or damaged. Restore it from a copy"
+
+_MOVING = ("revision", "budget", "checks", "edits", "requests")
+"""The entries of `progress` that an ask or a tell can change, which are read every time."""
+
+
+class Replica(State):
+    """Writes what changes in the engine and the leases, and reads what others have changed."""
+
+    shared = True
+    store: SharedStore
+    _manifest: Manifest
+
+    def __init__(self, store: SharedStore, engine: Engine) -> None:
+        super().__init__(store, engine)
+        self._current = self._previewed = False
+        self._rows_read = self._decisions_read = 0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _reopened, (self.store, self._first_settings)
+
+    @classmethod
+    def create(cls, store: SharedStore, engine: Engine, resume: bool) -> Replica:
+        """Put a new engine in a new store. With `resume`, use the study that is there instead."""
+        given = engine.settings
+        with store.creation() as created:
+            if created:
+                replica, manifest = cls(store, engine), Manifest.of(given)
+                replica._put("settings", {**manifest.entries, "identity": replica.identity})
+                store.put("arms", dict(enumerate(manifest.labels)))
+                replica._put("progress", engine.snapshot() | replica._moving_parts())
+                replica._current = True
+                return replica
+        if not resume:
+            raise store.unusable(
+                "it exists already, and creating a study never overwrites a file. Use Study.open "
+                "or resume=True to go on with it, or choose another path"
+            )
+        replica = cls.open(store, lambda manifest: manifest.resumed(given))
+        now = replace(replica.engine.settings, budget=replica.engine.budget)
+        replica._manifest.check_changed(given, now)
+        return replica
+
+    @classmethod
+    def open(cls, store: SharedStore, settings_of: Callable[[Manifest], Settings]) -> Replica:
+        """Return the study in a store, after a migration if one is due."""
+        with _as_damage(store):
+            store.upgrade(lambda: settings_of(_manifest_in(store)))
+            with store.transaction(write=False):
+                manifest = _manifest_in(store)
+        replica = cls(store, Engine(settings_of(manifest)))
+        replica._manifest, replica.identity = manifest, manifest.entries["identity"]
+        with replica.transaction(write=False):
+            return replica
+
+    @contextmanager
+    def transaction(self, write: bool) -> Iterator[None]:
+        current, self._current, self._previewed = self._current, False, False
+        with self.store.transaction(write):
+            with _as_damage(self.store):
+                self._catch_up(current)
+            before = self._moving_parts()
+            try:
+                yield
+            except InputError:
+                # A refused call must not cost a reload, if it left everything as it was.
+                read = self._rows_read, self._decisions_read
+                same = read == (self.store.count(), len(self.engine.decisions))
+                self._current = same and self._moving_parts() == before
+                raise
+            if not self._previewed:
+                self._write(before)
+        self._current = not self._previewed
+
+    @contextmanager
+    def all_or_nothing(self) -> Iterator[None]:
+        yield  # The store's transaction sees to that.
+
+    def advance(self) -> None:
+        super().preview()
+        engine, adapter, store = self.engine, self.engine.adapter, self.store
+        assert adapter is not None
+        cache = {**engine.cache(), "measurements": store.count()}
+        store.clear("cache")
+        try:
+            self._put("cache", {engine.revision: cache})
+        except TypeError as error:
+            learner = type(adapter.learner).__name__
+            raise Error(f"{learner}.state cannot be stored: {error}") from None
+        self._put("progress", engine.snapshot())
+        if adapter.steps == 1:
+            store.clear("steps")
+        if cache["learner"]["state"] is None:
+            self._put("steps", {engine.revision: tuple(map(codec.pack, adapter.last))})
+
+    def preview(self) -> None:
+        self._previewed = True
+        super().preview()
+
+    def rows(self, start: int, stop: int) -> Rows:
+        """Return a slice of the measurements, after checking that they can be this study's."""
+        with _as_damage(self.store):
+            rows, settings = self.store.rows(start, stop), self._first_settings
+            targets = max(len(settings.arms), self._decisions_read, len(self.engine.decisions))
+            known = (rows.targets >= 0) & (rows.targets < targets) & ~np.isinf(rows.values)
+            if np.count_nonzero(known) != stop - start:
+                raise LookupError("measurements are missing or altered")
+            if lists := settings.lists:
+                sizes = lists.sizes[lists.of_arm[rows.targets]]
+                if ((rows.cases <= NO_CASE) | (rows.cases >= sizes)).any():
+                    raise LookupError("a measurement has no case")
+        return rows
+
+    def _moving_parts(self) -> dict[str, Any]:
+        return self.engine.snapshot(whole=False) | {"requests": self.leases.snapshot()}
+
+    def _write(self, before: Mapping[str, Any]) -> None:
+        """Write what has changed in the transaction, beyond the measurements and new rounds."""
+        engine, after = self.engine, self._moving_parts()
+        changed = {key: after[key] for key in after if after[key] != before[key]}
+        if "edits" in changed:
+            changed |= engine.snapshot()
+            if engine.adapter is None:
+                self.store.clear("cache")
+        self._put("progress", changed)
+        new = range(self._decisions_read, len(engine.decisions))
+        self._put("decisions", {at: tuple(engine.decisions[at].tolist()) for at in new})
+        self._rows_read, self._decisions_read = self.store.count(), len(engine.decisions)
+
+    def _catch_up(self, current: bool) -> None:
+        """Take over what others have written since the engine was `current`, or else all of it."""
+        engine, moving = self.engine, _get(self.store, "progress", _MOVING)
+        self.leases.restore(moving["requests"])
+        same_edits = current and moving["edits"] == engine.edits.count
+        if same_edits and moving["revision"] == engine.revision:
+            engine.learn(self._decisions(self._decisions_read))
+            engine.restore(moving)
+            for rows in self._pages(self._rows_read):
+                engine.record(rows)
+        else:
+            snapshot = _get(self.store, "progress", engine.snapshot())
+            self._load(snapshot, engine if same_edits else None)
+        self._rows_read, self._decisions_read = self.store.count(), len(self.engine.decisions)
+
+    def _load(self, snapshot: Mapping[str, Any], earlier: Engine | None) -> None:
+        """Begin again at the start of the stored round, with as much of the cache as is usable."""
+        decisions, cache = self._decisions(0), None
+        self._decisions_read = len(decisions)
+        with suppress(*_NONSENSE):
+            engine = self._engine_at(snapshot, decisions)
+            found = codec.loads(self.store.since("cache", snapshot["revision"])[0])
+            engine.restore_log(found)
+            cache = found
+        if cache is None:
+            return self._count_all(self._engine_at(snapshot, decisions))
+        try:
+            engine.restore_learner(cache, earlier, self._steps)
+        except OutOfTimeError:
+            raise
+        except Exception:  # However an old state trips a learner up, a fresh one can go on.
+            engine.note_lost_learner()
+        for rows in self._pages(cache["measurements"]):
+            engine.record(self._marked(rows))
+        engine.cancel()
+        self.engine = engine
+        return None
+
+    def _pages(self, start: int) -> Iterator[Rows]:
+        """Yield the measurements from `start` on."""
+        stored = self.store.count()
+        if stored < start:
+            raise LookupError("measurements are missing")
+        for first in range(start, stored, BLOCK):
+            yield self.rows(first, min(first + BLOCK, stored))
+
+    def _decisions(self, start: int) -> list[Ints]:
+        texts = self.store.since("decisions", start)
+        return [np.array(codec.loads(text), np.int64) for text in texts]
+
+    def _steps(self, revision: int) -> Iterator[Any]:
+        """Yield the steps of a learner with no state, after a revision."""
+        for text in self.store.since("steps", revision + 1):
+            yield tuple(map(codec.unpack, codec.loads(text)))
+
+    def _put(self, table: str, entries: Mapping[Any, Any]) -> None:
+        if entries:
+            self.store.put(table, {key: codec.dumps(value) for key, value in entries.items()})
+
+
+def _get(store: SharedStore, table: str, names: Iterable[str]) -> dict[str, Any]:
+    return {name: codec.loads(text) for name, text in store.get(table, names).items()}
+
+
+def _manifest_in(store: SharedStore) -> Manifest:
+    return Manifest(_get(store, "settings", (*ENTRIES, "identity")), store.since("arms", 0))
+
+
+def _reopened(store: SharedStore, settings: Settings) -> Replica:
+    return Replica.open(store, lambda _: settings)
+
+
+@contextmanager
+def _as_damage(store: SharedStore) -> Iterator[None]:
+    """Report stored data that make no sense."""
+    try:
+        yield
+    except Error:
+        raise
+    except _NONSENSE as error:
+        raise store.unusable(_DAMAGED) from error

@@ -1,0 +1,126 @@
+"""A study as one process has it: the engine, the requests that are out, and the store."""
+
+from __future__ import annotations
+
+import copy
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from cpe.core.arrays import Floats, Ints
+from cpe.deadlines import OutOfTimeError, time_left
+from cpe.studies.engine.engine import Engine
+from cpe.studies.engine.leases import Leases
+from cpe.studies.engine.rows import SUPERSEDED, Rows
+from cpe.studies.storage.protocol import Store, new_identity
+
+_MARGIN = 20
+"""The engine is copied before a round if a deadline is within this many of its longest so far."""
+
+
+class State:
+    """All of it is used inside `transaction`. As it stands, it serves a store in memory.
+
+    Attributes:
+        engine: The study's engine.
+        leases: Who holds which requests of the open round.
+        store: Keeps the measurements.
+        identity: Tells this study's values from those of others, wherever they are carried.
+        shared: Whether other processes may use the store, and it outlasts this one.
+    """
+
+    shared = False
+
+    def __init__(self, store: Store, engine: Engine) -> None:
+        self.store, self.engine, self.leases = store, engine, Leases()
+        self.identity = new_identity()
+        self._first_settings = engine.settings
+        self._longest = 0.1
+
+    def transaction(self, write: bool) -> AbstractContextManager[Any]:
+        """Bring `engine` and `leases` up to date, and keep what happens to them in the block."""
+        return nullcontext()
+
+    @contextmanager
+    def all_or_nothing(self) -> Iterator[None]:
+        """Undo the block if anything ends it. It may replace the learner, but not step it."""
+        before = (*self._copied(self.engine.adapter), copy.copy(self.store))
+        try:
+            yield
+        except BaseException:
+            self.engine, self.leases, self.store = before
+            raise
+
+    def advance(self) -> None:
+        """Go to the next round. If a deadline cuts that short, the learner stays as it was."""
+        began = time.monotonic()
+        before = self._copied() if time_left() < _MARGIN * self._longest else None
+        try:
+            self.preview()
+        except OutOfTimeError:
+            self.engine, self.leases = before or (self.engine, self.leases)
+            raise
+        finally:
+            self._longest = max(self._longest, time.monotonic() - began)
+
+    def preview(self) -> None:
+        """Go to the next round without writing that, for a reader who may not write."""
+        plan = self.engine.open_round.plan
+        try:
+            self.engine.advance()
+        finally:
+            if self.engine.open_round.plan is not plan:
+                self.leases.clear()
+
+    def sweep(self, draw: Callable[[int, Ints], Floats], most: float) -> int:
+        """Fill the next block from a simulation, if it can be done whole. Return its pulls."""
+        rows = self.engine.sweep(draw, self.leases.cursor, most)
+        if rows is None:
+            return 0
+        self.store.append(rows)
+        self.leases.cursor += rows.size
+        return rows.size
+
+    def answered(self, pull: int) -> list[int]:
+        """Return the requests of a reissued pull that have a value, the earliest first."""
+        return [request for _, request in self.store.answered(pull)]
+
+    def recount(self) -> None:
+        """Build the engine anew from the values, after its learner was told to restart."""
+        self._count_all(self._engine_at(self.engine.snapshot(), self.engine.decisions))
+
+    def rows(self, start: int, stop: int) -> Rows:
+        """Return a slice of the measurements, in order of arrival."""
+        return self.store.rows(start, stop)
+
+    def _engine_at(self, snapshot: Mapping[str, Any], decisions: list[Ints]) -> Engine:
+        """Return an engine with no values, at the start of a snapshot's round."""
+        engine = Engine(self._first_settings)
+        engine.learn(decisions)
+        engine.restore(snapshot, like=self.engine.settings)
+        return engine
+
+    def _count_all(self, engine: Engine) -> None:
+        """Give such an engine every value, and go on with it."""
+        engine.restore_log(None)
+        engine.note_lost_learner()
+        engine.recall(self._marked(self.rows(0, self.store.count())))
+        engine.cancel()
+        self.engine = engine
+
+    def _marked(self, rows: Rows) -> Rows:
+        """Mark the values whose pull an earlier request has answered."""
+        later = [two[1] for one, two in pairwise(self.store.answered()) if one[0] == two[0]]
+        if not later:
+            return rows
+        return rows._replace(pulls=np.where(np.isin(rows.ids, later), SUPERSEDED, rows.pulls))
+
+    def _copied(self, *shared: Any) -> tuple[Engine, Leases]:
+        """Return a copy of the engine and the leases, but for `shared` and what never changes."""
+        settings = self.engine.settings
+        shared += (settings, settings.oracle, settings.lists, self.engine.open_round.plan)
+        return copy.deepcopy((self.engine, self.leases), {id(part): part for part in shared})
