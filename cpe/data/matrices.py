@@ -33,6 +33,11 @@ def parse_matrix(source: Any, directed: bool | None, options: ReadOptions) -> Pa
     table.check_last_rows(grid)
     if table.guessed_header:
         rows = list(map(str, rows))
+        if table.title(0) != "" and not is_text(rows) and {*rows} != {*heads}:
+            raise InputError(
+                f"{table.name}: the first column, {table.title(0)!r}, holds numbers; put the rows' "
+                "names there, under an empty header cell"
+            )
     if len({*rows}) < len(rows) or len({*heads}) < len(heads):
         raise InputError(f"{table.name} has two rows, or two columns, with one name; rename them")
     if square := {*rows} == {*heads}:

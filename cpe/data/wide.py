@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import warnings
 from collections import Counter
 from typing import Any
 
@@ -81,15 +80,18 @@ def _without_summaries(table: Columns, titles: list[Any], grid: Floats) -> list[
     others = [at for at in range(len(titles)) if at not in suspects]
     if not suspects or len(others) < 2:
         return list(range(len(titles)))
-    with warnings.catch_warnings(action="ignore"):
-        rows = pd.DataFrame(grid[:, others])
-        statistics = np.array([getattr(rows, name)(axis=1) for name in _STATISTICS])
+    rows = pd.DataFrame(grid[:, others])
+    statistics = np.array([getattr(rows, name)(axis=1) for name in _STATISTICS])
     for at in suspects:
-        close = np.isclose(statistics, grid[:, at], 1e-3, 0.0051) | np.isnan(grid[:, at])
-        if close.all(axis=1).any():
+        close = np.isclose(statistics, grid[:, at], 1e-3, 0.0051)
+        whole = ~np.isnan(grid[:, [*others, at]]).any(axis=1)
+        if close[:, whole if whole.any() else ~np.isnan(grid[:, at])].all(axis=1).any():
             table.warn(f"column {titles[at]!r} sums up the others, and is left out; or give arms")
-            continue
-        others.append(at)
-        if _SUMMARY.fullmatch(str(titles[at]).casefold()):
-            table.warn(f"column {titles[at]!r} counts as an arm; if it is a summary, give arms")
+        elif _SUMMARY.fullmatch(str(titles[at]).casefold()):
+            raise InputError(
+                f"{table.name}: column {titles[at]!r} may be a summary or an arm; list the arms' "
+                "columns in arms (--arms)"
+            )
+        else:
+            others.append(at)
     return sorted(others)

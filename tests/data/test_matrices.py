@@ -12,7 +12,7 @@ BANNER = "%%MatrixMarket matrix coordinate real"
     "text, directed, values",
     [
         (",x,y\nann,4,0\nbob,,3\n", False, {("ann", "x"): 4, ("ann", "y"): 0, ("bob", "y"): 3}),
-        ("who,x,y\n7,4,2\n", False, {("7", "x"): 4, ("7", "y"): 2}),
+        (",x,y\n7,4,2\n", False, {("7", "x"): 4, ("7", "y"): 2}),
         (",a,b\na,0,5\nb,5,0\n", False, {("a", "b"): 5}),
         (",a,b\na,,\nb,5,\n", False, {("b", "a"): 5}),
         (",b,a\na,5,0\nb,0,6\n", True, {("a", "b"): 5, ("b", "a"): 6}),
@@ -34,6 +34,8 @@ def test_a_matrix_says_what_it_needs(write):
         cpe.read_graph(write(",x,y\nann,4,2\n"))
     with pytest.raises(cpe.InputError, match="give header"):
         cpe.read_graph(write("4,2,8\n4,3,7\n3,1,6\n"), format="matrix")
+    with pytest.raises(cpe.InputError, match="'x', holds numbers"):
+        cpe.read_graph(write("x,y,z\n4,2,8\n5,3,7\n"), format="matrix")
     with pytest.warns(cpe.DataWarning, match="link of value 0"):
         cpe.read_graph(write(",a,b\na,0,1\nb,0,0\n"), format="matrix")
 

@@ -22,8 +22,27 @@ def test_a_column_that_sums_up_the_others_is_no_arm(write, titles, cells):
 def test_an_arm_may_be_named_like_a_summary(write):
     path = write("a,b,qwen-max\n1,0,0\n0,0,1\n")
     assert cpe.read_table(path, wide=True).arms == ("a", "b", "qwen-max")
-    with pytest.warns(cpe.DataWarning, match="'mean' counts as an arm"):
-        assert len(cpe.read_table(write("a,b,mean\n1,0,0\n0,0,1\n"), wide=True).arms) == 3
+    path = write("a,b,mean\n1,0,0\n0,0,1\n")
+    with pytest.raises(cpe.InputError, match="'mean' may be a summary or an arm"):
+        cpe.read_table(path, wide=True)
+    assert cpe.read_table(path, ["a", "mean"], wide=True).arms == ("a", "mean")
+
+
+def test_a_gap_hides_no_summary(write):
+    with pytest.warns(cpe.DataWarning, match="sums up the others"):
+        assert len(cpe.read_table(write("a,b,sum\n,1,2\n1,0,1\n"), wide=True).arms) == 2
+    with pytest.raises(cpe.InputError, match=r"line 4: .*totals or means"):
+        cpe.read_table(write("q,a,b\nx,1,PASS\ny,1,FAIL\nTotal,2,\n"), wide=True)
+
+
+def test_a_column_with_no_name_is_pointed_out(write):
+    with pytest.warns(cpe.DataWarning, match="column 3 has no name"):
+        assert cpe.read_table(write("a,b,\n1,0,1\n0,0,1\n"), wide=True).arms == ("a", "b")
+
+
+@pytest.mark.parametrize("text", ["```csv\na,b\n1,0\n```\n", '"a" "b" \n"q" 1 0 \n'])
+def test_fences_and_trailing_spaces_change_nothing(write, text):
+    assert cpe.read_table(write(text), wide=True).means == {"a": 1, "b": 0}
 
 
 def test_a_column_of_grades_is_an_arm_and_one_of_other_words_is_named(write):

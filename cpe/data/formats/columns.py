@@ -15,7 +15,7 @@ from cpe.core.arrays import Floats, Ints
 from cpe.core.errors import DataWarning, InputError
 from cpe.core.labels import name_some, numbered
 from cpe.data.cells import find_names, is_text, matches, read_grades, read_numbers, tidy, unshield
-from cpe.data.formats.headers import ReadOptions, Sheet
+from cpe.data.formats.headers import COMMENT, ReadOptions, Sheet
 from cpe.data.formats.sheets import open_sheet
 from cpe.data.opening import as_input_error
 
@@ -24,8 +24,6 @@ _SUMMARY = re.compile(rf"{_TOTAL.pattern}|(average|avg|mean|overall|all)[.:]?", 
 _LAST_ROWS = 5
 _PARAMETER = re.compile(r"params?[_.]")
 """Such a column of a search's log is empty where the parameter was None."""
-
-_COMMENT = re.compile(r"#(?!\d)|```")
 
 
 class Columns:
@@ -76,7 +74,10 @@ class Columns:
         used = self.named + self.rest
         self._unnamed = [0] * (self.title(0) == "" and 0 not in used)  # as pandas saves an index
         numeric = [] if labels is None else used[labels:]
-        self._frame = frame = sheet.load([*{*used, *filters, *self._unnamed}], numeric)
+        self._frame = frame = sheet.load([*{*used, *others, *filters, *self._unnamed}], numeric)
+        for at in sorted({*others} - {0, *self.rest}):
+            if any(str(cell).strip() for cell in self.cells(at)):
+                self.warn(f"column {at + 1} has no name, and is left out")
         self._row_zero = frame.index.min() - sheet.empty_above
         self._idle = frame.loc[self._idle_rows(used), frame.columns.intersection([0, *used])]
         if len(self._idle):
@@ -198,7 +199,8 @@ class Columns:
             for name in filter(_SUMMARY.fullmatch, map(str.strip, words)):
                 sums, counts = np.nansum(grid[:row], axis=0), np.isfinite(grid[:row]).sum(axis=0)
                 close = np.isclose([sums, sums / np.maximum(counts, 1)], grid[row], 1e-3, 0.005)
-                if close[:, counts > 0].all(axis=1).any():
+                filled = (counts > 0) & np.isfinite(grid[row])
+                if filled.any() and close[:, filled].all(axis=1).any():
                     raise InputError(
                         f"{self.place(row)}: the row named {name!r} holds totals or means of the "
                         "others, not measurements; remove it"
@@ -234,7 +236,7 @@ class Columns:
             marked = np.flatnonzero(long)[frame.iloc[:, 0][long] == "#"]
             odd = np.union1d(np.flatnonzero(frame[max(used)].isna()), marked)
             starts = frame.iloc[odd, 0]
-            rows = np.union1d(rows, odd[np.array([*map(_COMMENT.match, map(str, starts))], bool)])
+            rows = np.union1d(rows, odd[np.array([*map(COMMENT.match, map(str, starts))], bool)])
         return frame.index[rows]
 
     def _label(self, cell: Any) -> Any:

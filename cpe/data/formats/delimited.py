@@ -27,7 +27,7 @@ def _text_rows(text: str, delimiter: str) -> Iterator[Row]:
     reader, line = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 1
     try:
         for row in reader:
-            yield line, row
+            yield line, row[:-1] if delimiter == " " and row[1:] and not row[-1] else row
             line = reader.line_num + 1
     except csv.Error:
         yield line, ["…"]

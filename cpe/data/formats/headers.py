@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress, islice
@@ -16,6 +17,7 @@ from cpe.data.opening import check_size
 MAX_LINES = 10_000_000
 MAX_CELLS = 125_000_000
 HEADER_WITHIN = 100
+COMMENT = re.compile(r"#(?!\d)|```")
 
 Row: TypeAlias = tuple[int, Sequence[Any]]
 
@@ -94,6 +96,7 @@ def find_headers(
     found: dict[str, tuple[Sequence[Any], int, list[Row]]] = {}
     nearest: tuple[int, int, Sequence[Any]] = (0, 0, ())
     for key, head in heads.items():
+        last = next((row for _, row in reversed(head) if not COMMENT.match(str(row[0]))), ())
         for at, (_, row) in enumerate(head):
             below = head[at if options.header else at + 1 :]
             if str(row[0]).startswith("#"):
@@ -108,7 +111,7 @@ def find_headers(
                 break
             names = options.header or row
             hits = sum(map(bool, find_names(wanted, names)))
-            if hits == len(wanted) and (wanted or _spans(names, head[-1][1])):
+            if hits == len(wanted) and (wanted or _spans(names, last)):
                 found[key] = (names, below[0][0] if below else 0, below)
                 break
             # Spaces split any title into many cells, so they need a hit to count.
