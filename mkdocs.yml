@@ -49,8 +49,12 @@ nav:
       - how-to/workers.md
       - reference/results.md
       - how-to/plots.md
-      - how-to/files.md
+      - reference/files.md
       - reference/cli.md
+  - Logs of other tools:
+      - how-to/lm-eval.md
+      - how-to/promptfoo.md
+      - how-to/hyperfine.md
   - Spaces:
       - reference/spaces.md
       - reference/paths.md

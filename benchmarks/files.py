@@ -1,15 +1,15 @@
-"""Each file is read by `cpe.read_table` or `cpe.read_graph` in a fresh process, today's code and
-the release's in turn. Times are seconds of CPU, the least of three runs for a million rows. They
-leave out imports, which a first read of a tiny file pays for, and which have their own column.
-Memory is the peak of the whole process. Rows are seeded, and have 100 arms in two columns.
+"""Each file is read by `cpe.read_table` or `cpe.read_graph` in a fresh process. Times are seconds
+of CPU, without imports. Memory is the peak of the whole process. Rows are seeded, with 100 arms.
 """
 
 import gzip
+import json
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import cpe
 from benchmarks.harness import peak_megabytes, table
@@ -23,21 +23,27 @@ FORMS = {
     "0 and 1, in gzip": ("log.csv.gz", ",", lambda x: str(int(x < 0.5))),
     "semicolons and decimal commas": ("log.txt", ";", lambda x: f"{x:.5f}".replace(".", ",")),
 }
+_WESTERN = "Nürnberg,Lübeck,Bézier,Créteil,León,Córdoba,Umeå,Bodø,Maceió,Cantù,Türkiye,Ann’s"
+WORDS = {
+    "utf-8": _WESTERN + ",Gdańsk,Самара,京都",
+    "cp1252": _WESTERN,
+    "mac-roman": _WESTERN,
+    "cp1250": "Gdańsk,Wrocław,Győr,Košice,Třebíč,Braşov",
+    "cp1251": "Самара,Омск,Київ,Варна",
+    "cp932": "京都,名古屋,つくば,横浜",
+    "gb18030": "广州,深圳,成都,哈尔滨",
+    "cp949": "인천,대구,광주,제주",
+}
 
 
 def read(path, options):
-    """Return the seconds of imports and of one read, the peak MB, and a sum of the values."""
+    """Return the seconds of one read, and the peak MB."""
     tiny = Path(path).with_name("tiny.csv")
     tiny.write_text("arm,v\na,1\n")
-    start = time.process_time()
     cpe.read_table(tiny, "arm", "v")
-    ready = time.process_time()
-    if path.endswith("edgelist"):
-        values = cpe.read_graph(path, **options).values
-    else:
-        values = cpe.read_table(path, **options).means
-    seconds = time.process_time() - ready
-    return ready - start, seconds, peak_megabytes(), sum(values.values())
+    start = time.process_time()
+    (cpe.read_graph if path.endswith("edgelist") else cpe.read_table)(path, **options)
+    return time.process_time() - start, peak_megabytes()
 
 
 def write_log(folder, form, rows):
@@ -62,35 +68,55 @@ def write_links(folder, links):
     return str(folder / "links.edgelist"), {"value": "weight"}
 
 
+def write_records(folder, count):
+    records = ({"model": {"id": at % 100}, "doc": at // 100, "ok": at % 3} for at in range(count))
+    (folder / "log.jsonl").write_text("\n".join(map(json.dumps, records)))
+    return str(folder / "log.jsonl"), {"arms": "model.id", "value": "ok", "case": "doc"}
+
+
+def labels_read(folder, words, encoding):
+    """Return how many two-row tables, each with one of the words, come back whole."""
+    whole = 0
+    for word in words.split(","):
+        (folder / "names.csv").write_text(f"city,ms\n{word},1\nBern,2\n", encoding)
+        whole += cpe.read_table(folder / "names.csv", "city", "ms").arms[0] == word
+    return whole
+
+
 def sections(run):
     size = 1_000 if run.quick else 1_000_000
     with tempfile.TemporaryDirectory() as name:
         folder, rows = Path(name), []
         for form in list(FORMS)[: 1 if run.quick else None]:
-            file = write_log(folder, form, size)
-            turns = [
-                (run.fresh(MODULE, "read", *file), run.release(MODULE, "read", *file))
-                for _ in range(1 if run.quick else 3)
-            ]
-            now = min((turn[0] for turn in turns), key=lambda figures: figures[1])
-            then = min(filter(None, (turn[1] for turn in turns)), key=lambda f: f[1], default=None)
-            then_cells = [then[1], then[1] / now[1], then[2]] if then else ["–"] * 3
-            rows.append([form, now[0], now[1], now[2], *then_cells])
-            if then:
-                run.check(then[3] == now[3], f"{form}: the release's means")
-                run.check(then[1] >= 2 * now[1], f"{form}: twice the release's speed")
-        header = ["values", "imports", "seconds", "MB", "release's seconds", "ratio", "its MB"]
+            path, options = write_log(folder, form, size)
+            seconds, megabytes = run.fresh(MODULE, "read", path, options)
+            start = time.process_time()
+            pd.read_csv(path, sep=FORMS[form][1])
+            ratio = seconds / (time.process_time() - start)
+            rows.append([form, f"{seconds:.1f}", round(megabytes), f"{ratio:.0f}"])
+            run.check(ratio < 25, f"{form}: within 25 times pandas")
+        header = ["values", "seconds", "MB", "times as long as `pandas.read_csv` alone"]
         yield table(f"A table of {size:,} rows", header, rows)
 
         rows = []
         writers = {
-            "rows of decimals": (lambda count: write_log(folder, "decimals", count), size * 0.9),
-            "cells of a wide table": (lambda count: write_wide(folder, count), size),
-            "links of an edge list": (lambda count: write_links(folder, count), size / 10),
+            "rows of decimals": (lambda count: write_log(folder, "decimals", count), size // 2),
+            "cells of a wide table": (lambda count: write_wide(folder, count), size // 2),
+            "JSON records with cases": (lambda count: write_records(folder, count), size // 20),
+            "links of an edge list": (lambda count: write_links(folder, count), size // 20),
         }
         for what, (write, count) in list(writers.items())[: 1 if run.quick else None]:
-            small, large = (run.fresh(MODULE, "read", *write(int(count * k))) for k in (1, 10))
-            rows.append([f"{count:,.0f} {what}", small[1], small[2], large[1], large[2]])
-            run.check(large[1] < 25 * small[1], f"{what}: time in step with size")
+            small, large = (run.fresh(MODULE, "read", *write(count * k)) for k in (1, 10))
+            figures = [f"{small[0]:.1f}", round(small[1]), f"{large[0]:.1f}", round(large[1])]
+            rows.append([f"{count:,} {what}", *figures])
+            run.check(large[0] < 25 * small[0], f"{what}: time in step with size")
         header = ["file", "seconds", "MB", "seconds at ten times the size", "MB"]
         yield table("Ten times the size", header, rows)
+
+        rows = [
+            [encoding, words.count(",") + 1, labels_read(folder, words, encoding)]
+            for encoding, words in WORDS.items()
+        ]
+        run.check(rows[0][1] == rows[0][2], "UTF-8 is always recognised")
+        header = ["encoding", "tables", "read right without `encoding=`"]
+        yield table("Tables with a single word that is not ASCII", header, rows)

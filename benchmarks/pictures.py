@@ -1,7 +1,7 @@
 """The plots of `cpe.plot` on the bundled data. Each shows one run, with seed 0.
 
 The flights are replayed from their log. The networks' lengths are real, and their noise is
-simulated. The data's credits are under [Files](../how-to/files.md#bundled-data).
+simulated. The data's credits are under [Files](../reference/files.md#bundled-data).
 """
 
 from matplotlib.figure import Figure

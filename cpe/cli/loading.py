@@ -88,9 +88,13 @@ class ProblemFile:
     @cached_property
     def graph(self) -> Graph | None:
         """The graph, unless the file is a table."""
-        if self._path is None or (self._options.format or graph_format(self._path)) == "table":
+        options, kind = self._options, graph_format(self._path)
+        columns = options.wide or options.case or self._columns != ["source", "target"]
+        if options.records or (kind == "json" and columns):  # JSON holds tables too.
+            kind = "table"
+        if self._path is None or (options.format or kind) == "table":
             return None
-        if self._options.wide or self._options.case or self._options.by:
+        if options.wide or options.case or options.by:
             raise InputError(f"--wide, --case and --by are for tables, and {self._path} is a graph")
         return self._read_graph(self._value)
 

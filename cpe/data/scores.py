@@ -248,11 +248,13 @@ def _cell_means(positions: Ints, log: Floats) -> tuple[Ints, Floats]:
 
 def _find_grouping(arms: Arms, cases: list[Ints]) -> Grouping:
     """Group arms by the parts of their labels that the case decides, as it does a subject."""
-    parts, distinct = [], len(np.unique(np.concatenate([np.empty(0, np.int64), *cases])))
+    parts = []
     for part in range(min((len(arm) if isinstance(arm, tuple) else 0 for arm in arms), default=0)):
         labels, codes = numbered(arm[part] for arm in arms)
-        pairs = [own * len(labels) + code for own, code in zip(cases, codes, strict=True)]
-        if len(labels) < len(arms) and len(np.unique(np.concatenate(pairs))) == distinct:
+        every, owners = np.concatenate(cases), np.repeat(codes, [len(own) for own in cases])
+        last_owner = np.empty(every.max() + 1, np.int64)
+        last_owner[every] = owners
+        if len(labels) < len(arms) and (last_owner[every] == owners).all():
             parts.append(part)
     return lambda arm: tuple(arm[part] for part in parts)
 

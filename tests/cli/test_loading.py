@@ -21,6 +21,15 @@ def test_several_files_records_and_where(tmp_path, capsys):
     assert "Imported 5 values of 2 arms" in capsys.readouterr().out
 
 
+def test_one_json_file_may_be_a_table(tmp_path, capsys):
+    rows = [{"m": "a", "v": 1}, {"m": "b", "v": 2}]
+    for document, options in ((rows, []), ({"rows": rows}, ["--records", "rows"])):
+        (path := tmp_path / "log.json").write_text(json.dumps(document))
+        arguments = [str(path), "--arms", "m", "--value", "v", *options]
+        assert main(["complexity", *arguments, *PICK_ONE]) == 0
+        assert "Read 2 values of 2 arms" in capsys.readouterr().out
+
+
 def test_a_matrix_of_costs(tmp_path, capsys):
     (path := tmp_path / "costs.csv").write_text(",x,y\nann,4,2\nbob,4,3\n")
     arguments = [str(path), "--format", "matrix", "--value", "weight", "--space", "assignment"]

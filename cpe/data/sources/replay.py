@@ -96,7 +96,8 @@ def checked_log(arm: Any, log: Any) -> Floats:
     """Return an arm's values as a read-only array, with NaN for those that are lost."""
     log = listed(arm, log)
     numbers = as_numbers(log)
-    for at in np.flatnonzero(~np.isfinite(numbers)).tolist():
+    floats = isinstance(log, np.ndarray) and log.ndim == 1 and log.dtype.kind == "f"
+    for at in np.flatnonzero(np.isinf(numbers) if floats else ~np.isfinite(numbers)).tolist():
         value = log[at].item() if isinstance(log[at], np.generic) else log[at]
         if not (value is None or (isinstance(value, float) and np.isnan(value))):
             raise InputError(f"arm {arm!r} has the value {value!r}; give finite numbers, or None")
