@@ -6,6 +6,7 @@ from . import (
     learners as learners,
     plot as plot,
     problems as problems,
+    questions as questions,
     sat as sat,
     testing as testing,
 )
@@ -73,6 +74,7 @@ from .noise import (
     Noise as Noise,
     Quantile as Quantile,
 )
+from .questions import Limit as Limit
 from .spaces.base import DecisionSpace as DecisionSpace
 from .spaces.matroid import Matroid as Matroid
 from .spaces.oracle import Oracle as Oracle

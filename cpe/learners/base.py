@@ -16,6 +16,7 @@ from cpe.core.state import restore, saved_fields, snapshot
 from cpe.core.stats import Stats
 from cpe.learners.feedback import CaseLists, Feedback, Probes
 from cpe.noise import ArmNoise
+from cpe.questions.inquiry import Inquiry
 from cpe.spaces.oracle import Oracle
 
 Goal: TypeAlias = Literal["confidence", "budget"]
@@ -43,6 +44,8 @@ class Problem:
         offsets: What each arm adds to a total that is known and not measured, if any does.
         weights: The factor on each arm's values, if any is not 1. What a learner is told already
             includes weights and offsets.
+        inquiry: The question, metrics and limits, unless the best total of one metric is sought.
+            It holds the noise models, and the oracle then also shows arms in every decision.
     """
 
     oracle: Oracle
@@ -59,6 +62,7 @@ class Problem:
     base_cost: float = 0.0
     offsets: Floats | None = None
     weights: Floats | None = None
+    inquiry: Inquiry | None = None
 
     def prices(self, decisions: Mask) -> Floats:
         """Return the price of one pull of each row. An empty decision costs as the cheapest arm."""

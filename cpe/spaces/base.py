@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -274,7 +274,20 @@ class DecisionSpace(ABC):
         return array
 
 
-def in_bulk(space: DecisionSpace) -> bool:
+class Solver(Protocol):
+    """The queries of a space, or of its oracle, that a search needs."""
+
+    def provides(self, shortcut: str) -> bool:
+        """As for `DecisionSpace`."""
+
+    def argmax_forced(self, weights: Floats, include: Mask, exclude: Mask) -> Mask | None:
+        """As for `DecisionSpace`."""
+
+    def value_bounds(self, weights: Floats, include: Mask, exclude: Mask) -> tuple[Floats, Floats]:
+        """As for `DecisionSpace`."""
+
+
+def in_bulk(space: Solver) -> bool:
     """Whether a space's `value_bounds` is much cheaper than a forced call for each arm."""
     return space.provides("flip_costs") or space.provides("value_bounds")
 

@@ -66,6 +66,14 @@ class Oracle:
             reduced.size = len(reduced.arms)
         return reduced
 
+    def usable(self) -> Oracle:
+        """Return an oracle that hides only the arms that are in no decision."""
+        usable = self.reduced()
+        usable.shown, usable.always = usable.shown | usable.always, np.zeros_like(usable.always)
+        usable.arms = Arms(Arms(self.space.arms).pick(usable.shown))
+        usable.size = len(usable.arms)
+        return usable
+
     def whole(self, decision: Mask) -> Mask:
         """Return a decision as a mask over all the space's arms."""
         return np.asarray(self._widen(decision) | self.always)

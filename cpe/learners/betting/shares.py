@@ -18,3 +18,7 @@ DUELS = 0.4
 
 ONLY_RACES, RACES = 0.99, 0.5
 """For the races: if no other test will follow, and if one may."""
+
+METRIC_INTERVALS, TRIALS, PAIRS = 0.05, 0.6, 0.5
+"""Within the share of a question's learner: for the metrics' intervals; of the rest, for the trials
+on single arms; and of what each score then gets, for the pairs of arms on cases."""

@@ -14,7 +14,7 @@ from cpe.core.arrays import Floats, Mask
 from cpe.deadlines import check_time
 from cpe.sat.formulation import Formulation
 from cpe.spaces import derived
-from cpe.spaces.base import DecisionSpace, in_bulk
+from cpe.spaces.base import Solver, in_bulk
 from cpe.spaces.limits.caps import PriceCap
 
 SOLVER_ERROR = 2.0**-30
@@ -51,13 +51,15 @@ class LagrangianSearch:
     """One query. Its weights have a size of at most 1.
 
     Attributes:
-        known: The best decision within the limits that has been seen.
+        known: The best decision within the limits, and above `floor`, that has been seen.
     """
 
-    def __init__(self, base: DecisionSpace, limits: Sequence[PriceCap], weights: Floats) -> None:
+    def __init__(
+        self, base: Solver, limits: Sequence[PriceCap], weights: Floats, floor: float = -math.inf
+    ) -> None:
         self._base, self._limits, self._weights = base, limits, weights
         self.known: Mask | None = None
-        self._total = -math.inf
+        self._floor = self._total = floor
         self._in_bulk = in_bulk(base)
 
     def best(self, include: Mask, exclude: Mask, solver: Formulation | None) -> Mask | None:
@@ -99,6 +101,8 @@ class LagrangianSearch:
         # Totals differ by whole steps, so a bound less than a step ahead offers nothing better.
         largest, whole = np.abs(self._weights).max(), sat.to_integers(self._weights, 2**62)
         step = largest * np.gcd.reduce(whole) / np.abs(whole).max() if largest else 1.0
+        if self.known is None and math.isfinite(self._floor):
+            self._total = self._floor - self._floor % step
         pending = [root]
         while pending:
             if (node := pending.pop()).top >= self._total + step:
@@ -110,7 +114,7 @@ class LagrangianSearch:
     def _branches(self, node: _Node) -> list[tuple[Mask, Mask]]:
         """Fix the arms whose other side cannot win, and then split on one that is in doubt."""
         include, exclude = node.include, node.exclude
-        if self.known is not None and self._in_bulk:
+        if self._total > -math.inf and self._in_bulk:
             inside, outside = self._sides(node)
             include, exclude = include | (outside < self._total), exclude | (inside < self._total)
             if (include & exclude).any():
@@ -197,7 +201,10 @@ class LagrangianSearch:
         if found is None:
             return None
         found = np.array(found, bool)
-        better = self.known is None or _beats(self._weights, found, self.known)
+        if self.known is None:
+            better = math.fsum(self._weights[found].tolist()) > self._floor
+        else:
+            better = _beats(self._weights, found, self.known)
         if better and all(limit.holds(found) for limit in self._limits):
             self.known, self._total = found, float(self._weights[found].sum())
         return found

@@ -1,0 +1,353 @@
+"""One learner for every question. docs/explanation/proof-questions.md has its proof."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from cpe.core.arrays import Floats, Ints, Mask
+from cpe.core.errors import InputError
+from cpe.core.state import Saved, restore, snapshot
+from cpe.core.stats import Stats
+from cpe.learners.base import Learner, Problem, StatefulLearner
+from cpe.learners.betting import shares
+from cpe.learners.design import Design
+from cpe.learners.models.base import require_budget
+from cpe.learners.models.cases.model import CaseModel
+from cpe.learners.models.learner import MODELS
+from cpe.learners.planning.budget import EVEN_SHARE
+from cpe.learners.planning.pacing import GROWTH, Pacing
+from cpe.learners.questions.evidence import Doubts, Evidence
+from cpe.learners.questions.findings import Findings
+from cpe.learners.questions.planning import DoubtPlanner
+from cpe.learners.questions.scores import MeasuredScore, ScoreBounds
+from cpe.learners.questions.trial import BOLDNESS, Trial
+from cpe.learners.verify import Verify
+from cpe.questions.base import Answer, within
+
+# No guarantee depends on the constants below.
+_HOLD, _LET_GO = 2.0, 0.5
+"""Hold an answer whose gaps all have so many standard errors. Let it go once its smallest is under
+this part of a fresh answer's."""
+
+_DRAWS, _DRAWN_ERRORS, _CALLS_A_SEARCH, _CALLS_A_PROOF = 4, 1.5, 24, 200
+"""On a space that is not listed, a round seeks rivals under some plausible means."""
+
+_MOST_DECISIONS = 600
+
+
+def answering(learner: Learner) -> Inquirer:
+    """Return the learner that answers a question in place of `Verify` or `Design`."""
+    if type(learner) not in (Verify, Design):
+        raise InputError(
+            f"{type(learner).__name__} only finds the best total of one measured metric; for a "
+            "limit or another question, leave algorithm= out"
+        )
+    return Inquirer(**learner.options())
+
+
+class Inquirer(StatefulLearner):
+    """Measure where an answer's claims are in doubt, until all are proven or the budget is spent.
+
+    It takes values by `tell_metrics` and `absorb_metrics`, and reports by `findings`. Its options
+    are those of `Verify`.
+
+    Attributes:
+        models: The estimates and intervals of each metric.
+        scores: The bounds of each score that is measured, by its row.
+        listed: All decisions that matter, or None if they are too many.
+        met: The decisions that were met lately, if they are not listed.
+        trial: The answer that is held, with the bets on it.
+        trials: How many answers have been held.
+        proven: The answer, once it is certified.
+        most_calls: The oracle calls that the proof of one claim may take.
+        left: What remains of a fixed budget.
+    """
+
+    feedbacks = ("arm", "cases")
+    serves_history = True
+    met: Saved[Mask]
+    trial: Saved[Trial | None]
+    trials: Saved[int]
+    proven: Saved[Answer | None]
+    most_calls: Saved[int]
+    left: Saved[float]
+
+    def __init__(self, growth: float = GROWTH, min_round: int = 0) -> None:
+        self.growth, self.min_round = growth, min_round
+
+    def start(self, problem: Problem) -> None:
+        assert problem.inquiry is not None, "a plain question has learners of its own"
+        self.inquiry = inquiry = problem.inquiry
+        self.models = {
+            metric: MODELS[problem.feedback][0](replace(problem, noise=noise))
+            for metric, noise in inquiry.noises.items()
+        }
+        self._first = next(iter(self.models))
+        super().start(problem)
+        self.scores = {
+            row: (score.metric, MeasuredScore(self.models[score.metric], score.scoring))
+            for row, score in enumerate(inquiry.scores)
+            if score.metric is not None
+        }
+        self.listed = inquiry.question.listed(problem.oracle)
+        self.met = np.zeros((0, problem.oracle.size), bool)
+        some = self.listed is not None and len(self.listed) > 0
+        self._arms = self._decisions.any(axis=0) if some else np.ones(problem.oracle.size, bool)
+        self.trial, self.trials, self.proven = None, 0, None
+        self.most_calls, self.left = _CALLS_A_PROOF, float(problem.budget or 0)
+        self._pacing = Pacing(self.growth, self.min_round)
+        self._share_delta()
+
+    @property
+    def stats(self) -> Stats:
+        """The values of the first metric."""
+        return self.models[self._first].stats
+
+    @stats.setter
+    def stats(self, stats: Stats) -> None:
+        self.models[self._first].stats = stats
+
+    def ask(self) -> Ints | None:
+        if self.certified:
+            return None
+        if (pulls := self._warm_up()) is not None:
+            return pulls
+        answer, evidence = self._review(self._evidence(), _DRAWS)
+        if self.problem.goal == "budget":
+            return self._planner().to_spend(evidence.doubts(answer, all_rivals=True), self.left)
+        doubts = self._judge(answer, evidence)
+        while not (self.certified or len(doubts.gaps)) and self._keep(evidence):
+            answer, evidence = self._review(evidence, 0)
+            doubts = self._judge(answer, evidence)
+        if self.trial and not self.certified:
+            held = self._judge(self.trial.answer, replace(evidence, trial=self.trial))
+            self._keep(evidence)
+            if not self.certified and _LET_GO * doubts.clearness <= held.clearness < np.inf:
+                return self._bet(self.trial, held, evidence)
+        if self.certified:
+            return None
+        self.trial = None
+        if self._trials_level and _HOLD <= doubts.clearness < np.inf:
+            self.trials += 1
+            level = self._trials_level / (self.trials * (self.trials + 1))
+            return self._bet(Trial.open(answer, level, *evidence.variances.shape), doubts, evidence)
+        return self._planner().to_prove(doubts)
+
+    def tell_metrics(self, batches: Mapping[str, Stats]) -> None:
+        """Take each metric's values, as measured, of the whole round that `ask` returned last."""
+        if trial := self.trial:
+            bets = list(trial.bets)
+            for row, (metric, score) in self.scores.items():
+                stakes = BOLDNESS * trial.stakes[row], trial.joining[row]
+                bets[row] = score.bet(bets[row], self.models[metric], batches[metric], *stakes)
+            totals, idle = trial.totals + trial.stakes, 0 * trial.stakes
+            self.trial = replace(trial, bets=tuple(bets), totals=totals, stakes=idle)
+        for metric, score in self.scores.values():
+            score.add(self.models[metric], batches[metric])
+        self.left -= self.models[self._first].price(batches[self._first])
+        self.absorb_metrics(batches)
+
+    def absorb_metrics(self, history: Mapping[str, Stats]) -> None:
+        """Take values of single arms that were not asked for. No bet rests on them."""
+        for metric, model in self.models.items():
+            model.add(history[metric])
+
+    def refund(self, amount: float) -> None:
+        self.left += amount
+
+    def retarget(self, tolerance: float) -> bool:
+        if tolerance < self.problem.tolerance:
+            self.certified, self.proven = False, None
+        self.problem = replace(self.problem, tolerance=tolerance)
+        return True
+
+    def findings(self, seen: Mapping[str, Stats]) -> Findings:
+        """Return the answer and what is known. `seen` is, by metric, as for `gap_bound`."""
+        means = {metric: model.estimates(seen[metric]) for metric, model in self.models.items()}
+        intervals = self._intervals(seen)
+        if (self._arms & (self.stats.counts == 0)).any():
+            return Findings(self.inquiry, None, np.inf, self._arms, means, intervals)
+        twin = copy.copy(self)
+        evidence = replace(twin._evidence(), trial=self.trial)
+        answer = self.proven or (self.trial and self.trial.answer)
+        if answer is None:
+            answer, evidence = twin._review(evidence, 0)
+        in_doubt, bound = np.zeros_like(self._arms), self.problem.tolerance
+        if not self.certified:
+            in_doubt[evidence.doubts(answer).arms] = True
+            bound = evidence.gap_bound(answer, self.most_calls)
+        difference = None
+        if answer.verdict is not None:
+            (first, second), sign = answer.decisions[:2], self.inquiry.scoring.sign
+            value = sign * float(evidence.estimates.means[0] @ (1.0 * first - second))
+            ends = value, sign * evidence.lead(first, second), -sign * evidence.lead(second, first)
+            difference = value, min(ends), max(ends)
+        return Findings(self.inquiry, answer, bound, in_doubt, means, intervals, difference)
+
+    def concerns(self) -> dict[str, str]:
+        return {code: text for m in self.models.values() for code, text in m.concerns().items()}
+
+    def state(self) -> dict[str, Any]:
+        models = tuple((snapshot(model.stats), snapshot(model)) for model in self.models.values())
+        scores = tuple(snapshot(score) for _, score in self.scores.values())
+        return super().state() | {"models": models, "scores": scores}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        super().restore(state)
+        for model, (stats, saved) in zip(self.models.values(), state["models"], strict=True):
+            restore(model, saved).stats = restore(Stats, stats)
+        for (_, score), saved in zip(self.scores.values(), state["scores"], strict=True):
+            restore(score, saved)
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        if hasattr(self, "scores"):
+            twin.models = {metric: copy.copy(model) for metric, model in self.models.items()}
+            twin.scores = {row: (m, copy.copy(score)) for row, (m, score) in self.scores.items()}
+        return twin
+
+    @property
+    def _decisions(self) -> Mask:
+        return self.met if self.listed is None else self.listed
+
+    def _share_delta(self) -> None:
+        """Split a part of the delta that is left among the models, the scores and the trials."""
+        problem, arms = self.problem, max(int(self._arms.sum()), 1)
+        certifying = problem.goal == "confidence"
+        part = shares.ONLY_LEDGER if certifying and not problem.delta_spent else shares.LATER_LEDGER
+        share = max((1 - shares.RADII_SHARE - problem.delta_spent) * part, 1e-250)
+        self.delta_spent += share
+        for model in self.models.values():
+            model.share = share * shares.METRIC_INTERVALS / len(self.models)
+        share *= 1 - shares.METRIC_INTERVALS
+        betting = all(score.bets for _, score in self.scores.values())
+        on_trials = shares.TRIALS * share * (certifying and betting and problem.cases is None)
+        self._trials_level = on_trials * problem.delta
+        share = (share - on_trials) / len(self.scores)
+
+        witnesses, sizes = self.inquiry.question.witnesses(), self._decisions.sum(axis=1)
+        witnessed = min(witnesses * max(sizes.max(), 1), arms) if witnesses and len(sizes) else arms
+        partners = 0
+        if problem.cases:
+            partners = int(np.bincount(problem.cases.of_arm[self._arms], minlength=1).max()) - 1
+        limited = {floor.score for floor in self.inquiry.floors}
+        for row, (metric, score) in self.scores.items():
+            if score.bets:
+                paired = max(partners, 0) * (row not in limited)
+                score.share_out(share * problem.delta, arms, witnessed, paired)
+            else:
+                self.models[metric].share += share
+
+    def _room(self) -> Floats:
+        """Return how many more values each arm can give."""
+        lists = self.problem.cases
+        sizes = lists.sizes[lists.of_arm] if lists else np.inf
+        return np.where(self._arms, sizes - self.stats.counts, 0.0)
+
+    def _warm_up(self) -> Ints | None:
+        """Return the pulls that must come before any answer, if there are some."""
+        problem, counts = self.problem, self.stats.counts
+        given = problem.cases.given[problem.cases.of_arm] if problem.cases else 0 * counts
+        wanted = np.maximum(given, 1) - counts
+        if problem.goal == "confidence":
+            for metric, _ in self.scores.values():
+                model = self.models[metric]
+                wanted = np.maximum(wanted, model.noise.warm_up(model.stats))
+        elif (unseen := self._arms & (counts + given == 0)).any():
+            price = float(problem.costs[unseen].sum())
+            require_budget(self.left, price, "measure each arm that matters once")
+            wanted = np.where(unseen, max(int(EVEN_SHARE * self.left / price), 1), wanted)
+        pulls = np.clip(wanted, 0, self._room()).astype(np.int64)
+        return pulls if pulls.any() else None
+
+    def _intervals(self, seen: Mapping[str, Stats]) -> dict[str, tuple[Floats, Floats]]:
+        far = np.full(len(self._arms), np.inf)
+        return {
+            metric: model.intervals(seen[metric]) if model.problem.noise else (-far, far)
+            for metric, model in self.models.items()
+        }
+
+    def _variances(self) -> Floats:
+        """Return the variance of one value, by score and arm."""
+        variances = np.zeros((len(self.inquiry.scores), len(self._arms)))
+        for row, (metric, score) in self.scores.items():
+            variances[row] = score.variances(self.models[metric])
+        return variances
+
+    def _evidence(self) -> Evidence:
+        problem, counts = self.problem, np.maximum(self.stats.counts, 1)
+        means = {metric: model.means for metric, model in self.models.items()}
+        estimates = self.inquiry.estimates(
+            problem.oracle, self._decisions, means, problem.tolerance
+        )
+        intervals = self._intervals({metric: model.stats for metric, model in self.models.items()})
+        bounds = [ScoreBounds(row, row) for row in estimates.means]
+        for row, (metric, score) in self.scores.items():
+            bounds[row] = score.bounds(intervals[metric])
+        variances, model, layout = self._variances() / counts, self.models[self._first], None
+        if isinstance(model, CaseModel):
+            variances, layout = variances * model.tally.unseen, model.layout
+        return Evidence(estimates, self.listed is not None, variances, bounds, layout)
+
+    def _review(self, evidence: Evidence, draws: int) -> tuple[Answer, Evidence]:
+        """Return the likeliest answer, after a search for the decisions that bear on it."""
+        question, means = self.inquiry.question, evidence.estimates.means
+        rng = np.random.default_rng([self.problem.seed, self.stats.pulls])
+        answer = None
+        while True:
+            estimates = replace(evidence.estimates, decisions=self._decisions)
+            evidence = replace(evidence, estimates=estimates)
+            earlier, answer = answer, question.answer(estimates)
+            if evidence.listed or (earlier and np.array_equal(earlier.decisions, answer.decisions)):
+                return answer, evidence
+            evidence.look_for_rivals(answer, means, _CALLS_A_PROOF)
+            for _ in range(0 if earlier else draws):
+                noise = _DRAWN_ERRORS * np.sqrt(evidence.variances) * rng.normal(size=means.shape)
+                ends = zip(*(each[:2] for each in evidence.bounds), strict=True)
+                evidence.look_for_rivals(answer, np.clip(means + noise, *ends), _CALLS_A_SEARCH)
+            self._keep(evidence, answer)
+
+    def _keep(self, evidence: Evidence, answer: Answer | None = None) -> bool:
+        """Add the decisions that were met, and say whether any is new."""
+        if not evidence.met:
+            return False
+        met = np.array(list({row.tobytes(): row for row in evidence.met}.values()))
+        evidence.met.clear()
+        new = not within(met, self.met).all()
+        if answer is not None:
+            met = np.vstack([answer.decisions, met[~within(met, answer.decisions)]])
+        most = max(_MOST_DECISIONS, len(met)) if answer is not None else None
+        self.met = np.vstack([met, self.met[~within(self.met, met)]])[:most]
+        return new
+
+    def _judge(self, answer: Answer, evidence: Evidence) -> Doubts:
+        """Return an answer's doubts, and certify it if it has none."""
+        doubts = evidence.doubts(answer)
+        if doubts.proven:
+            most_calls = self.most_calls if self._room().any() else np.inf
+            if evidence.rules_out_others(answer, most_calls):
+                self.certified, self.proven = True, answer
+                self.trial = evidence.trial
+            elif len(evidence.met) >= most_calls / 2:
+                self.most_calls *= 2
+        return doubts
+
+    def _planner(self) -> DoubtPlanner:
+        sizes = self.stats.counts, self._room(), self._variances()
+        return DoubtPlanner(self.problem, self._pacing, *sizes, self.listed is not None)
+
+    def _bet(self, trial: Trial, doubts: Doubts, evidence: Evidence) -> Ints:
+        """Return a round for the held answer, and fix its stakes."""
+        planner = self._planner()
+        pulls, stakes = planner.to_bet(doubts)
+        # An arm sits out if its noise would cost more than its interval does.
+        losses = stakes[:, None] * planner.variances / np.maximum(pulls, 1)
+        joining = losses < np.array([each.high - each.low for each in evidence.bounds])
+        self.trial = replace(trial, stakes=stakes, joining=joining)
+        return pulls

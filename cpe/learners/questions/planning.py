@@ -1,0 +1,134 @@
+"""Which pulls would clear the doubts most cheaply. A heuristic: no guarantee rests on it."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cpe.core.arrays import Floats, Ints, Mask
+from cpe.learners.base import Problem
+from cpe.learners.planning.allocation import GapRule, steering_costs, top_up, whole_pulls
+from cpe.learners.planning.budget import round_price
+from cpe.learners.planning.pacing import Pacing
+from cpe.learners.questions.evidence import Doubts
+
+_RULE = GapRule(shift=0.0, floor=2.0)
+_HELD_RULE = GapRule(shift=0.0, floor=2.0)
+
+_MOST_ERRORS = 8.0
+"""A bound that is wider than so many standard errors, or infinite, is planned for as this wide."""
+
+_LEAST_PROGRESS = 0.97
+"""Every doubt is planned to bring its standard error down to this part, at least."""
+
+_LEAST_STEP = 0.25
+"""An arm that is all but done still grows by this part of `growth`."""
+
+_BUDGET_REACH = 2.0
+"""At a fixed budget, doubts up to this many times as clear as the worst get pulls."""
+
+_EVEN = 0.05
+"""Where the rivals are not all known, this part of a round goes to the least pulled arms."""
+
+_STEPS = 10
+
+
+class DoubtPlanner:
+    """Plans one round.
+
+    Args:
+        problem: The problem.
+        pacing: How large a round should be.
+        counts: Each arm's pulls so far.
+        room: How many more it can have.
+        variances: By score and arm, the variance of one value.
+        listed: Whether all rivals are known.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        pacing: Pacing,
+        counts: Ints,
+        room: Floats,
+        variances: Floats,
+        listed: bool,
+    ) -> None:
+        self.pacing, self.counts, self.room, self.variances = pacing, counts, room, variances
+        self.costs, self.listed = steering_costs(problem.costs, room > 0), listed
+        finite = problem.cases is not None and not problem.cases.sampled
+        self.population = np.maximum(counts + room, 1) if finite else np.full(len(room), np.inf)
+
+    def to_prove(self, doubts: Doubts) -> Ints | None:
+        """Return a round toward the counts at which each bound is as narrow as its gap."""
+        counts, growth = self.counts, self.pacing.growth
+        widths = np.clip(doubts.widths / doubts.errors, 1e-3, _MOST_ERRORS)
+        errors = _RULE.planned(doubts.gaps, doubts.errors**2) / widths
+        wanted = self.cheapest(doubts, np.minimum(errors, _LEAST_PROGRESS * doubts.errors), counts)
+        arms = (wanted > counts) & (self.room > 0)
+        if not arms.any():
+            arms[doubts.arms if len(doubts.arms) else slice(None)] = True
+            arms, wanted = arms & (self.room > 0), 2.0 * counts
+        if not arms.any():
+            return None
+        price, pulls = self._price(arms), np.zeros(len(counts))
+        pulls[arms] = top_up(wanted[arms], counts[arms], self.costs[arms], price)
+        needed = np.minimum(pulls, np.maximum(wanted - counts, _LEAST_STEP * growth * counts))
+        pulls = needed * max(self.pacing.min_round / needed.sum(), 1)
+        return np.minimum(np.ceil(pulls + self._evenly(price)), self.room).astype(np.int64)
+
+    def to_bet(self, doubts: Doubts) -> tuple[Ints, Floats]:
+        """Return a round of a trial, and each score's stake on it.
+
+        One stake serves all doubts of a score. It is sized for the finest gap, so another doubt
+        can bear a variance that grows with its gap, and not with its square.
+        """
+        gaps = _HELD_RULE.planned(doubts.gaps, doubts.errors**2)
+        finest, stakes = np.full((2, len(self.variances)), np.inf)
+        np.minimum.at(finest, doubts.scores, gaps)
+        bearable = 2 * gaps - finest[doubts.scores]
+        wanted = self.cheapest(doubts, np.sqrt(bearable * finest[doubts.scores]), 0 * self.counts)
+        price = self._price(wanted > 0)
+        pulls = np.ceil(wanted * (price / float(wanted @ self.costs)) + self._evenly(price))
+        errors = self.variances[doubts.scores[doubts.rows], doubts.arms] / pulls[doubts.arms]
+        np.minimum.at(stakes, doubts.scores, bearable / np.bincount(doubts.rows, errors))
+        return pulls.astype(np.int64), np.where(np.isinf(stakes), 0.0, stakes)
+
+    def to_spend(self, doubts: Doubts, left: float) -> Ints | None:
+        """Return a round of a fixed budget, which makes the least clear doubts clearer."""
+        counts, costs, room = self.counts, self.costs, self.room
+        gaps = _RULE.planned(doubts.gaps, doubts.errors**2)
+        clearness = _BUDGET_REACH * float((gaps / doubts.errors).min(initial=np.inf))
+        wanted = self.cheapest(doubts, gaps / clearness, counts)
+        arms = (wanted > counts) & (room > 0) & (costs <= left)
+        if not arms.any():
+            return None
+        price = round_price(float(counts[arms] @ costs[arms]), float(costs[arms].sum()), left)
+        shares = top_up(wanted[arms], counts[arms], costs[arms], price)
+        pulls = np.zeros(len(counts), np.int64)
+        pulls[arms] = np.minimum(whole_pulls(shares, costs[arms], price), room[arms])
+        return pulls
+
+    def cheapest(self, doubts: Doubts, errors: Floats, least: Ints) -> Floats:
+        """Return the cheapest counts, from `least` up, that give each doubt that standard error."""
+        rows, arms, costs, most = doubts.rows, doubts.arms, self.costs, self.population
+        needs = self.variances[doubts.scores[rows], arms] / errors[rows] ** 2
+        needs = needs / (1 + np.bincount(rows, needs / most[arms]))[rows]
+        # Multiplicative updates on the dual. A doubt's weight is at most what it would cost alone.
+        alone = np.bincount(rows, np.sqrt(needs * costs[arms])) ** 2
+        weights = 0.3 * alone
+        for _ in range(_STEPS):
+            demands = np.bincount(arms, weights[rows] * needs, len(costs))
+            counts: Floats = np.clip(np.sqrt(demands / costs), least, most)
+            loads = np.bincount(rows, needs / counts[arms])
+            weights = np.maximum(weights * np.minimum(loads * loads, 100.0), 1e-12 * alone)
+        return counts
+
+    def _price(self, arms: Mask) -> float:
+        """Return the price of a round that pulls `arms`."""
+        spent, once = float(self.counts[arms] @ self.costs[arms]), float(self.costs[arms].sum())
+        return max(self.pacing.growth * spent, once, self.pacing.min_round * once / int(arms.sum()))
+
+    def _evenly(self, price: float) -> Floats:
+        if self.listed:
+            return np.zeros(len(self.costs))
+        return np.floor(top_up(np.ones(len(self.costs)), self.counts, self.costs, _EVEN * price))

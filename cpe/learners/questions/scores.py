@@ -1,0 +1,119 @@
+"""One score's estimates and bounds, from its metric's model and from bets of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from cpe.core.arrays import Floats, Mask
+from cpe.core.objective import Objective
+from cpe.core.state import Saved
+from cpe.core.stats import Stats
+from cpe.learners.betting.shares import PAIRS
+from cpe.learners.feedback import CaseValues
+from cpe.learners.models.base import Model
+from cpe.learners.planning.allocation import off_zero, pooled_variances
+from cpe.learners.questions.bets import EDGES, CaseBets, ValueBets
+from cpe.noise import ArmNoise
+from cpe.noise.scaled import scaled
+
+
+class ScoreBounds(NamedTuple):
+    """Bounds on a score's means. Only the lower ones hold for more than the witnesses' arms.
+
+    Attributes:
+        low: Each arm's lower bound.
+        high: Its upper bound.
+        excess: For an arm, how far each other of its list can be above it; if that is bet on.
+    """
+
+    low: Floats
+    high: Floats
+    excess: Callable[[int], Floats] | None = None
+
+
+class MeasuredScore:
+    """A metric in one role.
+
+    Attributes:
+        scoring: What turns the metric into the score.
+        noise: The score's noise model, if there is one.
+        bets: The score's own bets, if its noise model allows any.
+        thresholds: The log-evidence behind a lower bound, an upper bound and that of a pair.
+    """
+
+    bets: Saved[ValueBets | CaseBets | None]
+
+    def __init__(self, model: Model, scoring: Objective) -> None:
+        self.scoring, self.bets = scoring, None
+        self.noise: ArmNoise | None = None
+        self.thresholds: tuple[float, ...] = ()
+        noise, lists, size = model.problem.noise, model.problem.cases, len(scoring.weights)
+        if noise is None:
+            return
+        self.noise = scaled(noise, scoring.sign * scoring.weights, scoring.sign * scoring.offsets)
+        least, most = (self.noise.confine(np.full(size, far)) for far in (-np.inf, np.inf))
+        if lists is None:
+            self.bets = ValueBets.none(len(EDGES), size)
+        elif np.isfinite([least, most]).all():
+            self.bets = CaseBets(lists, least, most - least, model.stats.counts, np.zeros(0))
+
+    def share_out(self, level: float, arms: int, witnessed: int, partners: int) -> None:
+        """Split `level` among the bounds that a wrong answer could rest on.
+
+        Args:
+            level: The chance that any of them fails.
+            arms: The number of arms.
+            witnessed: The most arms that the witnesses hold together.
+            partners: The most other arms that one is compared with, case by case.
+        """
+        paired = PAIRS if partners else 0.0
+        shares = [(1 - paired) / 2 / arms, (1 - paired) / 2 / witnessed]
+        shares += [paired / witnessed / partners] if partners else []
+        self.thresholds = tuple(-np.log(level) - np.log(shares))
+
+    def add(self, model: Model, batch: Stats) -> None:
+        """Bet on a round of the metric's values, before `model` has them."""
+        if isinstance(self.bets, CaseBets):
+            assert isinstance(batch, CaseValues), "the feedback is cases"
+            arms = np.repeat(np.arange(len(batch.counts)), batch.counts)
+            self.bets = self.bets.after(batch.counts, self.scoring[arms].scores(batch.values))
+        elif self.bets:
+            stakes = batch.counts / np.sqrt(self.variances(model))
+            self.bets = self.bet(self.bets, model, batch, EDGES, stakes)
+
+    def bet(
+        self, bets: ValueBets, model: Model, batch: Stats, stakes: Floats, by: Floats | Mask
+    ) -> ValueBets:
+        """Return `bets` after a round of fresh values, before `model` has them."""
+        assert self.noise is not None, "only a noise model allows bets"
+        before, scores = self.scoring.scored(model.stats), self.scoring.scored(batch)
+        warm = (self.noise.warm_up(before) == 0) | (not self.noise.approximate)
+        return bets.after(self.noise, before, scores, stakes, 1.0 * by * warm)
+
+    def variances(self, model: Model) -> Floats:
+        """Return the variance of one value of each arm. It only steers."""
+        stats = self.scoring.scored(model.stats)
+        if self.noise is None or (self.noise.approximate and self.noise.warm_up(stats).any()):
+            return off_zero(pooled_variances(stats, stats.means), stats, 0.0)
+        return off_zero(self.noise.variances(stats), stats, 0.0)
+
+    def bounds(self, intervals: tuple[Floats, Floats]) -> ScoreBounds:
+        """Return the score's bounds, given the metric's intervals."""
+        low, high = scored_ends(self.scoring, *intervals)
+        if self.bets is None:
+            return ScoreBounds(low, high)
+        own_low, own_high = self.bets.ends(*self.thresholds[:2])
+        low, high = np.clip(own_low, low, high), np.clip(own_high, low, high)
+        if isinstance(self.bets, CaseBets) and len(self.thresholds) > 2:
+            return ScoreBounds(low, high, partial(self.bets.excess, threshold=self.thresholds[2]))
+        return ScoreBounds(low, high)
+
+
+def scored_ends(scoring: Objective, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+    """Return the ends of the scores, given those of the means."""
+    first, second = (scoring.scores(np.where(scoring.weights == 0, 0, end)) for end in (low, high))
+    return np.minimum(first, second), np.maximum(first, second)

@@ -1,0 +1,76 @@
+"""The best few decisions, in order."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cpe.core.errors import InputError
+from cpe.core.labels import Decision
+from cpe.questions.base import Answer, Claim, Estimates, Lead, Question, to_within
+
+MOST_PLACES = 1000
+
+_SLACK_USED = 0.5
+"""A decision is chosen if it seems to miss a limit by no more than this part of the slack. Its own
+proof and those against the rivals beyond it then have as much room."""
+
+
+@dataclass(frozen=True)
+class Ranking(Question):
+    """The best `places` decisions that meet the limits, best first.
+
+    No decision that meets them, and is not placed earlier, beats one in the answer by more than
+    the tolerance. The answer is shorter only if no other decision meets them.
+    """
+
+    places: int
+    takes_limits = True
+
+    def __post_init__(self) -> None:
+        whole = isinstance(self.places, int | np.integer) and not isinstance(self.places, bool)
+        if not (whole and 1 <= self.places <= MOST_PLACES):
+            raise InputError(
+                f"Ranking needs a whole number of places from 1 to {MOST_PLACES:,}; "
+                f"got {self.places!r}"
+            )
+        object.__setattr__(self, "places", int(self.places))
+
+    def answer(self, estimates: Estimates) -> Answer:
+        nothing, floors = np.zeros(estimates.oracle.size, bool), estimates.floors
+
+        def meets_limits(slack_used: float) -> list[Lead]:
+            return [
+                Lead(nothing, f.level - slack_used * f.slack, f.score, tolerant=False, or_ties=True)
+                for f in floors
+            ]
+
+        known = estimates.decisions
+        eligible = known[estimates.meet(meets_limits(_SLACK_USED), known)]
+        top = eligible[np.argsort(-(eligible @ estimates.means[0]), kind="stable")[: self.places]]
+        claims = [
+            Claim((Lead(decision), *meets_limits(0)), besides=top[: place + 1])
+            for place, decision in enumerate(top)
+        ]
+        if len(top) < self.places:
+            claims.append(Claim((Lead(nothing, -np.inf), *meets_limits(0)), besides=top))
+        # A total is short of a level if the empty set leads it by more than minus that level.
+        claims += [
+            Claim((Lead(decision, f.slack - f.level, f.score, tolerant=False),), nothing[None])
+            for decision in top
+            for f in floors
+        ]
+        return Answer(top, tuple(claims))
+
+    def witnesses(self) -> int:
+        return self.places
+
+    def sentences(self, labelled: Any, name: Callable[[Decision], str]) -> list[str]:
+        lines = [f"{place}. {name(decision)}" for place, decision in enumerate(labelled, 1)]
+        return lines or ["No decision meets the limits."]
+
+    def promise(self, tolerance: Any) -> str:
+        return f"Each is the best of the decisions not placed before it{to_within(tolerance)}."
