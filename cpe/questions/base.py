@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -174,9 +173,7 @@ class Question(ABC):
 
     def saved(self) -> dict[str, Any]:
         """Return the question as plain data, for a study's file."""
-        fields = dataclasses.fields(self) if dataclasses.is_dataclass(self) else ()
-        options = {each.name: getattr(self, each.name) for each in fields}
-        return {"name": type(self).__name__, "options": options}
+        return {"name": type(self).__name__, "options": dict(vars(self))}
 
 
 class OneDecision(Question):

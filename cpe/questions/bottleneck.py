@@ -56,7 +56,7 @@ class Bottleneck(OneDecision):
 
 def _blocks(oracle: Oracle, arms: Mask) -> bool:
     """Whether every decision holds one of `arms`."""
-    return bool((oracle.argmax(-1.0 * arms) & arms).any())
+    return bool((oracle.argmax(-arms.astype(float)) & arms).any())
 
 
 def _best_level(oracle: Oracle, means: Floats) -> float:

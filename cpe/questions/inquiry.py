@@ -77,9 +77,9 @@ class Inquiry:
                     f"the limit on {metric!r} must be a cpe.Limit, such as cpe.Limit(at_most=1); "
                     f"got {limit!r}"
                 )
-        for metric in [score.metric for score in self.scores]:
-            if metric is not None and metric not in self.noises:
-                raise InputError(f"{metric!r} is not a metric; they are {name_some(self.noises)}")
+        for used in [score.metric for score in self.scores]:
+            if used is not None and used not in self.noises:
+                raise InputError(f"{used!r} is not a metric; they are {name_some(self.noises)}")
         if self.limits and not self.question.takes_limits:
             raise InputError(f"{name} takes no limits on measured metrics; Best and Ranking do")
         if own is None and self.objective is None:

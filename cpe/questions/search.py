@@ -100,7 +100,7 @@ class RivalSearch:
             yield flip(known, arm, include, exclude)
             include = flip(~known, arm, include, exclude)[0]
         while True:
-            larger = self.argmax_forced(1.0 * ~known, include, exclude)
+            larger = self.argmax_forced((~known).astype(float), include, exclude)
             if larger is None or (larger == known).all():
                 return
             arm = int(np.argmax(larger > known))

@@ -170,7 +170,9 @@ class CaseBets:
             shared *= (of_arm == of_arm[first]) & (each != first)
         widths = np.maximum(spans[plus] + spans[minus], 1e-300)
         done = self._cache.get((first, second))
-        done = done or _Progress(0 * each, 0.0 * each, Winnings.none(len(_BETS), len(each)))
+        done = done or _Progress(
+            0 * each, np.zeros(len(each)), Winnings.none(len(_BETS), len(each))
+        )
         while (new := np.minimum(shared - done.cases, _VALUES_AT_ONCE // len(each) + 1)).any():
             rows = np.repeat(each, new)
             positions = np.arange(len(rows)) + (done.cases + new - new.cumsum())[rows]

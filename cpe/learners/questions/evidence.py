@@ -102,8 +102,8 @@ class Evidence:
                 sizes = np.full(len(gaps), condition.score), gaps, each.errors[kept]
                 places = rows[each.rows[entries]], each.arms[entries]
                 parts.append((*sizes, each.excess[0, kept] + gaps, *places))
-        scores, *others = map(np.concatenate, zip(*parts, strict=True))
-        return Doubts(scores.astype(np.int64), *others, proven, tolerance)  # type: ignore[call-arg]
+        scores, gaps, errors, widths, rows, arms = map(np.concatenate, zip(*parts, strict=True))
+        return Doubts(scores.astype(np.int64), gaps, errors, widths, rows, arms, proven, tolerance)
 
     def rules_out_others(self, answer: Answer, most_calls: float) -> bool:
         """Whether the rivals that are not at hand are refuted too."""

@@ -96,8 +96,7 @@ class Inquirer(StatefulLearner):
         }
         self.listed = inquiry.question.listed(problem.oracle)
         self.met = np.zeros((0, problem.oracle.size), bool)
-        some = self.listed is not None and len(self.listed) > 0
-        self._arms = self._decisions.any(axis=0) if some else np.ones(problem.oracle.size, bool)
+        self._arms: Mask = np.asarray(self._decisions.any(axis=0) | (not len(self._decisions)))
         self.trial, self.trials, self.proven = None, 0, None
         self.most_calls, self.left = _CALLS_A_PROOF, float(problem.budget or 0)
         self._pacing = Pacing(self.growth, self.min_round)
@@ -174,7 +173,7 @@ class Inquirer(StatefulLearner):
             return Findings(self.inquiry, None, np.inf, self._arms, means, intervals)
         twin = copy.copy(self)
         evidence = replace(twin._evidence(), trial=self.trial)
-        answer = self.proven or (self.trial and self.trial.answer)
+        answer = self.proven or (self.trial.answer if self.trial else None)
         if answer is None:
             answer, evidence = twin._review(evidence, 0)
         in_doubt, bound = np.zeros_like(self._arms), self.problem.tolerance
@@ -200,7 +199,7 @@ class Inquirer(StatefulLearner):
     def restore(self, state: Mapping[str, Any]) -> None:
         super().restore(state)
         for model, (stats, saved) in zip(self.models.values(), state["models"], strict=True):
-            restore(model, saved).stats = restore(Stats, stats)
+            restore(model, saved).stats = restore(model.stats, stats)
         for (_, score), saved in zip(self.scores.values(), state["scores"], strict=True):
             restore(score, saved)
 

@@ -67,14 +67,14 @@ class DoubtPlanner:
         arms = (wanted > counts) & (self.room > 0)
         if not arms.any():
             arms[doubts.arms if len(doubts.arms) else slice(None)] = True
-            arms, wanted = arms & (self.room > 0), 2.0 * counts
+            arms, wanted = arms & (self.room > 0), 2 * counts.astype(float)
         if not arms.any():
             return None
         price, pulls = self._price(arms), np.zeros(len(counts))
         pulls[arms] = top_up(wanted[arms], counts[arms], self.costs[arms], price)
         needed = np.minimum(pulls, np.maximum(wanted - counts, _LEAST_STEP * growth * counts))
         pulls = needed * max(self.pacing.min_round / needed.sum(), 1)
-        return np.minimum(np.ceil(pulls + self._evenly(price)), self.room).astype(np.int64)
+        return np.asarray(np.minimum(np.ceil(pulls + self._evenly(price)), self.room), np.int64)
 
     def to_bet(self, doubts: Doubts) -> tuple[Ints, Floats]:
         """Return a round of a trial, and each score's stake on it.
