@@ -130,7 +130,7 @@ def read_table(
     parts = np.split(order, np.cumsum(np.bincount(codes[order], minlength=len(labels)))[:-1])
     rows = dict(zip(plain(labels), parts, strict=True))
     empty = [arm for arm, part in rows.items() if np.isnan(values[part]).all(axis=0).any()]
-    _report_gaps(table, grid, empty, None if wide else "counts as lost")
+    _report_gaps(table, grid, empty, wide)
     skipped = sum(len(rows.pop(arm)) for arm in empty)
     if not rows:
         raise InputError(f"{table.name} has no arm with a value for each of {name_some(metrics)}")
@@ -161,7 +161,7 @@ def read_decisions(
 
     Args:
         path_or_frame: As in `read_table`.
-        value: The column of totals. A row with none is skipped, with a `DataWarning`.
+        value: The column of totals. An empty one is lost, and gives NaN, with a `DataWarning`.
         arms: The columns that make up a decision. By default they are all but `value`, other
             numbers, ids and times; a `DataWarning` names any of those that could be options.
         **options: `where`, `records`, `header`, `decimal`, `encoding` and `sheet`, as in
@@ -200,9 +200,8 @@ def read_decisions(
             table.warn(f"column {title!r} is left out; if it holds options, give arms")
     if not any(chosen):
         raise InputError(f"{table.name} has no column that chooses an arm; name them in arms")
-    _report_gaps(table, totals, [], "is skipped")
-    pairs = zip(map(frozenset, chosen), totals.tolist(), strict=True)
-    return list(compress(pairs, ~np.isnan(totals)))
+    _report_gaps(table, totals, [], False)
+    return list(zip(map(frozenset, chosen), totals.tolist(), strict=True))
 
 
 def arms_of(table: Columns, columns: list[int], symmetric: bool) -> tuple[list[Any], Ints]:
@@ -251,11 +250,15 @@ def _names_runs(cells: list[Any]) -> bool:
     return len(texts) > max(0.9 * len(cells), 20)
 
 
-def _report_gaps(table: Columns, grid: Floats, left_out: list[Any], fate: str | None) -> None:
-    """Warn of arms with no value, and of what becomes of an empty cell unless it is a gap."""
+def _report_gaps(table: Columns, grid: Floats, left_out: list[Any], wide: bool) -> None:
+    """Warn of arms with no value, and of empty cells unless they are the gaps of a wide table."""
     if (empty := np.isnan(grid)).all():
         raise InputError(f"{table.name} has no values; all their cells are empty")
-    notes = [f"an empty value {fate} ({empty.sum():,} in all)"] * bool(fate and empty.any())
+    notes = (
+        [f"an empty value counts as lost ({empty.sum():,} in all)"]
+        if empty.any() and not wide
+        else []
+    )
     notes += [f"left out, for lack of any value: {name_some(left_out)}"] * bool(left_out)
     if notes:
         table.warn("; ".join(notes), np.argwhere(empty)[0, 0])

@@ -207,9 +207,9 @@ def test_a_study_never_takes_epochs_for_further_cases():
 
 def test_decisions_say_what_they_leave_out(write):
     with pytest.warns(cpe.DataWarning) as caught:
-        assert len(read_decisions(write(LOG + "1,no,g1,3,,0.1\n"), "ms")) == 3
+        assert np.isnan(read_decisions(write(LOG + "1,no,g1,3,,0.1\n"), "ms")[3][1])
     assert "'level' is left out" in str(caught[0].message)
-    assert "line 5: an empty value is skipped" in str(caught[1].message)
+    assert "line 5: an empty value counts as lost" in str(caught[1].message)
     with pytest.raises(cpe.InputError, match="line 5: column 'lto' is empty"):
         read_decisions(write(LOG + "1,,g1,3,5,0.1\n"), "ms")
 

@@ -67,7 +67,7 @@ def frame_sheet(name: str, frame: Any, wanted: Sequence[Any], lines: Any = None)
                 cells = [reach(cell, inner) for cell in frame[column]]
                 if any(cell is not None for cell in cells):
                     frame[path] = pd.Series(cells, frame.index, object)
-    if not all(find_names(wanted, frame.columns)):
+    if not (len(frame.columns) and all(find_names(wanted, frame.columns))):
         first = dict(zip(frame.columns, next(iter(frame.head(1).to_numpy()), ()), strict=False))
         known = [path for path, part in _parts(first) if not isinstance(part, dict)]
         raise missing(name.rpartition(",")[0], wanted, known or frame.columns)

@@ -33,6 +33,11 @@ def test_frames_and_parquet_hold_records_too(tmp_path):
         assert cpe.read_table(source, "tool.id", "stats.cpu").means == {"a": 3, "b": 6}
 
 
+def test_a_document_with_no_records_is_an_input_error(write):
+    with pytest.raises(cpe.InputError, match="no column"):
+        cpe.read_table(write("[]", "a.json"), wide=True)
+
+
 def test_lists_of_several_metrics_are_paired():
     source = cpe.read_table(pd.DataFrame(RUNS), "tool.id", ["stats.wall.s", "stats.cpu"], seed=0)
     assert {tuple(row.values()) for row in source.sample("a", 50)} == {(1, 2), (3, 4)}
