@@ -10,7 +10,16 @@ Examples:
     [False, True, False]
 """
 
+from cpe.sat.inequalities import add_at_most, whole_inequality
 from cpe.sat.mistakes import add_constraints
 from cpe.sat.solving import maximize, new_model, solve, to_integers
 
-__all__ = ["add_constraints", "maximize", "new_model", "solve", "to_integers"]
+__all__ = [
+    "add_at_most",
+    "add_constraints",
+    "maximize",
+    "new_model",
+    "solve",
+    "to_integers",
+    "whole_inequality",
+]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +13,7 @@ from cpe import sat
 from cpe.core.arrays import Floats, Mask
 from cpe.core.errors import InputError
 from cpe.sat.relaxation import Relaxation
+from cpe.sat.solving import set_objective
 from cpe.spaces import derived
 
 _FIRST_BATCH = 64
@@ -24,13 +26,27 @@ _PARAMETERS: dict[str, Any] = {
     "symmetry_level": 0,
 }
 _FOLLOWING_HINTS = _PARAMETERS | {"cp_model_presolve": False}
+_SEARCH_CORE = 40
+_SHORT_SEARCH = _FOLLOWING_HINTS | {
+    "cut_level": 0,
+    "add_lp_constraints_lazily": False,
+    "max_deterministic_time": 0.003,
+}
 
 
 class Formulation:
-    """Keeps a space's model between queries. Threads may share it, and it pickles."""
+    """Keeps a space's model between queries. Threads may share it, and it pickles.
 
-    def __init__(self, space: Any) -> None:
-        self._space = space
+    Args:
+        space: Anything with `arms` and `formulate`.
+        add_cuts: For constraints that `formulate` leaves out, as in `cpe.sat.solve`. The model is
+            then a relaxation, and `decisions` does not apply.
+    """
+
+    def __init__(
+        self, space: Any, add_cuts: Callable[[Any, Sequence[int]], bool] | None = None
+    ) -> None:
+        self._space, self._add_cuts = space, add_cuts
         self._idle: list[tuple[Any, list[Any]]] = []
 
     @classmethod
@@ -42,7 +58,7 @@ class Formulation:
         return kept
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"_space": self._space, "_idle": []}
+        return {"_space": self._space, "_add_cuts": self._add_cuts, "_idle": []}
 
     @cached_property
     def relaxation(self) -> Relaxation | None:
@@ -57,6 +73,10 @@ class Formulation:
         if model.has_objective():
             raise InputError("the constraints set an objective; drop it, as the weights give one")
         return model, chosen
+
+    def has_solution(self) -> bool:
+        """Whether there is any decision."""
+        return sat.solve(self.model()[0], add_cuts=self._add_cuts)[0] != "INFEASIBLE"
 
     def best(self, weights: Floats, include: Mask, exclude: Mask) -> Mask | None:
         """Return a best decision under a forcing, or None."""
@@ -100,6 +120,24 @@ class Formulation:
                 return known
             core = _CORE_GROWTH * int(np.count_nonzero(free > fixed))
 
+    def good(self, weights: Floats, include: Mask, exclude: Mask) -> Mask | None:
+        """Return the best decision of two short searches: among a core of arms, and among all.
+
+        If neither finds one, a best decision is sought in full.
+        """
+        free, known = ~(include | exclude), None
+        if self.relaxation is None or np.count_nonzero(free) <= _SEARCH_CORE:
+            return self._solve(weights, include, exclude)
+        inside, outside = self.relaxation.bounds(weights, include, exclude)
+        closed, favoured = np.minimum(inside, outside), inside > outside
+        fixed = free & (closed < np.sort(closed[free])[-_SEARCH_CORE])
+        core = include | (fixed & favoured), exclude | (fixed > favoured)
+        for forcing in core, (include, exclude):
+            found = self._search(weights, *forcing, known)
+            if found is not None and (known is None or derived.lead(weights, found, known) > 0):
+                known = found
+        return self._solve(weights, include, exclude) if known is None else known
+
     def varying(self) -> Mask:
         """Return the arms on which decisions differ, with no solve that must prove an optimum.
 
@@ -116,7 +154,7 @@ class Formulation:
             model.clear_hints()
             model.proto.solution_hint.vars.extend(arms[doubtful].tolist())
             model.proto.solution_hint.values.extend((1 - seen[1, doubtful]).tolist())
-            status, solver = sat.solve(model, **_FOLLOWING_HINTS)
+            status, solver = sat.solve(model, add_cuts=self._add_cuts, **_FOLLOWING_HINTS)
             if status == "INFEASIBLE":
                 break
             held = np.array([solver.boolean_value(arm) for arm in chosen])
@@ -134,24 +172,51 @@ class Formulation:
             batch = max(_FIRST_BATCH, 4 * len(found))
 
     def _solve(self, weights: Floats, include: Mask, exclude: Mask) -> Mask | None:
-        """Borrow a model, so that no two threads share one. A query that raises drops it."""
+        free = np.flatnonzero(~(include | exclude))
+        with self._forced_model(include, exclude) as (model, chosen):
+            variables = [chosen[arm] for arm in free]
+            sides = sat.maximize(
+                model, variables, weights[free], add_cuts=self._add_cuts, **_PARAMETERS
+            )
+        if sides is None:
+            return None
+        best = include.copy()
+        best[free] = sides
+        return best
+
+    def _search(
+        self, weights: Floats, include: Mask, exclude: Mask, hint: Mask | None
+    ) -> Mask | None:
+        """Return the best solution that CP-SAT finds with a small, repeatable effort."""
+        with self._forced_model(include, exclude) as (model, chosen):
+            set_objective(model, chosen, weights * ~(include | exclude))
+            if hint is not None:
+                model.proto.solution_hint.vars.extend(range(len(hint)))
+                model.proto.solution_hint.values.extend(hint.astype(int).tolist())
+            status, solver = sat.solve(model, add_cuts=self._add_cuts, **_SHORT_SEARCH)
+            model.clear_hints()
+        solved = status in ("OPTIMAL", "FEASIBLE")
+        return np.array([solver.boolean_value(arm) for arm in chosen]) if solved else None
+
+    @contextmanager
+    def _forced_model(self, include: Mask, exclude: Mask) -> Iterator[tuple[Any, list[Any]]]:
+        """Lend a model, so that no two threads share one.
+
+        It is not lent again after an error or a cut, so no query affects how another breaks a tie.
+        """
         try:
             model, chosen = self._idle.pop()
         except IndexError:
             model, chosen = self.model()
             model.add_bool_and([])
         # The last constraint holds the forcing. The negation of variable i is ~i.
-        forced = model.proto.constraints[len(model.proto.constraints) - 1].bool_and.literals
+        size = len(model.proto.constraints)
+        forced = model.proto.constraints[size - 1].bool_and.literals
         forced.clear()
         forced.extend(np.concatenate([include.nonzero()[0], ~exclude.nonzero()[0]]).tolist())
-        free = np.flatnonzero(~(include | exclude))
-        sides = sat.maximize(model, [chosen[arm] for arm in free], weights[free], **_PARAMETERS)
-        self._idle.append((model, chosen))
-        if sides is None:
-            return None
-        best = include.copy()
-        best[free] = sides
-        return best
+        yield model, chosen
+        if len(model.proto.constraints) == size:
+            self._idle.append((model, chosen))
 
 
 def _total(weights: Floats, decision: Mask | None) -> float:

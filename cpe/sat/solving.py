@@ -6,7 +6,7 @@ from __future__ import annotations
 import concurrent.futures.thread  # noqa: F401
 import math
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -51,7 +51,12 @@ def to_integers(weights: Floats, largest: float) -> Ints:
 
 
 def solve(
-    model: Any, time_limit: float | None = None, *, callback: Any = None, **parameters: Any
+    model: Any,
+    time_limit: float | None = None,
+    *,
+    callback: Any = None,
+    add_cuts: Callable[[Any, Sequence[int]], bool] | None = None,
+    **parameters: Any,
 ) -> tuple[str, Any]:
     """Solve a model on one worker, so that ties break the same way in every run.
 
@@ -59,6 +64,8 @@ def solve(
         model: A `CpModel`.
         time_limit: Seconds, or None for no limit. The deadline in force shortens a limit.
         callback: A `CpSolverSolutionCallback`.
+        add_cuts: `add_cuts(model, solution)` may add constraints that rule out a solution, and
+            says whether it did. The model is then solved again.
         **parameters: Fields of `SatParameters`, such as `linearization_level=2`.
 
     Returns:
@@ -69,6 +76,16 @@ def solve(
         SpaceError: CP-SAT finds the model or the parameters invalid.
         cpe.deadlines.OutOfTimeError: The deadline in force cut a solve that had no limit.
     """
+    while True:
+        status, solver = _solve_once(model, time_limit, callback, parameters)
+        solved = status in ("OPTIMAL", "FEASIBLE")
+        if not (solved and add_cuts and add_cuts(model, solver.response_proto.solution)):
+            return status, solver
+
+
+def _solve_once(
+    model: Any, time_limit: float | None, callback: Any, parameters: dict[str, Any]
+) -> tuple[str, Any]:
     if time_limit is None:
         check_time()
     from ortools.sat.python import cp_model
@@ -102,11 +119,7 @@ def maximize(model: Any, chosen: Sequence[Any], weights: Floats, **parameters: A
         TooLargeError: A limit stopped the solver before it had a proof. If that was the
             deadline in force, it is a `cpe.deadlines.OutOfTimeError`.
     """
-    from ortools.sat.python import cp_model
-
-    integers = to_integers(weights, _OBJECTIVE_RANGE // max(len(chosen), 1))
-    integers //= max(int(np.gcd.reduce(integers)), 1)
-    model.maximize(cp_model.LinearExpr.weighted_sum(list(chosen), integers.tolist()))
+    set_objective(model, chosen, weights)
     if (limit := parameters.get("time_limit")) is not None and limit >= time_left():
         parameters["time_limit"] = None
     status, solver = solve(model, **parameters)
@@ -118,6 +131,15 @@ def maximize(model: Any, chosen: Sequence[Any], weights: Floats, **parameters: A
             "raise its limit or use a smaller space"
         )
     return np.array([solver.boolean_value(variable) for variable in chosen], bool)
+
+
+def set_objective(model: Any, chosen: Sequence[Any], weights: Floats) -> None:
+    """Make the model maximise the weights of `chosen`, scaled to whole numbers."""
+    from ortools.sat.python import cp_model
+
+    integers = to_integers(weights, _OBJECTIVE_RANGE // max(len(chosen), 1))
+    integers //= max(int(np.gcd.reduce(integers)), 1)
+    model.maximize(cp_model.LinearExpr.weighted_sum(list(chosen), integers.tolist()))
 
 
 def _interruptibly(solver: Any, model: Any, callback: Any, watch: bool) -> Any:

@@ -5,6 +5,7 @@ from cpe_spaces.assignment import Assignment
 from cpe_spaces.constraints import ConstraintSpace
 from cpe_spaces.enumerated import Enumerated
 from cpe_spaces.matching import Matching
+from cpe_spaces.mip import MixedInteger
 from cpe_spaces.multi_bandit import MultiBandit
 from cpe_spaces.paths import Paths
 from cpe_spaces.planning_tree import PlanningTree
@@ -19,6 +20,7 @@ __all__ = [
     "ConstraintSpace",
     "Enumerated",
     "Matching",
+    "MixedInteger",
     "MultiBandit",
     "Paths",
     "PlanningTree",

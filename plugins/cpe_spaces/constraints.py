@@ -31,6 +31,7 @@ class ConstraintSpace(BuiltInSpace):
     """
 
     _name = "cp_sat"
+    _INFEASIBLE = "no set of arms satisfies the constraints; relax one of them"
 
     def __init__(
         self,
@@ -45,36 +46,44 @@ class ConstraintSpace(BuiltInSpace):
                 f"constrain must be a function of (model, chosen); got {constrain!r}"
             )
         self.constrain = constrain
-        if sat.solve(Formulation.of(self).model()[0])[0] == "INFEASIBLE":
-            raise cpe.InputError("no set of arms satisfies the constraints; relax one of them")
+        if not self._formulation.has_solution():
+            raise cpe.InputError(self._INFEASIBLE)
 
     def provides(self, shortcut: str) -> bool:
         """As for any space, but flip costs take a solve for each arm, and bounds a linear model."""
-        if shortcut == "value_bounds" and Formulation.of(self).relaxation is None:
+        if shortcut == "value_bounds" and self._formulation.relaxation is None:
             return False
         return shortcut != "flip_costs" and super().provides(shortcut)
 
     def value_bounds(self, weights: Floats, include: Mask, exclude: Mask) -> tuple[Floats, Floats]:
         """Bound every arm by its reduced cost, if the model is linear."""
-        relaxation, query = Formulation.of(self).relaxation, self._query(weights, include, exclude)
+        relaxation, query = self._formulation.relaxation, self._query(weights, include, exclude)
         if relaxation is None or query is None:
             return super().value_bounds(weights, include, exclude)
         return relaxation.bounds(*query)
 
     def varying(self) -> Mask:
         """Return the arms on which the model's solutions differ."""
-        return Formulation.of(self).varying()
+        return self._formulation.varying()
 
     def decisions(self) -> Iterator[Mask]:
         """Yield every solution of the model once, lazily."""
-        return Formulation.of(self).decisions()
+        return self._formulation.decisions()
 
     def formulate(self, model: Any, chosen: Mapping[Any, Any]) -> None:
         """Add the user's constraints."""
         sat.add_constraints(self.constrain, model, dict(chosen))
 
-    def _arguments(self) -> None:
+    @property
+    def _formulation(self) -> Formulation:
+        return Formulation.of(self)
+
+    def _arguments(self) -> dict[str, Any] | None:
         """Return None, because a function cannot be stored as data."""
+        return None
+
+    def _uses_ortools(self) -> bool:
+        return False  # `_best` is CP-SAT already
 
     def _best(self, weights: Floats, include: Mask, exclude: Mask) -> Mask | None:
-        return Formulation.of(self).best(weights, include, exclude)
+        return self._formulation.best(weights, include, exclude)

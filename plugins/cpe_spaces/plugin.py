@@ -8,6 +8,7 @@ from cpe_spaces.assignment import Assignment
 from cpe_spaces.constraints import ConstraintSpace
 from cpe_spaces.enumerated import Enumerated
 from cpe_spaces.matching import Matching
+from cpe_spaces.mip import MixedInteger
 from cpe_spaces.multi_bandit import MultiBandit
 from cpe_spaces.paths import Paths
 from cpe_spaces.planning_tree import PlanningTree
@@ -25,6 +26,7 @@ def cpe_spaces() -> dict[str, Callable[..., cpe.DecisionSpace]]:
         "cp_sat": ConstraintSpace,
         "enumerated": Enumerated,
         "matching": Matching,
+        "mip": MixedInteger,
         "multi_bandit": MultiBandit,
         "path": Paths,
         "planning_tree": PlanningTree,

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from cpe import sat
 from cpe.core.arrays import Mask
 from cpe.core.errors import InputError
 from cpe.core.labels import Arms, as_number
 
-_DIGIT_BITS = 30  # of one digit of a long price, in a CP-SAT model
 _INT64_BITS = 62  # totals of this size or more are kept as Python integers
 
 
@@ -27,16 +27,13 @@ class PriceCap:
     """
 
     def __init__(self, prices: Sequence[Fraction], cap: Fraction) -> None:
-        denominator = math.lcm(*{price.denominator for price in prices})
-        whole = [price.numerator * (denominator // price.denominator) for price in prices]
-        unit = math.gcd(*whole) or 1
-        whole = [price // unit for price in whole]
+        whole, most = sat.whole_inequality(prices, cap)
         reach = sum(map(abs, whole))
-        self._most = max(min(math.floor(cap * denominator / unit), reach), -reach - 1)
+        self._most = max(min(most, reach), -reach - 1)
         self._whole = np.array(whole, np.int64 if reach.bit_length() < _INT64_BITS else object)
-        self._bits = max(map(abs, whole), default=0).bit_length()
-        self.prices = np.array([price / 2**self._bits for price in whole], float)
-        self.cap = self._most / 2**self._bits
+        bits = max(map(abs, whole), default=0).bit_length()
+        self.prices = np.array([price / 2**bits for price in whole], float)
+        self.cap = self._most / 2**bits
 
     def holds(self, mask: Mask) -> bool:
         """Whether the arms of `mask` are within the limit, exactly."""
@@ -47,19 +44,8 @@ class PriceCap:
         return np.asarray(self._whole != 0, bool)
 
     def formulate(self, model: Any, chosen: Sequence[Any]) -> None:
-        """Add the limit to a CP-SAT model. Long numbers are added digit by digit, with carries."""
-        from ortools.sat.python.cp_model import LinearExpr
-
-        prices, most, carry = self._whole.tolist(), self._most, 0
-        bits = self._bits
-        while bits > _DIGIT_BITS:
-            step = bits % _DIGIT_BITS or _DIGIT_BITS
-            digits = LinearExpr.weighted_sum(chosen, [price % 2**step for price in prices])
-            onward = model.new_int_var(0, len(prices), "")
-            model.add(digits + carry <= most % 2**step + 2**step * onward)
-            prices, most, carry = [price >> step for price in prices], most >> step, onward
-            bits -= step
-        model.add(LinearExpr.weighted_sum(chosen, prices) + carry <= most)
+        """Add the limit to a CP-SAT model, with no rounding."""
+        sat.add_at_most(model, chosen, self._whole.tolist(), self._most, [(0, 1)] * len(chosen))
 
 
 def exact_prices(arms: Arms, prices: Any) -> list[Fraction]:
