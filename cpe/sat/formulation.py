@@ -30,7 +30,7 @@ _SEARCH_CORE = 40
 _SHORT_SEARCH = _FOLLOWING_HINTS | {
     "cut_level": 0,
     "add_lp_constraints_lazily": False,
-    "max_deterministic_time": 0.003,
+    "max_deterministic_time": 0.002,
 }
 
 
@@ -123,17 +123,18 @@ class Formulation:
     def good(self, weights: Floats, include: Mask, exclude: Mask) -> Mask | None:
         """Return the best decision of two short searches: among a core of arms, and among all.
 
-        If neither finds one, a best decision is sought in full.
+        If neither finds one, a best decision is sought in full. So it is if nothing is forced,
+        since that query chooses the answer of a run with a fixed budget.
         """
         free, known = ~(include | exclude), None
-        if self.relaxation is None or np.count_nonzero(free) <= _SEARCH_CORE:
-            return self._solve(weights, include, exclude)
+        if self.relaxation is None or not _SEARCH_CORE < np.count_nonzero(free) < len(free):
+            return self.best(weights, include, exclude)
         inside, outside = self.relaxation.bounds(weights, include, exclude)
         closed, favoured = np.minimum(inside, outside), inside > outside
         fixed = free & (closed < np.sort(closed[free])[-_SEARCH_CORE])
         core = include | (fixed & favoured), exclude | (fixed > favoured)
-        for forcing in core, (include, exclude):
-            found = self._search(weights, *forcing, known)
+        for held, barred in core, (include, exclude):
+            found = self._search(weights, held, barred, known)
             if found is not None and (known is None or derived.lead(weights, found, known) > 0):
                 known = found
         return self._solve(weights, include, exclude) if known is None else known

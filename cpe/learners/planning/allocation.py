@@ -171,7 +171,7 @@ class Planner:
         widest = float(aims.max(initial=0.0)) if bulk else np.inf
         if bulk and not rivals.large:
             witnesses = self._witness(chosen)
-            floors[[] if self.oracle.exact_is_dear else list(witnesses)] = 0
+            floors[list(witnesses)] = 0
             return floors, widest
 
         half = len(chosen) // 2

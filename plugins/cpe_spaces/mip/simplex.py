@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from fractions import Fraction
 from itertools import count
+from typing import Any
 
 from cpe.deadlines import check_time
 from cpe_spaces.mip.inequalities import Inequality, Ranges
@@ -20,7 +21,9 @@ def contradictions(rows: list[Inequality], ranges: Ranges) -> list[dict[int, Fra
     A proof gives positive multiples of some rows, by position. No such values satisfy their sum.
     """
     ranges = ranges | {~at: (-math.inf, row.most) for at, row in enumerate(rows)}
-    values = {at: min(max(ranges[at][0], 0), ranges[at][1]) for row in rows for at in row.factors}
+    values: dict[int, Any] = {
+        at: min(max(ranges[at][0], 0), ranges[at][1]) for row in rows for at in row.factors
+    }
     tableau = {~at: dict(row.factors) for at, row in enumerate(rows)}
     for basic, terms in tableau.items():
         values[basic] = sum(factor * values[at] for at, factor in terms.items())
