@@ -1,5 +1,8 @@
 """Find the best matching, spanning tree, path or other feasible set from noisy measurements."""
 
+# OR-Tools needs this module, which cannot be loaded once the main thread has ended.
+import concurrent.futures.thread  # noqa: F401
+
 import lazy_loader
 
 __version__ = "0.3.0"

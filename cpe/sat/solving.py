@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-# OR-Tools needs this module, which cannot be loaded once the main thread has ended.
-import concurrent.futures.thread  # noqa: F401
 import math
 import threading
 from collections.abc import Callable, Sequence
