@@ -70,5 +70,5 @@ def test_samples_run_and_print_what_the_page_shows(page, tmp_path, monkeypatch):
 
 
 def test_the_reference_has_every_public_name():
-    text = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
+    text = (ROOT / "docs" / "reference" / "api.md").read_text(encoding="utf-8")
     assert set(cpe.__all__) <= set(re.findall(r"\bcpe\.(\w+)", text))
