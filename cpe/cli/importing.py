@@ -7,14 +7,14 @@ from typing import Any
 
 from cpe.cli.loading import files_of, read_log, read_options, relabelled
 from cpe.cli.options import Options
+from cpe.cli.values import feedback_of
 from cpe.core.errors import DataWarning, InputError
 from cpe.core.labels import name_some
 from cpe.data.formats.headers import ReadOptions
 from cpe.data.formats.stacking import open_columns
-from cpe.data.scores import Scores
 from cpe.data.sources import Replay
 from cpe.data.tables import read_decisions
-from cpe.studies.storage.exporting import arm_columns, own_column
+from cpe.studies.feedback.columns import arm_columns, own_column
 from cpe.studies.study import Study
 
 
@@ -23,22 +23,16 @@ def read_history(study: Study, options: Options) -> tuple[Any, int]:
 
     The columns are by default those that `export` writes.
     """
-    if study.feedback == "total":
+    feedback = feedback_of(study)
+    if not feedback.reveals_arms:
         totals = _totals(study, options)
         return totals, len(frozenset().union(*(decision for decision, _ in totals)))
     if not (options.wide or options.case):
-        options.case = {"cases": ["case"], "decision": ["pull"]}.get(study.feedback)
+        options.case = feedback.group_column and [feedback.group_column]
     log = _log(study, options, options.value or "value")
     if options.counts or options.deviations:
         return _summaries(study, options, log), len(log.arms)
-    if study.feedback != "decision" or not isinstance(log, Scores):
-        return log, len(log.arms)
-    pulls: dict[Any, dict[Any, float]] = {}
-    for arm, values in log.values.items():
-        for pull, value in zip(log.cases[arm], values.tolist(), strict=True):
-            pulls.setdefault(pull, {})[arm] = value
-    by_number = sorted(pulls, key=lambda pull: (len(pull), pull))
-    return [pulls[pull] for pull in by_number], len(log.arms)
+    return feedback.from_table(log), len(log.arms)
 
 
 def _log(study: Study, options: Options, value: str) -> Replay:
@@ -58,7 +52,7 @@ def _log(study: Study, options: Options, value: str) -> Replay:
 
 
 def _summaries(study: Study, options: Options, values: Replay) -> dict[Any, dict[str, Any]]:
-    if not options.counts or max(values.counts.values()) > 1 or study.feedback != "arm":
+    if not options.counts or max(values.counts.values()) > 1 or not feedback_of(study).summable:
         raise InputError(
             "a summary needs --counts, one row for each arm, and a study of single arms"
         )

@@ -10,43 +10,32 @@ from typing import Any
 
 from cpe.cli.options import Options, space_arguments
 from cpe.core.errors import Error, InputError
-from cpe.core.labels import Arms, name_some
-from cpe.data.cells import tidy
+from cpe.core.labels import Arms, Spellings, name_some, words
 from cpe.data.datasets import NAMES, dataset_path
 from cpe.data.formats.columns import Columns
 from cpe.data.formats.headers import ReadOptions
 from cpe.data.formats.stacking import open_columns
 from cpe.data.graphs import Graph, graph_format, read_graph
-from cpe.data.scores import Scores
 from cpe.data.sources import Replay
 from cpe.data.tables import arms_of, plain, read_table
 from cpe.spaces.base import DecisionSpace
 from cpe.spaces.registry import file_arguments, make_space
 from cpe.studies.cases import Cases
-from cpe.studies.storage.exporting import arm_columns
+from cpe.studies.feedback import cases_of
+from cpe.studies.feedback.columns import arm_columns
 
 _NUMBER = re.compile(r"-\d+|-?\d*\.\d+")
 """Digits alone may name a column, such as that of a year."""
 
 
-def words(arm: Any) -> tuple[str, ...]:
-    """Return a label as it stands in a table's cells or a command's arguments."""
-    if isinstance(arm, tuple):
-        return tuple(word for part in arm for word in words(part))
-    return (str(arm),)
-
-
 def relabelled(values: Mapping[Any, Any], arms: Iterable[Any], symmetric: bool) -> dict[Any, Any]:
     """Return a file's values under those `arms` that are spelt like their labels."""
-    by_words = {words(label): value for label, value in values.items()}
-    found = {}
+    spellings, found = Spellings(values), {}
     for arm in arms:
-        spelt = tuple(map(tidy, words(arm)))
-        spellings = [spelt, (str(arm),), *[(*spelt[1::-1], *spelt[2:])] * symmetric]
-        if arm in values:
-            found[arm] = values[arm]
-        elif known := [spelling for spelling in spellings if spelling in by_words]:
-            found[arm] = by_words[known[0]]
+        parts = words(arm)
+        turned = (*parts[1::-1], *parts[2:])
+        if labels := spellings.find(arm) or (symmetric and spellings.find(turned)):
+            found[arm] = values[labels[0]]
     return found
 
 
@@ -192,8 +181,8 @@ def _cases(options: Options, arms: Arms, table: Replay | None) -> Cases | None:
     if options.cases == "seeds" and not Path("seeds").is_file():
         return Cases.seeds()
     if options.cases is None:
-        if isinstance(table, Scores) and options.feedback == "arm":
-            return Cases(table.cases, options.sample)
+        if (own := cases_of(None, options.feedback, table)) is not None:
+            return Cases(own, options.sample)
         if options.sample or options.case_group:
             raise InputError("--sample and --case-group describe cases; name their file by --cases")
         return None

@@ -12,9 +12,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from cpe.cli.loading import words
-from cpe.cli.values import read_value, request_words
+from cpe.cli.values import feedback_of, read_value, request_words
 from cpe.core.errors import InputError, MeasurementError
+from cpe.studies.feedback import Request
 from cpe.studies.study import Study
 
 _TAIL = 1 << 16
@@ -59,7 +59,7 @@ class Program:
 
     def __call__(self, subject: Any, *case: Any) -> Any:
         study, name = self._study, self._command[0]
-        parts = [*request_words(study, subject), *(word for each in case for word in words(each))]
+        parts = request_words(study, Request(0, subject, *case))
         code, output = self._wait([*self._command, *map(_argument, parts)])
         if output.endless:
             raise MeasurementError(f"{name} printed more than {_MOST_OUTPUT:,} bytes", subject)
@@ -69,7 +69,7 @@ class Program:
             ending = f"exited with code {code}" if code > 0 else f"was ended by signal {-code}"
             raise MeasurementError(f"{name} {ending}", subject)
         line = (output.tail.decode("utf-8-sig", "replace").strip().splitlines() or [""])[-1]
-        by_arm = study.feedback == "decision"
+        by_arm = not feedback_of(study).single_value
         value = read_value(study, subject, line.split() if by_arm else [line])
         if value is None:
             wanted = f"{len(subject)} numbers, one for each arm" if by_arm else "one number"

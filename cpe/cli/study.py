@@ -11,16 +11,16 @@ from typing import Any
 from cpe import plot
 from cpe.cli import options as shared
 from cpe.cli.importing import read_history
-from cpe.cli.loading import ProblemFile, words
+from cpe.cli.loading import ProblemFile
 from cpe.cli.options import Options, add_command, positive
 from cpe.cli.output import show_result
 from cpe.cli.program import Program
-from cpe.cli.values import in_order, request_words, told_value
+from cpe.cli.values import feedback_of, request_words, told_value
 from cpe.core.errors import InputError, MeasurementError, StorageError
-from cpe.core.labels import name_some
+from cpe.core.labels import Spellings, name_some, words
 from cpe.core.reports import plain
 from cpe.studies.run.loop import MOST_RETRIES
-from cpe.studies.study import Request, Study
+from cpe.studies.study import Study
 
 NOT_DONE = 6
 _ONE_LINE = str.maketrans({"\t": r"\t", "\n": r"\n", "\r": r"\r"})
@@ -86,7 +86,9 @@ def add_commands(commands: Any) -> None:
     parser = step("import", _import, "old.csv --arms source,target --value ms")
     parser.add_argument("file", metavar="TABLE", nargs="+", help="one earlier measurement a row")
     parser.add_argument("--again", action="store_true", help="even if it equals an earlier import")
-    parser.add_argument("--random", action="store_true", help="its cases were picked at random")
+    parser.add_argument(
+        "--random", action="store_true", help="its cases or decisions were picked at random"
+    )
     for name, text in (("counts", "trials, if VALUE has successes"), ("deviations", "deviations")):
         parser.add_argument(f"--{name}", metavar="COLUMN", help=f"one row an arm: its {text}")
     shared.add_table_options(parser, value=False)
@@ -119,18 +121,15 @@ def _ask(options: Options) -> None:
         arms = None if options.arm is None else _arms(study, options.arm)
         requests = study.pending(arms=arms) if options.pending else study.ask(options.n, arms=arms)
     if options.json:
-        print(json.dumps(plain([_fields(study, each) for each in requests]), ensure_ascii=False))
+        print(
+            json.dumps(
+                plain([feedback_of(study).fields(each) for each in requests]), ensure_ascii=False
+            )
+        )
         return
     for request in requests:
-        parts = request_words(study, request.arm)
-        parts += words(request.case) if study.feedback == "cases" else ()
+        parts = request_words(study, request)
         print(request.id, *(word.translate(_ONE_LINE) for word in parts), sep="\t")
-
-
-def _fields(study: Study, request: Request) -> dict[str, Any]:
-    if request.decision is not None:
-        return {"id": request.id, "decision": in_order(study, request.decision)}
-    return request._asdict() | ({"case": request.case} if study.feedback == "cases" else {})
 
 
 def _tell(options: Options) -> None:
@@ -173,7 +172,7 @@ def _run(options: Options) -> int:
         if options.timeout and study.space.arms:
             # Refuse now, not at the first time-out.
             study.worst_value(
-                study.space.arms[:1] if study.feedback == "decision" else study.space.arms[0]
+                study.space.arms[0] if feedback_of(study).single_value else study.space.arms[:1]
             )
         limits, retries = (options.pulls, options.seconds), min(options.retries, MOST_RETRIES)
         with ThreadPoolExecutor(options.jobs) as pool:
@@ -271,9 +270,10 @@ def _id(word: str) -> int:
 
 def _values(study: Study, told: list[tuple[int, str]]) -> list[Any]:
     """Return the value of each word, after looking up the requests whose arms it depends on."""
-    wanted = {id for id, word in told if word == "timeout" or study.feedback == "decision"}
+    by_arm = not feedback_of(study).single_value
+    wanted = {id for id, word in told if word == "timeout" or by_arm}
     subjects: dict[int | None, Any] = {}
-    subjects.update(study.pending() if wanted else ())
+    subjects.update((each.id, each.arm) for each in (study.pending() if wanted else ()))
     if wanted - subjects.keys():
         subjects |= {id: subject for id, subject, _ in study.measurements() if id in wanted}
     return [told_value(study, id, subjects.get(id), word) for id, word in told]
@@ -281,12 +281,12 @@ def _values(study: Study, told: list[tuple[int, str]]) -> list[Any]:
 
 def _arms(study: Study, names: list[str]) -> list[Any]:
     """Return the arms that are spelt so, with commas between their parts."""
-    spelt: dict[str, list[Any]] = {}
-    for arm in study.space.arms:
-        spelt.setdefault(",".join(words(arm)), []).append(arm)
-    for name in names:
-        if name not in spelt:
+    spellings = Spellings(study.space.arms)
+    found = {name: spellings.find(name) for name in names}
+    for name, arms in found.items():
+        if not arms:
+            spelt = (",".join(words(arm)) for arm in study.space.arms)
             raise InputError(f"{name!r} is not an arm; the arms are {name_some(spelt)}")
-        if len(spelt[name]) > 1:
-            raise InputError(f"{name!r} may be {name_some(spelt[name])}; name the arm from Python")
-    return [spelt[name][0] for name in names]
+        if len(arms) > 1:
+            raise InputError(f"{name!r} may be {name_some(arms)}; name the arm from Python")
+    return [arms[0] for arms in found.values()]

@@ -7,24 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from cpe.cli.loading import words
 from cpe.core.errors import InputError
+from cpe.core.labels import words
 from cpe.data.cells import read_numbers
+from cpe.studies.feedback import Feedback, Request
 from cpe.studies.study import Study
 
 _TWO_NUMBERS = re.compile(r"\d[ \t]+\d")
 """In a table, a space may group digits. From a program, it parts two numbers."""
 
 
-def in_order(study: Study, decision: Any) -> list[Any]:
-    """Return a decision's arms in the space's order."""
-    return sorted(decision, key=study.space.arms.positions.__getitem__)
+def feedback_of(study: Study) -> Feedback:
+    """Return the object behind `study.feedback`."""
+    return study._session.settings.feedback
 
 
-def request_words(study: Study, subject: Any) -> list[str]:
-    """Return the parts of an arm, or those of each arm of a decision."""
-    arms = in_order(study, subject) if study.feedback in ("decision", "total") else [subject]
-    return [word for arm in arms for word in words(arm)]
+def request_words(study: Study, request: Request) -> list[str]:
+    """Return the parts of an arm and its case, or those of each arm of a decision."""
+    return list(words(tuple(feedback_of(study).labels_in(request))))
 
 
 def read_value(study: Study, subject: Any, cells: list[str]) -> Any:
@@ -35,11 +35,11 @@ def read_value(study: Study, subject: Any, cells: list[str]) -> Any:
         numbers = read_numbers(cells, str)
     except InputError:
         return None
-    by_arm = study.feedback == "decision"
+    by_arm = not feedback_of(study).single_value
     if np.isnan(numbers).any() or len(numbers) != (len(subject) if by_arm else 1):
         return None
     if by_arm:
-        return dict(zip(in_order(study, subject), numbers.tolist(), strict=True))
+        return dict(zip(feedback_of(study).arms_of(subject), numbers.tolist(), strict=True))
     return float(numbers[0])
 
 
@@ -52,7 +52,7 @@ def told_value(study: Study, id: int, subject: Any, word: str) -> Any:
         subject: Its arm or decision, or None if that is not known.
         word: A number, numbers with colons between, or "timeout".
     """
-    by_arm = study.feedback == "decision"
+    by_arm = not feedback_of(study).single_value
     if word == "timeout" and not by_arm:
         worst = set(map(study.worst_value, study.space.arms if subject is None else [subject]))
         if len(worst) > 1:

@@ -18,6 +18,7 @@ from uuid import UUID
 
 import numpy as np
 
+from cpe.core.state import snapshot
 from cpe.core.stats import Stats
 
 _ENCODER = json.JSONEncoder(separators=(",", ":"))
@@ -61,14 +62,15 @@ def pack(stats: Stats | None) -> dict[str, Any] | None:
     if stats is None:
         return None
     arms = np.flatnonzero(stats.counts)
-    return {"size": len(stats.counts), "arms": arms, **stats[arms].snapshot()}
+    return {"size": len(stats.counts), "arms": arms, **snapshot(stats[arms])}
 
 
 def unpack(packed: Mapping[str, Any] | None) -> Stats | None:
     """Return the statistics that `pack` was given."""
     if packed is None:
         return None
-    return Stats.restored(packed).spread(packed["arms"], packed["size"])
+    stats = Stats(packed["counts"], packed["sums"], packed["squares"])
+    return stats.spread(packed["arms"], packed["size"])
 
 
 def _encoded(value: Any) -> Any:

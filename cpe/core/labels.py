@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import re
+import unicodedata
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import chain, islice
@@ -180,3 +182,57 @@ def numbered(labels: Iterable[Any]) -> tuple[list[Any], Ints]:
     places: dict[Any, int] = {}
     codes = [places.setdefault(label, len(places)) for label in labels]
     return list(places), np.array(codes)
+
+
+def words(label: Any) -> tuple[str, ...]:
+    """Return a label as it stands in a table's cells or a command's arguments."""
+    if isinstance(label, tuple):
+        return tuple(word for part in label for word in words(part))
+    return (str(label),)
+
+
+class Spellings:
+    """Finds labels by how a file or a command line writes them, which is as text.
+
+    The label `("a", 1)` is found by itself, by `("a", "1")`, by `"a,1"` and by `"('a', 1)"`.
+    Padding and the Unicode form of accents do not matter.
+    """
+
+    def __init__(self, labels: Iterable[Any]) -> None:
+        self._labels = {label: label for label in labels}
+
+    def find(self, given: Any) -> list[Any]:
+        """Return the label that equals `given`, or else all that are spelt like it."""
+        if given in self._labels:
+            return [self._labels[given]]
+        found = (self._by_text.get(text) for text in _texts(given))
+        return next(filter(None, found), [])
+
+    @cached_property
+    def _by_text(self) -> dict[str, list[Any]]:
+        index: dict[str, list[Any]] = {}
+        for label in self._labels:
+            for text in _texts(label):
+                index.setdefault(text, []).append(label)
+        return index
+
+
+def look_alike(theirs: Arms, ours: Arms) -> tuple[Any, Any] | None:
+    """Return a label that only `theirs` has and one that only `ours` has, if they look alike.
+
+    They then differ only in case, punctuation or type. That is enough to warn, but not to match.
+    """
+    extra = {_letters(label): label for label in theirs if label not in ours.positions}
+    lacking = (label for label in ours if label not in theirs.positions) if extra else ()
+    return next(((extra[_letters(one)], one) for one in lacking if _letters(one) in extra), None)
+
+
+def _texts(label: Any) -> dict[str, None]:
+    joined = ",".join(word.strip() for word in words(label))
+    return dict.fromkeys(
+        unicodedata.normalize("NFC", text) for text in (joined, str(label).strip())
+    )
+
+
+def _letters(label: Any) -> tuple[str, ...]:
+    return tuple(re.findall(r"(?<!\w)-\d+|\d+|[^\W\d_]+", str(label).casefold()))

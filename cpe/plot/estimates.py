@@ -9,6 +9,7 @@ import numpy as np
 from cpe.core.arrays import Floats
 from cpe.core.errors import InputError
 from cpe.plot.canvas import BLUE, MOST_NAMES, ORANGE, axes, caption, expect
+from cpe.studies.feedback import KINDS
 from cpe.studies.result import Result
 from cpe.studies.result.wording import arm_name
 
@@ -45,7 +46,7 @@ def means(result: Result, *, ax: Axes | None = None) -> Axes:
     arms, estimates = result.means.arms, result.means.array
     order = np.argsort(estimates if result.minimize else -estimates, kind="stable")
     order = order[np.isfinite(estimates[order])]
-    if not len(order) and result.feedback == "total" and result.best is not None:
+    if not len(order) and not KINDS[result.feedback].reveals_arms and result.best is not None:
         raise InputError("these totals tell no arm's mean by itself; cpe.plot.decision draws them")
     named, ranks = len(order) <= MOST_NAMES, np.arange(1, len(order) + 1)
     ax = axes(ax, (7.5, 1.6 + 0.22 * max(len(order), 3) if named else 5.5))

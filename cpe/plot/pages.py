@@ -17,6 +17,7 @@ from cpe.plot.canvas import MOST_NAMES, expect
 from cpe.plot.certificates import progress
 from cpe.plot.estimates import means
 from cpe.studies.engine.edits import Change
+from cpe.studies.feedback import KINDS
 from cpe.studies.result import Result, tables, wording
 from cpe.studies.study import Study
 
@@ -29,11 +30,6 @@ _CHANGES = {
     "drop": "The study went on without {arms}.",
     "late": "A value turned up after its reissue had been used.",
     "restart": "The stored learner could not be restored, and a fresh one took over.",
-}
-_PULLS = {
-    "arm": "A pull is one measurement of an arm.",
-    "decision": "A pull measures each arm of one decision.",
-    "total": "A pull measures one decision's total.",
 }
 
 
@@ -83,7 +79,7 @@ def page(
         notes=result.notes,
         assumptions=result.assumptions,
         cost=list(_cost(result)),
-        pull=_PULLS[result.feedback],
+        pull=KINDS[result.feedback].pull,
         runner_up=wording.runner_up(result, whole=True),
         changes=_changes(result, result.study.changes() if result.study else ()),
         can_plot=can_plot,

@@ -12,6 +12,7 @@ from typing import Any
 import pluggy
 
 from cpe.core.errors import InputError, PluginWarning, SpaceError
+from cpe.core.labels import Spellings, as_label
 from cpe.spaces.base import DecisionSpace
 from cpe.spaces.limits.space import Limited
 from cpe.spaces.products import product
@@ -228,10 +229,10 @@ def file_arguments(
     factory, arguments = space_factory(name), dict(given)
     takes = list(inspect.signature(factory).parameters)
     if graph is not None:
-        nodes = {str(node): node for node in graph.nodes}
+        nodes = Spellings(graph.nodes)
         for key, value in given.items():
             if isinstance(value, str) or key in getattr(factory, "node_arguments", ()):
-                arguments[key] = nodes.get(str(value), value)
+                arguments[key] = next(iter(nodes.find(as_label(value))), value)
         carried = {key: getattr(graph, key) for key in ("nodes", "directed") if key in takes}
         arguments = carried | arguments
     if takes and takes[0] not in arguments:

@@ -4,9 +4,10 @@ from cpe.studies.cases import Cases
 from cpe.studies.comparison import compare
 from cpe.studies.comparison.report import Comparison, Summary, Trial
 from cpe.studies.exploring import assess, explore
+from cpe.studies.feedback import Measurement, Request
 from cpe.studies.result import Result
 from cpe.studies.run.batching import batched
-from cpe.studies.study import Measurement, Request, Study
+from cpe.studies.study import Study
 
 __all__ = [
     "Cases",

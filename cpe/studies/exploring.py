@@ -13,6 +13,7 @@ from cpe.noise import Bounded, Noise
 from cpe.spaces.base import DecisionSpace
 from cpe.studies.engine.adapter import Idle
 from cpe.studies.engine.engine import Engine
+from cpe.studies.feedback import cases_of
 from cpe.studies.result import Result
 from cpe.studies.session import Session
 from cpe.studies.settings import NOISE_NEEDED, configure, settings_among
@@ -95,12 +96,13 @@ def assess(
     feedback: str = "arm",
     weights: Any = None,
     offsets: Any = None,
+    random: bool = False,
 ) -> Result:
     """Return the best decision and its gap bound from earlier measurements alone.
 
     The status is "certified" if the bound is within the tolerance, and otherwise
-    "budget_spent". `Study` describes the settings, and `Study.add_history` the history. A table
-    of scores that brings its own cases is complete, so it needs no `noise`.
+    "budget_spent". `Study` describes the settings, and `Study.add_history` the history and
+    `random`. A table of scores that brings its own cases is complete, so it needs no `noise`.
 
     Examples:
         >>> import cpe
@@ -113,21 +115,16 @@ def assess(
     given, cases = cases, cases_of(cases, feedback, history)
     if noise is None and cases is not given:
         noise = _range_of(history)
-    learner = Idle if cases is None and feedback == "arm" else None
-    settings = configure(space, seed=0, algorithm=learner, **settings_among(locals()))
-    if noise is None and settings.feedback != "arm":
+    settings = configure(space, seed=0, **settings_among(locals()))
+    if settings.feedback.summable:  # Confidence intervals by arm need no learner.
+        settings = replace(settings, learner=Idle())
+    elif noise is None:
         raise InputError(NOISE_NEEDED.partition(". For the best")[0])
     session = Session.in_memory(Engine(settings))
-    session.add_history(history)
+    session.add_history(history, random=random)
     with session.reading() as engine:
         engine.set_budget(0)
     return replace(session.result(None), algorithm="history", budget=None)
-
-
-def cases_of(cases: Any, feedback: str, source: Any) -> Any:
-    """Return the cases that were given, or else those of a table of scores."""
-    brings_own = cases is None and feedback == "arm" and isinstance(source, Scores)
-    return source.cases if brings_own else cases
 
 
 def _range_of(table: Scores) -> Bounded:

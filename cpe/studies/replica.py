@@ -13,9 +13,10 @@ from cpe.core import codec
 from cpe.core.arrays import Ints
 from cpe.core.errors import Error, InputError
 from cpe.deadlines import OutOfTimeError
+from cpe.studies.engine import saving
 from cpe.studies.engine.engine import Engine
 from cpe.studies.engine.rounds import BLOCK
-from cpe.studies.engine.rows import NO_CASE, Rows
+from cpe.studies.engine.rows import Rows
 from cpe.studies.settings import Settings
 from cpe.studies.state import State
 from cpe.studies.storage.manifest import ENTRIES, Manifest
@@ -52,7 +53,7 @@ class Replica(State):
                 replica, manifest = cls(store, engine), Manifest.of(given)
                 replica._put("settings", {**manifest.entries, "identity": replica.identity})
                 store.put("arms", dict(enumerate(manifest.labels)))
-                replica._put("progress", engine.snapshot() | replica._moving_parts())
+                replica._put("progress", saving.snapshot(engine) | replica._moving_parts())
                 replica._current = True
                 return replica
         if not resume:
@@ -89,7 +90,7 @@ class Replica(State):
             except InputError:
                 # A refused call must not cost a reload, if it left everything as it was.
                 read = self._rows_read, self._decisions_read
-                same = read == (self.store.count(), len(self.engine.decisions))
+                same = read == (self.store.count(), len(self.engine.log.decisions))
                 self._current = same and self._moving_parts() == before
                 raise
             if not self._previewed:
@@ -104,14 +105,14 @@ class Replica(State):
         super().preview()
         engine, adapter, store = self.engine, self.engine.adapter, self.store
         assert adapter is not None
-        cache = {**engine.cache(), "measurements": store.count()}
+        cache = {**saving.cache(engine), "measurements": store.count()}
         store.clear("cache")
         try:
             self._put("cache", {engine.revision: cache})
         except TypeError as error:
             learner = type(adapter.learner).__name__
             raise Error(f"{learner}.state cannot be stored: {error}") from None
-        self._put("progress", engine.snapshot())
+        self._put("progress", saving.snapshot(engine))
         if adapter.steps == 1:
             store.clear("steps")
         if cache["learner"]["state"] is None:
@@ -125,31 +126,28 @@ class Replica(State):
         """Return a slice of the measurements, after checking that they can be this study's."""
         with _as_damage(self.store):
             rows, settings = self.store.rows(start, stop), self._first_settings
-            targets = max(len(settings.arms), self._decisions_read, len(self.engine.decisions))
+            targets = max(len(settings.arms), self._decisions_read, len(self.engine.log.decisions))
             known = (rows.targets >= 0) & (rows.targets < targets) & ~np.isinf(rows.values)
             if np.count_nonzero(known) != stop - start:
                 raise LookupError("measurements are missing or altered")
-            if lists := settings.lists:
-                sizes = lists.sizes[lists.of_arm[rows.targets]]
-                if ((rows.cases <= NO_CASE) | (rows.cases >= sizes)).any():
-                    raise LookupError("a measurement has no case")
+            settings.feedback.check_stored(rows)
         return rows
 
     def _moving_parts(self) -> dict[str, Any]:
-        return self.engine.snapshot(whole=False) | {"requests": self.leases.snapshot()}
+        return saving.moving_parts(self.engine) | {"requests": self.leases.snapshot()}
 
     def _write(self, before: Mapping[str, Any]) -> None:
         """Write what has changed in the transaction, beyond the measurements and new rounds."""
         engine, after = self.engine, self._moving_parts()
         changed = {key: after[key] for key in after if after[key] != before[key]}
         if "edits" in changed:
-            changed |= engine.snapshot()
+            changed |= saving.snapshot(engine)
             if engine.adapter is None:
                 self.store.clear("cache")
         self._put("progress", changed)
-        new = range(self._decisions_read, len(engine.decisions))
-        self._put("decisions", {at: tuple(engine.decisions[at].tolist()) for at in new})
-        self._rows_read, self._decisions_read = self.store.count(), len(engine.decisions)
+        new = range(self._decisions_read, len(engine.log.decisions))
+        self._put("decisions", {at: tuple(engine.log.decisions[at].tolist()) for at in new})
+        self._rows_read, self._decisions_read = self.store.count(), len(engine.log.decisions)
 
     def _catch_up(self, current: bool) -> None:
         """Take over what others have written since the engine was `current`, or else all of it."""
@@ -157,14 +155,14 @@ class Replica(State):
         self.leases.restore(moving["requests"])
         same_edits = current and moving["edits"] == engine.edits.count
         if same_edits and moving["revision"] == engine.revision:
-            engine.learn(self._decisions(self._decisions_read))
-            engine.restore(moving)
+            engine.log.number(self._decisions(self._decisions_read))
+            saving.take_moving_parts(engine, moving)
             for rows in self._pages(self._rows_read):
                 engine.record(rows)
         else:
-            snapshot = _get(self.store, "progress", engine.snapshot())
+            snapshot = _get(self.store, "progress", saving.snapshot(engine))
             self._load(snapshot, engine if same_edits else None)
-        self._rows_read, self._decisions_read = self.store.count(), len(self.engine.decisions)
+        self._rows_read, self._decisions_read = self.store.count(), len(self.engine.log.decisions)
 
     def _load(self, snapshot: Mapping[str, Any], earlier: Engine | None) -> None:
         """Begin again at the start of the stored round, with as much of the cache as is usable."""
@@ -173,19 +171,19 @@ class Replica(State):
         with suppress(*_NONSENSE):
             engine = self._engine_at(snapshot, decisions)
             found = codec.loads(self.store.since("cache", snapshot["revision"])[0])
-            engine.restore_log(found)
+            saving.restore_log(engine, found)
             cache = found
         if cache is None:
             return self._count_all(self._engine_at(snapshot, decisions))
         try:
-            engine.restore_learner(cache, earlier, self._steps)
+            saving.restore_learner(engine, cache, earlier, self._steps)
         except OutOfTimeError:
             raise
         except Exception:  # However an old state trips a learner up, a fresh one can go on.
-            engine.note_lost_learner()
+            saving.note_lost_learner(engine)
         for rows in self._pages(cache["measurements"]):
             engine.record(self._marked(rows))
-        engine.cancel()
+        engine.cancel_dropped()
         self.engine = engine
         return None
 

@@ -18,14 +18,15 @@ from cpe.core.arrays import Ints, Mask
 from cpe.core.errors import DataWarning, InputError, MeasurementError, StorageError
 from cpe.core.labels import as_number
 from cpe.deadlines import Deadline
-from cpe.studies.engine import answers, handout
+from cpe.studies.engine import answers, editing, handout
 from cpe.studies.engine.concerns import concerns
 from cpe.studies.engine.engine import Engine
 from cpe.studies.engine.leases import Holder
-from cpe.studies.engine.requests import Measurement, as_measurements, labels_of, require_cases
 from cpe.studies.engine.rounds import BLOCK
 from cpe.studies.engine.rows import Rows
+from cpe.studies.feedback import Measurement
 from cpe.studies.history import importing
+from cpe.studies.history.studies import EarlierStudy
 from cpe.studies.result import Result
 from cpe.studies.result.reporting import report
 from cpe.studies.settings import Settings
@@ -67,7 +68,7 @@ class Session:
     @classmethod
     def in_memory(cls, engine: Engine) -> Session:
         """Return the session of a new study that only this process has."""
-        return cls(State(MemoryStore(forgets=engine.settings.feedback == "arm"), engine))
+        return cls(State(MemoryStore(forgets=engine.feedback.summable), engine))
 
     @property
     def settings(self) -> Settings:
@@ -135,7 +136,7 @@ class Session:
 
     def hand_out(self, most: int, holder: Holder, arms: Mask | None = None) -> Rows:
         """Lease up to `most` requests, only for `arms` if they are given."""
-        require_cases(self.state.engine)
+        self.settings.feedback.require_labels()
         self.warn_now_and_then()
         with self.writing():
             self.catch_up()
@@ -172,18 +173,17 @@ class Session:
         with self.editing():
             return importing.take_history(self.state, history, again, random, _warn)
 
-    def add_study(self, other: Session, again: bool) -> int:
-        """Record the values of another study, as far as they fit. Return how many that is."""
-        old, rows = other.in_order()
-        assert other.state.store.path, "only a file has every value"
-        with self.editing():
-            return importing.take_study(self.state, old, rows, other.state.store.path, again, _warn)
+    def as_history(self) -> EarlierStudy:
+        """Return this study's values, for another to import."""
+        engine, rows = self.in_order()
+        assert self.state.store.path, "only a file has every value"
+        return EarlierStudy(engine, rows, self.state.store.path)
 
     def drop(self, arms: Ints) -> None:
         """Go on without some arms. The values of their requests that are out are still kept."""
         with self.editing() as engine:
             out = handout.pending(self.state)
-            engine.drop(arms)
+            editing.drop(engine, arms)
             handout.remember(self.state, out.only(~engine.open_round.lacks(out.pulls)))
 
     def measurements(self) -> Iterator[Measurement]:
@@ -226,10 +226,10 @@ class Session:
         """Take a good number for a first request that lacks one: `take_values`, but quicker."""
         state, engine = self.state, self.state.engine
         settings, plan = engine.settings, engine.open_round.plan
-        if settings.whole or not 0 <= ids.item() - plan.first < state.leases.cursor:
+        if not 0 <= ids.item() - plan.first < state.leases.cursor:
             return False
         row = plan.requests(ids - plan.first)
-        low, high = settings.plain_range(row.targets.item())
+        low, high = settings.feedback.plain_range(row.targets.item())
         row.values[0] = number = as_number(answer)
         if not (low <= number <= high and engine.open_round.lacks(ids).item()):
             return False
@@ -243,11 +243,13 @@ class Session:
         runs = {lease.holder.run for lease in state.leases.items if lease.holder}
         if run in runs or run in self.spill.in_memory:
             rows = handout.resolve(state, np.array(list(values), np.int64))
+            feedback = state.engine.feedback
+            subjects = feedback.subjects(state.engine.log, rows)
             given = [
-                dict(zip(labels_of(state.engine, target), value, strict=True))
+                dict(zip(feedback.arms_of(subject), value, strict=True))
                 if isinstance(value, list)
                 else value
-                for target, value in zip(rows.targets.tolist(), values.values(), strict=True)
+                for subject, value in zip(subjects, values.values(), strict=True)
             ]
             answers.take_values(state, rows.ids, given)
 
@@ -264,12 +266,13 @@ class Session:
 
     def _page(self, start: int, stop: int) -> list[Measurement]:
         with self._lock, self.state.transaction(write=False):
-            return as_measurements(self.state.engine, self.state.rows(start, stop))
+            engine = self.state.engine
+            return engine.feedback.measurements(engine.log, self.state.rows(start, stop))
 
 
 def _warn(message: str) -> None:
     """Warn at the first frame outside this package."""
-    package = str(Path(__file__).parents[2]) + os.sep
+    package = str(Path(__file__).parents[1]) + os.sep
     level, frame = 2, sys._getframe(1)
     while frame.f_back and frame.f_code.co_filename.startswith(package):
         level, frame = level + 1, frame.f_back

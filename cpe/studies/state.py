@@ -13,6 +13,7 @@ import numpy as np
 
 from cpe.core.arrays import Floats, Ints
 from cpe.deadlines import OutOfTimeError, time_left
+from cpe.studies.engine import saving
 from cpe.studies.engine.engine import Engine
 from cpe.studies.engine.leases import Leases
 from cpe.studies.engine.rows import SUPERSEDED, Rows
@@ -91,7 +92,7 @@ class State:
 
     def recount(self) -> None:
         """Build the engine anew from the values, after its learner was told to restart."""
-        self._count_all(self._engine_at(self.engine.snapshot(), self.engine.decisions))
+        self._count_all(self._engine_at(saving.snapshot(self.engine), self.engine.log.decisions))
 
     def rows(self, start: int, stop: int) -> Rows:
         """Return a slice of the measurements, in order of arrival."""
@@ -99,17 +100,13 @@ class State:
 
     def _engine_at(self, snapshot: Mapping[str, Any], decisions: list[Ints]) -> Engine:
         """Return an engine with no values, at the start of a snapshot's round."""
-        engine = Engine(self._first_settings)
-        engine.learn(decisions)
-        engine.restore(snapshot, like=self.engine.settings)
-        return engine
+        return saving.restored(self._first_settings, snapshot, decisions, like=self.engine.settings)
 
     def _count_all(self, engine: Engine) -> None:
         """Give such an engine every value, and go on with it."""
-        engine.restore_log(None)
-        engine.note_lost_learner()
-        engine.recall(self._marked(self.rows(0, self.store.count())))
-        engine.cancel()
+        saving.note_lost_learner(engine)
+        saving.recall(engine, self._marked(self.rows(0, self.store.count())))
+        engine.cancel_dropped()
         self.engine = engine
 
     def _marked(self, rows: Rows) -> Rows:
@@ -122,5 +119,11 @@ class State:
     def _copied(self, *shared: Any) -> tuple[Engine, Leases]:
         """Return a copy of the engine and the leases, but for `shared` and what never changes."""
         settings = self.engine.settings
-        shared += (settings, settings.oracle, settings.lists, self.engine.open_round.plan)
+        shared += (
+            settings,
+            settings.oracle,
+            settings.feedback,
+            settings.lists,
+            self.engine.open_round.plan,
+        )
         return copy.deepcopy((self.engine, self.leases), {id(part): part for part in shared})

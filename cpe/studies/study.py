@@ -15,11 +15,11 @@ from cpe.core.arrays import Ints, Mask
 from cpe.core.errors import InputError, MeasurementError
 from cpe.noise import Noise
 from cpe.spaces.base import DecisionSpace
-from cpe.studies.engine import answers, handout
+from cpe.studies.engine import answers, editing, handout
 from cpe.studies.engine.edits import Change
 from cpe.studies.engine.engine import Engine
 from cpe.studies.engine.leases import Holder
-from cpe.studies.engine.requests import Measurement, Request, as_requests
+from cpe.studies.feedback import Measurement, Request
 from cpe.studies.replica import Replica
 from cpe.studies.result import Result
 from cpe.studies.run.drivers import drive
@@ -28,8 +28,6 @@ from cpe.studies.session import Session
 from cpe.studies.settings import NOISE_NEEDED, configure, numbers, settings_among
 from cpe.studies.settings.candidates import Candidates
 from cpe.studies.storage.stores import store_at
-
-__all__ = ["Measurement", "Request", "Study"]
 
 
 class Study:
@@ -137,7 +135,7 @@ class Study:
     @property
     def feedback(self) -> str:
         """What a request is for: "arm", "cases" (an arm on a case), "decision" or "total"."""
-        return self._session.settings.feedback
+        return str(self._session.settings.feedback.name)
 
     @property
     def done(self) -> bool:
@@ -163,7 +161,8 @@ class Study:
         wanted = self._limit(arms)
         with self._reachable():
             rows = session.hand_out(min(int(n), 2**40), Holder.here(), wanted)
-            return as_requests(session.state.engine, rows)
+            engine = session.state.engine
+            return engine.feedback.requests(engine.log, rows)
 
     def pending(self, *, arms: Iterable[Any] | None = None) -> list[Request]:
         """Return the requests that are handed out and unanswered, to tell or fail after a crash.
@@ -171,7 +170,8 @@ class Study:
         `arms` limits them, as in `ask`.
         """
         with self._session.reading() as engine:
-            return as_requests(engine, handout.pending(self._session.state, self._limit(arms)))
+            rows = handout.pending(self._session.state, self._limit(arms))
+            return engine.feedback.requests(engine.log, rows)
 
     def tell(self, id: int, value: Any) -> None:
         """Record a request's value. In a file, it is safe once this returns.
@@ -206,7 +206,7 @@ class Study:
 
         If whole decisions are measured, pass the decision.
         """
-        return self._session.settings.worst_value(arm)
+        return self._session.settings.feedback.worst_value(arm)
 
     def correct(self, id: int, value: Any) -> None:
         """Replace a value that was written down wrongly.
@@ -228,7 +228,7 @@ class Study:
         with self._session.writing():
             self._session.catch_up()
             with self._session.state.all_or_nothing():
-                self._session.state.engine.set_tolerance(tolerance)
+                editing.set_tolerance(self._session.state.engine, tolerance)
 
     def drop(self, arms: Iterable[Any]) -> None:
         """Go on among the decisions that have none of `arms`, such as one that is broken.
@@ -250,7 +250,7 @@ class Study:
         """
         with self._session.writing() as engine:
             handed_out = self._session.state.leases.cursor
-            engine.raise_budget(engine.settings.checked_budget(budget), handed_out)
+            editing.raise_budget(engine, engine.settings.checked_budget(budget), handed_out)
 
     def add_history(self, history: Any, *, again: bool = False, random: bool = False) -> int:
         """Import earlier measurements, and return how many. They count as pulls already paid for.
@@ -263,12 +263,13 @@ class Study:
                 `(decision, value)` pairs. In each setting, an earlier stored `Study` will do.
             again: Import a history that equals an earlier one. By default it is skipped with a
                 warning, since values that count twice void the guarantee.
-            random: With cases, promise that history's cases were picked at random, so that they
-                are evidence about the rest. Import them before the first request.
+            random: Promise that history's cases were picked at random, or its whole decisions
+                without looking at any value. Only then is it evidence about the rest. Import
+                cases before the first request.
         """
         with self._reachable():
             if isinstance(history, Study):
-                return self._session.add_study(history._session, again)
+                history = history._session.as_history()
             return self._session.add_history(history, again, random)
 
     def run(

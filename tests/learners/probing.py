@@ -1,5 +1,7 @@
 """Runs the learners of whole decisions without a study."""
 
+from dataclasses import replace
+
 import numpy as np
 
 import cpe
@@ -54,7 +56,7 @@ class World:
         pulls = self.pulls
         history = self.read(Probes(decisions, np.full(len(decisions), repeats)))
         self.pulls = pulls
-        return history
+        return replace(history, random=True)
 
 
 def rounds(learner, world, most=np.inf):

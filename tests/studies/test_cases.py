@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 import cpe
-from cpe.studies.feedback.orders import extended
+from cpe.studies.feedback.cases.orders import extended
 from tests.studies.helpers import reopened
 
 UNIT = cpe.Bounded(0, 1)

@@ -98,7 +98,7 @@ def test_a_typo_that_was_certified_is_undone_and_the_other_values_serve_again(ne
     assert right.pulls < wrong.pulls + 0.75 * calm.pulls
     assert study.changes()[0].detail == {"id": typo.id, "old": 1e4, "new": noisy(typo)}
     if study.path:
-        assert (typo.id, "b", noisy(typo)) in study.measurements()
+        assert (typo.id, "b", noisy(typo)) in map(tuple, study.measurements())
 
 
 def test_a_dropped_arm_is_not_waited_for_and_its_late_value_is_kept(new_study):

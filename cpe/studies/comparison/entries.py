@@ -20,7 +20,7 @@ from cpe.problems import Instance
 from cpe.spaces.base import DecisionSpace
 from cpe.studies.comparison.report import SWEPT
 from cpe.studies.comparison.truth import Truth
-from cpe.studies.exploring import cases_of
+from cpe.studies.feedback import cases_of
 from cpe.studies.settings import SETTINGS, Settings, choose_learner, configure, learner_name
 from cpe.studies.study import Study
 
@@ -155,7 +155,7 @@ def _sweep(settings: Mapping[str, Any]) -> list[dict[str, Any]]:
 
 def _labelled(algorithms: Any, settings: Settings) -> dict[str, Learner]:
     """Build the learners here, since a worker may not know a name that was registered by hand."""
-    choose = partial(choose_learner, goal=settings.goal, feedback=settings.feedback)
+    choose = partial(choose_learner, goal=settings.goal, feedback=settings.feedback.name)
     if isinstance(algorithms, Mapping):
         learners = {str(label): choose(each) for label, each in algorithms.items()}
     else:

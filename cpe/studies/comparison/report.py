@@ -162,11 +162,9 @@ def summarise(trials: Sequence[Trial], lower_bound: float | None) -> Summary:
 
 def error_interval(errors: int, runs: int) -> tuple[float, float]:
     """Return the Clopper–Pearson interval of a rate."""
-    from scipy.special import betaincinv
+    from scipy.stats import binomtest
 
-    tail = (1 - LEVEL) / 2
-    low = betaincinv(errors, runs - errors + 1, tail) if errors else 0.0
-    high = betaincinv(errors + 1, runs - errors, 1 - tail) if errors < runs else 1.0
+    low, high = binomtest(errors, runs).proportion_ci(LEVEL) if runs else (0.0, 1.0)
     return float(low), float(high)
 
 

@@ -12,8 +12,7 @@ from cpe.core.arrays import FLOAT_ERROR, Floats
 from cpe.core.errors import InputError, TooLargeError
 from cpe.core.labels import Decision, name_some
 from cpe.core.stats import Stats
-from cpe.data.scores import Scores
-from cpe.data.sources import Replay, Simulator, Source
+from cpe.data.sources import Replay, Simulator
 from cpe.noise import Bounded, Gaussian
 from cpe.studies.settings import Settings
 
@@ -32,10 +31,13 @@ class Truth:
         self.notes: list[str] = []
         _check(settings, source)
         capped = isinstance(settings.noise, Bounded) and settings.noise.clip
-        if capped and (settings.feedback == "total" or not isinstance(source, Replay)):
+        if capped and not (settings.feedback.reveals_arms and isinstance(source, Replay)):
             self.notes.append("Values were capped, but answers are judged by the uncapped means.")
             capped = False
-        self._logs = _logs(settings, source, capped) if isinstance(source, Replay) else None
+        self._logs = settings.feedback.true_values(source)
+        if capped and self._logs is not None:
+            limits = settings.arm_noise.limits
+            self._logs = [log.clip(*limits(arm)) for arm, log in enumerate(self._logs)]
         if self._logs is None:
             self._means = self._by_arm(source.means)
         else:
@@ -65,6 +67,8 @@ class Truth:
 
     def _floor(self, delta: float, tolerance: float) -> float | None:
         settings, sigmas = self._settings, self._sigmas()
+        if sigmas is not None:
+            sigmas = settings.feedback.bound_sigmas(self._source, sigmas)
         if sigmas is None:
             return None
         try:
@@ -74,7 +78,7 @@ class Truth:
                 sigmas * np.abs(settings.objective.weights),
                 delta,
                 tolerance=tolerance,
-                feedback=settings.feedback,
+                feedback=settings.feedback.name,
             )
         except TooLargeError as error:
             self.notes.append(f"There is no lower bound: {error}.")
@@ -86,22 +90,14 @@ class Truth:
         return floor.pulls
 
     def _sigmas(self) -> Floats | None:
-        """Return the standard deviations, if the pulls are as independent as the bound assumes."""
+        """Return the standard deviation of each arm's values, if it is known."""
         source, settings = self._source, self._settings
-        feedback, noise = settings.feedback, settings.noise
-        if feedback == "cases":
-            return None
         if not isinstance(source, Simulator | Replay):
-            known = isinstance(noise, Gaussian) and (noise.independent or feedback != "decision")
             sigmas = settings.arm_noise.sigmas(Stats.empty(len(self._means)))
+            known = isinstance(settings.noise, Gaussian)
             return sigmas + np.zeros_like(self._means) if known else None
         if isinstance(source, Simulator) and source.sigma is not None:
-            if feedback != "total":
-                return self._by_arm(source.sigma)
-            given = source.sigma.array
-            return None if np.ptp(given) else np.full_like(self._means, given[0])
-        if feedback == "total":
-            return None
+            return self._by_arm(source.sigma)
         if self._logs is not None:
             return np.array([log.std() for log in self._logs])
         return np.asarray(np.sqrt(self._means * (1 - self._means)))
@@ -127,22 +123,3 @@ def _check(settings: Settings, source: Any) -> None:
             f"the source has no mean for {name_some(missing)}; its arms are "
             f"{name_some(arm for arm, _ in source.means.items())}"
         )
-    fixed = settings.lists is not None and not settings.lists.sample
-    if fixed and isinstance(source, Source) and not isinstance(source, Scores):
-        raise InputError(
-            f"a {type(source).__name__} draws afresh for each case, so a list has no true average; "
-            "use a cpe.data.Scores table, or cases=cpe.Cases.seeds()"
-        )
-
-
-def _logs(settings: Settings, source: Replay, capped: bool) -> list[Floats]:
-    """Return the values whose average is each arm's true mean."""
-    lists, logged, logs = settings.lists, source.values, []
-    for at, arm in enumerate(settings.arms):
-        log = logged.get(arm, np.zeros(1))
-        if isinstance(source, Scores) and lists and not lists.sample and arm in logged:
-            cases = lists.items[lists.of_arm[at]]
-            if cases is not source.cases[arm]:
-                log = np.array([source(arm, case) for case in cases])
-        logs.append(log.clip(*settings.arm_noise.limits(at)) if capped else log)
-    return logs

@@ -1,46 +1,27 @@
-"""One learner's run, behind the edge that hides fixed arms and turns values into scores."""
+"""One learner's run, as the engine steps, stores and restores it."""
 
 from __future__ import annotations
 
 import copy
-import inspect
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from cpe.core.arrays import Ints, Mask
+from cpe.core.arrays import Ints
 from cpe.core.errors import Error
+from cpe.core.state import restore, snapshot
 from cpe.core.stats import Stats
 from cpe.learners.base import Learner, Problem
-from cpe.learners.feedback import CaseLists, CaseValues, Probes, Readings
-from cpe.noise import ArmNoise
-from cpe.noise.scaled import scaled
+from cpe.learners.feedback import CaseLists, Probes
 from cpe.studies.settings import Settings
-
-_MOST_EMPTY_ROUNDS = 1000
-"""Beyond one for each arm."""
 
 Step = tuple[Stats | None, Stats | None]
 
 
-def optional(learner: Learner, name: str) -> Any:
-    """Return an optional method of a learner, or the default if its name serves another purpose.
-
-    A learner that was written for version 0.1 may well have `estimates` or `intervals` of its own.
-    """
-    own, default = getattr(learner, name), getattr(Learner, name).__get__(learner)
-    if getattr(own, "__func__", None) is default.__func__ or not inspect.ismethod(own):
-        return default
-    same = inspect.signature(own).parameters.keys() == inspect.signature(default).parameters.keys()
-    return own if same else default
-
-
 class Idle(Learner):
     """Asks for nothing, and certifies what the values at hand are enough for."""
-
-    feedbacks = ("arm", "cases", "decision", "total")
 
     def ask(self) -> None:
         problem = self.problem
@@ -50,7 +31,7 @@ class Idle(Learner):
             self.certified = self.gap_bound(self.best(self.stats), self.stats) <= problem.tolerance
 
     def state(self) -> dict[str, Any] | None:
-        return None if self.problem.feedback == "arm" else {}
+        return {}
 
     def restore(self, state: Mapping[str, Any]) -> None:
         pass
@@ -73,27 +54,28 @@ class Adapter:
         delta_spent: float,
         lists: CaseLists | None = None,
     ) -> None:
-        self._oracle = oracle = settings.oracle
-        self._objective = settings.objective
-        self._shown_objective = settings.objective[oracle.shown]
-        self._hides = oracle.size < len(oracle.shown)
-        calls, offsets = settings.whole and not settings.priced, self._shown_objective.offsets
+        oracle, feedback = settings.oracle, settings.feedback
+        self._translation = translation = feedback.translation(oracle, settings.objective)
+        self._needs_state = not feedback.summable or learner.serves_history
+        noise = None if settings.noise is None else translation.noise(feedback.range.noise)
+        costs, base_cost = translation.costs(settings.costs, settings.priced)
+        shown = translation.shown_objective
         self.problem = Problem(
             oracle=oracle,
             goal=settings.goal,
-            noise=self._noise(settings),
+            noise=-noise if noise is not None and settings.minimize else noise,
             # Each arm keeps its part of delta, since the drop may have been chosen by the data.
             delta=settings.delta * settings.kept_share,
             tolerance=settings.tolerance,
             budget=budget,
-            costs=settings.costs[oracle.shown] * (not calls),
+            costs=costs,
             seed=settings.seed or 0,
             delta_spent=delta_spent,
-            feedback=settings.feedback,
+            feedback=feedback.name,
             cases=lists and replace(lists, of_arm=lists.of_arm[oracle.shown]),
-            base_cost=1.0 if calls else float(settings.costs[oracle.always].sum()),
-            offsets=settings.objective.sign * offsets if offsets.any() else None,
-            weights=None if self._shown_objective.plain else self._shown_objective.weights,
+            base_cost=base_cost,
+            offsets=shown.sign * shown.offsets if shown.offsets.any() else None,
+            weights=None if shown.plain else shown.weights,
         )
         self.steps = 0
         self.last: Step = None, None
@@ -101,39 +83,21 @@ class Adapter:
         self.learner.start(self.problem)
 
     def view(self, stats: Stats) -> Stats:
-        """Return statistics, or a round's values, as the learner sees them."""
-        shown, objective = self._oracle.shown, self._objective
-        if isinstance(stats, CaseValues):
-            arms = np.repeat(np.arange(len(shown)), stats.counts)
-            scores = objective[arms].scores(stats.values)
-            return CaseValues.grouped(stats.counts[shown], scores[shown[arms]])
-        if isinstance(stats, Readings):
-            decisions = stats.decisions[:, shown]
-            if stats.parts is None:
-                totals = stats.totals + (stats.decisions @ objective.offsets)[stats.rows]
-                return Readings.of_totals(decisions, stats.rows, objective.sign * totals)
-            scores = objective[arms := stats.places[1]].scores(stats.parts)
-            return Readings.of_parts(decisions, stats.rows, scores[shown[arms]])
-        return self._shown_objective.scored(stats[shown] if self._hides else stats)
+        """Return statistics by arm as the learner sees them."""
+        return self._translation.view(stats)
 
     def absorb(self, history: Stats) -> None:
-        """Pass on values that the learner did not ask for, but for those of dropped decisions."""
-        if isinstance(history, Readings) and history.parts is None:
-            hidden = ~self._oracle.shown
-            usable = (history.decisions[:, hidden] == self._oracle.always[hidden]).all(axis=1)
-            if not (kept := usable[history.rows]).any():
-                return
-            rows = (np.cumsum(usable) - 1)[history.rows[kept]]
-            history = Readings.of_totals(history.decisions[usable], rows, history.totals[kept])
-        self.learner.absorb(self.view(history))
+        """Pass on values that the learner did not ask for."""
+        if (usable := self._translation.history(history)) is not None:
+            self.learner.absorb(usable)
 
     def step(self, told: Stats | None, absorbed: Stats | None) -> Ints | Probes | None:
         """Tell the last round, absorb other values, and return what the next round is to pull."""
         if told is not None:
-            self.learner.tell(self.view(told))
+            self.learner.tell(self._translation.batch(told))
         if absorbed is not None:
             self.absorb(absorbed)
-        asked = self._ask_whole() if self.problem.feedback in ("decision", "total") else self._ask()
+        asked: Ints | Probes | None = self._translation.ask(self.learner)
         self.steps += 1
         self.last = told, absorbed
         return asked
@@ -141,16 +105,15 @@ class Adapter:
     def retarget(self, told: Stats | None, tolerance: float) -> bool:
         """Tell the last round, and return whether the learner goes on toward that tolerance."""
         if told is not None:
-            self.learner.tell(self.view(told))
+            self.learner.tell(self._translation.batch(told))
         self.problem = replace(self.problem, tolerance=tolerance)
-        goes_on: bool = optional(self.learner, "retarget")(tolerance)
-        return goes_on and self.learner.state() is not None
+        return self.learner.retarget(tolerance) and self.learner.state() is not None
 
     def snapshot(self) -> dict[str, Any]:
         """Return the learner as plain data."""
         learner, problem = self.learner, self.problem
         state = learner.state()
-        if state is None and (problem.feedback != "arm" or learner.serves_history):
+        if state is None and self._needs_state:
             raise Error(f"{type(learner).__name__} needs state() and restore() in a stored study")
         return {
             "idle": isinstance(learner, Idle),
@@ -158,7 +121,7 @@ class Adapter:
             "started_with": (problem.budget, problem.delta_spent),
             "tolerance": problem.tolerance,
             "steps": self.steps,
-            "stats": learner.stats.snapshot(),
+            "stats": snapshot(learner.stats),
             "certified": bool(learner.certified),
             "delta_spent": float(learner.delta_spent),
             "state": state,
@@ -178,7 +141,7 @@ class Adapter:
             raise ValueError("another release wrote the learner's state")
         if state is not None:
             expected = _outline(state)
-            learner.stats, adapter.steps = Stats.restored(stored["stats"]), stored["steps"]
+            learner.stats, adapter.steps = restore(learner.stats, stored["stats"]), stored["steps"]
             learner.certified, learner.delta_spent = stored["certified"], stored["delta_spent"]
             learner.restore(state)
             if _outline(learner.state()) != expected:
@@ -193,56 +156,6 @@ class Adapter:
         same = planned is None if counts is None else np.array_equal(counts, planned)  # type: ignore[arg-type]
         if not same or self.steps != total:
             raise ValueError("the learner does not repeat its rounds")
-
-    def _noise(self, settings: Settings) -> ArmNoise | None:
-        if settings.noise is None:
-            return None
-        noise, objective = settings.arm_noise, self._shown_objective
-        if settings.feedback != "total":
-            noise = noise[self._oracle.shown]
-            if not objective.plain:
-                noise = scaled(noise, objective.weights, objective.offsets)
-        return -noise if settings.minimize else noise
-
-    def _ask(self) -> Ints | None:
-        size = self._oracle.size
-        for _ in range(size + _MOST_EMPTY_ROUNDS):
-            asked = self.learner.ask()
-            if asked is None:
-                return None
-            counts = self._counts(asked, size)
-            if np.count_nonzero(counts):
-                return self._widened(counts) if self._hides else counts
-            cases = self.problem.feedback == "cases"
-            nothing = CaseValues.grouped(counts, np.empty(0)) if cases else Stats.empty(size)
-            self.learner.tell(nothing)
-        raise self._broken("no pull, again and again; it must return None when it has finished")
-
-    def _ask_whole(self) -> Probes | None:
-        asked = self.learner.ask()
-        if asked is None:
-            return None
-        if not (isinstance(asked, Probes) and asked.decisions.shape[1:] == (self._oracle.size,)):
-            raise self._broken(f"{asked!r:.200}, not Probes over {self._oracle.size:,} arms")
-        counts = self._counts(asked.counts, len(asked.decisions))
-        if not counts.any():
-            raise self._broken("no pull; it must return None when it has finished")
-        decisions: Mask = self._widened(asked.decisions) | self._oracle.always
-        return Probes(decisions, counts)
-
-    def _counts(self, asked: Any, size: int) -> Ints:
-        counts = np.asarray(asked)
-        if counts.shape != (size,) or counts.dtype.kind not in "biu" or counts.min(initial=0) < 0:
-            raise self._broken(f"{asked!r}, not {size:,} whole numbers of at least 0")
-        return counts.astype(np.int64)
-
-    def _widened(self, values: Any) -> Any:
-        wide = np.zeros((*values.shape[:-1], len(self._oracle.shown)), values.dtype)
-        wide[..., self._oracle.shown] = values
-        return wide
-
-    def _broken(self, answer: str) -> Error:
-        return Error(f"{type(self.learner).__name__}.ask returned {answer}")
 
 
 def _outline(state: Any) -> Any:

@@ -13,12 +13,11 @@ import numpy as np
 
 from cpe.core.arrays import Ints
 from cpe.core.errors import InputError, MeasurementError
+from cpe.studies.engine import editing
 from cpe.studies.engine.engine import Engine
 from cpe.studies.engine.handout import UNKNOWN, resolve
 from cpe.studies.engine.leases import FIRST_RETRY
-from cpe.studies.engine.requests import as_measurements
 from cpe.studies.engine.rows import SUPERSEDED, Rows
-from cpe.studies.engine.validation import admit
 from cpe.studies.state import State
 
 
@@ -39,7 +38,7 @@ def take_values(state: State, ids: Ints, answers: Any) -> MeasurementError | Non
     if (rows.targets == UNKNOWN).any():  # A repeat of a value that a study in memory has let go.
         known = np.flatnonzero(rows.targets != UNKNOWN)
         rows, lacking, answers = rows.only(known), lacking[known], [answers[at] for at in known]
-    rows, error, raw = admit(engine, rows, answers)
+    rows, error, raw = engine.feedback.admit(engine.log, rows, answers)
     if error:
         engine.note_refusals(*raw)
         return error
@@ -67,20 +66,20 @@ def correct(state: State, ids: Ints, answer: Any) -> None:
     ):
         raise _forgotten(request)
     old = old._replace(pulls=asked.pulls)
-    new, error, _ = admit(engine, old, [answer])
+    new, error, _ = engine.feedback.admit(engine.log, old, [answer])
     if error:
         raise error
-    before, after = (as_measurements(engine, row)[0].value for row in (old, new))
+    before, after = (engine.feedback.answers(engine.log, row).item() for row in (old, new))
     if before == after:
         return
     counted = state.answered(int(asked.pulls[0]))[:1] in ([], [request])
-    amended = counted and engine.amend(new)
+    amended = counted and editing.amend(engine, new)
     if not (amended or state.store.has_all_values):
         raise _forgotten(request)
     state.store.overwrite(new)
-    engine.note("correct", id=request, old=_plain(before), new=_plain(after))
+    editing.note(engine, "correct", id=request, old=_plain(before), new=_plain(after))
     if not amended:
-        engine.restart("replay")
+        editing.restart(engine, "replay")
         state.recount()
 
 
@@ -90,7 +89,7 @@ def _first_of_each(engine: Engine, told: Rows, rows: Rows) -> Any:
     _, earliest, group = np.unique(every.ids, return_index=True, return_inverse=True)
     first = earliest[group]
     for at in np.flatnonzero(every.differs(every.only(first)))[:1].tolist():
-        old, new = (each.value for each in as_measurements(engine, every.only([first[at], at])))
+        old, new = engine.feedback.answers(engine.log, every.only([first[at], at])).tolist()
         raise InputError(
             f"request {every.ids[at]} already has the value {old!r}, and cannot take {new!r} too; "
             "measure each request once, or call correct"
@@ -108,15 +107,15 @@ def _take_late(state: State, row: Rows) -> None:
     if others and request < others[0]:
         used = state.store.told(np.array(others[:1]))
         if row.differs(used)[0]:
-            if engine.amend(row):
+            if editing.amend(engine, row):
                 row = used
             else:
-                engine.note("late", id=request)
+                editing.note(engine, "late", id=request)
                 if engine.settings.goal == "confidence":
-                    engine.restart("absorb")
+                    editing.restart(engine, "absorb")
                     if state.store.has_all_values:
                         return state.recount()
-                    engine.exclude_from_bounds()
+                    engine.log.exclude_from_bounds()
     return engine.record(row._replace(pulls=np.array([SUPERSEDED])))
 
 

@@ -7,11 +7,8 @@ import numpy as np
 from cpe.core.arrays import Floats, Mask
 from cpe.core.labels import name_some
 from cpe.core.stats import Stats
-from cpe.data.scores import group_of
 from cpe.noise import Bounded
-from cpe.studies.engine.adapter import optional
 from cpe.studies.engine.engine import Engine
-from cpe.studies.feedback import CaseLog
 from cpe.studies.settings import Settings
 
 _NOT_IID = "The guarantee assumes independent values from a fixed distribution, and may not hold."
@@ -39,14 +36,6 @@ _CHANGES = {
     "restart": "The stored learner could not be restored. A fresh one knows all the values, but "
     "needs more pulls.",
 }
-_UNEVEN = (
-    "The arms' cases differ, and each is judged on its own. If that comes of gaps in a table, "
-    "its complete() keeps the cases that they share."
-)
-_PICKED = (
-    "The estimates of arms with few fresh values lean on the imported cases, and are off if those "
-    "are not typical. The guarantee does not rest on that."
-)
 _ENOUGH_TO_JUDGE, _ENOUGH_CAPPED, _ENOUGH_REPEATS = 1000, 50, 4
 _WIDE = 50
 """A range of more standard deviations than this sets the number of pulls, and not the noise."""
@@ -55,16 +44,15 @@ _WIDE = 50
 def concerns(engine: Engine) -> dict[str, str]:
     """Return a short code and a sentence for each assumption that the data contradict."""
     settings = engine.settings
-    found = dict(optional(engine.adapter.learner, "concerns")()) if engine.adapter else {}
+    found = dict(engine.adapter.learner.concerns()) if engine.adapter else {}
     if settings.goal == "budget" and engine.edits.late:
         found["late"] = _LATE_AT_A_BUDGET
-    if settings.feedback == "total":
+    if not engine.feedback.reveals_arms:
         return found | (
             {"refused": _CONCERNS["refused"].format("a total")} if engine.refused else {}
         )
     seen = engine.totals().every
-    fresh = engine.open_round.unsummed() if not settings.whole else (seen.counts[:0], seen.sums[:0])
-    drift, correlated = engine.log.monitor.alarms(*fresh)
+    drift, correlated = engine.log.alarms(engine.open_round)
     alarms = {
         "spread": settings.arm_noise.contradicted(seen),
         "drift": drift,
@@ -89,19 +77,13 @@ def remarks(engine: Engine, seen: Stats) -> list[str]:
     if settings.dropped:
         dropped = name_some(settings.arms.pick(settings.mask(settings.dropped)))
         found.append(f"The answer is among the decisions without {dropped}.")
-    lists, books = settings.lists, engine.log
-    if isinstance(books, CaseLog) and books.leaning(seen)[settings.oracle.shown].any():
-        found.append(_PICKED)
-    if lists and len(lists.items) > 1:
-        groups = list(map(group_of, settings.arms))
-        if len(set(zip(groups, lists.of_arm.tolist(), strict=True))) > len(set(groups)):
-            found.append(_UNEVEN)
+    found += [*engine.log.remarks(seen), *engine.feedback.remarks()]
     if not isinstance(settings.noise, Bounded):
         return found
     if settings.noise.clip:
         found.append("Values outside the range are capped, and the answer is about capped values.")
     searching = settings.goal == "confidence" and engine.answer is None
-    if searching and settings.feedback != "total" and seen.pulls >= _ENOUGH_TO_JUDGE:
+    if searching and engine.feedback.reveals_arms and seen.pulls >= _ENOUGH_TO_JUDGE:
         low, high = _ends(settings)
         if (high - low > _WIDE * np.sqrt(seen.variances))[settings.oracle.shown].all():
             found.append(
@@ -132,7 +114,7 @@ def _never_varied(settings: Settings, seen: Stats) -> Mask:
     A range allows for constant values, and a list of cases is fixed anyway.
     """
     noise = settings.noise
-    if noise is None or isinstance(noise, Bounded) or settings.lists:
+    if noise is None or isinstance(noise, Bounded) or not settings.feedback.fresh_draws:
         return np.zeros(len(seen.counts), bool)
     repeated = (seen.counts > 1) & (noise.approximate | (settings.arm_noise.sigmas(seen) > 0))
     enough = (seen.counts[repeated] - 1).sum() >= _ENOUGH_REPEATS

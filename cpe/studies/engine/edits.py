@@ -1,4 +1,4 @@
-"""What has been changed about a study since it began."""
+"""The record of what has been changed about a study since it began."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 from cpe.core.labels import Arms
 
 Restart: TypeAlias = Literal["replay", "absorb"]
-"""Whether the next learner may bet on the earlier values, or may only be steered by them."""
+"""Whether the next learner may bet on the earlier values, or may only plan and bound with them."""
 
 
 class Change(NamedTuple):
@@ -39,12 +39,12 @@ class Edits:
     """The changes, and what follows from them.
 
     Attributes:
-        edits: How often the study was changed in the middle of a round.
+        count: How often the engine was changed in the middle of a round. Another process reloads
+            the study when it sees this rise.
         tolerance: The tolerance, if it has been set anew.
         dropped: The positions of the dropped arms.
         late: How often a late value has shown that slow requests were being replaced.
         restart: Set while the study waits for the open round to end, to start a fresh learner.
-        summaries: Imported statistics, as the arms' positions and their own snapshot.
         changes: The record.
     """
 
@@ -53,35 +53,9 @@ class Edits:
     dropped: tuple[int, ...] = ()
     late: int = 0
     restart: Restart | None = None
-    summaries: tuple[Mapping[str, Any], ...] = ()
     changes: tuple[Change, ...] = ()
 
     def noted(self, kind: str, **detail: Any) -> Edits:
-        """Return the steering with one more record."""
+        """Return the edits with one more record."""
         change = Change(datetime.now(UTC).isoformat(timespec="seconds"), kind, detail)
         return replace(self, changes=(*self.changes, change))
-
-    def snapshot(self) -> dict[str, Any]:
-        """Return the steering as plain data. The keys are part of the file format."""
-        return {
-            "edits": self.count,
-            "tolerance": self.tolerance,
-            "dropped": self.dropped,
-            "late": self.late,
-            "restart": self.restart,
-            "summaries": self.summaries,
-            "changes": tuple(map(tuple, self.changes)),
-        }
-
-    @classmethod
-    def restored(cls, state: Mapping[str, Any]) -> Edits:
-        """Return what `snapshot` described."""
-        return cls(
-            count=state["edits"],
-            tolerance=state["tolerance"],
-            dropped=state["dropped"],
-            late=state["late"],
-            restart=state["restart"],
-            summaries=state["summaries"],
-            changes=tuple(Change(*change) for change in state["changes"]),
-        )

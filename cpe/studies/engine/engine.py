@@ -1,279 +1,314 @@
-"""The engine: a study's course, the ways to steer it, and its state as plain data."""
+"""The engine: it plans rounds and collects their values, and does no I/O."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from cpe.core.arrays import Ints, Mask
-from cpe.core.errors import InputError
-from cpe.core.labels import name_some
-from cpe.core.stats import Stats
+from cpe.core.arrays import Floats, Ints, Mask
+from cpe.core.state import Saved
+from cpe.spaces.crosscheck import cross_check
 from cpe.studies.engine.adapter import Adapter, Step
-from cpe.studies.engine.course import Course
-from cpe.studies.engine.edits import Edits, Restart
-from cpe.studies.engine.rounds import RoundPlan
-from cpe.studies.engine.rows import Rows
+from cpe.studies.engine.edits import Edits
+from cpe.studies.engine.rounds import OpenRound, RoundPlan
+from cpe.studies.engine.rows import IMPORTED, Rows
+from cpe.studies.engine.starting import fixed_arm_pulls, start_learner, start_on_the_rest
 from cpe.studies.engine.trace import Trace
-from cpe.studies.feedback import ArmLog, CaseLog, DecisionLog
+from cpe.studies.feedback import LogSettings, Opening, Totals
 from cpe.studies.settings import Settings
 
-_CACHE_VERSION = 1
-_TOKEN_SHARE = 1e-9
 
+class Engine:
+    """All of a study's state but its leases. `editing` changes it, and `saving` stores it.
 
-class Engine(Course):
-    """All of a study's state but its requests. It does no I/O, and only it changes that state.
-
-    The state comes in two parts. The `snapshot` is part of the file format. The `cache` only saves
-    work: without it, the values are counted again, and a fresh learner takes over.
+    Attributes:
+        settings: The settings, as they are after any edits.
+        adapter: The learner, or None if the next round must start a fresh one.
+        log: The values from before the open round, and history.
+        open_round: The open round and its values.
+        limit: How many of the round's pulls may go out.
+        asked: Whether a learner planned the open round.
+        finished: Whether the learner wants no more pulls.
+        answer: The certified decision, over all arms.
+        imports: A digest of each history that was imported.
+        refused: The arms that gave a finite value which the noise model rules out.
+        charged: The cost of the closed rounds.
+        allotted: The budget as it was when the learner started.
+        delta_spent: The part of delta that learners have used up.
+        revision: How often `advance` has run.
     """
 
+    edits: Saved[Edits]
+    asked: Saved[bool]
+    finished: Saved[bool]
+    charged: Saved[float]
+    allotted: Saved[float | None]
+    rounds: Saved[int]
+    oracle_calls: Saved[int]
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.feedback, self.edits = settings, settings.feedback, Edits()
+        self.log = self.feedback.new_log(
+            LogSettings(
+                costs=settings.costs,
+                priced=settings.priced,
+                shown=settings.oracle.shown,
+                seed=settings.seed,
+                serves_history=settings.learner.serves_history,
+            )
+        )
+        self.adapter: Adapter | None = None
+        self.asked = self.finished = False
+        self.answer: Mask | None = None
+        self.imports: tuple[str, ...] = ()
+        self.refused: tuple[int, ...] = ()
+        self.budget = self.allotted = settings.budget
+        self.charged = self.delta_spent = 0.0
+        self.rounds = self.oracle_calls = self.revision = 0
+        self.trace = Trace()
+        self._unseen: Mask | None = None
+        self.open(self.log.empty_round(1))
+
     @property
-    def decisions(self) -> list[Ints]:
-        """The arms of each whole decision that has a number."""
-        return self.log.decisions if isinstance(self.log, DecisionLog) else []
+    def due(self) -> bool:
+        """Whether the open round is complete, and `advance` has work to do."""
+        complete = self.open_round.told == self.open_round.plan.size
+        return complete and (self._has_new_budget or not (self.finished or self._answered))
 
-    def learn(self, decisions: list[Ints]) -> None:
-        """Take the next numbered decisions, from a store."""
-        if decisions:
-            self.number(decisions)
+    @property
+    def done(self) -> bool:
+        """Whether every pull that is wanted and paid for has its value. Nothing may be due."""
+        return self._answered or self.open_round.has_first(self.limit)
 
-    def number(self, decisions: Iterable[Ints]) -> Ints:
-        """Return the numbers of whole decisions, given the positions of their arms."""
-        assert isinstance(self.log, DecisionLog)
-        return self.log.number(decisions)
+    @property
+    def prices(self) -> Floats:
+        """The price of a pull of each target that the open round counts."""
+        return self.log.prices[: len(self.open_round.plan.counts)]
 
-    def set_tolerance(self, tolerance: float) -> None:
-        """Aim at another tolerance, from the next round on, or certify at once if a bound can."""
-        before = self.settings.tolerance
-        self.settings = replace(self.settings, tolerance=tolerance)
-        self._edit(self.edits.noted("tolerance", old=before, new=tolerance), tolerance=tolerance)
-        if self.edits.restart:
-            self._edit(self.edits, restart="absorb")
-        if tolerance < before and self.settings.oracle.size:
-            self.answer, self.finished = None, False
-        if self.answer is None:
-            self._certify_by_bound()
+    def totals(self) -> Totals:
+        """Return all the values so far."""
+        return self.log.totals(self.open_round)
 
-    def drop(self, arms: Ints) -> None:
-        """Go on among the decisions without some arms. A certified answer that has none stays."""
-        settings, dropped = self.settings, tuple(sorted({*self.settings.dropped, *arms.tolist()}))
-        if dropped == settings.dropped:
-            return
-        gone, labels = settings.mask(dropped), [settings.arms[arm] for arm in arms.tolist()]
-        oracle = settings.oracle
-        weights, forcing = np.zeros(oracle.size), (np.zeros(oracle.size, bool), gone[oracle.shown])
-        if (gone & oracle.always).any() or oracle.argmax_forced(weights, *forcing) is None:
-            raise InputError(f"no decision does without {name_some(labels)}; nothing was dropped")
-        answer = None if self.answer is None else oracle.whole(self.answer)
-        self._edit(self.edits.noted("drop", arms=tuple(arms.tolist())), dropped=dropped)
-        self._apply_steering()
-        self.restart("absorb")
-        if self.totals().every.pulls:  # They may have chosen the drop.
-            self.take_as_seen()
-        if answer is not None and not (answer & gone).any():
-            self.answer = answer[self.settings.oracle.shown]
-        self.cancel()
+    def set_budget(self, budget: float | None) -> None:
+        """Set the budget, and with it `limit`."""
+        self.budget, plan = budget, self.open_round.plan
+        if budget is None:
+            self.limit = plan.size
+        elif self.settings.priced:
+            self.limit = plan.affordable(self.prices, budget * (1 + 1e-12) - self.charged)
+        else:
+            self.limit = min(plan.size, int(budget - self.charged))
 
-    def take_as_seen(self) -> None:
-        """Let no learner take the values so far for fresh ones, since they steered a choice."""
-        if self.settings.goal == "confidence":
-            self.restart("absorb")
-            self.delta_spent = max(self.delta_spent, _TOKEN_SHARE)
+    def open(self, plan: RoundPlan) -> None:
+        """Make `plan` the round under way."""
+        self.open_round = OpenRound(plan, self.log.keeps_rows or self.edits.restart == "replay")
+        self.set_budget(self.budget)
 
-    def cancel(self) -> None:
+    def begin(self) -> None:
+        """Start the first learner now, so that it can refuse the problem at once."""
+        before = self.settings.oracle.calls
+        adapter = self.stand_in()
+        # The order of cases depends on the history, which may yet come.
+        self.adapter = None if self.log.by_cell else adapter
+        self.oracle_calls += self.settings.oracle.calls - before
+
+    def stand_in(self) -> Adapter:
+        """Return a learner that knows the values, for a report between two learners."""
+        trusted = self.totals().trusted
+        opening = self.log.preview(trusted)
+        adapter = self._fresh_adapter(opening)
+        if opening.absorbed is not None and trusted.pulls:
+            adapter.absorb(opening.absorbed)
+        adapter.learner.certified = self.answer is not None
+        return adapter
+
+    def advance(self) -> None:
+        """Close the complete round, and open the next."""
+        plan, calls = self.open_round.plan, self.settings.oracle.calls
+        first = plan.first + plan.size
+        # A learner that raises or is interrupted is in no known state, so it is not kept.
+        adapter, self.adapter = self.adapter, None
+        step = self._close(self.asked and adapter is not None, adapter)
+        self.charged += float(self.open_round.stats.counts @ self.prices)
+        self.rounds += self.asked
+        self.revision += 1
+        self.asked = False
+        self.open(self.log.empty_round(first))
+        plan = self._plan(adapter, step, first)
+        self.edits = replace(self.edits, restart=None)
+        self.open(plan)
+        self.oracle_calls += self.settings.oracle.calls - calls
+        if plan.size and self.log.unserved and not self._awaits_fixed_arms():
+            self.certify_by_bound()
+        self.trace = self.trace.noted(
+            first - 1, lambda: None if self.finished else self._bound()[1]
+        )
+
+    def record(self, rows: Rows) -> None:
+        """Take history, values of the open round, and values that no round wants."""
+        wanted = self.open_round.lacks(rows.pulls)
+        if rows.size > 1 and not (rows.pulls[1:] > rows.pulls[:-1]).all():
+            earliest = np.zeros_like(wanted)
+            earliest[np.unique(rows.pulls, return_index=True)[1]] = True
+            wanted &= earliest
+        if not wanted.all():
+            imported = rows.pulls == IMPORTED
+            if imported.any():
+                self.log.add_history(rows.only(imported))
+            spare = ~wanted & ~imported
+            for at in np.flatnonzero(self.open_round.is_cancelled(rows.pulls)).tolist():
+                row = rows.only([at])
+                spare[at] = not (
+                    self.open_round.is_cancelled(row.pulls)[0] and self.open_round.amend(row)
+                )
+            if spare.any():
+                self.log.add_spare(rows.only(spare))
+            rows = rows.only(wanted)
+        self.open_round.record_parts(rows)
+        self.open_round.record(rows.pulls, rows.values, self.log.watch)
+
+    def apply_edits(self) -> None:
+        """Bring the settings in line with `edits`."""
+        self.settings, self._unseen = self.settings.without(self.edits.dropped), None
+        if self.edits.tolerance is not None:
+            self.settings = replace(self.settings, tolerance=self.edits.tolerance)
+        self.log.shown = self.settings.oracle.shown
+
+    def is_dropped(self, targets: Ints) -> Mask:
+        """Return which of the targets measure a dropped arm."""
+        return self.log.involves(targets, self.settings.mask(self.settings.dropped))
+
+    def cancel_dropped(self) -> None:
         """Stop waiting for the open round's pulls of dropped arms."""
         if self.settings.dropped and self.open_round.plan.size:
             targets = np.arange(len(self.open_round.plan.counts))
             self.open_round.cancel(self.is_dropped(targets), self.log.watch)
 
-    def is_dropped(self, targets: Ints) -> Mask:
-        """Return which of some arms are dropped, or which whole decisions hold a dropped arm."""
-        if self.settings.whole:
-            gone = set(self.settings.dropped)
-            return np.array([not gone.isdisjoint(self.decisions[at]) for at in targets], bool)
-        return np.isin(targets, self.settings.dropped)
+    def note_refusals(self, arms: Ints, values: Floats) -> None:
+        """Remember the arms of those raw `values` that are finite, yet were not admitted."""
+        outside = np.isfinite(values) & np.isnan(self.feedback.range.admit(arms, values))
+        self.refused = tuple(sorted({*self.refused, *arms[outside].tolist()}))
 
-    def amend(self, row: Rows) -> bool:
-        """Give a pull another value, and return True, if no learner has been told the first."""
-        self._edit(self.edits)
-        return self.answer is None and self.open_round.amend(row)
+    def sweep(self, draw: Callable[[int, Ints], Floats], start: int, most: float) -> Rows | None:
+        """Fill the block at place `start` from a simulation, with no requests.
 
-    def note(self, kind: str, **detail: Any) -> None:
-        """Add to the record of changes."""
-        self._edit(self.edits.noted(kind, **detail), late=self.edits.late + (kind == "late"))
-
-    def restart(self, how: Restart) -> None:
-        """Withdraw any certificate, and have a fresh learner take over after the open round.
-
-        A replay is only valid for a search whose aim was fixed before its values were seen.
+        Returns:
+            The values, or None if the block must go the ordinary way.
         """
-        settings, steering = self.settings, self.edits
-        steered = steering.tolerance is not None or steering.dropped or steering.restart == "absorb"
-        serves = (settings.learner.serves_history and not settings.whole) or bool(settings.lists)
-        self._edit(steering, restart=how if serves and not steered else "absorb")
-        self.adapter, self.answer, self.finished = None, None, False
+        open_round = self.open_round
+        if not (start == open_round.summed == open_round.told < self.limit) or self._answered:
+            return None
+        arms = open_round.plan.block(start)
+        if len(arms) > min(most, self.limit - start):
+            return None
+        values = self.feedback.range.admit(arms, draw(open_round.plan.first + start, arms))
+        if math.isnan(values.sum()):
+            return None
+        open_round.record_block(arms, values)
+        return open_round.plan.requests(np.arange(start, start + len(arms)), arms)._replace(
+            values=values
+        )
 
-    def exclude_from_bounds(self) -> None:
-        """Keep the values of closed rounds out of every bound, since they cannot be recounted."""
-        assert isinstance(self.log, ArmLog)
-        self.log.exclude_from_bounds()
+    def certify_by_bound(self) -> None:
+        """Certify the answer if its gap bound, which holds at all times, is small enough."""
+        best, bound = self._bound() if self.settings.goal == "confidence" else (None, None)
+        if best is not None and bound is not None and bound <= self.settings.tolerance:
+            self._certify(best)
 
-    def rewind(self) -> None:
-        """Forget a first round that was planned with no value in sight and has not gone out."""
-        self.adapter, self.asked, self.delta_spent = None, False, 0.0
-        self._open(self.log.empty_round(1))
-        if isinstance(self.log, CaseLog):
-            self.log.deal_as({**self.log.dealing(), "heads": ()})
-        self._edit(self.edits, restart="absorb")
+    @property
+    def _answered(self) -> bool:
+        """Whether a bound has certified an answer, while the learner would have gone on."""
+        return self.answer is not None and not self.finished
 
-    def mark_random(self, at_random: bool) -> None:
-        """Hear whether the cases of the next import were picked at random. All must have been."""
-        if isinstance(self.log, CaseLog):
-            at_random = at_random and (self.log.at_random or not self.totals().imported)
-            if at_random != self.log.at_random:
-                self.log.deal_as({**self.log.dealing(), "at_random": at_random})
-                self._edit(self.edits)
+    @property
+    def _has_new_budget(self) -> bool:
+        return self.settings.goal == "budget" and self.budget != self.allotted
 
-    def add_summary(self, stats: Stats) -> None:
-        """Take history of which only the statistics are known."""
-        arms = np.flatnonzero(stats.counts)
-        entry = {"arms": arms, **stats[arms].snapshot()}
-        self._edit(self.edits, summaries=(*self.edits.summaries, entry))
-        self._count_summaries(len(self.edits.summaries) - 1)
+    def _close(self, asked: bool, adapter: Adapter | None) -> Step:
+        if asked and adapter is not None and self.log.refund:
+            adapter.learner.refund(self.log.refund)
+        return self.log.close(self.open_round, asked)
 
-    def snapshot(self, whole: bool = True) -> dict[str, Any]:
-        """Return the state as plain data, or only the part that an ask or a tell can change."""
-        state: dict[str, Any] = {
-            "revision": self.revision,
-            "budget": self.budget,
-            "checks": (self.imports, self.refused),
-            "edits": self.edits.count,
-        }
-        if not whole:
-            return state
-        plan = self.open_round.plan
-        answer = None if self.answer is None else self.settings.oracle.whole(self.answer)
-        arms = np.flatnonzero(plan.counts)
-        state["delta_spent"], state["steering"] = self.delta_spent, self.edits.snapshot()
-        state["round"] = {
-            "first": plan.first,
-            "arms": tuple(arms.tolist()),
-            "counts": tuple(plan.counts[arms].tolist()),
-            "answer": None if answer is None else tuple(np.flatnonzero(answer).tolist()),
-            "asked": self.asked,
-            "finished": self.finished,
-            "charged": self.charged,
-            "allotted": self.allotted,
-            "rounds": self.rounds,
-            "oracle_calls": self.oracle_calls,
-        }
-        if isinstance(self.log, CaseLog):
-            state["round"] |= {"cases": plan.cases, "dealing": self.log.dealing()}
-        return state
+    def _plan(self, adapter: Adapter | None, step: Step, first: int) -> RoundPlan:
+        """Step the learner, and serve it from history, until it needs fresh pulls or ends."""
+        (told, absorbed), asked = step, None
+        if adapter is not None and adapter.problem.tolerance != self.settings.tolerance:
+            adapter = adapter if adapter.retarget(told, self.settings.tolerance) else None
+            told = None
+        if (
+            adapter is not None
+            and not self.finished
+            and (adapter.steps or not self._has_new_budget)
+        ):
+            asked = adapter.step(told, absorbed)
+        while True:
+            if adapter is None or (asked is None and self._has_new_budget):
+                untouched = first == 1 and not self.delta_spent and not self.rounds
+                replay = untouched or self.edits.restart == "replay"
+                opening = self.log.begin(absorbed, replay, self.delta_spent > 0)
+                adapter, self.allotted = self._fresh_adapter(opening), self.budget
+                asked = adapter.step(None, opening.absorbed)
+            self.delta_spent = max(self.delta_spent, float(adapter.learner.delta_spent))
+            wanted = self._with_fixed_arms(asked, adapter)
+            plan = self.log.empty_round(first) if wanted is None else self.log.plan(first, wanted)
+            if plan.size or asked is None:
+                break
+            asked = adapter.step(*self._close(True, adapter))
+        if asked is None and adapter.learner.certified:
+            self._certify(adapter.learner.best(adapter.view(self.totals().trusted)))
+        self.adapter, self.asked, self.finished = adapter, asked is not None, asked is None
+        return plan
 
-    def restore(self, state: Mapping[str, Any], like: Settings | None = None) -> None:
-        """Take over a `snapshot`. A whole one puts a new engine at the start of its round.
+    def _with_fixed_arms(self, asked: Any, adapter: Adapter) -> Any:
+        """Add pulls of the arms that are in every decision, until they have a value."""
+        if not self._unseen_fixed_arms().any():
+            return asked
+        left = math.inf if self.budget is None else self.budget - self.charged
+        set_aside = adapter.steps == 1 and (adapter.problem.budget or 0) < left
+        if not (set_aside or self.settings.goal == "confidence"):
+            return asked
+        pulls = fixed_arm_pulls(self.settings, self._unseen_fixed_arms(), left)
+        return pulls if asked is None else asked + pulls
 
-        Args:
-            state: The snapshot.
-            like: The settings of an earlier engine, which may have dropped the same arms.
-        """
-        self.imports, self.refused = state["checks"]
-        if "round" not in state:
-            if state["budget"] != self.budget:
-                self.set_budget(state["budget"])
-            return
-        stored, self.budget = state["round"], state["budget"]
-        self.revision, self.delta_spent = state["revision"], state["delta_spent"]
-        self.edits = Edits.restored(state["steering"])
-        if like and like.dropped and like.dropped == self.edits.dropped:
-            self.settings = like
-        self._apply_steering()
-        self.asked, self.finished = stored["asked"], stored["finished"]
-        self.charged, self.allotted = stored["charged"], stored["allotted"]
-        self.rounds, self.oracle_calls = stored["rounds"], stored["oracle_calls"]
-        if stored["answer"] is not None:
-            self.answer = self.settings.mask(stored["answer"])[self.settings.oracle.shown]
-        if isinstance(self.log, CaseLog):
-            self.log.deal_as(stored["dealing"])
-        counts = np.zeros(len(self.log.prices), np.int64)
-        counts[list(stored["arms"])] = stored["counts"]
-        self._open(RoundPlan(stored["first"], counts, stored.get("cases")))
+    def _awaits_fixed_arms(self) -> bool:
+        unseen = self._unseen_fixed_arms()
+        return bool(unseen.any() and self.limit and self.open_round.plan.counts[unseen].any())
 
-    def cache(self) -> dict[str, Any]:
-        """Return the books and the learner as plain data, just after `advance`."""
-        assert self.adapter is not None
-        return {
-            "version": _CACHE_VERSION,
-            "trace": tuple(self.trace),
-            "summaries": len(self.edits.summaries),
-            "learner": self.adapter.snapshot(),
-            **self.log.snapshot(),
-        }
+    def _unseen_fixed_arms(self) -> Mask:
+        if self._unseen is None:
+            self._unseen = self.feedback.fixed_arms(self.settings.oracle.always)
+        if self._unseen.any():
+            self._unseen = self._unseen & (self.totals().every.counts == 0)
+        return self._unseen
 
-    def restore_log(self, cache: Mapping[str, Any] | None) -> None:
-        """Take the books from a `cache`, or raise. With None, `recall` must bring the values."""
-        if cache is not None:
-            if cache["version"] != _CACHE_VERSION:
-                raise ValueError("another release wrote the cache")
-            self.log.restore(cache)
-            self.trace = Trace(*cache["trace"])
-        self._count_summaries(0 if cache is None else cache["summaries"])
+    def _fresh_adapter(self, opening: Opening) -> Adapter:
+        """Start a learner on what is left of delta and of a fixed budget."""
+        if self.settings.goal == "confidence" or self.budget is None:
+            return start_learner(self.settings, None, self.delta_spent, opening)
+        left, unseen = self.budget - self.charged + opening.prepaid, self._unseen_fixed_arms()
+        return start_on_the_rest(
+            self.settings, left, self.delta_spent, opening, unseen, may_idle=self.charged > 0
+        )
 
-    def restore_learner(
-        self,
-        cache: Mapping[str, Any],
-        earlier: Engine | None,
-        steps_after: Callable[[int], Iterable[Step]],
-    ) -> None:
-        """Take the learner from a `cache`, by its state or by replaying its rounds, or raise.
+    def _bound(self) -> tuple[Mask | None, float | None]:
+        """Return the learner's answer as things stand, and its gap bound, if there are any."""
+        if self.settings.noise is None or not self.settings.oracle.size:
+            return None, None
+        adapter = self.adapter or self.stand_in()
+        seen = adapter.view(self.totals().trusted)
+        if not self.feedback.can_answer(seen.counts):
+            return None, None
+        best = adapter.learner.best(seen)
+        return best, float(adapter.learner.gap_bound(best, seen))
 
-        Args:
-            cache: The cache, whose books are restored.
-            earlier: This process's engine at an earlier revision, whose learner may only lag.
-            steps_after: Gives the arguments of `Adapter.step` since a revision.
-        """
-        stored = cache["learner"]
-        born, stateless = self.revision - stored["steps"], stored["state"] is None
-        adapter = earlier.adapter if earlier and stateless else None
-        if not (earlier and adapter and adapter.steps and earlier.revision - adapter.steps == born):
-            lists = self.log.preview(Stats.empty(0)).lists if self.settings.lists else None
-            adapter = Adapter.restored(self.settings, stored, lists)
-        if stateless:
-            planned = np.where(self.settings.oracle.shown, self.open_round.plan.counts, 0)
-            steps = steps_after(born + adapter.steps)
-            adapter.replay(steps, stored["steps"], planned if self.asked else None)
-        self.adapter = adapter
-
-    def recall(self, rows: Rows) -> None:
-        """Take all stored values again. Those of closed rounds count in their requests' order."""
-        closed = (rows.pulls > 0) & (rows.pulls < self.open_round.plan.first)
-        if closed.any():
-            order = np.flatnonzero(closed)[np.argsort(rows.pulls[closed], kind="stable")]
-            self.log.recall(rows.only(order), self.edits.restart == "replay")
-        self.record(rows.only(~closed))
-
-    def note_lost_learner(self) -> None:
-        """Record that a stored learner is missing, unless it was meant to go or is not needed."""
-        if self.revision and not (self.edits.restart or self.finished):
-            self.edits = replace(self.edits.noted("restart"), restart="absorb")
-
-    def _edit(self, steering: Edits, **changes: Any) -> None:
-        self.edits = replace(steering, count=steering.count + 1, **changes)
-
-    def _apply_steering(self) -> None:
-        self.settings, self._unseen = self.settings.without(self.edits.dropped), None
-        if self.edits.tolerance is not None:
-            self.settings = replace(self.settings, tolerance=self.edits.tolerance)
-        if isinstance(self.log, CaseLog):
-            self.log.show(self.settings.oracle.shown)
-
-    def _count_summaries(self, start: int) -> None:
-        for entry in self.edits.summaries[start:]:
-            assert isinstance(self.log, ArmLog)
-            self.log.add_summary(Stats.restored(entry).spread(entry["arms"], self.log.size))
+    def _certify(self, best: Mask) -> None:
+        """Check the space's shortcuts, and make `best` the answer. Every certificate ends here."""
+        settings = self.settings
+        if settings.oracle.size:
+            means = settings.objective.scores(self.totals().every.means)[settings.oracle.shown]
+            cross_check(settings.oracle, means, best)
+        self.answer = settings.oracle.whole(np.asarray(best, bool))

@@ -11,7 +11,6 @@ from cpe.core.arrays import Ints, Mask
 from cpe.core.errors import InputError, MeasurementError
 from cpe.studies.engine.leases import FIRST_RETRY, Holder, Lease, Retry
 from cpe.studies.engine.rows import NO_CASE, Rows
-from cpe.studies.engine.validation import named
 from cpe.studies.state import State
 
 MOST_FAILURES = 20
@@ -120,10 +119,7 @@ def awaits_the_caller(state: State) -> bool:
 def _wanted(state: State, rows: Rows, arms: Mask | None) -> Mask:
     if arms is None:
         return np.ones(rows.size, bool)
-    if state.engine.settings.whole:
-        decisions = state.engine.decisions
-        return np.array([arms[decisions[at]].all() for at in rows.targets.tolist()], bool)
-    return arms[rows.targets]
+    return ~state.engine.log.involves(rows.targets, ~arms)
 
 
 def _first(wanted: Mask, most: int) -> Mask:
@@ -202,7 +198,7 @@ def _worn_out(state: State, rows: Rows) -> MeasurementError | None:
     if not worn:
         return None
     state.store.add_retries({id: retries[id]._replace(failures=0) for id in worn})
-    subject, words = named(state.engine, rows.only(rows.ids == worn[0]))
+    subject, words = state.engine.feedback.named(state.engine.log, rows.only(rows.ids == worn[0]))
     return MeasurementError(
         f"{words} keeps failing: one of its requests has failed or expired {MOST_FAILURES} times "
         "in a row. Fix the cause and ask again, tell the worst value, or go on without the arm "

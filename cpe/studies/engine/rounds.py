@@ -10,13 +10,13 @@ import numpy as np
 
 from cpe.core.arrays import Floats, Ints, Mask
 from cpe.core.stats import Stats
-from cpe.studies.engine.moments import Moments
 from cpe.studies.engine.rows import NO_CASE, Rows, ragged
+from cpe.studies.engine.sums import RunningStats
 
 BLOCK = 1 << 15
-"""Values are summed in blocks of this many, so sums do not depend on the order of arrival."""
+"""A round's values are summed, and then forgotten, in blocks of this many."""
 
-_WAIVED = np.inf
+_CANCELLED = np.inf
 
 Watcher = Callable[[Ints, Floats], None]
 
@@ -108,43 +108,40 @@ class RoundPlan:
 
 
 class OpenRound:
-    """The values of one round. Whole blocks are summed, in order, and then forgotten.
+    """The values of one round. Whole blocks are summed in order, whenever they arrive.
 
-    A pull that is no longer wanted is *waived*: it counts as told, and has no value.
+    A pull that is no longer wanted is *cancelled*: it counts as told, and has no value.
 
     Attributes:
-        round: The round.
+        plan: The round's pulls.
         told: How many of its pulls have a value.
         summed: How many of its first pulls are in `stats`.
         stats: Their statistics.
-        keeps: Whether the values are not forgotten after all.
+        keeps: Whether summed values are kept. Those of a round of one block always are.
     """
 
     def __init__(self, plan: RoundPlan, keeps: bool = False) -> None:
         self.plan = plan
         self.keeps = keeps
-        self._only_block: Floats | None = None
-        self._kept: list[Floats] = []
-        self._parts: dict[int, Floats] = {}
-        self._waived = np.empty(0, np.int64)
-        self.told = 0
-        self.summed = 0
-        self._stats: Stats | None = None
-        self._moments: Moments | None = None
-        self._open: dict[int, Floats] = {}
+        self.told = self.summed = 0
+        self._blocks: dict[int, Floats] = {}
+        # For each block that is not summed yet, by its first place: how many values it lacks.
         self._missing: dict[int, int] = {}
+        self._parts: dict[int, Floats] = {}
+        self._cancelled = np.empty(0, np.int64)
+        self._sums = RunningStats(len(plan.counts))
+        self._stats: Stats | None = None
 
     @property
     def stats(self) -> Stats:
-        if self._moments is not None:
-            return self._moments.stats
-        return self._stats or Stats.empty(len(self.plan.counts))
+        return self._stats or self._sums.stats() or Stats.empty(len(self.plan.counts))
 
     def lacks(self, pulls: Ints) -> Mask:
         """Return which of the pulls, given by number, belong to this round and have no value."""
         places = pulls - self.plan.first
         lacking = (places >= self.summed) & (places < self.plan.size)
-        for start, values in self._open.items():
+        for start in self._missing:
+            values = self._blocks[start]
             inside = (places >= start) & (places < start + len(values))
             lacking[inside] = np.isnan(values[places[inside] - start])
         return lacking
@@ -154,16 +151,16 @@ class OpenRound:
         places = pulls - self.plan.first
         starts = places - places % BLOCK
         for start in (starts if len(starts) == 1 else np.unique(starts)).tolist():
-            if start not in self._open:
+            if start not in self._blocks:
                 self._missing[start] = min(BLOCK, self.plan.size - start)
-                self._open[start] = np.full(self._missing[start], np.nan)
+                self._blocks[start] = np.full(self._missing[start], np.nan)
             inside = starts == start
-            self._open[start][places[inside] - start] = values[inside]
+            self._blocks[start][places[inside] - start] = values[inside]
             self._missing[start] -= int(np.count_nonzero(inside))
         self.told += len(places)
         while self._missing.get(self.summed) == 0:
             del self._missing[self.summed]
-            arms, block = self.plan.block(self.summed), self._open.pop(self.summed)
+            arms, block = self.plan.block(self.summed), self._blocks.pop(self.summed)
             watch(*self._sum(arms, block))
 
     def record_parts(self, rows: Rows) -> None:
@@ -172,20 +169,22 @@ class OpenRound:
             self._parts.update(zip(rows.pulls.tolist(), rows.parts, strict=True))
 
     def is_cancelled(self, pulls: Ints) -> Mask:
-        """Return which of the pulls, given by number, are waived."""
-        return np.isin(pulls - self.plan.first, self._waived)
+        """Return which of the pulls, given by number, are cancelled."""
+        return np.isin(pulls - self.plan.first, self._cancelled)
 
     def amend(self, row: Rows) -> bool:
-        """Give a told or waived pull a value, and return True, unless it has been forgotten."""
+        """Give a told or cancelled pull a value, and return True, unless it has been forgotten."""
         place = int(row.pulls[0]) - self.plan.first
-        block = self._open.get(place - place % BLOCK, self._only_block if place >= 0 else None)
-        if block is None or np.isnan(block[place % BLOCK]):
+        start = place - place % BLOCK
+        block = self._blocks.get(start)
+        can_sum_again = start in self._missing or self.plan.size <= BLOCK
+        if block is None or not can_sum_again or np.isnan(block[place % BLOCK]):
             return False
-        self._waived = self._waived[self._waived != place]
+        self._cancelled = self._cancelled[self._cancelled != place]
         block[place % BLOCK] = row.values[0]
         self.record_parts(row)
-        if block is self._only_block:
-            self.summed, self._stats, self._moments, self._kept = 0, None, None, []
+        if start < self.summed:
+            self.summed = 0
             self._sum(self.plan.block(0), block)
         return True
 
@@ -193,21 +192,19 @@ class OpenRound:
         """Stop waiting for the pulls of some arms."""
         places = np.arange(self.summed, self.plan.size)
         places = places[targets[self.plan.arms(places)] & self.lacks(places + self.plan.first)]
-        self._waived = np.concatenate([self._waived, places])
-        self.record(places + self.plan.first, np.full(len(places), _WAIVED), watch)
+        self._cancelled = np.concatenate([self._cancelled, places])
+        self.record(places + self.plan.first, np.full(len(places), _CANCELLED), watch)
 
     def has_first(self, limit: int) -> bool:
         """Whether that many pulls are told, when no later one has gone out."""
-        beyond = np.count_nonzero(self._waived >= limit) if len(self._waived) else 0
+        beyond = np.count_nonzero(self._cancelled >= limit) if len(self._cancelled) else 0
         return bool(self.told - beyond >= limit)
 
     def rows(self) -> Rows:
         """Return the values that have arrived, in the order of their requests, if it `keeps`."""
-        places = [np.arange(self.summed)]
-        places += [start + np.arange(len(self._open[start])) for start in sorted(self._open)]
-        values = np.concatenate(
-            [np.empty(0), *self._kept, *map(self._open.get, sorted(self._open))]
-        )
+        starts = sorted(self._blocks)
+        places = [np.arange(0), *(start + np.arange(len(self._blocks[start])) for start in starts)]
+        values = np.concatenate([np.empty(0), *map(self._blocks.__getitem__, starts)])
         told = np.isfinite(values)
         rows = self.plan.requests(np.concatenate(places)[told])._replace(values=values[told])
         if self._parts:
@@ -224,9 +221,9 @@ class OpenRound:
         size = len(self.plan.counts)
         every = unbroken = self.stats
         first_gap = np.full(size, self.plan.size)
-        for start in range(self.summed, max(self._open, default=-1) + 1, BLOCK):
+        for start in range(self.summed, max(self._missing, default=-1) + 1, BLOCK):
             arms = self.plan.block(start)
-            values = self._open.get(start, np.full(len(arms), np.nan))
+            values = self._blocks.get(start, np.full(len(arms), np.nan))
             places, told = start + np.arange(len(arms)), np.isfinite(values)
             np.minimum.at(first_gap, arms[~told], places[~told])
             early = places < first_gap[arms]
@@ -236,49 +233,20 @@ class OpenRound:
 
     def unsummed(self) -> tuple[Ints, Floats]:
         """Return the arms and values of the next block, as far as they have arrived."""
-        values = self._open.get(self.summed, np.empty(0))
+        values = self._blocks.get(self.summed, np.empty(0))
         places = np.flatnonzero(np.isfinite(values))
         return self.plan.arms(self.summed + places), values[places]
 
     def _sum(self, arms: Ints, values: Floats) -> tuple[Ints, Floats]:
         """Count the next block in, and return the arms and values that it really has."""
+        is_whole_round = len(values) == self.plan.size
+        if self.keeps or is_whole_round:
+            self._blocks[self.summed] = values
         self.summed += len(values)
-        self._only_block = values if len(values) == self.plan.size else None
-        self._kept += [values] if self.keeps else []
-        if len(self._waived):
-            arms, values = arms[values != _WAIVED], values[values != _WAIVED]
-        size = len(self.plan.counts)
-        if size > BLOCK:
-            self._moments = self._moments or Moments(size)
-            self._moments.add(arms, values)
+        if len(self._cancelled):
+            arms, values = arms[values != _CANCELLED], values[values != _CANCELLED]
+        if is_whole_round:
+            self._stats = Stats.of(len(self.plan.counts), arms, values)
         else:
-            block = Stats.of(size, arms, values)
-            self._stats = block if self._stats is None else self._stats + block
+            self._sums.add(arms, values)
         return arms, values
-
-
-class Tally:
-    """Statistics of values that belong to no round, however their sequence is cut into calls."""
-
-    def __init__(self, size: int) -> None:
-        self.count = 0
-        self._summed = Stats.empty(size)
-        self._arms: Ints = np.empty(0, np.int64)
-        self._values: Floats = np.empty(0)
-
-    def add(self, arms: Ints, values: Floats) -> None:
-        """Append values, given each one's arm."""
-        self.count += len(values)
-        arms, values = np.append(self._arms, arms), np.append(self._values, values)
-        whole = len(values) - len(values) % BLOCK
-        for start in range(0, whole, BLOCK):
-            self._summed = self._plus(arms[start : start + BLOCK], values[start : start + BLOCK])
-        self._arms, self._values = arms[whole:].copy(), values[whole:].copy()
-
-    @property
-    def stats(self) -> Stats:
-        """The statistics of all values so far."""
-        return self._plus(self._arms, self._values)
-
-    def _plus(self, arms: Ints, values: Floats) -> Stats:
-        return self._summed + Stats.of(len(self._summed.counts), arms, values)

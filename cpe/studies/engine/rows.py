@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cpe.core.arrays import Floats, Ints, Mask
+from cpe.core.stats import Stats
 
 IMPORTED, SUPERSEDED = 0, -1
 """In place of a pull's number: history, and a value whose pull an earlier request has answered."""
 
-NO_CASE, IN_ORDER, UNORDERED = -1, 0, 1
-"""In place of a case, for history of single arms: whether it can be served as pulls."""
-
+NO_CASE = -1
+"""In place of a case, if the study has none."""
 
 EVIDENCE, GUIDE, UNORDERED_GUIDE = 0, 1, 2
 """How a learner may use an imported value. It may bet on evidence, as on a pull of its own. A guide
@@ -81,6 +81,13 @@ class Rows(NamedTuple):
         return cls(unasked, unasked, targets, cases, values, parts)
 
     @classmethod
+    def summary(cls, arm: int, count: int, total: float, squares: float) -> Rows:
+        """Return history of which only the statistics are known: one row, or none for no value."""
+        row = cls.history(np.array([arm]), np.array([NO_CASE]), np.array([total])).used_as(GUIDE)
+        row.source.counts[0], row.source.squares[0] = count, squares
+        return row.only(row.source.counts > 0)
+
+    @classmethod
     def joined(cls, pieces: Sequence[Rows]) -> Rows:
         """Return the rows of all the pieces, which may be none."""
         pieces = [piece for piece in pieces if piece.size]
@@ -118,6 +125,29 @@ class Rows(NamedTuple):
             sources and Sources(*(column[which] for column in sources)),
         )
 
+    def singles(self) -> Rows:
+        """Return the rows that are no summaries."""
+        return self if self.sources is None else self.only(self.sources.counts == 0)
+
+    def used_as(self, use: Any) -> Rows:
+        """Return history with one use for all rows, or one for each."""
+        return self._replace(sources=self.source._replace(uses=np.full(self.size, use, np.int64)))
+
+    def groups(self) -> Iterator[Ints]:
+        """Yield the places of each target that occurs."""
+        if self.size:
+            order = np.argsort(self.targets, kind="stable")
+            yield from np.split(order, np.flatnonzero(np.diff(self.targets[order])) + 1)
+
+    def stats(self, size: int) -> Stats:
+        """Return the statistics of `size` arms. A summary counts as all its values."""
+        arms, each = self.targets, np.maximum(self.source.counts, 1)
+        counts = np.bincount(arms, each, size).astype(np.int64)
+        sums = np.bincount(arms, self.values, size).astype(float)
+        between = each * (self.values / each - sums[arms] / counts[arms]) ** 2
+        squares = np.bincount(arms, self.source.squares + between, size).astype(float)
+        return Stats(counts, sums, squares)
+
     def differs(self, other: Rows) -> Mask:
         """Return which rows have another value than the same row of `other`, for any arm."""
         if self.parts is None or other.parts is None:
@@ -128,24 +158,21 @@ class Rows(NamedTuple):
         """Return the first row's parts, then the second's, and on."""
         return np.concatenate([np.empty(0), *(() if self.parts is None else self.parts)])
 
-    def snapshot(self) -> dict[str, Any]:
-        """Return the rows, but for their ids, as plain data."""
-        lengths = None if self.parts is None else np.array([len(each) for each in self.parts], int)
-        return {
-            "pulls": self.pulls,
-            "targets": self.targets,
-            "cases": self.cases,
-            "values": self.values,
-            "lengths": lengths,
-            "parts": self.flat_parts(),
-        }
+    @staticmethod
+    def packed(state: dict[str, Any]) -> dict[str, Any]:
+        """Return the plain data to store: without the ids, and with the parts in one array."""
+        del state["ids"]
+        if (parts := state["parts"]) is not None:
+            lengths = np.array([len(each) for each in parts], np.int64)
+            state["parts"] = np.concatenate([np.empty(0), *parts]), lengths
+        return state
 
-    @classmethod
-    def restored(cls, state: Mapping[str, Any]) -> Rows:
-        """Return what `snapshot` described."""
-        pulls, lengths = state["pulls"], state["lengths"]
-        parts = None if lengths is None else ragged(np.split(state["parts"], lengths.cumsum())[:-1])
-        return cls(pulls, pulls, state["targets"], state["cases"], state["values"], parts)
+    @staticmethod
+    def unpacked(state: Mapping[str, Any]) -> dict[str, Any]:
+        """Undo `packed`."""
+        parts = state["parts"]
+        parts = parts and ragged(np.split(parts[0], parts[1].cumsum())[:-1])
+        return {**state, "ids": state["pulls"], "parts": parts}
 
 
 def ragged(arrays: Sequence[Floats]) -> NDArray[Any]:

@@ -1,4 +1,4 @@
-"""The course of the gap bound, for a progress plot."""
+"""The gap bound over time, for a progress plot."""
 
 from __future__ import annotations
 

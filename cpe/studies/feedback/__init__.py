@@ -1,16 +1,19 @@
-"""A study's values, kept in the way that each kind of feedback needs."""
+"""What one measurement gives. No code outside this package asks which kind a study has."""
 
-from cpe.studies.feedback.arms import ArmLog
-from cpe.studies.feedback.base import Log, Opening, Totals
-from cpe.studies.feedback.cases import CaseLog
-from cpe.studies.feedback.decisions import DecisionLog
-from cpe.studies.settings import Settings
+from cpe.studies.feedback.base import Feedback
+from cpe.studies.feedback.kinds import KINDS, cases_of, feedback_for
+from cpe.studies.feedback.log import Log, LogSettings, Opening, Totals
+from cpe.studies.feedback.requests import Measurement, Request
 
-__all__ = ["ArmLog", "CaseLog", "DecisionLog", "Log", "Opening", "Totals", "books_for"]
-
-
-def books_for(settings: Settings) -> Log:
-    """Return empty books for a study."""
-    if settings.whole:
-        return DecisionLog(settings)
-    return ArmLog(settings) if settings.lists is None else CaseLog(settings)
+__all__ = [
+    "KINDS",
+    "Feedback",
+    "Log",
+    "LogSettings",
+    "Measurement",
+    "Opening",
+    "Request",
+    "Totals",
+    "cases_of",
+    "feedback_for",
+]

@@ -1,127 +1,273 @@
-"""What the engine asks of the books, whatever a pull gives."""
+"""What a study asks of its kind of feedback. The defaults suit one number for one arm."""
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from cpe.core.arrays import Floats, Ints
-from cpe.core.stats import Stats
-from cpe.learners.feedback import CaseLists
-from cpe.studies.engine.monitor import Monitor
-from cpe.studies.engine.rounds import OpenRound, RoundPlan
+from cpe.core.arguments import as_numbers
+from cpe.core.arrays import Floats, Ints, Mask
+from cpe.core.errors import MeasurementError
+from cpe.core.labels import Arms
+from cpe.core.objective import Objective
+from cpe.data.sources import Replay, Source, Stream
+from cpe.noise import Noise
+from cpe.spaces.base import DecisionSpace
+from cpe.studies.engine.rounds import BLOCK
 from cpe.studies.engine.rows import Rows
-from cpe.studies.settings import Settings
+from cpe.studies.feedback.columns import arm_cells, arm_columns
+from cpe.studies.feedback.estimates import Estimates, Standing
+from cpe.studies.feedback.log import Log, LogSettings
+from cpe.studies.feedback.requests import Measurement, Request
+from cpe.studies.feedback.translation import Translation
+from cpe.studies.feedback.values import ValueRange
+
+STEADY = "What is measured does not change over time."
 
 
-class Opening(NamedTuple):
-    """What a fresh learner starts from: values to absorb, its lists, and pulls to replay free."""
-
-    absorbed: Stats | None = None
-    lists: CaseLists | None = None
-    prepaid: float = 0.0
-
-
-class Totals(NamedTuple):
-    """All the values so far, by arm and in the user's units.
-
-    Attributes:
-        every: All of them.
-        trusted: Those on which a bound may rest, since their speed did not get them in.
-        pulls: How many measurements were asked for.
-        imported: How many were not.
-        spent: The cost of the first kind.
-    """
-
-    every: Stats
-    trusted: Stats
-    pulls: int
-    imported: int
-    spent: float
-
-
-class Log(ABC):
-    """Turns what a learner asks for into a round, and the round's values into what it is told.
-
-    History fills a learner's requests where it can, so a round holds only the pulls that are left.
+class Admitted(NamedTuple):
+    """The outcome of `Feedback.admit`.
 
     Attributes:
-        monitor: The checks of single arms' values.
-        refund: The cost that history saved in the open round.
+        rows: The rows with their values, which are NaN where they were refused.
+        error: The error for the first of those.
+        raw: The arm and the number as given of each single value, for `Engine.note_refusals`.
     """
 
-    keeps_rows = True
-    """Whether `close` needs a round's values, and not only their statistics."""
+    rows: Rows
+    error: MeasurementError | None
+    raw: tuple[Ints, Floats]
 
-    def __init__(self, settings: Settings) -> None:
-        self.size = len(settings.arms)
-        self.costs = settings.costs
-        self.monitor = Monitor(self.size)
-        self.refund = 0.0
 
-    @property
-    def prices(self) -> Floats:
-        """The price of one pull of each target."""
-        return self.costs
+class Feedback(ABC):
+    """One kind of measurement, for one study's arms. It never changes; the values are in a `Log`.
 
-    @property
-    def unserved(self) -> bool:
-        """Whether there is history that the learner has not been told."""
-        return False
+    A row's *target* is the number of what it measures, and its *subject* is the user's label.
 
-    def watch(self, targets: Ints, values: Floats) -> None:
-        """See fresh values, in the order of their requests."""
-        self.monitor.watch(targets, values)
+    Attributes:
+        range: The numbers that are accepted.
+        table_size: How many different measurements there are.
+        scope: What the means are taken over, if there are cases.
+    """
 
-    def empty_round(self, first: int) -> RoundPlan:
-        """Return a round with no pull."""
-        return RoundPlan(first, np.zeros(len(self.prices), np.int64))
+    name: ClassVar[Any]
+    """What `Study.feedback` gives, and what learners list in `feedbacks`."""
 
-    @abstractmethod
-    def add_history(self, rows: Rows) -> None:
-        """Take values that were not asked for."""
+    argument: ClassVar[str] = "arm"
+    """The value of `feedback=` that asks for this kind."""
 
-    @abstractmethod
-    def add_spare(self, rows: Rows) -> None:
-        """Take values that no round wants. They count in the means, and in no bound."""
+    pull: ClassVar[str] = "A pull is one measurement of an arm."
+    gives: ClassVar[str]
+    no_answer: ClassVar[str] = "an arm that matters has no value"
+    no_total: ClassVar[str] = "an arm has no value"
+    value_word: ClassVar[str] = "value"
+    """Words for results and messages."""
 
-    @abstractmethod
-    def recall(self, rows: Rows, replay: bool) -> None:
-        """Take the values of closed rounds, when the study is counted again."""
+    summable: ClassVar[bool] = False
+    """Whether statistics by arm are all that a learner needs, so that values can be forgotten."""
 
-    @abstractmethod
-    def begin(self, news: Stats | None, replay: bool, spent: bool) -> Opening:
-        """Make ready for a fresh learner.
+    single_value: ClassVar[bool] = True
+    """Whether an answer is one number, and not a mapping with one for each of `arms_of`."""
 
-        Args:
-            news: What `close` has just returned to absorb.
-            replay: Whether the learner may bet on the earlier values, in their order.
-            spent: Whether an earlier learner has used up a share of delta on them.
-        """
+    reveals_arms: ClassVar[bool] = True
+    """Whether each number belongs to one arm."""
 
-    def preview(self, totals: Stats) -> Opening:
-        """Return what `begin` would, near enough for a learner that only reports."""
-        return Opening(totals)
+    fresh_draws: ClassVar[bool] = True
+    """Whether the pulls of a subject are draws from one distribution, as `sample` makes them."""
 
-    @abstractmethod
-    def plan(self, first: int, asked: Any) -> RoundPlan:
-        """Return the round of those pulls of `asked` that history does not fill."""
+    takes_candidates: ClassVar[bool] = True
+    """Whether `measure` can be given a candidate's object in place of the subject."""
+
+    group_column: ClassVar[str | None] = None
+    """The column of an exported table that ties the values of several arms together."""
+
+    translation: ClassVar[type[Translation]] = Translation
+    table_size: float = math.inf
+    scope: Any = None
+
+    def __init__(self, space: DecisionSpace, noise: Noise | None, objective: Objective) -> None:
+        self.space, self.arms, self.objective = space, Arms(space.arms), objective
+        self.range = ValueRange(noise, self._noise_arms(noise), objective)
 
     @abstractmethod
-    def close(self, open_round: OpenRound, asked: bool) -> tuple[Stats | None, Stats | None]:
-        """Count a complete round in. Return what to tell, if it was `asked`, and what to absorb."""
+    def new_log(self, settings: LogSettings) -> Log:
+        """Return an empty log."""
+
+    # Planning
+
+    def least_budget(self, costs: Floats, shown: Mask) -> tuple[float, str]:
+        """Return the smallest budget that a study accepts, and a clause that says why."""
+        reason = f", for one pull of each of the {shown.sum():,} arms on which decisions differ"
+        return float(costs[shown].sum()), reason
+
+    def fixed_arms(self, always: Mask) -> Mask:
+        """Return those of the arms in every decision that need pulls of their own."""
+        return always
+
+    def can_answer(self, counts: Ints) -> bool:
+        """Whether a learner can name a best decision, given each arm's number of values."""
+        return bool(counts.all())
+
+    # Labels
+
+    def require_labels(self) -> None:  # noqa: B027
+        """Raise an error if requests cannot be put in the user's labels."""
+
+    def subjects(self, log: Log, rows: Rows) -> list[Any]:
+        """Return what each row measures, by label."""
+        return list(map(self.arms.__getitem__, rows.targets.tolist()))
+
+    def arguments(self, log: Log, rows: Rows) -> list[list[Any]]:
+        """Return the arguments of the user's `measure`, as a column for each."""
+        return [self.subjects(log, rows)]
+
+    def requests(self, log: Log, rows: Rows) -> list[Request]:
+        """Return rows as requests."""
+        return list(map(Request, rows.ids.tolist(), *self._labels(log, rows)))
+
+    def measurements(self, log: Log, rows: Rows) -> list[Measurement]:
+        """Return rows as measurements. Summaries are left out."""
+        rows = rows.singles()
+        subjects, *details = self._labels(log, rows)
+        ids = [request or None for request in rows.ids.tolist()]
+        return list(map(Measurement, ids, subjects, self.answers(log, rows).tolist(), *details))
+
+    def named(self, log: Log, row: Rows) -> tuple[Any, str]:
+        """Return the first row's subject, and the words for it in a message."""
+        subject = self.arms[int(row.targets[0])]
+        return subject, f"arm {subject!r}"
+
+    def arms_of(self, subject: Any) -> list[Any]:
+        """Return the arms that a subject holds, in the space's order."""
+        return [subject]
+
+    def fields(self, request: Request) -> dict[str, Any]:
+        """Return what a worker needs to know of a request, by name."""
+        return {"id": request.id, "arm": request.arm}
+
+    def labels_in(self, request: Request) -> list[Any]:
+        """Return the labels that stand for a request on a command line."""
+        return self.arms_of(request.arm)
+
+    # Values
+
+    def admit(self, log: Log, rows: Rows, answers: Any) -> Admitted:
+        """Check one answer for each row."""
+        arms, numbers = self._range_entries(rows.targets), as_numbers(answers)
+        values, error = self.range.admit(arms, numbers), None
+        for at in np.flatnonzero(np.isnan(values))[:1].tolist():
+            subject, words = self.named(log, rows.only([at]))
+            error = MeasurementError(self.range.refusal(int(arms[at]), answers[at], words), subject)
+        return Admitted(rows._replace(values=values), error, (arms, numbers))
+
+    def check_stored(self, rows: Rows) -> None:  # noqa: B027
+        """Raise `LookupError` for rows of a damaged file, whose targets have been checked."""
+
+    def answers(self, log: Log, rows: Rows) -> Any:
+        """Return an array of the rows' values, in the form that `admit` takes."""
+        return rows.values
+
+    def plain_range(self, target: int) -> tuple[float, float]:
+        """Return ends between which `admit` surely takes a number as it is. It is a shortcut."""
+        return self.range.ends(target)
+
+    def worst_value(self, subject: Any) -> Any:
+        """Return the answer to give for a time-out."""
+        return self.range.worst(self.arms.position(subject))
+
+    # History and tables
 
     @abstractmethod
-    def totals(self, open_round: OpenRound) -> Totals:
-        """Return all the values, with those of the open round."""
+    def read_history(self, log: Log, history: Any, random: bool) -> Rows:
+        """Return history as rows, or raise an error that names its first fault."""
 
     @abstractmethod
-    def snapshot(self) -> dict[str, Any]:
-        """Return the books as plain data, just after `plan`."""
+    def carry_over(self, log: Log, old: Self, old_log: Log, rows: Rows) -> Rows:
+        """Return as history those rows of another study that fit this one."""
+
+    def imported(self, log: Log, targets: Ints, cases: Ints, answers: Any, use: Any) -> Rows:
+        """Return answers as rows of history, or raise the error for the first that is refused."""
+        rows, error, _ = self.admit(
+            log, Rows.history(targets, cases, np.empty(len(cases))), answers
+        )
+        if error:
+            raise error
+        return rows.used_as(use)
+
+    def table(self, log: Log, rows: Rows) -> tuple[list[str], Iterable[tuple[Any, ...]]]:
+        """Return the header and the lines of an exported table."""
+        cells = arm_cells(self.arms)
+        lines = ((id, *cells[arm], value) for id, arm, value in self._paged(log, rows))
+        return ["id", *arm_columns(self.arms), "value"], lines
+
+    def from_table(self, table: Replay) -> Any:
+        """Return a table with the columns of an export, in a form that `read_history` takes."""
+        return table
+
+    # Results
+
+    def estimates(self, standing: Standing) -> Estimates:
+        """Return the means, values and intervals that a result shows."""
+        return Estimates(standing)
 
     @abstractmethod
-    def restore(self, state: Mapping[str, Any]) -> None:
-        """Go on from what `snapshot` described."""
+    def assumptions(self) -> list[str]:
+        """Return a sentence for each thing that a guarantee assumes of the measurements."""
+
+    def remarks(self) -> list[str]:
+        """Return what a result should say about the study's setup."""
+        return []
+
+    # Built-in sources, for simulations and comparisons
+
+    def simulator(self, source: Source, stream: Stream) -> Callable[[Log, Rows], Any]:
+        """Return a function that answers requests in bulk, with no call of the user's code."""
+
+        def answers(_: Log, rows: Rows) -> Floats:
+            runs = np.split(np.arange(rows.size), np.flatnonzero(np.diff(rows.pulls) != 1) + 1)
+            draws = [stream.draw(int(rows.pulls[at[0]]), rows.targets[at]) for at in runs]
+            return np.concatenate(draws)
+
+        return answers
+
+    def true_values(self, source: Any) -> list[Floats] | None:
+        """Return the values whose average is each arm's true mean, if the source replays some."""
+        if not isinstance(source, Replay):
+            return None
+        logged = source.values
+        return [logged.get(arm, np.zeros(1)) for arm in self.arms]
+
+    def bound_sigmas(self, source: Any, sigmas: Floats) -> Floats | None:
+        """Return the deviations for `lower_bound`, given the arms'. None if it does not apply."""
+        return sigmas
+
+    # For subclasses
+
+    def _noise_arms(self, noise: Noise | None) -> Arms:
+        """Return what the noise model describes, or refuse a model that does not suit the kind."""
+        return self.arms
+
+    def _range_entries(self, targets: Ints) -> Ints:
+        """Return the entry of `range` that holds for each target."""
+        return targets
+
+    def _labels(self, log: Log, rows: Rows) -> list[list[Any]]:
+        """Return the columns `arm`, `case` and `decision` of requests, as far as they apply."""
+        return self.arguments(log, rows)
+
+    def _sum_assumption(self) -> str:
+        term = "mean" if self.objective.plain else "weight times its mean, plus its offset"
+        return f"A decision's total is the sum, over its arms, of each one's {term}."
+
+    def _own_positions(self, old: Self, rows: Rows) -> Rows:
+        """Return another study's rows for the arms that this one has, with their positions here."""
+        position = np.array([self.arms.positions.get(arm, -1) for arm in old.arms])
+        return rows._replace(targets=position[rows.targets]).only(position[rows.targets] >= 0)
+
+    def _paged(self, log: Log, rows: Rows) -> Iterator[Measurement]:
+        for start in range(0, rows.size, BLOCK):
+            yield from self.measurements(log, rows.only(slice(start, start + BLOCK)))

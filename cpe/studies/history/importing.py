@@ -1,4 +1,4 @@
-"""Taking history into a store, so that no value counts twice."""
+"""Taking history into a study. Whatever its form, it becomes rows and passes one check."""
 
 from __future__ import annotations
 
@@ -8,10 +8,15 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from cpe.core.errors import InputError
+from cpe.core.labels import look_alike
+from cpe.data.sources import Replay
+from cpe.studies.engine import editing
 from cpe.studies.engine.engine import Engine
 from cpe.studies.engine.rows import Rows
-from cpe.studies.history.forms import History, near_miss, read_history
-from cpe.studies.history.studies import carried
+from cpe.studies.history.studies import EarlierStudy
 from cpe.studies.state import State
 
 _IMPORTED_BEFORE = (
@@ -22,7 +27,7 @@ _CARRIED_BEFORE = (
     "That study was skipped, because this one has some of its values already, and they must not "
     "count twice. If they really are other measurements, pass again=True."
 )
-_NEAR_MISS = (
+_LOOK_ALIKE = (
     "The history of {!r} is left out, since the study has no such arm. If that is {!r}, give it "
     "the same label."
 )
@@ -31,58 +36,69 @@ _NEAR_MISS = (
 def take_history(
     state: State, history: Any, again: bool, random: bool, warn: Callable[[str], None]
 ) -> int:
-    """Record all of a history, or none. Return how many values that is."""
-    read = read_history(state.engine, history)
-    if pair := near_miss(state.engine, history):
-        warn(_NEAR_MISS.format(*pair))
-    if not again and _has(state, read):
-        warn(_IMPORTED_BEFORE)
+    """Record all of a history or of an `EarlierStudy`, or none. Return how many values that is."""
+    engine, names, skipped = state.engine, [], _IMPORTED_BEFORE
+    if isinstance(history, EarlierStudy):
+        rows, random, skipped = history.rows_for(engine), False, _CARRIED_BEFORE
+        names = [_file_name(history.path), *history.engine.imports]
+    else:
+        rows = engine.feedback.read_history(engine.log, history, random)
+    if isinstance(history, Replay) and (pair := look_alike(history.arms, engine.settings.arms)):
+        warn(_LOOK_ALIKE.format(*pair))
+    rows = _without_known_cells(engine, rows)
+    if not rows.size:
         return 0
-    return _take(state, read, random)
-
-
-def take_study(
-    state: State, old: Engine, rows: Rows, path: Path, again: bool, warn: Callable[[str], None]
-) -> int:
-    """Record what fits of the study in a file. Return how many values that is."""
-    engine = state.engine
-    read, sources = carried(engine, old, rows), (_mark(path), *old.imports)
-    if not again and _has(state, read, sources):
-        warn(_CARRIED_BEFORE)
-        return 0
-    if _take(state, read, False, sources) and engine.settings.whole:
-        engine.take_as_seen()
-    return read.size
-
-
-def _has(state: State, read: History, sources: Sequence[str] = ()) -> bool:
-    """Whether history, or an import that it holds, was taken before or is the study's own."""
-    if state.engine.settings.lists or not read.size:  # A cell of a table is never taken twice.
-        return False
-    known = set(state.engine.imports)
-    if state.store.path:
-        known.add(_mark(state.store.path))
-        if state.store.count() == read.size:
-            known.add(History(state.rows(0, read.size)).digest)
-    return not known.isdisjoint([read.digest, *sources])
-
-
-def _take(state: State, read: History, random: bool, sources: Sequence[str] = ()) -> int:
-    engine = state.engine
-    if not read.size:
+    names.insert(0, _digest(engine, rows))
+    if not (again or engine.log.by_cell) and _has_already(state, rows, names):
+        warn(skipped)
         return 0
     if engine.revision and not (state.leases.cursor or engine.totals().every.pulls):
-        engine.rewind()
-    engine.mark_random(random)
-    state.store.append(read.rows)
-    engine.record(read.rows)
-    if read.summary:
-        engine.add_summary(read.summary)
-    for name in read.digest, *sources:
-        engine.note_import(name)
-    return read.size
+        editing.rewind(engine)
+    editing.mark_random(engine, random)
+    if engine.log.voids_evidence(rows):
+        editing.stop_betting_on_the_past(engine)
+    state.store.append(rows)
+    engine.record(rows)
+    engine.imports += tuple(names)
+    return int(np.maximum(rows.source.counts, 1).sum())
 
 
-def _mark(path: Path) -> str:
+def _without_known_cells(engine: Engine, rows: Rows) -> Rows:
+    """Leave out the cells that the study has, and refuse those that it has with another value."""
+    known = engine.log.known_values(rows, engine.open_round)
+    for at in np.flatnonzero(~np.isnan(known) & (known != rows.values))[:1].tolist():
+        _, words = engine.feedback.named(engine.log, rows.only([at]))
+        raise InputError(
+            f"history gives {words} the value {rows.values[at]:g}, and it has {known[at]:g} "
+            "already; a case has one value, so nothing was imported"
+        )
+    return rows.only(np.isnan(known))
+
+
+def _has_already(state: State, rows: Rows, names: Sequence[str]) -> bool:
+    """Whether history, or an import that it holds, was taken before or is the study's own."""
+    engine, store = state.engine, state.store
+    known = set(engine.imports)
+    if store.path:
+        known.add(_file_name(store.path))
+        if store.count() - engine.log.summaries == rows.size:  # It may be this study's export.
+            known.add(_digest(engine, state.rows(0, store.count()).singles()))
+    return not known.isdisjoint(names)
+
+
+def _digest(engine: Engine, rows: Rows) -> str:
+    """Return a name for some values, whatever their order. Stored studies hold such names."""
+    singles, summaries = rows.singles(), rows.only(rows.source.counts > 0)
+    parts = singles.parts
+    ties: list[Any] = [] if parts is None else [[part.tobytes() for part in parts]]
+    singles = singles.only(np.lexsort((*ties, singles.values, singles.targets)))
+    columns = [singles.targets, singles.values + 0.0, singles.flat_parts() + 0.0]
+    if summaries.size:
+        stats = summaries.stats(len(engine.settings.arms))
+        columns += [stats.counts, stats.sums, stats.squares]
+    return hashlib.sha256(np.concatenate(columns).astype("<f8").tobytes()).hexdigest()
+
+
+def _file_name(path: Path) -> str:
     """Return the name under which an import from a study's file is remembered."""
     return hashlib.sha256(os.fsencode(path.resolve())).hexdigest()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
@@ -44,20 +44,20 @@ class Findings:
     tolerance: float
     minimize: bool
     study: Any
-    _find_doubts: Callable[[], Decision | None] = field(repr=False)
-    _find_trace: Callable[[], Points] = field(repr=False)
-    concerns: tuple[str, ...] = ()
-    feedback: str = "arm"
-    scope: Literal["list", "population"] | None = None
-    table_size: int | None = None
-    interval: tuple[float, float] | None = None
-    intervals: Intervals | None = None
-    forecast_range: tuple[int, int] | None = None
-    advised_budget: float | None = None
-    approximations: tuple[Literal["noise", "learner"], ...] = ()
-    assumptions: tuple[str, ...] = ()
-    exhausted: bool = False
-    _find_runner_up: Callable[[], RunnerUp | None] | None = field(default=None, repr=False)
+    concerns: tuple[str, ...]
+    feedback: str
+    scope: Literal["list", "population"] | None
+    table_size: int | None
+    interval: tuple[float, float] | None
+    intervals: Intervals | None
+    forecast_range: tuple[int, int] | None
+    advised_budget: float | None
+    approximations: tuple[Literal["noise", "learner"], ...]
+    assumptions: tuple[str, ...]
+    exhausted: bool
+    _find_doubts: Callable[[], Decision | None]
+    _find_trace: Callable[[], Points]
+    _find_runner_up: Callable[[], RunnerUp | None]
 
     @property
     def table_share(self) -> float | None:
@@ -80,7 +80,7 @@ class Findings:
     @cached_property
     def runner_up(self) -> RunnerUp | None:
         """The best other decision by the estimates, or None. It is computed on first use."""
-        return self._find_runner_up() if self._find_runner_up else None
+        return self._find_runner_up()
 
     def __getstate__(self) -> dict[str, Any]:
         known = {name: getattr(self, name) for name in _LAZY}

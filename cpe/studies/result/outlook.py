@@ -5,8 +5,6 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from cpe.core.reports import rounded_up
 from cpe.learners.planning.forecast import likely_range
 from cpe.studies.engine.engine import Engine
@@ -23,12 +21,12 @@ class Outlook(NamedTuple):
     budget: float | None = None
 
 
-def outlook(engine: Engine, account: Totals, guess: int | None) -> Outlook:
+def outlook(engine: Engine, totals: Totals, guess: int | None) -> Outlook:
     """Turn a learner's guess, made when the open round began, into what is left from here."""
     settings, plan, told = engine.settings, engine.open_round.plan, engine.open_round.told
     if engine.answer is not None or engine.finished or settings.goal == "budget":
         return Outlook()
-    most_pulls, most_cost = _rest_of_table(engine, account)
+    most_pulls, most_cost = engine.log.left_to_measure(totals.every, engine.open_round)
     pulls, likely, cost = None, None, engine.budget or 0.0
     if guess is not None:
         ends = likely_range(guess, settings.tolerance)
@@ -38,24 +36,12 @@ def outlook(engine: Engine, account: Totals, guess: int | None) -> Outlook:
         )
         rounded = -rounded_up(-fewest, _DIGITS), middle, rounded_up(most, _DIGITS)
         low, pulls, high = (int(min(each, most_pulls)) for each in rounded)
-        likely, prices = (low, high), engine.log.prices[: len(plan.counts)]
+        likely, prices = (low, high), engine.prices
         cost = high * (float(plan.counts @ prices) / plan.size if plan.size else 1.0)
     if engine.budget is None:
         return Outlook(pulls, likely)
     # A budget that pays for no further pull would leave the study where it is.
-    dearest = float(engine.log.prices.max(initial=0))
-    budget = rounded_up(max(account.spent + cost, engine.budget + dearest), 3)
-    budget = min(budget, account.spent + most_cost)
+    highest_price = float(engine.log.prices.max(initial=0))
+    budget = rounded_up(max(totals.spent + cost, engine.budget + highest_price), 3)
+    budget = min(budget, totals.spent + most_cost)
     return Outlook(pulls, likely, budget if settings.priced else math.ceil(budget))
-
-
-def _rest_of_table(engine: Engine, account: Totals) -> tuple[float, float]:
-    """Return the number and the cost of the cells that may yet be asked for."""
-    settings, lists = engine.settings, engine.settings.lists
-    if lists is None:
-        return math.inf, math.inf
-    unknown = lists.sizes[lists.of_arm] - account.every.counts
-    cells = np.where(
-        settings.oracle.shown, unknown, np.minimum(engine.open_round.plan.counts, unknown)
-    )
-    return float(cells.sum()), float(cells @ settings.costs)

@@ -13,14 +13,15 @@ from cpe.core.labels import ByArm, Decision
 from cpe.deadlines import OutOfTimeError
 from cpe.learners.verify import Verify
 from cpe.spaces.derived import lead
-from cpe.studies.engine.adapter import Adapter, Idle, optional
+from cpe.studies.engine.adapter import Adapter, Idle
 from cpe.studies.engine.concerns import remarks
 from cpe.studies.engine.engine import Engine
-from cpe.studies.result import Result
+from cpe.studies.feedback.estimates import Standing
 from cpe.studies.result.assumptions import assumptions
 from cpe.studies.result.findings import Points, Status
-from cpe.studies.result.intervals import Intervals, arm_ends, around, total_ends
+from cpe.studies.result.intervals import Intervals, around
 from cpe.studies.result.outlook import outlook
+from cpe.studies.result.result import Result
 from cpe.studies.result.runner_up import RunnerUp, nearest_other
 from cpe.studies.settings import Settings, learner_name
 
@@ -32,28 +33,28 @@ _CUT_SHORT = (
 
 def report(engine: Engine, study: Any, concerns: dict[str, str]) -> Result:
     """Describe an engine. If a round is due, or a deadline cuts a solve, say what is known."""
-    settings, lists, now = engine.settings, engine.settings.lists, _Moment(engine)
-    account, decision = now.account, now.decision
+    settings, feedback, now = engine.settings, engine.feedback, _Report(engine)
+    totals, decision = now.totals, now.decision
     status: Status = "certified" if now.certified else "budget_spent"
     if engine.due or not engine.done:
         status = "running"
     stopped = status == "budget_spent" and settings.goal == "confidence" and study is not None
-    means, value = now.means(), now.value(decision)
-    ends = None if settings.noise is None else arm_ends(engine, account, now.informed, now.trusted)
-    ahead = outlook(engine, account, now.forecast)
+    means, value = now.estimates.means(), now.value(decision)
+    ends = None if settings.noise is None else now.estimates.arm_intervals()
+    ahead = outlook(engine, totals, now.forecast)
     approximations = _approximations(settings)
-    notes = (*now.learner.notes(), *remarks(engine, account.every), *concerns.values())
+    notes = (*now.learner.notes(), *remarks(engine, totals.every), *concerns.values())
     return Result(
         space=settings.space,
         best=None if decision is None else now.labels(decision),
         value=value,
         status=status,
         gap_bound=now.gap_bound,
-        pulls=account.pulls,
-        imported=account.imported,
-        spent=account.spent if settings.priced else account.pulls,
+        pulls=totals.pulls,
+        imported=totals.imported,
+        spent=totals.spent if settings.priced else totals.pulls,
         budget=engine.budget,
-        counts=ByArm(settings.arms, account.every.counts),
+        counts=ByArm(settings.arms, totals.every.counts),
         means=ByArm(settings.arms, means),
         rounds=engine.rounds + (engine.asked and engine.open_round.told > 0),
         oracle_calls=engine.oracle_calls,
@@ -69,9 +70,9 @@ def report(engine: Engine, study: Any, concerns: dict[str, str]) -> Result:
         _find_doubts=now.doubts,
         _find_trace=now.points,
         concerns=tuple(concerns),
-        feedback="arm" if lists else settings.feedback,
-        scope=None if lists is None else "population" if lists.sample else "list",
-        table_size=None if lists is None else _finite(float(lists.sizes[lists.of_arm].sum())),
+        feedback=feedback.argument,
+        scope=feedback.scope,
+        table_size=int(feedback.table_size) if feedback.table_size < math.inf else None,
         interval=None if ends is None else now.interval(ends, value),
         intervals=None if ends is None else Intervals(settings.arms, around(ends, means)),
         forecast_range=ahead.range,
@@ -83,19 +84,20 @@ def report(engine: Engine, study: Any, concerns: dict[str, str]) -> Result:
     )
 
 
-class _Moment:
+class _Report:
     """A learner and its values as they are now, so that the lazy parts can be computed later.
 
     Attributes:
-        informed: The learner, unless it only fills in for one and cannot read these values.
+        estimates: The means and intervals. Its learner is None if no bound can be had.
         decision: The answer, over the arms that the learner sees.
         cut_short: Whether a deadline cut a solve.
     """
 
     def __init__(self, engine: Engine) -> None:
         self.settings = settings = engine.settings
-        self.account, self.earlier = engine.totals(), engine.trace.points
-        self.decision, self.certified = engine.answer, engine.answer is not None
+        self.totals, self.earlier = engine.totals(), engine.trace.points
+        self.certified = engine.answer is not None
+        self.decision = None if engine.answer is None else engine.answer[settings.oracle.shown]
         self.gap_bound = None if settings.noise is None else math.inf
         self.forecast: int | None = None
         self.cut_short = False
@@ -103,11 +105,21 @@ class _Moment:
             adapter = engine.adapter or engine.stand_in()
         except OutOfTimeError:
             adapter, self.cut_short = Adapter(settings, Idle(), None, 0.0), True
-        self.seen, self.trusted = map(adapter.view, (self.account.every, self.account.trusted))
+        self.seen, self.trusted = map(adapter.view, (self.totals.every, self.totals.trusted))
         self.learner = copy.copy(adapter.learner)
-        fills_in = isinstance(self.learner, Idle) and settings.feedback in ("cases", "total")
-        blind = self.cut_short or fills_in or not settings.oracle.size
-        self.informed = None if blind else self.learner
+        standing = Standing(
+            oracle=settings.oracle,
+            objective=settings.objective,
+            noise=engine.feedback.range.noise,
+            delta=settings.delta,
+            totals=self.totals,
+            planned=engine.open_round.plan.counts,
+            learner=None if self.cut_short or not settings.oracle.size else self.learner,
+            idle=isinstance(self.learner, Idle),
+            seen=self.seen,
+            trusted=self.trusted,
+        )
+        self.estimates = engine.feedback.estimates(standing)
         try:
             self._solve(asks=engine.adapter is not None and not engine.finished)
         except OutOfTimeError:
@@ -121,51 +133,26 @@ class _Moment:
     def labels(self, decision: Mask) -> Decision:
         return self.settings.arms.labels(self.settings.oracle.whole(decision))
 
-    def means(self) -> Floats:
-        """Return each arm's mean as measured, or for totals as far as they identify it."""
-        settings, every, learner = self.settings, self.account.every, self.informed
-        if settings.feedback != "total":
-            return np.where(every.counts > 0, every.means, np.nan)
-        means, shown = np.full(len(settings.arms), np.nan), settings.oracle.shown
-        if learner is not None and self.seen.counts.any():
-            scores = np.where(learner.identified(self.seen), learner.estimates(self.seen), np.nan)
-            means[shown] = settings.objective[shown].means(scores)
-        return means
-
     def value(self, decision: Mask | None) -> float | None:
-        settings, every = self.settings, self.account.every
-        if decision is None:
-            return None
-        if settings.feedback == "total":
-            known = self.informed is not None and self.seen.counts.any()
-            value = self.learner.value(decision, self.seen) if known else math.nan
-            return settings.objective.sign * value if math.isfinite(value) else None
-        whole = settings.oracle.whole(decision)
-        return settings.objective.value(whole, every.means) if every.counts[whole].all() else None
+        return None if decision is None else self.estimates.value(decision)
 
     def interval(self, ends: Floats, value: float | None) -> tuple[float, float] | None:
         """Return ends for the answer's true value, given those of the arms' means."""
-        settings, decision = self.settings, self.decision
-        if decision is None:
+        if self.decision is None:
             return None
-        low, high = -math.inf, math.inf
-        if settings.feedback != "total":
-            low, high = total_ends(settings.objective, settings.oracle.whole(decision), ends)
-        elif value is not None:
-            scores = self.learner.value_interval(decision, self.trusted)
-            low, high = sorted(settings.objective.sign * score for score in scores)
+        low, high = self.estimates.value_interval(self.decision, ends)
         return (low, high) if value is None else (min(low, value), max(high, value))
 
     def doubts(self) -> Decision | None:
         arms = self.settings.oracle.arms
         if self.certified or self.gap_bound is None:
             return frozenset() if self.certified else None
-        if self.decision is None or self.informed is None:
+        if self.decision is None or self.estimates.learner is None:
             return frozenset(arms)
-        return arms.labels(self.informed.in_doubt(self.decision, self.trusted))
+        return arms.labels(self.estimates.learner.in_doubt(self.decision, self.trusted))
 
     def points(self) -> Points:
-        pulls = self.account.pulls
+        pulls = self.totals.pulls
         before = [point for point in self.earlier if point[0] < pulls]
         last = [] if self.gap_bound is None else [(pulls, self.gap_bound)]
         return tuple(point for point in before + last if math.isfinite(point[1]))
@@ -174,14 +161,9 @@ class _Moment:
         oracle, decision, seen = self.settings.oracle, self.decision, self.seen
         if decision is None or not oracle.size or self.cut_short:
             return None
-        weights = optional(self.learner, "estimates")(seen)
+        weights = self.learner.estimates(seen)
         rival, exact = nearest_other(oracle, weights, decision)
-        if rival is None:
-            return None
-        if self.settings.feedback == "total":
-            if self.value(decision) is None or self.value(rival) is None:
-                return None
-        elif not seen.counts[rival != decision].all():
+        if rival is None or not self.estimates.can_compare(decision, rival):
             return None
         return RunnerUp(
             decision=self.labels(rival),
@@ -198,11 +180,10 @@ class _Moment:
         if not settings.oracle.size:
             self.decision, self.gap_bound = np.zeros(0, bool), 0.0
             return
-        if self.decision is None and (counts.any() if settings.whole else counts.all()):
+        if self.decision is None and settings.feedback.can_answer(counts):
             best = learner.best(self.seen)
-            unfitted = settings.feedback == "total" and self.value(best) is None
-            self.decision = None if unfitted else best
-        if self.decision is not None and settings.noise is not None and self.informed:
+            self.decision = best if self.estimates.supports(best) else None
+        if self.decision is not None and settings.noise is not None and self.estimates.learner:
             self.gap_bound = float(learner.gap_bound(self.decision, self.trusted))
         if asks and not self.certified:
             self.forecast = learner.forecast()
@@ -214,7 +195,3 @@ def _approximations(settings: Settings) -> tuple[Literal["noise", "learner"], ..
     estimated = settings.noise is not None and settings.noise.approximate
     noise: tuple[Literal["noise"], ...] = ("noise",) if estimated else ()
     return (*noise, "learner") if settings.learner.approximate else noise
-
-
-def _finite(size: float) -> int | None:
-    return int(size) if math.isfinite(size) else None

@@ -13,11 +13,11 @@ from cpe.deadlines import Deadline, OutOfTimeError
 from cpe.spaces import derived
 from cpe.spaces.oracle import FEW_ARMS, Oracle
 
-PATIENCE = 2.0
+SEARCH_SECONDS = 2.0
 """The seconds that a search may add to showing a result."""
 
 _HEURISTIC_FLIPS = 32
-"""Where an exact solve is dear, only this many of the most promising arms are flipped."""
+"""Where an exact solve is expensive, only this many of the most promising arms are flipped."""
 
 
 @dataclass(frozen=True)
@@ -44,22 +44,22 @@ class RunnerUp:
 
 def nearest_other(oracle: Oracle, weights: Floats, decision: Mask) -> tuple[Mask | None, bool]:
     """Return the best decision but this one, if any is found, and whether it is proven so."""
-    search = _Search(oracle, weights, decision)
+    search = _FlipSearch(oracle, weights, decision)
     leader = oracle.good_leader(weights) if search.heuristic else oracle.argmax(weights)
     search.offer(leader)
     if search.rival is not None and not search.heuristic:
         return search.rival, True
-    # One rival is worth its solves however long they take, since the run took many like them.
+    # The first rival is sought with no deadline, since the run has made many such solves.
     while search.rival is None and search.flip_next():
         pass
-    with suppress(OutOfTimeError), Deadline(PATIENCE).in_force():
+    with suppress(OutOfTimeError), Deadline(SEARCH_SECONDS).in_force():
         while search.flip_next():
-            search.peel()
+            search.rule_out_in_bulk()
         return search.rival, not search.heuristic
     return search.rival, False
 
 
-class _Search:
+class _FlipSearch:
     """Every other decision flips some arm. So flip each, unless a bound says that it costs more."""
 
     def __init__(self, oracle: Oracle, weights: Floats, decision: Mask) -> None:
@@ -93,7 +93,7 @@ class _Search:
         self.floors[arm], self.flips = np.inf, self.flips + 1
         return True
 
-    def peel(self) -> None:
+    def rule_out_in_bulk(self) -> None:
         """Rule out many arms in a few solves, each time that the number of flips has doubled."""
         if self.heuristic or self.oracle.provides("flip_costs") or self.flips.bit_count() > 1:
             return

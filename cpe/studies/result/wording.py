@@ -9,8 +9,9 @@ from typing import Any
 from cpe.core.labels import Decision
 from cpe.core.reports import format_cell, format_ends, rounded_up
 from cpe.deadlines import Deadline, OutOfTimeError
+from cpe.studies.feedback import KINDS
 from cpe.studies.result.findings import Findings
-from cpe.studies.result.runner_up import PATIENCE
+from cpe.studies.result.runner_up import SEARCH_SECONDS
 
 _WHOLE_ARMS, _WHOLE_LETTERS = 100, 2000
 """An answer is printed whole if it is within either of these."""
@@ -53,8 +54,7 @@ def total(result: Findings) -> str:
     if result.best is None:
         return ""
     if result.value is None:
-        cause = "an arm has no value" if result.feedback != "total" else "there are too few totals"
-        return f"unknown, since {cause}"
+        return f"unknown, since {KINDS[result.feedback].no_total}"
     text = format_cell(result.value)
     if result.interval is None or not all(map(math.isfinite, result.interval)):
         return text
@@ -65,10 +65,7 @@ def total(result: Findings) -> str:
 def guarantee(result: Findings) -> str:
     """Return what is promised of the answer."""
     if result.best is None:
-        lack = (
-            "too few totals" if result.feedback == "total" else "an arm that matters has no value"
-        )
-        return f"No answer yet: {lack}."
+        return f"No answer yet: {KINDS[result.feedback].no_answer}."
     target = f"the {'lowest' if result.minimize else 'highest'} total{_SCOPES[result.scope]}"
     state = "Still running" if result.status == "running" else "Not certified"
     if result.status == "certified":
@@ -142,7 +139,7 @@ def doubts(result: Findings) -> str:
     if result.status in ("certified", last_status) or result.best is None:
         return ""
     try:
-        with Deadline(PATIENCE).in_force():
+        with Deadline(SEARCH_SECONDS).in_force():
             arms = result.in_doubt
     except OutOfTimeError:
         return ""
@@ -191,7 +188,7 @@ def _chance(result: Findings) -> str:
         "noise": "the noise was estimated",
         "learner": f"the stopping rule of {result.algorithm} is not proven",
     }
-    cause = ", and ".join(causes[each] for each in result.approximations or ("noise",))
+    cause = ", and ".join(causes[each] for each in result.approximations)
     return f"with probability about {chance} (approximate: {cause})"
 
 

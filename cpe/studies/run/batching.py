@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from cpe.core.errors import InputError
-from cpe.studies.engine.requests import Request
+from cpe.studies.feedback import Request
 
 
 @dataclass(frozen=True)

@@ -19,9 +19,7 @@ from cpe.data.sources import Stream
 from cpe.deadlines import Deadline, OutOfTimeError
 from cpe.studies.engine.handout import awaits_the_caller
 from cpe.studies.engine.leases import Holder
-from cpe.studies.engine.requests import as_measurements
 from cpe.studies.engine.rows import Rows
-from cpe.studies.engine.validation import admit
 from cpe.studies.interrupts import DeferInterrupt
 from cpe.studies.result import Result
 from cpe.studies.run.batching import checked_count
@@ -86,8 +84,7 @@ class Run:
         self.measurer = Measurer(measure, session)
         self._durable = session.state.shared
         self._left = math.inf if pulls is None else float(np.floor(pulls))
-        lists = settings.lists
-        ends = session.state.engine.budget is not None or (lists and lists.sizes.max() < math.inf)
+        ends = session.state.engine.budget is not None or settings.feedback.table_size < math.inf
         if pulls is None and seconds is None and not ends:
             sampled = max(SAMPLER_PULLS, _SAMPLER_PULLS_AN_ARM * len(settings.arms))
             self._left = sampled if self.measurer.samples else FUNCTION_PULLS
@@ -174,7 +171,7 @@ class Run:
                     self._left -= pulls
             return before != (self._left, session.state.engine.revision, self.place)
 
-        if self._durable or session.settings.feedback != "arm" or not self._left:
+        if self._durable or not session.settings.feedback.summable or not self._left:
             return False
         swept = self._planning(blocks)
         return bool(swept)
@@ -183,10 +180,12 @@ class Run:
         """Answer requests from a built-in source."""
         assert self.measurer.simulation is not None
         with self.shield:
-            self._keep(batch, self.measurer.simulation.answers(self._session.state.engine, batch))
+            self._keep(
+                batch, self.measurer.simulation.answers(self._session.state.engine.log, batch)
+            )
 
     def still_wanted(self, job: Job) -> Job | None:
-        """Return a call that is about to begin, less what steering has made needless meanwhile."""
+        """Return a call that is about to begin, less what an edit has made needless meanwhile."""
         engine = self._session.state.engine
         if engine.answer is not None and engine.done:
             self.stopped = True
@@ -248,12 +247,9 @@ class Run:
 
     def _keep(self, rows: Rows, answers: Any) -> None:
         engine = self._session.state.engine
-        rows, error, raw = admit(engine, rows, answers)
+        rows, error, raw = engine.feedback.admit(engine.log, rows, answers)
         good = rows.only(~np.isnan(rows.values)) if error else rows
-        kept: Any = good.values
-        if good.parts is not None:
-            kept = np.array([each.value for each in as_measurements(engine, good)], object)
-        self._finished.append((good.ids, kept))
+        self._finished.append((good.ids, engine.feedback.answers(engine.log, good)))
         if error:
             with suppress(LockedError), self._session.writing() as engine:
                 engine.note_refusals(*raw)

@@ -15,12 +15,10 @@ from cpe.core.arrays import Ints
 from cpe.core.errors import InputError, MeasurementError
 from cpe.core.labels import as_number
 from cpe.data.sources import Source
-from cpe.studies.engine.requests import as_requests, subjects
 from cpe.studies.engine.rows import Rows
-from cpe.studies.engine.validation import named
 from cpe.studies.run.batching import Batched
 from cpe.studies.run.calls import Call, timed_out
-from cpe.studies.run.simulating import Simulation, groups
+from cpe.studies.run.simulating import Simulation
 from cpe.studies.session import Session
 
 _AFTER_A_FAILURE = (
@@ -60,7 +58,7 @@ class Measurer:
         self._measure, self._session, settings = measure, session, session.settings
         self.simulation = Simulation.of(measure, settings)
         sampler = callable(getattr(measure, "sample", None)) and not hasattr(measure, "iloc")
-        self.samples = sampler and (settings.lists is None or self.simulation is not None)
+        self.samples = sampler and (settings.feedback.fresh_draws or self.simulation is not None)
         if isinstance(measure, type) if self.samples else not callable(measure):
             raise InputError(
                 "measure must be a function of an arm, or an object with sample(arm, n) such as "
@@ -75,8 +73,6 @@ class Measurer:
         self._seed = self.simulation.stream.seed if self.simulation else None
         if self.simulation and self.simulation.overridden:
             self.simulation = None
-        self._numbers = not self._many and settings.feedback != "decision"
-        self._whole = settings.whole
         self._ranges: dict[int, tuple[float, float]] = {}
         by_name = isinstance(measure, Source | Batched) or hasattr(measure, "takes_names")
         self._candidates = None if by_name else settings.candidates
@@ -97,35 +93,32 @@ class Measurer:
         """Cut requests into calls: one for each request or batch, or a sampler's for each arm."""
         engine, function = self._session.state.engine, self._function
         if self._batched:
-            requests = as_requests(engine, batch)
+            requests = engine.feedback.requests(engine.log, batch)
             for start in range(0, batch.size, self.size):
                 some = _InOrder(requests[start : start + self.size])
                 yield Job(batch, range(start, start + len(some)), Call(function, (some,), True))
             return
-        labels, lists = subjects(engine, batch), engine.settings.lists
+        labels, *others = engine.feedback.arguments(engine.log, batch)
         if self._candidates:
             labels = [self._candidates[label] for label in labels]
         if self.samples:
-            for places in groups(batch.targets):
+            for places in batch.groups():
                 if self._seed is not None:
                     seed = self._seed, int(batch.pulls[places[0]])
                     function = partial(_reseeded_sample, self._measure, seed)
                 yield Job(batch, places, Call(function, (labels[places[0]], len(places)), True))
             return
-        columns = [labels]
-        if lists:
-            columns.append(list(map(lists.case, batch.targets.tolist(), batch.cases.tolist())))
-        for at, arguments in enumerate(zip(*columns, strict=True)):
+        for at, arguments in enumerate(zip(labels, *others, strict=True)):
             yield Job(batch, (at,), Call(function, arguments, False))
 
     def plain(self, job: Job, answer: Any) -> float | None:
         """Return a function's answer if it is surely acceptable. It is a shortcut past `admit`."""
-        if not self._numbers:
+        if self._many:
             return None
-        arm = 0 if self._whole else job.batch.targets.item(job.places[0])
-        if arm not in self._ranges:
-            self._ranges[arm] = self._session.settings.plain_range(arm)
-        low, high = self._ranges[arm]
+        target = job.batch.targets.item(job.places[0])
+        if target not in self._ranges:
+            self._ranges[target] = self._session.settings.feedback.plain_range(target)
+        low, high = self._ranges[target]
         number = answer if type(answer) is float else as_number(answer)
         return number if low <= number <= high else None
 
@@ -133,7 +126,7 @@ class Measurer:
         """Return what a call gave as a sequence with one entry for each request."""
         if not self._many:
             return [answer]
-        subject, count = named(self._session.state.engine, job.rows)[0], len(job.places)
+        subject, count = self._named(job)[0], len(job.places)
         if np.iterable(answer) and not isinstance(answer, str | bytes | Mapping | Set):
             answer = listed(subject, answer)
             if len(answer) == count:
@@ -153,7 +146,7 @@ class Measurer:
 
     def failure(self, job: Job, cause: BaseException) -> MeasurementError:
         """Return the error for a call that raised."""
-        subject, words = named(self._session.state.engine, job.rows)
+        subject, words = self._named(job)
         if self._batched and len(job.places) > 1:
             words = f"a batch of {len(job.places):,} requests, the first for {words},"
         tries = f" (tried {job.failures + 1} times)" if job.failures else ""
@@ -162,6 +155,10 @@ class Measurer:
         error.__cause__ = cause
         error.add_note(_AFTER_A_TIME_OUT if self.timed_out(cause) else _AFTER_A_FAILURE)
         return error
+
+    def _named(self, job: Job) -> tuple[Any, str]:
+        engine = self._session.state.engine
+        return engine.feedback.named(engine.log, job.rows)
 
 
 class _InOrder(list[Any]):

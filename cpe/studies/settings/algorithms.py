@@ -15,6 +15,7 @@ from cpe.core.labels import Arms
 from cpe.learners.base import Goal, Learner
 from cpe.learners.feedback import Feedback
 from cpe.spaces.registry import registry
+from cpe.studies.feedback import KINDS
 from cpe.studies.settings.declaring import differs, must_be_equal
 
 DEFAULT_ALGORITHMS = {"confidence": "verify", "budget": "design"}
@@ -23,19 +24,10 @@ _GOALS = {
     "confidence": "fixed confidence (delta= or tolerance=, with noise=)",
     "budget": "a fixed budget (budget= without delta= or tolerance=)",
 }
-_FEEDBACKS = {
-    "arm": "fresh values of single arms",
-    "cases": "values on cases, which are shared between arms and run out",
-    "decision": "the values of all arms of a decision at once",
-    "total": "the totals of decisions",
-}
 
 
 def choose_learner(algorithm: Any, goal: Goal, feedback: Feedback = "arm") -> Learner:
-    """Return a learner for `goal` and `feedback`, from a name, a class or an instance.
-
-    A registered learner stands for the others of its name too, if they take the same options.
-    """
+    """Return a learner for `goal` and `feedback`, from a name, a class or an instance."""
     if algorithm is None:
         algorithm = DEFAULT_ALGORITHMS[goal]
     found = registry().find("learner", algorithm) if isinstance(algorithm, str) else algorithm
@@ -51,13 +43,9 @@ def choose_learner(algorithm: Any, goal: Goal, feedback: Feedback = "arm") -> Le
     for learner in fitting:
         if feedback in learner.feedbacks:
             return learner
-    for sibling in _each(registry().find("learner", name)) if _registered(fitting[0]) else ():
-        if goal in getattr(sibling, "goals", ()) and feedback in sibling.feedbacks:
-            twin: Learner = sibling(**fitting[0].options())
-            return twin
-    takes = " or ".join(_FEEDBACKS[kind] for kind in fitting[0].feedbacks)
+    takes = " or ".join(KINDS[kind].gives for kind in fitting[0].feedbacks)
     raise InputError(
-        f"algorithm {name!r} takes {takes}, not {_FEEDBACKS[feedback]}; leave algorithm= out, "
+        f"algorithm {name!r} takes {takes}, not {KINDS[feedback].gives}; leave algorithm= out, "
         f"for {DEFAULT_ALGORITHMS[goal]!r}"
     )
 

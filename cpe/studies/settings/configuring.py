@@ -6,18 +6,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from cpe.core.arrays import Floats
 from cpe.core.errors import InputError
-from cpe.core.labels import Arms
 from cpe.core.objective import Objective
-from cpe.core.stats import Stats
 from cpe.learners.base import Goal
-from cpe.learners.feedback import Feedback
-from cpe.noise import ArmNoise, Bounded, Estimated, Noise
-from cpe.noise.base import checked_binding
 from cpe.spaces.oracle import Oracle
+from cpe.studies.feedback import feedback_for
 from cpe.studies.settings.algorithms import choose_learner
 from cpe.studies.settings.candidates import as_space
 from cpe.studies.settings.checked import SETTINGS, Settings
@@ -27,7 +20,6 @@ NOISE_NEEDED = (
     "cpe.Gaussian(sigma) if their spread is known, or cpe.Estimated() if neither is (the guarantee "
     "is then approximate). For the best answer with no guarantee, pass budget= alone"
 )
-_LARGEST_OFFSETS = 1e12
 
 
 def settings_among(arguments: Mapping[str, Any]) -> dict[str, Any]:
@@ -60,70 +52,22 @@ def configure(
         each.attribute: each.check(given.get(name, each.default), arms)
         for name, each in SETTINGS.items()
     }
-    kind = checked["feedback"] = _kind(checked["feedback"], checked["lists"])
     objective = Objective.of(arms, checked["weights"], checked["offsets"], checked["minimize"])
-    if kind == "total" and (objective.weights != 1).any():
-        raise InputError(
-            "weights= needs each arm's own value, which a total does not reveal; use "
-            'feedback="decision", or offsets= alone'
-        )
+    feedback = checked["feedback"] = feedback_for(
+        checked["feedback"], checked["lists"], space, checked["noise"], objective
+    )
     checked["minimize"] = objective.minimize
-    checked["learner"] = choose_learner(checked["learner"], goal, kind)
+    checked["learner"] = choose_learner(checked["learner"], goal, feedback.name)
     settings = Settings(
         space=space,
         candidates=candidates,
         oracle=oracle.reduced(exactly),
         goal=goal,
-        arm_noise=_bound(checked["noise"], arms, kind),
         objective=objective,
         **checked,
     )
-    if kind == "total":
-        _check_offsets(objective.offsets, settings.arm_noise)
-    if candidates is not None and settings.whole:
+    if candidates is not None and not feedback.takes_candidates:
         raise InputError("a dict of candidates is measured one at a time; leave feedback= out")
     if settings.budget is None:
         return settings
     return replace(settings, budget=settings.checked_budget(settings.budget))
-
-
-def _kind(feedback: Any, cases: Any) -> Feedback:
-    kinds: dict[str, Feedback] = {"arm": "arm", "decision": "decision", "total": "total"}
-    if not (isinstance(feedback, str) and feedback in kinds):
-        raise InputError(f'feedback must be "arm", "decision" or "total"; got {feedback!r}')
-    if cases is not None and feedback != "arm":
-        raise InputError(
-            f"cases= measures one arm on one case, and cannot go with feedback={feedback!r}; let "
-            "the function that measures a decision draw a case at random"
-        )
-    return kinds[feedback] if cases is None else "cases"
-
-
-def _bound(noise: Noise | None, arms: Arms, kind: Feedback) -> ArmNoise:
-    noise = Estimated() if noise is None else noise
-    if not isinstance(noise, Noise):
-        raise InputError(
-            f"noise must be cpe.Bounded(low, high), cpe.Gaussian(sigma) or cpe.Estimated(); "
-            f"got {noise!r}"
-        )
-    if kind == "cases" and not (isinstance(noise, Bounded) or noise.approximate):
-        raise InputError(
-            f"{type(noise).__name__} describes fresh draws, and says nothing of a list of cases. "
-            "With cases=, pass cpe.Bounded(low, high) for a proof, or cpe.Estimated()"
-        )
-    if kind == "total" and any(hasattr(part, "items") for part in vars(noise).values()):
-        raise InputError(
-            'with feedback="total", noise describes the total; give single numbers, not one for '
-            "each arm"
-        )
-    return checked_binding(noise, Arms(["total"]) if kind == "total" else arms)
-
-
-def _check_offsets(offsets: Floats, noise: ArmNoise) -> None:
-    """Refuse offsets that would round a total's noise away, since they are fitted with it."""
-    size, sigma = np.abs(offsets).sum(), noise.sigmas(Stats.empty(1))[0]
-    if size > _LARGEST_OFFSETS * sigma > 0:
-        raise InputError(
-            f'with feedback="total", the offsets may add up to {_LARGEST_OFFSETS:g} times the '
-            f"noise of {sigma:g}; got {size:g}. To forbid an arm, leave it out of the space"
-        )

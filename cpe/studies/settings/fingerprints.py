@@ -14,7 +14,7 @@ from cpe.core import codec
 from cpe.core.arrays import Floats
 from cpe.core.errors import InputError
 from cpe.spaces.oracle import Oracle
-from cpe.studies.settings.lists import Lists, Unknown
+from cpe.studies.feedback.cases.lists import Lists, UnknownList
 
 _PROBES = 4
 _LONGEST_LABEL = 1000
@@ -67,7 +67,7 @@ def described_lists(lists: Lists) -> dict[str, Any]:
 def stored_lists(described: dict[str, Any], arms: int) -> Lists:
     """Return the lists of `described_lists`, as far as a file has them."""
     items = tuple(
-        Unknown(**each) if isinstance(each, dict) else each for each in described["lists"]
+        UnknownList(**each) if isinstance(each, dict) else each for each in described["lists"]
     )
     return Lists(items, np.array(described["of_arm"] or [0] * arms, np.int64), described["sample"])
 
@@ -91,7 +91,7 @@ def digest(candidate: Any) -> str | None:
 
 
 def _described_list(items: Any) -> Any:
-    if isinstance(items, Unknown):
+    if isinstance(items, UnknownList):
         return {"size": len(items), "digest": items.digest}
     if isinstance(items, range):
         return items

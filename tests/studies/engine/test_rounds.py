@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 from cpe.studies.engine import rounds
-from cpe.studies.engine.rounds import OpenRound, RoundPlan, Tally
+from cpe.studies.engine.rounds import OpenRound, RoundPlan
 
 counts = st.lists(st.integers(0, 9), min_size=1, max_size=6).filter(any).map(np.array)
 
@@ -67,15 +67,3 @@ def test_sums_and_prefixes_do_not_depend_on_the_order_of_arrival(counts, seed):
     at_once.record(7 + np.arange(len(order)), values, lambda *_: None)
     assert same(open_round.stats, at_once.stats)
     assert watched == values.tolist()
-
-
-@given(st.lists(st.integers(0, 30), max_size=4))
-def test_a_tally_does_not_depend_on_the_cuts(cuts):
-    rng = np.random.default_rng(0)
-    arms, values = rng.integers(3, size=30), rng.normal(size=30)
-    whole, pieces = Tally(3), Tally(3)
-    whole.add(arms, values)
-    for part in np.split(np.arange(30), sorted(cuts)):
-        pieces.add(arms[part], values[part])
-    assert same(whole.stats, pieces.stats)
-    assert whole.stats.sums == pytest.approx(np.bincount(arms, values))

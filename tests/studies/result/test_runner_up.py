@@ -58,7 +58,7 @@ def test_a_large_space_with_only_argmax_takes_few_solves():
 
 
 def test_a_search_that_is_cut_short_says_so(monkeypatch):
-    monkeypatch.setattr(runner_up, "PATIENCE", 0)
+    monkeypatch.setattr(runner_up, "SEARCH_SECONDS", 0)
     space = ArgmaxOnly(cpe.make_space("top_k", arms=["a", "b", "c", "d"], k=2))
     result = cpe.assess(space, {"a": [4], "b": [3], "c": [2], "d": [1]})
     assert not result.runner_up.exact and result.runner_up.decision != result.best

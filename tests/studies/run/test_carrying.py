@@ -55,7 +55,7 @@ def test_values_go_over_in_the_order_of_their_requests_up_to_one_that_is_out(tmp
     new.add_history(old)
     early = [each for each in requests if each.arm == "b" or each.id < slow.id]
     expected = [(each.arm, each.id / 100) for each in early]
-    assert [each[1:] for each in new.measurements()] == expected
+    assert [(each.arm, each.value) for each in new.measurements()] == expected
 
 
 def test_the_decisions_of_an_earlier_search_are_not_bet_on(tmp_path):

@@ -17,7 +17,7 @@ OF_A_RUN = {"executor", "concurrency", "retries", "progress"}
     [
         (cpe.Study, {"any", "search", "study"}, {"path", "resume"}),
         (cpe.explore, {"any", "search"}, OF_A_RUN),
-        (cpe.assess, {"any"}, set()),
+        (cpe.assess, {"any"}, {"random"}),
     ],
 )
 def test_the_keywords_are_the_declared_settings(function, scopes, others):

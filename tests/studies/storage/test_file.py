@@ -255,7 +255,7 @@ def test_an_export_reads_back(path, name):
     study.add_history({pairs[0]: [0.1]})
     rng = np.random.default_rng(0)
     result = study.run(lambda arm: rng.normal())
-    assert next(study.measurements()) == (None, pairs[0], 0.1)
+    assert tuple(next(study.measurements())) == (None, pairs[0], 0.1)
     study.export(path.with_name(name))
     table = cpe.read_table(path.with_name(name), arms=["arm1", "arm2"], value="value")
     assert dict(table.counts) == dict(result.counts)

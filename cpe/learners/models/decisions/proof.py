@@ -106,7 +106,7 @@ class DecisionProof(Proof):
         """Queue a random log to be bet on. Any other only steers, and narrows the intervals."""
         assert isinstance(history, Readings), "the feedback is whole decisions"
         model = self.model
-        if self.problem.delta_spent:
+        if self.problem.delta_spent or not history.random:
             return model.add(history)
         # In a random order, a part of even a sorted log measures what all of it does.
         backlog = model.backlog.plus(history)

@@ -37,13 +37,14 @@ def migrate(connection: sqlite3.Connection, read_settings: Callable[[], Settings
     _add_checksums(connection)
     settings = read_settings()
     with edited(connection, "progress") as progress:
-        cache = _cache(connection, progress["revision"])
+        cache = _cache(connection, progress["revision"]) or {}
+        engine.convert_history(connection, stored, progress, cache)
         _forget_births(progress["requests"])
         engine.convert_progress(progress, settings)
     # Without a cache, the study counts its measurements again, and starts a fresh learner.
     with suppress(LookupError, TypeError, ValueError):
-        if cache is not None:
-            cache = engine.convert_cache(cache, progress, settings)
+        if "learner" in cache:
+            cache = engine.convert_cache(cache, settings)
             learners.convert(cache["learner"], stored["algorithm"]["name"], settings)
             row = progress["revision"], codec.dumps(cache)
             connection.execute("INSERT INTO cache VALUES (?, ?, NULL)", row)

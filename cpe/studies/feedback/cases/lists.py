@@ -12,12 +12,12 @@ import numpy as np
 
 from cpe.core.arrays import Floats, Ints
 from cpe.core.errors import InputError
-from cpe.core.labels import Arms, as_label, name_some
+from cpe.core.labels import Arms, Spellings, as_label, name_some
 from cpe.data.scores import Scores
 from cpe.studies.cases import SEEDS, Cases
 
 
-class Unknown(Sequence[Any]):
+class UnknownList(Sequence[Any]):
     """Stands for a list whose items a file could not hold. A case is then its position."""
 
     def __init__(self, size: int, digest: str) -> None:
@@ -91,7 +91,7 @@ class Lists:
     @property
     def known(self) -> bool:
         """Whether the cases themselves are at hand, and not only their positions."""
-        return not any(isinstance(each, Unknown) for each in self.items)
+        return not any(isinstance(each, UnknownList) for each in self.items)
 
     def case(self, arm: int, position: int) -> Any:
         """Return the case at a position of an arm's list."""
@@ -122,20 +122,22 @@ class Lists:
             return np.array(found, np.int64)
         if number not in self._indexes:
             index = {_key(item, id(item)): at for at, item in reversed(list(enumerate(items)))}
-            others = _row_names(items) if _key(items[0]) is None else map(str, items)
-            self._indexes[number] = {spelling: at for at, spelling in enumerate(others)} | index
-        index = self._indexes[number]
+            names = _row_names(items) if _key(items[0]) is None else ()
+            index = {name: at for at, name in enumerate(names)} | index
+            self._indexes[number] = index, Spellings(() if len(names) else index)
+        index, spellings = self._indexes[number]
         has_named_index = isinstance(items, _Records) and items.frame.index.name
         numbers = [case for case in cases if type(case) is int]
         if numbers and isinstance(items[0], Mapping) and not has_named_index:
             _refuse_two_meanings(items, numbers, index)
         keys = [_key(case, id(case)) for case in cases]
+        keys = [key if key in index else next(iter(spellings.find(key)), key) for key in keys]
         if isinstance(items[0], int | np.integer):
             keys = [key if key in index else _whole(key) for key in keys]
         return np.array([index.get(key, -1) for key in keys], np.int64)
 
     @cached_property
-    def _indexes(self) -> dict[int, dict[Any, int]]:
+    def _indexes(self) -> dict[int, tuple[dict[Any, int], Spellings]]:
         return {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -217,7 +219,7 @@ def _key(item: Any, identity: int | None = None) -> Any:
     """Return what finds an item in a dict: its label, or else its identity, if one is given."""
     with suppress(InputError):
         return as_label(item)
-    return identity and (Unknown, identity)
+    return identity and (UnknownList, identity)
 
 
 def _equal(first: Any, second: Any) -> bool:

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+from hypothesis import given, strategies as st
 
 from cpe.core.stats import Stats
 from cpe.studies.engine.rounds import BLOCK, OpenRound, RoundPlan
+from cpe.studies.engine.sums import RunningStats
 
 
 def test_a_round_of_more_arms_than_a_block_has_the_statistics_of_its_values():
@@ -16,3 +18,18 @@ def test_a_round_of_more_arms_than_a_block_has_the_statistics_of_its_values():
     assert (open_round.stats.counts == plan.counts).all()
     assert np.allclose(open_round.stats.sums, right.sums, rtol=1e-15, atol=0)
     assert open_round.stats.squares.sum() == pytest.approx(right.squares.sum(), rel=1e-12)
+
+
+@given(st.lists(st.integers(0, 30), max_size=4))
+def test_running_statistics_do_not_depend_on_the_cuts(cuts):
+    rng = np.random.default_rng(0)
+    arms, values = rng.integers(3, size=30), rng.normal(size=30)
+    whole, pieces = RunningStats(3), RunningStats(3)
+    whole.add(arms, values)
+    for part in np.split(np.arange(30), sorted(cuts)):
+        pieces.add(arms[part], values[part])
+    for name in ("counts", "sums", "squares"):
+        assert np.array_equal(getattr(whole.stats(), name), getattr(pieces.stats(), name))
+        assert getattr(whole.stats(), name) == pytest.approx(
+            getattr(Stats.of(3, arms, values), name)
+        )

@@ -1,0 +1,125 @@
+"""Changing a study that is under way, without breaking its guarantee."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from cpe.core.arrays import Ints
+from cpe.core.errors import InputError
+from cpe.core.labels import name_some
+from cpe.studies.engine.edits import Restart
+from cpe.studies.engine.engine import Engine
+from cpe.studies.engine.rows import Rows
+from cpe.studies.engine.starting import start_learner
+from cpe.studies.feedback import Opening
+
+TOKEN_SHARE = 1e-9
+"""A part of delta that counts as spent, only to tell a learner that it is not the first."""
+
+
+def set_tolerance(engine: Engine, tolerance: float) -> None:
+    """Aim at another tolerance, from the next round on, or certify at once if a bound can."""
+    before = engine.settings.tolerance
+    engine.settings = replace(engine.settings, tolerance=tolerance)
+    note(engine, "tolerance", old=before, new=tolerance)
+    _edit(engine, tolerance=tolerance, restart=engine.edits.restart and "absorb")
+    if tolerance < before and engine.settings.oracle.size:
+        engine.answer, engine.finished = None, False
+    if engine.answer is None:
+        engine.certify_by_bound()
+
+
+def raise_budget(engine: Engine, budget: float, handed_out: int) -> None:
+    """Set a larger budget, unless a fixed-budget learner could not use the difference."""
+    settings, floor, plan = engine.settings, engine.budget, engine.open_round.plan
+    if floor is None:
+        handed = plan.before(handed_out) if handed_out < plan.size else plan.counts
+        floor = engine.charged + float(handed @ engine.prices)
+    if budget < floor:
+        raise InputError(f"the budget can only rise, from {floor:.15g}; got {budget:.15g}")
+    # A learner that gets the earlier values one by one may need less than it would alone.
+    starts_alone = settings.goal == "budget" and engine.feedback.summable
+    if starts_alone and engine.allotted is not None and budget > floor:
+        used = engine.charged if engine.finished or not engine.revision else engine.allotted
+        try:
+            start_learner(settings, budget - used, engine.delta_spent, Opening())
+        except InputError as error:
+            raise InputError(
+                f"a budget of {budget:.15g} leaves {budget - used:.15g} for a fresh learner, "
+                f"which is too little: {error}"
+            ) from None
+    engine.set_budget(budget)
+
+
+def drop(engine: Engine, arms: Ints) -> None:
+    """Go on among the decisions without some arms. A certified answer that has none stays."""
+    settings, oracle = engine.settings, engine.settings.oracle
+    dropped = tuple(sorted({*settings.dropped, *arms.tolist()}))
+    if dropped == settings.dropped:
+        return
+    gone = settings.mask(dropped)
+    weights, forcing = np.zeros(oracle.size), (np.zeros(oracle.size, bool), gone[oracle.shown])
+    if (gone & oracle.always).any() or oracle.argmax_forced(weights, *forcing) is None:
+        labels = name_some(settings.arms[arm] for arm in arms.tolist())
+        raise InputError(f"no decision does without {labels}; nothing was dropped")
+    answer = engine.answer
+    note(engine, "drop", arms=tuple(arms.tolist()))
+    _edit(engine, dropped=dropped)
+    engine.apply_edits()
+    restart(engine, "absorb")
+    if engine.totals().every.pulls:  # They may have chosen the drop.
+        stop_betting_on_the_past(engine)
+    if answer is not None and not (answer & gone).any():
+        engine.answer = answer
+    engine.cancel_dropped()
+
+
+def amend(engine: Engine, row: Rows) -> bool:
+    """Give a pull another value, and return True, if no learner has been told the first."""
+    _edit(engine)
+    return engine.answer is None and engine.open_round.amend(row)
+
+
+def note(engine: Engine, kind: str, **detail: Any) -> None:
+    """Add to the record of changes."""
+    engine.edits = engine.edits.noted(kind, **detail)
+    _edit(engine, late=engine.edits.late + (kind == "late"))
+
+
+def restart(engine: Engine, how: Restart) -> None:
+    """Withdraw any certificate, and have a fresh learner take over after the open round.
+
+    A replay is only valid for a search whose aim was fixed before its values were seen.
+    """
+    edits = engine.edits
+    aim_changed = edits.tolerance is not None or edits.dropped or edits.restart == "absorb"
+    _edit(engine, restart=how if engine.log.can_replay and not aim_changed else "absorb")
+    engine.adapter, engine.answer, engine.finished = None, None, False
+
+
+def stop_betting_on_the_past(engine: Engine) -> None:
+    """Let no learner take the values so far for fresh ones, since a choice has depended on them."""
+    if engine.settings.goal == "confidence":
+        restart(engine, "absorb")
+        engine.delta_spent = max(engine.delta_spent, TOKEN_SHARE)
+
+
+def rewind(engine: Engine) -> None:
+    """Forget a first round that was planned with no value in sight and has not gone out."""
+    engine.adapter, engine.asked, engine.delta_spent = None, False, 0.0
+    engine.open(engine.log.empty_round(1))
+    engine.log.rewind()
+    _edit(engine, restart="absorb")
+
+
+def mark_random(engine: Engine, random: bool) -> None:
+    """Hear whether what the next history measured was picked at random."""
+    if engine.log.mark_random(random, engine.open_round):
+        _edit(engine)
+
+
+def _edit(engine: Engine, **changes: Any) -> None:
+    engine.edits = replace(engine.edits, count=engine.edits.count + 1, **changes)

@@ -1,0 +1,1 @@
+"""Pulls that each give a fresh value of one arm."""

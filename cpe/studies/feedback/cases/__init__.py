@@ -1,0 +1,1 @@
+"""Pulls that each give an arm's value on one case of its list."""

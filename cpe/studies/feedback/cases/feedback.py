@@ -1,0 +1,208 @@
+"""A pull gives an arm's value on one case of its list."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any, Self
+
+import numpy as np
+
+from cpe.core.arrays import Floats
+from cpe.core.errors import InputError
+from cpe.core.labels import Arms
+from cpe.core.objective import Objective
+from cpe.core.stats import Stats
+from cpe.data.scores import Scores, group_of
+from cpe.data.sources import Source, Stream
+from cpe.learners.feedback import CaseValues
+from cpe.noise import Bounded, Noise
+from cpe.spaces.base import DecisionSpace
+from cpe.studies.engine.rows import EVIDENCE, GUIDE, Rows
+from cpe.studies.feedback.base import STEADY, Feedback
+from cpe.studies.feedback.cases.lists import Lists
+from cpe.studies.feedback.cases.log import CaseLog
+from cpe.studies.feedback.cases.tables import TableLookup, cells_of
+from cpe.studies.feedback.columns import arm_cells, arm_columns
+from cpe.studies.feedback.estimates import Estimates, Standing
+from cpe.studies.feedback.log import Log, LogSettings
+from cpe.studies.feedback.requests import Request
+from cpe.studies.feedback.translation import Translation
+
+_OF_A_LIST = (
+    "An arm's mean is its average over the listed cases. Nothing is claimed of other cases.",
+    "An arm's value on a case does not depend on when it is measured.",
+)
+_OF_A_SAMPLE = (
+    "The cases are an independent random sample of the population that the answer is about.",
+    STEADY,
+)
+_UNEVEN = (
+    "The arms' cases differ, and each is judged on its own. If that comes of gaps in a table, "
+    "its complete() keeps the cases that they share."
+)
+
+
+class CaseTranslation(Translation):
+    """The learner is told each value of a round, and not only their statistics."""
+
+    def batch(self, values: CaseValues) -> Stats:
+        shown = self.oracle.shown
+        arms = np.repeat(np.arange(len(shown)), values.counts)
+        scores = self.objective[arms].scores(values.values)
+        return CaseValues.grouped(values.counts[shown], scores[shown[arms]])
+
+    def _empty_batch(self) -> Stats:
+        return CaseValues.grouped(np.zeros(self.oracle.size, np.int64), np.empty(0))
+
+
+class CaseEstimates(Estimates):
+    """Known cases may have been picked, so a plain confidence interval does not hold for them."""
+
+    def __init__(self, standing: Standing, lists: Lists) -> None:
+        super().__init__(standing)
+        self.learner, self._lists = None if standing.idle else standing.learner, lists
+
+    def _without_learner(self) -> Floats:
+        standing, lists, everything = self.standing, self._lists, (-np.inf, np.inf)
+        if lists.sample:
+            ends = super()._without_learner()
+            # Imported cases may have been picked, and those of the open round come quickest first.
+            ends[(standing.planned > 0) | bool(standing.totals.imported)] = everything
+            return ends
+        # Whichever cases are known, the others lie within the range.
+        stats, sizes = standing.totals.trusted, lists.sizes[lists.of_arm][:, None]
+        limits = [standing.noise.confine(np.full(len(sizes), end)) for end in everything]
+        unseen = sizes - stats.counts[:, None]
+        rest = unseen * np.where(unseen > 0, np.column_stack(limits), 0)
+        return np.asarray((stats.sums[:, None] + rest) / sizes)
+
+
+class CaseFeedback(Feedback):
+    """History is `{(arm, case): value}`, a list of such triples, or a table of scores.
+
+    Attributes:
+        lists: The arms' cases.
+    """
+
+    name = "cases"
+    gives = "values on cases, which are shared between arms and run out"
+    fresh_draws = False
+    group_column = "case"
+    translation = CaseTranslation
+
+    def __init__(
+        self, space: DecisionSpace, noise: Noise | None, objective: Objective, cases: Any
+    ) -> None:
+        self.lists = lists = Lists.of(cases, Arms(space.arms))
+        super().__init__(space, noise, objective)
+        self.table_size = float(lists.sizes[lists.of_arm].sum())
+        self.scope = "population" if lists.sample else "list"
+
+    def new_log(self, settings: LogSettings) -> Log:
+        return CaseLog(settings, self.lists)
+
+    def require_labels(self) -> None:
+        if not self.lists.known:
+            raise InputError(
+                "a file cannot hold this study's cases; pass the same ones to Study.open, as cases="
+            )
+
+    def arguments(self, log: Log, rows: Rows) -> list[list[Any]]:
+        cases = map(self.lists.case, rows.targets.tolist(), rows.cases.tolist())
+        return [self.subjects(log, rows), list(cases)]
+
+    def named(self, log: Log, row: Rows) -> tuple[Any, str]:
+        subject, words = super().named(log, row)
+        case = self.lists.case(int(row.targets[0]), int(row.cases[0]))
+        return subject, f"{words} on case {case!r:.80}"
+
+    def fields(self, request: Request) -> dict[str, Any]:
+        return super().fields(request) | {"case": request.case}
+
+    def labels_in(self, request: Request) -> list[Any]:
+        return [request.arm, request.case]
+
+    def check_stored(self, rows: Rows) -> None:
+        sizes = self.lists.sizes[self.lists.of_arm[rows.targets]]
+        if ((rows.cases < 0) | (rows.cases >= sizes)).any():
+            raise LookupError("a measurement has no case")
+
+    def read_history(self, log: Log, history: Any, random: bool) -> Rows:
+        self.require_labels()
+        use = EVIDENCE if random else GUIDE
+        return Rows.joined(
+            [
+                self.imported(log, np.full(len(cases), arm), cases, answers, use)
+                for arm, cases, answers in cells_of(history, self.arms, self.lists)
+            ]
+        )
+
+    def carry_over(self, log: Log, old: Self, old_log: Log, rows: Rows) -> Rows:
+        old.require_labels()
+        self.require_labels()
+        shared = np.array([arm in self.arms.positions for arm in old.arms])[rows.targets]
+        old_lists, rows = old.lists.of_arm[rows.targets[shared]], self._own_positions(old, rows)
+        count, cases = len(self.lists.items), np.full(rows.size, -1)
+        pairs = old_lists * count + self.lists.of_arm[rows.targets]
+        for pair in np.unique(pairs).tolist():
+            theirs, ours = divmod(pair, count)
+            places = rows.cases[pairs == pair]
+            cases[pairs == pair] = self.lists.matched(ours, old.lists.items[theirs], places)
+        if rows.size and (cases < 0).all():
+            raise InputError(
+                "the earlier study has none of this one's cases; give both the same list"
+            )
+        # Of two values of a cell, the one that was asked for comes later, and wins.
+        latest = np.flatnonzero(cases >= 0)[::-1]
+        cells = [rows.targets[latest], cases[latest]]
+        kept = np.sort(latest[np.unique(cells, return_index=True, axis=1)[1]])
+        return self.imported(log, rows.targets[kept], cases[kept], rows.values[kept], GUIDE)
+
+    def table(self, log: Log, rows: Rows) -> tuple[list[str], Iterable[tuple[Any, ...]]]:
+        cells = arm_cells(self.arms)
+        lines = ((one.id, *cells[one.arm], one.case, one.value) for one in self._paged(log, rows))
+        return ["id", *arm_columns(self.arms), "case", "value"], lines
+
+    def estimates(self, standing: Standing) -> Estimates:
+        return CaseEstimates(standing, self.lists)
+
+    def assumptions(self) -> list[str]:
+        return [*(_OF_A_SAMPLE if self.lists.sample else _OF_A_LIST), self._sum_assumption()]
+
+    def remarks(self) -> list[str]:
+        if len(self.lists.items) == 1:
+            return []
+        groups = list(map(group_of, self.arms))
+        uneven = len(set(zip(groups, self.lists.of_arm.tolist(), strict=True))) > len(set(groups))
+        return [_UNEVEN] if uneven else []
+
+    def simulator(self, source: Source, stream: Stream) -> Callable[[Log, Rows], Any]:
+        if isinstance(source, Scores):
+            return TableLookup(source, self.arms, self.lists)
+        return super().simulator(source, stream)
+
+    def true_values(self, source: Any) -> list[Floats] | None:
+        values, lists = super().true_values(source), self.lists
+        if lists.sample or not isinstance(source, Source):
+            return values
+        if values is None or not isinstance(source, Scores):
+            raise InputError(
+                f"a {type(source).__name__} draws afresh for each case, so a list has no true "
+                "average; use a cpe.data.Scores table, or cases=cpe.Cases.seeds()"
+            )
+        for at, arm in enumerate(self.arms):
+            cases = lists.items[lists.of_arm[at]]
+            if arm in source.arms.positions and cases is not source.cases[arm]:
+                values[at] = np.array([source(arm, case) for case in cases])
+        return values
+
+    def bound_sigmas(self, source: Any, sigmas: Floats) -> Floats | None:
+        return None
+
+    def _noise_arms(self, noise: Noise | None) -> Arms:
+        if isinstance(noise, Noise) and not (isinstance(noise, Bounded) or noise.approximate):
+            raise InputError(
+                f"{type(noise).__name__} describes fresh draws, and says nothing of a list of "
+                "cases. With cases=, pass cpe.Bounded(low, high) for a proof, or cpe.Estimated()"
+            )
+        return self.arms

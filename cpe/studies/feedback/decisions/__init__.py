@@ -1,0 +1,1 @@
+"""Pulls of whole decisions, which give a value for each arm, or one total."""

@@ -1,0 +1,139 @@
+"""A pull gives a value for each arm of one decision."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from cpe.core.arguments import as_numbers
+from cpe.core.arrays import Floats, Ints, Mask
+from cpe.core.errors import MeasurementError
+from cpe.core.labels import name_some
+from cpe.core.stats import Stats
+from cpe.data.scores import Scores
+from cpe.data.sources import Replay, Simulator, Stream
+from cpe.learners.feedback import Readings
+from cpe.studies.engine.rows import Rows, ragged
+from cpe.studies.feedback.base import STEADY, Admitted
+from cpe.studies.feedback.columns import arm_cells, arm_columns
+from cpe.studies.feedback.decisions.feedback import DecisionFeedback, DecisionTranslation
+from cpe.studies.feedback.log import Log
+
+
+class PartsTranslation(DecisionTranslation):
+    """Each arm's value becomes a score, and those of hidden arms are left out."""
+
+    def batch(self, values: Readings) -> Stats:
+        assert values.parts is not None
+        shown, arms = self.oracle.shown, values.places[1]
+        scores = self.objective[arms].scores(values.parts)[shown[arms]]
+        readings = Readings.of_parts(values.decisions[:, shown], values.rows, scores)
+        return replace(readings, random=values.random)
+
+
+class PartsFeedback(DecisionFeedback):
+    """An answer is a mapping by arm. In history, such a mapping also names its decision."""
+
+    name = argument = "decision"
+    gives = "the values of all arms of a decision at once"
+    pull = "A pull measures each arm of one decision."
+    single_value = False
+    group_column = "pull"
+    translation = PartsTranslation
+
+    def admit(self, log: Log, rows: Rows, answers: Any) -> Admitted:
+        targets = rows.targets.tolist()
+        labels = {target: self._members(log, target) for target in set(targets)}
+        given: list[Any] = []
+        faults: dict[int, str] = {}
+        for at, (target, answer) in enumerate(zip(targets, answers, strict=True)):
+            if fault := _misshapen(answer, labels[target]):
+                faults[at] = fault
+            given += [None if fault else answer[label] for label in labels[target]]
+        members = [log.decisions[target] for target in targets]
+        arms, numbers = np.concatenate([rows.targets[:0], *members]), as_numbers(given)
+        ends = np.cumsum([*map(len, members)], dtype=int)
+        values, error = self.range.admit(arms, numbers), None
+        parts = np.split(values, ends)[:-1]
+        totals = np.array([np.nan if at in faults else part.sum() for at, part in enumerate(parts)])
+        for at in np.flatnonzero(np.isnan(totals))[:1].tolist():
+            subject, words = self.named(log, rows.only([at]))
+            wrong = int(np.isnan(values).argmax()) if len(values) else 0
+            fault = faults.get(at) or self.range.refusal(int(arms[wrong]), given[wrong])
+            error = MeasurementError(f"in {words}, {fault}", subject)
+        return Admitted(rows._replace(values=totals, parts=ragged(parts)), error, (arms, numbers))
+
+    def answers(self, log: Log, rows: Rows) -> Any:
+        parts = () if rows.parts is None else rows.parts
+        by_arm = (
+            dict(zip(self._members(log, target), values.tolist(), strict=True))
+            for target, values in zip(rows.targets.tolist(), parts, strict=True)
+        )
+        return np.fromiter(by_arm, object, rows.size)
+
+    def plain_range(self, target: int) -> tuple[float, float]:
+        return math.inf, -math.inf
+
+    def worst_value(self, subject: Any) -> Any:
+        return {arm: self.range.worst(self.arms.position(arm)) for arm in subject}
+
+    def table(self, log: Log, rows: Rows) -> tuple[list[str], Iterable[tuple[Any, ...]]]:
+        cells = arm_cells(self.arms)
+        lines = (
+            (id, pull, *cells[arm], value)
+            for pull, (id, _, parts) in enumerate(self._paged(log, rows), 1)
+            for arm, value in parts.items()
+        )
+        return ["id", "pull", *arm_columns(self.arms), "value"], lines
+
+    def from_table(self, table: Replay) -> Any:
+        if not isinstance(table, Scores):
+            return table
+        pulls: dict[Any, dict[Any, float]] = {}
+        for arm, values in table.values.items():
+            for pull, value in zip(table.cases[arm], values.tolist(), strict=True):
+                pulls.setdefault(pull, {})[arm] = value
+        return [pulls[pull] for pull in sorted(pulls, key=lambda pull: (len(pull), pull))]
+
+    def assumptions(self) -> list[str]:
+        found = [
+            "Different pulls are independent. An arm has the same mean in every decision that has "
+            "it.",
+            STEADY,
+        ]
+        if self.range.noise.independent:
+            found.append("The values that one pull gives for its arms are independent.")
+        return [*found, self._sum_assumption()]
+
+    def bound_sigmas(self, source: Any, sigmas: Floats) -> Floats | None:
+        independent = isinstance(source, Simulator | Replay) or self.range.noise.independent
+        return sigmas if independent else None
+
+    @staticmethod
+    def _readings(decisions: Mask, places: Ints, rows: Rows) -> Readings:
+        return Readings.of_parts(decisions, places, rows.flat_parts())
+
+    def _drawn(self, log: Log, stream: Stream, target: int, first: int, count: int) -> Any:
+        labels = self._members(log, target)
+        values = stream.draw_whole(first, log.decisions[target], count, totals=False)
+        return [dict(zip(labels, row, strict=True)) for row in values.tolist()]
+
+    def _pair(self, entry: Any) -> tuple[Any, Any]:
+        return (entry.keys(), entry) if isinstance(entry, Mapping) else super()._pair(entry)
+
+
+def _misshapen(answer: Any, labels: list[Any]) -> str | None:
+    if not hasattr(answer, "keys"):
+        return (
+            f"the measurement gave {answer!r:.80}; expected a mapping with a value for each arm. "
+            'For one number a decision, use feedback="total"'
+        )
+    if missing := [label for label in labels if label not in answer]:
+        return f"the measurement has no value for {name_some(missing)}"
+    if len(answer) > len(labels):
+        return f"the measurement has a value for {name_some(set(answer.keys()) - set(labels))} too"
+    return None

@@ -1,0 +1,175 @@
+"""A pull gives one number for a whole decision."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from cpe.core.arrays import Floats, Ints, Mask
+from cpe.core.errors import InputError
+from cpe.core.labels import Arms
+from cpe.core.objective import Objective
+from cpe.core.stats import Stats
+from cpe.data.sources import Replay, Simulator, Stream
+from cpe.learners.feedback import Readings
+from cpe.noise import ArmNoise, Noise
+from cpe.spaces.base import DecisionSpace
+from cpe.studies.engine.rows import Rows
+from cpe.studies.feedback.base import STEADY
+from cpe.studies.feedback.columns import own_column
+from cpe.studies.feedback.decisions.feedback import DecisionFeedback, DecisionTranslation
+from cpe.studies.feedback.estimates import Estimates, Standing
+from cpe.studies.feedback.log import Log
+
+_LARGEST_OFFSETS = 1e12
+"""As a multiple of the noise. Offsets are fitted with the totals, and would round it away."""
+
+
+class TotalTranslation(DecisionTranslation):
+    """The offsets are added to each total, and the noise model describes totals as it is."""
+
+    def noise(self, noise: ArmNoise) -> ArmNoise:
+        return noise
+
+    def batch(self, values: Readings) -> Stats:
+        totals = values.totals + (values.decisions @ self.objective.offsets)[values.rows]
+        decisions = values.decisions[:, self.oracle.shown]
+        readings = Readings.of_totals(decisions, values.rows, self.objective.sign * totals)
+        return replace(readings, random=values.random)
+
+    def history(self, values: Readings) -> Stats | None:
+        """Leave out the decisions that differ on a hidden arm, as those with a dropped one do."""
+        hidden = ~self.oracle.shown
+        usable = (values.decisions[:, hidden] == self.oracle.always[hidden]).all(axis=1)
+        if not (kept := usable[values.rows]).any():
+            return None
+        rows = (np.cumsum(usable) - 1)[values.rows[kept]]
+        decisions, totals = values.decisions[usable], values.totals[kept]
+        return self.batch(replace(values, decisions=decisions, rows=rows, totals=totals))
+
+
+class FittedEstimates(Estimates):
+    """No arm has values of its own, so every estimate comes from the learner's fit."""
+
+    def __init__(self, standing: Standing) -> None:
+        super().__init__(standing)
+        self.learner = None if standing.idle else standing.learner
+
+    def means(self) -> Floats:
+        learner, seen, shown = self.learner, self.standing.seen, self.standing.oracle.shown
+        means = np.full(len(shown), np.nan)
+        if learner is not None and seen.counts.any():
+            scores = np.where(learner.identified(seen), learner.estimates(seen), np.nan)
+            means[shown] = self.standing.objective[shown].means(scores)
+        return means
+
+    def value(self, decision: Mask) -> float | None:
+        if self.learner is None or not self.standing.seen.counts.any():
+            return None
+        score = self.learner.value(decision, self.standing.seen)
+        return self.standing.objective.sign * score if math.isfinite(score) else None
+
+    def supports(self, decision: Mask) -> bool:
+        return self.value(decision) is not None
+
+    def can_compare(self, decision: Mask, other: Mask) -> bool:
+        return self.supports(decision) and self.supports(other)
+
+    def arm_intervals(self) -> Floats:
+        arms = len(self.standing.oracle.shown)
+        return self._with_learners(np.tile([-np.inf, np.inf], (arms, 1)))
+
+    def value_interval(self, decision: Mask, arm_intervals: Floats) -> tuple[float, float]:
+        if self.learner is None or self.value(decision) is None:
+            return -math.inf, math.inf
+        scores = self.learner.value_interval(decision, self.standing.trusted)
+        low, high = sorted(self.standing.objective.sign * score for score in scores)
+        return low, high
+
+
+class TotalFeedback(DecisionFeedback):
+    """The noise model has one entry, which describes a total."""
+
+    name = argument = value_word = "total"
+    gives = "the totals of decisions"
+    pull = "A pull measures one decision's total."
+    no_answer = "too few totals"
+    no_total = "there are too few totals"
+    reveals_arms = False
+    translation = TotalTranslation
+
+    def __init__(self, space: DecisionSpace, noise: Noise | None, objective: Objective) -> None:
+        if (objective.weights != 1).any():
+            raise InputError(
+                "weights= needs each arm's own value, which a total does not reveal; use "
+                'feedback="decision", or offsets= alone'
+            )
+        super().__init__(space, noise, objective)
+        size, sigma = np.abs(objective.offsets).sum(), self.range.noise.sigmas(Stats.empty(1))[0]
+        if size > _LARGEST_OFFSETS * sigma > 0:
+            raise InputError(
+                f'with feedback="total", the offsets may add up to {_LARGEST_OFFSETS:g} times the '
+                f"noise of {sigma:g}; got {size:g}. To forbid an arm, leave it out of the space"
+            )
+
+    def plain_range(self, target: int) -> tuple[float, float]:
+        return self.range.ends(0)
+
+    def worst_value(self, subject: Any) -> Any:
+        return self.range.worst(0)
+
+    def table(self, log: Log, rows: Rows) -> tuple[list[str], Iterable[tuple[Any, ...]]]:
+        arms, measured = self.arms, self._paged(log, rows)
+        lines = ((id, *(int(arm in held) for arm in arms), total) for id, held, total in measured)
+        return [own_column("id", arms), *map(str, arms), own_column("value", arms)], lines
+
+    def estimates(self, standing: Standing) -> Estimates:
+        return FittedEstimates(standing)
+
+    def assumptions(self) -> list[str]:
+        found = [
+            "Different pulls are independent. A total is a constant plus a term for each of its "
+            "arms, and the arms do not interact.",
+            STEADY,
+        ]
+        return found if self.objective.plain else [*found, self._sum_assumption()]
+
+    def bound_sigmas(self, source: Any, sigmas: Floats) -> Floats | None:
+        if not isinstance(source, Simulator | Replay):
+            return sigmas
+        # Only a normal simulator with one sigma adds the same noise to every total.
+        if not isinstance(source, Simulator) or source.sigma is None or np.ptp(source.sigma.array):
+            return None
+        return np.full_like(sigmas, source.sigma.array[0])
+
+    @staticmethod
+    def _readings(decisions: Mask, places: Ints, rows: Rows) -> Readings:
+        return Readings.of_totals(decisions, places, rows.values)
+
+    def _drawn(self, log: Log, stream: Stream, target: int, first: int, count: int) -> Any:
+        return stream.draw_whole(first, log.decisions[target], count, totals=True)
+
+    def _pair(self, entry: Any) -> tuple[Any, Any]:
+        decision, total = super()._pair(entry)
+        if isinstance(decision, Mapping):
+            raise InputError(
+                f"a decision lists only the arms that it holds; got the mapping {decision!r:.120}"
+            )
+        return decision, total
+
+    def _noise_arms(self, noise: Noise | None) -> Arms:
+        if isinstance(noise, Noise) and any(
+            hasattr(part, "items") for part in vars(noise).values()
+        ):
+            raise InputError(
+                'with feedback="total", noise describes the total; give single numbers, not one '
+                "for each arm"
+            )
+        return Arms(["total"])
+
+    def _range_entries(self, targets: Ints) -> Ints:
+        return np.zeros_like(targets)

@@ -1,0 +1,69 @@
+"""Which numbers a study accepts as values."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from cpe.core.arrays import Floats, Ints
+from cpe.core.errors import InputError
+from cpe.core.labels import Arms, as_number
+from cpe.core.objective import Objective
+from cpe.noise import Estimated, Noise
+from cpe.noise.base import checked_binding
+
+_LARGEST, _LARGEST_SCORE = 1e140, 1e145
+"""Beyond these, sums of squared values could overflow."""
+
+
+class ValueRange:
+    """The values that the noise model allows, and that arithmetic can handle.
+
+    Attributes:
+        arms: What the model describes: the arms, or one entry for a total.
+        noise: The model over those, in the user's units.
+    """
+
+    def __init__(self, noise: Noise | None, arms: Arms, objective: Objective) -> None:
+        noise = Estimated() if noise is None else noise
+        if not isinstance(noise, Noise):
+            raise InputError(
+                f"noise must be cpe.Bounded(low, high), cpe.Gaussian(sigma) or cpe.Estimated(); "
+                f"got {noise!r}"
+            )
+        self.arms, self.noise, self._objective = arms, checked_binding(noise, arms), objective
+        heaviest = float(np.abs(objective.weights).max(initial=1))
+        self._largest = min(_LARGEST, _LARGEST_SCORE / heaviest)
+
+    def admit(self, arms: Ints, values: Floats) -> Floats:
+        """Return `values` as they enter the study, with NaN for those that cannot."""
+        admitted = self.noise.admit(arms, values)
+        admitted[np.abs(admitted) > self._largest] = np.nan
+        return admitted
+
+    def ends(self, arm: int) -> tuple[float, float]:
+        """Return the ends between which `admit` takes a value of `arm` as it is."""
+        low, high = self.noise.limits(arm)
+        return max(low, -self._largest), min(high, self._largest)
+
+    def refusal(self, arm: int, value: Any, subject: str | None = None) -> str:
+        """Say why `admit` refused `value`, which `subject`, or else the arm, gave."""
+        value = value.item() if isinstance(value, np.generic) else value
+        size = abs(as_number(value))
+        expected = self.noise.expects(arm) if size < math.inf else "a finite number"
+        if self._largest < size < math.inf:
+            expected = f"a size below {self._largest:g} (rescale)"
+        return f"{subject or f'arm {self.arms[arm]!r}'} gave {value!r}; expected {expected}"
+
+    def worst(self, arm: int) -> float:
+        """Return the end of an arm's range that is worse for the objective."""
+        negated = (self._objective.weights[arm : arm + 1] < 0).any()
+        worst = self.noise.limits(arm)[bool(self._objective.minimize != negated)]
+        if math.isinf(worst):
+            raise InputError(
+                "a time-out counts as the worst value, and only a study with "
+                "noise=cpe.Bounded(low, high) has one"
+            )
+        return worst

@@ -1,0 +1,98 @@
+"""The result that users get, and the forms in which it is shown."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cpe.core.reports import dump_json, printable
+from cpe.studies.result import tables, wording
+from cpe.studies.result.findings import Findings
+
+_JSON = (
+    "status best value gap_bound delta tolerance minimize approximate algorithm pulls imported "
+    "spent budget rounds oracle_calls forecast in_doubt counts means trace notes "
+    "concerns feedback scope table_size table_share interval intervals runner_up forecast_range "
+    "advised_budget exhausted approximations assumptions"
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result(Findings):
+    """Where a study stands. It prints as a few plain lines, and as tables in a notebook.
+
+    Attributes:
+        best: The answer, as a frozenset of labels. None until each arm that matters has a value.
+        value: Its estimated total. None while one of its arms has no value.
+        interval: The low and high end for its true total, although the data chose it. An end is
+            infinite while nothing can be said. None without an answer or a noise model.
+        status: "certified" if `best` is within `tolerance` of the best total with probability
+            1 - `delta`; "budget_spent" if the study ended without that; otherwise "running".
+        gap_bound: How far from the best total `best` can be, at level `delta`. It is infinite
+            while nothing can be said, and None without a noise model.
+        concerns: A short code for each assumption that the data contradict.
+        assumptions: What the guarantee rests on in this kind of study, as sentences.
+        pulls: The measurements that were asked for and told.
+        imported: The measurements that were imported as history.
+        spent: The cost of the pulls, which is their number unless there are `costs`.
+        budget: The most that may be spent, or None.
+        counts: Each arm's number of values, imported ones included.
+        means: Each arm's mean as measured, or NaN if the values do not tell it.
+        intervals: The low and high end for each arm's true mean. None without a noise model.
+        rounds: The learner's rounds that have a value.
+        oracle_calls: The learner's queries to the space.
+        forecast: A guess at the pulls still needed, or None.
+        forecast_range: The fewest and the most that are likely, or None. It is no guarantee.
+        advised_budget: A total budget that covers that range, if a cap has stopped the search.
+        exhausted: Whether the search ended uncertified with nothing left to measure.
+        approximate: Whether the guarantee is approximate, not proven.
+        approximations: Why: "noise" if that was estimated, "learner" if its rule is not proven.
+        notes: Caveats from the learner, and warnings about the data.
+        algorithm: The learner's name.
+        goal: "confidence" or "budget".
+        study: The study, which can go on. A pickled result leaves it behind.
+        feedback: What a pull measured: "arm", "decision" or "total".
+        scope: With cases, whether the means are those over the "list" or over its "population".
+        table_size: With a finite list of cases, the number of all (arm, case) pairs.
+    """
+
+    def to_frame(self) -> Any:
+        """Return a pandas table with a row for each arm.
+
+        The columns are `arm`, `chosen`, `count`, `mean`, the interval's `low` and `high`, and
+        whether the arm is in the `runner_up`. Its `attrs` hold `interval` and `concerns`.
+        """
+        import pandas
+
+        arms, rival = self.counts.arms, self.runner_up
+        ends = np.full((len(arms), 2), np.nan) if self.intervals is None else self.intervals.array
+        frame = pandas.DataFrame(
+            {
+                "arm": pandas.Series(list(arms), dtype=object),
+                "chosen": arms.mask(self.best or ()),
+                "count": self.counts.array,
+                "mean": self.means.array,
+                "low": ends[:, 0],
+                "high": ends[:, 1],
+                "runner_up": arms.mask(rival.decision if rival else ()),
+            }
+        )
+        frame.attrs.update(interval=self.interval, concerns=self.concerns)
+        return frame
+
+    def to_json(self) -> str:
+        """Return JSON text with the attributes' names. A mapping by arm is a list of pairs."""
+        fields = {name: getattr(self, name) for name in _JSON.split()}
+        return dump_json(fields | {"runner_up": self.runner_up and vars(self.runner_up)})
+
+    def summary(self, advice: bool = True) -> str:
+        """Return the printed lines, with or without those on how to go on from Python."""
+        return printable("\n".join(wording.lines(self, advice)))
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def _repr_html_(self) -> str:
+        return tables.overview(self) + tables.arms(self)
