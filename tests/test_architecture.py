@@ -3,6 +3,7 @@
 import ast
 import graphlib
 import pkgutil
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import cpe
+from cpe.studies.feedback import KINDS
 
 ROOT = Path(__file__).resolve().parents[1]
 LAYERS = [
@@ -84,3 +86,53 @@ def test_no_module_imports_itself_by_a_circle():
         for module, path in modules.items()
     }
     assert set(graphlib.TopologicalSorter(graph).static_order()) == set(modules)
+
+
+FEEDBACK_HOMES = (
+    "studies/feedback/",
+    "learners/models/",
+    "storage/migrations/",  # It reads the kinds that earlier formats had.
+    "analysis/lower_bounds/",  # `lower_bound` has a formula for each kind, and serves no study.
+    "questions/inquiry.py",  # It says why a question's proof needs single arms.
+)
+
+
+def kind_tests(source):
+    """Yield the lines that compare a kind of feedback, or test for the class of one."""
+    classes = tuple(kind.__name__ for kind in KINDS.values())
+    classes += ("ArmLog", "CaseLog", "DecisionLog", "DecisionFeedback")
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Compare | ast.Match):
+            text = ast.unparse(node)
+            names_a_kind = any(repr(name) in text for name in KINDS) and re.search(
+                "feedback|kind", text
+            )
+            if names_a_kind or re.search(r"\.lists is\b", text):
+                yield node.lineno
+        elif isinstance(node, ast.If | ast.IfExp):
+            if re.search(r"settings\.(lists|whole)\b", ast.unparse(node.test)):
+                yield node.lineno
+        elif isinstance(node, ast.Call) and ast.unparse(node.func) == "isinstance":
+            wanted = ast.unparse(node.args[1])
+            if any(name in wanted for name in classes):
+                yield node.lineno
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        'study.feedback == "total"',
+        'settings.feedback.name in ("arm", "cases")',
+        "settings.lists is None",
+        "1 if engine.settings.lists else 0",
+        "isinstance(engine.log, ArmLog | CaseLog)",
+    ],
+)
+def test_a_test_of_the_kind_is_recognised(line):
+    assert list(kind_tests(line)) == [1]
+
+
+def test_the_kind_of_feedback_is_tested_only_in_its_homes():
+    away = [path for path in CORE if not any(home in path.as_posix() for home in FEEDBACK_HOMES)]
+    found = [(path, line) for path in away for line in kind_tests(path.read_text(encoding="utf-8"))]
+    assert not found, "add a method to Feedback, or to a learner's model"

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from cpe.core.arrays import Floats, Ints, Mask
 from cpe.core.samples import Sample
-from cpe.core.state import restore, snapshot
 
 ROUNDING = 1e-14
 """Means that differ by less than this part of their size may differ by rounding alone."""
@@ -55,28 +52,6 @@ class Stats:
         squares = np.bincount(arms, offsets**2, size).astype(float)
         sample = None if quantile is None else Sample.of(quantile, size, arms, values)
         return cls(counts, sums + origins * counts, squares, sample=sample)
-
-    def snapshot(self) -> dict[str, Any]:
-        """Return the statistics as plain data. The keys are part of the file format."""
-        plain = Stats(self.counts, self.sums, self.squares)
-        return dict(snapshot(replace(plain, inflation=self.inflation, sample=self.sample)))
-
-    @staticmethod
-    def restored(state: Mapping[str, Any]) -> Stats:
-        """Return what `snapshot` described."""
-        names = "counts", "sums", "squares", *_OPTIONAL
-        return restore(Stats.empty(0), {name: state.get(name) for name in names})
-
-    @staticmethod
-    def packed(state: dict[str, Any]) -> dict[str, Any]:
-        """Leave the unused fields out of the saved state."""
-        unused = [name for name in _OPTIONAL if state[name] is None]
-        return {name: part for name, part in state.items() if name not in unused}
-
-    @staticmethod
-    def unpacked(state: Mapping[str, Any]) -> dict[str, Any]:
-        """Undo `packed`."""
-        return {**dict.fromkeys(_OPTIONAL), **state}
 
     @property
     def means(self) -> Floats:

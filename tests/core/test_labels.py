@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 import cpe
-from cpe.core.labels import ByArm
+from cpe.core.labels import ByArm, Spellings
 
 labels = st.recursive(st.text(max_size=3) | st.integers(), lambda part: st.tuples(part, part))
 ARMS = cpe.Arms(["a", 7, ("u", "v")])
@@ -104,3 +104,12 @@ def test_a_view_by_arm_is_a_mapping_of_plain_numbers():
 
 def test_long_lists_of_names_are_cut():
     assert cpe.name_some(range(1005)) == "0, 1, 2, 3, 4 and 1,000 more"
+
+
+def test_a_label_is_found_by_any_way_of_writing_it():
+    spellings = Spellings([("a", 1), "caf\u00e9", 7, "7", ("x,y", "z"), ("x", "y,z")])
+    for text in [("a", 1), ("a", "1"), "a,1", "('a', 1)", (" a", "1 ")]:
+        assert spellings.find(text) == [("a", 1)]
+    assert spellings.find("cafe\u0301") == ["caf\u00e9"]
+    assert (spellings.find(7), spellings.find("7"), spellings.find("A,1")) == ([7], ["7"], [])
+    assert len(spellings.find("x,y,z")) == 2

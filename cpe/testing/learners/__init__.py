@@ -16,7 +16,7 @@ from cpe.learners.base import Goal, Learner
 from cpe.learners.feedback import Feedback
 from cpe.spaces.registry import registry
 from cpe.testing.learners.runs import RefusedError, Run
-from cpe.testing.learners.worlds import World, easy_worlds, near_tie
+from cpe.testing.learners.worlds import SAMPLERS, World, easy_worlds, near_tie
 from cpe.testing.probe import CheckError
 
 _TIE_DELTA = 0.05
@@ -108,7 +108,7 @@ def _solves(learner: Learner, world: World) -> None:
         if not _repeats(plain, learner, Run.report):
             raise plain.fault("ask", "changes when a result is read, which must change nothing")
         raise plain.fault("restore", "does not go on as before; state() must hold all it needs")
-    if world.problem.feedback != "cases":
+    if SAMPLERS[world.problem.feedback].has_history:
         informed = Run(learner, world.changed("with history"))
         informed.absorb_history()
         informed.finish()

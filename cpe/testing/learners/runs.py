@@ -15,8 +15,7 @@ from cpe.core.errors import InputError
 from cpe.core.labels import as_number
 from cpe.core.stats import Stats
 from cpe.learners.base import Learner
-from cpe.learners.feedback import Probes
-from cpe.testing.learners.worlds import Sampler, World
+from cpe.testing.learners.worlds import SAMPLERS, World
 from cpe.testing.probe import CheckError
 
 _MOST_ROUNDS = 5_000
@@ -39,7 +38,7 @@ class Run:
 
     def __init__(self, template: Learner, world: World) -> None:
         self._template, self.world = template, world
-        self._sampler = Sampler(world)
+        self._sampler = SAMPLERS[world.problem.feedback](world)
         self._counts = np.zeros(len(world.means), np.int64)
         self._spent = 0.0
         self.rounds: list[Any] = []
@@ -76,13 +75,13 @@ class Run:
                 after_ask(self)
             if asked is None:
                 return True
-            counts = asked.counts if isinstance(asked, Probes) else asked
+            decisions, counts = asked
             if self.pulls + counts.sum(dtype=float) > most_pulls:
                 break
-            probed = asked.decisions.tolist() if isinstance(asked, Probes) else None
+            probed = None if decisions is None else decisions.tolist()
             self.rounds.append((probed, counts.tolist()))
             self.pulls += int(counts.sum())
-            self._give("tell", self._sampler.measure(asked))
+            self._give("tell", self._sampler.measure(decisions, counts))
         return False
 
     def finish(self) -> None:
@@ -129,7 +128,7 @@ class Run:
             raise self.fault("notes", f"returned {notes!r}, not a list of sentences")
         if not isinstance(concerns, dict):
             raise self.fault("concerns", f"returned {concerns!r}, not a dict of sentences by code")
-        if not (self.pulls if problem.feedback == "total" else seen.counts.all()):
+        if not self._sampler.can_answer(seen, self.pulls):
             return
         best = self.best()
         self.call("forecast")
@@ -177,25 +176,27 @@ class Run:
         oracle, mask = self.world.problem.oracle, np.asarray(mask)
         return bool(mask.dtype == bool and mask.shape == (oracle.size,) and oracle.contains(mask))
 
-    def _checked(self, asked: Any) -> Ints | Probes | None:
-        """Return a copy of a round, if it has the right form and is within the limits."""
+    def _checked(self, asked: Any) -> tuple[Mask | None, Ints] | None:
+        """Return a round's decisions and counts, if it is well formed and within the limits."""
         if asked is None:
             return None
         problem = self.world.problem
-        if problem.feedback in ("decision", "total"):
-            if not isinstance(asked, Probes):
-                raise self.fault("ask", f"returned {asked!r}, not cpe.learners.Probes")
-            if not all(map(self._is_decision, asked.decisions)):
-                raise self.fault("ask", f"wants {asked.decisions!r}, not bool masks of decisions")
-            decisions = np.array(asked.decisions, bool).reshape(-1, problem.oracle.size)
-            counts = self._whole_numbers(asked.counts, len(decisions))
+        try:
+            decisions, counts = self._sampler.split(asked)
+        except TypeError as form:
+            raise self.fault("ask", f"returned {asked!r}, not {form}") from None
+        if decisions is not None:
+            if not all(map(self._is_decision, decisions)):
+                raise self.fault("ask", f"wants {decisions!r}, not bool masks of decisions")
+            decisions = np.array(decisions, bool).reshape(-1, problem.oracle.size)
+            counts = self._whole_numbers(counts, len(decisions))
             self._charge(counts @ problem.prices(decisions))
-            return Probes(decisions, counts)
-        counts = self._whole_numbers(asked, problem.oracle.size)
+            return decisions, counts
+        counts = self._whole_numbers(counts, problem.oracle.size)
         self._charge(counts @ problem.costs)
         if (lists := problem.cases) and (self._counts + counts > lists.sizes[lists.of_arm]).any():
             raise self.fault("ask", "wants more cases of an arm than its list has")
-        return counts
+        return None, counts
 
     def _whole_numbers(self, given: Any, size: int) -> Ints:
         counts = np.asarray(given)
