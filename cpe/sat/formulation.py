@@ -25,12 +25,14 @@ _PARAMETERS: dict[str, Any] = {
     "cp_model_probing_level": 0,
     "symmetry_level": 0,
 }
-_FOLLOWING_HINTS = _PARAMETERS | {"cp_model_presolve": False}
+_NO_PRESOLVE = _PARAMETERS | {"cp_model_presolve": False}
+# The heuristic's core of arms, and its two searches. Deterministic time repeats in every run.
 _SEARCH_CORE = 40
-_SHORT_SEARCH = _FOLLOWING_HINTS | {
+_IN_CORE = _PARAMETERS | {"max_deterministic_time": 0.003}
+_IN_ALL = _NO_PRESOLVE | {
+    "max_deterministic_time": 0.01,
     "cut_level": 0,
     "add_lp_constraints_lazily": False,
-    "max_deterministic_time": 0.002,
 }
 
 
@@ -121,23 +123,21 @@ class Formulation:
             core = _CORE_GROWTH * int(np.count_nonzero(free > fixed))
 
     def good(self, weights: Floats, include: Mask, exclude: Mask) -> Mask | None:
-        """Return the best decision of two short searches: among a core of arms, and among all.
+        """Return the first decision of three tries: in a core of arms, briefly in all, in full.
 
-        If neither finds one, a best decision is sought in full. So it is if nothing is forced,
-        since that query chooses the answer of a run with a fixed budget.
+        With no forcing it is a best one, since that query picks the answer under a fixed budget.
         """
-        free, known = ~(include | exclude), None
+        free = ~(include | exclude)
         if self.relaxation is None or not _SEARCH_CORE < np.count_nonzero(free) < len(free):
             return self.best(weights, include, exclude)
         inside, outside = self.relaxation.bounds(weights, include, exclude)
         closed, favoured = np.minimum(inside, outside), inside > outside
         fixed = free & (closed < np.sort(closed[free])[-_SEARCH_CORE])
         core = include | (fixed & favoured), exclude | (fixed > favoured)
-        for held, barred in core, (include, exclude):
-            found = self._search(weights, held, barred, known)
-            if found is not None and (known is None or derived.lead(weights, found, known) > 0):
-                known = found
-        return self._solve(weights, include, exclude) if known is None else known
+        found = self._search(weights, *core, _IN_CORE)
+        if found is None:
+            found = self._search(weights, include, exclude, _IN_ALL)
+        return self._solve(weights, include, exclude) if found is None else found
 
     def varying(self) -> Mask:
         """Return the arms on which decisions differ, with no solve that must prove an optimum.
@@ -155,7 +155,7 @@ class Formulation:
             model.clear_hints()
             model.proto.solution_hint.vars.extend(arms[doubtful].tolist())
             model.proto.solution_hint.values.extend((1 - seen[1, doubtful]).tolist())
-            status, solver = sat.solve(model, add_cuts=self._add_cuts, **_FOLLOWING_HINTS)
+            status, solver = sat.solve(model, add_cuts=self._add_cuts, **_NO_PRESOLVE)
             if status == "INFEASIBLE":
                 break
             held = np.array([solver.boolean_value(arm) for arm in chosen])
@@ -186,16 +186,12 @@ class Formulation:
         return best
 
     def _search(
-        self, weights: Floats, include: Mask, exclude: Mask, hint: Mask | None
+        self, weights: Floats, include: Mask, exclude: Mask, effort: dict[str, Any]
     ) -> Mask | None:
         """Return the best solution that CP-SAT finds with a small, repeatable effort."""
         with self._forced_model(include, exclude) as (model, chosen):
             set_objective(model, chosen, weights * ~(include | exclude))
-            if hint is not None:
-                model.proto.solution_hint.vars.extend(range(len(hint)))
-                model.proto.solution_hint.values.extend(hint.astype(int).tolist())
-            status, solver = sat.solve(model, add_cuts=self._add_cuts, **_SHORT_SEARCH)
-            model.clear_hints()
+            status, solver = sat.solve(model, add_cuts=self._add_cuts, **effort)
         solved = status in ("OPTIMAL", "FEASIBLE")
         return np.array([solver.boolean_value(arm) for arm in chosen]) if solved else None
 

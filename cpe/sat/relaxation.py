@@ -35,12 +35,8 @@ class Relaxation:
         """Read a `CpModel`, or return None if one of its constraints is not linear."""
         from scipy.sparse import csr_matrix
 
-        rows: list[_Row] = []
-        for constraint in model.proto.constraints:
-            for row in _rows(constraint):
-                if row is None:
-                    return None
-                rows.append(row)
+        if (rows := linear_rows(model)) is None:
+            return None
         domains = [list(variable.domain) for variable in model.proto.variables]
         cells = (
             np.array([factor for row in rows for factor in row[1]], float),
@@ -92,6 +88,17 @@ class Relaxation:
         if solver.status() != model_builder_helper.SolveStatus.OPTIMAL:
             return np.zeros(len(self.lows))
         return np.array(solver.dual_values(), float)
+
+
+def linear_rows(model: Any) -> list[_Row] | None:
+    """Return a `CpModel`'s constraints as rows, or None if one of them is not linear."""
+    rows = []
+    for constraint in model.proto.constraints:
+        for row in _rows(constraint):
+            if row is None:
+                return None
+            rows.append(row)
+    return rows
 
 
 def _rows(constraint: Any) -> Iterator[_Row | None]:

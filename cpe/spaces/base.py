@@ -175,7 +175,7 @@ class DecisionSpace(ABC):
         """Return upper bounds on the best total with each arm, and without it.
 
         Only decisions that respect the forcing count, and -inf says that there is none.
-        The default is exact. Override it with a relaxation where flip costs are dear.
+        The default is exact. Override it with a relaxation where flip costs are expensive.
         """
         best = self.argmax_forced(weights, include, exclude)
         return derived.value_bounds(weights, best, self.flip_costs(weights, include, exclude))

@@ -1,4 +1,4 @@
-"""Queries that follow from `argmax` alone. docs/architecture.md gives the arguments."""
+"""Queries that follow from `argmax` alone. Each docstring gives the reason."""
 
 from __future__ import annotations
 

@@ -18,7 +18,7 @@ from cpe.spaces.base import DecisionSpace, in_bulk
 from cpe.spaces.consistency import AnswerMemory
 
 FEW_ARMS = 200
-"""With at most this many arms left free, an exact query is worth its time even if it is dear."""
+"""With at most this many arms left free, even an expensive exact query is worth its time."""
 
 
 class Oracle:
@@ -94,7 +94,7 @@ class Oracle:
 
     @property
     def varies_loosely(self) -> bool:
-        """Whether `may_vary` can keep arms that do not vary. Only a dear space may do that."""
+        """Whether `may_vary` can keep arms that do not vary, which needs `good_decision`."""
         return self.exact_is_dear and self.provides("may_vary")
 
     def argmax(self, weights: Floats) -> Mask:
@@ -127,13 +127,13 @@ class Oracle:
         return self.argmax_forced(weights, *derived.flip(reference, arm, *forcing))
 
     def good_decision(self, weights: Floats, include: Mask, exclude: Mask) -> Mask | None:
-        """Answer `argmax_forced`, but by a heuristic if that is dear. None then proves nothing."""
+        """Answer `argmax_forced`, by a heuristic if that is expensive. None then proves nothing."""
         if not self.exact_is_dear or (include & exclude).any():
             return self.argmax_forced(weights, include, exclude)
         return self._forced("good_decision", weights, include, exclude)
 
     def good_leader(self, weights: Floats) -> Mask:
-        """Answer `argmax`, but by a heuristic if that is dear."""
+        """Answer `argmax`, but by a heuristic if that is expensive."""
         nothing = np.zeros(self.size, bool)
         found = self.good_decision(weights, nothing, nothing) if self.exact_is_dear else None
         return self.argmax(weights) if found is None else found
@@ -149,7 +149,7 @@ class Oracle:
         """Return a proven bound on how far a decision that respects the forcing beats this one.
 
         `decision` respects the forcing. The bound is exact, unless many arms are free and either
-        that is dear, or the space has a relaxation and `roughly` will do.
+        that is expensive, or the space has a relaxation and `roughly` will do.
         """
         forcing = derived.forcing(self.size, include, exclude)
         free = np.count_nonzero(forcing[0] == forcing[1])

@@ -8,7 +8,7 @@ import numpy as np
 
 from cpe.core.arrays import FLOAT_ERROR, Floats, Mask
 
-_NOISE = 2.0**-42
+_TOTAL_ERROR = 2.0**-42
 """A generous bound on the rounding in a space's totals, as a part of the sum of all |μ_i|."""
 
 SAME = 2.0**-32
@@ -43,7 +43,7 @@ class Bracket:
 
     def narrow_by_gaps(self, means: Floats, gaps: Floats, width: int) -> None:
         """Bound each G_i by Chen's gap, and by that over a bound on the width (Theorem 3)."""
-        noise, ceilings = noise_in(means), self.upper.copy()
+        noise, ceilings = rounding_in(means), self.upper.copy()
         np.fmin(ceilings, 2 * (gaps + noise), out=self.upper)
         for arm in np.flatnonzero(self.upper < ceilings).tolist():
             self.decisions.pop(arm, None)
@@ -51,7 +51,7 @@ class Bracket:
         np.clip(floors, self.lower, self.upper, out=self.lower)
 
     def undecided(self, contest: Mask | None = None) -> Mask:
-        """Return the arms whose bounds differ; in a contest, only while they could decide it."""
+        """Return the inexact arms; with `contest`, those that could still be simplest."""
         inexact = self.lower < self.upper
         if contest is None:
             return inexact
@@ -68,9 +68,9 @@ class Bracket:
         return int(np.argmax(contest & (self.lower >= self.lower[contest].max() * (1 - SAME))))
 
 
-def noise_in(weights: Floats) -> float:
+def rounding_in(weights: Floats) -> float:
     """Return a bound on the rounding in a space's totals of these weights."""
-    return _NOISE * float(np.abs(weights).sum())
+    return _TOTAL_ERROR * float(np.abs(weights).sum())
 
 
 def without_rounding(simplicities: Floats, means: Floats) -> Floats:
@@ -79,11 +79,11 @@ def without_rounding(simplicities: Floats, means: Floats) -> Floats:
     Tied decisions differ only on nearly tied arms, so only those arms' means set the scale.
     """
     tied = np.isfinite(simplicities)
-    while (
-        clear := tied & (simplicities > FLOAT_ERROR * np.abs(means[tied]).max(initial=0.0))
-    ).any():
+    while True:
+        clear = tied & (simplicities > FLOAT_ERROR * np.abs(means[tied]).max(initial=0.0))
+        if not clear.any():
+            return np.where(tied, 0.0, simplicities)
         tied &= ~clear
-    return np.where(tied, 0.0, simplicities)
 
 
 def to_complexities(simplicities: Floats) -> Floats:

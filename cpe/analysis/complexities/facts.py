@@ -1,4 +1,4 @@
-"""What is worth knowing about a space once, whatever the means."""
+"""A cache of the facts about a space that do not depend on the means."""
 
 from __future__ import annotations
 
@@ -24,11 +24,11 @@ MANY = 200_000
 CELLS = 16_000_000
 """The most that a listing's decisions times its arms may come to."""
 
-_BEFORE_CENSUS = 200
+_BEFORE_ESTIMATE = 200
 """The decisions that are listed before any is drawn at random."""
 
 _ENOUGH_REPEATS = 12
-"""A census draws no more once it has seen this many repeats."""
+"""The estimate of the size draws no more once it has seen this many repeats."""
 
 
 class SpaceFacts:
@@ -71,20 +71,20 @@ class SpaceFacts:
 
     def _list(self, limit: int, deadline: Deadline) -> Mask | None:
         rows: list[Mask] = []
-        census = None if self.oracle.provides("decisions") else _Census(self.oracle)
+        size = None if self.oracle.provides("decisions") else _SizeEstimate(self.oracle)
         allowed = deadline.left
         for decision in self.oracle.decisions():
             if len(rows) == limit or deadline.passed:
                 return None
             rows.append(decision)
-            if census and len(rows) > _BEFORE_CENSUS and len(rows) % 2:
+            if size and len(rows) > _BEFORE_ESTIMATE and len(rows) % 2:
                 spent = 1 - deadline.left / allowed if allowed < math.inf else 0.0
-                if census.at_least() > len(rows) / max(spent, len(rows) / limit):
+                if size.at_least() > len(rows) / max(spent, len(rows) / limit):
                     return None
         return np.array(rows, bool).reshape(len(rows), self.oracle.size)
 
 
-class _Census:
+class _SizeEstimate:
     """Tells early that a slow listing is hopeless, from how seldom random decisions repeat.
 
     A wrong verdict is very unlikely, and could only cost time or exactness, never validity.

@@ -12,7 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cpe.analysis.complexities.bracket import Bracket, noise_in
+from cpe.analysis.complexities.bracket import Bracket, rounding_in
 from cpe.analysis.complexities.facts import SpaceFacts
 from cpe.analysis.complexities.linear_rules import Rules
 from cpe.analysis.complexities.ratios import favouring, steepest_rival
@@ -49,7 +49,7 @@ class Ladder:
     def __init__(self, facts: SpaceFacts, means: Floats, bracket: Bracket) -> None:
         self._facts, self._oracle, self._means = facts, facts.oracle, means
         self._bracket, self._lower, self._upper = bracket, bracket.lower, bracket.upper
-        self._noise = noise_in(means)
+        self._noise = rounding_in(means)
         # A change of this much can bring all means to 0, so no finite G_i is higher.
         self._top = float(np.abs(means).max(initial=0.0))
         self._generator = np.random.default_rng(0)
@@ -91,7 +91,7 @@ class Ladder:
             weights = favouring(self._means, best, -level)
             inside, outside = self._oracle.value_bounds(weights, nothing, nothing)
             excess = np.where(best, outside, inside) - weights[best].sum()
-            excess += noise_in(weights)
+            excess += rounding_in(weights)
             crossed = rising & (excess >= 0) & (last_excess < 0)
             part = last_excess[crossed] / (last_excess[crossed] - excess[crossed])
             lower[crossed] = np.maximum(lower[crossed], last_level + part * (level - last_level))
@@ -158,7 +158,7 @@ class Ladder:
         leading = self._oracle.argmax_forced(weights, *self._forcing(level))
         assert leading is not None, "the best decision respects the forcing"
         self._cap(leading, level)
-        gains, noise = weights * (leading - 1.0 * best), noise_in(weights)
+        gains, noise = weights * (leading - 1.0 * best), rounding_in(weights)
         excess = np.full(len(best), gains.sum())
         if rules := self._facts.rules:
             self._lower[self._fenced_off(rules, level, weights, leading, noise)] = level
@@ -188,10 +188,10 @@ class Ladder:
         inside, gains = leading != best, weights * (leading - 1.0 * best)
         for _ in range(FENCES):
             by_arm, by_rule = rules.parts(inside)
-            bribes = np.bincount(by_arm, gains, len(by_arm) + len(by_rule)).clip(0)[by_rule]
-            paid = (rules.spread(bribes) + noise) * (free & ~inside)
-            bribed = weights + np.where(best, -paid, paid)
-            taker = self._oracle.argmax_forced(bribed, *self._forcing(level))
+            payments = np.bincount(by_arm, gains, len(by_arm) + len(by_rule)).clip(0)[by_rule]
+            paid = (rules.spread(payments) + noise) * (free & ~inside)
+            with_payments = weights + np.where(best, -paid, paid)
+            taker = self._oracle.argmax_forced(with_payments, *self._forcing(level))
             assert taker is not None, "the best decision respects the forcing"
             if not ((taker != best) & ~inside).any():
                 return np.asarray(free & ~inside)

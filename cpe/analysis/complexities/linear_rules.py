@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from cpe.core.arrays import Floats, Ints, Mask
 from cpe.sat import new_model
+from cpe.sat.relaxation import linear_rows
 from cpe.spaces.oracle import Oracle
 
 
@@ -93,32 +93,17 @@ def read_rules(oracle: Oracle) -> Rules | None:
     positions = {variable.index: at for at, variable in enumerate(oracle.formulate(model))}
     if len(model.proto.variables) > len(oracle.space.arms):
         return None
-    rules = []
-    for constraint in model.proto.constraints:
-        if (found := _linear(constraint)) is None:
-            return None
-        terms, floor, cap = found
+    # A gap in a constraint's domain is no linear rule, though a relaxation may fill it.
+    constraints, rules = model.proto.constraints, []
+    if any(it.has_linear() and len(it.linear.domain) > 2 for it in constraints):
+        return None
+    if (rows := linear_rows(model)) is None:
+        return None
+    for variables, factors, floor, cap in rows:
+        terms = list(zip(variables, factors, strict=True))
         least, most = (sum(end(weight, 0) for _, weight in terms) for end in (min, max))
         shown = [(positions[index], weight) for index, weight in terms if index in positions]
         arms, weights = np.array(shown, np.int64).reshape(-1, 2).T
         exclusive = cap <= 1 and all(weight > 0 for _, weight in terms)
         rules.append(_Rule(arms, weights, floor > least, cap < most, exclusive))
     return Rules(oracle.size, rules)
-
-
-def _linear(constraint: Any) -> tuple[list[tuple[int, int]], int, int] | None:
-    """Return a constraint's variables with their weights, and the floor and cap on their sum."""
-    if len(constraint.enforcement_literal):
-        return None
-    if constraint.has_linear() and len(constraint.linear.domain) == 2:
-        floor, cap = constraint.linear.domain
-        return list(zip(constraint.linear.vars, constraint.linear.coeffs, strict=True)), floor, cap
-    for kind in ("exactly_one", "at_most_one", "bool_or", "bool_and"):
-        if getattr(constraint, f"has_{kind}")():
-            # The literal ~x, which CP-SAT writes as a negative index, counts as 1 − x.
-            terms = [(at, 1) if at >= 0 else (~at, -1) for at in getattr(constraint, kind).literals]
-            negated = sum(weight < 0 for _, weight in terms)
-            floor = {"at_most_one": 0, "bool_and": len(terms)}.get(kind, 1)
-            cap = 1 if kind.endswith("one") else len(terms)
-            return terms, floor - negated, cap - negated
-    return None

@@ -1,4 +1,4 @@
-"""Partial decisions that cannot be completed without leaving a steep exchange open."""
+"""Nogoods: partial decisions whose every completion U has a large g(U), and so can be skipped."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""How hard two decisions are to tell apart, and which one best exposes another."""
+"""How hard two decisions are to tell apart, and the complement of a decision."""
 
 from __future__ import annotations
 

@@ -60,10 +60,10 @@ class Complexity:
     per_arm: ByArm
     chen_gaps: ByArm
     chen_per_arm: ByArm | None
-    width_bounds: tuple[int, int] | None = None
-    chen_bounds: tuple[float, float] | None = None
-    arm_bounds: ByArm | None = None
-    witness: Mapping[Any, tuple[Decision, Decision] | None] | None = None
+    width_bounds: tuple[int, int]
+    chen_bounds: tuple[float, float]
+    arm_bounds: ByArm
+    witness: Mapping[Any, tuple[Decision, Decision] | None]
 
     def to_frame(self) -> Any:
         """Return a pandas DataFrame with a row for each arm."""
@@ -82,9 +82,8 @@ class Complexity:
     def _repr_html_(self) -> str:
         return self._display().html()
 
-    def _lows(self) -> ByArm | None:
-        bounds = self.arm_bounds
-        return None if bounds is None else ByArm(bounds.arms, bounds.array["low"])
+    def _lows(self) -> ByArm:
+        return ByArm(self.arm_bounds.arms, self.arm_bounds.array["low"])
 
     def _display(self) -> Display:
         ours = f"H = {format_cell(self.total)} (exact), H-bar = {format_cell(self.h_bar)}"
@@ -97,12 +96,12 @@ class Complexity:
             "Chen's H_i": self.chen_per_arm,
             "Chen's gap": self.chen_gaps,
         }
-        chen = _claim("Chen's H", self.chen_bounds or (self.chen_total, self.chen_total))
-        width = _claim("width", self.width_bounds or (self.width, self.width))
+        chen = _claim("Chen's H", self.chen_bounds)
+        width = _claim("width", self.width_bounds)
         return Display([ours, f"{chen}, {width}"], self.per_arm, columns)
 
 
-def _claim(name: str, bounds: tuple[float | None, float | None]) -> str:
+def _claim(name: str, bounds: tuple[float, float]) -> str:
     low, high = map(format_cell, bounds)
     return f"{name} = {high}" if bounds[0] == bounds[1] else f"{name} is from {low} to {high}"
 

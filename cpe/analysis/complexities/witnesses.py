@@ -9,7 +9,7 @@ from typing import Any, SupportsIndex
 import numpy as np
 
 from cpe.analysis.common.timing import or_refuse
-from cpe.analysis.complexities.bracket import SAME, Bracket, noise_in
+from cpe.analysis.complexities.bracket import SAME, Bracket, rounding_in
 from cpe.analysis.complexities.branch_and_bound import BranchAndBound
 from cpe.analysis.complexities.ratios import nearest_steepest_rival
 from cpe.core.arrays import Floats, Mask
@@ -64,7 +64,7 @@ class Witnesses(Mapping[Any, tuple[Decision, Decision] | None]):
         if arm not in known.decisions and np.isfinite(known.lower[arm]):
             fresh = Bracket(known.lower * (1 - SAME), np.full(len(self), np.inf))
             fresh.lower[arm] = 0
-            level = known.upper[arm] * (1 + SAME) + noise_in(self._means)
+            level = known.upper[arm] * (1 + SAME) + rounding_in(self._means)
             BranchAndBound(self._oracle, None, self._means, fresh).attain(arm, level)
             known = fresh
         return known.decisions.get(arm)

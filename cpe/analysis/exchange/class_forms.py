@@ -52,7 +52,7 @@ class ExchangeClass(Collection[ExchangeSet]):
         """Whether the class holds an exchange that is not too wide."""
 
 
-class Needed(ExchangeClass):
+class ListedClass(ExchangeClass):
     """The exchanges of a listed space that are the narrowest choice for some U, V and arm."""
 
     def __init__(self, oracle: Oracle, covers: Covers) -> None:
@@ -77,7 +77,7 @@ class Needed(ExchangeClass):
         return exchange_keys(remove, add)[0] in self._pairs
 
 
-class Swaps(ExchangeClass):
+class SingleSwaps(ExchangeClass):
     """The class of a matroid's bases: one arm for another of the same connected component."""
 
     def __init__(self, oracle: Oracle) -> None:
@@ -120,7 +120,7 @@ def _components(oracle: Oracle) -> Ints:
             return marks
 
 
-class Differences(ExchangeClass):
+class AllDifferences(ExchangeClass):
     """Every (V∖U, U∖V) for decisions U and V that are at most the width apart."""
 
     def __init__(self, oracle: Oracle, width: int, time_limit: float | None) -> None:

@@ -9,7 +9,12 @@ import numpy as np
 
 from cpe.analysis.common.timing import GRACE, until
 from cpe.analysis.complexities.facts import FEW, SpaceFacts
-from cpe.analysis.exchange.class_forms import Differences, ExchangeClass, Needed, Swaps
+from cpe.analysis.exchange.class_forms import (
+    AllDifferences,
+    ExchangeClass,
+    ListedClass,
+    SingleSwaps,
+)
 from cpe.analysis.exchange.covers import Covers, exchange_keys
 from cpe.analysis.exchange.sets import ExchangeSet
 from cpe.analysis.exchange.width_search import bound_width
@@ -20,7 +25,7 @@ from cpe.deadlines import Deadline, check_time
 from cpe.spaces.base import DecisionSpace
 from cpe.spaces.oracle import Oracle
 
-SPELT_OUT = 1_000
+BUILT_IN_FULL = 1_000
 """The class of a space with up to this many decisions is built in full."""
 
 
@@ -55,9 +60,9 @@ def exchange_class(space: DecisionSpace, time_limit: float | None = 10) -> Excha
     """
     oracle, deadline = Oracle(space), Deadline(time_limit)
     facts, grace = SpaceFacts(oracle), deadline.at_least(GRACE)
-    if listing := facts.listing(deadline.share(1 / 4), SPELT_OUT):
+    if listing := facts.listing(deadline.share(1 / 4), BUILT_IN_FULL):
         with until(deadline.share(3 / 4)):
-            return Needed(oracle, Covers(listing.rows))
+            return ListedClass(oracle, Covers(listing.rows))
     low, high = bound_width(facts, deadline, grace)
     if low < high:
         raise TooLargeError(
@@ -67,8 +72,8 @@ def exchange_class(space: DecisionSpace, time_limit: float | None = 10) -> Excha
     ones = np.ones(oracle.size)
     with until(deadline):
         if low == 2 and oracle.argmax(ones).sum() == oracle.argmax(-ones).sum():
-            return Swaps(oracle)
-    return Differences(oracle, low, time_limit)
+            return SingleSwaps(oracle)
+    return AllDifferences(oracle, low, time_limit)
 
 
 def is_exchange_class(

@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cpe.analysis.common.timing import GRACE, until
-from cpe.analysis.complexities.bracket import noise_in
+from cpe.analysis.complexities.bracket import rounding_in
 from cpe.analysis.complexities.facts import FEW, SpaceFacts
 from cpe.analysis.complexities.search import chen_gaps
 from cpe.analysis.lower_bounds.designs import ArmPulls, DecisionPulls, PullShares
 from cpe.analysis.lower_bounds.near_rivals import CALLS_PER_ARM, NearRivals
 from cpe.analysis.lower_bounds.rivals import WeightedRivals
-from cpe.analysis.lower_bounds.tolerances import telling_gaps
+from cpe.analysis.lower_bounds.tolerances import detectable_gaps
 from cpe.analysis.lower_bounds.totals import ListedTotals, RelaxedTotals, TotalPulls
 from cpe.core.arrays import Floats, Mask
 from cpe.deadlines import Deadline, check_time
@@ -50,7 +50,7 @@ class Floor:
 
 
 @dataclass(frozen=True, eq=False)
-class Task:
+class BoundProblem:
     """What a learner must do: find a decision within `tolerance` of the best, from such pulls."""
 
     oracle: Oracle
@@ -61,7 +61,7 @@ class Task:
     delta: float
 
 
-def least_pulls(task: Task, deadline: Deadline) -> Floor:
+def least_pulls(task: BoundProblem, deadline: Deadline) -> Floor:
     """Return a proven floor on T*, which is 0 if not even the best decision is found in time."""
     best, grace = None, deadline.at_least(GRACE)
     with until(grace):
@@ -72,7 +72,7 @@ def least_pulls(task: Task, deadline: Deadline) -> Floor:
 class _Allocation:
     """Takes turns to improve a design and to seek the rivals that it neglects."""
 
-    def __init__(self, task: Task, best: Mask, deadline: Deadline, grace: Deadline) -> None:
+    def __init__(self, task: BoundProblem, best: Mask, deadline: Deadline, grace: Deadline) -> None:
         self._task, self._best, self._deadline, self._grace = task, best, deadline, grace
         oracle, means = task.oracle, task.means
         listing = SpaceFacts(oracle).listing(deadline.share(1 / 5), FEW)
@@ -81,7 +81,7 @@ class _Allocation:
         self._costs, self._sigma_unit = costs, float(task.sigmas.max(initial=0.0)) or 1.0
         self._sigmas = task.sigmas / self._sigma_unit
         # The arms on which every good enough decision agrees with the best one.
-        self._agreed = costs > task.tolerance + noise_in(means)
+        self._agreed = costs > task.tolerance + rounding_in(means)
         self._agreed |= task.tolerance == 0
 
     def floor(self) -> Floor:
@@ -148,7 +148,7 @@ class _Allocation:
         arms = np.flatnonzero(~self._agreed & (self._sigmas > 0) & np.isfinite(self._costs))
         if not arms.size or task.delta >= 0.5:
             return
-        gaps = telling_gaps(self._costs[arms], task.tolerance, task.delta)
+        gaps = detectable_gaps(self._costs[arms], task.tolerance, task.delta)
         for arm, gap in zip(arms.tolist(), gaps.tolist(), strict=True):
             holder: Mask | None = self._best
             if task.feedback != "arm" and not self._best[arm]:

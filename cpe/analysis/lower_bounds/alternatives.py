@@ -101,7 +101,7 @@ def nearest_alternative(
         variances = (sigmas / unit) ** 2 / np.where(sigmas > 0, pulls, 1.0)
     grace = deadline.at_least(GRACE)
     with or_refuse(grace, "which decision is best"):
-        question = _Question(oracle, scores, variances, margin, unit)
+        question = _NearestQuery(oracle, scores, variances, margin, unit)
     with until(grace):
         question.search(math.inf)
     found = question.answer()
@@ -132,7 +132,7 @@ class AlternativeSearch:
             variances: σ_i²/n_i, which is infinite for an arm without pulls.
             tolerance: By how much the other decision must lead.
         """
-        question = _Question(self._oracle, means, variances, tolerance, 1.0)
+        question = _NearestQuery(self._oracle, means, variances, tolerance, 1.0)
         listing = self._facts.listing(Deadline(None), LISTED)
         if listing and np.isfinite(variances).all():
             question.choose(listing.rows)
@@ -141,7 +141,7 @@ class AlternativeSearch:
         return question.answer()
 
 
-class _Question:
+class _NearestQuery:
     """One search for the nearest rival, which has an answer whenever it is cut short."""
 
     def __init__(

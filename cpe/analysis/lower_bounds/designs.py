@@ -10,7 +10,7 @@ import numpy as np
 from cpe.core.arrays import Floats, Ints, Mask
 from cpe.spaces.oracle import Oracle
 
-FAINTEST = 1e-12
+LEAST_SHARE = 1e-12
 """No decision's share falls below this, so that it can recover."""
 
 REMIXES = 6
@@ -45,14 +45,14 @@ class PullShares(ABC):
 
     Attributes:
         slack: The pulls are final when no rival needs more than this part added to them.
-        boldness: The power of its need by which a rival's weight grows.
+        step_power: The power of its need by which a rival's weight grows.
         floor: A proven lower bound on the pulls that tell every rival from the best decision.
         shares: The part of the pulls that measures each arm.
         variances: Of each arm's estimate, at the pulls that seem to be needed; 0 without pulls.
     """
 
     slack: float
-    boldness: float
+    step_power: float
 
     def __init__(self, sigmas: Floats) -> None:
         self.sigmas = sigmas
@@ -84,7 +84,7 @@ class PullShares(ABC):
 class ArmPulls(PullShares):
     """A pull gives a value of one arm. The best shares then have a closed form."""
 
-    slack, boldness = 1e-3, 2.0
+    slack, step_power = 1e-3, 2.0
 
     def improve(self, flips: ArmSets, weights: Floats) -> Floats:
         loads = flips.by_arm(weights)
@@ -104,26 +104,26 @@ class WholePulls(PullShares):
         members: The arms of each decision in use.
         used: The same, ready for sums.
         mixture: The share of each.
-        seeming: What the floor would be if the space had no other decisions.
+        floor_so_far: What the floor would be if the space had no other decisions.
     """
 
-    slack, boldness = 2e-3, 0.5
+    slack, step_power = 2e-3, 0.5
 
     def __init__(self, sigmas: Floats, oracle: Oracle, best: Mask) -> None:
         super().__init__(sigmas)
         self.oracle, self.best = oracle, best
         self.members, self.mixture = [np.flatnonzero(best)], np.ones(1)
         self.used = ArmSets(self.members, len(best))
-        self.seeming = self._square = 0.0
+        self.floor_so_far = self._square = 0.0
         self._growth = np.ones(1)
         self._known = {self.members[0].tobytes()}
 
     @abstractmethod
-    def worthiest(self) -> tuple[Mask, float, float]:
+    def most_informative(self) -> tuple[Mask, float, float]:
         """Return a decision of the highest worth found, its worth, and what any other may add."""
 
     def maximize(self, weights: Floats) -> tuple[Mask, float]:
-        """Return a good decision, and a bound on how far it is from the best. No solve is dear."""
+        """Return, cheaply, a good decision and a bound on how far it is from the best."""
         decision = self.oracle.good_leader(weights)
         if not self.oracle.exact_is_dear:
             return decision, 0.0
@@ -141,7 +141,7 @@ class WholePulls(PullShares):
     def rate(self, value: float, worths: Floats) -> None:
         """Take note of a step's number v, and of the worths of the decisions in use."""
         self._square, self._growth = value**2, np.sqrt(worths / worths.max())
-        self.seeming = self._square / float(worths.max())
+        self.floor_so_far = self._square / float(worths.max())
 
     def remix(self) -> None:
         """Favour the decisions that were worth most in the last step, and admit the new ones."""
@@ -149,22 +149,22 @@ class WholePulls(PullShares):
         if waiting := len(self.members) - len(mixture):
             self.used = ArmSets(self.members, len(self.best))
             mixture = np.append(mixture, np.full(waiting, mixture.sum() / len(self.members)))
-        mixture = np.maximum(mixture / mixture.sum(), FAINTEST)
+        mixture = np.maximum(mixture / mixture.sum(), LEAST_SHARE)
         self.mixture = mixture / mixture.sum()
         self.shares = self.used.by_arm(self.mixture)
 
     def extend(self) -> bool:
-        if not self.seeming:
+        if not self.floor_so_far:
             return False
-        decision, worth, doubt = self.worthiest()
+        decision, worth, doubt = self.most_informative()
         self.floor = max(self.floor, self._square / (worth + doubt))
-        return self.seeming * worth > self._square * (1 + self.slack) and self.use(decision)
+        return self.floor_so_far * worth > self._square * (1 + self.slack) and self.use(decision)
 
 
 class DecisionPulls(WholePulls):
     """A pull gives an independent value of each arm of a decision."""
 
-    boldness = 1.0
+    step_power = 1.0
 
     def __init__(self, sigmas: Floats, oracle: Oracle, best: Mask) -> None:
         super().__init__(sigmas, oracle, best)
@@ -186,9 +186,9 @@ class DecisionPulls(WholePulls):
             variances = self.sigmas**2 / shares
             self._prices = loads * variances / shares
             self.rate(float(loads @ variances), self.used.by_set(self._prices))
-        self.variances = variances / self.seeming
+        self.variances = variances / self.floor_so_far
         return flips.by_set(self.variances)
 
-    def worthiest(self) -> tuple[Mask, float, float]:
+    def most_informative(self) -> tuple[Mask, float, float]:
         decision, doubt = self.maximize(self._prices)
         return decision, float(self._prices[decision].sum()), doubt

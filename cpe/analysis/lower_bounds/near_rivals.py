@@ -31,7 +31,7 @@ BULK_STEP = 1.3
 _Cell: TypeAlias = tuple[Mask, Mask]
 
 
-class _Met(NamedTuple):
+class _FoundRival(NamedTuple):
     """A rival, with its gap and the variance of that gap's estimate."""
 
     mask: Mask
@@ -104,7 +104,7 @@ class NearRivals:
 
     def _search(self, cell: _Cell, point: float) -> Generator[Mask, None, list[_Cell]]:
         """Yield ever nearer rivals of a cell. Return its halves, unless a tangent rules it out."""
-        sides: dict[bool, _Met] = {}
+        sides: dict[bool, _FoundRival] = {}
         tries = 0
         while tries < TANGENTS and self._level > 0:
             check_time()
@@ -112,7 +112,7 @@ class NearRivals:
             if mask is None:
                 return []
             gap = (max(lead(self._means, self._best, mask), 0.0) + self._tolerance) / self._unit
-            met = _Met(mask, gap, float(self._variances[mask != self._best].sum()))
+            met = _FoundRival(mask, gap, float(self._variances[mask != self._best].sum()))
             if gap * gap < 2 * self._level * met.variance * (1 - PRECISION):
                 self._level, point, sides = gap * gap / (2 * met.variance), gap, {}
                 yield mask

@@ -11,7 +11,7 @@ import numpy as np
 
 from cpe.analysis.common.display import Display, arm_frame
 from cpe.analysis.common.inputs import read_means, read_sizes, read_tolerance
-from cpe.analysis.lower_bounds.allocation import Floor, Task, least_pulls
+from cpe.analysis.lower_bounds.allocation import BoundProblem, Floor, least_pulls
 from cpe.analysis.lower_bounds.designs import DecisionPulls
 from cpe.analysis.lower_bounds.tolerances import divergence
 from cpe.analysis.lower_bounds.totals import MOST_ARMS, ListedTotals
@@ -49,8 +49,8 @@ class LowerBound:
     delta: float
     converged: bool
     allocation: ByArm
-    tight: bool = False
-    decisions: Mapping[Decision, float] | None = None
+    tight: bool
+    decisions: Mapping[Decision, float] | None
 
     def to_frame(self) -> Any:
         """Return a pandas DataFrame with a row for each arm."""
@@ -133,7 +133,7 @@ def lower_bound(
     if feedback == "total":
         _check_totals(sigmas, objective)
     sigmas *= np.abs(objective.weights)
-    task = Task(oracle, scores, sigmas, feedback, read_tolerance(tolerance), level)
+    task = BoundProblem(oracle, scores, sigmas, feedback, read_tolerance(tolerance), level)
     return _report(oracle.arms, least_pulls(task, deadline), level)
 
 

@@ -105,7 +105,7 @@ class WeightedRivals:
             extended = (enough or late or step % STEPS == 1) and design.extend()
             if late or (enough and not extended):
                 return not late
-            weights = weights * needs**design.boldness
+            weights = weights * needs**design.step_power
         return False
 
     def _needs(self, rivals: Mask) -> Floats:

@@ -17,7 +17,7 @@ def divergence(chance: Floats | float, delta: float) -> Floats:
     return np.asarray(odds * (np.log(odds) - np.log(delta)) + misses)
 
 
-def telling_gaps(costs: Floats, tolerance: float, delta: float) -> Floats:
+def detectable_gaps(costs: Floats, tolerance: float, delta: float) -> Floats:
     """Return the change of each arm's mean that its own pulls must detect.
 
     Moving the mean by tolerance + cost makes every decision on the best one's side of the arm

@@ -20,7 +20,7 @@ MOST_ARMS = 2_000
 _RIDGE = 1e-9
 """Added to the diagonal of the information matrix, which may be singular."""
 
-_FAINTEST = 1e-14
+_NEGLIGIBLE = 1e-14
 """Smaller eigenvalues than this part of the largest are rounding error."""
 
 
@@ -65,10 +65,10 @@ class ListedTotals(TotalPulls):
         # Each row is the change of the means that makes a rival lead and shows least in totals.
         self._changes = np.sqrt(weights)[:, None] * solved * self.sigmas
         self.rate(float(weights @ (solved * signed).sum(axis=1)), self._worths(self.used.rows))
-        self._covariance = inverse / self.seeming
+        self._covariance = inverse / self.floor_so_far
         return self._variances(signed)
 
-    def worthiest(self) -> tuple[Mask, float, float]:
+    def most_informative(self) -> tuple[Mask, float, float]:
         worths = self._worths(self._listed)
         return self._listed[worths.argmax()], float(worths.max()), 0.0
 
@@ -97,24 +97,24 @@ class RelaxedTotals(TotalPulls):
     def improve(self, flips: ArmSets, weights: Floats) -> Floats:
         self.remix()
         signed = np.where(flips.rows, self._signs, 0.0)
-        room = np.maximum(self.shares * (1 - self.shares), _FAINTEST)
+        room = np.maximum(self.shares * (1 - self.shares), _NEGLIGIBLE)
         prices = np.where(flips.by_arm(weights) > 0, self._uses / room, 0.0)
         self._prices = prices / prices.max()
         roots = np.sqrt(self._prices)
         scaled = signed * roots
         squares, axes = np.linalg.eigh((scaled.T * weights) @ scaled)
-        least = _FAINTEST * squares[-1]
+        least = _NEGLIGIBLE * squares[-1]
         sizes = np.sqrt(np.maximum(squares, least))
         self._uses = axes**2 @ sizes
         self.rate(float(sizes[squares > least].sum()), self._worths(self.used.rows))
         # This is 1 when each arm varies just as much as its share allows, and more until then.
         priced = self._prices > 0
-        strain = (self._uses[priced] ** 2 / (self._prices * room)[priced]).sum() / self.seeming
+        strain = (self._uses[priced] ** 2 / (self._prices * room)[priced]).sum() / self.floor_so_far
         axes *= roots[:, None]
         self._covariance = (axes / sizes) @ axes.T * (strain / sizes.sum())
         return self._variances(signed)
 
-    def worthiest(self) -> tuple[Mask, float, float]:
+    def most_informative(self) -> tuple[Mask, float, float]:
         decision, doubt = self.maximize(self._prices * (1 - 2 * self.shares))
         return decision, float(self._worths(decision[None])[0]), doubt
 

@@ -18,8 +18,7 @@ from cpe.spaces import derived
 from cpe.spaces.base import DecisionSpace, PriceTotal, in_bulk
 from cpe.spaces.limits.caps import PriceCap, exact, exact_prices, plain
 from cpe.spaces.limits.search import SOLVER_ERROR, LagrangianSearch
-
-_FEW_ARMS = 200  # up to here, exact answers are quick enough that no heuristic is offered
+from cpe.spaces.oracle import FEW_ARMS
 
 
 class Limited(DecisionSpace):
@@ -64,7 +63,7 @@ class Limited(DecisionSpace):
         """As for any space, but some shortcuts need those of the base, or many arms."""
         if shortcut == "value_bounds" and not (in_bulk(self.base) or self._relaxation()):
             return False
-        if shortcut == "good_decision" and len(self.arms) <= _FEW_ARMS:
+        if shortcut == "good_decision" and len(self.arms) <= FEW_ARMS:
             return self.base.provides(shortcut) and super().provides(shortcut)
         if shortcut in ("formulate", "may_vary") and not self.base.provides(shortcut):
             return False

@@ -79,13 +79,13 @@ class Transport:
         np.minimum.at(cycles, present, cycles.copy())
         costs = np.full(len(weights), np.inf)
         costs[arcs] = np.ldexp(cycles, -shift)
-        # Far-off weights leave small costs few digits. Arcs that are dear to flip play no part
+        # Far-off weights leave small costs few digits. Arcs that are expensive to flip play no part
         # in those costs, so they are fixed, and the rest is solved on a finer grid.
         small = 2.0 ** (bits - _SMALL_BITS)
         if cycles.min() < small:
-            dear = cycles > 2 * small
-            if dear.any() and np.abs(steps[~dear]).max() < 2 * small:
-                finer = rest.flip_costs(weights[arcs], dear & chosen, dear & ~chosen)
+            expensive = cycles > 2 * small
+            if expensive.any() and np.abs(steps[~expensive]).max() < 2 * small:
+                finer = rest.flip_costs(weights[arcs], expensive & chosen, expensive & ~chosen)
                 if finer is not None:
                     costs[arcs[cycles < small]] = finer[cycles < small]
         return costs

@@ -28,7 +28,7 @@ def test_an_exchange_carries_over_to_decisions_that_agree_on_the_enabling_arms(n
 @pytest.mark.parametrize(
     "constrain",
     [
-        lambda model, chosen: model.add_implication(chosen[0], chosen[1]),
+        lambda model, chosen: model.add(chosen[1] + chosen[2] <= 1).only_enforce_if(chosen[0]),
         lambda model, chosen: model.add(sum(chosen.values()) != 1),
         lambda model, chosen: model.add(sum(chosen.values()) == 2 * model.new_bool_var("")),
     ],

@@ -101,7 +101,7 @@ def test_listed_and_lazy_classes_of_built_in_spaces(name, monkeypatch):
     space = BUILT_IN[name]()
     family = list(space)
     listed = cpe.exchange_class(space)
-    monkeypatch.setattr(classes, "SPELT_OUT", 0)
+    monkeypatch.setattr(classes, "BUILT_IN_FULL", 0)
     lazy = cpe.exchange_class(space if name in ("knapsack", "trees") else ArgmaxOnly(space))
     members, needed = list(iter(lazy)), set(listed)
     assert needed <= set(members)
@@ -164,7 +164,7 @@ def test_the_swaps_of_a_matroid_are_the_differences_of_width_2(seed, monkeypatch
     chords = [(node, node + 2, 1) for node in generator.permutation(8)[:3].tolist()]
     space = cpe.make_space("spanning_tree", edges=generator.permutation(tree + chords).tolist())
     expected = {(v - u, u - v) for u, v in permutations(space, 2) if len(u ^ v) == 2}
-    monkeypatch.setattr(classes, "SPELT_OUT", 0)
+    monkeypatch.setattr(classes, "BUILT_IN_FULL", 0)
     found = cpe.exchange_class(space)
     assert (as_pairs(found), len(found)) == (expected, len(expected))
 
