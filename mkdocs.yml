@@ -58,6 +58,7 @@ nav:
   - Spaces:
       - reference/spaces.md
       - reference/paths.md
+      - how-to/mip.md
   - Research:
       - how-to/complexity.md
       - how-to/compare.md
@@ -86,6 +87,7 @@ nav:
       - benchmarks/answers.md
       - benchmarks/sizes.md
       - benchmarks/constrained.md
+      - benchmarks/mip.md
       - benchmarks/workers.md
       - benchmarks/structure.md
       - benchmarks/oracles.md

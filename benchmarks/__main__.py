@@ -27,6 +27,7 @@ NAMES = [
     "answers",
     "sizes",
     "constrained",
+    "mip",
     "workers",
     "structure",
     "oracles",
