@@ -7,7 +7,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -27,6 +27,7 @@ from cpe.studies.engine.rows import Rows
 from cpe.studies.feedback import Measurement
 from cpe.studies.history import importing
 from cpe.studies.history.studies import EarlierStudy
+from cpe.studies.interrupts import DeferInterrupt
 from cpe.studies.result import Result
 from cpe.studies.result.reporting import report
 from cpe.studies.settings import Settings
@@ -157,7 +158,9 @@ class Session:
 
     def tell(self, ids: Ints, values: Any, failed: Ints | None = None) -> None:
         """Record all the values, and reissue the `failed` requests, or do none of it."""
-        with self.writing():
+        deferral = DeferInterrupt()
+        # To copy the engine for `editing` would cost far more than a tell.
+        with nullcontext() if self.state.shared else deferral.installed(), deferral, self.writing():
             if len(ids) == 1 and failed is None and self._took_plainly(ids, values[0]):
                 return
             lost = None if failed is None else handout.resolve(self.state, failed)
@@ -204,6 +207,8 @@ class Session:
     def close(self) -> None:
         """Let go of the file."""
         with self._lock:
+            if self.spill.in_memory:
+                self._take_in_spilled()
             self.state.store.close()
 
     def warn(self, found: dict[str, str]) -> None:

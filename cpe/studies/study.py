@@ -22,12 +22,18 @@ from cpe.studies.engine.leases import Holder
 from cpe.studies.feedback import Measurement, Request
 from cpe.studies.replica import Replica
 from cpe.studies.result import Result
-from cpe.studies.run.drivers import drive
-from cpe.studies.run.loop import Run
+from cpe.studies.run.drivers.choosing import drive
+from cpe.studies.run.loop import StudyRun
 from cpe.studies.session import Session
 from cpe.studies.settings import NOISE_NEEDED, configure, numbers, settings_among
 from cpe.studies.settings.candidates import Candidates
 from cpe.studies.storage.stores import store_at
+
+_ALL_KEPT = "Every earlier value is kept, and this error's .study can go on."
+_ONLY_IN_MEMORY = (
+    "Some finished values ({:,}) could not be written, and only this error's .study has them. Keep "
+    "this process alive: that study writes them at its next use, such as .result() or .close()."
+)
 
 
 class Study:
@@ -307,7 +313,7 @@ class Study:
                 it carries this study as `.study`, with every finished value.
         """
         with self._reachable():
-            run = Run(self._session, measure, pulls, seconds, retries, progress)
+            run = StudyRun(self._session, measure, pulls, seconds, retries, progress)
             drive(run, executor, concurrency)
             return run.result(self)
 
@@ -330,7 +336,7 @@ class Study:
         from cpe.studies.run.drivers.awaiting import beside_the_loop
 
         with self._reachable():
-            run = Run(self._session, measure, pulls, seconds, retries, progress)
+            run = StudyRun(self._session, measure, pulls, seconds, retries, progress)
             await beside_the_loop(run, lambda loop: drive(run, executor, concurrency, loop))
             return await beside_the_loop(run, lambda _: run.result(self))
 
@@ -386,5 +392,6 @@ class Study:
             refused = isinstance(error, InputError) and not isinstance(error, MeasurementError)
             if not refused and getattr(error, "study", None) is None:
                 vars(error)["study"] = self
-                error.add_note("Every earlier value is kept, and this error's .study can go on.")
+                held = sum(map(len, self._session.spill.in_memory.values()))
+                error.add_note(_ONLY_IN_MEMORY.format(held) if held else _ALL_KEPT)
             raise

@@ -79,7 +79,7 @@ def fail(state: State, rows: Rows) -> Ints:
     """Reissue those of the requests that are still wanted. Return the ones that have a value."""
     lacking = state.engine.open_round.lacks(rows.pulls)
     withdrawn = [state.leases.withdraw(request) for request in rows.ids[lacking].tolist()]
-    _reissue(state, rows.only(lacking).only(np.array(withdrawn, bool)))
+    _reissue(state, rows.only(lacking).only(np.array(withdrawn, bool)), failed=True)
     return state.store.told(rows.ids[~lacking]).ids
 
 
@@ -140,18 +140,24 @@ def _reclaim(state: State, now: float, take_over: bool) -> None:
     holders = {lease.holder for lease in leases.items if lease.holder}
     gone = {holder: _is_gone(state, holder, take_over) for holder in holders}
     kept: list[Lease] = []
-    lost: list[Lease] = []
+    orphaned: list[Lease] = []
+    expired: list[Lease] = []
     for lease in leases.items:
-        expired = lease.expires is not None and now >= lease.expires
         # A run never races its own slow measurements: that would favour the quick values.
         ours = lease.holder and lease.holder.run and lease.holder.is_here
-        is_lost = lease.holder and (gone[lease.holder] or (expired and not ours))
-        (lost if is_lost else kept).append(lease)
+        if lease.holder and gone[lease.holder]:
+            orphaned.append(lease)
+        elif lease.holder and not ours and lease.expires is not None and now >= lease.expires:
+            expired.append(lease)
+        else:
+            kept.append(lease)
     leases.items = kept
     if len(kept) >= leases.tidy_at:
         leases.tidy(open_requests(state, kept).ids)
-    if lost:
-        _reissue(state, open_requests(state, lost))
+    if orphaned:  # That a worker was killed says nothing of its measurements.
+        _reissue(state, open_requests(state, orphaned), failed=False)
+    if expired:
+        _reissue(state, open_requests(state, expired), failed=True)
 
 
 def _lifetime(state: State) -> float | None:
@@ -178,12 +184,12 @@ def _as_retries(rows: Rows) -> list[tuple[int, Retry]]:
     return [(id, Retry(pull, target, 0, case)) for id, pull, target, case in columns]
 
 
-def _reissue(state: State, rows: Rows) -> None:
+def _reissue(state: State, rows: Rows, failed: bool) -> None:
     leases, earlier = state.leases, state.store.retries(rows.ids)
     start, retries = leases.next_retry, {}
     for request, retry in _as_retries(rows):
         retries[request] = earlier.get(request, retry)
-        retries[leases.next_retry] = retry._replace(failures=retries[request].failures + 1)
+        retries[leases.next_retry] = retry._replace(failures=retries[request].failures + failed)
         leases.next_retry += 1
     if retries:
         state.store.add_retries(retries)

@@ -7,8 +7,11 @@ import re
 import threading
 import time
 from collections.abc import Awaitable, Iterator
+from contextvars import Context, copy_context
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
+
+from cpe.studies.interrupts import outlast_interrupt
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
@@ -25,12 +28,19 @@ class Call:
         function: The user's code.
         arguments: What it is given.
         many: Whether it answers many requests.
+
+    Attributes:
+        context: The caller's context variables, for another thread. They cannot be pickled.
     """
 
-    __slots__ = ("arguments", "function", "many")
+    __slots__ = ("arguments", "context", "function", "many")
 
     def __init__(self, function: Any, arguments: tuple[Any, ...], many: bool) -> None:
         self.function, self.arguments, self.many = function, arguments, many
+        self.context: Context | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Call, (self.function, self.arguments, self.many)
 
     def answer(self, loop: AbstractEventLoop | None = None) -> Any:
         """Make the call. If it gives a coroutine, wait while `loop` or the shared one runs that."""
@@ -58,12 +68,21 @@ def timed(call: Call, until: float, token: str, loop: AbstractEventLoop | None) 
     `token` keeps Dask from merging calls that look the same.
     """
     began = time.monotonic()
+    if time.time() > until:
+        return None
     try:
-        return None if time.time() > until else Timed(call.answer(loop), time.monotonic() - began)
+        answer = (call.context or copy_context()).run(call.answer, loop)
+        return Timed(answer, time.monotonic() - began)
     except Exception as error:
         if timed_out(error):  # A note reaches another process, and the wrapped errors do not.
             error.add_note(_TIMED_OUT)
         raise
+
+
+def timed_in_worker(call: Call, until: float, token: str, _: object) -> Timed | None:
+    """As `timed`, in a process of a pool."""
+    outlast_interrupt()
+    return timed(call, until, token, None)
 
 
 def timed_out(error: BaseException, outer: BaseException | None = None) -> bool:

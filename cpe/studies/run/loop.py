@@ -7,7 +7,7 @@ import os
 import random
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any, TypeVar
 
 import numpy as np
@@ -20,7 +20,7 @@ from cpe.deadlines import Deadline, OutOfTimeError
 from cpe.studies.engine.handout import awaits_the_caller
 from cpe.studies.engine.leases import Holder
 from cpe.studies.engine.rows import Rows
-from cpe.studies.interrupts import DeferInterrupt
+from cpe.studies.interrupts import DeferInterrupt, deferring_termination
 from cpe.studies.result import Result
 from cpe.studies.run.batching import checked_count
 from cpe.studies.run.measuring import Job, Measurer
@@ -54,16 +54,18 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 30.0
 _Outcome = TypeVar("_Outcome")
 
 
-class Run:
+class StudyRun:
     """One call of `Study.run`, which documents the arguments. A driver makes its calls.
 
     Attributes:
         measurer: The user's code.
         holder: Names this run in its leases.
-        shield: Is up while values or requests change hands.
+        uninterrupted: Holds Ctrl-C back while values or requests change hands.
         deadline: When no more calls are begun.
         hold: The seconds for which a request may wait here, while other workers may want it.
         stopped: Whether the run is ending, whatever time and pulls are left.
+        interrupted: Whether a signal ends it. A call that then raises may have had the signal too,
+            so it has not failed.
         abandoned: Whether it is ending without the calls that are under way.
     """
 
@@ -91,8 +93,8 @@ class Run:
         self.deadline = Deadline(seconds)
         self.hold = min(_HOLD, (settings.expire_after or math.inf) / 4)
         self.holder = Holder.here(os.urandom(8).hex())
-        self.shield = DeferInterrupt()
-        self.stopped = self.abandoned = self._cut = False
+        self.uninterrupted = DeferInterrupt()
+        self.stopped = self.interrupted = self.abandoned = self._cut = False
         self._numbers: dict[int, float] = {}
         self._finished: list[tuple[Ints, Any]] = []
         self._flush_at = 0.0
@@ -101,11 +103,15 @@ class Run:
     def under_way(self) -> Iterator[None]:
         """Wrap a driver's work. However that ends, values are kept and requests given back."""
         self._bar = Bar(self._session, self._progress)
-        with self.shield.installed(), hurried_once(lambda: self.over or self.shield.pending):
+        with (
+            self.uninterrupted.installed(),
+            deferring_termination(self._terminate) if self._durable else nullcontext(),
+            hurried_once(lambda: self.over or self.uninterrupted.pending),
+        ):
             try:
                 yield
             finally:
-                with self.shield:
+                with self.uninterrupted:
                     self.stopped = True
                     self._bar.close()
                     try:
@@ -164,7 +170,7 @@ class Run:
         def blocks() -> bool:
             before = self._left, session.state.engine.revision, self.place
             with session.writing():
-                while time.monotonic() < pause and not (self.over or self.shield.pending):
+                while time.monotonic() < pause and not (self.over or self.uninterrupted.pending):
                     session.catch_up()
                     if not (pulls := session.state.sweep(stream.draw, self._left)):
                         break
@@ -179,7 +185,7 @@ class Run:
     def simulate(self, batch: Rows) -> None:
         """Answer requests from a built-in source."""
         assert self.measurer.simulation is not None
-        with self.shield:
+        with self.uninterrupted:
             self._keep(
                 batch, self.measurer.simulation.answers(self._session.state.engine.log, batch)
             )
@@ -196,7 +202,7 @@ class Run:
         return None if gone.all() else next(self.measurer.jobs(job.rows.only(~gone)))
 
     def accept(self, job: Job, answer: Any) -> None:
-        """Set a call's good values aside, and then raise for a bad one. The shield must be up."""
+        """Set a call's good values aside, and then raise for a bad one. Call it `uninterrupted`."""
         number = self.measurer.plain(job, answer)
         if number is None:
             self._keep(job.rows, self.measurer.answers(job, answer))
@@ -219,21 +225,24 @@ class Run:
 
     def flush(self) -> None:
         """Record the values that are set aside, unless the file is locked and the run is ending."""
-        with self.shield, suppress(LockedError):
+        with self.uninterrupted, suppress(LockedError):
             self._flush()
 
     def _planning(self, work: Callable[[], _Outcome]) -> _Outcome | None:
         """Do work of our own under the deadline. If that cuts it short, stop and return None."""
-        with self.shield:
+        with self.uninterrupted:
             try:
                 with self.deadline.in_force():
                     self._bar.refresh()
                     return work()
             except (OutOfTimeError, LockedError):
-                if not (self.over or self.shield.pending):
+                if not (self.over or self.uninterrupted.pending):
                     raise
                 self.stopped = self._cut = True
                 return None
+
+    def _terminate(self) -> None:
+        self.stopped = self.interrupted = True
 
     def _grace(self) -> Deadline:
         return Deadline(max(self.deadline.left, _GRACE))
@@ -273,12 +282,8 @@ class Run:
         try:
             self._flush()
         except (StorageError, KeyboardInterrupt) as error:
-            ids, answers = self._set_aside()
-            values = [
-                [*each.values()] if isinstance(each, dict) else each for each in answers.tolist()
-            ]
-            safe = self._session.spill.put(
-                self.holder.run, dict(zip(ids.tolist(), values, strict=True))
-            )
+            ids, answers = (column.tolist() for column in self._set_aside())
+            values = [[*each.values()] if isinstance(each, dict) else each for each in answers]
+            safe = self._session.spill.put(self.holder.run, dict(zip(ids, values, strict=True)))
             if not (safe and isinstance(error, LockedError)):
                 raise

@@ -133,10 +133,12 @@ class Database:
         try:
             connection = self._connected(create)
             try:
-                self._patiently(connection, "BEGIN IMMEDIATE" if write else "BEGIN", write)
-                self._patiently(connection, "PRAGMA schema_version")  # This takes the read lock.
+                self._execute_when_free(connection, "BEGIN IMMEDIATE" if write else "BEGIN", write)
+                self._execute_when_free(
+                    connection, "PRAGMA schema_version"
+                )  # This takes the read lock.
                 yield connection
-                self._patiently(connection, "COMMIT", write)
+                self._execute_when_free(connection, "COMMIT", write)
             finally:
                 connection.rollback()
         except sqlite3.Error as error:
@@ -159,12 +161,14 @@ class Database:
                 unless_ready.callback(connection.close)
                 # A commit is the removal of the journal, so that must reach the disk too.
                 for pragma in ("synchronous = EXTRA", "fullfsync = ON", "trusted_schema = OFF"):
-                    self._patiently(connection, f"PRAGMA {pragma}")
+                    self._execute_when_free(connection, f"PRAGMA {pragma}")
                 unless_ready.pop_all()
             self._connection = connection
         return self._connection
 
-    def _patiently(self, connection: sqlite3.Connection, sql: str, write: bool = False) -> None:
+    def _execute_when_free(
+        self, connection: sqlite3.Connection, sql: str, write: bool = False
+    ) -> None:
         """Wait for a lock in Python, where Ctrl-C is heard, and often enough to get a turn."""
         began, pause = time.monotonic(), 0.0005
         while True:

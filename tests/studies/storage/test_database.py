@@ -7,6 +7,7 @@ import signal
 import sqlite3
 import time
 from contextlib import closing
+from pathlib import PureWindowsPath
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from cpe.cli import main
 from cpe.studies.storage import database
 from tests.studies.helpers import MEANS, NOISE, Script, finish, query, top_two, value_of
 
+FLIPS = 60
 forks = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork and SIGKILL")
 
 
@@ -236,3 +238,45 @@ def test_a_hundred_kills_lose_and_repeat_nothing(path):
         assert result.means[arm] == pytest.approx(np.mean(values))
     assert (result.status, result.best) == ("certified", {"a", "c"})
     assert query(path, "PRAGMA integrity_check") == [("ok",)]
+
+
+def test_a_study_in_wal_mode_opens_and_goes_on(stored):
+    with closing(sqlite3.connect(stored)) as browser:
+        browser.execute("PRAGMA journal_mode = WAL")
+        browser.execute("SELECT * FROM arms").fetchall()
+        assert cpe.Study.open(stored).run(cpe.Simulator.gaussian(MEANS, 0.3)).pulls == 2000
+        assert len(list(cpe.Study.open(stored).measurements())) == 2000
+
+
+@pytest.mark.skipif(os.name != "posix", reason="a share is played by a folder")
+def test_a_unc_path_is_an_address_that_sqlite_takes(stored):
+    share = PureWindowsPath(f"/{stored}")
+    assert share.drive.startswith("\\\\")
+    with closing(database.connect(share, "ro")) as connection:
+        assert connection.execute("SELECT count(*) FROM arms").fetchone() == (4,)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("more", [{}, {"cases": range(40)}, {"feedback": "decision"}], ids=str)
+def test_a_flipped_bit_is_a_storage_error_and_no_other(path, more):
+    def use():
+        with cpe.Study.open(path) as study:
+            seen = study.result().delta, study.result().tolerance
+            list(study.measurements())
+            study.pending()
+            study.ask(3)
+        return seen
+
+    with cpe.Study(top_two(), noise=cpe.Bounded(0, 1), tolerance=0.01, path=path, **more) as study:
+        study.fail(study.ask()[0].id)
+        study.run(cpe.Simulator.bernoulli(MEANS, seed=0), pulls=30)
+        study.fail(study.ask(2)[0].id)
+    whole, rng, refused = path.read_bytes(), random.Random(0), 0
+    for place in rng.sample(np.flatnonzero(np.frombuffer(whole, np.uint8)).tolist(), FLIPS):
+        flipped = whole[place] ^ 1 << rng.randrange(8)
+        path.write_bytes(whole[:place] + bytes([flipped]) + whole[place + 1 :])
+        try:
+            assert use() == (0.05, 0.01)
+        except cpe.StorageError:
+            refused += 1
+    assert refused > FLIPS / 10

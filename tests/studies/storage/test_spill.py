@@ -1,5 +1,6 @@
-"""Another connection holds a study's file."""
+"""Another connection holds a study's file, or the disk is full."""
 
+import signal
 import sqlite3
 import threading
 from contextlib import closing
@@ -72,3 +73,30 @@ def test_values_of_a_removed_study_do_not_enter_the_next_of_its_name(path, reade
     study.ask(4)
     assert study.result().pulls == 0
     assert query(path, "SELECT * FROM measurements") == []
+
+
+@pytest.mark.skipif(not hasattr(signal, "SIGXFSZ"), reason="needs a limit on the size of files")
+@pytest.mark.parametrize(("feedback", "concurrency"), [("arm", None), ("decision", 8)])
+def test_the_live_study_holds_what_a_full_disk_cannot_take(path, feedback, concurrency):
+    import resource
+
+    limits, calls = resource.getrlimit(resource.RLIMIT_FSIZE), []
+
+    def measure(subject):
+        calls.append(subject)
+        if len(calls) == 9:  # Python ignores SIGXFSZ, so each write now fails.
+            resource.setrlimit(resource.RLIMIT_FSIZE, (0, limits[1]))
+        return MEANS.get(subject) or {arm: MEANS[arm] for arm in subject}
+
+    study = cpe.Study(top_two(), budget=200, feedback=feedback, path=path)
+    try:
+        with pytest.raises(cpe.StorageError, match="disk is full") as caught:
+            study.run(measure, concurrency=concurrency)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert "only this error's .study has them" in caught.value.__notes__[0]
+    assert cpe.Study.open(path).result().pulls < len(calls)
+    study.close()
+    assert cpe.Study.open(path).result().pulls == len(calls)
+    assert study.run(measure).pulls == len(calls) == 200
+    assert list(path.parent.iterdir()) == [path]

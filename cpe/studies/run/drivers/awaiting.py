@@ -12,13 +12,13 @@ from contextlib import suppress
 from typing import TypeVar
 
 from cpe.studies.run.calls import Call, Timed
-from cpe.studies.run.drivers.pools import Flight, Own
-from cpe.studies.run.loop import Run
+from cpe.studies.run.drivers.pools import CallFuture, OwnPool
+from cpe.studies.run.loop import StudyRun
 
 _Outcome = TypeVar("_Outcome")
 
 
-class Coroutines(Own):
+class Coroutines(OwnPool):
     """Tasks on an event loop that runs in another thread, `concurrency` at a time."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop, concurrency: int) -> None:
@@ -26,8 +26,8 @@ class Coroutines(Own):
         self._events, self._turns = loop, asyncio.Semaphore(concurrency)
         self._tasks: set[asyncio.Task[None]] = set()
 
-    def submit(self, call: Call, until: float, token: str) -> Flight:
-        flight: Flight = concurrent.futures.Future()
+    def submit(self, call: Call, until: float, token: str) -> CallFuture:
+        flight: CallFuture = concurrent.futures.Future()
         self._events.call_soon_threadsafe(self._start, call, flight)
         return flight
 
@@ -39,7 +39,7 @@ class Coroutines(Own):
         for task in self._tasks:
             task.cancel()
 
-    def _start(self, call: Call, flight: Flight) -> None:
+    def _start(self, call: Call, flight: CallFuture) -> None:
         def forget(task: asyncio.Task[None]) -> None:
             self._tasks.discard(task)
             flight.cancel()
@@ -48,7 +48,7 @@ class Coroutines(Own):
         self._tasks.add(task)
         task.add_done_callback(forget)
 
-    async def _work(self, call: Call, flight: Flight) -> None:
+    async def _work(self, call: Call, flight: CallFuture) -> None:
         async with self._turns:
             if flight.set_running_or_notify_cancel():
                 began = time.monotonic()
@@ -61,7 +61,7 @@ class Coroutines(Own):
 
 
 async def beside_the_loop(
-    run: Run, work: Callable[[asyncio.AbstractEventLoop], _Outcome]
+    run: StudyRun, work: Callable[[asyncio.AbstractEventLoop], _Outcome]
 ) -> _Outcome:
     """Do a run's work in a thread. A cancellation stops it, and a second abandons its calls."""
     loop = asyncio.get_running_loop()

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 
 from cpe.data.sources import Stream
 from cpe.studies.engine.rounds import BLOCK
-from cpe.studies.run.loop import TICK, Run
+from cpe.studies.run.loop import TICK, StudyRun
 from cpe.studies.run.measuring import Job
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
 
-def measure(run: Run, loop: AbstractEventLoop | None) -> None:
+def measure(run: StudyRun, loop: AbstractEventLoop | None) -> None:
     """Call the user's code until the run ends."""
     measurer, calls = run.measurer, 1
     while batch := run.next(BLOCK if measurer.samples else _requests(calls, measurer.size)):
@@ -27,7 +27,7 @@ def measure(run: Run, loop: AbstractEventLoop | None) -> None:
         calls = run.share((time.monotonic() - began) * measurer.size / batch.size)
 
 
-def simulate(run: Run, stream: Stream) -> None:
+def simulate(run: StudyRun, stream: Stream) -> None:
     """Draw from a built-in source until the run ends."""
     while not run.over:
         if not run.sweep(stream):
@@ -42,15 +42,17 @@ def _requests(calls: int, size: int) -> int:
     return size * max(min(calls, BLOCK // size), 1)
 
 
-def _call(run: Run, job: Job, loop: AbstractEventLoop | None) -> None:
+def _call(run: StudyRun, job: Job, loop: AbstractEventLoop | None) -> None:
     while wanted := run.still_wanted(job):
         job = wanted
         try:
             answer = job.call.answer(loop)
         except Exception as error:
+            if run.interrupted:
+                break
             due = time.monotonic() + run.pause_after(job, error)
         else:
-            with run.shield:
+            with run.uninterrupted:
                 return run.accept(job, answer)
         job = job._replace(failures=job.failures + 1)
         while not run.over and (pause := due - time.monotonic()) > 0:

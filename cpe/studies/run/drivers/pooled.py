@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from cpe.core.errors import MeasurementError
 from cpe.studies.engine.rounds import BLOCK
-from cpe.studies.run.drivers.pools import DEPTH, Flight, Pool
-from cpe.studies.run.loop import TICK, Run
+from cpe.studies.run.drivers.pools import DEPTH, CallFuture, WorkerPool, broke, broken
+from cpe.studies.run.loop import TICK, StudyRun
 from cpe.studies.run.measuring import Job
 
 
@@ -24,12 +24,12 @@ class _Sent(NamedTuple):
 class Driver:
     """A run's calls on a pool. A job waits, is in flight, and after a failure may rest."""
 
-    def __init__(self, run: Run, pool: Pool) -> None:
+    def __init__(self, run: StudyRun, pool: WorkerPool) -> None:
         self._run, self._pool = run, pool
         self._waiting: deque[Job] = deque()
-        self._flying: dict[Flight, _Sent] = {}
+        self._flying: dict[CallFuture, _Sent] = {}
         self._resting: list[tuple[float, Job]] = []
-        self._ended: deque[tuple[Flight, float]] = deque()
+        self._ended: deque[tuple[CallFuture, float]] = deque()
         self._bell = threading.Event()
         self._errors: list[BaseException] = []
         self._until = time.time() + run.deadline.left
@@ -44,6 +44,9 @@ class Driver:
             while not (run.over or self._errors) and self._fill():
                 run.flush_if_due()
                 self._collect(min(TICK, run.deadline.left))
+        except KeyboardInterrupt:
+            run.interrupted = True
+            raise
         finally:
             run.stopped = True
             try:
@@ -85,14 +88,14 @@ class Driver:
         return batch is not None
 
     def _send(self, job: Job) -> None:
-        with self._run.shield:
+        with self._run.uninterrupted:
             self._sent += 1
             sent = _Sent(job, time.monotonic(), len(self._flying))
             flight = self._pool.submit(job.call, self._until, f"{self._run.holder.run}{self._sent}")
             self._flying[flight] = sent
             flight.add_done_callback(self._ring)
 
-    def _ring(self, flight: Flight) -> None:
+    def _ring(self, flight: CallFuture) -> None:
         """Note a call's end, from any thread. Wake the driver if a worker could run out of work."""
         self._ended.append((flight, time.monotonic()))
         few = self._pool.window // DEPTH**2 if self._pool.queues else 1
@@ -103,7 +106,7 @@ class Driver:
     def _land(self) -> None:
         """Wait for every call that may have begun: to drop the slow ones would bias the rest."""
         while self._flying and not self._run.abandoned:
-            with self._run.shield:
+            with self._run.uninterrupted:
                 for flight in self._pool.recall(list(self._flying)):
                     del self._flying[flight]
             self._collect(TICK if self._flying else 0)
@@ -112,11 +115,11 @@ class Driver:
             except Exception as error:  # The values stay set aside, and the others are still due.
                 self._errors.append(error)
 
-    def _collect(self, patience: float) -> None:
+    def _collect(self, timeout: float) -> None:
         """Wait for a call to end, and deal with all that have."""
-        self._bell.wait(patience)
+        self._bell.wait(timeout)
         self._bell.clear()
-        with self._run.shield:
+        with self._run.uninterrupted:
             while self._ended:
                 flight, at = self._ended.popleft()
                 if sent := self._flying.pop(flight, None):
@@ -124,12 +127,19 @@ class Driver:
                         self._receive(flight, sent, at)
                     except MeasurementError as error:
                         self._errors.append(error)
+            if self._flying and self._pool.closed:
+                self._flying.clear()
+                self._errors.append(broken(None))
 
-    def _receive(self, flight: Flight, sent: _Sent, at: float) -> None:
+    def _receive(self, flight: CallFuture, sent: _Sent, at: float) -> None:
         job = sent.job
+        if broke(flight):
+            return self._errors.append(broken(None if flight.cancelled() else flight.exception()))
         try:
             outcome = flight.result()
         except Exception as error:
+            if self._run.interrupted:
+                return None
             due = at + self._run.pause_after(job, error)
             return self._resting.append((due, job._replace(failures=job.failures + 1)))
         except BaseException as error:

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection
-from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import nullcontext
+from contextvars import copy_context
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from cpe.core.errors import InputError
-from cpe.studies.run.calls import Call, Timed, timed
+from cpe.core.errors import InputError, MeasurementError
+from cpe.studies.interrupts import starting_workers
+from cpe.studies.run.calls import Call, Timed, timed, timed_in_worker
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
-Flight: TypeAlias = "Future[Timed | None]"
+CallFuture: TypeAlias = "Future[Timed | None]"
 
 DEPTH = 2
 """The calls that are sent for each worker, so that its next one is there when it is free."""
@@ -27,7 +30,24 @@ _PROMPT = 0.1
 """A call that queued for under this part of its own time found a free worker."""
 
 
-class Pool:
+def broke(future: CallFuture) -> bool:
+    """Whether a finished call was ended by its pool, which says nothing of the measurement."""
+    error = None if future.cancelled() else future.exception()
+    by_dask = type(error).__module__.partition(".")[0] == "distributed"
+    return future.cancelled() or by_dask or isinstance(error, BrokenExecutor)
+
+
+def broken(cause: BaseException | None) -> MeasurementError:
+    """Return the error for a pool that takes or finishes no more calls."""
+    why = "it was closed" if cause is None else f"{type(cause).__name__}: {cause}"
+    error = MeasurementError(
+        f"the executor has stopped working ({why}). Run the study again with a new one"
+    )
+    error.__cause__ = cause
+    return error
+
+
+class WorkerPool:
     """An executor or a Dask client, and a fixed number of calls to keep on it.
 
     Attributes:
@@ -38,31 +58,44 @@ class Pool:
     queues = False
 
     def __init__(self, executor: Any, window: int, loop: AbstractEventLoop | None = None) -> None:
-        self._client = executor if hasattr(executor, "get_executor") else None
-        self._executor = executor if self._client is None else executor.get_executor(pure=False)
+        is_client = hasattr(executor, "get_executor")
+        self._client = executor if is_client else None
+        self._executor = executor.get_executor(pure=False) if is_client else executor
         self.window, self._loop = window, loop
         # Dask's futures look unstarted to the end, and cancelling one drops its value.
         self._marks_running = isinstance(executor, ThreadPoolExecutor | ProcessPoolExecutor)
 
-    def submit(self, call: Call, until: float, token: str) -> Flight:
+    @property
+    def closed(self) -> bool:
+        """Whether a Dask client was closed. Its calls then never end."""
+        client = getattr(self._executor, "_client", None)
+        return getattr(client, "status", None) in ("closing", "closed")
+
+    def submit(self, call: Call, until: float, token: str) -> CallFuture:
         """Send a call. `calls.timed` describes the arguments."""
+        call.context = copy_context()
+        in_processes = isinstance(self._executor, ProcessPoolExecutor)
+        function = timed_in_worker if in_processes else timed
         try:
-            flight: Flight = self._executor.submit(timed, call, until, token, self._loop)
+            with starting_workers() if in_processes else nullcontext():
+                future: CallFuture = self._executor.submit(function, call, until, token, self._loop)
         except TypeError as error:
             raise InputError(
                 "the executor cannot send measure to its workers; it must be picklable, so make "
                 "any lock, client or connection inside the function"
             ) from error
-        return flight
+        except Exception as error:
+            raise broken(error) from error
+        return future
 
-    def look_at(self, flights: Collection[Flight]) -> None:
+    def look_at(self, flights: Collection[CallFuture]) -> None:
         """Learn what can be learnt from the calls that are out."""
         self._marks_running = self._marks_running or any(each.running() for each in flights)
 
     def note(self, ahead: int, waited: float, seconds: float) -> None:
         """Learn from a call that was sent behind `ahead` others, waited, and took `seconds`."""
 
-    def recall(self, flights: list[Flight]) -> list[Flight]:
+    def recall(self, flights: list[CallFuture]) -> list[CallFuture]:
         """Cancel the calls that have surely not begun, the latest first, and return them."""
         self.look_at(flights)
         safe = self._marks_running or (self._client is not None and not self._workers())
@@ -73,10 +106,13 @@ class Pool:
 
     def _workers(self) -> int:
         """Return the threads of a Dask client, which is the one kind of pool that tells."""
-        return 0 if self._client is None else sum(self._client.nthreads().values())
+        try:
+            return 0 if self._client is None else sum(self._client.nthreads().values())
+        except Exception:  # It has lost its scheduler, and each version says so in another way.
+            return 0
 
 
-class Own(Pool):
+class OwnPool(WorkerPool):
     """A pool of the run's own, which makes `concurrency` calls at a time and queues the rest."""
 
     queues = True
@@ -89,7 +125,7 @@ class Own(Pool):
         self.window = self._concurrency * (DEPTH**2 if seconds < _WRITE_SECONDS else DEPTH)
 
 
-class Threads(Own):
+class ThreadPool(OwnPool):
     """Threads, for a plain function."""
 
     def __init__(self, concurrency: int, loop: AbstractEventLoop | None) -> None:
@@ -99,7 +135,7 @@ class Threads(Own):
         self._executor.shutdown(wait=False, cancel_futures=True)
 
 
-class Unsized(Pool):
+class UnsizedPool(WorkerPool):
     """An executor whose size is found out: the window grows until calls have to queue.
 
     Args:
@@ -114,7 +150,7 @@ class Unsized(Pool):
         self._widen(self._workers())
         self._least, self._hold, self._transit = self.window, hold, math.inf
 
-    def look_at(self, flights: Collection[Flight]) -> None:
+    def look_at(self, flights: Collection[CallFuture]) -> None:
         running = sum(each.running() for each in flights)
         self._marks_running = self._marks_running or running > 0
         self._widen(running)

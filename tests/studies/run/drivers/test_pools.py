@@ -1,13 +1,16 @@
 import contextlib
+import contextvars
+import multiprocessing
+import os
 import threading
 import time
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 
 import pytest
 from hypothesis import given, strategies as st
 
 import cpe
-from cpe.studies.run.drivers.pools import Unsized
+from cpe.studies.run.drivers.pools import UnsizedPool
 from tests.studies.helpers import MEANS, top_two
 
 pytestmark = pytest.mark.filterwarnings("ignore::cpe.DataWarning")
@@ -65,7 +68,7 @@ def test_a_pool_that_tells_nothing_is_filled_too():
 
 @given(st.integers(1, 40), st.floats(0.5, 600))
 def test_the_window_settles_between_the_workers_and_a_few_times_as_many(workers, seconds):
-    pool = Unsized(object(), hold=0.25)
+    pool = UnsizedPool(object(), hold=0.25)
     for _ in range(8):
         for ahead in range(pool.window):
             pool.note(ahead, 0.01 + ahead // workers * seconds, seconds)
@@ -131,3 +134,56 @@ def test_dask_names_a_function_that_it_cannot_send(client):
     lock = threading.Lock()
     with pytest.raises(cpe.InputError, match="must be picklable"):
         cpe.explore(top_two(), lambda arm: lock.locked(), budget=8, executor=client)
+
+
+class Fatal:
+    """A measure that ends the worker which unpickles it."""
+
+    def __call__(self, arm):
+        raise AssertionError
+
+    def __reduce__(self):
+        return os._exit, (1,)
+
+
+FAVOURITE = contextvars.ContextVar("favourite", default="a")
+
+
+@pytest.mark.parametrize("way", ["threads", "lent", "coroutines"])
+def test_every_call_sees_the_callers_context_variables(way):
+    def measure(arm):
+        return float(arm == FAVOURITE.get())
+
+    async def awaited(arm):
+        return measure(arm)
+
+    def search():
+        FAVOURITE.set("d")
+        with ThreadPoolExecutor(2) as pool:
+            more = {"executor": pool} if way == "lent" else {"concurrency": 4}
+            return uniform(20).run(awaited if way == "coroutines" else measure, **more)
+
+    assert dict(contextvars.copy_context().run(search).means) == {"a": 0, "b": 0, "c": 0, "d": 1}
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_broken_pool_ends_the_run_and_is_no_failure_of_the_arm():
+    study = uniform(12)
+    study.run(MEANS.get, pulls=3)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+        for _ in range(2):
+            with pytest.raises(cpe.MeasurementError, match="executor has stopped") as caught:
+                study.run(Fatal(), executor=pool, retries=2)
+            assert caught.value.study is study
+    assert [request.id for request in study.ask(99)] == list(range(4, 13))
+
+
+@pytest.mark.parametrize("bare", [False, True])
+def test_a_dask_client_that_is_closed_ends_the_run(client, bare):
+    own, study = type(client)(client.scheduler.address, set_as_default=False), uniform(4000)
+    executor = own.get_executor() if bare else own
+    threading.Timer(0.3, own.close).start()
+    for _ in range(2):
+        with pytest.raises(cpe.MeasurementError, match="executor has stopped"):
+            study.run(lambda arm: time.sleep(0.02) or 0.5, executor=executor, retries=2)
+    assert (study.pending(), study.run(MEANS.get).pulls) == ([], 4000)

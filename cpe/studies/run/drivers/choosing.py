@@ -1,0 +1,50 @@
+"""Choosing how a run calls the user's code."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from cpe.core.errors import InputError
+from cpe.studies.run.batching import checked_count
+from cpe.studies.run.calls import shared_loop
+from cpe.studies.run.drivers import plain
+from cpe.studies.run.loop import StudyRun
+
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
+
+MOST_IN_FLIGHT = 10_000
+
+
+def drive(
+    run: StudyRun, executor: Any, concurrency: int | None, loop: AbstractEventLoop | None = None
+) -> None:
+    """Measure until the run ends. Coroutines go on `loop`, which must be in another thread."""
+    if concurrency is not None:
+        concurrency = checked_count("concurrency", concurrency, 1, MOST_IN_FLIGHT)
+    if executor is not None and (isinstance(executor, type) or not hasattr(executor, "submit")):
+        raise InputError(
+            f"executor must be a concurrent.futures.Executor or a Dask client; got {executor!r}. "
+            "For a number of calls at a time, pass concurrency="
+        )
+    with run.under_way():
+        if run.measurer.simulation is not None:
+            return plain.simulate(run, run.measurer.simulation.stream)
+        if executor is None and concurrency in (None, 1) and not run.measurer.awaits:
+            return plain.measure(run, loop)
+        from cpe.studies.run.drivers.pooled import Driver
+        from cpe.studies.run.drivers.pools import ThreadPool, UnsizedPool, WorkerPool
+
+        if executor is not None:
+            pool = (
+                WorkerPool(executor, concurrency)
+                if concurrency
+                else UnsizedPool(executor, run.hold)
+            )
+        elif run.measurer.awaits:
+            from cpe.studies.run.drivers.awaiting import Coroutines
+
+            pool = Coroutines(loop or shared_loop(), concurrency or 1)
+        else:
+            pool = ThreadPool(concurrency or 1, loop)
+        return Driver(run, pool).measure()
