@@ -12,6 +12,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+import psutil
+
 from cpe.cli.values import feedback_of, read_value, request_words
 from cpe.core.errors import InputError, MeasurementError
 from cpe.studies.feedback import Request
@@ -131,8 +133,12 @@ def _argument(word: str) -> str:
 
 def _kill(process: subprocess.Popen[bytes]) -> None:
     """End a program, and any children that it has left behind."""
-    with suppress(OSError):
-        if sys.platform == "win32":
-            process.kill()
-        else:
+    if process.poll() is None:
+        with suppress(psutil.Error):
+            parent = psutil.Process(process.pid)
+            for each in (parent, *parent.children(recursive=True)):
+                with suppress(psutil.Error):
+                    each.kill()
+    if sys.platform != "win32":  # Its group also holds the children whose parent has ended.
+        with suppress(OSError):
             os.killpg(process.pid, signal.SIGKILL)

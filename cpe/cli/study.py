@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import shlex
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -186,7 +187,20 @@ def _run(options: Options) -> int:
                 raise MeasurementError(f"{error}. {way_on}", error.arm) from None
             finally:
                 program.stop()
+                _print_unwritten(study, options)
     return show_result(options, result)
+
+
+def _print_unwritten(study: Study, options: Options) -> None:
+    """Show the values that no disk could take, since they would end with this process."""
+    pairs = [
+        f"{id} {':'.join(map(repr, value)) if isinstance(value, list) else repr(value)}"
+        for values in study._session.spill.in_memory.values()
+        for id, value in values.items()
+    ]
+    if pairs:
+        command = f"cpe study tell {shlex.quote(options.study)} {' '.join(pairs)}"
+        print(f"cpe: some values could not be written. Keep them by: {command}", file=sys.stderr)
 
 
 def _budget(options: Options) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _signal  # type: ignore[import-not-found]
 import os
 import signal
 import sys
@@ -36,14 +37,15 @@ class DeferInterrupt:
     @contextmanager
     def installed(self) -> Iterator[None]:
         """Handle Ctrl-C in the block, unless the program has a handler of its own."""
+        # Every tell in memory comes here, and the wrappers in `signal` take twenty times as long.
         ours = _is_unhandled(signal.SIGINT)
         if ours:
-            signal.signal(signal.SIGINT, self._handle)
+            _signal.signal(signal.SIGINT, self._handle)
         try:
             yield
         finally:
             if ours:
-                signal.signal(signal.SIGINT, signal.default_int_handler)
+                _signal.signal(signal.SIGINT, signal.default_int_handler)
 
     def _handle(self, *_: object) -> None:
         self.pending = self._deferring and not self.pending
@@ -108,7 +110,7 @@ def _is_unhandled(number: signal.Signals) -> bool:
     """Whether this thread may handle a signal, and the program has no handler of its own."""
     default = signal.default_int_handler if number == signal.SIGINT else signal.SIG_DFL
     is_main = threading.current_thread() is threading.main_thread()
-    return is_main and signal.getsignal(number) is default
+    return is_main and bool(_signal.getsignal(number) == default)
 
 
 def _terminate() -> None:

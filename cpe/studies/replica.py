@@ -214,7 +214,10 @@ def _get(store: SharedStore, table: str, names: Iterable[str]) -> dict[str, Any]
 
 
 def _manifest_in(store: SharedStore) -> Manifest:
-    return Manifest(_get(store, "settings", (*ENTRIES, "identity")), store.since("arms", 0))
+    entries, labels = _get(store, "settings", (*ENTRIES, "identity")), store.since("arms", 0)
+    if len(labels) != entries["size"]:
+        raise LookupError("arms are missing")
+    return Manifest(entries, labels)
 
 
 def _reopened(store: SharedStore, settings: Settings) -> Replica:

@@ -119,11 +119,5 @@ class State:
     def _copied(self, *shared: Any) -> tuple[Engine, Leases]:
         """Return a copy of the engine and the leases, but for `shared` and what never changes."""
         settings = self.engine.settings
-        shared += (
-            settings,
-            settings.oracle,
-            settings.feedback,
-            settings.lists,
-            self.engine.open_round.plan,
-        )
+        shared += (settings, *vars(settings).values(), self.engine.open_round.plan)
         return copy.deepcopy((self.engine, self.leases), {id(part): part for part in shared})

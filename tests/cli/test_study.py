@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import cpe
+from cpe.studies.storage.file import FileStore
 
 NEW = "study new s.cpe links.csv --space spanning_tree --minimize --noise bounded:0:10"
 posix = pytest.mark.skipif(os.name != "posix", reason="the programs are shell scripts")
@@ -188,3 +189,18 @@ def test_repeats_and_replacements_need_a_flag(run):
     assert run("study export s.cpe links.csv").code == 2
     assert run("study export s.cpe links.csv --overwrite").code == 0
     assert "put -- before the program" in run("study run s.cpe python probe.py").err
+
+
+@posix
+def test_values_that_no_disk_takes_are_printed_as_a_command(run, monkeypatch):
+    def full(*_):
+        raise cpe.StorageError("the disk is full")
+
+    run(NEW)
+    Path("s.cpe-waiting").touch()  # So the folder for waiting values cannot be made.
+    with monkeypatch.context() as patch:
+        patch.setattr(FileStore, "append", full)
+        code, _, err = run("study run s.cpe", *program("echo 4.5"))
+    assert code == 4
+    assert run(err.partition("Keep them by: cpe ")[2].splitlines()[0]).code == 0
+    assert values() == [4.5]

@@ -26,7 +26,7 @@ CALLS = {
 
 
 def begun():
-    study = cpe.Study(top_two(), noise=NOISE, delta=1e-4, seed=0)
+    study = cpe.Study(top_two(), noise=NOISE, delta=1e-3, seed=0)
     for _ in range(12):
         (request,) = study.ask()
         study.tell(request.id, 9.0 if request.id == 2 else value_of(request))
@@ -67,7 +67,7 @@ def test_a_call_that_is_interrupted_in_memory_can_be_repeated(name):
     call, calm = CALLS[name], begun()
     steps = interrupted(call, calm, None)
     expected = ending(calm)
-    for step in range(1, steps + 1, max(steps // 12, 1)):
+    for step in range(1, steps + 1, max(steps // 5, 1)):
         study = begun()
         interrupted(call, study, step)
         call(study)

@@ -6,12 +6,12 @@ import os
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import chain
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
 
-from cpe.core.arrays import Ints
+from cpe.core.arrays import Floats, Ints
 from cpe.core.errors import StorageError
 from cpe.studies.engine.leases import FIRST_RETRY, Holder, Retry
 from cpe.studies.engine.rows import NO_CASE, Rows, Sources, ragged
@@ -27,7 +27,11 @@ _MOST_VARIABLES = 999
 
 _VALUES = ("value", "parts", "metrics")
 _SOURCES = ("use", "origin", "origin_id", "count", "squares")
-_MARKS = {**dict.fromkeys(("request", *_SOURCES), "nullif(?, 0)"), "item": f"nullif(?, {NO_CASE})"}
+_OPTIONAL = ("item", "parts", "metrics", *_SOURCES)
+_TYPES = {"value": float, "squares": float, "parts": object, "metrics": object}
+
+_NULL = {**dict.fromkeys(("request", *_SOURCES), 0), "item": NO_CASE}
+"""What NULL stands for in a column."""
 
 
 class FileStore(SharedStore):
@@ -81,7 +85,7 @@ class FileStore(SharedStore):
 
     def append(self, rows: Rows) -> None:
         columns = _columns(rows)
-        marks = ", ".join(_MARKS.get(name, "?") for name in columns)
+        marks = ", ".join(f"nullif(?, {_NULL[name]})" if name in _NULL else "?" for name in columns)
         at_once = _MOST_VARIABLES // len(columns)
         for start in range(0, rows.size, at_once):
             some = [column[start : start + at_once].tolist() for column in columns.values()]
@@ -147,33 +151,34 @@ class FileStore(SharedStore):
         return {key: text for key, text, _ in found}
 
     def _rows(self, condition: str, given: Sequence[Any]) -> Rows:
-        """Read the columns that every row has, and the others only for the rows that have them."""
-
-        def select(columns: str, present: str = "number") -> sqlite3.Cursor:
-            where = f"{condition} AND {present} IS NOT NULL ORDER BY number"
-            query = f"SELECT {columns} FROM measurements WHERE {where}"
-            return self.connection.execute(query, given)
-
-        plain = f"number, coalesce(request, 0), arm, coalesce(item, {NO_CASE}), value"
-        table = np.fromiter(select(plain), "i8, i8, i8, i8, f8")
-        numbers, ids, targets, cases, values = (table[f"f{at}"].copy() for at in range(5))
+        columns = self._read(f"FROM measurements WHERE {condition}", given)
+        ids, targets, values = columns["request"], columns["arm"], columns["value"]
         pulls, reissued = ids.copy(), ids >= FIRST_RETRY
         retries = self.retries(ids[reissued])
         pulls[reissued] = [retries[request].pull for request in ids[reissued].tolist()]
-        rows = Rows(ids, pulls, targets, cases, values)
-        for name, gathered in (("parts", ragged), ("metrics", np.array)):
-            if arrays := [np.frombuffer(blob, "<f8") for (blob,) in select(name, name)]:
-                if len(arrays) != rows.size:
-                    raise LookupError(f"{name} are missing")
-                rows = rows._replace(**{name: gathered(arrays)})  # type: ignore[arg-type]
-        known = ", ".join(f"coalesce({name}, 0)" for name in _SOURCES)
-        found = select(f"number, {known}", f"coalesce({', '.join(_SOURCES)})")
-        if len(table := np.fromiter(found, "i8, i8, i8, i8, i8, f8")):
-            sources, places = Sources.blank(rows.size), np.searchsorted(numbers, table["f0"])
-            for at, column in enumerate(sources, 1):
-                column[places] = table[f"f{at}"]
-            rows = rows._replace(sources=sources)
+        rows = Rows(ids, pulls, targets, columns.get("item", np.full(len(ids), NO_CASE)), values)
+        if "parts" in columns:
+            rows = rows._replace(parts=ragged(_arrays(columns["parts"])))
+        if "metrics" in columns:
+            rows = rows._replace(metrics=np.array(_arrays(columns["metrics"])))
+        if columns.keys() & _SOURCES:
+            by_name = zip(_SOURCES, Sources.blank(len(ids)), strict=True)
+            rows = rows._replace(sources=Sources(*(columns.get(*pair) for pair in by_name)))
         return rows
+
+    def _read(self, source: str, given: Sequence[Any]) -> dict[str, Any]:
+        """Return the columns of some measurements, but for optional ones that none of them has."""
+        counts = ", ".join(f"count({name})" for name in _OPTIONAL)
+        counted = self.connection.execute(f"SELECT {counts} {source}", given).fetchone()
+        names = ["request", "arm", "value", *compress(_OPTIONAL, counted)]
+        selected = ", ".join(f"coalesce({name}, {_NULL.get(name, 'NULL')})" for name in names)
+        found = self.connection.execute(f"SELECT {selected} {source} ORDER BY number", given)
+        table = np.fromiter(found, [(name, _TYPES.get(name, np.int64)) for name in names])
+        return {name: table[name].copy() for name in names}
+
+
+def _arrays(blobs: Iterable[bytes]) -> list[Floats]:
+    return [np.frombuffer(blob, "<f8") for blob in blobs]
 
 
 def _in_parts(keys: list[Any]) -> Iterator[tuple[str, list[Any]]]:

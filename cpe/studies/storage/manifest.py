@@ -16,7 +16,7 @@ from cpe.studies.settings.candidates import as_space
 from cpe.studies.settings.declaring import differs, must_be_equal
 from cpe.studies.settings.fingerprints import digest, label_text, probes, same_probes
 
-ENTRIES = (*SETTINGS, "goal", "space", "probes", "cheap", "candidates")
+ENTRIES = (*SETTINGS, "goal", "size", "space", "probes", "cheap", "candidates")
 
 _CARRY_OVER = (
     "To go on with other arms, start a new study and give it this one's values: "
@@ -125,6 +125,7 @@ def _entries(settings: Settings, cheap: bool) -> dict[str, Any]:
     }
     entries |= {
         "goal": settings.goal,
+        "size": len(settings.arms),
         "probes": probes(settings.oracle, cheap),
         "cheap": cheap,
         "candidates": settings.candidates and tuple(map(digest, settings.candidates.values())),

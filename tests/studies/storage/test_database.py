@@ -60,6 +60,11 @@ def other_database(path):
         (other_database, "not a cpe study"),
         (lambda path: query(path, "PRAGMA user_version = 4"), "format 4.*Upgrade"),
         (lambda path: query(path, "DROP TABLE progress"), "damaged"),
+        (lambda path: query(path, "DELETE FROM arms"), "damaged"),
+        (
+            lambda path: query(path, "UPDATE settings SET value = 0.5 WHERE name = 'delta'"),
+            "damaged",
+        ),
         (lambda path: query(path, "UPDATE progress SET value = '['"), "damaged"),
         (lambda path: query(path, "DELETE FROM settings WHERE name = 'delta'"), "damaged"),
         (lambda path: query(path, "DELETE FROM measurements WHERE number = 9"), "damaged"),
