@@ -2,6 +2,8 @@
 
 A dataclass saves all its fields, except those marked `Unsaved[...]`. Any other class saves the
 attributes that it marks `Saved[...]`. The names are part of the file format, and a test holds them.
+A keyword-only field whose default is None is left out while it is None, so adding one needs no
+migration.
 
 A class whose fields would waste space can define the static methods `packed` and `unpacked`,
 which convert its plain data to the stored form and back.
@@ -48,12 +50,21 @@ def saved_fields(kind: type) -> dict[str, Any]:
     }
 
 
+@cache
+def _optional_fields(kind: type) -> frozenset[str]:
+    fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
+    return frozenset(each.name for each in fields if each.kw_only and each.default is None)
+
+
 def snapshot(value: Any) -> Any:
     """Return `value` as arrays, numbers, strings, None, tuples and dicts. Arrays are not copied."""
     if isinstance(value, np.generic):
         return value.item()
     if _has_state(value):
         state = {name: snapshot(getattr(value, name)) for name in saved_fields(value.__class__)}
+        for name in _optional_fields(value.__class__):
+            if name in state and state[name] is None:
+                del state[name]
         return value.packed(state) if hasattr(value, "packed") else state
     if isinstance(value, tuple | list):
         return tuple(map(snapshot, value))
@@ -74,6 +85,7 @@ def restore(target: T | type[T], state: Mapping[str, Any]) -> T:
     fields = saved_fields(kind)
     if hasattr(kind, "unpacked"):
         state = kind.unpacked(state)
+    state = {**dict.fromkeys(_optional_fields(kind) & fields.keys()), **state}
     if state.keys() != fields.keys():
         names = ", ".join(sorted(state.keys() ^ fields.keys()))
         raise ValueError(f"the stored state of {kind.__name__} does not match it in: {names}")
