@@ -52,7 +52,7 @@ def check_list(values: Any, what: str, example: str) -> list[Any]:
 
 
 def check_weights(weights: Any, size: int) -> cpe.Floats:
-    """Return `weights` as `size` finite floats. The solvers crash or lie on anything else."""
+    """Return `weights` as `size` finite floats. Anything else crashes or misleads the solvers."""
     if isinstance(weights, Mapping):
         raise cpe.InputError("weights must be an array in the order of space.arms, not a mapping")
     vector = np.asarray(weights, float)

@@ -1,4 +1,4 @@
-"""OR-Tools' graph solvers, behind calls that never read a solution that is not there."""
+"""OR-Tools' graph solvers. Reading a missing solution crashes them, so statuses are checked."""
 
 from __future__ import annotations
 

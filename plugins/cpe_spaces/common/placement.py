@@ -75,7 +75,7 @@ class Placement:
         return spread
 
     def _gains(self, weights: Floats) -> Floats:
-        """Staying out gains 0. If its count is fixed, any gain will do: one that keeps digits."""
+        """Return the arcs' weights. Staying out gets 0, or any constant if its count is fixed."""
         gains, count = self._on_arcs(weights), np.count_nonzero(self.links)
         if self.exact and count < len(gains):
             gains[count:] = gains[:count].max()

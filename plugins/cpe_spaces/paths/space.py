@@ -75,7 +75,7 @@ class Paths(BuiltInSpace):
         self._always = self._network.unavoidable()
 
     @cached_property
-    def _sweeper(self) -> Acyclic | Diagram | None:
+    def _dynamic_program(self) -> Acyclic | Diagram | None:
         """The dynamic program that answers any query, unless the graph is too wide for one."""
         if self._acyclic:
             return Acyclic(self._network)
@@ -89,7 +89,7 @@ class Paths(BuiltInSpace):
     def provides(self, shortcut: str) -> bool:
         """A wide graph has no cheap flip costs, and is the only one that needs a heuristic."""
         if shortcut in ("flip_costs", "good_decision"):
-            wide = self._sweeper is None
+            wide = self._dynamic_program is None
             return wide == (shortcut == "good_decision") and super().provides(shortcut)
         return super().provides(shortcut)
 
@@ -107,10 +107,10 @@ class Paths(BuiltInSpace):
         query = self._query(weights, include, exclude)
         if query is None or (narrowed := self._narrow(*query)) is None:
             return inside, outside
-        if self._sweeper is None:
+        if self._dynamic_program is None:
             sides = WalkRelaxation(self._turns, *narrowed).value_bounds()
         else:
-            sides = self._sweeper.values(*narrowed)
+            sides = self._dynamic_program.values(*narrowed)
         fixed = query[0][query[1] | self._widen(self._always)].sum()
         outside[:] = sides[0].max()
         inside[self._kept], outside[self._kept] = sides
@@ -122,7 +122,7 @@ class Paths(BuiltInSpace):
 
     def may_vary(self) -> Mask:
         """As `varying`, but in a large, wide, directed graph only as far as pruning shows."""
-        if self.directed and self._network.size > _SOLVER_EDGES and self._sweeper is None:
+        if self.directed and self._network.size > _SOLVER_EDGES and self._dynamic_program is None:
             return self._widen(~self._always)
         return self.varying()
 
@@ -208,7 +208,7 @@ class Paths(BuiltInSpace):
         network, only_costs = self._network, not self._acyclic and gains.max() <= 0
         if only_costs and not include.any():
             return shortest(network, np.where(exclude, np.inf, -gains))
-        sweeper = self._sweeper
+        sweeper = self._dynamic_program
         if isinstance(sweeper, Acyclic) or (sweeper and sweeper.states <= _HEAVY_STATES):
             return sweeper.best(gains, include, exclude)
         if only_costs and include.sum() == 1 and not self.directed:
@@ -224,11 +224,11 @@ class Paths(BuiltInSpace):
         return solvers.best_circuit(network, gains, include, exclude)
 
     def _flip_costs(self, weights: Floats, include: Mask, exclude: Mask) -> Floats | None:
-        if self._sweeper is None:
+        if self._dynamic_program is None:
             return super()._flip_costs(weights, include, exclude)
         if (narrowed := self._narrow(weights, include, exclude)) is None:
             return None
-        sides = self._sweeper.values(*narrowed)
+        sides = self._dynamic_program.values(*narrowed)
         better, worse = np.maximum(*sides), np.minimum(*sides)
         if better[0] == -math.inf:
             return None
@@ -257,14 +257,14 @@ class Paths(BuiltInSpace):
         return self._network.trace(edges) if len(edges) == np.count_nonzero(mask) else None
 
     def _paths(self) -> Iterator[Mask]:
-        if isinstance(self._sweeper, Diagram):
-            return self._sweeper.paths()
+        if isinstance(self._dynamic_program, Diagram):
+            return self._dynamic_program.paths()
         return self._network.paths(self._acyclic)
 
     def _good_path(self, gains: Floats) -> Mask:
         """Return a path with a large total, and never wait for a solver."""
         nothing = np.zeros_like(self._always)
-        path = self._solve(gains if self._sweeper else -np.exp(-gains), nothing, nothing)
+        path = self._solve(gains if self._dynamic_program else -np.exp(-gains), nothing, nothing)
         assert path is not None
         return path
 
@@ -275,6 +275,6 @@ class Paths(BuiltInSpace):
         zeros, nothing = np.zeros(network.size), np.zeros_like(self._always)
         if self._acyclic or not self.directed:
             return ~nothing
-        if self._sweeper is not None:
-            return np.isfinite(self._sweeper.values(zeros, nothing, nothing)[0])
+        if self._dynamic_program is not None:
+            return np.isfinite(self._dynamic_program.values(zeros, nothing, nothing)[0])
         return usable_edges(network)

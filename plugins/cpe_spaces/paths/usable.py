@@ -13,7 +13,7 @@ from cpe_spaces.paths.solvers import best_circuit
 
 
 def usable_edges(network: Network) -> Mask:
-    """Settle each edge by a quick path through it, by a drawing, or else by CP-SAT."""
+    """Settle each edge by a quick path through it, by a planarity test, or else by CP-SAT."""
     usable, nothing = np.zeros((2, network.size), bool)
     for edge in range(network.size):
         if not usable[edge]:
