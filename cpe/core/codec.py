@@ -69,7 +69,7 @@ def unpack(packed: Mapping[str, Any] | None) -> Stats | None:
     """Return the statistics that `pack` was given."""
     if packed is None:
         return None
-    stats = Stats(packed["counts"], packed["sums"], packed["squares"])
+    stats = Stats(packed["counts"], packed["sums"], packed["squares"], lost=packed.get("lost"))
     return stats.spread(packed["arms"], packed["size"])
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from cpe.core.samples import Sample
 ROUNDING = 1e-14
 """Means that differ by less than this part of their size may differ by rounding alone."""
 
-_OPTIONAL = "inflation", "sample"
+_OPTIONAL = "inflation", "sample", "lost"
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,7 @@ class Stats:
         inflation: How many of the arm's values are worth one independent value, if a study has
             estimated that. It is about all the values so far, so a sum takes the later one.
         sample: The values themselves, if an arm is worth a quantile of them.
+        lost: How many of the values only stand in for lost ones, if any do.
     """
 
     counts: Ints
@@ -33,6 +35,7 @@ class Stats:
     squares: Floats
     inflation: Floats | None = field(default=None, kw_only=True)
     sample: Sample | None = field(default=None, kw_only=True)
+    lost: Floats | None = field(default=None, kw_only=True)
 
     @classmethod
     def empty(cls, size: int) -> Stats:
@@ -52,6 +55,12 @@ class Stats:
         squares = np.bincount(arms, offsets**2, size).astype(float)
         sample = None if quantile is None else Sample.of(quantile, size, arms, values)
         return cls(counts, sums + origins * counts, squares, sample=sample)
+
+    def losing(self, arms: Ints, missing: Floats | Mask | None) -> Self:
+        """Return the statistics with `lost`, given each value's arm and whether it stands in."""
+        if missing is None or not missing.any():
+            return self
+        return replace(self, lost=np.bincount(arms, missing, len(self.counts)).astype(float))
 
     @property
     def means(self) -> Floats:
@@ -84,12 +93,14 @@ class Stats:
         weights = self.counts * (other.counts / np.maximum(counts, 1))
         between = weights * (self._averages - other._averages) ** 2
         first, second = self.sample, other.sample
+        lost = [each.lost for each in (self, other) if each.lost is not None]
         return Stats(
             counts,
             self.sums + other.sums,
             self.squares + other.squares + between,
             inflation=self.inflation if other.inflation is None else other.inflation,
             sample=first + second if first and second else first or second,
+            lost=np.sum(lost, axis=0) if lost else None,
         )
 
     def __neg__(self) -> Stats:
@@ -104,6 +115,7 @@ class Stats:
             weights**2 * self.squares,
             inflation=self.inflation,
             sample=self.sample and self.sample.scaled(weights, offsets),
+            lost=self.lost,
         )
 
     def put(self, arms: Ints, stats: Stats) -> None:
@@ -115,7 +127,7 @@ class Stats:
         """Return the statistics of `size` arms, of which `arms` have these and the rest none."""
         wide = Stats.empty(size)
         wide.put(arms, self)
-        return wide
+        return wide.losing(arms, self.lost)
 
     def __getitem__(self, arms: Mask | Ints) -> Stats:
         return Stats(
@@ -124,4 +136,5 @@ class Stats:
             self.squares[arms],
             inflation=None if self.inflation is None else self.inflation[arms],
             sample=self.sample and self.sample[arms],
+            lost=None if self.lost is None else self.lost[arms],
         )

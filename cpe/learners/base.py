@@ -15,8 +15,10 @@ from cpe.core.errors import InputError
 from cpe.core.state import restore, saved_fields, snapshot
 from cpe.core.stats import Stats
 from cpe.learners.feedback import CaseLists, Feedback, Probes
+from cpe.learners.lost import LostValues, lasting_share
 from cpe.noise import ArmNoise
 from cpe.questions.inquiry import Inquiry
+from cpe.spaces.derived import lead
 from cpe.spaces.oracle import Oracle
 
 Goal: TypeAlias = Literal["confidence", "budget"]
@@ -46,6 +48,7 @@ class Problem:
             includes weights and offsets.
         inquiry: The question, metrics and limits, unless the best total of one metric is sought.
             It holds the noise models, and the oracle then also shows arms in every decision.
+        centred: Whether the middle of a known range stands in for each lost value.
     """
 
     oracle: Oracle
@@ -63,6 +66,13 @@ class Problem:
     offsets: Floats | None = None
     weights: Floats | None = None
     inquiry: Inquiry | None = None
+    centred: bool = False
+
+    @property
+    def lost(self) -> LostValues:
+        """What bounds concede for the values that `Stats.lost` counts. It needs a noise model."""
+        assert self.noise is not None
+        return LostValues(self.noise, self.centred, self.tolerance)
 
     def prices(self, decisions: Mask) -> Floats:
         """Return the price of one pull of each row. An empty decision costs as the cheapest arm."""
@@ -102,6 +112,11 @@ class Learner(ABC):
     """Whether single arms' history should fill this learner's requests, in place of `absorb`.
 
     History on cases always does, and that of whole decisions never."""
+
+    allows_for_losses: ClassVar[bool] = False
+    """Whether `certified` and `gap_bound` hold whatever the values in `Stats.lost` were.
+
+    If not, a study that has lost some goes by `radii`, which it widens, and adds pulls for them."""
 
     state_version: ClassVar[int] = 1
     """Raised whenever `restore` can no longer use an earlier `state()`."""
@@ -196,7 +211,7 @@ class Learner(ABC):
 
     def intervals(self, seen: Stats) -> tuple[Floats, Floats]:
         """Return ends that hold all the means at all times. `seen` is as for `gap_bound`."""
-        radii = self.radii(seen)
+        radii = self.problem.lost.radii(self.radii, seen)
         return self.noise.confine(seen.means - radii), self.noise.confine(seen.means + radii)
 
     def value(self, decision: Mask, seen: Stats) -> float:
@@ -207,6 +222,20 @@ class Learner(ABC):
         """Return ends for the true `value`, which hold for all decisions at all times."""
         low, high = self.intervals(seen)
         return float(low[decision].sum()), float(high[decision].sum())
+
+    def is_blocked(self) -> bool:
+        """Whether so many values are lost that no number of pulls is likely to certify `best`.
+
+        That is so if it fails even when half of each interval's radius is counted in its favour.
+        """
+        stats, best = self.stats, self.best(self.stats)
+        means, worst, hidden = self._exposure(best)
+        if worst is None or stats.lost is None:
+            return False
+        conceded = hidden * (lasting_share(stats.lost) + 0.5)
+        weights = least_favourable(best, means + (means - worst) / 2, conceded)
+        rival = self.problem.oracle.good_leader(weights)
+        return lead(weights, rival, best) > self.problem.tolerance
 
     def concerns(self) -> dict[str, str]:
         """Return a short code and a sentence for each assumption that the data contradict."""
@@ -244,9 +273,14 @@ class Learner(ABC):
             raise InputError(f"{type(self).__name__} needs noise=, such as cpe.Bounded(0, 1)")
         return self.problem.noise
 
+    def _exposure(self, decision: Mask) -> tuple[Floats, Floats | None, Floats]:
+        """Return the means, those that suit `decision` least, and what lost values can hide."""
+        stats = self.stats
+        return stats.means, self._against(decision, stats), self.problem.lost.hidden(stats)
+
     def _against(self, decision: Mask, seen: Stats) -> Floats | None:
         """Return the means within the radii that suit `decision` least; None if one is infinite."""
-        radii = self.radii(seen)
+        radii = self.problem.lost.radii(self.radii, seen)
         if not np.isfinite(radii).all():
             return None
         return self.noise.confine(least_favourable(decision, seen.means, radii))

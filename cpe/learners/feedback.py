@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, TypeAlias
 
@@ -79,6 +79,7 @@ class Readings(Stats):
             It is None for totals.
         random: For history, whether the user has promised that no decision was chosen by looking
             at values. Otherwise the pulls are taken as a search's, and no bet rests on them.
+        missing: The pulls that only stand in for lost ones, if any do.
     """
 
     decisions: Mask
@@ -86,6 +87,7 @@ class Readings(Stats):
     totals: Floats
     parts: Floats | None
     random: bool = False
+    missing: Mask | None = None
 
     @classmethod
     def of_totals(cls, decisions: Mask, rows: Ints, totals: Floats) -> Readings:
@@ -100,6 +102,13 @@ class Readings(Stats):
         stats, totals = Stats.of(decisions.shape[1], arms, parts), np.zeros(len(rows))
         np.add.at(totals, pulls, parts)
         return cls(stats.counts, stats.sums, stats.squares, decisions, rows, totals, parts)
+
+    def marked(self, missing: Mask | None) -> Readings:
+        """Return the pulls, of which the `missing` ones stand in for lost ones."""
+        if missing is None or not missing.any():
+            return self
+        pulls, arms = self.places
+        return replace(self, missing=missing).losing(arms, missing[pulls])
 
     @cached_property
     def places(self) -> tuple[Ints, Ints]:

@@ -112,7 +112,8 @@ def quantile_intervals(
         inner, outer = np.where(plausible, middle, inner), np.where(plausible, outer, middle)
     if populations is not None:
         inner[1] -= counts == populations
-    first, second = sample.ranked(inner[0]), sample.ranked(inner[1] + 1)
+    lost = 0 if stats.lost is None else np.ceil(stats.lost)  # Each can move a rank by one.
+    first, second = sample.ranked(inner[0] - lost), sample.ranked(inner[1] + 1 + lost)
     return np.minimum(first, second), np.maximum(first, second)
 
 

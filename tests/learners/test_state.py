@@ -28,7 +28,7 @@ NAMES = {
     cpe.CSAR: "pulled active accepted",
     cpe.GabillonBudget: "pulled active accepted seconds unproven",
     TrackAndStop: "answer rivals",
-    cpe.Stats: "counts sums squares inflation sample",
+    cpe.Stats: "counts sums squares inflation sample lost",
     Rivals: "leader settled arms lengths weights",
     Ledger: "edges priors bases slopes turnover streaks threshold arms centre forms debts",
     MODELS["arm"][0]: "",
@@ -44,7 +44,7 @@ NAMES = {
     MODELS["total"][1]: f"{PROOF} serving essentials",
     Record: "tally stats",
     DecisionTally: "decisions totals",
-    Backlog: "decisions rows values",
+    Backlog: "decisions rows values missing",
     ProbePool: "decisions shares",
 }
 

@@ -122,6 +122,7 @@ class ArmProof(Proof):
         if self.ledger is None:
             return
         noise = self.model.noise[pulled]
+        batch = self.problem.lost.conceded(batch, rivals.signs, before)
         seen = rivals.signs[pulled], before[pulled], batch[pulled]
         step = max(_EVIDENCE_AT_ONCE // len(pulled), 1)
         for first in range(0, len(self.stakes), step):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from functools import partial
 
 import numpy as np
 
@@ -56,7 +57,12 @@ class Model(Stateful, ABC):
     def exact(self) -> Mask:
         """Return the arms whose means are known exactly."""
         noise, stats = self.noise, self.stats
-        return np.asarray((noise.sigmas(stats) == 0) & (noise.warm_up(stats) == 0))
+        noiseless = (noise.sigmas(stats) == 0) & (noise.warm_up(stats) == 0)
+        return np.asarray(noiseless & (self.hidden() == 0))
+
+    def hidden(self) -> Floats:
+        """Return how far lost values can have moved each of the `means`."""
+        return self.problem.lost.hidden(self.stats)
 
     @abstractmethod
     def gap_variances(self, rivals: Rivals) -> Floats:
@@ -84,7 +90,8 @@ class Model(Stateful, ABC):
 
     def radii(self, seen: Stats) -> Floats:
         """Return radii that hold for all arms at all times."""
-        return self.noise.radii(seen, self.share * self.problem.delta)
+        radii = partial(self.noise.radii, level=self.share * self.problem.delta)
+        return self.problem.lost.radii(radii, seen)
 
     def intervals(self, seen: Stats) -> tuple[Floats, Floats]:
         """Return ends that hold all the means at all times."""

@@ -45,6 +45,7 @@ class ModelLearner(StatefulLearner):
     """
 
     feedbacks = tuple(MODELS)
+    allows_for_losses = True
     model: Saved[Model]
     rivals: Saved[Rivals]
 
@@ -88,6 +89,10 @@ class ModelLearner(StatefulLearner):
 
     def concerns(self) -> dict[str, str]:
         return self.model.concerns()
+
+    def _exposure(self, decision: Mask) -> tuple[Floats, Floats | None, Floats]:
+        model = self.model
+        return model.estimates(model.stats), model.against(decision, model.stats), model.hidden()
 
     def _against(self, decision: Mask, seen: Stats) -> Floats | None:
         return self.model.against(decision, seen)

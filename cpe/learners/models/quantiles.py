@@ -21,6 +21,10 @@ _WORTH_A_PULL = 0.4
 """A round pulls the arms whose intervals a pull narrows by at least this part of the most."""
 
 
+def _complete(stats: Stats) -> Mask | bool:
+    return stats.lost is None or stats.lost == 0
+
+
 class QuantileModel(ArmModel):
     """Each arm has an interval of its own, so the arms may share cases or noise in any way.
 
@@ -42,7 +46,9 @@ class QuantileModel(ArmModel):
         return np.asarray(self.sizes - self.stats.counts)
 
     def exact(self) -> Mask:
-        return np.asarray((self.room() == 0) & (self.populations is not None))
+        return np.asarray(
+            (self.room() == 0) & (self.populations is not None) & _complete(self.stats)
+        )
 
     def intervals(self, seen: Stats) -> tuple[Floats, Floats]:
         level = self.share * self.problem.delta
@@ -50,7 +56,7 @@ class QuantileModel(ArmModel):
             return quantile_intervals(seen, level)
         # The other known cases may have been picked, so they only count once there are no more.
         low, high = quantile_intervals(self.stats, level, self.populations)
-        whole = (seen.counts == self.sizes) & (self.populations is not None)
+        whole = (seen.counts == self.sizes) & (self.populations is not None) & _complete(seen)
         return np.where(whole, seen.means, low), np.where(whole, seen.means, high)
 
     def radii(self, seen: Stats) -> Floats:

@@ -23,18 +23,21 @@ class Backlog:
         rows: The row of each pull's decision.
         values: Each pull's total, or the values of its arms, one pull after another.
         totals: Which of the two.
+        missing: The pulls that stand in for lost ones.
     """
 
     decisions: Mask
     rows: Ints
     values: Floats
     totals: Unsaved[bool]
+    missing: Mask
 
     @classmethod
     def empty(cls, problem: Problem) -> Backlog:
         """Return a queue with no pull."""
         decisions = np.zeros((0, problem.oracle.size), bool)
-        return cls(decisions, np.zeros(0, np.int64), np.zeros(0), problem.feedback == "total")
+        totals = problem.feedback == "total"
+        return cls(decisions, np.zeros(0, np.int64), np.zeros(0), totals, np.zeros(0, bool))
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -42,20 +45,24 @@ class Backlog:
     def readings(self) -> Readings:
         """Return all the pulls."""
         build = Readings.of_totals if self.totals else Readings.of_parts
-        return build(self.decisions, self.rows, self.values)
+        return build(self.decisions, self.rows, self.values).marked(self.missing)
 
     def plus(self, more: Readings) -> Backlog:
         """Return the queue with `more` at its end."""
         rows = np.concatenate([self.rows, more.rows + len(self.decisions)])
         values = np.concatenate([self.values, more.totals if more.parts is None else more.parts])
-        return Backlog(np.vstack([self.decisions, more.decisions]), rows, values, self.totals)
+        missing = np.zeros(len(more.rows), bool) if more.missing is None else more.missing
+        decisions = np.vstack([self.decisions, more.decisions])
+        return Backlog(decisions, rows, values, self.totals, np.append(self.missing, missing))
 
     def __getitem__(self, pulls: Ints | slice) -> Backlog:
         used, rows = np.unique(self.rows[pulls], return_inverse=True)
         sizes = np.ones_like(self.rows) if self.totals else self.decisions.sum(axis=1)[self.rows]
         shifts = np.cumsum(sizes)[pulls] - np.cumsum(sizes[pulls])
         places = np.arange(sizes[pulls].sum()) + np.repeat(shifts, sizes[pulls])
-        return Backlog(self.decisions[used], rows, self.values[places], self.totals)
+        return Backlog(
+            self.decisions[used], rows, self.values[places], self.totals, self.missing[pulls]
+        )
 
     def design(self, pulls: int) -> DecisionTally:
         """Return the decisions of the first pulls, and their counts."""

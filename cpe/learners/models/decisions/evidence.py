@@ -13,7 +13,7 @@ from cpe.core.arrays import Floats
 from cpe.learners.betting.losses import curvature
 from cpe.learners.feedback import Readings
 from cpe.learners.models.decisions.fit import Fit
-from cpe.learners.models.decisions.records import PartRecord, Record
+from cpe.learners.models.decisions.records import PartRecord, Record, TotalRecord
 from cpe.learners.models.decisions.tally import DecisionTally
 from cpe.learners.planning.rivals import Rivals
 
@@ -56,8 +56,14 @@ def evidence(record: Record, batch: Readings, stakes: Floats, rivals: Rivals) ->
     if isinstance(record, PartRecord) and record.quiet:
         return _on_each_pull(record, batch, stakes, rivals)
     tally = DecisionTally.of(batch)
-    means = batch.means if isinstance(record, PartRecord) else Fit(tally).means
-    gains = stakes[:, None] * (rivals.signs * means)[~rivals.settled]
+    if isinstance(record, TotalRecord):
+        fit = Fit(tally)
+        signed = rivals.signs * fit.means - record.hidden(fit)
+    else:
+        signed = (
+            rivals.signs * record.problem.lost.conceded(batch, rivals.signs, record.stats).means
+        )
+    gains = stakes[:, None] * signed[~rivals.settled]
     form = covariance(record, tally, rivals) / 2
     if isinstance(record, PartRecord) and record.independent:
         return gains - stakes[:, None] ** 2 * np.diag(form), None
@@ -66,9 +72,13 @@ def evidence(record: Record, batch: Readings, stakes: Floats, rivals: Rivals) ->
 
 def _on_each_pull(record: PartRecord, batch: Readings, stakes: Floats, rivals: Rivals) -> Evidence:
     """Bet on each pull of bounded values, and pay for their real spread, by Fan's inequality."""
-    assert batch.parts is not None
+    parts = batch.parts
+    assert parts is not None
     free, (low, high) = ~rivals.settled, record.ends
     centres, worst = np.clip(record.means, low, high), np.where(rivals.leader, low, high)
+    if batch.missing is not None:
+        parts = np.where(batch.missing[batch.places[0]], worst[batch.places[1]], parts)
+        batch = Readings.of_parts(batch.decisions, batch.rows, parts)
     held, risks = batch.decisions[np.unique(batch.rows)][:, free], np.abs(centres - worst)[free]
     exposures = (held * (held @ risks)[:, None]).max(axis=0)
     counts = np.maximum(batch.counts[free], 1)
@@ -77,7 +87,7 @@ def _on_each_pull(record: PartRecord, batch: Readings, stakes: Floats, rivals: R
     # What a cap leaves of a stake is taken to meet the worst value.
     values = bets * counts * (batch.means - worst)[free] + stakes[:, None] * worst[free]
     deviations = np.zeros((len(batch.rows), len(free)))
-    deviations[batch.places] = batch.parts - centres[batch.places[1]]
+    deviations[batch.places] = parts - centres[batch.places[1]]
     moments = deviations[:, free].T @ deviations[:, free]
     at_risk = ((bets * risks) @ held.T).max(axis=1)
     roots = np.sqrt(curvature(at_risk))[:, None] * bets

@@ -80,6 +80,14 @@ class Fit:
         rest = rows - rows @ self.axes @ self.axes.T
         return np.asarray(np.linalg.norm(rest, axis=1) < _UNMEASURED)
 
+    def exposure(self, rows: Floats | None = None) -> Floats:
+        """Return how far each row's value, or each of `means`, moves if lost totals move by 1."""
+        lost, rows = self.tally.totals.lost, self.axes[:-1] if rows is None else rows @ self.axes
+        if lost is None:
+            return np.zeros(len(rows))
+        pulled = with_constant(self.tally.decisions[lost > 0]) @ self.axes
+        return np.asarray(np.abs(rows / self.precisions @ pulled.T) @ lost[lost > 0])
+
     def region(self, level: float) -> Floats:
         """Return R, such that the error of any covered row z is at most sigma·|z·R|.
 

@@ -79,7 +79,9 @@ class DecisionModel(Model):
     def exact(self) -> Mask:
         """Totals are left to their region, which also sees whether they cover every decision."""
         measured = self.record.stats.counts > 0
-        return np.asarray(measured & (self.noise.sigmas(self.record.noisy) == 0))
+        return np.asarray(
+            measured & (self.hidden() == 0) & (self.noise.sigmas(self.record.noisy) == 0)
+        )
 
     def gap_variances(self, rivals: Rivals) -> Floats:
         return self.record.errors(rivals)
@@ -169,6 +171,10 @@ class TotalModel(DecisionModel):
     def estimates(self, seen: Stats) -> Floats:
         return self._known().means
 
+    def hidden(self) -> Floats:
+        known = self._known()
+        return known.hidden(known.fit)
+
     def identified(self, seen: Stats) -> Mask:
         return self._known().fit.covers(with_constant(np.eye(self.problem.oracle.size), 0.0))
 
@@ -193,7 +199,8 @@ class TotalModel(DecisionModel):
         if region is None or not known.fit.covers(with_constant(apart, 0.0)).all():
             return None
         diagonal = dominating((region[:-1] @ region[:-1].T)[None], directions(apart))[0]
-        return least_favourable(decision, known.means, np.sqrt(diagonal) * region.any())
+        radii = np.sqrt(diagonal) * region.any() + known.hidden(known.fit)
+        return least_favourable(decision, known.means, radii)
 
     def concerns(self) -> dict[str, str]:
         return about_totals(self._known())
@@ -214,4 +221,5 @@ class TotalModel(DecisionModel):
         """Return how far each row's value can be from its estimate."""
         if (region := self._region(known)) is None:
             return np.full(len(rows), np.inf)
-        return np.where(known.fit.covers(rows), np.linalg.norm(rows @ region, axis=1), np.inf)
+        radii = np.linalg.norm(rows @ region, axis=1) + known.hidden(known.fit, rows)
+        return np.where(known.fit.covers(rows), radii, np.inf)

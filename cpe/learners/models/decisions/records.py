@@ -145,6 +145,11 @@ class TotalRecord(Record):
         differ = span > ROUNDING * np.abs(np.r_[totals.means, known]).max(initial=0.0)
         return Stats(counts, counts * span * differ, np.array([squares]))
 
+    def hidden(self, fit: Fit, rows: Floats | None = None) -> Floats:
+        """Return how far lost totals can have moved each row's value in a fit, or each arm's."""
+        exposure = fit.exposure(rows)
+        return exposure * self.problem.lost.reach(self.noisy) if exposure.any() else exposure
+
     def errors(self, rivals: Rivals) -> Floats:
         errors: Floats = self.variances * (rivals.gaps(self.fit.root.T) ** 2).sum(axis=0)
         return errors

@@ -36,7 +36,8 @@ class DecisionTally:
         """Sum up some pulls."""
         used, rows = np.unique(readings.rows, return_inverse=True)
         decisions, places = distinct(readings.decisions[used])
-        return cls(decisions, Stats.of(len(decisions), places[rows], readings.totals))
+        totals = Stats.of(len(decisions), places[rows], readings.totals)
+        return cls(decisions, totals.losing(places[rows], readings.missing))
 
     @classmethod
     def planned(cls, decisions: Mask, counts: Ints) -> DecisionTally:
@@ -48,8 +49,5 @@ class DecisionTally:
         decisions, rows = distinct(np.vstack([self.decisions, other.decisions]))
         total = Stats.empty(len(decisions))
         for part, places in zip((self, other), np.split(rows, [len(self.decisions)]), strict=True):
-            placed = Stats.empty(len(decisions))
-            placed.counts[places], placed.sums[places] = part.totals.counts, part.totals.sums
-            placed.squares[places] = part.totals.squares
-            total += placed
+            total += part.totals.spread(places, len(decisions))
         return DecisionTally(decisions, total)

@@ -29,7 +29,8 @@ def convert(learner: dict[str, Any], algorithm: str, settings: Settings) -> None
     if "record" in model:
         nothing = np.zeros((0, size), bool)
         empty = {"decisions": nothing, "rows": np.zeros(0, np.int64), "values": np.zeros(0)}
-        model["backlog"] = state.pop("backlog", empty)
+        model["backlog"] = backlog = state.pop("backlog", empty)
+        backlog["missing"] = np.zeros(len(backlog["rows"]), bool)
     rivals = state.pop("rivals", None) or _no_rivals(state.pop("leader"), state.pop("dropped"))
     if algorithm == "verify":
         state = {"proof": _proof(state, learner["delta_spent"] > learner["started_with"][1])}

@@ -1,0 +1,82 @@
+"""What bounds must concede for lost values. docs/explanation/guarantees.md has the proof."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cpe.core.arrays import Floats
+from cpe.core.stats import Stats
+from cpe.noise import ArmNoise
+
+SIGMAS = 16.0
+"""Two sub-Gaussian values of one mean are further apart than this with a chance under 1e-13."""
+
+SPREADS = 20.0
+"""With no range, the reach is at least so many times the tolerance and the spread of the means.
+
+Nothing is then certified about an arm that loses more than one value in that many."""
+
+_SURE_ERRORS = 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class LostValues:
+    """How far the stand-ins in `Stats` can be from the values that were lost.
+
+    Attributes:
+        noise: The noise model.
+        centred: Whether each stand-in is the middle of its range, if there is a range. Otherwise
+            it is another value of the same arm or decision, or a mean of such values.
+        tolerance: The problem's.
+    """
+
+    noise: ArmNoise
+    centred: bool
+    tolerance: float
+
+    def reach(self, stats: Stats) -> Floats:
+        """Return that distance for each entry of the noise model, given all its values so far."""
+        low, high = self._ends(stats)
+        if np.isfinite(high - low).all():
+            return (high - low) / (2 if self.centred else 1)
+        means = stats.means[stats.counts > 0]
+        spread = np.ptp(means) if len(means) > 1 else np.abs(means).sum()
+        return np.maximum(SIGMAS * self.noise.sigmas(stats), SPREADS * (spread + self.tolerance))
+
+    def hidden(self, stats: Stats) -> Floats:
+        """Return how far each mean can be from the one that the lost values would have given."""
+        if stats.lost is None:
+            return np.zeros(len(stats.counts))
+        return self.reach(stats) * stats.lost / np.maximum(stats.counts, 1)
+
+    def radii(self, radii: Callable[[Stats], Floats], stats: Stats) -> Floats:
+        """Return `radii`, which must not fall as the spread grows, whatever the lost values are."""
+        if stats.lost is None or self.noise.quantile:  # A quantile's ranks allow for them.
+            return radii(stats)
+        squares = stats.squares
+        if np.isfinite(self._ends(stats)).all():
+            squares = squares + 3 * stats.lost * self.reach(stats) ** 2
+        return radii(replace(stats, squares=squares, lost=None)) + self.hidden(stats)
+
+    def conceded(self, batch: Stats, signs: Floats, before: Stats) -> Stats:
+        """Return a round that wins no more for bets of those signs than the true one would have."""
+        if batch.lost is None:
+            return batch
+        shifts = self.reach(before + batch) * batch.lost / np.maximum(batch.counts, 1)
+        means, squares = self.noise.confine(batch.means - signs * shifts), batch.squares
+        if np.isfinite(worst := np.where(signs > 0, *self._ends(batch))).all():
+            # The second moment about the worst value stays. Lower values would only reduce it.
+            squares = squares + batch.counts * ((batch.means - worst) ** 2 - (means - worst) ** 2)
+        return Stats(batch.counts, means * batch.counts, squares, inflation=batch.inflation)
+
+    def _ends(self, stats: Stats) -> tuple[Floats, Floats]:
+        far = np.full(len(stats.counts), np.inf)
+        return self.noise.confine(-far), self.noise.confine(far)
+
+
+def lasting_share(lost: Floats) -> Floats:
+    """Return the part of each rate of loss that more pulls are unlikely to take away."""
+    return np.asarray(np.maximum(1 - _SURE_ERRORS / np.sqrt(np.maximum(lost, 1)), 0))
