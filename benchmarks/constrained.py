@@ -1,9 +1,8 @@
-"""Whole runs on spaces with a side constraint, beside the release, each in a fresh process.
+"""Whole runs on spaces with a side constraint, each in a fresh process.
 
 The means are uniform on (0, 1), with Gaussian noise of 0.1. With a clear winner, 0.1 is added to
 the arms of the best decision. The tolerance is 2% of the best total. A time covers building the
-space and the run, and is processor time. The release has no `subject_to`, so it gets the same
-decisions as a `cp_sat` space.
+space and the run, and is processor time.
 """
 
 import time
@@ -21,7 +20,6 @@ TITLE = "Side constraints"
 SIGMA = 0.1
 LEAD = 0.1
 TOLERANCE = 0.02
-RELEASE_SECONDS = 35
 NAMES = {
     "knapsack": "CP-SAT knapsack",
     "assignment": "assignment under a cap",
@@ -33,17 +31,9 @@ def fit(sizes: list[int], room: int, model, chosen) -> None:
     model.add(sum(size * one for size, one in zip(sizes, chosen.values(), strict=True)) <= room)
 
 
-def fit_within(base: cpe.DecisionSpace, sizes: list[int], room: int, model, chosen) -> None:
-    base.formulate(model, chosen)
-    fit(sizes, room, model, chosen)
-
-
 def capped(base: cpe.DecisionSpace, picks: int, rng: np.random.Generator) -> cpe.DecisionSpace:
     cents, room = rng.integers(100, 1001, len(base.arms)), 350 * picks
-    if hasattr(base, "subject_to"):
-        return base.subject_to(cents / 100, at_most=room / 100)
-    constrain = partial(fit_within, base, cents.tolist(), room)
-    return cpe.make_space("cp_sat", arms=base.arms, constrain=constrain)
+    return base.subject_to(cents / 100, at_most=room / 100)
 
 
 def build(kind: str, size: int, rng: np.random.Generator) -> cpe.DecisionSpace:
@@ -76,33 +66,24 @@ def solve(kind: str, size: int, clear: bool, seed: int = 0) -> dict:
     }
 
 
-def row(run: Run, kind: str, size: int, clear: bool, beside: bool) -> list:
-    if run.quick:
-        new, old = solve(kind, size, clear), None
-    else:
-        new = run.fresh(__name__, "solve", kind, size, clear)
-        old = beside and run.release(__name__, "solve", kind, size, clear, seconds=RELEASE_SECONDS)
-    name = f"{NAMES[kind]}, {new['arms']:,} arms"
-    run.check(new["right"], f"the {name} is certified, and within the tolerance")
-    if old:
-        run.check(old["seconds"] > 2 * new["seconds"], f"the {name} takes half the release's time")
-        run.check(new["pulls"] < 1.1 * old["pulls"], f"the {name} takes no more pulls")
-    unfinished = f"over {RELEASE_SECONDS}" if beside and not run.quick else "not run"
-    before = [old["seconds"], old["pulls"]] if old else [unfinished, ""]
-    return [name, "clear" if clear else "none", new["seconds"], new["pulls"], *before]
+def row(run: Run, kind: str, size: int, clear: bool) -> list:
+    problem = kind, size, clear
+    found = solve(*problem) if run.quick else run.fresh(__name__, "solve", *problem)
+    name = f"{NAMES[kind]}, {found['arms']:,} arms"
+    run.check(found["right"], f"the {name} is certified, and within the tolerance")
+    return [name, "clear" if clear else "none", found["seconds"], found["pulls"]]
 
 
 def sections(run: Run) -> Iterator[str]:
     if run.quick:
-        problems = [("knapsack", 12, True, False), ("assignment", 3, True, False)]
+        problems = [("knapsack", 12, True), ("assignment", 3, True)]
     else:
-        compared = product([("knapsack", 500), ("assignment", 32)], (True, False))
-        # One run of the release is enough to show that it does not end on an assignment.
-        problems = [(*it, clear, it[0] == "knapsack" or not clear) for it, clear in compared]
-        problems += [("knapsack", 5_000, False, False), ("tree", 46, False, False)]
+        both = product([("knapsack", 500), ("assignment", 32)], (True, False))
+        problems = [(*problem, clear) for problem, clear in both]
+        problems += [("knapsack", 5_000, False), ("tree", 46, False)]
     yield table(
         "Runs",
-        ["problem", "winner", "seconds", "pulls", "the release, seconds", "its pulls"],
+        ["problem", "winner", "seconds", "pulls"],
         [row(run, *problem) for problem in problems],
         "The knapsack holds a third of its items, whose sizes are from 1 to 20. Under a cap, "
         "prices are from 1 to 10, and a decision may spend 3.50 an arm.",

@@ -6,11 +6,9 @@ import re
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +16,6 @@ from cpe.core.reports import format_cell
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = ROOT / "docs" / "benchmarks"
-RELEASE = "fe7b30a"
-"""The commit of the latest release."""
 
 
 @dataclass(frozen=True)
@@ -48,49 +44,26 @@ class Run:
         found = re.search(rf"(?ms)^## {re.escape(title)}\n.*?(?=^## |\Z)", text)
         return found[0].strip() if found else f"## {title}\n\nThis needs CPE_DATA."
 
-    def release(self, module: str, function: str, *arguments: Any, seconds: float = 60) -> Any:
-        """Call a function in a fresh process, under the release's code.
-
-        Its module may import nothing newer. Arguments and result are JSON. The result is None
-        if the call takes more than `seconds`, or if git does not have the release.
-        """
-        code = release_folder()
-        paths = code and [code.name, f"{code.name}/plugins"]
-        return paths and _call(paths, module, function, arguments, seconds)
-
     def fresh(self, module: str, function: str, *arguments: Any, seconds: float = 300) -> Any:
-        """As `release`, under today's code."""
-        return _call([str(ROOT), str(ROOT / "plugins")], module, function, arguments, seconds)
+        """Call a function in a fresh process.
 
-
-@cache
-def release_folder() -> tempfile.TemporaryDirectory | None:
-    """Return a folder with the release's code, or None if git does not have it."""
-    command = ["git", "-C", ROOT, "archive", RELEASE, "cpe", "plugins"]
-    archive = subprocess.run(command, capture_output=True)
-    if archive.returncode:
-        return None
-    folder = tempfile.TemporaryDirectory()
-    subprocess.run(["tar", "-x", "-C", folder.name], input=archive.stdout, check=True)
-    return folder
-
-
-def _call(paths: list[str], module: str, function: str, arguments: Any, seconds: float) -> Any:
-    call = f"{module}.{function}(*json.load(sys.stdin))"
-    script = f"import json, sys, {module}; print(json.dumps({call}))"
-    try:
-        done = subprocess.run(
-            [sys.executable, "-P", "-c", script],
-            input=json.dumps(arguments),
-            env={**os.environ, "PYTHONPATH": os.pathsep.join([*paths, str(ROOT)])},
-            stdout=subprocess.PIPE,
-            text=True,
-            timeout=seconds,
-            check=True,
-        )
-    except subprocess.TimeoutExpired:
-        return None
-    return json.loads(done.stdout.splitlines()[-1])
+        Arguments and result are JSON. The result is None if the call takes more than `seconds`.
+        """
+        call = f"{module}.{function}(*json.load(sys.stdin))"
+        script = f"import json, sys, {module}; print(json.dumps({call}))"
+        try:
+            done = subprocess.run(
+                [sys.executable, "-P", "-c", script],
+                input=json.dumps(arguments),
+                env={**os.environ, "PYTHONPATH": f"{ROOT}{os.pathsep}{ROOT / 'plugins'}"},
+                stdout=subprocess.PIPE,
+                text=True,
+                timeout=seconds,
+                check=True,
+            )
+        except subprocess.TimeoutExpired:
+            return None
+        return json.loads(done.stdout.splitlines()[-1])
 
 
 def table(title: str, header: Sequence[str], rows: Sequence[Sequence[Any]], note: str = "") -> str:

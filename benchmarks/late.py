@@ -67,12 +67,7 @@ def sections(run):
     runs, rows = 1 if run.quick else 40, []
     for way, words in WAYS.items():
         wrong, pulls = measured(way, runs)
-        before = (
-            None
-            if run.quick
-            else run.release("benchmarks.late", "measured", way, runs, seconds=200)
-        )
         run.check(wrong <= 0.05 * runs, f"wrong certificates when {words}")
-        rows.append([words, runs, wrong, pulls, before and before[0]])
-    header = ["the ones are late, and", "runs", "wrong", "mean pulls", "wrong in version 0.1"]
+        rows.append([words, runs, wrong, pulls])
+    header = ["the ones are late, and", "runs", "wrong", "mean pulls"]
     yield table("Wrong certificates", header, rows)

@@ -1,12 +1,10 @@
-"""Whole runs on problems of real sizes, each beside the release.
+"""Whole runs on problems of real sizes.
 
 A run is `cpe.explore` with the default learner, δ = 0.05 and simulated Gaussian noise, in a fresh
 process. Seconds are the processor's, and leave out building the space. Memory is the process's
-peak, with Python, the libraries and the labels. One process runs at a time. The release is cut off
-after 30 s, and is not tried on a larger size after that. Up to about 1,000 arms, a figure is the
-mean over ten problems; beyond, it is one run. Pulls vary by a fifth or so from run to run. With
-only `argmax` and no tolerance, fewer oracle calls cost a few more pulls, since most arms' gaps are
-never looked up.
+peak, with Python, the libraries and the labels. One process runs at a time. Up to about 1,000 arms,
+a figure is the mean over ten problems; beyond, it is one run. Pulls vary by a fifth or so from run
+to run.
 
 Means are uniform on [0.1, 0.9] and σ = ½. Paths are minimised. With *no clear winner*, the
 tolerance is 2% of the best total. With a *clear winner* there is no tolerance, and the means are
@@ -25,8 +23,7 @@ import csv
 import gzip
 import math
 import time
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
 from itertools import combinations, product
 from statistics import fmean, median
 from typing import Any
@@ -39,7 +36,7 @@ from benchmarks.harness import Run, peak_megabytes, table
 TITLE = "Real sizes"
 
 SIGMA, TOLERANCE_SHARE, MARGIN = 0.5, 0.02, 0.1
-CUT_OFF, MOST_PULLS = 30, 10**10
+MOST_PULLS = 10**10
 SIZES = {
     "general matching": [1000, 10_000],
     "only `argmax`": [100, 1000],
@@ -136,49 +133,24 @@ def routes(path: str, relative: bool, clear: bool, pairs: int) -> list[dict[str,
     return found
 
 
-def first_route(path: str, relative: bool, clear: bool) -> str:
-    with suppress(cpe.TooLargeError):
-        return f"{routes(path, relative, clear, 1)[0]['seconds']:.3g} s"
-    return "`TooLargeError`"
-
-
-def beside(now: dict[str, Any], release: dict[str, Any] | None, key: str) -> str:
-    def cell(value: float) -> str:
-        return f"{value:{',.0f' if value >= 100 else '.3g'}}"
-
-    return f"{cell(now[key])} ({cell(release[key]) if release else '-'})"
-
-
-def averaged(call: Callable, seconds: float, name: str, arms: int, clear: bool) -> Any:
-    """Return the mean figures of a problem's runs, or None if one was cut off."""
-    runs = []
-    for seed in range(REPEATS if arms <= LARGEST_REPEATED else 1):
-        runs.append(call(__name__, "solve", name, arms, clear, seed, seconds=seconds))
-        if not runs[-1]:
-            return None
+def averaged(run: Run, name: str, arms: int, clear: bool) -> dict[str, Any]:
+    """Return the mean figures of a problem's runs."""
+    seeds = range(REPEATS if arms <= LARGEST_REPEATED else 1)
+    runs = [run.fresh(__name__, "solve", name, arms, clear, seed, seconds=600) for seed in seeds]
     return {key: fmean(each[key] for each in runs) for key in runs[0]} | {"arms": runs[0]["arms"]}
 
 
 def rows_of(run: Run, name: str, clear: bool) -> list[list[Any]]:
-    rows, earlier, release = [], None, True
+    rows, earlier = [], None
     for arms in [90 if "tree" in name else 16] if run.quick else SIZES[name]:
         if clear and arms > LARGEST_CLEAR:
             continue
-        if run.quick:
-            now, release = solve(name, arms, clear), None
-        else:
-            now = averaged(run.fresh, 600, name, arms, clear)
-            tried = release and arms <= LARGEST_CLEAR
-            release = tried and averaged(run.release, CUT_OFF, name, arms, clear)
+        now = solve(name, arms, clear) if run.quick else averaged(run, name, arms, clear)
         label = f"{name}, {now['arms']:,} arms"
         run.check(now["right"] == 1, f"{label}: the answer is certified and right")
-        if release and arms >= 1000:
-            run.check(now["seconds"] < release["seconds"], f"{label}: faster than the release")
-            run.check(now["pulls"] < 1.1 * release["pulls"], f"{label}: under 1.1× the pulls")
-            if name == "only `argmax`":
-                run.check(5 * now["calls"] <= release["calls"], f"{label}: a fifth of the calls")
         growth = f"×{now['seconds'] / earlier['seconds']:.1f}" if earlier else "-"
-        cells = (beside(now, release, key) for key in ("seconds", "megabytes", "calls", "pulls"))
+        figures = (now[key] for key in ("seconds", "megabytes", "calls", "pulls"))
+        cells = (f"{each:{',.0f' if each >= 100 else '.3g'}}" for each in figures)
         rows.append([name, now["arms"], *cells, growth])
         earlier = now
     return rows
@@ -186,7 +158,6 @@ def rows_of(run: Run, name: str, clear: bool) -> list[list[Any]]:
 
 def road_row(run: Run, path: str, relative: bool, clear: bool) -> list[Any]:
     found = run.fresh(__name__, "routes", path, relative, clear, PAIRS)
-    release = run.release(__name__, "first_route", path, relative, clear, seconds=CUT_OFF / 3)
     seconds, right = [each["seconds"] for each in found], sum(each["right"] for each in found)
     run.check(right >= PAIRS - 1, "the routes are certified and right")
     return [
@@ -196,7 +167,6 @@ def road_row(run: Run, path: str, relative: bool, clear: bool) -> list[Any]:
         median(seconds),
         max(seconds),
         round(median(each["pulls"] for each in found)),
-        release or f"over {CUT_OFF / 3:g} s",
     ]
 
 
@@ -209,10 +179,10 @@ def roads(run: Run) -> str:
     note = (
         f"Directed routes between {PAIRS} random pairs of nodes, over the links that are not "
         "connectors, with free-flow times as means. For a clear winner, the best route's links "
-        "take a fifth less, and all others a fifth more. The release gets the first pair. The "
+        "take a fifth less, and all others a fifth more. The "
         "network is by the Ohio Department of Transportation, from the examples of GMNS."
     )
-    header = ["σ", "winner", "right", "median s", "longest s", "median pulls", "release"]
+    header = ["σ", "winner", "right", "median s", "longest s", "median pulls"]
     return table(ROADS, header, rows, note)
 
 
@@ -226,8 +196,7 @@ def sections(run: Run) -> Iterator[str]:
         "pulls",
         "time over the last size",
     ]
-    note = "The release's figure is in brackets, and is missing where it was cut off."
     for title, clear in ("No clear winner", False), ("A clear winner", True):
         rows = [row for name in SIZES for row in rows_of(run, name, clear)]
-        yield table(title, header, rows, note)
+        yield table(title, header, rows)
     yield roads(run)

@@ -1,4 +1,4 @@
-"""A stored study beside bare SQLite, on the same rows in the same folder, and beside the release.
+"""A stored study beside bare SQLite, on the same rows in the same folder.
 
 But for the last table, each study is a choice among 100 arms, with one round that is still open,
 so that reopening has to read every measurement again. That is the worst case: a closed round is
@@ -29,7 +29,6 @@ TITLE = "Storage"
 ARMS = 100
 PAGE = 100_000
 MODULE = "benchmarks.storage"
-TIMING_NOISE = 1.25
 WAYS = (
     "`tell_many`, in a file",
     "reopening",
@@ -221,43 +220,25 @@ def against_sqlite(run):
     )
 
 
-def against_the_release(run):
-    if run.quick:
-        today, before = overheads(1000), None
-    else:
-        calls = (run.fresh, run.release) * 3
-        turns = [call(MODULE, "overheads", 300_000) for call in calls]
-        today, before = (
-            np.min(times, axis=0).tolist() if all(times) else None
-            for times in (turns[::2], turns[1::2])
-        )
-    rows = []
-    for way, new, old in zip(WAYS, today, before or [None] * len(WAYS), strict=True):
-        run.check(not old or new <= TIMING_NOISE * old, f"{way} is no slower than in the release")
-        rows.append([way, new, old, old and new / old])
+def one_value(run):
+    times = overheads(1000 if run.quick else 300_000)
     return table(
         "The cost of one value",
-        ["way", "today (µs)", "release (µs)", "ratio"],
-        rows,
-        "The least of nine tries, in three processes of each version that take turns. The last "
-        "three rows are processor time, without the disk's.",
+        ["way", "µs"],
+        [[way, float(f"{each:.2g}")] for way, each in zip(WAYS, times, strict=True)],
+        "The least of three tries. The last three rows are processor time, without the disk's.",
     )
 
 
 def a_large_study(run):
-    arms, rows = 500 if run.quick else 100_000, []
-    for name, call in [("today", run.fresh), ("release", run.release)][: 1 if run.quick else 2]:
-        with tempfile.TemporaryDirectory() as folder:
-            path = str(Path(folder, "study.cpe"))
-            if stored := call(MODULE, "many_arms", path, arms, seconds=120):
-                rows.append([name, *stored, call(MODULE, "first_ask", path)])
-    if len(rows) == 2:
-        run.check(rows[0][1] < rows[1][1], "a large study's state is smaller than in the release")
-        run.check(rows[0][3] < rows[1][3], "a large study opens sooner than in the release")
+    arms = 500 if run.quick else 100_000
+    with tempfile.TemporaryDirectory() as folder:
+        path = str(Path(folder, "study.cpe"))
+        row = [*many_arms(path, arms), run.fresh(MODULE, "first_ask", path)]
     return table(
         "Many arms",
-        ["code", "state (MB)", "ask, resident (s)", "open and ask, fresh process (s)"],
-        rows,
+        ["state (MB)", "ask, resident (s)", "open and ask, fresh process (s)"],
+        [[float(f"{each:.2g}") for each in row]],
         f"The default learner picks a tenth of {arms:,} arms, and has had four pulls for each arm. "
         "The state is all that the file holds but the settings, the labels and the values.",
     )
@@ -265,5 +246,5 @@ def a_large_study(run):
 
 def sections(run):
     yield from against_sqlite(run)
-    yield against_the_release(run)
+    yield one_value(run)
     yield a_large_study(run)

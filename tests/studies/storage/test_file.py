@@ -264,6 +264,15 @@ def test_an_export_reads_back(path, name):
         study.export(path)
 
 
+def test_an_export_past_the_rows_of_a_sheet_is_refused_before_any_is_made(path, monkeypatch):
+    study = cpe.Study(top_two(), budget=12, path=path)
+    study.run(cpe.Simulator.gaussian(MEANS, 1, seed=0))
+    monkeypatch.setattr("cpe.data.writing.XLSX_ROWS", 10)
+    monkeypatch.setattr("cpe.data.writing._cell", None)
+    with pytest.raises(cpe.TooLargeError, match="write CSV"):
+        study.export(path.with_name("all.xlsx"))
+
+
 @pytest.mark.parametrize("feedback", ["arm", "total"])
 def test_a_limit_that_rules_out_an_arm_reopens_in_either_way(path, feedback):
     km = {("s", "a"): 1, ("a", "t"): 1, ("s", "b"): 1.5, ("b", "t"): 1.5, ("s", "t"): 0.5}
