@@ -33,7 +33,7 @@ _EXIT_CODES = """exit codes:
   4    a study or an output file cannot be read or written
   5    a measurement failed or was refused
   6    the study is not done (only from study status --check)
-  7    the data contradict an assumption (only with --fail-on-concern)
+  7    the data contradict an assumption (not from study status without --check)
   130  stopped by Ctrl-C, SIGTERM or SIGHUP; a study keeps its values
   141  the reader of the output went away"""
 

@@ -111,7 +111,7 @@ def _replay(options: Options) -> int:
     print(f"By the file's means, the answer totals {found} and the best decision {optimum}.")
     for note in truth.notes:
         print(note)
-    if result.status != "certified" and result.goal == "confidence":
+    if result.status == "budget_spent" and result.goal == "confidence":
         options_that_help = "--tolerance" if result.exhausted else "--budget or --tolerance"
         print(f"To certify an answer, give a larger {options_that_help}.")
     return code

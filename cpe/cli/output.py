@@ -36,6 +36,8 @@ def show_result(options: Options, result: Result, positions: Any = None) -> int:
     if getattr(options, "plot", None):
         panels = [partial(plot.decision, result.space, result, positions=positions)]
         draw(options.plot, *panels, *[partial(plot.progress, result)] * bool(result.trace))
+    if result.status == "in_question" and getattr(options, "check", True):
+        return CONCERN  # Only `study status` can do without --check, to show and not to judge.
     return CONCERN if options.fail_on_concern and result.concerns else 0
 
 

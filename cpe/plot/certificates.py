@@ -33,6 +33,8 @@ def progress(result: Result, *, label: str | None = None, ax: Axes | None = None
         'log'
     """
     expect(result, Result, "cpe.explore or study.result()")
+    if result.concerns:
+        raise InputError("this result has no gap bound to draw, since it is in question")
     if result.gap_bound is None:
         raise InputError("this result has no gap bound to draw; explore with noise= to get one")
     ax = axes(ax)
@@ -41,7 +43,7 @@ def progress(result: Result, *, label: str | None = None, ax: Axes | None = None
     colour = colours[sum(line.get_gid() == "trace" for line in ax.lines) % len(colours)]
     name = f"{caption(label or result.algorithm, 60)}: {result.pulls:,} pulls"
     ax.plot(pulls, bounds, ".-", color=colour, markersize=4, label=name, gid="trace")
-    if result.status == "certified":
+    if result.reached_tolerance:
         ax.plot(pulls[-1:], bounds[-1:], "*", color=colour, markersize=14, zorder=3, clip_on=False)
     level = f"tolerance {result.tolerance:g}"
     if result.tolerance and all(text.get_text() != level for text in ax.texts):

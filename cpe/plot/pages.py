@@ -64,7 +64,7 @@ def page(
     path = result.study and result.study.path
     can_plot = bool(find_spec("matplotlib") and find_spec("networkx"))
     answer = wording.answer(result, whole=True)
-    proven = result.status == "certified" and not result.approximate
+    proven = result.status == "certified"
     return render(
         "page.html",
         title=title or (f"Study report: {path.name}" if path else "Study report"),
@@ -76,7 +76,8 @@ def page(
         look="concern" if result.concerns else "proven" if proven else "open",
         guarantee=wording.guarantee(result),
         doubts=wording.doubts(result),
-        notes=result.notes,
+        limits=wording.limits(result),
+        notes=wording.notes(result),
         assumptions=result.assumptions,
         cost=list(_cost(result)),
         pull=KINDS[result.feedback].pull,

@@ -66,15 +66,16 @@ def test_ties_need_a_tolerance(monkeypatch):
 
 
 def test_a_function_stops_at_a_hundred_thousand_pulls():
-    result = cpe.explore(best_of(TIED), TIED.get, noise=NOISE, algorithm=Halving)
+    result = cpe.explore(best_of(TIED), TIED.get, noise=cpe.Bounded(0, 1), algorithm=Halving)
     assert (result.status, result.pulls, result.gap_bound > 0) == ("budget_spent", 10**5, True)
 
 
 @pytest.mark.parametrize("noise", [cpe.Gaussian(0), cpe.Estimated(), cpe.Bounded(0, 1)])
 def test_measurements_with_no_noise_end(noise):
     result = cpe.explore(top_two(), MEANS.get, noise=noise)
-    assert (result.status, result.best) == ("certified", {"a", "c"})
-    assert result.approximate == ("approximate" in str(result)) == isinstance(noise, cpe.Estimated)
+    # Values that never vary may come from a cache, unless the noise model allows for them.
+    status = "in_question" if noise.approximate else "certified"
+    assert (result.status, result.best) == (status, {"a", "c"})
 
 
 def test_a_tiny_delta_and_millions_of_pulls_in_little_memory():
@@ -136,7 +137,7 @@ def test_fixed_arms_get_a_few_pulls_or_none():
 def test_no_run_is_over_its_budget(spare, algorithm, priced, capped):
     costs = [0.7, 2.5, 1.1, 9.0] if priced else None
     budget = (3.6 if priced else 2) + spare
-    goal = {"delta": 1e-9, "noise": cpe.Gaussian(9)} if capped else {"algorithm": algorithm}
+    goal = {"delta": 1e-9, "noise": cpe.Bounded(-99, 99)} if capped else {"algorithm": algorithm}
     result = cpe.explore(Family(4, [{0, 1}, {0, 2}]), float, budget=budget, costs=costs, **goal)
     assert result.spent == pytest.approx(np.dot(costs or [1] * 4, result.counts.array))
     assert result.spent <= budget + 1e-9
@@ -200,7 +201,9 @@ def test_a_learner_instance_is_not_used_up():
 
 def test_a_result_prints_and_converts():
     rounds = Script([[4] * 4, [12] * 4])
-    result = cpe.explore(top_two(), MEANS.get, noise=cpe.Gaussian(1), budget=64, algorithm=rounds)
+    result = cpe.explore(
+        top_two(), MEANS.get, noise=cpe.Bounded(-1, 2), budget=64, algorithm=rounds
+    )
     printed = str(result).splitlines()
     assert (printed[0], printed[1].partition(" (")[0]) == ("Best: a, c", "Estimated total: 1.6")
     assert printed[3] == "From 64 pulls in 2 rounds of Script."
@@ -225,7 +228,7 @@ def test_the_bar_shows_only_when_wanted_and_changes_nothing(progress, capsys):
 
 
 def test_history_alone_gives_the_brute_force_gap_bound():
-    history = {"a": [0.9] * 9, "b": [0.2] * 4, "c": [0.7] * 5, "d": [0.1] * 7}
+    history = {"a": [0.8, 1.0] + [0.9] * 7, "b": [0.2] * 4, "c": [0.7] * 5, "d": [0.1] * 7}
     result = cpe.assess(top_two(), history, noise=NOISE, delta=0.01)
     counts = np.array([9, 4, 5, 7])
     stats = cpe.Stats(counts, counts * list(MEANS.values()), np.zeros(4))
@@ -244,7 +247,7 @@ def test_history_alone_gives_the_brute_force_gap_bound():
 
 
 def test_an_arm_with_no_value_means_no_certificate():
-    result = cpe.assess(top_two(), {"a": [1] * 99, "b": [0] * 99, "c": [1] * 99}, noise=NOISE)
+    result = cpe.assess(top_two(), {"a": [1] * 99, "b": [0] * 99, "c": [1, 0.9]}, noise=NOISE)
     assert (result.best, result.value, result.gap_bound) == (None, None, math.inf)
     assert result.status != "certified"
     assert json.loads(result.to_json())["gap_bound"] == "inf"

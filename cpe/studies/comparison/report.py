@@ -30,7 +30,7 @@ class Trial:
         delta: The error probability, or None for a fixed budget.
         tolerance: How far from the best total an answer may be.
         seed: The seed with which `cpe.explore` repeats this run.
-        status: "certified", "budget_spent" or "failed".
+        status: That of the run's `Result`, or "failed" if it raised an error.
         notes: The result's notes, or the error that a failed run raised.
         gap: How far the answer's true value is from the best.
         wrong: Whether that is more than the tolerance.
@@ -65,7 +65,7 @@ class Summary:
     Attributes:
         algorithm: The learner's label. `budget`, `delta` and `tolerance` are as in `Trial`.
         runs: The number of runs.
-        capped: The fixed-confidence runs that ended without a certificate.
+        capped: The fixed-confidence runs that ended at their cap, or in question.
         failed: The runs that raised an error.
         errors: The runs with a wrong answer.
         error_rate: Their share.
@@ -129,7 +129,7 @@ def summarise(trials: Sequence[Trial], lower_bound: float | None) -> Summary:
     pulls, errors = values("pulls"), sum(bool(trial.wrong) for trial in ended)
     pulls_90, pulls_99 = np.quantile(pulls, [0.9, 0.99], method="inverted_cdf").tolist()
     low, high = error_interval(errors, len(ended))
-    uncertified = sum(trial.status != "certified" for trial in ended)
+    uncertified = sum(trial.status not in ("certified", "approximate") for trial in ended)
     return Summary(
         algorithm=first.algorithm,
         budget=first.budget,

@@ -12,7 +12,7 @@ from cpe.spaces.base import DecisionSpace
 from cpe.studies.result.intervals import Intervals
 from cpe.studies.result.runner_up import RunnerUp
 
-Status: TypeAlias = Literal["certified", "budget_spent", "running"]
+Status: TypeAlias = Literal["certified", "approximate", "in_question", "budget_spent", "running"]
 Points: TypeAlias = tuple[tuple[int, float], ...]
 
 _LAZY = {"in_doubt": "_find_doubts", "trace": "_find_trace", "runner_up": "_find_runner_up"}
@@ -59,6 +59,20 @@ class Findings:
     _find_trace: Callable[[], Points]
     _find_runner_up: Callable[[], RunnerUp | None]
 
+    def __post_init__(self) -> None:
+        """Withdraw what is not proven, so that no result can claim more than its data allow."""
+        if self.concerns:
+            object.__setattr__(self, "gap_bound", None)
+            if self.status != "running":
+                object.__setattr__(self, "status", "in_question")
+        elif self.approximate and self.status == "certified":
+            object.__setattr__(self, "status", "approximate")
+
+    @property
+    def reached_tolerance(self) -> bool:
+        """Whether the search met its tolerance, by a proven rule or an approximate one."""
+        return self.status in ("certified", "approximate")
+
     @property
     def table_share(self) -> float | None:
         """The pulls as a share of `table_size`."""
@@ -68,14 +82,14 @@ class Findings:
     def in_doubt(self) -> Decision | None:
         """The arms on which a decision that beats `best` by the tolerance may still differ.
 
-        It is None without a noise model, and is computed on first use.
+        It is None if there is no `gap_bound`, and is computed on first use.
         """
-        return self._find_doubts()
+        return None if self.concerns else self._find_doubts()
 
     @cached_property
     def trace(self) -> Points:
         """Pairs of pulls and a finite gap bound, at geometrically spaced rounds and at the end."""
-        return self._find_trace()
+        return () if self.concerns else self._find_trace()
 
     @cached_property
     def runner_up(self) -> RunnerUp | None:

@@ -28,10 +28,12 @@ class Result(Findings):
         value: Its estimated total. None while one of its arms has no value.
         interval: The low and high end for its true total, although the data chose it. An end is
             infinite while nothing can be said. None without an answer or a noise model.
-        status: "certified" if `best` is within `tolerance` of the best total with probability
-            1 - `delta`; "budget_spent" if the study ended without that; otherwise "running".
+        status: "certified" if `best` is proven to be within `tolerance` of the best total with
+            probability 1 - `delta`, and the data contradict no assumption. "approximate" if an
+            unproven rule says so. "in_question" if the study ended with `concerns`, so that `best`
+            is only a guess. "budget_spent" if it ended in another way, and otherwise "running".
         gap_bound: How far from the best total `best` can be, at level `delta`. It is infinite
-            while nothing can be said, and None without a noise model.
+            while nothing can be said, and None with `concerns` or without a noise model.
         concerns: A short code for each assumption that the data contradict.
         assumptions: What the guarantee rests on in this kind of study, as sentences.
         pulls: The measurements that were asked for and told.

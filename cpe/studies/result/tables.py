@@ -21,12 +21,13 @@ def overview(result: Findings) -> str:
     rows = [
         ("Best", wording.answer(result)),
         ("Estimated total", wording.total(result)),
+        *(("Limit", text) for text in wording.limits(result)),
         ("Guarantee", wording.guarantee(result)),
         ("Cost", wording.effort(result)),
         ("Runner-up", wording.runner_up(result)),
         ("In doubt", wording.doubts(result)),
         ("Forecast", wording.forecast(result)),
-        *(("Note", note) for note in result.notes),
+        *(("Note", note) for note in wording.notes(result)),
         *(("Advice", line) for line in wording.advice(result)),
     ]
     return html_table((), [row for row in rows if row[1]])

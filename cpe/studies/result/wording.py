@@ -18,6 +18,16 @@ _WHOLE_ARMS, _WHOLE_LETTERS = 100, 2000
 
 _FIRST_ARMS, _SOME_ARMS = 20, 6
 _SCOPES = {None: "", "list": " over the listed cases", "population": " over the cases' population"}
+_STATES = {
+    "certified": "Certified",
+    "approximate": "Approximate",
+    "budget_spent": "Not certified",
+    "running": "Still running",
+}
+_EMPTY = (
+    "The answer has no arm, since the space allows that. A matching must have edges if it is "
+    "made with largest=True or perfect=True."
+)
 
 
 def lines(result: Findings, with_advice: bool) -> list[str]:
@@ -27,7 +37,8 @@ def lines(result: Findings, with_advice: bool) -> list[str]:
     head, tail = (
         [f"{key}: {text}" for key, text in each.items() if text] for each in (headed, later)
     )
-    found = [*head, guarantee(result), effort(result), *tail, forecast(result), *result.notes]
+    head += [f"Limit: {text}" for text in limits(result)]
+    found = [*head, guarantee(result), effort(result), *tail, forecast(result), *notes(result)]
     return [line for line in found + (advice(result) if with_advice else []) if line]
 
 
@@ -56,7 +67,7 @@ def total(result: Findings) -> str:
     if result.value is None:
         return f"unknown, since {KINDS[result.feedback].no_total}"
     text = format_cell(result.value)
-    if result.interval is None or not all(map(math.isfinite, result.interval)):
+    if result.concerns or result.interval is None or not all(map(math.isfinite, result.interval)):
         return text
     low, high = format_ends(*result.interval)
     return f"{text} (exact)" if low == high else f"{text} (the true total is {low} to {high})"
@@ -66,27 +77,41 @@ def guarantee(result: Findings) -> str:
     """Return what is promised of the answer."""
     if result.best is None:
         return f"No answer yet: {KINDS[result.feedback].no_answer}."
-    target = f"the {'lowest' if result.minimize else 'highest'} total{_SCOPES[result.scope]}"
-    state = "Still running" if result.status == "running" else "Not certified"
-    if result.status == "certified":
-        state, within = "Certified", result.tolerance
-    else:
-        state = (
-            "Budget spent" if (result.status, result.goal) == ("budget_spent", "budget") else state
+    if result.concerns:
+        state = "Still running, and in question" if result.status == "running" else "In question"
+        return (
+            f"{state}: the data contradict an assumption ({', '.join(result.concerns)}), "
+            "so this answer is only a guess."
         )
+    target = f"the {'lowest' if result.minimize else 'highest'} total{_SCOPES[result.scope]}"
+    if result.space.price_totals(result.best):
+        target += " within the limits"
+    state, within = _STATES[result.status], result.tolerance
+    if (result.status, result.goal) == ("budget_spent", "budget"):
+        state = "Budget spent"
+    if not result.reached_tolerance:
         if result.gap_bound is None:
             return f"{state}: there is no guarantee without a noise model."
         if math.isinf(result.gap_bound):
             return f"{state}: there is no bound yet on the distance from {target}."
         within = rounded_up(result.gap_bound, 3)
-    promise = f"{f'within {within:g} of ' if within else ''}{target}, {_chance(result)}."
-    if not result.concerns:
-        return f"{state}: {promise}"
-    state = "In question" if result.status == "certified" else f"{state}, and in question"
-    return (
-        f"{state}: the data contradict an assumption ({', '.join(result.concerns)}). "
-        f"Otherwise the answer would {'be' if within else 'have'} {promise}"
-    )
+    return f"{state}: {f'within {within:g} of ' if within else ''}{target}, {_chance(result)}."
+
+
+def limits(result: Findings) -> list[str]:
+    """Return each of the space's limits on prices, beside the answer's total of it."""
+    found = []
+    for limit in [] if result.best is None else result.space.price_totals(result.best):
+        ends = {"at least": limit.at_least, "at most": limit.at_most}
+        allowed = " and ".join(f"{side} {end:,}" for side, end in ends.items() if end is not None)
+        part = "" if limit.part is None else f" in part {limit.part}"
+        found.append(f"a price of {allowed}{part}; the answer's is {limit.total:,}.")
+    return found
+
+
+def notes(result: Findings) -> list[str]:
+    """Return the result's notes, and one for an answer that chooses nothing."""
+    return [*result.notes, *([_EMPTY] if result.best == frozenset() else [])]
 
 
 def effort(result: Findings) -> str:
@@ -104,7 +129,7 @@ def effort(result: Findings) -> str:
 
 def means(result: Findings) -> str:
     """Return the means and intervals of a short answer's arms, unless the total says it all."""
-    if result.intervals is None or not 1 < len(result.best or ()) <= _SOME_ARMS:
+    if result.concerns or result.intervals is None or not 1 < len(result.best or ()) <= _SOME_ARMS:
         return ""
     arms = _in_order(result, result.best or ())
     if not all(math.isfinite(sum(result.intervals[arm]) + result.means[arm]) for arm in arms):
@@ -129,14 +154,16 @@ def runner_up(result: Findings, whole: bool = False) -> str:
     swap = f"{added} in place of {removed}" if added else f"without {removed}"
     swap = swap if removed else f"with {added} as well"
     behind = f"{'behind' if rival.gap > 0 else 'ahead'} by an estimated {abs(rival.gap):.3g}"
+    if rival.gap < 0 and result.reached_tolerance:
+        behind += ". Either would probably do, but the guarantee covers only the answer"
     search = "" if rival.exact else " (the nearest that a short search found)"
     return f"{swap}; {behind if rival.gap else 'level by the estimates'}{search}."
 
 
 def doubts(result: Findings) -> str:
     """Return the arms that a search has not decided yet, unless they take long to find."""
-    last_status = "budget_spent" if result.goal == "budget" else "certified"
-    if result.status in ("certified", last_status) or result.best is None:
+    spent = (result.status, result.goal) == ("budget_spent", "budget")
+    if spent or result.reached_tolerance or result.best is None:
         return ""
     try:
         with Deadline(SEARCH_SECONDS).in_force():
@@ -154,7 +181,7 @@ def forecast(result: Findings) -> str:
     """Return how much more the search may take."""
     if result.status == "running" and result.goal == "budget" and result.budget is not None:
         return f"{format_cell(max(result.budget - result.spent, 0))} of the budget is left."
-    if not result.forecast:
+    if result.concerns or not result.forecast:
         return ""
     low, high = result.forecast_range or (result.forecast, result.forecast)
     likely = "" if low == high else f", probably {low:,} to {high:,}"
@@ -189,7 +216,7 @@ def _chance(result: Findings) -> str:
         "learner": f"the stopping rule of {result.algorithm} is not proven",
     }
     cause = ", and ".join(causes[each] for each in result.approximations)
-    return f"with probability about {chance} (approximate: {cause})"
+    return f"with probability about {chance} ({cause})"
 
 
 def _in_order(result: Findings, arms: Collection[Any]) -> list[Any]:

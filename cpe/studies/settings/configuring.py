@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from cpe.core.errors import InputError
 from cpe.core.objective import Objective
 from cpe.learners.base import Goal
@@ -46,6 +48,7 @@ def configure(
     """
     assert given.keys() <= SETTINGS.keys()
     space, candidates = as_space(space)
+    is_new = goal is None
     oracle, goal = Oracle(space), goal or goal_of(given)
     arms = oracle.arms
     checked = {
@@ -68,6 +71,25 @@ def configure(
     )
     if candidates is not None and not feedback.takes_candidates:
         raise InputError("a dict of candidates is measured one at a time; leave feedback= out")
+    if is_new:
+        _refuse_an_empty_answer(settings)
     if settings.budget is None:
         return settings
     return replace(settings, budget=settings.checked_budget(settings.budget))
+
+
+def _refuse_an_empty_answer(settings: Settings) -> None:
+    """Refuse a search in which the range of the values shows that to choose nothing is best."""
+    oracle = settings.oracle
+    if not settings.feedback.reveals_arms or not oracle.size or oracle.always.any():
+        return
+    far = np.full(len(settings.arms), np.inf)
+    ends = np.array([settings.arm_noise.confine(end) for end in (-far, far)])
+    with np.errstate(invalid="ignore"):
+        may_gain = settings.objective.scores(ends)[:, oracle.shown] > 0
+    if not may_gain.any() and oracle.contains(np.zeros(oracle.size, bool)):
+        raise InputError(
+            "by the range of the values no arm can improve the total, so the best decision is the "
+            "one with no arm. Use a space that requires some, such as a matching with largest=True "
+            "or perfect=True"
+        )

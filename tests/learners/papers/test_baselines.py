@@ -94,7 +94,7 @@ def test_ties_and_noiseless_arms_end_within_a_tolerance(learner, sigma):
     source = cpe.Simulator.gaussian([1.0, 1.0, 0.5], sigma)
     space, noise = Family(3, [{0}, {1}, {2}]), cpe.Gaussian(sigma)
     result = cpe.explore(space, source, noise=noise, tolerance=0.1, algorithm=learner, seed=0)
-    assert result.status == "certified" and result.best in ({0}, {1})
+    assert result.reached_tolerance and result.best in ({0}, {1})
 
 
 @pytest.mark.parametrize("name", ["track_and_stop", "top_two"])

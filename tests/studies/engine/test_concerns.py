@@ -19,7 +19,7 @@ def test_a_value_outside_the_range_leaves_a_lasting_warning(new_study, way):
         study.tell(study.ask()[0].id, 500) if way == "tell" else study.run(lambda arm: 500)
     with pytest.warns(cpe.DataWarning, match=REFUSED):
         result = reopened(study).run({"a": 5, "b": 20}.get)
-    assert result.status == "certified" and REFUSED in str(result)
+    assert result.status == "in_question" and REFUSED in str(result)
 
 
 @pytest.mark.parametrize("value", [None, "slow", float("nan")])
@@ -113,7 +113,7 @@ def test_arms_that_have_only_shown_one_value_are_not_told_apart(others, offsets)
     values = {"a": 0.1, "b": 0.1, **others}
     space, log = cpe.make_space("top_k", arms=values, k=1), {a: [v] for a, v in values.items()}
     settings = {"noise": cpe.Estimated(), "delta": 0.05, "budget": 5000, "offsets": offsets}
-    assert cpe.explore(space, cpe.Replay(log), **settings).status == "budget_spent"
+    assert cpe.explore(space, cpe.Replay(log), **settings).status == "in_question"
 
 
 @pytest.mark.filterwarnings("ignore:Each arm's values are all the same")
@@ -134,11 +134,11 @@ def test_totals_or_a_lone_arm_of_only_zeros_certify_nothing(space, settings):
     result = cpe.explore(
         space, lambda _: 0, noise=cpe.Estimated(), delta=0.05, budget=2000, **settings
     )
-    assert result.status == "budget_spent"
+    assert result.status == "in_question"
     settled = cpe.explore(
         space, lambda chosen: 5.0 * ("b" in chosen), noise=cpe.Estimated(), **settings
     )
-    assert (settled.status, settled.best) == ("certified", {"b"})
+    assert (settled.status, settled.best) == ("in_question", {"b"})
 
 
 @pytest.mark.filterwarnings("ignore::cpe.DataWarning")
@@ -146,7 +146,7 @@ def test_totals_or_a_lone_arm_of_only_zeros_certify_nothing(space, settings):
 def test_an_offset_does_not_tell_totals_of_only_zeros_apart(minimize):
     settings = {"noise": cpe.Estimated(), "delta": 0.05, "budget": 2000, "minimize": minimize}
     result = cpe.explore(PAIR, lambda _: 0, feedback="total", offsets=[0.1, 0.0999], **settings)
-    assert result.status == "budget_spent"
+    assert result.status == "in_question"
 
 
 @pytest.mark.filterwarnings("ignore::cpe.DataWarning")

@@ -24,7 +24,8 @@ def test_with_no_time_it_gives_what_is_known(kind, dropped):
     if dropped:
         study.drop(dropped)
     cut = study._session.result(study, Deadline(0))
-    assert (cut.status, cut.gap_bound, cut.counts) == ("running", math.inf, full.counts)
+    assert (cut.status, cut.counts) == ("running", full.counts)
+    assert cut.gap_bound == (None if cut.concerns else math.inf)
     assert dropped or (cut.best == full.best and "The time ran out" in str(cut))
     assert "Certified" not in str(cut) and cut.to_json()
 

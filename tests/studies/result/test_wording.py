@@ -14,7 +14,7 @@ from tests.studies.helpers import MEANS, NOISE, simulator, top_two
 def test_a_concern_takes_the_place_of_the_word_certified():
     with pytest.warns(cpe.DataWarning):
         result = cpe.explore(top_two(), MEANS.get, noise=NOISE)
-    assert (result.status, result.concerns) == ("certified", ("constant",))
+    assert (result.status, result.concerns) == ("in_question", ("constant",))
     for text in (str(result), result._repr_html_()):
         assert "In question: the data contradict an assumption (constant)" in text
         assert "Certified" not in text
@@ -24,8 +24,8 @@ def test_a_concern_takes_the_place_of_the_word_certified():
 @pytest.mark.parametrize(
     ("noise", "algorithm", "causes", "words"),
     [
-        (cpe.Estimated(), None, ("noise",), "(approximate: the noise was estimated)"),
-        (NOISE, "top_two", ("learner",), "(approximate: the stopping rule of top_two is not"),
+        (cpe.Estimated(), None, ("noise",), "(the noise was estimated)"),
+        (NOISE, "top_two", ("learner",), "(the stopping rule of top_two is not"),
         (NOISE, None, (), "with probability at least 0.95."),
     ],
 )
