@@ -6,7 +6,7 @@ from hypothesis import given, strategies as st
 
 import cpe
 from cpe.analysis.exchange import classes
-from cpe.analysis.exchange.class_forms import Swaps
+from cpe.analysis.exchange.class_forms import SingleSwaps
 from tests import brute
 from tests.analysis.cases import BUILT_IN, Modelled, assignment, families
 from tests.custom_spaces import ArgmaxOnly, Family
@@ -172,7 +172,7 @@ def test_the_swaps_of_a_matroid_are_the_differences_of_width_2(seed, monkeypatch
 def test_the_swaps_of_many_groups_take_a_few_calls():
     groups = [range(start, start + 3) for start in range(0, 6_000, 3)]
     oracle = cpe.Oracle(cpe.make_space("multi_bandit", groups=groups))
-    assert len(Swaps(oracle)) == 2_000 * 6
+    assert len(SingleSwaps(oracle)) == 2_000 * 6
     assert oracle.calls < 10
 
 
@@ -180,7 +180,7 @@ def test_the_swaps_of_a_long_ladder_take_a_few_calls():
     edges = [(node, node + step) for node in range(300) for step in (1, 2)]
     shuffled = np.random.default_rng(0).permutation(edges).tolist()
     oracle = cpe.Oracle(cpe.make_space("spanning_tree", edges=shuffled))
-    assert len(Swaps(oracle)) == 599 * 598  # all but the bridge to the last node
+    assert len(SingleSwaps(oracle)) == 599 * 598  # all but the bridge to the last node
     assert oracle.calls < 30
 
 
