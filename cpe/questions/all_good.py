@@ -20,7 +20,7 @@ from cpe.questions.base import (
 )
 from cpe.spaces.oracle import Oracle
 
-_TOLERANCE_USED = 0.5
+_TOLERANCE_USED = 0.4
 """A decision is included if it seems to be within the margin and this part of the tolerance."""
 
 

@@ -94,6 +94,8 @@ class Estimates:
             the sign that makes more better. The question's own come first, then the limits'.
         tolerances: The tolerance of each score.
         floors: The limits.
+        variances: Those of the means, while the answer serves to choose the next pulls. A hopeful
+            answer may then save some. They are None when the likeliest answer is wanted.
     """
 
     oracle: Oracle
@@ -101,6 +103,7 @@ class Estimates:
     means: Floats
     tolerances: Floats
     floors: tuple[Floor, ...] = ()
+    variances: Floats | None = None
 
     def bar(self, condition: Lead) -> float:
         """Return the number that a lead must exceed. A difference within rounding is a tie."""

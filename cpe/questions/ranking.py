@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from cpe.core.arrays import Floats
 from cpe.core.errors import InputError
 from cpe.core.labels import Decision
 from cpe.questions.base import Answer, Claim, Estimates, Lead, Question, to_within
@@ -17,6 +18,9 @@ MOST_PLACES = 1000
 _SLACK_USED = 0.5
 """A decision is chosen if it seems to miss a limit by no more than this part of the slack. Its own
 proof and those against the rivals beyond it then have as much room."""
+
+_HOPE = 1.5
+"""Or by so many standard errors. If it then meets the limit, no worse one needs measuring."""
 
 
 @dataclass(frozen=True)
@@ -42,21 +46,26 @@ class Ranking(Question):
     def answer(self, estimates: Estimates) -> Answer:
         nothing, floors = np.zeros(estimates.oracle.size, bool), estimates.floors
 
-        def meets_limits(slack_used: float) -> list[Lead]:
-            return [
-                Lead(nothing, f.level - slack_used * f.slack, f.score, tolerant=False, or_ties=True)
-                for f in floors
+        meets_limits = [
+            Lead(nothing, f.level, f.score, tolerant=False, or_ties=True) for f in floors
+        ]
+        eligible = estimates.decisions
+        for floor, condition in zip(floors, meets_limits, strict=True):
+            room: Floats | float = _SLACK_USED * floor.slack
+            if estimates.variances is not None:
+                room = np.maximum(
+                    room, _HOPE * np.sqrt(eligible @ estimates.variances[floor.score])
+                )
+            eligible = eligible[
+                eligible @ estimates.means[floor.score] + room > estimates.bar(condition)
             ]
-
-        known = estimates.decisions
-        eligible = known[estimates.meet(meets_limits(_SLACK_USED), known)]
         top = eligible[np.argsort(-(eligible @ estimates.means[0]), kind="stable")[: self.places]]
         claims = [
-            Claim((Lead(decision), *meets_limits(0)), besides=top[: place + 1])
+            Claim((Lead(decision), *meets_limits), besides=top[: place + 1])
             for place, decision in enumerate(top)
         ]
         if len(top) < self.places:
-            claims.append(Claim((Lead(nothing, -np.inf), *meets_limits(0)), besides=top))
+            claims.append(Claim((Lead(nothing, -np.inf), *meets_limits), besides=top))
         # A total is short of a level if the empty set leads it by more than minus that level.
         claims += [
             Claim((Lead(decision, f.slack - f.level, f.score, tolerant=False),), nothing[None])

@@ -19,6 +19,9 @@ DUELS = 0.4
 ONLY_RACES, RACES = 0.99, 0.5
 """For the races: if no other test will follow, and if one may."""
 
-METRIC_INTERVALS, TRIALS, PAIRS = 0.05, 0.6, 0.5
-"""Within the share of a question's learner: for the metrics' intervals; of the rest, for the trials
-on single arms; and of what each score then gets, for the pairs of arms on cases."""
+METRIC_INTERVALS, TRIALS = 0.05, 0.6
+"""Within the share of a question's learner: for the metrics' intervals, and on single arms for the
+trials. The scores split the rest evenly."""
+
+PAIRS, UPPER_BOUNDS = 0.4, 0.7
+"""Within a score's share: for pairs of arms on cases, and for upper bounds. The rest is for lower."""

@@ -116,9 +116,12 @@ class Inquirer(StatefulLearner):
             return None
         if (pulls := self._warm_up()) is not None:
             return pulls
-        answer, evidence = self._review(self._evidence(), _DRAWS)
+        evidence = self._evidence()
         if self.problem.goal == "budget":
+            answer, evidence = self._review(evidence, _DRAWS)
             return self._planner().to_spend(evidence.doubts(answer, all_rivals=True), self.left)
+        hopeful = replace(evidence.estimates, variances=evidence.variances)
+        answer, evidence = self._review(replace(evidence, estimates=hopeful), _DRAWS)
         doubts = self._judge(answer, evidence)
         while not (self.certified or len(doubts.gaps)) and self._keep(evidence):
             answer, evidence = self._review(evidence, 0)

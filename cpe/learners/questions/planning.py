@@ -11,8 +11,9 @@ from cpe.learners.planning.budget import round_price
 from cpe.learners.planning.pacing import Pacing
 from cpe.learners.questions.evidence import Doubts
 
-_RULE = GapRule(shift=0.0, floor=2.0)
-_HELD_RULE = GapRule(shift=0.0, floor=2.0)
+_RULE = GapRule(shift=1.0, floor=1.5)
+_HELD_RULE = GapRule(shift=-0.7, floor=2.0)
+_BUDGET_RULE = GapRule(shift=0.0, floor=2.0)
 
 _MOST_ERRORS = 8.0
 """A bound that is wider than so many standard errors, or infinite, is planned for as this wide."""
@@ -20,7 +21,7 @@ _MOST_ERRORS = 8.0
 _LEAST_PROGRESS = 0.97
 """Every doubt is planned to bring its standard error down to this part, at least."""
 
-_LEAST_STEP = 0.25
+_LEAST_STEP = 0.15
 """An arm that is all but done still grows by this part of `growth`."""
 
 _BUDGET_REACH = 2.0
@@ -29,7 +30,7 @@ _BUDGET_REACH = 2.0
 _EVEN = 0.05
 """Where the rivals are not all known, this part of a round goes to the least pulled arms."""
 
-_STEPS = 10
+_STEPS = 20
 
 
 class DoubtPlanner:
@@ -96,7 +97,7 @@ class DoubtPlanner:
     def to_spend(self, doubts: Doubts, left: float) -> Ints | None:
         """Return a round of a fixed budget, which makes the least clear doubts clearer."""
         counts, costs, room = self.counts, self.costs, self.room
-        gaps = _RULE.planned(doubts.gaps, doubts.errors**2)
+        gaps = _BUDGET_RULE.planned(doubts.gaps, doubts.errors**2)
         clearness = _BUDGET_REACH * float((gaps / doubts.errors).min(initial=np.inf))
         wanted = self.cheapest(doubts, gaps / clearness, counts)
         arms = (wanted > counts) & (room > 0) & (costs <= left)

@@ -12,7 +12,7 @@ from cpe.core.arrays import Floats, Mask
 from cpe.core.objective import Objective
 from cpe.core.state import Saved
 from cpe.core.stats import Stats
-from cpe.learners.betting.shares import PAIRS
+from cpe.learners.betting.shares import PAIRS, UPPER_BOUNDS
 from cpe.learners.feedback import CaseValues
 from cpe.learners.models.base import Model
 from cpe.learners.planning.allocation import off_zero, pooled_variances
@@ -71,7 +71,7 @@ class MeasuredScore:
             partners: The most other arms that one is compared with, case by case.
         """
         paired = PAIRS if partners else 0.0
-        shares = [(1 - paired) / 2 / arms, (1 - paired) / 2 / witnessed]
+        shares = [(1 - paired) * (1 - UPPER_BOUNDS) / arms, (1 - paired) * UPPER_BOUNDS / witnessed]
         shares += [paired / witnessed / partners] if partners else []
         self.thresholds = tuple(-np.log(level) - np.log(shares))
 
