@@ -71,6 +71,7 @@ nav:
       - explanation/guarantees.md
       - explanation/proof-cases.md
       - explanation/proof-decisions.md
+      - explanation/proof-questions.md
       - explanation/proof-quantiles.md
       - explanation/oracle-methods.md
       - explanation/space-methods.md
@@ -79,6 +80,7 @@ nav:
       - benchmarks/samples.md
       - benchmarks/cases.md
       - benchmarks/decisions.md
+      - benchmarks/questions.md
       - benchmarks/peers.md
       - benchmarks/paper.md
       - benchmarks/validity.md

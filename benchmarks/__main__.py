@@ -23,6 +23,7 @@ NAMES = [
     "paper",
     "validity",
     "cases_validity",
+    "questions",
     "late",
     "answers",
     "sizes",

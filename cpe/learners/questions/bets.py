@@ -12,13 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from cpe.core.arrays import Floats, Ints
-from cpe.core.objective import Objective
 from cpe.core.state import Unsaved
 from cpe.core.stats import Stats
 from cpe.learners.betting.ledger import log_total
 from cpe.learners.betting.losses import losses
 from cpe.learners.feedback import CaseLists
-from cpe.noise import ArmNoise
+from cpe.learners.lost import LostValues
 from cpe.noise.scaled import scaled
 
 # No guarantee depends on the constants below.
@@ -45,15 +44,15 @@ class Winnings(NamedTuple):
         return cls(np.zeros((bettors, size)), np.zeros((bettors, size)))
 
     def after(
-        self, noise: ArmNoise, before: Stats, batch: Stats, sign: float, stakes: Floats, by: Floats
+        self, lost: LostValues, before: Stats, batch: Stats, sign: float, stakes: Floats, by: Floats
     ) -> Winnings:
         """Bet on a round's signed means. Bettor j stakes `stakes[j]` times `by[i]` on arm i."""
-        arms = (batch.counts > 0) & (by > 0)
+        arms, signs = (batch.counts > 0) & (by > 0), np.full(len(by), sign)
         if not (arms.any() and stakes.any()):
             return self
-        scale = Objective(by[arms], np.zeros(arms.sum()), minimize=False)
-        evidence = scaled(noise[arms], scale.weights, scale.offsets).evidence(
-            stakes, np.full(arms.sum(), sign), scale.scored(before[arms]), scale.scored(batch[arms])
+        batch, scale = lost.conceded(batch, signs, before), (by[arms], 0 * by[arms])
+        evidence = scaled(lost.noise[arms], *scale).evidence(
+            stakes, signs[arms], before[arms].scaled(*scale), batch[arms].scaled(*scale)
         )
         gains = self.gains.copy()
         gains[:, arms] += evidence
@@ -97,12 +96,12 @@ class ValueBets:
         return cls(Winnings.none(bettors, size), Winnings.none(bettors, size))
 
     def after(
-        self, noise: ArmNoise, before: Stats, batch: Stats, stakes: Floats, by: Floats
+        self, lost: LostValues, before: Stats, batch: Stats, stakes: Floats, by: Floats
     ) -> ValueBets:
         """Return the accounts after a round. The stakes are as for `Winnings.after`."""
         return ValueBets(
-            self.rising.after(noise, before, batch, 1.0, stakes, by),
-            self.falling.after(noise, before, batch, -1.0, stakes, by),
+            self.rising.after(lost, before, batch, 1.0, stakes, by),
+            self.falling.after(lost, before, batch, -1.0, stakes, by),
         )
 
     def ends(self, for_low: float, for_high: float) -> tuple[Floats, Floats]:

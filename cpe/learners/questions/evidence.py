@@ -49,6 +49,10 @@ class Doubts(NamedTuple):
         """The smallest gap, in standard errors."""
         return float((self.gaps / self.errors).min(initial=np.inf))
 
+    def sums(self, values: Floats) -> Floats:
+        """Return each doubt's sum over its arms, of values by score and arm."""
+        return np.bincount(self.rows, values[self.scores[self.rows], self.arms]).astype(float)
+
 
 class _Weighing(NamedTuple):
     """One condition against some rivals. `excess` is by bound and rival, and refutes at 0."""

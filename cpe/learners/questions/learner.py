@@ -16,6 +16,7 @@ from cpe.core.stats import Stats
 from cpe.learners.base import Learner, Problem, StatefulLearner
 from cpe.learners.betting import shares
 from cpe.learners.design import Design
+from cpe.learners.lost import lasting_share
 from cpe.learners.models.base import require_budget
 from cpe.learners.models.cases.model import CaseModel
 from cpe.learners.models.learner import MODELS
@@ -69,7 +70,7 @@ class Inquirer(StatefulLearner):
     """
 
     feedbacks = ("arm", "cases")
-    serves_history = True
+    serves_history = allows_for_losses = True
     met: Saved[Mask]
     trial: Saved[Trial | None]
     trials: Saved[int]
@@ -190,6 +191,16 @@ class Inquirer(StatefulLearner):
             ends = value, sign * evidence.lead(first, second), -sign * evidence.lead(second, first)
             difference = value, min(ends), max(ends)
         return Findings(self.inquiry, answer, bound, in_doubt, means, intervals, difference)
+
+    def is_blocked(self) -> bool:
+        if self.stats.lost is None or self.problem.goal == "budget" or self._warm_up() is not None:
+            return False
+        answer, evidence = copy.copy(self)._review(self._evidence(), 0)
+        doubts, hidden = evidence.doubts(answer), np.zeros_like(evidence.variances)
+        for row, (metric, score) in self.scores.items():
+            hidden[row] = np.abs(score.scoring.weights) * self.models[metric].hidden()
+        conceded = doubts.sums(hidden * (lasting_share(self.stats.lost) + 0.5))
+        return bool((doubts.gaps + doubts.widths / 2 < conceded).any())
 
     def concerns(self) -> dict[str, str]:
         return {code: text for m in self.models.values() for code, text in m.concerns().items()}

@@ -90,8 +90,8 @@ class DoubtPlanner:
         wanted = self.cheapest(doubts, np.sqrt(bearable * finest[doubts.scores]), 0 * self.counts)
         price = self._price(wanted > 0)
         pulls = np.ceil(wanted * (price / float(wanted @ self.costs)) + self._evenly(price))
-        errors = self.variances[doubts.scores[doubts.rows], doubts.arms] / pulls[doubts.arms]
-        np.minimum.at(stakes, doubts.scores, bearable / np.bincount(doubts.rows, errors))
+        errors = doubts.sums(self.variances / np.maximum(pulls, 1))
+        np.minimum.at(stakes, doubts.scores, bearable / errors)
         return pulls.astype(np.int64), np.where(np.isinf(stakes), 0.0, stakes)
 
     def to_spend(self, doubts: Doubts, left: float) -> Ints | None:

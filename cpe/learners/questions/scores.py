@@ -14,6 +14,7 @@ from cpe.core.state import Saved
 from cpe.core.stats import Stats
 from cpe.learners.betting.shares import PAIRS, UPPER_BOUNDS
 from cpe.learners.feedback import CaseValues
+from cpe.learners.lost import LostValues
 from cpe.learners.models.base import Model
 from cpe.learners.planning.allocation import off_zero, pooled_variances
 from cpe.learners.questions.bets import EDGES, CaseBets, ValueBets
@@ -92,7 +93,8 @@ class MeasuredScore:
         assert self.noise is not None, "only a noise model allows bets"
         before, scores = self.scoring.scored(model.stats), self.scoring.scored(batch)
         warm = (self.noise.warm_up(before) == 0) | (not self.noise.approximate)
-        return bets.after(self.noise, before, scores, stakes, 1.0 * by * warm)
+        lost = LostValues(self.noise, model.problem.centred, model.problem.tolerance)
+        return bets.after(lost, before, scores, stakes, 1.0 * by * warm)
 
     def variances(self, model: Model) -> Floats:
         """Return the variance of one value of each arm. It only steers."""

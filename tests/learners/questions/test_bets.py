@@ -8,6 +8,7 @@ import pytest
 import cpe
 from cpe.learners import CaseLists
 from cpe.learners.betting.ledger import log_total
+from cpe.learners.lost import LostValues
 from cpe.learners.questions.bets import CaseBets, ValueBets, Winnings
 from cpe.learners.questions.trial import Trial
 from cpe.questions import Answer, Claim, Lead
@@ -63,7 +64,7 @@ def test_the_bound_from_a_capital_is_just_short_of_its_root():
 def test_a_trials_bound_is_passed_no_more_often_than_its_level_allows():
     """Arm 1 has a mean of 0.6, and sits out the second round, in which its true mean stands in."""
     chances, over = np.array([0.3, 0.6]), np.array([True, False])
-    noise = cpe.Bounded(0, 1).bind(cpe.Arms(range(2)))
+    noise = LostValues(cpe.Bounded(0, 1).bind(cpe.Arms(range(2))), False, 0.0)
     answer = Answer(over[None], (Claim((Lead(over),)),))
     opened, expected = Trial.open(answer, 0.05, 1, 2), 0.0
     for values in product([0.0, 1.0], repeat=6):
