@@ -138,9 +138,10 @@ def known_prices(run: Run) -> str:
         title,
         ["question", "whole table", "one by one", "calls"],
         [["HELM GSM8K, the cheapest with 80%", scores.size, rounded(in_turn), rounded(calls)]],
-        f"Prices rise with accuracy. Mean calls over {SEEDS} seeds. One by one, each model in order "
-        "of price gets a betting test after every case, at δ over the number of models, until one "
-        "passes. Four models are within 0.005 of the limit, and take almost all their cases.",
+        f"Prices rise with accuracy. Mean calls over {SEEDS} seeds. One by one, each model in "
+        "order of price gets a betting test after every case, at δ over the number of models, "
+        "until one passes. Four models are within 0.005 of the limit, and take almost all "
+        "their cases.",
     )
 
 

@@ -24,4 +24,4 @@ METRIC_INTERVALS, TRIALS = 0.05, 0.6
 trials. The scores split the rest evenly."""
 
 PAIRS, UPPER_BOUNDS = 0.4, 0.7
-"""Within a score's share: for pairs of arms on cases, and for upper bounds. The rest is for lower."""
+"""Within a score's share: for pairs of arms on cases, and of the rest for upper bounds."""
