@@ -180,19 +180,22 @@ class ProblemFile:
 def _cases(options: Options, arms: Arms, table: Replay | None) -> Cases | None:
     if options.cases == "seeds" and not Path("seeds").is_file():
         return Cases.seeds()
+    flags = options.sample, options.repeatable
     if options.cases is None:
         if (own := cases_of(None, options.feedback, table)) is not None:
-            return Cases(own, options.sample)
-        if options.sample or options.case_group:
-            raise InputError("--sample and --case-group describe cases; name their file by --cases")
+            return Cases(own.items, *flags)
+        if options.sample or options.case_group or options.repeatable is not None:
+            raise InputError(
+                "--sample, --repeatable and --case-group describe cases; name their file by --cases"
+            )
         return None
     names = [options.case_group] * bool(options.case_group) + [options.case_column]
     columns = Columns(options.cases, names, ReadOptions())
     labels = columns.labels(columns.named, alike=False)[0]
     if not options.case_group:
-        return Cases(plain(labels), options.sample)
+        return Cases(plain(labels), *flags)
     groups: dict[str, list[Any]] = {}
     for group, case in labels:
         groups.setdefault(group, []).append(case)
     lists = {arm: groups[words(arm)[0]] for arm in arms if words(arm)[0] in groups}
-    return Cases(lists, options.sample)
+    return Cases(lists, *flags)

@@ -151,6 +151,11 @@ def add_search_options(parser: argparse.ArgumentParser, stored: bool = False) ->
     add("--case-column", metavar="NAME", default="case", help="its column of cases (case)")
     add("--case-group", metavar="NAME", help="its column that matches the arms' first part")
     add("--sample", action="store_true", help="the cases are a random sample of a population")
+    add(
+        "--repeatable",
+        action=argparse.BooleanOptionalAction,
+        help="whether an arm always gives the same value on a case (found out by a few repeats)",
+    )
 
 
 def add_plot_option(parser: argparse.ArgumentParser) -> None:

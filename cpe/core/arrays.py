@@ -16,3 +16,12 @@ Ints: TypeAlias = NDArray[np.int64]
 
 FLOAT_ERROR = 2.0**-50
 """A bound on the relative error of a few float operations: 4 to 8 units in the last place."""
+
+
+def occurrences(*columns: Ints | Floats) -> Ints:
+    """Return for each row how many earlier rows equal it in all the columns."""
+    order = np.lexsort(columns)
+    same = np.logical_and.reduce([column[order][1:] == column[order][:-1] for column in columns])
+    places, found = np.arange(len(order)), np.empty(len(order), np.int64)
+    found[order] = places - np.maximum.accumulate(places * np.append(False, ~same)[: len(order)])
+    return found

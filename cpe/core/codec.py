@@ -11,6 +11,7 @@ import datetime
 import json
 import zlib
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
@@ -62,7 +63,8 @@ def pack(stats: Stats | None) -> dict[str, Any] | None:
     if stats is None:
         return None
     arms = np.flatnonzero(stats.counts)
-    return {"size": len(stats.counts), "arms": arms, **snapshot(stats[arms])}
+    packed = {"size": len(stats.counts), "arms": arms, **snapshot(stats[arms])}
+    return packed if stats.inflation is None else packed | {"inflation": stats.inflation}
 
 
 def unpack(packed: Mapping[str, Any] | None) -> Stats | None:
@@ -70,7 +72,7 @@ def unpack(packed: Mapping[str, Any] | None) -> Stats | None:
     if packed is None:
         return None
     stats = Stats(packed["counts"], packed["sums"], packed["squares"], lost=packed.get("lost"))
-    return stats.spread(packed["arms"], packed["size"])
+    return replace(stats.spread(packed["arms"], packed["size"]), inflation=packed.get("inflation"))
 
 
 def _encoded(value: Any) -> Any:

@@ -125,11 +125,6 @@ class Scores(Replay):
     @property
     def cases(self) -> Mapping[Any, tuple[Any, ...]]:
         """The cases of each arm's known `values`. Arms with equal cases share a tuple."""
-        if not self.repeatable:
-            raise InputError(
-                "the table has an arm with a case twice, and a study takes one value for each; "
-                "use table.averaged(), or read it with where= to keep one row for each"
-            )
         return MappingProxyType(self._tuples[0])
 
     @property

@@ -35,12 +35,23 @@ class CaseLists:
         sampled: False if a mean is the average over the list; the lists' orders are then
             independent. True if cases are independent draws from a population; different lists
             then have no case in common.
+        jitter: If the values on a finite list are random, the deviation of each arm's value from
+            its cell's expected score, as a part of the noise model's sigma. A mean is then about
+            the expected scores, and is not known even when the list is used up.
+        redrawn: Whether the population is a finite list that is drawn from with replacement. The
+            study's own estimates, which count each case once, are then the better ones.
     """
 
     of_arm: Ints
     sizes: Floats
     given: Ints
     sampled: bool
+    jitter: Floats | None = None
+    redrawn: bool = False
+
+    def __getitem__(self, arms: Mask) -> CaseLists:
+        jitter = None if self.jitter is None else self.jitter[arms]
+        return replace(self, of_arm=self.of_arm[arms], jitter=jitter)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,10 +61,10 @@ class CaseValues(Stats):
     values: Floats
 
     @classmethod
-    def grouped(cls, counts: Ints, values: Floats) -> CaseValues:
+    def grouped(cls, counts: Ints, values: Floats, quantile: float | None = None) -> CaseValues:
         """Return the round in which arm i has the next `counts[i]` of `values`."""
-        stats = Stats.of(len(counts), np.repeat(np.arange(len(counts)), counts), values)
-        return cls(stats.counts, stats.sums, stats.squares, values)
+        stats = Stats.of(len(counts), np.repeat(np.arange(len(counts)), counts), values, quantile)
+        return cls(stats.counts, stats.sums, stats.squares, values, sample=stats.sample)
 
 
 @dataclass(frozen=True, eq=False)

@@ -87,6 +87,17 @@ class ArmNoise(ABC):
         """Return the arms whose values spread far more than this model allows."""
         return np.zeros(len(stats.counts), bool)
 
+    def suspected(self, stats: Stats, measuring: bool) -> Mask:
+        """Return the arms of which a study should take more values before it certifies.
+
+        Given enough values, each arm must be either cleared or `contradicted`.
+
+        Args:
+            stats: The measurements so far.
+            measuring: Whether the study makes pulls of its own, and does not only judge history.
+        """
+        return np.zeros(len(stats.counts), bool)
+
     @abstractmethod
     def sigmas(self, stats: Stats) -> Floats:
         """Return each arm's sub-Gaussian scale, which the papers' radii multiply."""

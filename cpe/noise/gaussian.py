@@ -14,7 +14,12 @@ from cpe.core.labels import Arms, as_number
 from cpe.core.stats import Stats
 from cpe.noise.base import ArmNoise, Noise, checked_scales
 
-_FALSE_ALARM = 1e-6
+_FALSE_ALARM, _FALSE_SUSPICION = 1e-6, 0.005
+_WIDE = 1.3
+"""A variance of up to this many times sigma's square is not worth further pulls."""
+
+_LEAST_REPEATS = 8
+"""So many repeats, of all arms together, nearly always expose a sigma that is 3 times too small."""
 
 
 @dataclass(frozen=True)
@@ -57,9 +62,26 @@ class _GaussianArms(ArmNoise):
         return self.scales
 
     def contradicted(self, stats: Stats) -> Mask:
-        # The chi-squared tail bound of Laurent and Massart, which sub-Gaussian values obey.
-        freedom = np.maximum(stats.counts - 1, 0)
-        surprise = np.log(max(len(freedom), 1) / _FALSE_ALARM)
-        allowed = self.scales**2 * (freedom + 2 * np.sqrt(freedom * surprise) + 2 * surprise)
-        rounding = stats.counts * (1e-9 * stats.means) ** 2
-        return np.asarray(stats.squares > allowed + rounding)
+        return self._beyond(stats, _FALSE_ALARM, 1.0)
+
+    def suspected(self, stats: Stats, measuring: bool) -> Mask:
+        noisy = (self.scales > 0) & (stats.counts > 0)
+        if measuring and (stats.counts[noisy] - 1).sum() < _LEAST_REPEATS:
+            return np.asarray(noisy)
+        return self._beyond(stats, _FALSE_SUSPICION, _WIDE)
+
+    def _beyond(self, stats: Stats, chance: float, ratio: float) -> Mask:
+        """Return the arms whose variance is over `ratio` times too large, by more than chance.
+
+        The test is made on each arm, and on all together.
+        """
+        from scipy.special import chdtri
+
+        squares = np.maximum(stats.squares - stats.counts * (1e-9 * stats.means) ** 2, 0)
+        noisy = self.scales > 0
+        freedom = np.maximum(stats.counts - 1, 0) * noisy
+        spreads = squares / np.where(noisy, self.scales**2, np.inf)
+        wide = spreads > ratio * freedom
+        alone = spreads > chdtri(np.maximum(freedom, 1), chance / max(len(freedom), 1))
+        allowed = max(chdtri(max(freedom.sum(), 1), chance), ratio * freedom.sum())
+        return np.asarray(np.where(noisy, wide & (alone | (spreads.sum() > allowed)), squares > 0))

@@ -20,6 +20,10 @@ class Cases:
             scores stands for its own.
         sample: False if an arm's mean is its average over the list. True if the list is a random
             sample, and the answer is to be about the population behind it.
+        repeatable: Whether an arm always gives the same value on the same case. With None, the
+            study finds out by repeating up to 60 of them. With False, an arm is worth its expected
+            score. True is a promise, and saves the repeats. A case that is listed several times
+            is one case with several values, unless True is given for a finite list.
 
     Examples:
         >>> import cpe
@@ -31,10 +35,13 @@ class Cases:
 
     items: Any
     sample: bool = False
+    repeatable: bool | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.sample, bool):
             raise InputError(f"sample must be True or False; got {self.sample!r}")
+        if not (self.repeatable is None or isinstance(self.repeatable, bool)):
+            raise InputError(f"repeatable must be True, False or None; got {self.repeatable!r}")
 
     @classmethod
     def seeds(cls) -> Cases:

@@ -9,7 +9,7 @@ import numpy as np
 
 from cpe.core.errors import InputError
 from cpe.data.scores import Scores
-from cpe.noise import Bounded, Noise
+from cpe.noise import Bounded, Estimated, Noise
 from cpe.spaces.base import DecisionSpace
 from cpe.studies.engine.adapter import Idle
 from cpe.studies.engine.engine import Engine
@@ -113,17 +113,17 @@ def assess(
         (frozenset({'a'}), 0.0)
     """
     given, cases = cases, cases_of(cases, feedback, history)
-    if noise is None and cases is not given:
-        noise = _range_of(history)
+    if noise is None and given is None and cases is not None:
+        noise = _range_of(history) if history.repeatable else Estimated()
     settings = configure(space, seed=0, **settings_among(locals()))
     if settings.feedback.summable:  # Confidence intervals by arm need no learner.
         settings = replace(settings, learner=Idle())
     elif noise is None:
         raise InputError(NOISE_NEEDED.partition(". For the best")[0])
-    session = Session.in_memory(Engine(settings))
+    engine = Engine(settings)
+    engine.set_budget(0)
+    session = Session.in_memory(engine)
     session.add_history(history, random=random)
-    with session.reading() as engine:
-        engine.set_budget(0)
     return replace(session.result(None), algorithm="history", budget=None)
 
 

@@ -201,8 +201,8 @@ def test_a_study_never_takes_epochs_for_further_cases():
     space = cpe.make_space("top_k", arms=["a", "b"], k=1)
     scores = Scores({("a", 1): [0, 1], ("b", 1): [0, 0]})
     for call in (cpe.assess, cpe.explore):
-        with pytest.raises(cpe.InputError, match="averaged"):
-            call(space, scores, noise=cpe.Bounded(0, 1))
+        result = call(space, scores, noise=cpe.Bounded(0, 1))
+        assert (result.counts, result.status) == ({"a": 1, "b": 1}, "budget_spent")
 
 
 def test_decisions_say_what_they_leave_out(write):

@@ -19,7 +19,7 @@ from cpe.learners.design import Design
 from cpe.learners.lost import lasting_share
 from cpe.learners.models.base import require_budget
 from cpe.learners.models.cases.model import CaseModel
-from cpe.learners.models.learner import MODELS
+from cpe.learners.models.learner import kinds_for
 from cpe.learners.planning.budget import EVEN_SHARE
 from cpe.learners.planning.pacing import GROWTH, Pacing
 from cpe.learners.questions.evidence import Doubts, Evidence
@@ -84,10 +84,8 @@ class Inquirer(StatefulLearner):
     def start(self, problem: Problem) -> None:
         assert problem.inquiry is not None, "a plain question has learners of its own"
         self.inquiry = inquiry = problem.inquiry
-        self.models = {
-            metric: MODELS[problem.feedback][0](replace(problem, noise=noise))
-            for metric, noise in inquiry.noises.items()
-        }
+        own = {metric: replace(problem, noise=noise) for metric, noise in inquiry.noises.items()}
+        self.models = {metric: kinds_for(each)[0](each) for metric, each in own.items()}
         self._first = next(iter(self.models))
         super().start(problem)
         self.scores = {

@@ -57,6 +57,8 @@ class MeasuredScore:
             return
         self.noise = scaled(noise, scoring.sign * scoring.weights, scoring.sign * scoring.offsets)
         least, most = (self.noise.confine(np.full(size, far)) for far in (-np.inf, np.inf))
+        if noise.quantile is not None or (lists and lists.jitter is not None):
+            return  # These bets are on means, and on cells that have one value.
         if lists is None:
             self.bets = ValueBets.none(len(EDGES), size)
         elif np.isfinite([least, most]).all():

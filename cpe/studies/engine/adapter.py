@@ -72,7 +72,7 @@ class Adapter:
             seed=settings.seed or 0,
             delta_spent=delta_spent,
             feedback=feedback.name,
-            cases=lists and replace(lists, of_arm=lists.of_arm[oracle.shown]),
+            cases=lists and lists[oracle.shown],
             base_cost=base_cost,
             offsets=shown.sign * shown.offsets if shown.offsets.any() else None,
             weights=None if shown.plain else shown.weights,

@@ -7,17 +7,23 @@ import numpy as np
 from cpe.core.arrays import Floats, Mask
 from cpe.core.labels import name_some
 from cpe.core.stats import Stats
-from cpe.noise import Bounded
+from cpe.noise import Bounded, Quantile
 from cpe.studies.engine.engine import Engine
 from cpe.studies.settings import Settings
 
 _NOT_IID = "The guarantee assumes independent values from a fixed distribution, and may not hold."
+_USE_ESTIMATED = " cpe.Estimated() allows for that; a new study with it can import these values."
+_SPACE_OUT = " Space the measurements out."
+_CHECKING = (
+    "The answer is not certified yet, because a check of the data wants more measurements first."
+)
 _CONCERNS = {
     "spread": "The values of {} spread far more than sigma allows, so the guarantee does not hold. "
     "Raise sigma, or use cpe.Bounded or cpe.Estimated.",
     "drift": f"The values of {{}} drift over time. {_NOT_IID}",
-    "correlated": f"Successive values of {{}} are strongly correlated. {_NOT_IID} Space the "
-    "measurements out.",
+    "correlated": f"Successive values of {{}} are strongly correlated. {_NOT_IID}",
+    "shared_noise": "The values of {} rise and fall together, and the guarantee assumes that they "
+    'are independent. algorithm="clucb" does not.',
     "refused": "A value of {} was refused for lying outside the range. If it was real, leaving it "
     "out biases the mean, and the guarantee does not hold. Start a new study with a wider range or "
     "clip=True.",
@@ -47,25 +53,26 @@ def concerns(engine: Engine) -> dict[str, str]:
     found = dict(engine.adapter.learner.concerns()) if engine.adapter else {}
     if settings.goal == "budget" and engine.edits.late:
         found["late"] = _LATE_AT_A_BUDGET
-    if not engine.feedback.reveals_arms:
-        return found | (
-            {"refused": _CONCERNS["refused"].format("a total")} if engine.refused else {}
-        )
-    seen = engine.totals().every
-    drift, correlated = engine.log.alarms(engine.open_round)
-    alarms = {
-        "spread": settings.arm_noise.contradicted(seen),
-        "drift": drift,
-        "correlated": correlated,
-        "refused": settings.mask(engine.refused),
-        "capped": _all_capped(settings, seen),
-        "constant": _never_varied(settings, seen),
-    }
-    return found | {
-        code: _CONCERNS[code].format(name_some(settings.arms.pick(arms & settings.oracle.shown), 3))
-        for code, arms in alarms.items()
-        if (arms & settings.oracle.shown).any()
-    }
+    alarms, by_arm = engine.log.alarms(engine.open_round), engine.feedback.reveals_arms
+    if by_arm:
+        seen = engine.totals().every
+        alarms["refused"] = settings.mask(engine.refused)
+        alarms |= {"capped": _all_capped(settings, seen), "constant": _never_varied(settings, seen)}
+    elif engine.refused:
+        found["refused"] = _CONCERNS["refused"].format("a total")
+    for code, arms in alarms.items():
+        if labels := settings.arms.pick(arms & settings.oracle.shown):
+            subject = name_some(labels, 3) if by_arm else "a decision"
+            found.setdefault(code, _CONCERNS[code].format(subject) + _cure(settings, code))
+    return found
+
+
+def _cure(settings: Settings, code: str) -> str:
+    """Return what to do about values that depend on each other, or nothing for another concern."""
+    if code not in ("correlated", "drift", "shared_noise"):
+        return ""
+    estimates = settings.feedback.summable and settings.arm_noise.quantile is None
+    return _USE_ESTIMATED if estimates else _SPACE_OUT
 
 
 def remarks(engine: Engine, seen: Stats) -> list[str]:
@@ -77,6 +84,7 @@ def remarks(engine: Engine, seen: Stats) -> list[str]:
     if settings.dropped:
         dropped = name_some(settings.arms.pick(settings.mask(settings.dropped)))
         found.append(f"The answer is among the decisions without {dropped}.")
+    found += [_CHECKING] * engine.checking
     found += [*engine.log.remarks(seen), *engine.feedback.remarks()]
     if not isinstance(settings.noise, Bounded):
         return found
@@ -111,10 +119,10 @@ def _all_capped(settings: Settings, seen: Stats) -> Mask:
 def _never_varied(settings: Settings, seen: Stats) -> Mask:
     """Return the repeated arms that should be noisy, if none of them has ever varied.
 
-    A range allows for constant values, and a list of cases is fixed anyway.
+    A range or a quantile allows for constant values, and a list of cases is fixed anyway.
     """
     noise = settings.noise
-    if noise is None or isinstance(noise, Bounded) or not settings.feedback.fresh_draws:
+    if noise is None or isinstance(noise, Bounded | Quantile) or not settings.feedback.fresh_draws:
         return np.zeros(len(seen.counts), bool)
     repeated = (seen.counts > 1) & (noise.approximate | (settings.arm_noise.sigmas(seen) > 0))
     enough = (seen.counts[repeated] - 1).sum() >= _ENOUGH_REPEATS

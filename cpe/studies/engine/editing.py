@@ -10,14 +10,11 @@ import numpy as np
 from cpe.core.arrays import Ints
 from cpe.core.errors import InputError
 from cpe.core.labels import name_some
-from cpe.studies.engine.edits import Restart
+from cpe.studies.engine.edits import TOKEN_SHARE, Restart
 from cpe.studies.engine.engine import Engine
 from cpe.studies.engine.rows import Rows
 from cpe.studies.engine.starting import start_learner
 from cpe.studies.feedback import Opening
-
-TOKEN_SHARE = 1e-9
-"""A part of delta that counts as spent, only to tell a learner that it is not the first."""
 
 
 def set_tolerance(engine: Engine, tolerance: float) -> None:
@@ -94,9 +91,7 @@ def restart(engine: Engine, how: Restart) -> None:
 
     A replay is only valid for a search whose aim was fixed before its values were seen.
     """
-    edits = engine.edits
-    aim_changed = edits.tolerance is not None or edits.dropped or edits.restart == "absorb"
-    _edit(engine, restart=how if engine.log.can_replay and not aim_changed else "absorb")
+    _edit(engine, restart=how if engine.log.can_replay and engine.edits.allow_replay else "absorb")
     engine.adapter, engine.answer, engine.finished = None, None, False
 
 
@@ -118,6 +113,12 @@ def rewind(engine: Engine) -> None:
 def mark_random(engine: Engine, random: bool) -> None:
     """Hear whether what the next history measured was picked at random."""
     if engine.log.mark_random(random, engine.open_round):
+        _edit(engine)
+
+
+def revise(engine: Engine) -> None:
+    """Withdraw any certificate if new history shows that the learner misreads the values."""
+    if engine.revised():
         _edit(engine)
 
 

@@ -12,6 +12,9 @@ from cpe.core.labels import Arms
 Restart: TypeAlias = Literal["replay", "absorb"]
 """Whether the next learner may bet on the earlier values, or may only plan and bound with them."""
 
+TOKEN_SHARE = 1e-9
+"""A part of delta that counts as spent, only to tell a learner that it is not the first."""
+
 
 class Change(NamedTuple):
     """A record of one change to a study under way.
@@ -54,6 +57,11 @@ class Edits:
     late: int = 0
     restart: Restart | None = None
     changes: tuple[Change, ...] = ()
+
+    @property
+    def allow_replay(self) -> bool:
+        """Whether the search's aim was fixed before its values were seen, so they may be bet on."""
+        return self.tolerance is None and not self.dropped and self.restart != "absorb"
 
     def noted(self, kind: str, **detail: Any) -> Edits:
         """Return the edits with one more record."""

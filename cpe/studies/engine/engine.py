@@ -13,7 +13,7 @@ from cpe.core.arrays import Floats, Ints, Mask
 from cpe.core.state import Saved
 from cpe.spaces.crosscheck import cross_check
 from cpe.studies.engine.adapter import Adapter, Step
-from cpe.studies.engine.edits import Edits
+from cpe.studies.engine.edits import TOKEN_SHARE, Edits
 from cpe.studies.engine.rounds import OpenRound, RoundPlan
 from cpe.studies.engine.rows import IMPORTED, Rows
 from cpe.studies.engine.starting import fixed_arm_pulls, start_learner, start_on_the_rest
@@ -52,13 +52,17 @@ class Engine:
 
     def __init__(self, settings: Settings) -> None:
         self.settings, self.feedback, self.edits = settings, settings.feedback, Edits()
+        oracle = settings.oracle
         self.log = self.feedback.new_log(
             LogSettings(
                 costs=settings.costs,
                 priced=settings.priced,
-                shown=settings.oracle.shown,
+                shown=oracle.shown,
                 seed=settings.seed,
                 serves_history=settings.learner.serves_history,
+                certifying=settings.goal == "confidence",
+                noise=None if settings.noise is None else self.feedback.range.noise,
+                most_arms=lambda: int(oracle.good_leader(np.ones(oracle.size)).sum()),
             )
         )
         self.adapter: Adapter | None = None
@@ -85,6 +89,12 @@ class Engine:
         return self._answered or self.open_round.has_first(self.limit)
 
     @property
+    def checking(self) -> bool:
+        """Whether a learner has its answer, and the open round is for the checks of the data."""
+        has_answer = self.adapter is not None and self.adapter.learner.certified
+        return has_answer and self.answer is None and not (self.asked or self.finished)
+
+    @property
     def prices(self) -> Floats:
         """The price of a pull of each target that the open round counts."""
         return self.log.prices[: len(self.open_round.plan.counts)]
@@ -95,7 +105,8 @@ class Engine:
 
     def set_budget(self, budget: float | None) -> None:
         """Set the budget, and with it `limit`."""
-        self.budget, plan = budget, self.open_round.plan
+        self.budget = self.log.budget = budget
+        plan = self.open_round.plan
         if budget is None:
             self.limit = plan.size
         elif self.settings.priced:
@@ -105,7 +116,8 @@ class Engine:
 
     def open(self, plan: RoundPlan) -> None:
         """Make `plan` the round under way."""
-        self.open_round = OpenRound(plan, self.log.keeps_rows or self.edits.restart == "replay")
+        keeps = self.log.keeps_rows or self.edits.restart == "replay"
+        self.open_round = OpenRound(plan, keeps, self.log.quantile)
         self.set_budget(self.budget)
 
     def begin(self) -> None:
@@ -177,10 +189,11 @@ class Engine:
         if self.edits.tolerance is not None:
             self.settings = replace(self.settings, tolerance=self.edits.tolerance)
         self.log.shown = self.settings.oracle.shown
+        self.log.dropped = self.settings.mask(self.edits.dropped)
 
     def is_dropped(self, targets: Ints) -> Mask:
         """Return which of the targets measure a dropped arm."""
-        return self.log.involves(targets, self.settings.mask(self.settings.dropped))
+        return self.log.involves(targets, self.log.dropped)
 
     def cancel_dropped(self) -> None:
         """Stop waiting for the open round's pulls of dropped arms."""
@@ -216,8 +229,24 @@ class Engine:
     def certify_by_bound(self) -> None:
         """Certify the answer if its gap bound, which holds at all times, is small enough."""
         best, bound = self._bound() if self.settings.goal == "confidence" else (None, None)
-        if best is not None and bound is not None and bound <= self.settings.tolerance:
+        enough = best is not None and bound is not None and bound <= self.settings.tolerance
+        if best is not None and enough and not self._plan_check(certified=True).size:
             self._certify(best)
+
+    def revised(self, ended: bool = False, certified: bool = False) -> bool:
+        """Let the log adapt to its values. Return whether a fresh learner is to take over."""
+        revision = self.log.revise(self.delta_spent, ended, certified)
+        if revision is None:
+            return False
+        replay = self.edits.allow_replay
+        self.edits = replace(self.edits, restart="replay" if replay else "absorb")
+        self.delta_spent = max(
+            revision.delta_spent, min(self.delta_spent, TOKEN_SHARE * (not replay))
+        )
+        self.adapter, self.answer, self.finished = None, None, False
+        if self.budget is None and revision.cap is not None:
+            self.set_budget(revision.cap if self.settings.priced else int(revision.cap))
+        return True
 
     @property
     def _answered(self) -> bool:
@@ -236,6 +265,7 @@ class Engine:
     def _plan(self, adapter: Adapter | None, step: Step, first: int) -> RoundPlan:
         """Step the learner, and serve it from history, until it needs fresh pulls or ends."""
         (told, absorbed), asked = step, None
+        adapter = None if self.revised() else adapter
         if adapter is not None and adapter.problem.tolerance != self.settings.tolerance:
             adapter = adapter if adapter.retarget(told, self.settings.tolerance) else None
             told = None
@@ -255,13 +285,27 @@ class Engine:
             self.delta_spent = max(self.delta_spent, float(adapter.learner.delta_spent))
             wanted = self._with_fixed_arms(asked, adapter)
             plan = self.log.empty_round(first) if wanted is None else self.log.plan(first, wanted)
-            if plan.size or asked is None:
+            if asked is None and self.revised(True, adapter.learner.certified):
+                adapter = None
+            elif asked is None or plan.size:
                 break
-            asked = adapter.step(*self._close(True, adapter))
+            else:
+                asked = adapter.step(*self._close(True, adapter))
+        if asked is None and (check := self._plan_check(adapter.learner.certified)).size:
+            # Any check of the data may delay the end. That costs pulls, and no part of delta.
+            self.adapter, self.finished = adapter, False
+            return check
         if asked is None and adapter.learner.certified:
             self._certify(adapter.learner.best(adapter.view(self.totals().trusted)))
         self.adapter, self.asked, self.finished = adapter, asked is not None, asked is None
         return plan
+
+    def _plan_check(self, certified: bool) -> RoundPlan:
+        """Return the pulls that the checks of the data want before the study may end."""
+        if not self.settings.oracle.size or self.answer is not None:
+            return self.log.empty_round(self.open_round.plan.first)
+        money = math.inf if self.budget is None else self.budget - self.charged
+        return self.log.plan_check(self.open_round, certified, money)
 
     def _with_fixed_arms(self, asked: Any, adapter: Adapter) -> Any:
         """Add pulls of the arms that are in every decision, until they have a value."""
@@ -289,7 +333,8 @@ class Engine:
         """Start a learner on what is left of delta and of a fixed budget."""
         if self.settings.goal == "confidence" or self.budget is None:
             return start_learner(self.settings, None, self.delta_spent, opening)
-        left, unseen = self.budget - self.charged + opening.prepaid, self._unseen_fixed_arms()
+        left = (self.budget - self.charged + opening.prepaid) / opening.calls
+        unseen = self._unseen_fixed_arms()
         return start_on_the_rest(
             self.settings, left, self.delta_spent, opening, unseen, may_idle=self.charged > 0
         )

@@ -1,139 +1,127 @@
-"""Running checks that each arm's values look independent and identically distributed.
+"""Running checks that values are independent draws from fixed distributions.
 
-An arm's first values fix a cut, and each later value becomes a bit: beyond the cut or not.
-If the values are i.i.d., so are the bits, whatever their law. Two rival models code them: one
-whose rate depends on the previous bit, and one whose rate changes between epochs of doubling
-length. The ratio of a rival's Krichevsky-Trofimov probability to the best i.i.d. likelihood is
-below a martingale of mean 1, so by Ville's inequality it ever reaches 1/a with probability at
-most a.
+A check has two thresholds. Past the lower one it *suspects* some arms, which delays a certificate
+and buys more of their values. Past the higher one it is sure, and raises a concern. So a false
+suspicion costs a few pulls, and never the answer. docs/explanation/checks.md has the method.
 """
 
 from __future__ import annotations
 
-from typing import Any
+import copy
+from collections.abc import Callable
+from statistics import NormalDist
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cpe.core.arrays import Floats, Ints, Mask
+from cpe.core.state import restore, snapshot
+from cpe.noise.serial import Series
 
-_FIRST = 15
-"""The values that fix the cut."""
+_FALSE_SUSPICION, _FALSE_ALARM = 0.06, 1e-4
+"""About the most often that sound data pass each threshold, at one look."""
 
-_FIRST_EPOCH = 32
-_FALSE_ALARM = 1e-6
-"""The most that each check may raise, over all arms and the whole study."""
+_STRONG_CORRELATION, _STRONG_SHARING = 0.2, 0.5
+"""Weaker effects are let pass. Each of these adds a half to the variance of a total."""
 
-_STRONG = 0.03
-"""The least gain, in nats a value, that is worth a warning: a correlation of about 0.25."""
+_SLOW_LEVEL = 2
+"""A correlation between batches of this level, of 16 values, counts as drift."""
 
-_BUFFER = 4096
+_BUFFER, _BUFFER_FOR_AN_ARM = 4096, 16
+
+
+class Alarms(NamedTuple):
+    """The arms that each check is sure of, and those that one only suspects."""
+
+    correlated: Mask
+    drift: Mask
+    shared_noise: Mask
+    suspected: Mask
+    suspected_sharing: Mask
 
 
 class Monitor:
-    """Watches each arm's values in the order in which they were requested."""
+    """Watches the values in the order in which they were requested."""
 
     def __init__(self, size: int) -> None:
-        self._size = size
+        self._series = Series(size)
         self._buffer: list[tuple[Ints, Floats]] = []
         self._buffered = 0
-        self._tables: dict[str, Any] = {}
 
     def watch(self, arms: Ints, values: Floats) -> None:
         """Take the next values, given each one's arm."""
         self._buffer.append((arms, values))
         self._buffered += len(values)
-        if self._buffered >= max(_BUFFER, _FIRST * self._size):
-            self.state()
+        if self._buffered >= max(_BUFFER, _BUFFER_FOR_AN_ARM * self._series.size):
+            self._flush()
 
     def state(self) -> dict[str, Any]:
-        """Return the running statistics, as arrays by name."""
-        if self._buffer:
-            arms, values = (np.concatenate(part) for part in zip(*self._buffer, strict=True))
-            self._tables = _counted(self._tables or _blank(self._size), arms, values)
-            self._buffer, self._buffered = [], 0
-        return self._tables
+        """Return the running sums as plain data."""
+        return dict(snapshot(self._flush()))
 
     def restore(self, state: dict[str, Any]) -> None:
-        """Go on from what `state` returned."""
-        self._tables = state
+        """Go on from what `state` returned. With an empty one, begin anew."""
+        if state:
+            self._series = restore(Series(0), state)
 
-    def alarms(self, arms: Ints, values: Floats) -> tuple[Mask, Mask]:
-        """Return the arms that drift, and those that are autocorrelated.
+    def inflation(self, together: Callable[[], int], *more: Any) -> Floats:
+        """Return `Series.inflation`, to two decimals, so that rounding errors cannot steer a run.
 
         Args:
-            arms: The arms of some further values, which count for this call only.
-            values: Those values.
+            together: Finds the most arms of one decision.
+            more: The arms and the values of some further pulls, which count for this call only.
         """
-        tables = self.state()
-        if len(values):
-            tables = _counted(tables or _blank(self._size), arms, values)
-        if not tables:
-            return np.zeros(self._size, bool), np.zeros(self._size, bool)
-        return _beats_iid(tables["by_epoch"]), _beats_iid(tables["by_previous"])
+        return np.round(_with(self._flush(), *more).inflation(together), 2)
+
+    def alarms(self, *more: Any, final: bool = False) -> Alarms:
+        """Return what the checks find.
+
+        Args:
+            more: As for `inflation`.
+            final: Whether no further value can clear a suspicion, which must then be rarer.
+        """
+        suspicion = _FALSE_SUSPICION / (20 if final else 1)
+        series = _with(self._flush(), *more)
+        correlated, drift, suspected = np.zeros((3, series.size), bool)
+        for depth, level in enumerate(series.correlations()):
+            # The levels share the chance of a false finding, and so do the arms.
+            for found, share in (level, 0.2 / series.size), (level.pooled(), 0.8):
+                strong = (found.robust > _STRONG_CORRELATION) & (level.estimates > 0)
+                share *= 0.7 * 0.3**depth
+                suspected |= strong & (found.scores > _errors(suspicion * share))
+                surely = found.robust * np.sqrt(found.counts) > _errors(_FALSE_ALARM * share)
+                (drift if depth >= _SLOW_LEVEL else correlated)[strong & surely] = True
+        excess, score = series.sharing()
+        sharing = np.full(series.size, excess > _STRONG_SHARING)
+        return Alarms(
+            correlated,
+            drift,
+            sharing & (score > _errors(_FALSE_ALARM / 10)),
+            suspected,
+            sharing & (score > _errors(suspicion / 10)),
+        )
+
+    def _flush(self) -> Series:
+        if self._buffer:
+            columns = map(np.concatenate, zip(*self._buffer, strict=True))
+            self._series, self._buffer, self._buffered = _with(self._series, *columns), [], 0
+        return self._series
 
 
-def _blank(size: int) -> dict[str, Any]:
-    return {
-        "seen": np.zeros(size, np.int64),
-        "first": np.zeros((size, _FIRST)),
-        "previous": np.zeros(size, bool),
-        "by_previous": np.zeros((size, 2, 2), np.int64),
-        "by_epoch": np.zeros((size, 1, 2), np.int64),
-    }
+def further_pulls(counts: Ints) -> Ints:
+    """Return how many more values to take of suspects that have these many."""
+    return np.asarray(counts // 2 + 1)
 
 
-def _counted(tables: dict[str, Any], arms: Ints, values: Floats) -> dict[str, Any]:
-    """Return new tables, with the values counted in."""
-    size = len(tables["seen"])
-    order = np.argsort(arms.astype(np.min_scalar_type(size)), kind="stable")
-    arms, values, counts = arms[order], values[order], np.bincount(arms, minlength=size)
-    ranks = np.arange(len(arms)) + (tables["seen"] - np.cumsum(counts) + counts)[arms]
-    first, previous, early = tables["first"].copy(), tables["previous"].copy(), ranks < _FIRST
-    first[arms[early], ranks[early]] = values[early]
-    arms, values, ranks = arms[~early], values[~early], ranks[~early] - _FIRST
-
-    bits = _bits(np.sort(first, axis=1), arms, values)
-    opens = np.diff(arms, prepend=-1) != 0
-    before = np.where(opens, previous[arms], np.roll(bits, 1))
-    closes = np.roll(opens, -1)
-    previous[arms[closes]] = bits[closes]
-    epochs = np.frexp(ranks // _FIRST_EPOCH)[1]
-    return {
-        "seen": tables["seen"] + counts,
-        "first": first,
-        "previous": previous,
-        "by_previous": _tallied(tables["by_previous"], arms, before, bits),
-        "by_epoch": _tallied(tables["by_epoch"], arms, epochs, bits),
-    }
+def _with(series: Series, arms: Ints | None = None, values: Floats | None = None) -> Series:
+    """Return `series` with more values, and leave the original as it is."""
+    if arms is None or values is None or not len(arms):
+        return series
+    series = copy.deepcopy(series)
+    series.add(arms, values)
+    return series
 
 
-def _bits(first: Floats, arms: Ints, values: Floats) -> Mask:
-    """Cut at the median of the sorted first values, on a side where they vary, if they do."""
-    median = first[:, _FIRST // 2]
-    above, below = first[:, -1] > median, first[:, 0] < median
-    high, low = np.where(above | ~below, median, np.inf), np.where(above, -np.inf, median)
-    return np.asarray((values > high[arms]) | (values < low[arms]))
-
-
-def _tallied(table: Ints, arms: Ints, contexts: Any, bits: Mask) -> Ints:
-    """Add bits to a table by arm, context and bit, which grows to hold new contexts."""
-    width = max(table.shape[1], int(contexts.max(initial=0)) + 1)
-    cells = (arms * width + contexts) * 2 + bits
-    grown = np.bincount(cells, minlength=len(table) * width * 2).reshape(-1, width, 2)
-    grown[:, : table.shape[1]] += table
-    return grown
-
-
-def _beats_iid(table: Ints) -> Mask:
-    """Return the arms whose bits depend on their context, surely and strongly."""
-    sizes = table.sum(axis=2)
-    gain = _log_likelihood(table).sum(axis=1) - _log_likelihood(table.sum(axis=1))
-    # The Krichevsky-Trofimov probability of n bits is at least the best likelihood over 2√n.
-    regret = np.log(np.maximum(2 * np.sqrt(sizes), 1)).sum(axis=1)
-    sure = gain - regret > np.log(max(len(table), 1) / _FALSE_ALARM)
-    return np.asarray(sure & (gain > _STRONG * sizes.sum(axis=1)))
-
-
-def _log_likelihood(counts: Ints) -> Floats:
-    shares = np.maximum(counts, 1) / np.maximum(counts.sum(axis=-1, keepdims=True), 1)
-    return np.asarray((counts * np.log(shares)).sum(axis=-1))
+def _errors(chance: float) -> float:
+    """Return the number of standard errors that a normal value exceeds with that chance."""
+    return -NormalDist().inv_cdf(chance)

@@ -120,8 +120,8 @@ class OpenRound:
         keeps: Whether summed values are kept. Those of a round of one block always are.
     """
 
-    def __init__(self, plan: RoundPlan, keeps: bool = False) -> None:
-        self.plan = plan
+    def __init__(self, plan: RoundPlan, keeps: bool = False, quantile: float | None = None) -> None:
+        self.plan, self._quantile = plan, quantile
         self.keeps = keeps
         self.told = self.summed = 0
         self._blocks: dict[int, Floats] = {}
@@ -129,7 +129,7 @@ class OpenRound:
         self._missing: dict[int, int] = {}
         self._parts: dict[int, Floats] = {}
         self._cancelled = np.empty(0, np.int64)
-        self._sums = RunningStats(len(plan.counts))
+        self._sums = RunningStats(len(plan.counts), quantile)
         self._stats: Stats | None = None
 
     @property
@@ -227,8 +227,8 @@ class OpenRound:
             places, told = start + np.arange(len(arms)), np.isfinite(values)
             np.minimum.at(first_gap, arms[~told], places[~told])
             early = places < first_gap[arms]
-            every += Stats.of(size, arms[told], values[told])
-            unbroken += Stats.of(size, arms[early], values[early])
+            every += Stats.of(size, arms[told], values[told], self._quantile)
+            unbroken += Stats.of(size, arms[early], values[early], self._quantile)
         return every, unbroken
 
     def unsummed(self) -> tuple[Ints, Floats]:
@@ -246,7 +246,7 @@ class OpenRound:
         if len(self._cancelled):
             arms, values = arms[values != _CANCELLED], values[values != _CANCELLED]
         if is_whole_round:
-            self._stats = Stats.of(len(self.plan.counts), arms, values)
+            self._stats = Stats.of(len(self.plan.counts), arms, values, self._quantile)
         else:
             self._sums.add(arms, values)
         return arms, values

@@ -12,15 +12,19 @@ class RunningStats:
     """Each arm's sums of distances from its first value, which keeps small differences.
 
     The result does not depend on how the sequence is cut into calls, and a call costs no more
-    than its values do, however many arms there are.
+    than its values do, however many arms there are. For a `quantile`, the values are kept instead.
     """
 
-    def __init__(self, size: int) -> None:
-        self._size = size
+    def __init__(self, size: int, quantile: float | None = None) -> None:
+        self._size, self._quantile = size, quantile
+        self._kept: list[tuple[Ints, Floats]] = []
         self._origins: Floats | None = None
 
     def add(self, arms: Ints, values: Floats) -> None:
         """Append values, given each one's arm."""
+        if self._quantile is not None:
+            self._kept.append((arms, values))
+            return
         if self._origins is None:
             self._origins = np.full(self._size, np.nan)
             self._counts = np.zeros(self._size, np.int64)
@@ -36,6 +40,9 @@ class RunningStats:
 
     def stats(self) -> Stats | None:
         """Return the statistics of all values so far, or None before the first."""
+        if self._kept:
+            arms, values = map(np.concatenate, zip(*self._kept, strict=True))
+            return Stats.of(self._size, arms, values, self._quantile)
         if self._origins is None:
             return None
         counts, sums = self._counts.copy(), self._sums

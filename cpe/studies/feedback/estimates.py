@@ -91,8 +91,8 @@ class Estimates:
     def _without_learner(self) -> Floats:
         """Return intervals for all arms that need no learner."""
         stats = self.standing.totals.trusted
-        radii = self.standing.noise.radii(stats, HIDDEN_ARMS_SHARE * self.standing.delta)
-        return np.column_stack([stats.means - radii, stats.means + radii])
+        level = HIDDEN_ARMS_SHARE * self.standing.delta
+        return np.column_stack(self.standing.noise.intervals(stats, level))
 
     def _with_learners(self, ends: Floats) -> Floats:
         """Put the learner's own intervals in `ends`, for the arms that it sees."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from cpe.core.errors import InputError
@@ -9,6 +10,7 @@ from cpe.core.objective import Objective
 from cpe.data.scores import Scores
 from cpe.noise import Noise
 from cpe.spaces.base import DecisionSpace
+from cpe.studies.cases import Cases
 from cpe.studies.feedback.arms.feedback import ArmFeedback
 from cpe.studies.feedback.base import Feedback
 from cpe.studies.feedback.cases.feedback import CaseFeedback
@@ -40,6 +42,17 @@ def feedback_for(
 
 
 def cases_of(cases: Any, feedback: str, source: Any) -> Any:
-    """Return the cases that were given, or else those of a table of scores."""
-    brings_own = cases is None and feedback == CaseFeedback.argument and isinstance(source, Scores)
-    return source.cases if brings_own else cases
+    """Return the cases that were given, or else those of a table of scores.
+
+    A table that is the source of the values tells whether its cells repeat. One that only lends
+    its cases to a function does not.
+    """
+    is_table = isinstance(source, Scores)
+    if cases is None:
+        return Cases(source) if is_table and feedback == CaseFeedback.argument else None
+    cases = cases if isinstance(cases, Cases) else Cases(cases)
+    if cases.repeatable is not None:
+        return cases
+    if is_table:
+        return replace(cases, repeatable=source.repeatable)
+    return replace(cases, items=cases.items.cases) if isinstance(cases.items, Scores) else cases

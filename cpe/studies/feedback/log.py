@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -13,27 +13,63 @@ from cpe.core.arrays import Floats, Ints, Mask
 from cpe.core.state import restore, snapshot
 from cpe.core.stats import Stats
 from cpe.learners.feedback import CaseLists
+from cpe.noise import ArmNoise
 from cpe.studies.engine.monitor import Monitor
 from cpe.studies.engine.rounds import OpenRound, RoundPlan
 from cpe.studies.engine.rows import Rows
 
 
 class LogSettings(NamedTuple):
-    """What a log needs of the settings. `serves_history` is the learner's."""
+    """What a log needs of the settings.
+
+    Attributes:
+        serves_history: The learner's.
+        certifying: Whether the goal is a certificate.
+        noise: The noise model in the user's units, if there is one.
+        most_arms: Finds about the most arms that one decision has.
+    """
 
     costs: Floats
     priced: bool
     shown: Mask
     seed: int | None
     serves_history: bool
+    certifying: bool
+    noise: ArmNoise | None
+    most_arms: Callable[[], int]
+
+    @property
+    def quantile(self) -> float | None:
+        """The quantile that an arm is worth, if it is not worth its mean."""
+        return None if self.noise is None else self.noise.quantile
 
 
 class Opening(NamedTuple):
-    """What a fresh learner starts from: values to absorb, its lists, and pulls to replay free."""
+    """What a fresh learner starts from.
+
+    Attributes:
+        absorbed: The values to absorb.
+        lists: Its lists of cases.
+        prepaid: The cost of the pulls that it can replay free.
+        calls: How many of the study's pulls make one of the learner's.
+    """
 
     absorbed: Stats | None = None
     lists: CaseLists | None = None
     prepaid: float = 0.0
+    calls: int = 1
+
+
+class Revision(NamedTuple):
+    """What must change when the values call for a fresh learner.
+
+    Attributes:
+        delta_spent: The part of delta that counts as used.
+        cap: The budget for a study that has none.
+    """
+
+    delta_spent: float
+    cap: float | None
 
 
 class Totals(NamedTuple):
@@ -46,6 +82,7 @@ class Totals(NamedTuple):
         pulls: How many measurements were asked for.
         imported: How many were not.
         spent: The cost of the first kind.
+        repeatable: With cases, whether a cell has one value, as far as is known.
     """
 
     every: Stats
@@ -53,6 +90,7 @@ class Totals(NamedTuple):
     pulls: int
     imported: int
     spent: float
+    repeatable: bool | None = None
 
 
 class Log(ABC):
@@ -63,6 +101,8 @@ class Log(ABC):
 
     Attributes:
         shown: The arms that still matter.
+        dropped: The arms that the study does without.
+        budget: The study's, which the engine keeps up to date. It is 0 if nothing can be measured.
         decisions: The arms of each whole decision that has a number, which is its target.
         ordering: State that cannot be recounted from the rows, and so is kept outside the cache.
         can_replay: Whether a fresh learner can be served the earlier values as its pulls.
@@ -79,12 +119,15 @@ class Log(ABC):
 
     def __init__(self, settings: LogSettings) -> None:
         self.size, self.costs, self.shown = len(settings.costs), settings.costs, settings.shown
+        self.dropped = np.zeros(self.size, bool)
+        self.noise, self.quantile = settings.noise, settings.quantile
         self.decisions: list[Ints] = []
         self.ordering: Any = None
         self.can_replay = False
         self.summaries = 0
         self.monitor = Monitor(self.size)
         self.refund = 0.0
+        self.budget: float | None = None
 
     # Targets
 
@@ -125,6 +168,11 @@ class Log(ABC):
     def watch(self, targets: Ints, values: Floats) -> None:
         """See fresh values, in the order of their requests."""
         self.monitor.watch(targets, values)
+
+    @property
+    def single_valued(self) -> bool:
+        """Whether the user has promised that a cell has one value."""
+        return False
 
     def known_values(self, rows: Rows, open_round: OpenRound) -> Floats:
         """Return the value that the log or an earlier row has for each row's cell, or NaN."""
@@ -182,15 +230,37 @@ class Log(ABC):
     def close(self, open_round: OpenRound, asked: bool) -> tuple[Stats | None, Stats | None]:
         """Count a complete round in. Return what to tell, if it was `asked`, and what to absorb."""
 
+    # Checks of the data
+
+    @abstractmethod
+    def alarms(self, open_round: OpenRound) -> dict[str, Mask]:
+        """Return the arms whose values surely contradict an assumption, by the concern's code."""
+
+    @abstractmethod
+    def plan_check(self, open_round: OpenRound, certified: bool, money: float) -> RoundPlan:
+        """Return the pulls that the checks want before the study may end. No learner asks for them.
+
+        Args:
+            open_round: The round whose place these pulls take.
+            certified: Whether there is an answer to certify.
+            money: What is left of the budget.
+        """
+
+    def revise(self, delta_spent: float, ended: bool, certified: bool) -> Revision | None:
+        """Adapt to what the values have shown, and say so if a fresh learner must take over.
+
+        Args:
+            delta_spent: The part of delta that learners have used.
+            ended: Whether the learner has just finished.
+            certified: Whether it did so with an answer to certify.
+        """
+        return None
+
     # Reporting
 
     @abstractmethod
     def totals(self, open_round: OpenRound) -> Totals:
         """Return all the values, with those of the open round."""
-
-    def alarms(self, open_round: OpenRound) -> tuple[Mask, Mask]:
-        """Return the arms that drift, and those that are autocorrelated."""
-        return self.monitor.alarms(*open_round.unsummed())
 
     def remarks(self, seen: Stats) -> list[str]:
         """Return what a result should say about the values."""

@@ -27,6 +27,8 @@ _CARRIED_BEFORE = (
     "That study was skipped, because this one has some of its values already, and they must not "
     "count twice. If they really are other measurements, pass again=True."
 )
+_ONE_VALUE = "With repeatable=True, a case has one value"
+_FURTHER_VALUES = "If all these are further measurements of random cells, pass again=True"
 _LOOK_ALIKE = (
     "The history of {!r} is left out, since the study has no such arm. If that is {!r}, give it "
     "the same label."
@@ -45,7 +47,8 @@ def take_history(
         rows = engine.feedback.read_history(engine.log, history, random)
     if isinstance(history, Replay) and (pair := look_alike(history.arms, engine.settings.arms)):
         warn(_LOOK_ALIKE.format(*pair))
-    rows = _without_known_cells(engine, rows)
+    if not again or engine.log.single_valued:
+        rows = _without_known_cells(engine, rows)
     if not rows.size:
         return 0
     names.insert(0, _digest(engine, rows))
@@ -59,6 +62,7 @@ def take_history(
         editing.stop_betting_on_the_past(engine)
     state.store.append(rows)
     engine.record(rows)
+    editing.revise(engine)
     engine.imports += tuple(names)
     return int(np.maximum(rows.source.counts, 1).sum())
 
@@ -68,9 +72,10 @@ def _without_known_cells(engine: Engine, rows: Rows) -> Rows:
     known = engine.log.known_values(rows, engine.open_round)
     for at in np.flatnonzero(~np.isnan(known) & (known != rows.values))[:1].tolist():
         _, words = engine.feedback.named(engine.log, rows.only([at]))
+        promised = engine.log.single_valued
         raise InputError(
             f"history gives {words} the value {rows.values[at]:g}, and it has {known[at]:g} "
-            "already; a case has one value, so nothing was imported"
+            f"already, so nothing was imported. {_ONE_VALUE if promised else _FURTHER_VALUES}"
         )
     return rows.only(np.isnan(known))
 

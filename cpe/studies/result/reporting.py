@@ -127,6 +127,8 @@ class _Report:
             if self.decision is None and isinstance(self.learner, Verify):
                 leader = self.learner.rivals.leader
                 self.decision = leader if leader.any() else None
+        if engine.checking and self.gap_bound is not None:
+            self.gap_bound, self.forecast = math.inf, None
         if self.certified and self.gap_bound is not None:
             self.gap_bound = min(self.gap_bound, settings.tolerance)
 

@@ -15,6 +15,7 @@ from cpe.core.arrays import Floats
 from cpe.core.errors import InputError
 from cpe.spaces.oracle import Oracle
 from cpe.studies.feedback.cases.lists import Lists, UnknownList
+from cpe.studies.settings.declaring import differs
 
 _PROBES = 4
 _LONGEST_LABEL = 1000
@@ -59,6 +60,9 @@ def described_lists(lists: Lists) -> dict[str, Any]:
     shared = len(lists.items) == 1
     return {
         "sample": lists.sample,
+        "repeatable": lists.repeatable,
+        "epochs": lists.epochs,
+        "originals": tuple(None if at is None else tuple(at.tolist()) for at in lists.originals),
         "of_arm": None if shared else tuple(lists.of_arm.tolist()),
         "lists": tuple(map(_described_list, lists.items)),
     }
@@ -67,14 +71,21 @@ def described_lists(lists: Lists) -> dict[str, Any]:
 def stored_lists(described: dict[str, Any], arms: int) -> Lists:
     """Return the lists of `described_lists`, as far as a file has them."""
     items = tuple(
-        UnknownList(**each) if isinstance(each, dict) else each for each in described["lists"]
+        UnknownList(**each, originals=originals) if isinstance(each, dict) else each
+        for each, originals in zip(described["lists"], described["originals"], strict=True)
     )
-    return Lists(items, np.array(described["of_arm"] or [0] * arms, np.int64), described["sample"])
+    of_arm = np.array(described["of_arm"] or [0] * arms, np.int64)
+    return Lists(items, of_arm, described["sample"], described["repeatable"], described["epochs"])
 
 
 def lists_agree(_: str, stored: Any, given: Any) -> None:
-    """Raise if two results of `described_lists` differ."""
-    if stored != given:
+    """Raise if two results of `described_lists` differ. `repeatable` may be left out."""
+    if given and stored and given["repeatable"] not in (None, stored["repeatable"]):
+        raise differs("repeatable", stored["repeatable"], given["repeatable"])
+    ours, theirs = (
+        each and [each[key] for key in ("sample", "of_arm", "lists")] for each in (stored, given)
+    )
+    if ours != theirs:
         raise InputError(
             "the stored study has other cases: a list was changed, reordered, added or left "
             "out. Give the same ones, or start a new study and import this one's values"

@@ -6,10 +6,12 @@ from typing import Any
 
 from cpe.core.errors import InputError
 from cpe.core.labels import Arms
-from cpe.noise import Bounded, Estimated, Gaussian, Noise
+from cpe.noise import Bounded, Estimated, Gaussian, Noise, Quantile
 
-FORMS = "bounded:LOW:HIGH, bounded:LOW:HIGH:clip, gaussian:SIGMA[:independent] or estimated"
-_BUILT_IN: dict[str, Any] = {kind.__name__: kind for kind in (Bounded, Estimated, Gaussian)}
+FORMS = "bounded:LOW:HIGH[:clip], gaussian:SIGMA[:independent], quantile:LEVEL or estimated"
+_BUILT_IN: dict[str, Any] = {
+    kind.__name__: kind for kind in (Bounded, Estimated, Gaussian, Quantile)
+}
 
 
 def store(noise: Noise | None, arms: Arms) -> tuple[str, dict[str, Any] | None] | None:
@@ -51,6 +53,8 @@ def parse(text: str) -> Noise:
                 return Bounded(float(low), float(high), clip=bool(clip))
             case ["gaussian", sigma, *independent] if independent in ([], ["independent"]):
                 return Gaussian(float(sigma), independent=bool(independent))
+            case ["quantile", level]:
+                return Quantile(float(level))
             case ["estimated"]:
                 return Estimated()
     except InputError:

@@ -242,6 +242,7 @@ def test_a_correction_does_not_take_the_order_of_arrival_for_drift(new_study):
 
 def test_a_run_begins_no_call_once_a_tolerance_has_certified(new_study):
     study = new_study(top_two(), noise=NOISE, algorithm=cpe.Verify(min_round=300), seed=0)
+    study.add_history({arm: [mean - 1, mean + 1, mean] for arm, mean in MEANS.items()})
     calls, draws = [], source()
 
     def measure(arm):

@@ -20,6 +20,10 @@ def score(arm, case):
     return float(LUCK[case] < RATES[arm])
 
 
+def fixed(items, sample=False):
+    return cpe.Cases(items, sample, repeatable=True)
+
+
 class Counting:
     def __init__(self, measure=score):
         self.measure, self.calls = measure, Counter()
@@ -47,7 +51,7 @@ def test_every_order_of_a_short_list_is_as_likely():
 
 def test_a_tie_ends_with_each_case_measured_once(new_study):
     measure = Counting(lambda arm, case: (case + ord(arm)) % 2)
-    study = new_study(BEST, cases=range(40), noise=UNIT, seed=0)
+    study = new_study(BEST, cases=fixed(range(40)), noise=UNIT, seed=0)
     study.run(measure, pulls=50)
     result = reopened(study).run(measure)
     assert (result.status, result.scope, set(measure.calls.values())) == ("certified", "list", {1})
@@ -73,7 +77,7 @@ def test_a_file_continues_exactly_through_failures_and_reopenings(path):
 
 
 def test_a_request_still_unpacks_as_id_and_arm():
-    (request,) = cpe.Study(BEST, cases=[{"text": "why"}], noise=UNIT, seed=0).ask()
+    (request,) = cpe.Study(BEST, cases=fixed([{"text": "why"}]), noise=UNIT, seed=0).ask()
     assert (tuple(request), request.case, request.decision) == ((1, "a"), {"text": "why"}, None)
 
 
@@ -93,7 +97,7 @@ def test_cases_that_a_file_cannot_hold_are_asked_for_and_checked(path):
 
 def test_equal_lists_share_their_order_and_others_do_not():
     cases = {"a": list(range(300)), "b": list(range(300)), "c": range(300, 600)}
-    asked = cpe.Study(BEST, cases=cases, noise=UNIT, seed=0).ask(10**6)
+    asked = cpe.Study(BEST, cases=fixed(cases), noise=UNIT, seed=0).ask(10**6)
     a, b, c = ([request.case for request in asked if request.arm == arm] for arm in RATES)
     assert a == b != list(range(len(a))) and min(c) >= 300
 
@@ -119,16 +123,17 @@ def test_known_cases_are_constants_however_they_were_picked(new_study):
         return float(arm == ("c" if case < 200 else "a"))
 
     history = {(arm, case): uneven(arm, case) for arm in RATES for case in range(200)}
-    study, measure = new_study(BEST, cases=range(600), noise=UNIT, seed=0), Counting(uneven)
+    study, measure = new_study(BEST, cases=fixed(range(600)), noise=UNIT, seed=0), Counting(uneven)
     assert (study.add_history(history), study.add_history(history)) == (600, 0)
-    assert reopened(study).run(measure).best == {"a"}
+    result = reopened(study).run(measure)
+    assert (result.best, result.concerns) == ({"a"}, ())
     assert min(int(case) for _, case in measure.calls) >= 200
 
 
 @pytest.mark.parametrize("sample", [True, False])
 def test_random_history_replaces_fresh_pulls(new_study, sample):
     history = {(arm, case): score(arm, case) for arm in RATES for case in range(300)}
-    study = new_study(BEST, cases=cpe.Cases(range(600), sample=sample), noise=UNIT, seed=0)
+    study = new_study(BEST, cases=fixed(range(600), sample), noise=UNIT, seed=0)
     study.add_history(history, random=True)
     result = reopened(study).result()
     assert (result.status, result.best, result.pulls) == ("certified", {"a"}, 0)
@@ -137,7 +142,7 @@ def test_random_history_replaces_fresh_pulls(new_study, sample):
 @pytest.mark.parametrize("sample", [True, False])
 def test_no_cell_is_measured_twice_across_a_drop_and_a_correction(new_study, sample):
     measure = Counting()
-    study = new_study(BEST, cases=cpe.Cases(range(600), sample=sample), noise=UNIT, seed=0)
+    study = new_study(BEST, cases=fixed(range(600), sample), noise=UNIT, seed=0)
     (first,) = study.ask()
     study.tell(first.id, 0.5)
     study.run(measure, pulls=60)
@@ -178,7 +183,7 @@ def test_bad_settings_are_named(settings, message):
     ],
 )
 def test_bad_history_is_named_and_nothing_is_imported(new_study, history, message):
-    study = new_study(BEST, cases=range(5), noise=UNIT, seed=0)
+    study = new_study(BEST, cases=fixed(range(5)), noise=UNIT, seed=0)
     study.add_history({("a", 0): 1})
     with pytest.raises(cpe.InputError, match=message):
         study.add_history(history)

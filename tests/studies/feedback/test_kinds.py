@@ -6,11 +6,13 @@ import pytest
 import cpe
 from cpe.core.state import saved_fields
 from cpe.core.stats import Stats
+from cpe.noise.serial import Level, Series
 from cpe.studies.engine.edits import Edits
 from cpe.studies.engine.engine import Engine
 from cpe.studies.engine.rows import Rows
 from cpe.studies.feedback.arms.log import ArmLog, UnusedHistory
 from cpe.studies.feedback.cases.log import CaseLog, CaseOrdering
+from cpe.studies.feedback.cases.repeats import Reading
 from cpe.studies.feedback.decisions.log import DecisionLog
 
 PAIR = cpe.make_space("top_k", arms=["a", "b"], k=1)
@@ -20,7 +22,10 @@ SAVED = {
     ArmLog: "closed spare imported summaries unused served",
     UnusedHistory: "values ends left",
     CaseLog: "table spare orders dealt asked refund",
-    CaseOrdering: "shuffle at_random starts",
+    CaseOrdering: "shuffle reading at_random starts spent_pulls spent_imports",
+    Reading: "repeatable drawn calls jitter repeats",
+    Series: "size levels recent shared",
+    Level: "counts origins last sums squares products scatter pending",
     DecisionLog: "closed spare asked searched",
 }
 

@@ -14,6 +14,7 @@ TABLE = pd.DataFrame({"a": [1, 1, 1, 0, 0, 0], "b": [0.1, 0.2, 0.3, 0.4, 0.5, 0.
 
 
 def left_to_measure(cases, history):
+    cases = cpe.Cases(cases, repeatable=True)
     study = cpe.Study(PAIR, cases=cases, noise=UNIT, delta=1e-9, budget=12, seed=0)
     study.add_history(history)
     seen = []

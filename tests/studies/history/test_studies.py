@@ -81,11 +81,18 @@ def test_no_value_is_carried_twice_and_a_summary_goes_along(tmp_path):
     assert new.result().counts == {1: 2, 2: 10, 3: 0}
 
 
+def fixed(letters):
+    return cpe.Cases([*letters], repeatable=True)
+
+
 @pytest.mark.parametrize(("cases", "kept"), [("xxyz", 8), ("zwy", 4), ("x", 2)])
 def test_cases_are_matched_by_their_place_or_else_by_their_label(tmp_path, cases, kept):
-    old, rng = best_of([1, 2], path=tmp_path / "old.cpe", cases=[*"xxyz"]), np.random.default_rng(0)
+    old, rng = (
+        best_of([1, 2], path=tmp_path / "old.cpe", cases=fixed("xxyz")),
+        np.random.default_rng(0),
+    )
     old.run(lambda arm, case: 0.5 + rng.random() / 100)
-    new = best_of([1, 2, 3], path=tmp_path / "new.cpe", cases=[*cases])
+    new = best_of([1, 2, 3], path=tmp_path / "new.cpe", cases=fixed(cases))
     assert new.add_history(old) == kept
     cells = [{(each.arm, each.case, each.value) for each in it.measurements()} for it in (new, old)]
     assert cells[0] <= cells[1]

@@ -50,7 +50,7 @@ def test_advice_stops_at_the_end_of_the_table():
     def explored(cases):
         return cpe.explore(space, lambda *cell: cells[cell], cases=cases, seed=0, **settings)
 
-    listed = explored(range(30))
+    listed = explored(cpe.Cases(range(30), repeatable=True))
     assert listed.advised_budget == 180 and listed.forecast_range[1] == 90 - listed.pulls
     listed.study.raise_budget(180)
     assert listed.study.run(lambda *cell: cells[cell]).status == "certified"

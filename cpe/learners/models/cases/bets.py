@@ -98,11 +98,11 @@ class Bets:
         stakes = np.minimum(stakes, safe_stakes(edges, gaps, errors, variances))
         return np.asarray(np.minimum(stakes, self.limit))
 
-    def record(self, ledger: Ledger, stakes: Floats) -> None:
-        """Enter the round in `ledger`. No stake may be above `limit`."""
+    def record(self, ledger: Ledger, stakes: Floats, slack: Floats) -> None:
+        """Enter the round in `ledger`, less each arm's `slack`. No stake may be above `limit`."""
         tally, taken, rivals = self.tally, self.taken, self.rivals
         estimates = np.where(self.known, (tally.stats + taken.batch).means, taken.estimates)
-        evidence = stakes[:, None] * (rivals.signs * estimates)
+        evidence = stakes[:, None] * (rivals.signs * estimates - slack)
         evidence[:, self.pairs] -= self._pair_losses(stakes)
         for part in self.sums:
             misses = taken.block(part.arms) - tally.guesses[part.arms, None]

@@ -70,7 +70,7 @@ class Duels:
         )
         return replace(duels, weights=weights, pooled=pooled, moments=moments)
 
-    def evidence(self, tally: CaseTally, winners: Ints, losers: Ints) -> Floats:
+    def evidence(self, tally: CaseTally, winners: Ints, losers: Ints, slack: Floats) -> Floats:
         """Return the log-evidence that each of `winners`, in rows, beats each of `losers`."""
         evidence = np.zeros((len(winners), len(losers)))
         rows, columns = np.isin(winners, self.arms), np.isin(losers, self.arms)
@@ -87,7 +87,8 @@ class Duels:
             paired &= squares > _ROUNDING * both
             reaches = _DEVIATIONS * np.sqrt(np.abs(squares) / tally.stats.counts[self.arms[first]])
         reaches = np.maximum(reaches, FAINTEST)
-        leads = self.weights[first] * (self.pooled[first] - self.pooled[second]) / reaches
+        lows, highs = self.pooled - slack[self.arms], self.pooled + slack[self.arms]
+        leads = self.weights[first] * (lows[first] - highs[second]) / reaches
         costs = (squares + _ROUNDING * both) / reaches / reaches
         returns = leads[..., None] - costs[..., None] * (_AT_RISK * curvature(_AT_RISK))
         evidence[np.ix_(rows, columns)] = paired * log_total(_CAPITALS + _AT_RISK * returns)

@@ -66,7 +66,13 @@ class CaseModel(Model):
         return taken
 
     def exact(self) -> Mask:
-        return np.asarray((self.tally.unseen == 0) | super().exact())
+        used_up = (self.tally.unseen == 0) & (self.slack == 0)
+        return np.asarray(used_up | super().exact())
+
+    @property
+    def slack(self) -> Floats:
+        """What every bet concedes on each arm, for the chance within the cells answered so far."""
+        return self.tally.slack(self._thresholds()[1])
 
     def variances(self, rivals: Rivals) -> Floats:
         """Return variances for which independent arms would be as hard to compare as the open."""
@@ -90,11 +96,11 @@ class CaseModel(Model):
 
     def ranking(self, seen: Stats) -> Floats:
         """Return the means of whole rounds, in which the arms are in step."""
-        known = seen.counts == self.tally.population
+        known = (seen.counts == self.tally.population) | self.tally.lists.redrawn
         return np.where(known | (self.stats.counts == 0), seen.means, self.tally.means)
 
     def intervals(self, seen: Stats) -> tuple[Floats, Floats]:
-        return self.tally.intervals(seen, float(-np.log(self.problem.delta) - np.log(self.share)))
+        return self.tally.intervals(seen, *self._thresholds())
 
     def radii(self, seen: Stats) -> Floats:
         low, high = self.intervals(seen)
@@ -103,3 +109,12 @@ class CaseModel(Model):
     def against(self, decision: Mask, seen: Stats) -> Floats | None:
         weights = np.where(decision, *self.intervals(seen))
         return weights if np.isfinite(weights).all() else None
+
+    def _thresholds(self) -> tuple[float, float]:
+        """Return minus the logs of the levels of the intervals' bets, and of the slack."""
+        threshold = float(-np.log(self.problem.delta) - np.log(self.share))
+        if self.tally.lists.jitter is None or self.problem.noise is None:
+            return threshold, threshold
+        if self.noise.approximate:  # Two arms' slacks are added up, which is cautious enough.
+            return threshold, float(-np.log(2 * self.problem.delta))
+        return threshold + np.log(2), threshold + np.log(2)

@@ -172,7 +172,7 @@ class CaseProof(Proof):
 
     def _bet(self, ledger: Ledger, before: CaseTally, taken: CaseRound) -> None:
         edges, bets = ledger.edges, Bets(self.layout, before, self.rivals, taken)
-        bets.record(ledger, bets.stakes(edges, self.gains(edges), self.usable))
+        bets.record(ledger, bets.stakes(edges, self.gains(edges), self.usable), self.model.slack)
 
     def _check(self, ledger: Ledger) -> None:
         """Settle the arms whose rivals the ledger refutes."""
@@ -184,7 +184,9 @@ class CaseProof(Proof):
 
     def _race(self, races: Races, before: CaseTally, taken: CaseRound) -> None:
         allowance = 0.0 if self._keeps_ledger() else self.allowance
-        self.races, beaten, outrun = races.after(self.layout, before, taken, allowance)
+        self.races, beaten, outrun = races.after(
+            self.layout, before, taken, allowance, self.model.slack
+        )
         others = ~self.rivals.leader
         proven = self.proven | (
             others & (beaten | (self._excess(self.model.stats) < -self.model.tally.rounding))
@@ -211,7 +213,9 @@ class CaseProof(Proof):
         self.duels = duels = duels.after(self.layout, before, taken, proven)
         inside, outside = np.flatnonzero(leader & ~proven), np.flatnonzero(~leader & ~proven)
         low, high = self.model.intervals(self.model.stats)
-        wins = duels.evidence(self.model.tally, inside, outside) >= duels.threshold
+        wins = (
+            duels.evidence(self.model.tally, inside, outside, self.model.slack) >= duels.threshold
+        )
         wins |= low[inside, None] > (high + self.model.tally.rounding)[outside]
         self._close(proven, proven | decided(self.problem.oracle, leader, proven, wins))
 

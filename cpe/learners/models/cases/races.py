@@ -48,9 +48,16 @@ class Races:
         return replace(self, backing=self.backing * same, leader=leader)
 
     def after(
-        self, layout: ListLayout, tally: CaseTally, taken: CaseRound, allowance: float
+        self,
+        layout: ListLayout,
+        tally: CaseTally,
+        taken: CaseRound,
+        allowance: float,
+        slack: Floats,
     ) -> tuple[Races, Mask, Mask]:
         """Bet on each case of a round, from what `tally` knew before it and the earlier cases.
+
+        Each bet concedes the `slack` of the arms that it is on.
 
         Returns:
             The races, the arms that were refuted after some case, and those that were refuted
@@ -66,6 +73,7 @@ class Races:
             sums = blends.against(tally.stats.sums[arms])[:, None] + differences.cumsum(axis=1)
             # What each difference averages if the arm and its blend have the same mean.
             even = (differences - sums) / (tally.population[some] - seen)
+            even += (blends.against(slack[arms]) + 2 * slack[arms])[:, None] / unseen
             rates = blends.on_leader[:, None] / unseen
             centres, limits = blends.limits(even - allowance * rates)
             evidence = np.zeros((2, *differences.shape))

@@ -195,8 +195,25 @@ class CaseTally:
         )
         return low, high
 
-    def intervals(self, seen: Stats, threshold: float) -> tuple[Floats, Floats]:
-        """Return ends that hold all the means at all times, but for exp(-`threshold`)."""
+    def slack(self, threshold: float, whole: bool = False) -> Floats:
+        """Return how far the chance within the cells can have moved each mean, if they are random.
+
+        It holds for all arms at all times, but for exp(-`threshold`).
+
+        Args:
+            threshold: Minus the log of the level.
+            whole: Whether it is for all cells, and not only for those answered so far.
+        """
+        jitter, noise = self.lists.jitter, self.noise
+        if jitter is None or noise is None:
+            return np.zeros(len(self.sizes))
+        answered = 1.0 if whole else 1 - self.unseen
+        growth = np.sqrt(answered) if noise.approximate else (1 + answered) / 2
+        errors = np.sqrt(2 * (threshold + np.log(2 * len(jitter))) / self.sizes)
+        return np.asarray(jitter * noise.sigmas(self.stats) * errors * growth)
+
+    def intervals(self, seen: Stats, threshold: float, of_slack: float) -> tuple[Floats, Floats]:
+        """Return ends that hold all the means at all times, at the bets' and `slack`'s levels."""
         if self.bounded:
             spans = np.maximum(self.ends[1] - self.ends[0], FAINTEST)
             needed = threshold + np.log(2 * (len(_AT_RISK) + len(_BLIND_BETS)) * len(spans))
@@ -214,8 +231,11 @@ class CaseTally:
             # Where nothing has varied, only the end of a list tells equal arms apart.
             _, kinds, alike = np.unique(centres, return_inverse=True, return_counts=True)
             radii[(radii == 0) & (alike[kinds] > 1) & np.isfinite(self.sizes)] = np.inf
-        radii = np.where(self.weights > 0, radii, np.inf)
+        radii = np.where(self.weights > 0, radii + self.slack(of_slack), np.inf)
         low, high = self.outright(seen)
+        if self.lists.jitter is not None:
+            slack = replace(self, stats=seen).slack(of_slack, whole=True)
+            low, high = np.clip([low - slack, high + slack], *self.ends)
         return np.clip(centres - radii, low, high), np.clip(centres + radii, low, high)
 
     def filled(self, arms: Ints) -> Ints:

@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from cpe.core.arrays import Floats, Ints
+from cpe.core.arrays import Floats, Ints, Mask, occurrences
 from cpe.core.state import Saved, Unsaved
 from cpe.core.stats import Stats
+from cpe.studies.engine.monitor import further_pulls
 from cpe.studies.engine.rounds import OpenRound, RoundPlan
 from cpe.studies.engine.rows import EVIDENCE, NO_CASE, UNORDERED_GUIDE, Rows
 from cpe.studies.engine.sums import RunningStats
 from cpe.studies.feedback.log import Log, LogSettings, Opening, Totals
+
+_WORTH_A_REMARK = 3
+_CORRELATED = "The values are correlated, so up to {:.0f} of them count as one."
 
 
 @dataclass(eq=False)
@@ -32,14 +37,14 @@ class UnusedHistory:
     left: Ints
     new: Unsaved[list[Rows]] = field(default_factory=list)
 
-    def take(self, wanted: Ints) -> Stats:
+    def take(self, wanted: Ints, quantile: float | None) -> Stats:
         """Remove up to that many values of each arm, and return their statistics."""
         if self.new:
             self.compact()
         counts = np.minimum(wanted, self.left)
         arms, values = self._first(counts)
         self.left = self.left - counts
-        return Stats.of(len(counts), arms, values)
+        return Stats.of(len(counts), arms, values, quantile)
 
     def compact(self) -> None:
         """Drop the used values, and sort new ones in. Pulls go behind history, by their numbers."""
@@ -80,7 +85,8 @@ class ArmLog(Log):
 
     def __init__(self, settings: LogSettings) -> None:
         super().__init__(settings)
-        self.can_replay = settings.serves_history
+        self.can_replay, self._most_arms = settings.serves_history, cache(settings.most_arms)
+        self._estimated = self.noise is not None and self.noise.approximate
         self.closed, self.imported = Stats.empty(self.size), np.zeros(self.size, np.int64)
         self.spare = self.served = self.unused = None
         self._clear_news()
@@ -100,12 +106,17 @@ class ArmLog(Log):
         serve = (source.uses == EVIDENCE) & ~summary & self.can_replay
         self._take(rows.only(serve), serve=True)
         self._take(rows.only(~serve & ~summary), serve=False)
+        # Each arm's n-th value may be from the same moment, as in a log of all links of a route.
+        ordered = rows.only(~summary & (source.uses != UNORDERED_GUIDE))
+        side_by_side = np.lexsort((ordered.targets, occurrences(ordered.targets)))
+        self.watch(ordered.targets[side_by_side], ordered.values[side_by_side])
 
     def add_spare(self, rows: Rows) -> None:
-        self.spare = _sum(self.spare, Stats.of(self.size, rows.targets, rows.values))
+        self.spare = _sum(self.spare, Stats.of(self.size, rows.targets, rows.values, self.quantile))
 
     def recall(self, rows: Rows, replay: bool) -> None:
         self._take(rows, serve=replay)
+        self.watch(rows.targets, rows.values)
 
     def exclude_from_bounds(self) -> None:
         self.spare = _sum(self.spare, self.closed)
@@ -115,13 +126,13 @@ class ArmLog(Log):
         if replay:
             return Opening(news)
         self.unused = None
-        return Opening(self.closed if self.closed.pulls else None)
+        return Opening(self._inflated(self.closed) if self.closed.pulls else None)
 
     def plan(self, first: int, asked: Ints) -> RoundPlan:
         if self.unused is None:
             self.served = None
             return RoundPlan(first, asked)
-        self.served = self.unused.take(asked)
+        self.served = self.unused.take(asked, self.quantile)
         if not self.unused.left.any():
             self.unused = None
         return RoundPlan(first, asked - self.served.counts)
@@ -136,10 +147,11 @@ class ArmLog(Log):
             self._queue(open_round.rows())
         self.served = None
         if asked:
-            return _sum(served, batch), absorbed
-        return None, _sum(
-            batch if open_round.plan.size and not open_round.keeps else None, absorbed
-        )
+            return self._inflated(served + batch if served else batch), absorbed and self._inflated(
+                absorbed
+            )
+        news = _sum(batch if open_round.plan.size and not open_round.keeps else None, absorbed)
+        return None, news and self._inflated(news)
 
     def totals(self, open_round: OpenRound) -> Totals:
         earlier = sum(filter(None, self._news()), self.closed)
@@ -147,12 +159,55 @@ class ArmLog(Log):
         every = every + self.spare if self.spare else every
         measured = every.counts - self.imported
         spent = float(measured @ self.costs)
+        unbroken = self._inflated(unbroken, *open_round.unsummed())
+        every = replace(every, inflation=unbroken.inflation)
         return Totals(every, unbroken, int(measured.sum()), int(self.imported.sum()), spent)
+
+    def alarms(self, open_round: OpenRound) -> dict[str, Mask]:
+        return self._checks(open_round, self.totals(open_round))[0]
+
+    def plan_check(self, open_round: OpenRound, certified: bool, money: float) -> RoundPlan:
+        first = open_round.plan.first
+        if not certified:
+            return self.empty_round(first)
+        totals = self.totals(open_round)
+        sure, suspected = self._checks(open_round, totals)
+        if any((arms & self.shown).any() for arms in sure.values()):
+            return self.empty_round(first)
+        return RoundPlan(first, further_pulls(totals.every.counts) * (suspected & self.shown))
+
+    def remarks(self, seen: Stats) -> list[str]:
+        factors = np.ones(1) if seen.inflation is None else seen.inflation[self.shown]
+        most = float(factors.max(initial=1))
+        return [_CORRELATED.format(most)] if most >= _WORTH_A_REMARK else []
 
     def snapshot(self) -> dict[str, Any]:
         if self.unused:
             self.unused.compact()
         return super().snapshot()
+
+    def _checks(self, open_round: OpenRound, totals: Totals) -> tuple[dict[str, Mask], Mask]:
+        """Return `alarms`, and the arms that are only suspected."""
+        sure, suspected = {}, np.zeros(self.size, bool)
+        if self.noise is not None:
+            seen = totals.every[self.shown].spread(np.flatnonzero(self.shown), self.size)
+            sure["spread"] = self.noise.contradicted(seen)
+            suspected = self.noise.suspected(seen, measuring=totals.pulls > 0)
+        if self._estimated:  # It allows for the rest.
+            return sure, suspected
+        found = self.monitor.alarms(*open_round.unsummed(), final=self.budget == 0)
+        sure |= {"correlated": found.correlated, "drift": found.drift}
+        # Only bets on several arms of a decision need them to be independent of each other.
+        betting = self.can_replay and self.quantile is None
+        if betting and found.suspected_sharing.any() and self._most_arms() > 1:
+            sure["shared_noise"], suspected = found.shared_noise, found.suspected_sharing
+        return sure, suspected | found.suspected
+
+    def _inflated(self, stats: Stats, *more: Any) -> Stats:
+        """Add what the values' correlation does to a mean, for a noise model that estimates."""
+        if not self._estimated:
+            return stats
+        return replace(stats, inflation=self.monitor.inflation(self._most_arms, *more))
 
     def _news(self) -> tuple[Stats | None, Stats | None]:
         """Return what has come since the last round: values to serve, and values to absorb."""
@@ -160,14 +215,12 @@ class ArmLog(Log):
         return self._to_serve.stats(), _sum(summaries, self._to_absorb.stats())
 
     def _clear_news(self) -> None:
-        self._to_serve, self._to_absorb = RunningStats(self.size), RunningStats(self.size)
+        self._to_serve, self._to_absorb = (RunningStats(self.size, self.quantile) for _ in range(2))
         self._summaries = Rows.joined([])
 
     def _take(self, rows: Rows, serve: bool) -> None:
         if rows.size:
             (self._to_serve if serve else self._to_absorb).add(rows.targets, rows.values)
-            ordered = rows.source.uses != UNORDERED_GUIDE
-            self.monitor.watch(rows.targets[ordered], rows.values[ordered])
             if serve:
                 self._queue(rows)
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
-from cpe.core.arrays import Floats
+from cpe.core.arrays import Floats, occurrences
 from cpe.core.errors import InputError
 from cpe.core.labels import Arms
 from cpe.core.objective import Objective
@@ -15,7 +16,7 @@ from cpe.core.stats import Stats
 from cpe.data.scores import Scores, group_of
 from cpe.data.sources import Source, Stream
 from cpe.learners.feedback import CaseValues
-from cpe.noise import Bounded, Noise
+from cpe.noise import Bounded, Noise, Quantile
 from cpe.spaces.base import DecisionSpace
 from cpe.studies.engine.rows import EVIDENCE, GUIDE, Rows
 from cpe.studies.feedback.base import STEADY, Feedback
@@ -30,7 +31,7 @@ from cpe.studies.feedback.translation import Translation
 
 _OF_A_LIST = (
     "An arm's mean is its average over the listed cases. Nothing is claimed of other cases.",
-    "An arm's value on a case does not depend on when it is measured.",
+    "An arm's value on a case, or its chances there, do not depend on when it is measured.",
 )
 _OF_A_SAMPLE = (
     "The cases are an independent random sample of the population that the answer is about.",
@@ -49,7 +50,8 @@ class CaseTranslation(Translation):
         shown = self.oracle.shown
         arms = np.repeat(np.arange(len(shown)), values.counts)
         scores = self.objective[arms].scores(values.values)
-        return CaseValues.grouped(values.counts[shown], scores[shown[arms]])
+        batch = CaseValues.grouped(values.counts[shown], scores[shown[arms]])
+        return replace(batch, sample=values.sample and self.view(values).sample)
 
     def _empty_batch(self) -> Stats:
         return CaseValues.grouped(np.zeros(self.oracle.size, np.int64), np.empty(0))
@@ -64,6 +66,8 @@ class CaseEstimates(Estimates):
 
     def _without_learner(self) -> Floats:
         standing, lists, everything = self.standing, self._lists, (-np.inf, np.inf)
+        if not lists.sample and (standing.noise.quantile or not standing.totals.repeatable):
+            return np.full((len(lists.of_arm), 2), everything)
         if lists.sample:
             ends = super()._without_learner()
             # Imported cases may have been picked, and those of the open round come quickest first.
@@ -95,7 +99,7 @@ class CaseFeedback(Feedback):
     ) -> None:
         self.lists = lists = Lists.of(cases, Arms(space.arms))
         super().__init__(space, noise, objective)
-        self.table_size = float(lists.sizes[lists.of_arm].sum())
+        self.table_size = float(lists.listed_sizes[lists.of_arm].sum())
         self.scope = "population" if lists.sample else "list"
 
     def new_log(self, settings: LogSettings) -> Log:
@@ -123,7 +127,7 @@ class CaseFeedback(Feedback):
         return [request.arm, request.case]
 
     def check_stored(self, rows: Rows) -> None:
-        sizes = self.lists.sizes[self.lists.of_arm[rows.targets]]
+        sizes = self.lists.lengths[self.lists.of_arm[rows.targets]]
         if ((rows.cases < 0) | (rows.cases >= sizes)).any():
             raise LookupError("a measurement has no case")
 
@@ -152,10 +156,9 @@ class CaseFeedback(Feedback):
             raise InputError(
                 "the earlier study has none of this one's cases; give both the same list"
             )
-        # Of two values of a cell, the one that was asked for comes later, and wins.
-        latest = np.flatnonzero(cases >= 0)[::-1]
-        cells = [rows.targets[latest], cases[latest]]
-        kept = np.sort(latest[np.unique(cells, return_index=True, axis=1)[1]])
+        kept = np.flatnonzero(cases >= 0)
+        if old_log.single_valued:  # Of two values, the one that was asked for is later, and wins.
+            kept = kept[occurrences(rows.targets[kept][::-1], cases[kept][::-1])[::-1] == 0]
         return self.imported(log, rows.targets[kept], cases[kept], rows.values[kept], GUIDE)
 
     def table(self, log: Log, rows: Rows) -> tuple[list[str], Iterable[tuple[Any, ...]]]:
@@ -178,7 +181,7 @@ class CaseFeedback(Feedback):
 
     def simulator(self, source: Source, stream: Stream) -> Callable[[Log, Rows], Any]:
         if isinstance(source, Scores):
-            return TableLookup(source, self.arms, self.lists)
+            return TableLookup(source, self.arms, self.lists, stream)
         return super().simulator(source, stream)
 
     def true_values(self, source: Any) -> list[Floats] | None:
@@ -200,7 +203,9 @@ class CaseFeedback(Feedback):
         return None
 
     def _noise_arms(self, noise: Noise | None) -> Arms:
-        if isinstance(noise, Noise) and not (isinstance(noise, Bounded) or noise.approximate):
+        if isinstance(noise, Noise) and not (
+            isinstance(noise, Bounded | Quantile) or noise.approximate
+        ):
             raise InputError(
                 f"{type(noise).__name__} describes fresh draws, and says nothing of a list of "
                 "cases. With cases=, pass cpe.Bounded(low, high) for a proof, or cpe.Estimated()"

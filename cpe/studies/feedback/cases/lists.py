@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Mapping, Sequence, Set
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -20,8 +21,8 @@ from cpe.studies.cases import SEEDS, Cases
 class UnknownList(Sequence[Any]):
     """Stands for a list whose items a file could not hold. A case is then its position."""
 
-    def __init__(self, size: int, digest: str) -> None:
-        self._size, self.digest = size, digest
+    def __init__(self, size: int, digest: str, originals: Sequence[int] | None = None) -> None:
+        self._size, self.digest, self.originals = size, digest, originals
 
     def __len__(self) -> int:
         return self._size
@@ -44,11 +45,15 @@ class Lists:
         items: Each list.
         of_arm: The number of each arm's list.
         sample: Whether the cases stand for a population.
+        repeatable: As the user gave it.
+        epochs: The most values of one cell in the table that the lists came from.
     """
 
     items: tuple[Any, ...]
     of_arm: Ints
     sample: bool
+    repeatable: bool | None = None
+    epochs: int = 1
 
     @classmethod
     def of(cls, cases: Any, arms: Arms) -> Lists:
@@ -56,12 +61,17 @@ class Lists:
         if isinstance(cases, Lists):
             return cases
         cases = cases if isinstance(cases, Cases) else Cases(cases)
-        if isinstance(cases.items, Scores):
-            cases = Cases(cases.items.cases, cases.sample)
+        if isinstance(table := cases.items, Scores):
+            repeatable = table.repeatable if cases.repeatable is None else cases.repeatable
+            own = cls.of(Cases(table.cases, cases.sample, repeatable), arms)
+            return replace(
+                own, epochs=max(int(np.bincount(table.rows(arm)[0]).max()) for arm in table.arms)
+            )
         if _is_series_of_lists(cases.items, arms):
-            cases = Cases(cases.items.to_dict(), cases.sample)
+            cases = replace(cases, items=cases.items.to_dict())
+        flags = cases.sample, cases.repeatable
         if not isinstance(cases.items, Mapping):
-            return cls((_sequence(cases.items, ""),), np.zeros(len(arms), np.int64), cases.sample)
+            return cls((_sequence(cases.items, ""),), np.zeros(len(arms), np.int64), *flags)
         if missing := [arm for arm in arms if arm not in cases.items]:
             raise InputError(
                 f"cases has no list for {name_some(missing)}; it has {name_some(cases.items)}"
@@ -79,14 +89,46 @@ class Lists:
                     items.append(listed)
                     peers.append(number)
                 numbers[id(own)] = number
-        lists = cls(tuple(items), np.array([numbers[id(own)] for own in given]), cases.sample)
+        lists = cls(tuple(items), np.array([numbers[id(own)] for own in given]), *flags)
         lists._check_samples(arms)
         return lists
 
     @cached_property
     def sizes(self) -> Floats:
-        """Each list's length, which is infinite for seeds."""
+        """Each list's number of distinct cases, which is infinite for seeds."""
+        return self.lengths - [len(self.copies(number)) for number in range(len(self.items))]
+
+    @cached_property
+    def lengths(self) -> Floats:
+        """Each list's length."""
         return np.array([np.inf if _is_seeds(each) else len(each) for each in self.items], float)
+
+    @property
+    def listed_sizes(self) -> Floats:
+        """How many values of one arm each list stands for, with its copies and epochs."""
+        return self.lengths * self.epochs
+
+    @cached_property
+    def originals(self) -> tuple[Ints | None, ...]:
+        """For each list with a case twice, the position at which each item is first listed."""
+        apart = self.repeatable and not self.sample
+        return tuple(None if apart else _originals(items) for items in self.items)
+
+    @cached_property
+    def calls(self) -> int:
+        """How many values the lists ask for of every case."""
+        listed = [1 if at is None else np.bincount(at)[at].min() for at in self.originals]
+        return int(min(listed)) * self.epochs
+
+    def copies(self, number: int) -> Ints:
+        """Return the positions of a list that repeat an earlier case."""
+        at = self.originals[number]
+        return np.empty(0, np.int64) if at is None else np.flatnonzero(at != np.arange(len(at)))
+
+    def original(self, number: int, positions: Ints) -> Ints:
+        """Return where the cases at some positions of a list are first listed. -1 stays."""
+        at = self.originals[number]
+        return positions if at is None else np.append(at, -1)[positions]
 
     @property
     def known(self) -> bool:
@@ -107,7 +149,7 @@ class Lists:
             for at, case in zip(distinct.tolist(), cases, strict=True)
         ]
         found = distinct if all(twins) else np.where(twins, distinct, self.positions(number, cases))
-        return np.asarray(found[back])
+        return self.original(number, found[back])
 
     def positions(self, number: int, cases: Sequence[Any]) -> Ints:
         """Return where each of `cases` is in a list, or -1.
@@ -134,14 +176,14 @@ class Lists:
         keys = [key if key in index else next(iter(spellings.find(key)), key) for key in keys]
         if isinstance(items[0], int | np.integer):
             keys = [key if key in index else _whole(key) for key in keys]
-        return np.array([index.get(key, -1) for key in keys], np.int64)
+        return self.original(number, np.array([index.get(key, -1) for key in keys], np.int64))
 
     @cached_property
     def _indexes(self) -> dict[int, tuple[dict[Any, int], Spellings]]:
         return {}
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"items": self.items, "of_arm": self.of_arm, "sample": self.sample}
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     def _check_samples(self, arms: Arms) -> None:
         """Refuse samples that overlap, since their values would be dependent yet not paired."""
@@ -180,6 +222,36 @@ def _sequence(items: Any, whose: str) -> Any:
     if not len(items):
         raise InputError(f"the list of cases{whose} is empty; give at least one")
     return items
+
+
+def _originals(items: Any) -> Ints | None:
+    """Return the position at which each item is first listed, or None if no item is listed twice.
+
+    A sequence that makes its items on demand is not read through.
+    """
+    if isinstance(items, UnknownList):
+        return None if items.originals is None else np.array(items.originals, np.int64)
+    if not isinstance(items, tuple | np.ndarray):
+        return None
+    firsts: dict[Any, int] = {}
+    listed = items.tolist() if isinstance(items, np.ndarray) else items
+    found = [firsts.setdefault(_content(item), at) for at, item in enumerate(listed)]
+    return None if len(firsts) == len(found) else np.array(found, np.int64)
+
+
+def _content(item: Any) -> Any:
+    """Return a key that equal cases share. An object that is no plain data only equals itself."""
+    if isinstance(item, Mapping):
+        return frozenset((name, _content(part)) for name, part in item.items())
+    if isinstance(item, list | tuple):
+        return tuple(map(_content, item))
+    if isinstance(item, np.ndarray):
+        return item.shape, item.dtype.str, hashlib.sha256(item.tobytes()).digest()
+    try:
+        hash(item)
+    except TypeError:
+        return UnknownList, id(item)
+    return type(item), item
 
 
 def _is_series_of_lists(items: Any, arms: Arms) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,18 +15,25 @@ from cpe.core.errors import Error
 from cpe.core.state import Saved
 from cpe.core.stats import Stats
 from cpe.learners.feedback import GIVEN_WORTH, CaseLists, CaseValues
-from cpe.studies.cases import SEEDS
 from cpe.studies.engine.rounds import OpenRound, RoundPlan
 from cpe.studies.engine.rows import IMPORTED, Rows
+from cpe.studies.feedback.cases.cells import CellTable, cell_keys, split_keys
 from cpe.studies.feedback.cases.lists import Lists
-from cpe.studies.feedback.cases.orders import extended
-from cpe.studies.feedback.log import Log, LogSettings, Opening, Totals
+from cpe.studies.feedback.cases.orders import extended, redrawn
+from cpe.studies.feedback.cases.repeats import Reading, RepeatRule
+from cpe.studies.feedback.log import Log, LogSettings, Opening, Revision, Totals
 
 _NONE = np.empty(0, np.int64)
 _PICKED = (
     "The estimates of arms with few fresh values lean on the imported cases, and are off if those "
     "are not typical. The guarantee does not rest on that."
 )
+
+_CONTENDING = 0.8
+"""The arms that have answered this part of the most cases of any in their list get the repeats."""
+
+_NEARLY_SPENT = 0.75
+"""Repeats wait no longer than for this part of a budget, since a bound may have to rest on them."""
 
 
 class ListStart(NamedTuple):
@@ -48,23 +56,30 @@ class CaseOrdering:
 
     Attributes:
         shuffle: Seeds them. A learner that may not reuse an order gets the next one.
+        reading: How the learner reads the cells.
         at_random: Whether the user has promised that history's cases were picked at random.
         starts: For each list. There are none until a learner has begun.
+        spent_pulls: The pulls up to this number may have steered the study, so they cannot serve as
+            fresh draws.
+        spent_imports: Nor can this many of the first imported values.
     """
 
     shuffle: tuple[int, int]
+    reading: Reading
     at_random: bool = False
     starts: tuple[ListStart, ...] = ()
+    spent_pulls: int = 0
+    spent_imports: int = 0
 
 
 class CaseLog(Log):
-    """It serves every request whose (arm, case) it knows, so none is measured twice.
+    """It serves every request from the values that it knows, so none is paid for twice.
 
     Attributes:
-        table: A row for each known cell.
+        table: The values. A cell has several if it is random, or was repeated to find that out.
         spare: The values that no round wanted.
         orders: As much of each list's order as has been needed.
-        dealt: How many cases of its order each arm has told the learner.
+        dealt: How many cases each arm has told the learner.
         asked: How many more the open round is for.
     """
 
@@ -80,32 +95,27 @@ class CaseLog(Log):
 
     def __init__(self, settings: LogSettings, lists: Lists) -> None:
         super().__init__(settings)
-        self._lists, self.can_replay = lists, True
+        self._lists, self._rule, self.can_replay = lists, RepeatRule(settings, lists), True
         seed = secrets.randbits(63) if settings.seed is None else settings.seed
-        self.ordering = CaseOrdering((seed, 0))
+        self.ordering = CaseOrdering((seed, 0), Reading(lists.repeatable))
         self.table, self.spare, self.orders = Rows.joined([]), Rows.joined([]), []
         self.dealt = self.asked = np.zeros(self.size, np.int64)
         self._new: list[Rows] = []
-        self._keys, self._sorted = _NONE, _NONE
+        self._cells = CellTable(self.table)
+
+    # Taking rows
 
     @property
-    def unserved(self) -> bool:
-        return bool(self._known().size > self.dealt.sum())
-
-    def _find(self, arms: Ints, cases: Ints) -> Ints:
-        """Return the row of the table that has each cell, or -1."""
-        self._known()
-        keys = _keys(arms, cases)
-        at = np.searchsorted(self._keys, keys)
-        found = np.append(self._keys, -1)[at] == keys
-        return np.where(found, np.append(self._sorted, -1)[at], -1)
+    def single_valued(self) -> bool:
+        return bool(self.ordering.reading.repeatable)
 
     def known_values(self, rows: Rows, open_round: OpenRound) -> Floats:
-        every = Rows.joined([self._known(), open_round.rows(), rows])
-        keys = _keys(every.targets, every.cases)
-        _, earliest, cells = np.unique(keys, return_index=True, return_inverse=True)
-        first, own = earliest[cells], np.arange(every.size)
-        return np.where(first < own, every.values[first], np.nan)[every.size - rows.size :]
+        if not self.single_valued:
+            return self._known(open_round.rows()).matching(rows)
+        cells = CellTable(Rows.joined([self._known().rows, open_round.rows(), rows]))
+        first = cells.find(cell_keys(rows.targets, rows.cases), np.zeros(rows.size, np.int64))
+        own = np.arange(rows.size) + cells.rows.size - rows.size
+        return np.where(first < own, cells.rows.values[first], np.nan)
 
     def mark_random(self, random: bool, open_round: OpenRound) -> bool:
         before = self.ordering.at_random
@@ -121,76 +131,150 @@ class CaseLog(Log):
     def recall(self, rows: Rows, replay: bool) -> None:
         self._new.append(rows)
 
+    def watch(self, targets: Ints, values: Floats) -> None:
+        """Only the values on random cases are independent, and `close` tells which those are."""
+
+    # Rounds
+
+    @property
+    def unserved(self) -> bool:
+        return bool(len(self._known().keys) > self.dealt.sum())
+
     def begin(self, news: Stats | None, replay: bool, spent: bool) -> Opening:
-        ordering = self.ordering
+        ordering, known = self.ordering, self._known().rows
         if spent and not (replay and ordering.starts):
             ordering.shuffle = ordering.shuffle[0], ordering.shuffle[1] + 1
             ordering.starts = self._planned_starts(first=False)
+            ordering.spent_pulls = int(known.pulls.max(initial=0))
+            ordering.spent_imports = int((known.pulls == IMPORTED).sum())
         elif not ordering.starts:
             ordering.starts = self._planned_starts(first=True)
         self.orders = [start.front for start in ordering.starts]
         self.dealt = np.zeros(self.size, np.int64)
-        known = self._known()
         prepaid = float(self.costs[known.targets[known.pulls != IMPORTED]].sum())
-        return Opening(None, self.learner_lists(), prepaid * (replay or not spent))
+        prepaid *= replay or not spent
+        return Opening(None, self.learner_lists(), prepaid, ordering.reading.calls)
 
     def preview(self, totals: Stats) -> Opening:
         return Opening(None, self.learner_lists())
 
     def learner_lists(self) -> CaseLists:
-        lists, starts = self._lists, self.ordering.starts or self._planned_starts(first=True)
-        sizes = lists.sizes - [len(start.skipped) for start in starts]
+        lists, reading = self._lists, self.ordering.reading
+        starts = self.ordering.starts or self._planned_starts(first=True)
+        sizes = lists.lengths - [len(start.skipped) for start in starts]
         given = np.array([start.given for start in starts], np.int64)
-        return CaseLists(lists.of_arm, sizes, given, lists.sample)
+        if reading.drawn:
+            return CaseLists(lists.of_arm, sizes + np.inf, given, sampled=True, redrawn=True)
+        return CaseLists(lists.of_arm, sizes, given, lists.sample, reading.jitter)
 
     def rewind(self) -> None:
         self.ordering.starts = ()
 
     def plan(self, first: int, asked: Ints) -> RoundPlan:
-        lists = self.learner_lists()
+        lists, calls = self.learner_lists(), self.ordering.reading.calls
         room = lists.sizes[lists.of_arm] - self.dealt
         if (asked > room)[self.shown].any():
             raise Error("the learner asked for more cases than an arm's list has left")
         self.asked = np.minimum(asked, room).astype(np.int64)
-        arms, cases = self._cells(self.asked)
-        rows, known = self._find(arms, cases), self._known()
-        ranks = np.arange(len(arms)) - (np.cumsum(self.asked) - self.asked - self.dealt)[arms]
-        given = lists.given[lists.of_arm[arms]]
-        free = (np.append(known.pulls, 1)[rows] == IMPORTED) & (ranks >= given)
-        self.refund = float(self.costs[arms[free]].sum())
-        counts = np.bincount(arms[rows < 0], minlength=self.size)
-        return RoundPlan.with_cases(first, counts, cases[rows < 0])
+        usable, (keys, ranks) = self._usable(), self._requests()
+        rows, arms = usable.find(keys, ranks), split_keys(keys)[0]
+        starts = np.cumsum(self.asked) - self.asked - self.dealt
+        given = np.arange(len(arms)) // calls - starts[arms] < lists.given[lists.of_arm[arms]]
+        # The learner takes the given cases to be free, and pays for all others.
+        free = np.append(usable.rows.pulls, 1)[rows] == IMPORTED
+        self.refund = float(self.costs[arms] @ np.where(given, -1 * (rows < 0), free)) / calls
+        fresh = keys[rows < 0]
+        if len(fresh) and self._rule.certifying:
+            early = not self._is_late(fresh)
+            fresh = np.append(fresh, self._repeats(self.asked > 0, early, fresh))
+        return self._round(first, fresh)
 
     def close(self, open_round: OpenRound, asked: bool) -> tuple[Stats | None, Stats | None]:
         self._new.append(open_round.rows())
-        if not asked:
-            return None, None
-        values = self._known().values[self._find(*self._cells(self.asked))]
-        self.dealt = self.dealt + self.asked
-        return CaseValues.grouped(self.asked, values), None
+        counts, calls, told = self.asked, self.ordering.reading.calls, None
+        if asked:
+            usable = self._usable()
+            rows = usable.rows.only(usable.find(*self._requests()))
+            values, firsts = (
+                rows.values.reshape(-1, calls).mean(axis=1),
+                rows.only(slice(0, None, calls)),
+            )
+            told = CaseValues.grouped(counts, values, self.quantile)
+            fresh = firsts.pulls >= open_round.plan.first
+            self.monitor.watch(firsts.targets[fresh], values[fresh])
+            self.dealt = self.dealt + counts
+        return told, None
+
+    # Checks of the data
+
+    def alarms(self, open_round: OpenRound) -> dict[str, Mask]:
+        found = self.monitor.alarms()
+        return {"correlated": found.correlated, "drift": found.drift}
+
+    def plan_check(self, open_round: OpenRound, certified: bool, money: float) -> RoundPlan:
+        rule, reading, of_arm = self._rule, self.ordering.reading, self._lists.of_arm
+        most = np.zeros(len(self._lists.items))
+        np.maximum.at(most, of_arm, self.dealt)
+        contenders = self.shown & (self.dealt >= _CONTENDING * most[of_arm])
+        keys = self._repeats(contenders, early=False, open_round=open_round)
+        if not rule.certifying:
+            keys = keys if self._price(keys) <= money else _NONE
+        elif not (certified or len(keys) or reading.jitter is None or self.budget == 0):
+            keys = rule.lacking(self._known(), self._finishers(), 2 * reading.calls)
+            keys = self._rng().permutation(keys)
+        return self._round(open_round.plan.first, keys)
+
+    def revise(self, delta_spent: float, ended: bool, certified: bool) -> Revision | None:
+        ordering, rule = self.ordering, self._rule
+        finishers = self._finishers() & (not certified) if ended else None
+        old = ordering.reading
+        ordering.reading = new = rule.revised(old, self._known(), self.budget, finishers)
+        if new.same_as(old):
+            return None
+        if new.drawn:
+            ordering.starts = ()
+        if new.drawn or not rule.proven:  # No proof has rested on this reading of the values.
+            delta_spent = 0.0
+        elif new.calls != old.calls and ordering.starts:
+            delta_spent += (1 - delta_spent) / 2
+        return Revision(delta_spent, None if self._lists.sample else rule.cap())
+
+    # Reporting
 
     def totals(self, open_round: OpenRound) -> Totals:
-        known, fresh = self._known(), open_round.rows()
-        cells = Rows.joined([known, fresh.only(self._find(fresh.targets, fresh.cases) < 0)])
-        stats = Stats.of(self.size, cells.targets, cells.values)
-        paid = Rows.joined([known.only(known.pulls != IMPORTED), fresh, self.spare])
-        history = known.only(known.pulls == IMPORTED)
-        every = (
-            stats if self.ordering.at_random or not history.size else self._weighted(stats, history)
-        )
-        return Totals(every, stats, paid.size, history.size, float(self.costs[paid.targets].sum()))
+        reading, fresh = self.ordering.reading, open_round.rows()
+        known, cells = self._known().rows, self._known(fresh)
+        arms, full = cells.firsts.targets, cells.counts >= reading.calls
+        every = Stats.of(self.size, arms, cells.means(1 if self.quantile else None), self.quantile)
+        trusted = every
+        if cells.repeats or reading.calls > 1:
+            trusted = Stats.of(
+                self.size, arms[full], cells.means(reading.calls)[full], self.quantile
+            )
+        picked = cells.firsts.pulls == IMPORTED
+        if picked.any() and not (self.ordering.at_random or self.quantile):
+            every = self._weighted(every, Stats.of(self.size, arms[picked], cells.means()[picked]))
+        paid = Rows.joined([known.only(known.pulls != IMPORTED), fresh, self.spare]).targets
+        imported, spent = int((known.pulls == IMPORTED).sum()), float(self.costs[paid].sum())
+        return Totals(every, trusted, len(paid), imported, spent, self._repeatable())
 
     def remarks(self, seen: Stats) -> list[str]:
-        known = self._known()
-        picked = np.bincount(known.targets[known.pulls == IMPORTED], minlength=self.size)
+        firsts = self._known().firsts
+        picked = np.bincount(firsts.targets[firsts.pulls == IMPORTED], minlength=self.size)
         few = seen.counts - picked < np.minimum(picked, GIVEN_WORTH) * (not self.ordering.at_random)
         unfinished = seen.counts < self._lists.sizes[self._lists.of_arm]
         return [_PICKED] if (few & unfinished & self.shown).any() else []
 
     def left_to_measure(self, seen: Stats, open_round: OpenRound) -> tuple[float, float]:
-        unknown = self._lists.sizes[self._lists.of_arm] - seen.counts
+        reading = self.ordering.reading
+        if reading.drawn or (reading.repeatable is False and not self._lists.sample):
+            return math.inf, math.inf
+        unknown = (self._lists.sizes[self._lists.of_arm] - seen.counts) * reading.calls
         cells = np.where(self.shown, unknown, np.minimum(open_round.plan.counts, unknown))
-        return float(cells.sum()), float(cells @ self.costs)
+        repeats = self._rule.wanted(reading, self._known(open_round.rows()), None, early=False)
+        return float(cells.sum() + repeats), float(cells @ self.costs + repeats * self.costs.max())
+
+    # Saving
 
     def snapshot(self) -> dict[str, Any]:
         self._known()
@@ -200,9 +284,15 @@ class CaseLog(Log):
         super().restore(state)
         self._new, self.table = [self.table], Rows.joined([])
 
-    def _weighted(self, stats: Stats, history: Rows) -> Stats:
+    def _repeatable(self) -> bool | None:
+        """Return whether a cell has one value, or None if bounds allow for either."""
+        reading = self.ordering.reading
+        if reading.repeatable is not None:
+            return reading.repeatable
+        return None if self._lists.sample or reading.drawn or reading.jitter is not None else True
+
+    def _weighted(self, stats: Stats, picked: Stats) -> Stats:
         """Return `stats` with means in which picked cases stand only for their share of a list."""
-        picked = Stats.of(self.size, history.targets, history.values)
         worth = np.minimum(picked.counts, GIVEN_WORTH)
         drawn = np.maximum(stats.counts - picked.counts + worth, 1)
         guesses = (stats.sums - picked.sums + worth * picked.means) / drawn
@@ -210,30 +300,84 @@ class CaseLog(Log):
         shifts = unseen * (guesses - stats.means) * (picked.counts > 0)
         return Stats(stats.counts, stats.sums + shifts * stats.counts, stats.squares)
 
-    def _known(self) -> Rows:
-        """Return the table. Of two values of a cell, one asked for outranks one imported."""
-        if new := [rows for rows in self._new if rows.size]:
-            rows = Rows.joined([self.table, *new])
-            keys = _keys(rows.targets, rows.cases)
-            order = np.argsort(2 * keys + (rows.pulls == IMPORTED), kind="stable")
-            kept = np.zeros(rows.size, bool)
-            kept[order[np.diff(keys[order], prepend=-1) != 0]] = True
-            order = order[kept[order]]
-            self.table = rows.only(kept)
-            self._keys, self._sorted = keys[order], (np.cumsum(kept) - 1)[order]
+    def _known(self, *more: Rows) -> CellTable:
+        """Return the table, or a copy of it with `more` rows."""
+        if any(rows.size for rows in self._new):
+            self._cells = self._indexed(self.table, *self._new)
+            self.table = self._cells.rows
         self._new = []
-        return self.table
+        return self._indexed(self.table, *more) if any(rows.size for rows in more) else self._cells
 
-    def _cells(self, counts: Ints) -> tuple[Ints, Ints]:
-        """Return the arm and the case of each arm's next pulls, arm after arm."""
-        cases = [_NONE]
-        for arm in np.flatnonzero(counts).tolist():
-            number, start = int(self._lists.of_arm[arm]), self.dealt[arm]
-            stop, size = int(start + counts[arm]), float(self._lists.sizes[number])
-            seed, skipped = [*self.ordering.shuffle, number], self.ordering.starts[number].skipped
-            self.orders[number] = extended(self.orders[number], size, skipped, stop, seed)
-            cases.append(self.orders[number][start:stop])
-        return np.repeat(np.arange(self.size), counts), np.concatenate(cases)
+    def _indexed(self, *pieces: Rows) -> CellTable:
+        cells = CellTable(Rows.joined(pieces))
+        return cells.single_valued() if self.single_valued else cells
+
+    def _usable(self) -> CellTable:
+        """Return the values that a learner may be served."""
+        ordering, rows = self.ordering, self._known().rows
+        if not (ordering.reading.drawn and (ordering.spent_pulls or ordering.spent_imports)):
+            return self._cells
+        imported = rows.pulls == IMPORTED
+        later = np.cumsum(imported) > ordering.spent_imports
+        return CellTable(rows.only(np.where(imported, later, rows.pulls > ordering.spent_pulls)))
+
+    def _requests(self) -> tuple[Ints, Ints]:
+        """Return the cell of each value that `asked` stands for, arm after arm, and its rank."""
+        ordering, lists, calls = self.ordering, self._lists, self.ordering.reading.calls
+        keys, ranks, stops = [_NONE], [_NONE], self.dealt + self.asked
+        draws: dict[int, tuple[Ints, Ints]] = {}
+        for arm in np.flatnonzero(self.asked).tolist():
+            number, wanted = int(lists.of_arm[arm]), slice(self.dealt[arm], stops[arm])
+            seed, skipped = [*ordering.shuffle, number], ordering.starts[number].skipped
+            places = np.repeat(np.arange(wanted.start, wanted.stop), calls)
+            ranks.append(np.arange(len(places)) % calls)
+            length = float(lists.lengths[number])
+            if ordering.reading.drawn:
+                if number not in draws:
+                    most = int(stops[lists.of_arm == number].max())
+                    draws[number] = redrawn(int(length) - len(skipped), most, [*seed, 0, 1])
+                places, ranks[-1] = (column[wanted] for column in draws[number])
+            order = extended(self.orders[number], length, skipped, int(places.max()) + 1, seed)
+            self.orders[number] = order
+            keys.append(cell_keys(np.array(arm), order[places]))
+        return np.concatenate(keys), np.concatenate(ranks)
+
+    def _round(self, first: int, keys: Ints) -> RoundPlan:
+        arms, cases = split_keys(keys)
+        counts = np.bincount(arms, minlength=self.size)
+        return RoundPlan.with_cases(first, counts, cases[np.argsort(arms, kind="stable")])
+
+    def _price(self, keys: Ints) -> float:
+        return float(self.costs[split_keys(keys)[0]].sum())
+
+    def _rng(self) -> np.random.Generator:
+        return np.random.default_rng([*self.ordering.shuffle, 0, self._known().rows.size, 2])
+
+    def _finishers(self) -> Mask:
+        """Return the arms that have told the learner all of their lists."""
+        return np.asarray(self.shown & (self.dealt >= self._lists.sizes[self._lists.of_arm]))
+
+    def _is_late(self, fresh: Ints) -> bool:
+        """Whether a bound may end the study before the learner does, after those pulls."""
+        rows = self._known().rows
+        spent = self.costs[rows.targets[rows.pulls != IMPORTED]].sum() + self._price(fresh)
+        return bool(self.budget is not None and spent > _NEARLY_SPENT * self.budget)
+
+    def _repeats(
+        self, arms: Mask, early: bool, fresh: Ints = _NONE, open_round: OpenRound | None = None
+    ) -> Ints:
+        """Return the cells of `arms` to repeat now, among those that are known or `fresh`."""
+        known = self._known() if open_round is None else self._known(open_round.rows())
+        wanted = self._rule.wanted(self.ordering.reading, known, self.budget, early)
+        if not wanted:
+            return _NONE
+        once, imported = known.counts == 1, known.firsts.pulls == IMPORTED
+        groups = [np.append(known.keys[once & ~imported], fresh[known.count(fresh) == 0])]
+        if not early:  # History comes last, since it may differ from a repeat by mere rounding.
+            groups.append(known.keys[once & imported])
+        able, rng = arms & self.shown, self._rng()
+        shuffled = [rng.permutation(keys[able[split_keys(keys)[0]]]) for keys in groups]
+        return np.concatenate(shuffled)[:wanted]
 
     def _planned_starts(self, first: bool) -> tuple[ListStart, ...]:
         """Return how each list begins for the `first` learner, or for a later one.
@@ -241,8 +385,11 @@ class CaseLog(Log):
         A later learner must not bet on values that may have decided its start. A finite list is
         shuffled anew for it, and a sample goes on with the cases that no arm has seen.
         """
-        lists, known, starts = self._lists, self._known(), []
-        matters: Mask = self.shown[known.targets]
+        lists, known, starts = self._lists, self._known().firsts, []
+        reading = self.ordering.reading
+        matters: Mask = self.shown[known.targets] & ((known.pulls == IMPORTED) | (not first))
+        # Known cells are constants only in a mean over fixed values, or with `slack` beside it.
+        constant = not (reading.drawn or self.quantile) and (first or reading.jitter is None)
         numbers = lists.of_arm[known.targets[matters]]
         arms = np.bincount(lists.of_arm[self.shown], minlength=len(lists.items))
         ends = np.cumsum(np.bincount(numbers, minlength=len(arms)))[:-1]
@@ -250,17 +397,13 @@ class CaseLog(Log):
             np.split(known.cases[matters][np.argsort(numbers, kind="stable")], ends)
         ):
             cases, holders = np.unique(seen, return_counts=True)
-            common = holders == arms[number]
+            common, copies = (holders == arms[number]) & constant, lists.copies(number)
             if first and self.ordering.at_random:
                 rng = np.random.default_rng([*self.ordering.shuffle, number])
                 front = cases[np.lexsort((rng.random(len(cases)), -holders))]
-                starts.append(ListStart(front, 0, _NONE))
+                starts.append(ListStart(front, 0, copies))
             elif lists.sample:
-                starts.append(ListStart(_NONE, 0, _NONE if first else cases))
+                starts.append(ListStart(_NONE, 0, copies if first else np.union1d(copies, cases)))
             else:
-                starts.append(ListStart(cases[common], int(common.sum()), _NONE))
+                starts.append(ListStart(cases[common], int(common.sum()), copies))
         return tuple(starts)
-
-
-def _keys(arms: Ints, cases: Ints) -> Ints:
-    return arms * len(SEEDS) + cases

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from cpe.core.arrays import Ints
+from cpe.core.arrays import Ints, occurrences
 
 _FIRST_STAGE = 256
 
@@ -32,3 +32,17 @@ def extended(order: Ints, size: float, skipped: Ints, wanted: int, seed: list[in
         free = ranks + np.searchsorted(taken - np.arange(len(taken)), ranks, "right")
         order = np.concatenate([order, free])
     return order
+
+
+def redrawn(size: int, wanted: int, seed: list[int]) -> tuple[Ints, Ints]:
+    """Draw `wanted` times from a list with replacement. Further draws do not change these.
+
+    Cases go by their places in the list's order, and turn up for the first time in that order. As
+    it is random itself, the draws are still independent and even.
+
+    Returns:
+        Each draw's place, and how often that was drawn before.
+    """
+    draws = (np.random.default_rng(seed).random(wanted) * size).astype(np.int64)
+    _, firsts, back = np.unique(draws, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(firsts))[back], occurrences(draws)

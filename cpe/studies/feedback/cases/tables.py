@@ -11,6 +11,7 @@ from cpe.core.arrays import Floats, Ints
 from cpe.core.errors import InputError
 from cpe.core.labels import Arms
 from cpe.data.scores import Scores
+from cpe.data.sources import Stream
 from cpe.studies.engine.rows import Rows
 from cpe.studies.feedback.cases.lists import Lists
 from cpe.studies.feedback.log import Log
@@ -36,14 +37,22 @@ def cells_of(history: Any, arms: Arms, lists: Lists) -> Iterator[tuple[int, Ints
 
 
 class TableLookup:
-    """Answers requests from a table of scores."""
+    """Answers requests from a table of scores. Of a cell's several values, it draws one."""
 
-    def __init__(self, table: Scores, arms: Arms, lists: Lists) -> None:
+    def __init__(self, table: Scores, arms: Arms, lists: Lists, stream: Stream) -> None:
+        self._table, self._seed = table, stream.seed
         self._cases, self._values, self._arms, self._lists = table.cases, table.values, arms, lists
         self._places: dict[tuple[int, int], tuple[Ints, Ints]] = {}
 
     def __call__(self, _: Log, rows: Rows) -> Floats:
         answers = np.empty(rows.size)
+        if not self._table.repeatable:
+            for row, (pull, arm, case) in enumerate(zip(*rows[1:4], strict=True)):
+                share = np.random.default_rng([self._seed, pull]).random()
+                answers[row] = self._table.value_on(
+                    self._arms[arm], self._lists.case(arm, case), share
+                )
+            return answers
         for at in rows.groups():
             answers[at] = self._of_arm(int(rows.targets[at[0]]), rows.cases[at])
         return answers
@@ -69,14 +78,22 @@ class TableLookup:
 def _by_arm(history: Any, arms: Arms) -> list[tuple[int, Any, Any]]:
     if isinstance(history, Scores):
         ours = [arm for arm in history.arms if arm in arms.positions] or history.arms
-        values = history.values
-        return [(arms.position(arm), history.cases[arm], values[arm]) for arm in ours]
+        return [(arms.position(arm), *_known_values(history, arm)) for arm in ours]
     grouped: dict[int, tuple[list[Any], list[Any]]] = {}
     for arm, case, value in _triples(history):
         its_cases, its_values = grouped.setdefault(arms.position(arm), ([], []))
         its_cases.append(case)
         its_values.append(value)
     return [(arm, *columns) for arm, columns in grouped.items()]
+
+
+def _known_values(table: Scores, arm: Any) -> tuple[Any, Floats]:
+    """Return the case of each of an arm's values in a table, and the values."""
+    if table.repeatable:
+        return table.cases[arm], table.values[arm]
+    (positions, values), cases = table.rows(arm), table.lists[arm]
+    known = ~np.isnan(values)
+    return [cases[at] for at in positions[known].tolist()], values[known]
 
 
 def _triples(history: Any) -> Iterator[tuple[Any, Any, Any]]:

@@ -11,6 +11,7 @@ from cpe.core.arrays import Floats, Ints, Mask
 from cpe.core.state import Saved
 from cpe.core.stats import Stats
 from cpe.learners.feedback import Probes, Readings
+from cpe.studies.engine.monitor import Monitor, further_pulls
 from cpe.studies.engine.rounds import OpenRound, RoundPlan
 from cpe.studies.engine.rows import EVIDENCE, IMPORTED, Rows
 from cpe.studies.feedback.log import Log, LogSettings, Opening, Totals
@@ -69,10 +70,17 @@ class DecisionLog(Log):
         return np.array([arms[self.decisions[at]].any() for at in targets.tolist()], bool)
 
     def watch(self, targets: Ints, values: Floats) -> None:
-        """The learner checks these values, since only it knows their model."""
+        """The checks read the rows themselves, since new targets keep turning up."""
 
-    def alarms(self, open_round: OpenRound) -> tuple[Mask, Mask]:
-        return np.zeros(self.size, bool), np.zeros(self.size, bool)
+    def alarms(self, open_round: OpenRound) -> dict[str, Mask]:
+        return self._checks(open_round)[0]
+
+    def plan_check(self, open_round: OpenRound, certified: bool, money: float) -> RoundPlan:
+        plan = self.empty_round(open_round.plan.first)
+        if not certified:
+            return plan
+        sure, pulls = self._checks(open_round)
+        return plan if any(arms.any() for arms in sure.values()) else RoundPlan(plan.first, pulls)
 
     def voids_evidence(self, history: Rows) -> bool:
         has_history = bool(self._new) or (self.closed.pulls == IMPORTED).any()
@@ -115,6 +123,41 @@ class DecisionLog(Log):
         paid = every.targets[every.pulls != IMPORTED]
         trusted, spent = self._by_arm(Rows.joined([earlier, unbroken])), self.prices[paid].sum()
         return Totals(self._by_arm(every), trusted, len(paid), every.size - len(paid), float(spent))
+
+    def _checks(self, open_round: OpenRound) -> tuple[dict[str, Mask], Ints]:
+        """Return `alarms`, and the pulls of each decision that would clear or confirm a suspicion.
+
+        Only this study's own pulls are looked at, so that it has decisions that it may repeat.
+        """
+        rows, count = Rows.joined([self.closed, open_round.rows()]), len(self.decisions)
+        usable = ~self.involves(np.arange(count), self.dropped)
+        rows = rows.only((rows.pulls != IMPORTED) & usable[rows.targets])
+        if not rows.size:
+            return {}, np.zeros(count, np.int64)
+        found = Monitor(count).alarms(rows.targets, rows.values)
+        own = Stats.of(count, rows.targets, rows.values)
+        pulls = further_pulls(own.counts) * found.suspected
+        sure = {"correlated": self._arms(found.correlated), "drift": self._arms(found.drift)}
+        if self.noise is None:
+            return sure, pulls
+        if rows.parts is None:  # The totals have one sigma, so their repeats are pooled.
+            repeats = np.array([own.pulls - np.count_nonzero(own.counts)])
+            seen = Stats(repeats + 1, np.zeros(1), own.squares[~own.silent].sum(keepdims=True))
+            holders = rows.targets[-1:]
+        else:
+            seen, holders = self._by_arm(rows), np.zeros(self.size, np.int64)
+            for target in np.argsort(own.counts, kind="stable")[-np.count_nonzero(own.counts) :]:
+                holders[self.decisions[target]] = target
+        suspected = self.noise.suspected(seen, measuring=True)
+        np.maximum.at(pulls, holders[suspected], further_pulls(seen.counts)[suspected])
+        return sure | {"spread": self.noise.contradicted(seen) & np.ones(self.size, bool)}, pulls
+
+    def _arms(self, targets: Mask) -> Mask:
+        """Return the arms of some decisions."""
+        arms = np.zeros(self.size, bool)
+        for target in np.flatnonzero(targets).tolist():
+            arms[self.decisions[target]] = True
+        return arms
 
     def _history(self, rows: Rows) -> Readings | None:
         return replace(self._readings(rows), random=not self.searched) if rows.size else None

@@ -50,7 +50,7 @@ def test_a_race_is_fair_to_the_best_arm(name, allowance):
     for order in orders(table, 2):
         races = Races.open(start, 9.0).following(layout, np.arange(4) == 0)
         for tally, taken in stepping(start, order, [1, 2]):
-            races = races.after(layout, tally, taken, allowance)[0]
+            races = races.after(layout, tally, taken, allowance, np.zeros(4))[0]
         capitals.append(np.exp(races.capitals + allowance * races.backing).sum(axis=0)[1:])
     assert np.ptp(capitals, axis=0).min() > 0.1
     assert 0.6 < np.mean(capitals, axis=0).min() <= np.mean(capitals, axis=0).max() <= 1 + 1e-12
@@ -93,7 +93,7 @@ def test_the_ledger_is_fair_to_every_rival(kind, name, wide, monkeypatch):
             rivals.follow(layout.oracle.argmax(tally.means))
             bets = Bets(layout, tally, rivals, taken)
             stakes = bets.limit * np.array([0.02, 0.4, 1])
-            bets.record(ledger, stakes)
+            bets.record(ledger, stakes, np.zeros(4))
             owed += np.outer((rivals.leader - 1.0 * family) @ table.mean(axis=1), stakes)
         capitals.append(np.exp(ledger.capitals(family, 0.0) - owed))
     means = np.mean(capitals, axis=0)
@@ -109,7 +109,7 @@ def test_a_duel_is_fair(name):
         duels = Duels.open(layout, 9.0)
         for tally, taken in stepping(start, order, [1, 2]):
             duels = duels.after(layout, tally, taken, np.zeros(4, bool))
-        capitals.append(np.exp(duels.evidence(tally, arms, arms)))
+        capitals.append(np.exp(duels.evidence(tally, arms, arms, np.zeros(4))))
     assert 0.5 < np.mean(capitals, axis=0).min() <= np.mean(capitals, axis=0).max() <= 1 + 1e-12
     assert np.max(capitals) > 1.1
 

@@ -36,8 +36,8 @@ def test_the_curvature_bounds_the_loss(at_risk, part, above):
 def test_intervals_do_not_depend_on_the_rounds():
     table = scores([0, 1], 600)
     one, many = (tallied(table, steps, given=5)[0] for steps in ([300], [3, 7, 90, 200]))
-    low, high = one.intervals(one.stats, 3.0)
-    assert np.allclose((low, high), many.intervals(many.stats, 3.0))
+    low, high = one.intervals(one.stats, 3.0, 3.0)
+    assert np.allclose((low, high), many.intervals(many.stats, 3.0, 3.0))
     assert (high - low < 0.25).all()
 
 
@@ -48,19 +48,19 @@ def test_intervals_hold_at_all_times_and_end_as_a_point():
         order, tally = shuffled(table, None, seed), CaseTally.empty(problem(top(1, 2), 400))
         for _ in range(10):
             tally = tally.after(tally.read(answers(order, tally.stats.counts, 40)))
-            low, high = tally.intervals(tally.stats, 3.0)
+            low, high = tally.intervals(tally.stats, 3.0, 3.0)
             assert (low <= means).all() and (means <= high).all()
         assert (low == high).all()
 
 
 def test_given_cases_bound_a_mean_only_outright():
     tally, _ = tallied(np.sort(scores([0, 0], 1000)), [300], given=300)
-    assert np.allclose(tally.intervals(tally.stats, 3.0), [[0, 0], [0.7, 0.7]])
+    assert np.allclose(tally.intervals(tally.stats, 3.0, 3.0), [[0, 0], [0.7, 0.7]])
 
 
 def test_a_sample_that_is_used_up_leaves_doubt():
     tally, _ = tallied(scores([0, 0], 200), [200], sampled=True)
-    low, high = tally.intervals(tally.stats, 3.0)
+    low, high = tally.intervals(tally.stats, 3.0, 3.0)
     assert (high - low > 0.2).all()
 
 

@@ -71,6 +71,8 @@ def convert_progress(progress: dict[str, Any], settings: Settings) -> None:
     plan["ordering"] = ordering = plan.pop("dealing", None)
     if ordering:
         ordering["starts"] = _named(ordering.pop("heads"), "front given skipped")
+        reading = {"repeatable": True, "drawn": False, "calls": 1, "jitter": None, "repeats": 0}
+        ordering |= {"reading": reading, "spent_pulls": 0, "spent_imports": 0}
     if plan["answer"] is not None:  # It had positions among the arms on which decisions differ.
         oracle = settings.without(edits["dropped"]).oracle
         arms = oracle.always.copy()
@@ -96,7 +98,7 @@ def convert_cache(cache: dict[str, Any], settings: Settings) -> dict[str, Any]:
         "measurements": cache["measurements"],
         "trace": cache["trace"],
         "learner": {"tolerance": settings.tolerance, **cache["learner"]},
-        "log": {"values": values, "monitor": cache.get("monitor", {})},
+        "log": {"values": values, "monitor": {}},
     }
 
 

@@ -72,6 +72,8 @@ def _convert_settings(stored: dict[str, Any]) -> None:
     stored.update(defaults | {"cheap": False, "candidates": None} | stored)
     name, options = stored["algorithm"], stored.pop("options")
     stored["algorithm"] = {"name": name, "goal": stored["goal"], "options": options}
+    if cases := stored["cases"]:
+        cases |= {"repeatable": True, "epochs": 1, "originals": (None,) * len(cases["lists"])}
     kind, fields = stored["noise"] or (None, None)
     if kind == "Gaussian" and fields:
         fields.setdefault("independent", False)

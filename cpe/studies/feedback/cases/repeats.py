@@ -1,0 +1,163 @@
+"""Finding out whether cells repeat, and how a learner is to read them if they do not.
+
+docs/explanation/proof-cases.md, "Random cells", has the arguments.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cpe.core.arrays import Floats, Ints, Mask
+from cpe.core.stats import Stats
+from cpe.studies.feedback.cases.cells import CellTable, split_keys
+from cpe.studies.feedback.cases.lists import Lists
+from cpe.studies.feedback.log import LogSettings
+
+MOST_REPEATS = 60
+"""So many notice, 19 times in 20, a measure that changes one answer in 20."""
+
+_OF_THE_TABLE, _OF_THE_BUDGET = 0.5, 0.2
+"""The repeats take no more than these parts."""
+
+_EARLY = 1 / 3
+"""This part of them goes with the first rounds. The rest waits for the contenders to emerge."""
+
+_BORROWED_REPEATS = 10
+"""An arm's jitter is estimated as if it also had this many repeats like those of all arms."""
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """What is known of the cells, and what a learner is told for each case that it asks for.
+
+    Attributes:
+        repeatable: True if the user has promised that a cell has one value. False if cells are
+            random, as the user said or as repeats showed. Otherwise None.
+        drawn: Whether cases are drawn with replacement, each for a value not used before.
+        calls: Otherwise, the number of a cell's values whose mean the learner is told.
+        jitter: As in `CaseLists`, for all arms.
+        repeats: The number of repeats that `jitter` was estimated from.
+    """
+
+    repeatable: bool | None
+    drawn: bool = False
+    calls: int = 1
+    jitter: Floats | None = None
+    repeats: int = 0
+
+    def same_as(self, other: Reading) -> bool:
+        """Whether a learner would see no difference."""
+        ours, theirs = (
+            (each.drawn, each.calls, None if each.jitter is None else each.jitter.tolist())
+            for each in (self, other)
+        )
+        return ours == theirs
+
+
+class RepeatRule:
+    """The rules of one study. A `budget` of 0 means that nothing can be measured.
+
+    Attributes:
+        proven: Whether the noise model gives a proof.
+        certifying: Whether the goal is a certificate.
+    """
+
+    def __init__(self, settings: LogSettings, lists: Lists) -> None:
+        self._lists, self._costs, self._noise = lists, settings.costs, settings.noise
+        self.proven = settings.noise is not None and not settings.noise.approximate
+        self.certifying, self._quantile = settings.certifying, settings.quantile is not None
+
+    def cap(self) -> float:
+        """Return what a study of random cells may spend if it has no budget."""
+        table = self._lists.listed_sizes[self._lists.of_arm] @ self._costs
+        return float(table + self._quota(None) * self._costs.max())
+
+    def wanted(self, reading: Reading, table: CellTable, budget: float | None, early: bool) -> int:
+        """Return how many more cells are to be repeated: for now if `early`, or else in all."""
+        settled = (
+            reading.repeatable or reading.drawn or (reading.repeatable is False and self.proven)
+        )
+        if settled or self._lists.sample or self._noise is None:
+            return 0
+        quota = self._quota(budget)
+        return max(math.ceil(_EARLY * quota if early else quota) - table.repeats, 0)
+
+    def revised(
+        self, old: Reading, table: CellTable, budget: float | None, finishers: Mask | None
+    ) -> Reading:
+        """Return the reading that the values so far call for.
+
+        Args:
+            old: The present one.
+            table: The values.
+            budget: The study's.
+            finishers: If a learner has just ended, the arms whose lists it has used up in vain.
+        """
+        if old.repeatable:
+            return old
+        random = old.repeatable is False or table.varies
+        new = Reading(False if random else None)
+        if self._lists.sample:
+            return replace(new, calls=self._calls(self._lists.calls, table, budget))
+        if not random:
+            # A fixed budget goes to repeats only if it is left over. Until then, allow for both.
+            unchecked = not self.certifying and self.wanted(new, table, budget, early=False) > 0
+            if not unchecked:
+                return replace(new, drawn=old.drawn)
+        if self._quantile or (self.proven and self.certifying and budget != 0):
+            return replace(new, drawn=True)
+        calls = self._calls(math.inf, table, budget) if random else 1
+        if self.certifying and budget != 0:
+            calls = old.calls
+            if finishers is not None and finishers.any():
+                calls *= 1 if len(self.lacking(table, finishers, 2 * calls)) else 2
+        if self.proven or not random:
+            return replace(new, calls=calls, jitter=np.full(len(self._costs), calls**-0.5))
+        settling = finishers is not None or old.repeats < _EARLY * self._quota(budget)
+        news = settling and table.repeats != old.repeats
+        if news or old.repeatable is None or old.jitter is None or calls != old.calls:
+            return replace(
+                new, calls=calls, jitter=self._jitter(table, calls), repeats=table.repeats
+            )
+        return old
+
+    @staticmethod
+    def lacking(table: CellTable, arms: Mask, calls: int) -> Ints:
+        """Return the known cells of `arms`, each once for every value that it lacks of `calls`."""
+        missing = np.maximum(calls - table.counts, 0) * arms[split_keys(table.keys)[0]]
+        return np.repeat(table.keys, missing)
+
+    def _quota(self, budget: float | None) -> int:
+        cells = self._lists.sizes[self._lists.of_arm].sum()
+        affordable = math.inf if budget is None else _OF_THE_BUDGET * budget / self._costs.mean()
+        return math.ceil(min(MOST_REPEATS, _OF_THE_TABLE * cells, affordable))
+
+    def _calls(self, most: float, table: CellTable, budget: float | None) -> int:
+        """Return the values to take of each cell: as many as can be had, up to `most`."""
+        if self._quantile:
+            return 1
+        if budget == 0:
+            return int(table.counts.min()) if len(table.keys) else 1
+        if self.certifying or budget is None:
+            return int(most) if most < math.inf else 1
+        passes = budget / (self._lists.sizes[self._lists.of_arm] @ self._costs)
+        return int(min(max(math.ceil(passes), 1), most))
+
+    def _jitter(self, table: CellTable, calls: int) -> Floats:
+        """Estimate the deviation within a cell, as a part of that of the arm's values."""
+        size = len(self._costs)
+        squares, freedom = table.within(size)
+        between = Stats.of(size, table.firsts.targets, table.means(calls)).variances * calls
+        parts = np.ones(size)
+        np.divide(squares, freedom * between, parts, where=freedom * between > 0)
+        parts, total = np.minimum(parts, 1), freedom.sum()
+        if not total:
+            return parts
+        typical = parts @ freedom / total
+        borrowed = (freedom * parts + _BORROWED_REPEATS * typical) / (freedom + _BORROWED_REPEATS)
+        # Two standard errors of a normal sample's variance, on top.
+        parts = np.maximum(parts * (freedom > 0), borrowed) * (1 + 2 * np.sqrt(2 / total))
+        return np.asarray(np.sqrt(np.minimum(parts, 1)))
