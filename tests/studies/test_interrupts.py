@@ -58,7 +58,9 @@ def interrupted(call, study, step):
 def ending(study):
     if study.pending():
         study.tell(13, 0.5)
-    result = finish(study)
+    finish(study)
+    study.correct(3, 0.25)  # That counts the kept values again.
+    result = study.result()
     return dict(result.counts), dict(result.means), [each.kind for each in study.changes()]
 
 
@@ -67,7 +69,7 @@ def test_a_call_that_is_interrupted_in_memory_can_be_repeated(name):
     call, calm = CALLS[name], begun()
     steps = interrupted(call, calm, None)
     expected = ending(calm)
-    for step in range(1, steps + 1, max(steps // 5, 1)):
+    for step in range(1, steps + 1, 1 if name == "tell" else max(steps // 5, 1)):
         study = begun()
         interrupted(call, study, step)
         call(study)
