@@ -85,6 +85,7 @@ nav:
       - benchmarks/paper.md
       - benchmarks/validity.md
       - benchmarks/cases_validity.md
+      - benchmarks/misuse.md
       - benchmarks/late.md
       - benchmarks/answers.md
       - benchmarks/sizes.md

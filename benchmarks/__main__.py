@@ -24,6 +24,7 @@ NAMES = [
     "validity",
     "cases_validity",
     "questions",
+    "misuse",
     "late",
     "answers",
     "sizes",

@@ -1,0 +1,17 @@
+"""The families of rows. Each is a module of this package with `sections(run)`."""
+
+import importlib
+import warnings
+
+TITLE = "Ordinary misuse"
+FAMILIES = [
+    "cells",
+    "noise",
+    "sound",
+]
+
+
+def sections(run):
+    with warnings.catch_warnings(action="ignore"):
+        for name in FAMILIES:
+            yield from importlib.import_module(f"benchmarks.misuse.{name}").sections(run)
