@@ -23,6 +23,9 @@ from cpe.spaces.oracle import Oracle
 
 Goal: TypeAlias = Literal["confidence", "budget"]
 
+COST_RATIO = 1e4
+"""Plans treat a pull as costing at least the most expensive arm, divided by this."""
+
 
 @dataclass(frozen=True, eq=False)
 class Problem:
@@ -75,8 +78,14 @@ class Problem:
         return LostValues(self.noise, self.centred, self.tolerance)
 
     def prices(self, decisions: Mask) -> Floats:
-        """Return the price of one pull of each row. An empty decision costs as the cheapest arm."""
-        prices: Floats = np.maximum(self.base_cost + decisions @ self.costs, self.costs.min())
+        """Return the price of one pull of each row.
+
+        An empty decision costs as much as the cheapest arm. No decision counts for less than
+        1/`COST_RATIO` of the most expensive arm, or a round could have no end of them.
+        """
+        least = max(self.costs.min(), self.costs.max() / COST_RATIO)
+        sums = np.einsum("...j,j->...", decisions, self.costs)
+        prices: Floats = np.maximum(self.base_cost + sums, least)
         return prices
 
 

@@ -10,11 +10,11 @@ import numpy as np
 from cpe.core.arrays import Floats, Ints
 from cpe.core.errors import InputError
 from cpe.core.stats import Stats
+from cpe.learners.base import COST_RATIO
 from cpe.learners.betting.ledger import Ledger
 from cpe.learners.models.base import Model, require_budget
 from cpe.learners.models.proof import Proof
 from cpe.learners.planning.allocation import (
-    COST_RATIO,
     Plan,
     Planner,
     off_zero,

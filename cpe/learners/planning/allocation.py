@@ -13,7 +13,7 @@ import numpy as np
 
 from cpe.core.arrays import Floats, Ints, Mask
 from cpe.core.stats import Stats
-from cpe.learners.base import Problem
+from cpe.learners.base import COST_RATIO, Problem
 from cpe.learners.planning.guesses import guessed_errors, guessed_gaps, smaller_side
 from cpe.learners.planning.rivals import Rivals
 from cpe.spaces.derived import flip, lead
@@ -27,7 +27,6 @@ _WITNESSES = 24
 _BLIND = 2.0
 """An arm with only a flip cost is taken to share its rival's variance with one other arm."""
 
-COST_RATIO = 1e4
 _MOST_RIVALS = 400
 _STEPS = 12
 _DOUBTS = 1, 2, 4

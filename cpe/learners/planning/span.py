@@ -29,7 +29,9 @@ def independent(leader: Mask, decisions: Mask) -> Mask:
 
     if not decisions.size:
         return decisions
-    triangle, order = qr((decisions - leader.astype(float)).T, mode="r", pivoting=True)
+    varying = (decisions != leader).any(axis=0) | (np.arange(len(leader)) == 0)
+    apart = decisions[:, varying] - leader[varying].astype(float)
+    triangle, order = qr(apart.T, mode="r", pivoting=True)
     rows: Mask = decisions[order[: int((np.abs(np.diag(triangle)) > APART).sum())]]
     return rows
 

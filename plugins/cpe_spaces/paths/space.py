@@ -20,7 +20,7 @@ from cpe_spaces.paths.network import Network, prune
 from cpe_spaces.paths.relaxation import WalkRelaxation
 from cpe_spaces.paths.shortest import shortest, shortest_through
 from cpe_spaces.paths.turns import Turns
-from cpe_spaces.paths.usable import usable_edges
+from cpe_spaces.paths.usable import path_through, usable_edges
 
 _FLOW_NODES = 100  # up to here, `argmax` tries the flow solver first
 _WIDTH_NODES = 10_000  # the width of an acyclic graph takes a table of nodes by nodes
@@ -214,6 +214,8 @@ class Paths(BuiltInSpace):
         if only_costs and include.sum() == 1 and not self.directed:
             costs = np.where(include | exclude, np.inf, -gains)
             return shortest_through(network, costs, int(include.argmax()))
+        if exact and self.directed and include.sum() == 1 and not (gains.any() or exclude.any()):
+            return path_through(network, int(include.argmax()))
         relaxed = WalkRelaxation(self._turns, gains, include, exclude)
         if not (exact or sweeper) and (network.size > _SOLVER_EDGES or relaxed.priced < _HOPELESS):
             return relaxed.good_path()

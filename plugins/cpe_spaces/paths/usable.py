@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import deque
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -11,31 +13,89 @@ from cpe.deadlines import check_time
 from cpe_spaces.paths.network import Network
 from cpe_spaces.paths.solvers import best_circuit
 
+_MOST_BRANCHES = 200
+
+_Leg = dict[int, int]
+"""A path, as each of its nodes and the edge into it. The first node has the edge -1."""
+
 
 def usable_edges(network: Network) -> Mask:
-    """Settle each edge by a quick path through it, by a planarity test, or else by CP-SAT."""
-    usable, nothing = np.zeros((2, network.size), bool)
+    """Return the edges that lie on some simple path."""
+    usable = np.zeros(network.size, bool)
     for edge in range(network.size):
-        if not usable[edge]:
-            check_time()
-            path = _quick_path(network, edge)
-            if path is None and not _must_cross(network, edge):
-                path = best_circuit(network, np.zeros(network.size), network.mask([edge]), nothing)
-            if path is not None:
-                usable |= path
+        if not usable[edge] and (path := path_through(network, edge)) is not None:
+            usable |= path
     return usable
 
 
-def _quick_path(network: Network, edge: int) -> Mask | None:
-    """Try to join the edge to the source and the target, one leg after the other."""
+def path_through(network: Network, edge: int) -> Mask | None:
+    """Return any simple path that takes `edge`, or None if there is none.
+
+    It takes two legs with no common node: from the source to the edge, and on to the target. A node
+    that one leg cannot avoid is barred to the other. If the legs still meet, then one or the other
+    must avoid that node, and both cases are tried. CP-SAT settles what this search leaves open.
+    """
     tail, head = network.ends[edge]
-    legs = (network.source, tail), (head, network.target)
-    for first, second in (legs, legs[::-1]):
-        if (one := network.route(*first, avoid=second)) is not None:
-            other = network.route(*second, avoid={*first, *one})
-            if other is not None:
-                return network.mask([*one.values(), edge, *other.values()])
-    return None
+    ends = (network.source, tail), (head, network.target)
+    if set(ends[0]) & set(ends[1]):
+        return None
+    cases = deque([(set(ends[1]), set(ends[0]))])
+    for tried in range(_MOST_BRANCHES):
+        if not cases or (tried == 1 and _must_cross(network, edge)):
+            return None
+        check_time()
+        barred = cases.popleft()
+        if (legs := _legs(network, ends, barred)) is None:
+            continue
+        if not (common := legs[0].keys() & legs[1].keys()):
+            return network.mask({edge, *legs[0].values(), *legs[1].values()} - {-1})
+        # Legs have the least room near their ends.
+        room = [dict(zip(leg, _distances_to_ends(len(leg)), strict=True)) for leg in legs]
+        node = min(common, key=lambda node: min(room[0][node], room[1][node]))
+        cases += [(barred[0] | {node}, set(barred[1])), (set(barred[0]), barred[1] | {node})]
+    return best_circuit(network, np.zeros(network.size), network.mask([edge]), network.mask([]))
+
+
+def _legs(
+    network: Network, ends: Sequence[tuple[int, int]], barred: Sequence[set[int]]
+) -> list[_Leg] | None:
+    """Return two legs, apart if that is easy, or None. It adds to the nodes `barred` to each."""
+    while True:
+        legs, known = [], sum(map(len, barred))
+        for own, other in (0, 1), (1, 0):
+            if (leg := _leg(network, *ends[own], barred[own])) is None:
+                return None
+            if second := _leg(network, *ends[other], barred[other] | leg.keys()):
+                return [leg, second]
+            barred[other].update(_unavoidable(network, leg, barred[own]))
+            legs.append(leg)
+        if sum(map(len, barred)) == known:
+            return legs
+
+
+def _leg(network: Network, start: int, end: int, barred: set[int]) -> _Leg | None:
+    route = None if start in barred else network.route(start, end, barred)
+    return None if route is None else {start: -1, **route}
+
+
+def _unavoidable(network: Network, leg: _Leg, barred: set[int]) -> Iterator[int]:
+    """Yield the nodes of `leg` that no detour from an earlier node to a later one passes by."""
+    rank = {node: at for at, node in enumerate(leg)}
+    seen, rejoined = barred | rank.keys(), 0
+    for start, at in rank.items():
+        if rejoined <= at:
+            yield start
+        stack = [start]
+        while stack:
+            for _, node in network.exits[stack.pop()]:
+                rejoined = max(rejoined, rank.get(node, 0))
+                if node not in seen:
+                    seen.add(node)
+                    stack.append(node)
+
+
+def _distances_to_ends(length: int) -> list[int]:
+    return [min(at, length - 1 - at) for at in range(length)]
 
 
 def _must_cross(network: Network, edge: int) -> bool:

@@ -38,6 +38,21 @@ def test_two_way_streets_are_settled_without_a_solver(monkeypatch):
     assert (build("wide", monkeypatch, *arguments).varying() == varying).all()
 
 
+@pytest.mark.parametrize("seed", range(40))
+def test_the_search_for_a_path_through_an_edge_agrees_with_a_listing(seed, monkeypatch):
+    monkeypatch.delattr(usable, "best_circuit")
+    monkeypatch.setattr(usable, "_must_cross", lambda *_: False)
+    rng = np.random.default_rng(seed)
+    edges = [(u, v) for u in range(9) for v in range(9) if v == u + 1 or rng.random() < 0.17]
+    network = Paths(edges, 0, 8, directed=True)._network
+    paths = {path.tobytes(): path for path in network.paths(False)}
+    for edge, used in enumerate(np.any([*paths.values()], axis=0)):
+        path = usable.path_through(network, edge)
+        assert (
+            (path is not None and path[edge] and path.tobytes() in paths) if used else path is None
+        )
+
+
 def test_a_path_with_a_separate_cycle_is_no_decision():
     space = Paths(*complete(5))
     assert [(0, 1), (2, 3), (3, 4), (2, 4)] not in space

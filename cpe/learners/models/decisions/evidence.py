@@ -12,6 +12,7 @@ import numpy as np
 from cpe.core.arrays import Floats
 from cpe.learners.betting.losses import curvature
 from cpe.learners.feedback import Readings
+from cpe.learners.models.decisions.covers import sums_by_arm, sums_by_row
 from cpe.learners.models.decisions.fit import Fit
 from cpe.learners.models.decisions.records import PartRecord, Record, TotalRecord
 from cpe.learners.models.decisions.tally import DecisionTally
@@ -27,6 +28,8 @@ _MOST_AT_RISK = 0.5
 def covariance(record: Record, design: DecisionTally, rivals: Rivals) -> Floats:
     """Return C over the open arms, such that y·C·y bounds the variance of a round's gap y.
 
+    A diagonal C is returned as a vector.
+
     Args:
         record: Gives the kind of feedback, and the noise.
         design: The round's decisions and counts. Its totals do not matter.
@@ -37,9 +40,17 @@ def covariance(record: Record, design: DecisionTally, rivals: Rivals) -> Floats:
         root = np.sqrt(record.variances) * Fit(design).root[free]
         return np.asarray(root @ root.T)
     held, counts = design.decisions[:, free], design.totals.counts
-    shares = held * (np.sqrt(record.variances) * rivals.signs)[free] / np.maximum(counts @ held, 1)
+    sigmas, values = (
+        np.sqrt(record.variances[free]),
+        np.maximum(sums_by_arm(held, counts.astype(float)), 1),
+    )
     if record.independent:
-        return np.diag(counts @ shares**2)
+        return np.asarray(sigmas**2 / values * held.any(axis=0))
+    if record.wide:
+        # Cauchy and Schwarz bound the square of each pull's sum by a sum over its arms.
+        together = counts * sums_by_row(held, sigmas)
+        return np.asarray(sigmas * sums_by_arm(held, together) / values**2)
+    shares = held * (sigmas * rivals.signs[free] / values)
     # Whatever their correlation, the deviations within a pull at most add up.
     return np.asarray((shares.T * counts) @ shares)
 
@@ -65,8 +76,8 @@ def evidence(record: Record, batch: Readings, stakes: Floats, rivals: Rivals) ->
         )
     gains = stakes[:, None] * signed[~rivals.settled]
     form = covariance(record, tally, rivals) / 2
-    if isinstance(record, PartRecord) and record.independent:
-        return gains - stakes[:, None] ** 2 * np.diag(form), None
+    if form.ndim == 1:
+        return gains - stakes[:, None] ** 2 * form, None
     return gains, stakes[:, None, None] ** 2 * form
 
 
@@ -80,15 +91,23 @@ def _on_each_pull(record: PartRecord, batch: Readings, stakes: Floats, rivals: R
         parts = np.where(batch.missing[batch.places[0]], worst[batch.places[1]], parts)
         batch = Readings.of_parts(batch.decisions, batch.rows, parts)
     held, risks = batch.decisions[np.unique(batch.rows)][:, free], np.abs(centres - worst)[free]
-    exposures = (held * (held @ risks)[:, None]).max(axis=0)
+    exposures = np.zeros(len(risks))
+    rows, arms = held.nonzero()
+    np.maximum.at(exposures, arms, np.bincount(rows, risks[arms])[rows])
     counts = np.maximum(batch.counts[free], 1)
     bets = np.minimum(stakes[:, None] / counts, _MOST_AT_RISK / np.maximum(exposures, 1e-300))
 
     # What a cap leaves of a stake is taken to meet the worst value.
     values = bets * counts * (batch.means - worst)[free] + stakes[:, None] * worst[free]
-    deviations = np.zeros((len(batch.rows), len(free)))
-    deviations[batch.places] = parts - centres[batch.places[1]]
-    moments = deviations[:, free].T @ deviations[:, free]
-    at_risk = ((bets * risks) @ held.T).max(axis=1)
+    at_risk = np.array([np.bincount(rows, (bet * risks)[arms]).max() for bet in bets])
     roots = np.sqrt(curvature(at_risk))[:, None] * bets
-    return rivals.signs[free] * values, roots[:, :, None] * moments * roots[:, None]
+    pulls, arms = batch.places
+    deviations = (parts - centres[arms]) * free[arms]
+    if record.wide:
+        scales = np.sqrt(record.variances)[arms] * free[arms]
+        weights = np.bincount(pulls, scales)[pulls] / np.sqrt(record.variances)[arms]
+        squares = np.bincount(arms, weights * deviations**2, len(free))[free]
+        return rivals.signs[free] * values - roots**2 * squares, None
+    table = np.zeros((len(batch.rows), len(risks)))
+    table[pulls[free[arms]], (free.cumsum() - 1)[arms[free[arms]]]] = deviations[free[arms]]
+    return rivals.signs[free] * values, roots[:, :, None] * (table.T @ table) * roots[:, None]

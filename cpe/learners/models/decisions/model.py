@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -25,9 +26,6 @@ from cpe.learners.planning.budget import BUDGET_RULE, round_price
 from cpe.learners.planning.rivals import Rivals
 from cpe.learners.planning.span import directions
 
-MOST_ARMS = 500
-"""A round takes time in the cube of the arms, and a ledger memory in their square."""
-
 _SPARE_PULLS = 5
 """Totals with no noise get this many pulls more than they need, to show whether they add up."""
 
@@ -41,16 +39,19 @@ class DecisionModel(Model):
         pool: The decisions that are worth pulling.
     """
 
+    most_arms: ClassVar[int]
+    """The most arms on which decisions may differ."""
+
     record: Saved[Record]
     backlog: Saved[Backlog]
     pool: Saved[ProbePool]
 
     def __init__(self, problem: Problem, record: Record) -> None:
-        if problem.oracle.size > MOST_ARMS:
+        if problem.oracle.size > self.most_arms:
             raise TooLargeError(
-                f"feedback={problem.feedback!r} takes at most {MOST_ARMS} arms on which decisions "
-                f"differ; this space has {problem.oracle.size:,}. Leave out arms that no good "
-                "decision uses, or measure single arms"
+                f"feedback={problem.feedback!r} takes at most {self.most_arms:,} arms on which "
+                f"decisions differ; this space has {problem.oracle.size:,}. Leave out arms that no "
+                "good decision uses, or measure single arms"
             )
         super().__init__(problem)
         self.record, self.backlog = record, Backlog.empty(problem)
@@ -62,6 +63,11 @@ class DecisionModel(Model):
         rivals = Rivals.none(self.problem.oracle.size)
         rivals.follow(self.problem.oracle.good_leader(-self.problem.costs))
         return self.record.essentials(rivals, rivals.masks)
+
+    @cached_property
+    def unusable(self) -> Mask:
+        """The arms that are in no decision. They are never measured, and never count."""
+        return np.asarray(~self.essentials.any(axis=0))
 
     @property
     def means(self) -> Floats:
@@ -124,6 +130,7 @@ class DecisionModel(Model):
 class PartModel(DecisionModel):
     """A pull gives a value for each arm of the decision, so the reports are as for single arms."""
 
+    most_arms = 20_000
     record: Saved[PartRecord]
 
     def __init__(self, problem: Problem) -> None:
@@ -135,8 +142,7 @@ class PartModel(DecisionModel):
         return Probes(self.essentials[counts > 0], counts[counts > 0]) if counts.any() else None
 
     def against(self, decision: Mask, seen: Stats) -> Floats | None:
-        # An arm that is in no decision is never measured, and never counts.
-        radii = np.where(self.essentials.any(axis=0), self.radii(seen), 0.0)
+        radii = np.where(self.unusable, 0.0, self.radii(seen))
         if not np.isfinite(radii).all():
             return None
         return self.noise.confine(least_favourable(decision, seen.means, radii))
@@ -149,6 +155,7 @@ class PartModel(DecisionModel):
 class TotalModel(DecisionModel):
     """A pull gives one number. Reports rest on a least-squares fit, and a region around it."""
 
+    most_arms = 500
     record: Saved[TotalRecord]
 
     def __init__(self, problem: Problem) -> None:

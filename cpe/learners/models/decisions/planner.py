@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
@@ -50,9 +51,33 @@ class ProbePool:
         rows = distinct(np.vstack([self.decisions, decisions]))[0]
         return ProbePool(rows, np.pad(self.shares, (0, len(rows) - len(self.shares))))
 
+    def best(self, count: int, among: Mask | None = None) -> ProbePool:
+        """Return the `count` decisions with the largest shares, of all or of those `among`."""
+        rows = np.arange(len(self.shares)) if among is None else np.flatnonzero(among)
+        kept = rows[np.argsort(-self.shares[rows], kind="stable")[:count]]
+        return ProbePool(self.decisions[kept], self.shares[kept])
 
-class ProbePlanner(Planner):
-    """Plans a round of whole decisions. A plan's pulls are by row.
+
+class RoundPlanner(Planner, ABC):
+    """Plans a round of whole decisions. A plan's pulls are by row of the pool.
+
+    Attributes:
+        pool: The decisions that are worth pulling, with their shares in the last plan.
+        prices: The price of a pull of each.
+        gaps: The gap that the last plan allows for, to each known rival.
+    """
+
+    pool: ProbePool
+    prices: Floats
+    gaps: Floats
+
+    @abstractmethod
+    def counts(self, price: float) -> Ints:
+        """Return whole pulls of the pool that follow the last plan, for at most `price`."""
+
+
+class ProbePlanner(RoundPlanner):
+    """Solves the lower bound's allocation over a pool of decisions that the oracle keeps improving.
 
     Args:
         record: The pulls that may steer. They measure every open difference.
@@ -78,9 +103,8 @@ class ProbePlanner(Planner):
         self.rng = np.random.default_rng([record.problem.seed, record.pulls])
         self.room = _POOL_AN_ESSENTIAL * len(essentials) + _SPARE_POOL
         self.fixed = rivals.settled & record.confined
-        agreeing = np.flatnonzero(~((pool.decisions != self.leader) & self.fixed).any(axis=1))
-        kept = agreeing[np.argsort(-pool.shares[agreeing], kind="stable")[: self.room]]
-        self.pool = ProbePool(pool.decisions[kept], pool.shares[kept]).plus(essentials)
+        agreeing = ~((pool.decisions != self.leader) & self.fixed).any(axis=1)
+        self.pool = pool.best(self.room, agreeing).plus(essentials)
         self._find_rivals()
 
     def plan(self, rule: GapRule, tolerance: float = 0.0) -> Plan:
@@ -101,7 +125,6 @@ class ProbePlanner(Planner):
         return Plan(unit, float(self.gaps.min()), widest)
 
     def counts(self, price: float) -> Ints:
-        """Return whole pulls of the pool that follow the last plan, for at most `price`."""
         ideal = price * self.pool.shares / self.prices
         return self.layout.whole(ideal, self.duals, self.prices, price)
 

@@ -9,15 +9,17 @@ import numpy as np
 from cpe.core.arrays import Floats, Mask
 from cpe.core.state import Saved
 from cpe.core.stats import Stats
+from cpe.learners.betting.certificate import Certificate
 from cpe.learners.betting.ledger import Ledger
 from cpe.learners.betting.search import QuadraticCertificate
 from cpe.learners.feedback import Probes, Readings
 from cpe.learners.models.decisions.backlog import Backlog
 from cpe.learners.models.decisions.evidence import covariance, evidence
 from cpe.learners.models.decisions.model import DecisionModel
-from cpe.learners.models.decisions.planner import ProbePlanner
-from cpe.learners.models.decisions.records import TotalRecord
+from cpe.learners.models.decisions.planner import ProbePlanner, RoundPlanner
+from cpe.learners.models.decisions.records import PartRecord, TotalRecord
 from cpe.learners.models.decisions.tally import DecisionTally
+from cpe.learners.models.decisions.wide import CoverPlanner
 from cpe.learners.models.proof import Proof
 from cpe.learners.planning.allocation import Plan, Planner
 from cpe.learners.planning.forecast import further_share
@@ -68,9 +70,12 @@ class DecisionProof(Proof):
             if not enough:
                 break
             self._play(self._serve().readings())
+        if (model.unusable > self.proven).any() and not self.ledgers:
+            self.rivals.follow(model.essentials[0])
+            self.proven = self.rivals.settled = self.proven | model.unusable
         return probes
 
-    def planner(self) -> ProbePlanner | None:
+    def planner(self) -> RoundPlanner | None:
         model, record, rivals = self.model, self.model.record, self.rivals
         if self.ledger is None:
             self.open_ledger(np.broadcast_to(record.variances, len(rivals.leader)))
@@ -78,12 +83,14 @@ class DecisionProof(Proof):
         if rivals.settled.any():
             known = np.vstack([self.essentials, model.pool.decisions])
             self.essentials = record.essentials(rivals, known)
+        if isinstance(record, PartRecord) and record.wide:
+            return CoverPlanner(record, rivals, model.pool, self.essentials)
         planner = ProbePlanner(record, rivals, model.pool, self.essentials)
         return planner if rivals.count else None
 
     def next_round(self, planner: Planner | None, plan: Plan | None) -> Probes | None:
         assert self.ledger
-        if not (plan and isinstance(planner, ProbePlanner)):
+        if not (plan and isinstance(planner, RoundPlanner)):
             self.settle(self.ledger, self.model.record.stats.counts)
             return None
         self.model.pool = planner.pool
@@ -127,8 +134,10 @@ class DecisionProof(Proof):
         ).all()
         return not (model.backlog or near) and super().intervals_suffice()
 
-    def certificate(self, ledger: Ledger, tolerance: float) -> QuadraticCertificate:
+    def certificate(self, ledger: Ledger, tolerance: float) -> Certificate:
         oracle = self.problem.oracle
+        if self.model.record.wide:
+            return super().certificate(ledger, tolerance)
         return QuadraticCertificate(oracle, ledger, self.rivals, tolerance, self._span)
 
     def forecast(self) -> int | None:
@@ -146,9 +155,13 @@ class DecisionProof(Proof):
 
     def _gap_variances(self, design: DecisionTally) -> Floats:
         """Return the variance that the ledger charges for each known rival's gap, in a design."""
-        rivals = self.rivals
-        apart = (rivals.flips * rivals.signs)[:, ~rivals.settled]
+        rivals, free = self.rivals, ~self.rivals.settled
         matrix = covariance(self.model.record, design, rivals)
+        if matrix.ndim == 1:
+            variances = np.zeros(len(free))
+            variances[free] = matrix
+            return rivals.sums(variances)
+        apart = rivals.flips[:, free] * rivals.signs[free]
         return np.asarray(((apart @ matrix) * apart).sum(axis=1))
 
     def _span(self) -> Mask:
@@ -157,12 +170,12 @@ class DecisionProof(Proof):
         return spanning(self.problem.oracle, self.rivals, self.model.pool.decisions)
 
     def _fresh_pulls(
-        self, planner: ProbePlanner, plan: Plan, history: DecisionTally
+        self, planner: RoundPlanner, plan: Plan, history: DecisionTally
     ) -> DecisionTally:
         """Return a round by the plan, which with `history` measures every open difference."""
         essentials, unit = self.essentials, float(plan.pulls @ planner.prices)
         # If no known rival stands in the way, an unknown one does, by an unknown margin.
-        lacking = self._lacking(self.allowance).max() or np.inf
+        lacking = self._lacking(self.allowance).max(initial=0.0) or np.inf
         nats = np.clip(lacking**2, *_NATS_PER_GROWTH)
         wanted = (
             0.0
@@ -179,8 +192,12 @@ class DecisionProof(Proof):
     def _stake(self, edges: Floats, plan: Plan, gaps: Floats, design: DecisionTally) -> None:
         """Size each bettor's stake for how well the round measures the rivals near its edge."""
         variances, aims = self._gap_variances(design), np.maximum(edges, plan.finest)
-        felt = (variances * np.minimum(aims[:, None] / gaps, 1) ** _FADING).max(axis=1)
-        self.place_stakes(edges, plan, aims**2 / (2 * felt), variances)
+        felt = variances * np.minimum(aims[:, None] / gaps, 1) ** _FADING
+        nats = aims**2 / (2 * felt.max(axis=1)) if len(gaps) else np.full(len(edges), np.inf)
+        if self.model.record.wide:
+            # Most arms are in no known rival, and only the plan says how well those are measured.
+            nats = np.minimum(nats, design.totals.pulls / plan.pulls.sum())
+        self.place_stakes(edges, plan, nats, variances)
 
     def _portion(self, essentials: Mask) -> tuple[int, bool]:
         due = max(

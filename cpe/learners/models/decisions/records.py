@@ -14,6 +14,7 @@ from cpe.core.state import Unsaved
 from cpe.core.stats import ROUNDING, Stats
 from cpe.learners.base import Problem
 from cpe.learners.feedback import Readings
+from cpe.learners.models.decisions.covers import cover, covering
 from cpe.learners.models.decisions.fit import Fit, with_constant
 from cpe.learners.models.decisions.loads import Loads, PartLoads, TotalLoads
 from cpe.learners.models.decisions.tally import DecisionTally
@@ -25,6 +26,8 @@ _IMAGINED_LOSSES = 5
 """Plan as if so many pulls had lost their whole range, which keeps bets below their cap."""
 
 _QUIET = 0.5
+
+MOST_IN_A_MATRIX = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +96,11 @@ class Record(ABC):
         if noise is not None and not (noise.approximate and noise.warm_up(stats).any()):
             return noise.sigmas(stats) ** 2
         return pooled_variances(stats, self.means)
+
+    @property
+    def wide(self) -> bool:
+        """Whether the arms are so many that bounds and plans do without a matrix over them."""
+        return False
 
     @abstractmethod
     def errors(self, rivals: Rivals) -> Floats:
@@ -219,6 +227,10 @@ class PartRecord(Record):
         own = (stats.squares + _IMAGINED_LOSSES * risk**2) / np.maximum(stats.counts, 1)
         return np.asarray(np.minimum(own, super()._variances()))
 
+    @property
+    def wide(self) -> bool:
+        return self.problem.oracle.size > MOST_IN_A_MATRIX
+
     def errors(self, rivals: Rivals) -> Floats:
         return rivals.sums(self.variances / np.maximum(self.stats.counts, 1))
 
@@ -228,29 +240,11 @@ class PartRecord(Record):
         return perturbations
 
     def essentials(self, rivals: Rivals, known: Mask) -> Mask:
-        known = known[_covering(known, ~rivals.settled)]
-        found, wanted = list(known), ~rivals.settled & ~known.any(axis=0)
-        while wanted.any():
-            most = self.problem.oracle.argmax(wanted.astype(float))
-            if not (most & wanted).any():
-                break
-            found.append(most)
-            wanted &= ~most
-        return np.array(found, bool).reshape(len(found), len(wanted))
+        return cover(self.problem.oracle, ~rivals.settled, known)
 
     def lacking(self, pulled: Mask, essentials: Mask, settled: Mask) -> Mask:
-        return _covering(essentials, ~settled & ~pulled.any(axis=0))
+        return covering(essentials, ~settled & ~pulled.any(axis=0))
 
     def layout(self, rivals: Rivals, gaps: Floats, pool: Mask, *, topping_up: bool) -> Loads:
         earlier = self.tally if topping_up else DecisionTally.empty(pool.shape[1])
         return PartLoads(rivals, gaps, pool, earlier, self.variances, independent=self.independent)
-
-
-def _covering(decisions: Mask, arms: Mask) -> Mask:
-    """Choose a few rows, greedily, that hold all of `arms` that any row does."""
-    chosen, gains = np.zeros(len(decisions), bool), (decisions & arms).sum(axis=1)
-    while gains.any():
-        chosen[row := gains.argmax()] = True
-        gains -= decisions[:, arms & decisions[row]].sum(axis=1)
-        arms = arms & ~decisions[row]
-    return chosen

@@ -9,6 +9,7 @@ from hypothesis import given, settings, strategies as st
 import cpe
 from cpe.learners import Verify
 from cpe.learners.feedback import Readings, entries
+from cpe.learners.models.decisions import records
 from cpe.learners.models.decisions.evidence import evidence
 from cpe.learners.planning.rivals import Rivals
 from tests.custom_spaces import Family
@@ -16,6 +17,13 @@ from tests.learners.driving import families
 from tests.learners.probing import listed, start
 
 STAKES = np.array([0.01, 0.3, 2.0, 20.0])
+
+
+@pytest.fixture(params=[200, 0], ids=["a matrix", "wide"], scope="module")
+def _either_bound(request):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(records, "MOST_IN_A_MATRIX", request.param)
+        yield
 
 
 def setting(family, size, seed, feedback, noise):
@@ -64,7 +72,8 @@ def log_mean(record, decisions, rivals, rows, outcomes, chances):
     return np.logaddexp.reduce(logs)
 
 
-@settings(max_examples=25)
+@pytest.mark.usefixtures("_either_bound")
+@settings(max_examples=15)
 @given(families(most=4), st.integers(0, 10**6))
 def test_a_shock_that_all_arms_of_a_pull_share_leaves_the_bet_fair(family, seed):
     record, decisions, rivals, rows, rng = setting(*family, seed, "decision", cpe.Gaussian(0.5))
@@ -75,10 +84,11 @@ def test_a_shock_that_all_arms_of_a_pull_share_leaves_the_bet_fair(family, seed)
         fair(rivals, decisions, means),
     )
     assert (mean <= limit + 1e-9).all()
-    assert mean[:, 0] == pytest.approx(limit[:, 0], abs=1e-7)
+    assert mean[:, 0] == pytest.approx(limit[:, 0], abs=1e-3 if record.wide else 1e-7)
 
 
-@settings(max_examples=25)
+@pytest.mark.usefixtures("_either_bound")
+@settings(max_examples=15)
 @given(families(most=4), st.integers(0, 10**6), st.sampled_from([0.01, 0.4]))
 def test_bets_on_quiet_bounded_values_are_fair_under_a_shared_burst(family, seed, chance):
     record, decisions, rivals, rows, rng = setting(*family, seed, "decision", cpe.Bounded(2, 5))
@@ -92,4 +102,4 @@ def test_bets_on_quiet_bounded_values_are_fair_under_a_shared_burst(family, seed
     mean = log_mean(record, decisions, rivals, rows, outcomes, chances)
     limit = fair(rivals, decisions, chances @ outcomes)
     assert (mean <= limit + 1e-9).all()
-    assert mean[:, 0] == pytest.approx(limit[:, 0], abs=1e-3)
+    assert mean[:, 0] == pytest.approx(limit[:, 0], abs=1e-2 if record.wide else 1e-3)

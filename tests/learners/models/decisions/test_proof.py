@@ -8,7 +8,6 @@ import pytest
 import cpe
 from cpe.learners import Verify
 from cpe.learners.feedback import Probes, Readings
-from cpe.learners.models.decisions.model import MOST_ARMS
 from tests.learners.probing import CONSTANT, FEEDBACKS, World, finish, listed, rounds, start
 
 NOISE = cpe.Gaussian(0.5)
@@ -167,9 +166,19 @@ def test_min_round_is_kept():
     assert min(each.counts.sum() for each in asked[1:]) >= 300
 
 
-def test_too_many_arms_are_refused():
-    with pytest.raises(cpe.TooLargeError, match=f"at most {MOST_ARMS} arms.*has 501"):
-        fresh("total", space=cpe.make_space("subsets", arms=range(MOST_ARMS + 1)))
+@pytest.mark.parametrize(("feedback", "most"), [("total", 500), ("decision", 20_000)])
+def test_too_many_arms_are_refused(feedback, most):
+    with pytest.raises(cpe.TooLargeError, match=f"at most {most:,} arms.*has {most + 1:,}"):
+        fresh(feedback, space=cpe.make_space("subsets", arms=range(most + 1)))
+
+
+@pytest.mark.parametrize("feedback", FEEDBACKS)
+@pytest.mark.parametrize("budget", [None, 200])
+def test_costs_of_any_ratio_end(feedback, budget):
+    learner = cpe.Design() if budget else Verify(1)
+    start(learner, FLAGS, feedback, NOISE, costs=[1e-8, 1, 1e-8, 1], budget=budget)
+    world = World(3 * MEANS, feedback)
+    assert (finish(learner, world) == (MEANS > 0)).all() and world.pulls < 3 * 10**6
 
 
 def concerns(noise, sigma, interaction=0.0):

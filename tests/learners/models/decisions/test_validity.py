@@ -8,6 +8,7 @@ from scipy.special import logsumexp
 import cpe
 from benchmarks.decisions_errors import SCENES, certifies_wrongly
 from cpe.learners import Verify
+from cpe.learners.models.decisions import records
 from cpe.learners.models.decisions.proof import DecisionProof
 from tests.custom_spaces import ArgmaxOnly, Family
 from tests.learners.driving import families
@@ -92,6 +93,13 @@ def test_every_dismissed_rival_is_refuted_and_every_bound_holds(family, feedback
 )
 def test_the_same_holds_on_larger_spaces(space, feedback):
     assert audit(space, feedback, 3, 0.4) >= 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_same_holds_without_a_matrix(seed, monkeypatch):
+    monkeypatch.setattr(records, "MOST_IN_A_MATRIX", 0)
+    space = cpe.make_space("assignment", pairs=list(np.ndindex(4, 4)))
+    assert audit(space, "decision", seed, 0.4) >= 1
 
 
 @pytest.mark.parametrize("scene", ["totals", "shared congestion"])
