@@ -68,7 +68,7 @@ def test_the_methods_for_large_spaces_agree_with_brute_force(kind, monkeypatch):
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("hide", [ArgmaxOnly, lambda space: space])
 def test_two_limits_on_an_assignment_agree_with_listing(seed, hide, monkeypatch):
-    monkeypatch.setattr(limits, "_FEW_ARMS", 0)
+    monkeypatch.setattr(limits, "FEW_ARMS", 0)
     rng, base = np.random.default_rng(seed), Assignment(product(range(5), repeat=2))
     money, hours = rng.random((2, 25))
     space = hide(base).subject_to(money, at_most=2.2).subject_to(hours, at_least=2.4, at_most=2.8)
