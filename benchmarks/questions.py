@@ -298,7 +298,35 @@ def made_up(run: Run) -> str:
     return table("Made-up problems", HEADER, rows, note)
 
 
+def fixed_budget(run: Run) -> str:
+    runs, budget, rows = 2 if run.quick else 40, 3000, []
+    questions = {
+        "the best under a limit": {"limits": {"b": cpe.Limit(at_most=0.5)}},
+        "the best 3 in order": {"question": Ranking(3)},
+        "all within 0.1": {"question": AllGood(0.1)},
+        "the front": {"question": Front(a="max", b="max")},
+    }
+    for name, options in questions.items():
+        right = np.zeros(2, int)
+        for seed in range(300, 300 + runs):
+            means = dict(zip("ab", np.random.default_rng(seed).random((2, 30)), strict=True))
+            asked, source, _ = normal(
+                asking.one_of(30), means, (0.5, 0.5), seed, budget=budget, **options
+            )
+            right += [
+                asking.is_right(asking.run(asked, source(), learner=kind()), means)
+                for kind in (Inquirer, Even)
+            ]
+        rows.append([name, *(f"{count} of {runs}" for count in right)])
+    note = (
+        f"Runs whose answer is exactly right after {budget:,} pulls of 30 candidates, with uniform "
+        "means and noise of 0.5. None was tuned on."
+    )
+    return table("A fixed budget", ["question", "right", "with even sampling"], rows, note)
+
+
 def sections(run: Run) -> Iterator[str]:
     for section in published, known_prices, untuned_tables, large_spaces, medians, made_up:
         yield section(run)
+    yield fixed_budget(run)
     yield questions_errors.section(run)

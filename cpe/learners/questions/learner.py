@@ -178,7 +178,8 @@ class Inquirer(StatefulLearner):
         answer = self.proven or (self.trial.answer if self.trial else None)
         if answer is None:
             answer, evidence = twin._review(evidence, 0)
-        in_doubt, bound = np.zeros_like(self._arms), self.problem.tolerance
+        in_doubt = np.zeros_like(self._arms)
+        bound = max([self.problem.tolerance, *self.inquiry.tolerances.values()])
         if not self.certified:
             in_doubt[evidence.doubts(answer).arms] = True
             bound = evidence.gap_bound(answer, self.most_calls)
@@ -249,11 +250,9 @@ class Inquirer(StatefulLearner):
             partners = int(np.bincount(problem.cases.of_arm[self._arms], minlength=1).max()) - 1
         limited = {floor.score for floor in self.inquiry.floors}
         for row, (metric, score) in self.scores.items():
-            if score.bets:
-                paired = max(partners, 0) * (row not in limited)
-                score.share_out(share * problem.delta, arms, witnessed, paired)
-            else:
-                self.models[metric].share += share
+            paired = max(partners, 0) * (row not in limited)
+            unused = score.share_out(share * problem.delta, arms, witnessed, paired)
+            self.models[metric].share += unused / problem.delta
 
     def _room(self) -> Floats:
         """Return how many more values each arm can give."""
@@ -300,7 +299,7 @@ class Inquirer(StatefulLearner):
         intervals = self._intervals({metric: model.stats for metric, model in self.models.items()})
         bounds = [ScoreBounds(row, row) for row in estimates.means]
         for row, (metric, score) in self.scores.items():
-            bounds[row] = score.bounds(intervals[metric])
+            bounds[row] = score.bounds(self.models[metric], intervals[metric])
         variances, model, layout = self._variances() / counts, self.models[self._first], None
         if isinstance(model, CaseModel):
             variances, layout = variances * model.tally.unseen, model.layout

@@ -67,7 +67,8 @@ class DoubtPlanner:
         wanted = self.cheapest(doubts, np.minimum(errors, _LEAST_PROGRESS * doubts.errors), counts)
         arms = (wanted > counts) & (self.room > 0)
         if not arms.any():
-            arms[doubts.arms if len(doubts.arms) else slice(None)] = True
+            # With no known rival left, it is the search among the others that needs more evidence.
+            arms[slice(None) if doubts.proven else doubts.arms] = True
             arms, wanted = arms & (self.room > 0), 2 * counts.astype(float)
         if not arms.any():
             return None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,8 +16,10 @@ from cpe.learners.betting.shares import PAIRS, UPPER_BOUNDS
 from cpe.learners.feedback import CaseValues
 from cpe.learners.lost import LostValues
 from cpe.learners.models.base import Model
+from cpe.learners.models.cases.model import CaseModel
 from cpe.learners.planning.allocation import off_zero, pooled_variances
-from cpe.learners.questions.bets import EDGES, CaseBets, ValueBets
+from cpe.learners.questions.bets import EDGES, ValueBets
+from cpe.learners.questions.cases import CaseBets
 from cpe.noise import ArmNoise
 from cpe.noise.scaled import scaled
 
@@ -43,7 +45,8 @@ class MeasuredScore:
         scoring: What turns the metric into the score.
         noise: The score's noise model, if there is one.
         bets: The score's own bets, if its noise model allows any.
-        thresholds: The log-evidence behind a lower bound, an upper bound and that of a pair.
+        for_arms: The log-evidence behind an arm's lower and upper bound, if it is bet on.
+        for_pairs: That behind the bound on a pair's difference, if it is.
     """
 
     bets: Saved[ValueBets | CaseBets | None]
@@ -51,21 +54,23 @@ class MeasuredScore:
     def __init__(self, model: Model, scoring: Objective) -> None:
         self.scoring, self.bets = scoring, None
         self.noise: ArmNoise | None = None
-        self.thresholds: tuple[float, ...] = ()
+        self.for_arms: tuple[float, float] | None = None
+        self.for_pairs: float | None = None
         noise, lists, size = model.problem.noise, model.problem.cases, len(scoring.weights)
         if noise is None:
             return
         self.noise = scaled(noise, scoring.sign * scoring.weights, scoring.sign * scoring.offsets)
         least, most = (self.noise.confine(np.full(size, far)) for far in (-np.inf, np.inf))
-        if noise.quantile is not None or (lists and lists.jitter is not None):
-            return  # These bets are on means, and on cells that have one value.
+        self._ranged = bool(np.isfinite([least, most]).all())
+        if noise.quantile is not None:
+            return
         if lists is None:
             self.bets = ValueBets.none(len(EDGES), size)
-        elif np.isfinite([least, most]).all():
-            self.bets = CaseBets(lists, least, most - least, model.stats.counts, np.zeros(0))
+        elif (self._ranged and lists.jitter is None) or (noise.approximate and not self._ranged):
+            self.bets = CaseBets(lists, least, most, model.stats.counts, np.zeros(0))
 
-    def share_out(self, level: float, arms: int, witnessed: int, partners: int) -> None:
-        """Split `level` among the bounds that a wrong answer could rest on.
+    def share_out(self, level: float, arms: int, witnessed: int, partners: int) -> float:
+        """Split `level` among the bounds that a wrong answer could rest on, and return the rest.
 
         Args:
             level: The chance that any of them fails.
@@ -73,17 +78,22 @@ class MeasuredScore:
             witnessed: The most arms that the witnesses hold together.
             partners: The most other arms that one is compared with, case by case.
         """
-        paired = PAIRS if partners else 0.0
-        shares = [(1 - paired) * (1 - UPPER_BOUNDS) / arms, (1 - paired) * UPPER_BOUNDS / witnessed]
-        shares += [paired / witnessed / partners] if partners else []
-        self.thresholds = tuple(-np.log(level) - np.log(shares))
+        if self.bets and partners:
+            self.for_pairs = float(-np.log(level * PAIRS / witnessed / partners))
+            level *= 1 - PAIRS
+        if self.bets is None or (isinstance(self.bets, CaseBets) and not self._ranged):
+            return level
+        low, high = level * (1 - UPPER_BOUNDS) / arms, level * UPPER_BOUNDS / witnessed
+        self.for_arms = float(-np.log(low)), float(-np.log(high))
+        return 0.0
 
     def add(self, model: Model, batch: Stats) -> None:
         """Bet on a round of the metric's values, before `model` has them."""
         if isinstance(self.bets, CaseBets):
             assert isinstance(batch, CaseValues), "the feedback is cases"
             arms = np.repeat(np.arange(len(batch.counts)), batch.counts)
-            self.bets = self.bets.after(batch.counts, self.scoring[arms].scores(batch.values))
+            scores = self.scoring[arms].scores(batch.values)
+            self.bets = self.bets.after(batch.counts, scores)
         elif self.bets:
             stakes = batch.counts / np.sqrt(self.variances(model))
             self.bets = self.bet(self.bets, model, batch, EDGES, stakes)
@@ -105,16 +115,19 @@ class MeasuredScore:
             return off_zero(pooled_variances(stats, stats.means), stats, 0.0)
         return off_zero(self.noise.variances(stats), stats, 0.0)
 
-    def bounds(self, intervals: tuple[Floats, Floats]) -> ScoreBounds:
+    def bounds(self, model: Model, intervals: tuple[Floats, Floats]) -> ScoreBounds:
         """Return the score's bounds, given the metric's intervals."""
+        bets, threshold = self.bets, self.for_pairs
         low, high = scored_ends(self.scoring, *intervals)
-        if self.bets is None:
+        if bets and self.for_arms:
+            low, high = np.clip(bets.ends(*self.for_arms), low, high)
+        if not (isinstance(bets, CaseBets) and isinstance(model, CaseModel) and threshold):
             return ScoreBounds(low, high)
-        own_low, own_high = self.bets.ends(*self.thresholds[:2])
-        low, high = np.clip(own_low, low, high), np.clip(own_high, low, high)
-        if isinstance(self.bets, CaseBets) and len(self.thresholds) > 2:
-            return ScoreBounds(low, high, partial(self.bets.excess, threshold=self.thresholds[2]))
-        return ScoreBounds(low, high)
+        if self._ranged:
+            return ScoreBounds(low, high, cache(partial(bets.excess, threshold=threshold)))
+        slack = np.abs(self.scoring.weights) * model.slack
+        excess = cache(lambda arm: bets.estimated_excess(arm, threshold) + slack + slack[arm])
+        return ScoreBounds(low, high, excess)
 
 
 def scored_ends(scoring: Objective, low: Floats, high: Floats) -> tuple[Floats, Floats]:

@@ -9,7 +9,8 @@ import cpe
 from cpe.learners import CaseLists
 from cpe.learners.betting.ledger import log_total
 from cpe.learners.lost import LostValues
-from cpe.learners.questions.bets import CaseBets, ValueBets, Winnings
+from cpe.learners.questions.bets import ValueBets, Winnings
+from cpe.learners.questions.cases import CaseBets
 from cpe.learners.questions.trial import Trial
 from cpe.questions import Answer, Claim, Lead
 
@@ -19,14 +20,14 @@ LEAST, SPANS = np.array([0.0, 1]), np.array([2.0, 3])
 
 def case_bets(length, given=0):
     lists = CaseLists(np.zeros(2, int), np.array([1.0 * length]), np.array([given]), False)
-    return CaseBets(lists, LEAST, SPANS, np.zeros(2, int), np.zeros(0))
+    return CaseBets(lists, LEAST, LEAST + SPANS, np.zeros(2, int), np.zeros(0))
 
 
 @pytest.mark.parametrize("given", [0, 1])
 def test_no_bettor_on_cases_expects_to_gain_at_the_true_mean(given):
     scaled = (TABLE.mean(axis=1) - LEAST) / SPANS
     lead = (SPANS[0] * scaled[0] + SPANS[1] * (1 - scaled[1])) / SPANS.sum()
-    truths, capitals = {(None, -1): scaled, (-1, None): 1 - scaled, (0, None): lead}, []
+    truths, capitals = {(-1, False): scaled, (-1, True): 1 - scaled, (0, True): lead}, []
     for rest in permutations(range(given, 5)):
         values = TABLE[:, [*range(given), *rest][:4]]
         bets = case_bets(5, given).after(np.array([4, 4]), values.ravel())

@@ -11,7 +11,8 @@ from benchmarks.asking import found, from_normals, from_tables, one_of, problem,
 from cpe.core.state import saved_fields
 from cpe.learners import CaseLists
 from cpe.learners.questions import Inquirer, answering
-from cpe.learners.questions.bets import CaseBets, ValueBets, Winnings
+from cpe.learners.questions.bets import ValueBets, Winnings
+from cpe.learners.questions.cases import CaseBets
 from cpe.learners.questions.trial import Trial
 from cpe.questions import Answer, Claim, Lead, NoWorse, Question, Ranking
 from tests.custom_spaces import ArgmaxOnly, Family
@@ -131,6 +132,15 @@ def test_shared_cases_are_compared_case_by_case():
     assert -0.02 <= low < alike.mean() - old.mean() < high
 
 
+def test_with_estimated_noise_too():
+    rng = np.random.default_rng(0)
+    table = 10 * rng.normal(size=5000) + rng.normal(size=(3, 5000)) + [[0], [0.5], [1]]
+    asked = problem(one_of(3), {"a": cpe.Estimated()}, Ranking(2), cases=5000)
+    learner = run(asked, from_tables({"a": table}, 0))
+    assert learner.certified and labelled(learner) == ({2}, {1})
+    assert learner.stats.pulls < 1500
+
+
 def test_weights_offsets_and_the_direction_reach_the_limits_and_the_totals():
     means = {"a": np.array([0.2, 0.5, 0.9]), "b": np.array([0.3, 0.2, 0.1])}
     options = {"weights": [2, 1, -1], "offsets": [0, 0, 1], "minimize": True}
@@ -229,7 +239,7 @@ def test_a_smaller_tolerance_reopens_the_question_and_the_levels_sum_to_less_tha
     while (counts := learner.ask()) is not None:
         learner.tell_metrics(source(learner.stats.counts, counts))
     assert labelled(learner) == ({0}, {1})
-    low, high = np.exp(-np.array(learner.scores[0][1].thresholds))
+    low, high = np.exp(-np.array(learner.scores[0][1].for_arms))
     spent = 3 * low + 2 * high + learner._trials_level + 0.05 * learner.models["a"].share
     assert spent == pytest.approx(0.05 * learner.delta_spent) and learner.delta_spent < 1
 
@@ -265,7 +275,7 @@ def test_only_the_default_learners_answer_questions():
         (Trial, "answer threshold bets totals stakes joining"),
         (ValueBets, "rising falling"),
         (Winnings, "gains stakes"),
-        (CaseBets, "counts heights"),
+        (CaseBets, "counts values"),
         (Answer, "decisions claims verdict"),
         (Claim, "conditions among besides"),
         (Lead, "over by score tolerant or_ties"),
