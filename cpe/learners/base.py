@@ -127,11 +127,19 @@ class Learner(ABC):
 
     If not, a study that has lost some goes by `radii`, which it widens, and adds pulls for them."""
 
+    serves_quantiles: ClassVar[bool] = False
+    """Whether this learner is right when an arm is worth a quantile, and not its mean."""
+
     state_version: ClassVar[int] = 1
     """Raised whenever `restore` can no longer use an earlier `state()`."""
 
     def start(self, problem: Problem) -> None:
         """Begin a run. An override calls this first, and refuses what it cannot solve."""
+        if problem.noise and problem.noise.quantile is not None and not self.serves_quantiles:
+            raise InputError(
+                f"{type(self).__name__} compares means, so it cannot serve cpe.Quantile; leave "
+                "algorithm= out"
+            )
         self.problem = problem
         self.stats = Stats.empty(problem.oracle.size)
         self.certified = False

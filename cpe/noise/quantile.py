@@ -32,6 +32,15 @@ class Quantile(Noise):
     Args:
         level: Above 0 and below 1. The quantile is the least number that this share of the values
             does not exceed, so 0.5 gives the median.
+
+    Examples:
+        >>> import random, cpe
+        >>> rng = random.Random(0)
+        >>> def latency(server):
+        ...     return rng.paretovariate(0.8) if server == "erratic" else 3 + rng.random()
+        >>> tail = cpe.Quantile(0.95)
+        >>> cpe.explore(["erratic", "steady"], latency, noise=tail, minimize=True).best
+        frozenset({'steady'})
     """
 
     level: float

@@ -116,8 +116,9 @@ def assess(
     if noise is None and given is None and cases is not None:
         noise = _range_of(history) if history.repeatable else Estimated()
     settings = configure(space, seed=0, **settings_among(locals()))
-    if settings.feedback.summable:  # Confidence intervals by arm need no learner.
-        settings = replace(settings, learner=Idle())
+    if settings.feedback.summable:
+        if settings.arm_noise.quantile is None:  # Radii around the means need no learner.
+            settings = replace(settings, learner=Idle())
     elif noise is None:
         raise InputError(NOISE_NEEDED.partition(". For the best")[0])
     engine = Engine(settings)

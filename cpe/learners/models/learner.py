@@ -6,6 +6,7 @@ import copy
 from typing import Self
 
 from cpe.core.arrays import Floats, Mask
+from cpe.core.errors import InputError
 from cpe.core.state import Saved
 from cpe.core.stats import Stats
 from cpe.learners.base import Problem, StatefulLearner
@@ -32,6 +33,11 @@ MODELS: dict[Feedback, tuple[type[Model], type[Proof]]] = {
 def kinds_for(problem: Problem) -> tuple[type[Model], type[Proof]]:
     """Return the model and the proof that suit a problem's feedback and noise."""
     if problem.noise is not None and problem.noise.quantile is not None:
+        if problem.feedback not in ("arm", "cases"):
+            raise InputError(
+                "cpe.Quantile measures one arm at a time, since a total's quantile is not the sum "
+                "of its arms' quantiles. Leave feedback= out, or make each decision a candidate"
+            )
         return QuantileModel, QuantileProof
     return MODELS[problem.feedback]
 
@@ -45,6 +51,7 @@ class ModelLearner(StatefulLearner):
     """
 
     feedbacks = tuple(MODELS)
+    serves_quantiles = True
     allows_for_losses = True
     model: Saved[Model]
     rivals: Saved[Rivals]

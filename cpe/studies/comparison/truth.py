@@ -38,7 +38,9 @@ class Truth:
         if capped and self._logs is not None:
             limits = settings.arm_noise.limits
             self._logs = [log.clip(*limits(arm)) for arm, log in enumerate(self._logs)]
-        if self._logs is None:
+        if (level := settings.arm_noise.quantile) is not None:
+            self._means = _quantiles(level, self._logs, source)
+        elif self._logs is None:
             self._means = self._by_arm(source.means)
         else:
             self._means = np.array([log.mean() for log in self._logs])
@@ -92,6 +94,8 @@ class Truth:
     def _sigmas(self) -> Floats | None:
         """Return the standard deviation of each arm's values, if it is known."""
         source, settings = self._source, self._settings
+        if settings.arm_noise.quantile is not None:
+            return None
         if not isinstance(source, Simulator | Replay):
             sigmas = settings.arm_noise.sigmas(Stats.empty(len(self._means)))
             known = isinstance(settings.noise, Gaussian)
@@ -109,6 +113,17 @@ class Truth:
     def _by_arm(self, values: Any) -> Floats:
         arms = self._settings.arms
         return arms.vector([values.get(arm, 0.0) for arm in arms], "the source's means")
+
+
+def _quantiles(level: float, logs: list[Floats] | None, source: Any) -> Floats:
+    """Return the true quantile of each arm's logged values."""
+    if logs is None or not getattr(source, "repeatable", True):
+        raise InputError(
+            "with cpe.Quantile, answers are judged by the source's true quantiles, which only a "
+            "cpe.Replay, or a table with one value in each cell, can tell"
+        )
+    arms = np.repeat(np.arange(len(logs)), list(map(len, logs)))
+    return Stats.of(len(logs), arms, np.concatenate(logs), level).means
 
 
 def _check(settings: Settings, source: Any) -> None:

@@ -23,6 +23,8 @@ Step = tuple[Stats | None, Stats | None]
 class Idle(Learner):
     """Asks for nothing, and certifies what the values at hand are enough for."""
 
+    serves_quantiles = True
+
     def ask(self) -> None:
         problem = self.problem
         if not problem.oracle.size:

@@ -30,7 +30,9 @@ _CONCERNS = {
     "capped": "Every value of {} is at an end of the range, or was capped to it. Check the range's "
     "units.",
     "constant": "Each arm's values are all the same, as for {}. If the measurement is cached or "
-    "has a fixed seed, its repeats are not fresh, and the guarantee does not hold.",
+    "has a fixed seed, its repeats are not fresh, and the guarantee does not hold. If it has no "
+    "noise, start a study with cpe.Gaussian(0). If other values are only rare, use cpe.Bounded "
+    "with a tolerance.",
 }
 _LATE_AT_A_BUDGET = (
     "A value turned up after its reissue had been used, so quick values may be over-represented, "

@@ -27,6 +27,8 @@ def _noise(settings: Settings) -> str:
         low, high = (model.confine(np.full(size, end)) for end in (-np.inf, np.inf))
         verb = "is capped to lie" if noise.clip else "lies"
         return f"Every {subject} {verb} between {_span(low)} and {_span(high)}."
+    if model.quantile is not None:
+        return f'The "mean" of an arm stands for the {model.quantile:g} quantile of its values.'
     if model.approximate:
         return "The spread seen so far is the true one: there are no rare, huge values."
     if isinstance(noise, Gaussian):

@@ -47,6 +47,7 @@ class Findings:
     concerns: tuple[str, ...]
     feedback: str
     scope: Literal["list", "population"] | None
+    repeatable: bool | None
     table_size: int | None
     interval: tuple[float, float] | None
     intervals: Intervals | None

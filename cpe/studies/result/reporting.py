@@ -72,6 +72,7 @@ def report(engine: Engine, study: Any, concerns: dict[str, str]) -> Result:
         concerns=tuple(concerns),
         feedback=feedback.argument,
         scope=feedback.scope,
+        repeatable=totals.repeatable,
         table_size=int(feedback.table_size) if feedback.table_size < math.inf else None,
         interval=None if ends is None else now.interval(ends, value),
         intervals=None if ends is None else Intervals(settings.arms, around(ends, means)),

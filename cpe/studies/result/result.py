@@ -14,8 +14,8 @@ from cpe.studies.result.findings import Findings
 _JSON = (
     "status best value gap_bound delta tolerance minimize approximate algorithm pulls imported "
     "spent budget rounds oracle_calls forecast in_doubt counts means trace notes "
-    "concerns feedback scope table_size table_share interval intervals runner_up forecast_range "
-    "advised_budget exhausted approximations assumptions"
+    "concerns feedback scope repeatable table_size table_share interval intervals runner_up "
+    "forecast_range advised_budget exhausted approximations assumptions"
 )
 
 
@@ -57,6 +57,8 @@ class Result(Findings):
         study: The study, which can go on. A pickled result leaves it behind.
         feedback: What a pull measured: "arm", "decision" or "total".
         scope: With cases, whether the means are those over the "list" or over its "population".
+        repeatable: With cases, whether an arm has one value on a case, as promised or as far as
+            repeats have shown. If False, the means are expected scores. None if it is not known.
         table_size: With a finite list of cases, the number of all (arm, case) pairs.
     """
 

@@ -24,6 +24,10 @@ _STATES = {
     "budget_spent": "Not certified",
     "running": "Still running",
 }
+_ALL_EQUAL = (
+    "No value has differed yet, so the noise cannot be estimated, and no tolerance will end the "
+    "search. A study with cpe.Bounded(low, high) and a tolerance will end."
+)
 _EMPTY = (
     "The answer has no arm, since the space allows that. A matching must have edges if it is "
     "made with largest=True or perfect=True."
@@ -83,7 +87,9 @@ def guarantee(result: Findings) -> str:
             f"{state}: the data contradict an assumption ({', '.join(result.concerns)}), "
             "so this answer is only a guess."
         )
-    target = f"the {'lowest' if result.minimize else 'highest'} total{_SCOPES[result.scope]}"
+    expected = " expected" if result.scope == "list" and result.repeatable is False else ""
+    extreme = "lowest" if result.minimize else "highest"
+    target = f"the {extreme}{expected} total{_SCOPES[result.scope]}"
     if result.space.price_totals(result.best):
         target += " within the limits"
     state, within = _STATES[result.status], result.tolerance
@@ -121,7 +127,9 @@ def effort(result: Findings) -> str:
     cost = "" if result.spent == result.pulls else f" costing {format_cell(float(result.spent))}"
     rounds = f" in {_some(result.rounds, 'round')} of {result.algorithm}" if result.rounds else ""
     share = ""
-    if result.table_share:
+    if result.table_share and result.table_share > 1:
+        share = f", for a table of {result.table_size:,} cells"
+    elif result.table_share:
         share = f", {100 * result.table_share:.3g}% of the table's {result.table_size:,} cells"
     imported = f", and {_some(result.imported, 'imported value')}" if result.imported else ""
     return f"From {_some(result.pulls, 'pull')}{cost}{rounds}{share}{imported}."
@@ -198,12 +206,18 @@ def advice(result: Findings) -> list[str]:
     elif result.advised_budget is not None:
         step = f"result.study.raise_budget({result.advised_budget:.15g})"
         found = [f"To go on, call {step}, then result.study.run(measure)."]
+    if "noise" in result.approximations and result.gap_bound == math.inf and _all_equal(result):
+        return [*found, _ALL_EQUAL]
     kind = "a larger tolerance" if result.tolerance else "a tolerance"
     found.append(f"If the best decisions tie, or nearly, only {kind} will end the search.")
     if result.gap_bound is not None and result.tolerance < result.gap_bound < math.inf:
         step = f"result.study.set_tolerance({rounded_up(result.gap_bound, 2):g})"
         found[-1] += f" To accept this answer, call {step}."
     return found
+
+
+def _all_equal(result: Findings) -> bool:
+    return len({mean for mean in result.means.values() if not math.isnan(mean)}) == 1
 
 
 def _chance(result: Findings) -> str:

@@ -98,3 +98,14 @@ def test_labels_are_text_in_a_notebook():
     history = {"<script>x</script>": [2], "a & b": [1]}
     html = cpe.assess(cpe.make_space("top_k", arms=list(history), k=1), history)._repr_html_()
     assert "<script>" not in html and "<td>&lt;script&gt;x&lt;/script&gt;</td>" in html
+
+
+@pytest.mark.filterwarnings("ignore::cpe.DataWarning")
+@pytest.mark.parametrize("cases", [None, cpe.Cases.seeds()])
+def test_advice_on_equal_values_under_estimated_works(cases):
+    settings = {"cases": cases, "tolerance": 0.1, "budget": 500}
+    stuck = cpe.explore([0, 1], lambda *_: 1.0, noise=cpe.Estimated(), **settings)
+    assert "cpe.Bounded" in str(stuck) and "only a larger" not in str(stuck)
+    assert (
+        cpe.explore([0, 1], lambda *_: 1.0, noise=cpe.Bounded(), **settings).status == "certified"
+    )

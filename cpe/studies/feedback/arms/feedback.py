@@ -59,6 +59,8 @@ class ArmFeedback(Feedback):
         checked = self.imported(
             log, singles.targets, singles.cases, singles.values, singles.source.uses
         )
+        if singles.size < rows.size:
+            self._require_means()
         return Rows.joined([checked, rows.only(rows.source.counts > 0)])
 
     def _of_arm(self, log: Log, label: Any, given: Any, paired: bool) -> Rows:
@@ -73,7 +75,12 @@ class ArmFeedback(Feedback):
         rows = self.imported(log, arms, cases, given, EVIDENCE)
         return rows.used_as(UNORDERED_GUIDE) if paired or _is_sorted(rows.values) else rows
 
+    def _require_means(self) -> None:
+        if self.range.noise.quantile is not None:
+            raise InputError("cpe.Quantile needs the values themselves, and history has a summary")
+
     def _summary(self, arm: int, given: Mapping[Any, Any]) -> Rows:
+        self._require_means()
         numbers = {key: as_number(value) for key, value in given.items()}
         label, (low, high) = self.arms[arm], self.range.ends(arm)
         if numbers.keys() == {"successes", "trials"}:

@@ -32,10 +32,15 @@ from cpe.studies.feedback.translation import Translation
 _OF_A_LIST = (
     "An arm's mean is its average over the listed cases. Nothing is claimed of other cases.",
     "An arm's value on a case, or its chances there, do not depend on when it is measured.",
+    "If the few cells that were repeated gave the same values again, all cells would.",
 )
 _OF_A_SAMPLE = (
     "The cases are an independent random sample of the population that the answer is about.",
     STEADY,
+)
+_LISTED_UNEVENLY = (
+    "Some cases are listed more often than others, and each counts once. To count every entry, "
+    "tell them apart, as list(enumerate(cases)) does."
 )
 _UNEVEN = (
     "The arms' cases differ, and each is judged on its own. If that comes of gaps in a table, "
@@ -173,6 +178,10 @@ class CaseFeedback(Feedback):
         return [*(_OF_A_SAMPLE if self.lists.sample else _OF_A_LIST), self._sum_assumption()]
 
     def remarks(self) -> list[str]:
+        listings = (np.bincount(at)[at] for at in self.lists.originals if at is not None)
+        return [_LISTED_UNEVENLY] * any(map(np.ptp, listings)) + self._about_gaps()
+
+    def _about_gaps(self) -> list[str]:
         if len(self.lists.items) == 1:
             return []
         groups = list(map(group_of, self.arms))
