@@ -44,6 +44,7 @@ nav:
       - how-to/measuring.md
       - how-to/choosing.md
       - how-to/cases.md
+      - how-to/quantiles.md
       - how-to/decisions.md
       - how-to/studies.md
       - how-to/workers.md
@@ -69,6 +70,7 @@ nav:
       - how-to/noise.md
   - Why it is right:
       - explanation/guarantees.md
+      - explanation/checks.md
       - explanation/proof-cases.md
       - explanation/proof-decisions.md
       - explanation/proof-questions.md
