@@ -132,7 +132,7 @@ def test_the_gap_bound_of_a_run_cut_short_fails_at_most_at_the_rate_delta():
 def test_it_certifies_the_best_decision_in_a_few_dozen_rounds(space, noise, minimize):
     source = cpe.Simulator.bernoulli({arm: abs(minimize - mean) for arm, mean in MEANS.items()})
     result = cpe.explore(space, source, noise=noise, minimize=minimize, seed=0)
-    assert (result.status, result.algorithm, result.best) == ("certified", "verify", DIAGONAL)
+    assert (result.reached_tolerance, result.algorithm, result.best) == (True, "verify", DIAGONAL)
     assert result.gap_bound == 0 and not result.in_doubt and result.rounds < 48
     assert result.approximate == isinstance(noise, cpe.Estimated)
 
@@ -214,9 +214,8 @@ def test_a_tie_needs_a_tolerance():
 @pytest.mark.parametrize("values", [[0.2, 0.7, 0.4], [0.5, 0.5, 0.5], [0.0, 0.0, 0.0]])
 def test_measurements_without_noise_end(noise, values):
     result = cpe.explore(best_of(3), values.__getitem__, noise=noise, tolerance=0.01)
-    # With no scale to go by, one value throughout could hide any rare difference.
-    blind = noise.approximate and len(set(values)) == 1
-    assert result.status == ("budget_spent" if blind else "certified")
+    # With no scale to go by, values that never vary could hide any rare difference.
+    assert result.status == ("in_question" if noise.approximate else "certified")
     assert values[min(result.best)] == max(values)
 
 

@@ -65,7 +65,7 @@ def test_a_tie_among_arms_of_no_weight_ends(kind, offset, noise, tolerance):
     settings = {"noise": noise, "tolerance": tolerance, "budget": 2000, "seed": 0}
     result = cpe.explore(space, measure, **kind, **objective, **settings)
     allowed = "cde" if tolerance else "de"
-    assert result.status == "certified" and result.best in [{"b", arm} for arm in allowed]
+    assert result.reached_tolerance and result.best in [{"b", arm} for arm in allowed]
 
 
 def test_an_offset_that_would_round_away_the_totals_is_refused():

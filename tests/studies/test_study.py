@@ -58,7 +58,7 @@ def test_a_round_is_interleaved_and_told_whole(study):
 
 
 def test_the_gap_bound_ignores_values_that_overtook_others(new_study):
-    study = new_study(top_two(), noise=NOISE, algorithm=Script([[50] * 4]))
+    study = new_study(top_two(), noise=cpe.Bounded(0, 1), algorithm=Script([[50] * 4]))
     requests = study.ask(200)
     study.tell_many(range(1, 5), MEANS.values())
     before = study.result()
@@ -277,13 +277,13 @@ def test_history_steers_and_costs_nothing(new_study):
     assert (result.best, result.pulls, result.spent, result.imported) == ({"a", "c"}, 0, 0, 10)
 
 
-def test_a_certified_answer_stays(new_study):
+def test_history_that_contradicts_a_certified_answer_puts_it_in_question(new_study):
     study = new_study(top_two(), noise=NOISE, algorithm=Halving)
     finish(study)
     study.add_history({"d": [5.0] * 500})
     with pytest.warns(cpe.DataWarning):
         result = study.result()
-    assert (result.best, result.status, result.means["d"] > 1) == ({"a", "c"}, "certified", True)
+    assert (result.best, result.status, result.means["d"] > 1) == ({"a", "c"}, "in_question", True)
 
 
 def test_a_time_out_is_the_worse_end():

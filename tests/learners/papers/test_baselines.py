@@ -105,4 +105,4 @@ def test_a_space_too_large_to_list_is_solved_and_the_result_says_approximate(nam
         space, source, noise=cpe.Gaussian(0.2), algorithm=name, minimize=True, seed=0
     )
     assert result.best == set(range(0, 30, 2))
-    assert result.approximate and "approximate" in str(result)
+    assert result.status == "approximate" and "Approximate" in str(result)

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import cpe
-from tests.studies.helpers import MEANS, NOISE, Script, top_two, value_of
+from tests.studies.helpers import MEANS, Script, top_two, value_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::cpe.DataWarning")
 
@@ -34,7 +34,9 @@ def test_every_way_of_calling_gives_the_same_result(kind):
         return many(requests)
 
     def run(measure, **how):
-        result = cpe.explore(top_two(), measure, seed=0, **{"noise": NOISE} | settings, **how)
+        result = cpe.explore(
+            top_two(), measure, seed=0, **{"noise": cpe.Bounded(0, 2)} | settings, **how
+        )
         return result.status, result.best, result.pulls, result.value
 
     plain = run(function)

@@ -47,7 +47,7 @@ def test_an_executor_does_not_change_the_result(executor, source):
     assert (
         cpe.explore(top_two(), source, executor=executor, **settings).to_json() == alone.to_json()
     )
-    assert alone.status == "certified"
+    assert alone.status == ("certified" if hasattr(source, "sample") else "in_question")
 
 
 @pytest.mark.parametrize("measure", [clock_digits, simulator().__call__])
