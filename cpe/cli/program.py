@@ -30,8 +30,8 @@ class Program:
 
     Args:
         command: The program and its own arguments. The arm's parts follow them, then the case.
-        timeout: The seconds after which the program is killed, or None.
-        study: The study, which knows the value of a time-out.
+        timeout: The seconds after which the program is killed and its value is lost, or None.
+        study: The study, which knows the form of a value.
     """
 
     takes_names = True
@@ -66,7 +66,7 @@ class Program:
         if output.endless:
             raise MeasurementError(f"{name} printed more than {_MOST_OUTPUT:,} bytes", subject)
         if code is None:
-            return study.worst_value(subject)
+            return None
         if code:
             ending = f"exited with code {code}" if code > 0 else f"was ended by signal {-code}"
             raise MeasurementError(f"{name} {ending}", subject)

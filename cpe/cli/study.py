@@ -24,6 +24,7 @@ from cpe.studies.run.loop import MOST_RETRIES
 from cpe.studies.study import Study
 
 NOT_DONE = 6
+_LOST = "failed", "timeout"
 _ONE_LINE = str.maketrans({"\t": r"\t", "\n": r"\n", "\r": r"\r"})
 
 
@@ -70,6 +71,10 @@ def add_commands(commands: Any) -> None:
     add("--timeout", type=positive(float), metavar="S", help="the time allowed to one call")
     add("--jobs", type=positive(int), default=1, metavar="N", help="calls at a time (1)")
     add("--retries", type=int, default=2, metavar="N", help="further tries of a failed call (2)")
+    add("--failures", metavar="KIND", help="first do what the step failures does")
+
+    add = step("failures", _failures, "unrelated").add_argument
+    add("failures", metavar="KIND", help="unknown, unrelated or worst")
 
     add = step("budget", _budget, "20000").add_argument
     add("budget", type=float, metavar="BUDGET", help="the new total")
@@ -136,8 +141,8 @@ def _ask(options: Options) -> None:
 def _tell(options: Options) -> None:
     """Record the values of requests: all of them, or on an error none.
 
-    A VALUE is a number; or "timeout", which counts as the worst value; or "failed",
-    which has the request reissued and is only for a failure unrelated to the value.
+    A VALUE is a number; or "failed" or "timeout", if the value is lost; or "worst",
+    which counts as the worse end of the range.
     With --feedback decision, it is one number for each arm, with colons between.
     """
     given = options.answers
@@ -146,9 +151,9 @@ def _tell(options: Options) -> None:
     if len(given) % 2:
         raise InputError(f"ids and values come in pairs, but {given[-1]!r} is left over")
     answers = [(_id(id), word) for id, word in zip(given[::2], given[1::2], strict=True)]
-    told = [(id, word) for id, word in answers if word != "failed"]
+    told = [(id, word) for id, word in answers if word not in _LOST]
     with _open(options) as study:
-        failed = [id for id, word in answers if word == "failed"]
+        failed = [id for id, word in answers if word in _LOST]
         study.tell_many([id for id, _ in told], _values(study, told), failed=failed)
         _confirm(options, study, None)
 
@@ -165,23 +170,23 @@ def _run(options: Options) -> int:
     """Measure by calling a program, until the study is done or a limit is reached.
 
     The program gets the words that ask prints as its last arguments, with no shell, and
-    prints the value as its last line. A call that runs past --timeout is killed and counts as
-    the worst value, which needs bounded noise. Several runs may share a study.
+    prints the value as its last line. A call that runs past --timeout is killed. Its value is
+    lost, as is that of a call that fails. Several runs may share a study.
     """
     with _open(options) as study:
         program = Program(options.program, options.timeout, study)
-        if options.timeout and study.space.arms:
-            # Refuse now, not at the first time-out.
-            study.worst_value(
-                study.space.arms[0] if feedback_of(study).single_value else study.space.arms[:1]
-            )
+        if options.failures:
+            study.set_failures(options.failures)
         limits, retries = (options.pulls, options.seconds), min(options.retries, MOST_RETRIES)
         with ThreadPoolExecutor(options.jobs) as pool:
             try:
                 executor = pool if options.jobs > 1 else None
                 result = study.run(program, *limits, executor=executor, retries=retries)
             except MeasurementError as error:
-                way_on = f"To go on without an arm: cpe study drop {options.study} ARM"
+                way_on = (
+                    "To go on past such failures: --failures unrelated, or --failures worst. To go "
+                    f"on without an arm: cpe study drop {options.study} ARM"
+                )
                 if isinstance(error.__cause__, OSError):
                     way_on = "A script needs a first line such as #!/bin/sh, and Unix line ends."
                 raise MeasurementError(f"{error}. {way_on}", error.arm) from None
@@ -227,6 +232,13 @@ def _tolerance(options: Options) -> None:
     with _open(options) as study:
         study.set_tolerance(options.tolerance)
         _confirm(options, study, f"The tolerance is now {options.tolerance:.15g}.")
+
+
+def _failures(options: Options) -> None:
+    """Say what lost values may have been, the earlier ones too."""
+    with _open(options) as study:
+        study.set_failures(options.failures)
+        _confirm(options, study, f"Failures now count as {options.failures}.")
 
 
 def _correct(options: Options) -> None:
@@ -285,7 +297,7 @@ def _id(word: str) -> int:
 def _values(study: Study, told: list[tuple[int, str]]) -> list[Any]:
     """Return the value of each word, after looking up the requests whose arms it depends on."""
     by_arm = not feedback_of(study).single_value
-    wanted = {id for id, word in told if word == "timeout" or by_arm}
+    wanted = {id for id, word in told if word == "worst" or by_arm}
     subjects: dict[int | None, Any] = {}
     subjects.update((each.id, each.arm) for each in (study.pending() if wanted else ()))
     if wanted - subjects.keys():

@@ -50,20 +50,20 @@ def told_value(study: Study, id: int, subject: Any, word: str) -> Any:
         study: The study.
         id: The request.
         subject: Its arm or decision, or None if that is not known.
-        word: A number, numbers with colons between, or "timeout".
+        word: A number, numbers with colons between, or "worst".
     """
     by_arm = not feedback_of(study).single_value
-    if word == "timeout" and not by_arm:
+    if word == "worst" and not by_arm:
         worst = set(map(study.worst_value, study.space.arms if subject is None else [subject]))
         if len(worst) > 1:
             raise InputError(f"request {id} is not open, so tell its worst value as a number")
         return worst.pop()
     if by_arm and subject is None:
         raise InputError(f"request {id} is neither open nor told; use an id from cpe study ask")
-    if word == "timeout":
+    if word == "worst":
         return study.worst_value(subject)
     value = read_value(study, subject, word.split(":") if by_arm and word else [word][by_arm:])
     if value is None:
         wanted = f"{len(subject)} numbers with colons between" if by_arm else "a plain number"
-        raise InputError(f"request {id} needs {wanted}, timeout or failed; got {word!r}")
+        raise InputError(f"request {id} needs {wanted}, failed, timeout or worst; got {word!r}")
     return value

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cpe.core.arrays import Floats, Ints, Mask
 from cpe.core.samples import Sample
@@ -56,7 +57,7 @@ class Stats:
         sample = None if quantile is None else Sample.of(quantile, size, arms, values)
         return cls(counts, sums + origins * counts, squares, sample=sample)
 
-    def losing(self, arms: Ints, missing: Floats | Mask | None) -> Self:
+    def losing(self, arms: Ints, missing: NDArray[Any] | None) -> Self:
         """Return the statistics with `lost`, given each value's arm and whether it stands in."""
         if missing is None or not missing.any():
             return self

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache, cached_property
 from types import MappingProxyType
 from typing import Any, Self, TypeAlias
@@ -152,6 +152,12 @@ class Scores(Replay):
         order = np.argsort(positions := np.r_[positions, gaps], kind="stable")
         values = np.r_[log, np.full(len(gaps), np.nan)]
         return np.searchsorted(listed, positions[order]), values[order]
+
+    def triples(self) -> Iterator[tuple[Any, Any, float]]:
+        """Yield the arm, the case and the value of each row that was given, NaN if it is empty."""
+        for arm, (positions, log) in self._rows.items():
+            for at, value in zip(positions.tolist(), log.tolist(), strict=True):
+                yield arm, self._names[at], value
 
     @property
     def logged(self) -> Mapping[Any, Floats]:

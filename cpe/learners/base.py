@@ -15,7 +15,7 @@ from cpe.core.errors import InputError
 from cpe.core.state import restore, saved_fields, snapshot
 from cpe.core.stats import Stats
 from cpe.learners.feedback import CaseLists, Feedback, Probes
-from cpe.learners.lost import LostValues, lasting_share
+from cpe.learners.lost import LostValues, kindest, lasting_share
 from cpe.noise import ArmNoise
 from cpe.questions.inquiry import Inquiry
 from cpe.spaces.derived import lead
@@ -241,18 +241,13 @@ class Learner(ABC):
         return float(low[decision].sum()), float(high[decision].sum())
 
     def is_blocked(self) -> bool:
-        """Whether so many values are lost that no number of pulls is likely to certify `best`.
-
-        That is so if it fails even when half of each interval's radius is counted in its favour.
-        """
-        stats, best = self.stats, self.best(self.stats)
-        means, worst, hidden = self._exposure(best)
-        if worst is None or stats.lost is None:
+        """Whether so many values are lost that no number of pulls is likely to certify `best`."""
+        lost, oracle = self.stats.lost, self.problem.oracle
+        if lost is None or not lasting_share(lost).any():
             return False
-        conceded = hidden * (lasting_share(stats.lost) + 0.5)
-        weights = least_favourable(best, means + (means - worst) / 2, conceded)
-        rival = self.problem.oracle.good_leader(weights)
-        return lead(weights, rival, best) > self.problem.tolerance
+        if (weights := self._kindest(best := self.best(self.stats), lost)) is None:
+            return False
+        return lead(weights, oracle.good_leader(weights), best) > self.problem.tolerance
 
     def concerns(self) -> dict[str, str]:
         """Return a short code and a sentence for each assumption that the data contradict."""
@@ -290,10 +285,12 @@ class Learner(ABC):
             raise InputError(f"{type(self).__name__} needs noise=, such as cpe.Bounded(0, 1)")
         return self.problem.noise
 
-    def _exposure(self, decision: Mask) -> tuple[Floats, Floats | None, Floats]:
-        """Return the means, those that suit `decision` least, and what lost values can hide."""
+    def _kindest(self, decision: Mask, lost: Floats) -> Floats | None:
+        """Return the means that `decision` can hope for, or None if it is too early to say."""
         stats = self.stats
-        return stats.means, self._against(decision, stats), self.problem.lost.hidden(stats)
+        if (worst := self._against(decision, stats)) is None:
+            return None
+        return kindest(decision, stats.means, worst, self.problem.lost.hidden(stats), lost)
 
     def _against(self, decision: Mask, seen: Stats) -> Floats | None:
         """Return the means within the radii that suit `decision` least; None if one is infinite."""

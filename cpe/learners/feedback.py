@@ -38,6 +38,8 @@ class CaseLists:
         jitter: If the values on a finite list are random, the deviation of each arm's value from
             its cell's expected score, as a part of the noise model's sigma. A mean is then about
             the expected scores, and is not known even when the list is used up.
+        skips_gaps: Whether an arm that has answered a whole list is worth the mean of the values
+            that were not lost.
         redrawn: Whether the population is a finite list that is drawn from with replacement. The
             study's own estimates, which count each case once, are then the better ones.
     """
@@ -48,6 +50,7 @@ class CaseLists:
     sampled: bool
     jitter: Floats | None = None
     redrawn: bool = False
+    skips_gaps: bool = False
 
     def __getitem__(self, arms: Mask) -> CaseLists:
         jitter = None if self.jitter is None else self.jitter[arms]
@@ -56,15 +59,26 @@ class CaseLists:
 
 @dataclass(frozen=True, eq=False)
 class CaseValues(Stats):
-    """A round's statistics, with its values: all those of arm 0 in order, then of arm 1, and on."""
+    """A round's statistics, with its values: all those of arm 0 in order, then of arm 1, and on.
+
+    `missing` is 1 for a value that only stands in for a lost one, or its share of a mean of some.
+    """
 
     values: Floats
+    missing: Floats | None = None
 
     @classmethod
     def grouped(cls, counts: Ints, values: Floats, quantile: float | None = None) -> CaseValues:
         """Return the round in which arm i has the next `counts[i]` of `values`."""
         stats = Stats.of(len(counts), np.repeat(np.arange(len(counts)), counts), values, quantile)
         return cls(stats.counts, stats.sums, stats.squares, values, sample=stats.sample)
+
+    def marked(self, missing: Floats | None) -> CaseValues:
+        """Return the round with `missing`, and with the count of it."""
+        if missing is None or not missing.any():
+            return self
+        arms = np.repeat(np.arange(len(self.counts)), self.counts)
+        return replace(self, missing=missing).losing(arms, missing)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cpe.core.arrays import Floats
+from cpe.core.arrays import Floats, Mask
 from cpe.core.stats import Stats
 from cpe.noise import ArmNoise
 
@@ -57,20 +57,40 @@ class LostValues:
         if stats.lost is None or self.noise.quantile:  # A quantile's ranks allow for them.
             return radii(stats)
         squares = stats.squares
-        if np.isfinite(self._ends(stats)).all():
+        if self.bounded(stats):
             squares = squares + 3 * stats.lost * self.reach(stats) ** 2
         return radii(replace(stats, squares=squares, lost=None)) + self.hidden(stats)
 
     def conceded(self, batch: Stats, signs: Floats, before: Stats) -> Stats:
         """Return a round that wins no more for bets of those signs than the true one would have."""
-        if batch.lost is None:
+        if batch.lost is None and before.lost is None:
             return batch
-        shifts = self.reach(before + batch) * batch.lost / np.maximum(batch.counts, 1)
+        so_far, lost = before + batch, 0 if batch.lost is None else batch.lost
+        shifts = self.reach(so_far) * lost / np.maximum(batch.counts, 1)
+        if not self.bounded(batch):  # One round with no loss must not outweigh the earlier ones.
+            shifts = np.maximum(shifts, self.hidden(so_far))
         means, squares = self.noise.confine(batch.means - signs * shifts), batch.squares
-        if np.isfinite(worst := np.where(signs > 0, *self._ends(batch))).all():
+        if self.bounded(batch):
+            worst = np.where(signs > 0, *self._ends(batch))
             # The second moment about the worst value stays. Lower values would only reduce it.
             squares = squares + batch.counts * ((batch.means - worst) ** 2 - (means - worst) ** 2)
         return Stats(batch.counts, means * batch.counts, squares, inflation=batch.inflation)
+
+    def without(self, stats: Stats, arms: Mask | bool = True) -> Stats:
+        """Return statistics in which the means of `arms` are those of their known values."""
+        if stats.lost is None:
+            return stats
+        low, high = self._ends(stats)
+        arms, sums = arms & (stats.lost > 0) & (stats.lost < stats.counts), stats.sums
+        if self.centred and np.isfinite(high - low).all():
+            known = np.where(arms, stats.counts - stats.lost, 1)
+            means = self.noise.confine((sums - stats.lost * (low + high) / 2) / known)
+            sums = np.where(arms, means * stats.counts, sums)
+        return replace(stats, sums=sums, lost=stats.lost * ~arms)
+
+    def bounded(self, stats: Stats) -> bool:
+        """Whether the values have a range."""
+        return bool(np.isfinite(self._ends(stats)).all())
 
     def _ends(self, stats: Stats) -> tuple[Floats, Floats]:
         far = np.full(len(stats.counts), np.inf)
@@ -80,3 +100,12 @@ class LostValues:
 def lasting_share(lost: Floats) -> Floats:
     """Return the part of each rate of loss that more pulls are unlikely to take away."""
     return np.asarray(np.maximum(1 - _SURE_ERRORS / np.sqrt(np.maximum(lost, 1)), 0))
+
+
+def kindest(decision: Mask, means: Floats, worst: Floats, hidden: Floats, lost: Floats) -> Floats:
+    """Return means as kind to a decision as more pulls are likely to make them.
+
+    The lost values count against it, and half of the rest of the way to `worst` counts for it.
+    """
+    conceded = hidden * (lasting_share(lost) + 0.5)
+    return means + (means - worst) / 2 - np.where(decision, conceded, -conceded)

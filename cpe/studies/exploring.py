@@ -41,6 +41,7 @@ def explore(
     feedback: str = "arm",
     weights: Any = None,
     offsets: Any = None,
+    failures: str = "unknown",
 ) -> Result:
     """Find the best decision of a space by measuring its arms.
 
@@ -61,7 +62,7 @@ def explore(
             do too.
         executor: A `concurrent.futures.Executor` or a Dask client to measure on.
         concurrency: How many calls to keep in flight. A plain function then runs on threads.
-        retries: How often to try a call again that raised, for a reason unrelated to its value.
+        retries: How often to try a call again that raised, before the run stops.
         progress: Whether to show a bar. The default is on a terminal only.
 
     Raises:
@@ -96,6 +97,7 @@ def assess(
     feedback: str = "arm",
     weights: Any = None,
     offsets: Any = None,
+    failures: str = "unknown",
     random: bool = False,
 ) -> Result:
     """Return the best decision and its gap bound from earlier measurements alone.
@@ -114,7 +116,8 @@ def assess(
     """
     given, cases = cases, cases_of(cases, feedback, history)
     if noise is None and given is None and cases is not None:
-        noise = _range_of(history) if history.repeatable else Estimated()
+        whole = failures == "unrelated" or not history.lost.array.any()
+        noise = _range_of(history) if history.repeatable and whole else Estimated()
     settings = configure(space, seed=0, **settings_among(locals()))
     if settings.feedback.summable:
         if settings.arm_noise.quantile is None:  # Radii around the means need no learner.

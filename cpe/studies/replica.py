@@ -42,7 +42,7 @@ class Replica(State):
         self._rows_read = self._decisions_read = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _reopened, (self.store, self._first_settings)
+        return _reopened, (self.store, self.first_settings)
 
     @classmethod
     def create(cls, store: SharedStore, engine: Engine, resume: bool) -> Replica:
@@ -125,7 +125,7 @@ class Replica(State):
     def rows(self, start: int, stop: int) -> Rows:
         """Return a slice of the measurements, after checking that they can be this study's."""
         with _as_damage(self.store):
-            rows, settings = self.store.rows(start, stop), self._first_settings
+            rows, settings = self.store.rows(start, stop), self.first_settings
             targets = max(len(settings.arms), self._decisions_read, len(self.engine.log.decisions))
             known = (rows.targets >= 0) & (rows.targets < targets) & ~np.isinf(rows.values)
             if np.count_nonzero(known) != stop - start:

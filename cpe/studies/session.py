@@ -41,6 +41,10 @@ _HAS_A_VALUE = (
     "Request {0} has a value, so it cannot fail, and the value stays. If it is wrong, call "
     "study.correct({0}, value), or cpe study correct on the command line."
 )
+_TOO_LATE = (
+    "a study in memory can only change failures while it has all its values, and this one has "
+    "grown past that; give failures= from the start, or path= to keep every value"
+)
 _NOT_KEPT = (
     "a study in memory keeps running statistics only; pass path= to keep every measurement, "
     "or see result().to_frame() for each arm's count and mean"
@@ -171,6 +175,22 @@ class Session:
         for request in told[:1]:
             _warn(_HAS_A_VALUE.format(request))
 
+    def note_failure(self, rows: Rows) -> None:
+        """Count a failed try of requests that a run keeps, to try them again or give them back."""
+        with self.writing():
+            handout.note_failure(self.state, rows)
+
+    def set_failures(self, failures: str) -> None:
+        """Treat all lost values in another way, also the earlier ones."""
+        with self.editing() as engine:
+            if failures == engine.settings.failures:
+                return
+            if engine.log.lost and not self.state.store.has_all_values:
+                raise InputError(_TOO_LATE)
+            editing.set_failures(engine, failures)
+            if engine.log.lost:
+                self.state.recount()
+
     def add_history(self, history: Any, again: bool = False, random: bool = False) -> int:
         """Record all of a history, or none. Return how many values that is."""
         with self.editing():
@@ -236,7 +256,7 @@ class Session:
         row = plan.requests(ids - plan.first)
         low, high = settings.feedback.plain_range(row.targets.item())
         row.values[0] = number = as_number(answer)
-        if not (low <= number <= high and engine.open_round.lacks(ids).item()):
+        if state.leases.failed or not (low <= number <= high and engine.open_round.lacks(ids)[0]):
             return False
         state.store.append(row)
         engine.record(row)

@@ -39,7 +39,7 @@ class State:
     def __init__(self, store: Store, engine: Engine) -> None:
         self.store, self.engine, self.leases = store, engine, Leases()
         self.identity = new_identity()
-        self._first_settings = engine.settings
+        self.first_settings = engine.settings
         self._longest = 0.1
 
     def transaction(self, write: bool) -> AbstractContextManager[Any]:
@@ -100,7 +100,7 @@ class State:
 
     def _engine_at(self, snapshot: Mapping[str, Any], decisions: list[Ints]) -> Engine:
         """Return an engine with no values, at the start of a snapshot's round."""
-        return saving.restored(self._first_settings, snapshot, decisions, like=self.engine.settings)
+        return saving.restored(self.first_settings, snapshot, decisions, like=self.engine.settings)
 
     def _count_all(self, engine: Engine) -> None:
         """Give such an engine every value, and go on with it."""

@@ -20,6 +20,7 @@ from cpe.studies.engine.edits import Change
 from cpe.studies.engine.engine import Engine
 from cpe.studies.engine.leases import Holder
 from cpe.studies.feedback import Measurement, Request
+from cpe.studies.feedback.lost import checked_failures
 from cpe.studies.replica import Replica
 from cpe.studies.result import Result
 from cpe.studies.run.drivers.choosing import drive
@@ -63,6 +64,9 @@ class Study:
             decision, and "total" is one number for a whole decision.
         weights: A factor for each arm's mean, by label, such as its share of the traffic.
         offsets: A known term for each arm, by label, such as minus its price.
+        failures: What a value may have been that was lost to an error, a time-out, None, NaN or a
+            gap. "unknown" allows for anything. "unrelated" is a promise that failures have nothing
+            to do with the values. With "worst", it counts as the worse end of the range.
 
     Examples:
         >>> import cpe
@@ -94,6 +98,7 @@ class Study:
         feedback: str = "arm",
         weights: Any = None,
         offsets: Any = None,
+        failures: str = "unknown",
     ) -> None:
         settings = configure(space, **settings_among(locals()))
         if noise is None and settings.goal == "confidence" and settings.oracle.size:
@@ -106,6 +111,8 @@ class Study:
             self._session = Session.in_memory(engine)
         else:
             self._session = Session(Replica.create(store_at(path), engine, resume))
+            if failures != self._session.state.first_settings.failures:
+                self.set_failures(failures)
 
     @classmethod
     def open(
@@ -182,10 +189,11 @@ class Study:
     def tell(self, id: int, value: Any) -> None:
         """Record a request's value. In a file, it is safe once this returns.
 
-        Repeating a value is harmless, and a value that comes after a reissue is kept.
+        Repeating a value is harmless, and a value that comes after a reissue is kept. None and NaN
+        say that the value was lost.
 
         Raises:
-            MeasurementError: The value is no finite number, or is outside `Bounded`.
+            MeasurementError: The value is no number, or is infinite or outside `Bounded`.
             InputError: The id is unknown, or already has another value.
         """
         self.tell_many([id], [value])
@@ -201,14 +209,11 @@ class Study:
             self._session.tell(numbers, given, None if failed is None else as_ids(failed))
 
     def fail(self, id: int) -> None:
-        """Have a request reissued under a new id.
-
-        The failure must not depend on the value. Tell a time-out as `worst_value`.
-        """
+        """Say that a request's value is lost. It is reissued, unless `failures` is "worst"."""
         self.tell_many([], [], failed=[id])
 
     def worst_value(self, arm: Any) -> Any:
-        """Return the value to tell for a time-out of `arm`: the worse end of its range.
+        """Return the worse end of the range of `arm`, to tell for one failure that is that bad.
 
         If whole decisions are measured, pass the decision.
         """
@@ -235,6 +240,10 @@ class Study:
             self._session.catch_up()
             with self._session.state.all_or_nothing():
                 editing.set_tolerance(self._session.state.engine, tolerance)
+
+    def set_failures(self, failures: str) -> None:
+        """Say what lost values may have been, the earlier ones too. Nothing is measured again."""
+        self._session.set_failures(checked_failures(failures))
 
     def drop(self, arms: Iterable[Any]) -> None:
         """Go on among the decisions that have none of `arms`, such as one that is broken.
@@ -304,8 +313,8 @@ class Study:
             executor: A `concurrent.futures.Executor` or a Dask client to measure on.
             concurrency: How many calls to keep in flight. A plain function then runs on threads.
                 The default is one, or as many as keep `executor` busy.
-            retries: How often to try a call again that raised, after a pause that doubles. The
-                failure must not depend on the value, so a time-out is never tried again.
+            retries: How often to try a call again that raised, after a pause that doubles.
+                After that the run stops, unless `failures` is "unrelated" or "worst".
             progress: Whether to show a bar. The default is on a terminal only.
 
         Raises:

@@ -253,10 +253,10 @@ def test_a_short_column_named_id_is_no_arm():
         assert cpe.read_table(pd.DataFrame({"ID": [1, 2], "a": [0, 1]}), wide=True).arms == ("a",)
 
 
-def test_a_result_says_when_arms_are_judged_on_different_cases():
+def test_a_result_counts_the_gaps():
     space, scores = cpe.make_space("top_k", arms=["gpt", "llama"], k=1), Scores(CELLS)
-    assert "cases differ" in str(cpe.assess(space, scores))
-    assert "cases differ" not in str(cpe.assess(space, scores.complete()))
+    assert "2 values were lost" in str(cpe.assess(space, scores))
+    assert "were lost" not in str(cpe.assess(space, scores.complete()))
 
 
 @pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet"])

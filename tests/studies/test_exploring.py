@@ -257,7 +257,7 @@ def test_an_arm_with_no_value_means_no_certificate():
 def test_a_whole_table_needs_no_noise_for_its_exact_answer(scale):
     rows = {"a": [3, 0, 1], "b": [1, 1, 1.9], "c": [2, 2], "d": [0, 0, 0]}
     cells = {(arm, case): scale * value for arm in rows for case, value in enumerate(rows[arm])}
-    result = cpe.assess(top_two(), cpe.data.Scores(cells))
+    result = cpe.assess(top_two(), cpe.data.Scores(cells), failures="unrelated")
     assert (result.status, result.best, result.gap_bound) == ("certified", {"a", "c"}, 0)
     assert result.value == pytest.approx(scale * 10 / 3)
 

@@ -80,7 +80,7 @@ def test_a_repeat_is_harmless_and_a_conflict_an_error(study):
     assert study.result().pulls == 7
 
 
-@pytest.mark.parametrize("value", [math.nan, math.inf, None, 1.5, -0.1, "0.5", [0.5], 1j, 10**400])
+@pytest.mark.parametrize("value", [math.inf, 1.5, -0.1, "0.5", [0.5], 1j, 10**400])
 @pytest.mark.filterwarnings("ignore:A value of .* was refused")
 def test_a_bad_value_is_named_and_costs_nothing(study, value):
     first, second, third = study.ask(3)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from types import MappingProxyType
 from typing import Any
@@ -73,11 +73,6 @@ class Replay(Source):
         """Return a log of just some arms, given the label that each has here."""
         logged = self.logged
         return Replay({arm: logged[name] for arm, name in names.items()})
-
-    def _for_study(self, metrics: Sequence[Any]) -> Source:
-        # A study takes no lost value, so it draws from the known ones.
-        known = Replay(self.values) if self.lost.array.any() else self
-        return Source._for_study(known, metrics)
 
     @cached_property
     def _pool(self) -> tuple[Floats, Ints, Ints]:

@@ -13,6 +13,7 @@ from cpe.core.state import Stateful
 from cpe.core.stats import Stats
 from cpe.learners.base import Problem, least_favourable
 from cpe.learners.feedback import Probes
+from cpe.learners.lost import kindest
 from cpe.learners.planning.rivals import Rivals
 from cpe.noise import ArmNoise
 
@@ -116,6 +117,12 @@ class Model(Stateful, ABC):
         if not np.isfinite(radii).all():
             return None
         return self.noise.confine(least_favourable(decision, seen.means, radii))
+
+    def kindest(self, decision: Mask, lost: Floats) -> Floats | None:
+        """Return the means that `decision` can hope for, if values go on being lost as so far."""
+        if (worst := self.against(decision, self.stats)) is None:
+            return None
+        return kindest(decision, self.estimates(self.stats), worst, self.hidden(), lost)
 
     def concerns(self) -> dict[str, str]:
         """Return a short code and a sentence for each assumption that the data contradict."""

@@ -97,9 +97,8 @@ class ModelLearner(StatefulLearner):
     def concerns(self) -> dict[str, str]:
         return self.model.concerns()
 
-    def _exposure(self, decision: Mask) -> tuple[Floats, Floats | None, Floats]:
-        model = self.model
-        return model.estimates(model.stats), model.against(decision, model.stats), model.hidden()
+    def _kindest(self, decision: Mask, lost: Floats) -> Floats | None:
+        return self.model.kindest(decision, lost)
 
     def _against(self, decision: Mask, seen: Stats) -> Floats | None:
         return self.model.against(decision, seen)

@@ -8,6 +8,7 @@ from cpe.core.arrays import Floats, Ints, Mask
 from cpe.core.stats import Stats
 from cpe.learners.base import Problem
 from cpe.learners.betting.shares import BUDGET_INTERVALS, LATER_LEDGER, ONLY_LEDGER
+from cpe.learners.lost import lasting_share
 from cpe.learners.models.arms import ArmModel
 from cpe.learners.models.proof import Proof
 from cpe.learners.planning.allocation import Plan, Planner, steering_costs
@@ -16,7 +17,7 @@ from cpe.learners.planning.rivals import Rivals
 from cpe.noise.quantile import quantile_intervals
 
 # No guarantee depends on the constants below.
-_FIRST_PULLS = 4
+_FIRST_PULLS, _SURE_ERRORS = 4, 2
 _WORTH_A_PULL = 0.4
 """A round pulls the arms whose intervals a pull narrows by at least this part of the most."""
 
@@ -64,6 +65,16 @@ class QuantileModel(ArmModel):
         low, high = quantile_intervals(self.stats, level, self.populations)
         whole = (seen.counts == self.sizes) & (self.populations is not None) & _complete(seen)
         return np.where(whole, seen.means, low), np.where(whole, seen.means, high)
+
+    def kindest(self, decision: Mask, lost: Floats) -> Floats | None:
+        sample, counts = self.stats.sample, self.stats.counts
+        if sample is None or not counts.all():
+            return None
+        chance = _SURE_ERRORS * np.sqrt(counts * sample.level * (1 - sample.level))
+        steps = np.floor(np.maximum(lost * lasting_share(lost) - chance, 0))
+        ends = [sample.ranked(sample.rank(counts) + side * steps) for side in (-1, 1)]
+        far = 1e6 * (np.abs(sample.values).max() + self.problem.tolerance)
+        return np.asarray(np.clip(np.where(decision, *np.sort(ends, axis=0)), -far, far))
 
     def radii(self, seen: Stats) -> Floats:
         low, high = self.intervals(seen)

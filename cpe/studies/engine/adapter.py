@@ -3,27 +3,31 @@
 from __future__ import annotations
 
 import copy
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from cpe.core.arrays import Ints
+from cpe.core.arrays import Ints, Mask
 from cpe.core.errors import Error
 from cpe.core.state import restore, snapshot
 from cpe.core.stats import Stats
 from cpe.learners.base import Learner, Problem
 from cpe.learners.feedback import CaseLists, Probes
+from cpe.studies.feedback import KINDS
 from cpe.studies.settings import Settings
 
 Step = tuple[Stats | None, Stats | None]
+
+_CONFIRMING_GROWTH = 0.1
 
 
 class Idle(Learner):
     """Asks for nothing, and certifies what the values at hand are enough for."""
 
-    serves_quantiles = True
+    serves_quantiles = allows_for_losses = True
 
     def ask(self) -> None:
         problem = self.problem
@@ -39,6 +43,13 @@ class Idle(Learner):
         pass
 
 
+def gap_bound(learner: Learner, decision: Mask, seen: Stats) -> float:
+    """Return a learner's gap bound, or that of its radii if it does not allow for lost values."""
+    if seen.lost is None or learner.allows_for_losses:
+        return float(learner.gap_bound(decision, seen))
+    return Learner.gap_bound(learner, decision, seen) if _has_radii(learner) else math.inf
+
+
 class Adapter:
     """A started learner. It takes and gives arrays over all arms, in the user's units.
 
@@ -46,6 +57,8 @@ class Adapter:
         learner: The learner.
         steps: How often `step` has returned.
         last: The arguments of the last `step`, from which a stored study replays it.
+        confirming: Whether the learner has ended with no regard for lost values, and the rounds
+            that follow narrow its radii until they bear its answer out.
     """
 
     def __init__(
@@ -78,8 +91,9 @@ class Adapter:
             base_cost=base_cost,
             offsets=shown.sign * shown.offsets if shown.offsets.any() else None,
             weights=None if shown.plain else shown.weights,
+            centred=settings.losses.centred,
         )
-        self.steps = 0
+        self.steps, self.confirming = 0, False
         self.last: Step = None, None
         self.learner = copy.deepcopy(learner) if oracle.size else Idle()
         self.learner.start(self.problem)
@@ -95,21 +109,47 @@ class Adapter:
 
     def step(self, told: Stats | None, absorbed: Stats | None) -> Ints | Probes | None:
         """Tell the last round, absorb other values, and return what the next round is to pull."""
-        if told is not None:
-            self.learner.tell(self._translation.batch(told))
+        self._tell(told)
         if absorbed is not None:
             self.absorb(absorbed)
-        asked: Ints | Probes | None = self._translation.ask(self.learner)
+        asked = self._ask()
         self.steps += 1
         self.last = told, absorbed
         return asked
 
     def retarget(self, told: Stats | None, tolerance: float) -> bool:
         """Tell the last round, and return whether the learner goes on toward that tolerance."""
-        if told is not None:
-            self.learner.tell(self._translation.batch(told))
+        self._tell(told)
         self.problem = replace(self.problem, tolerance=tolerance)
         return self.learner.retarget(tolerance) and self.learner.state() is not None
+
+    def _tell(self, told: Stats | None) -> None:
+        if told is not None:
+            take = self.learner.absorb if self.confirming else self.learner.tell
+            take(self._translation.batch(told))
+
+    def _ask(self) -> Ints | Probes | None:
+        """Return the next round, or None if the learner has ended or lost values block it."""
+        learner = self.learner
+        lossy = learner.stats.lost is not None and self.problem.goal == "confidence"
+        # Gaps that count for nothing at the end of a list only delay the answer.
+        patient = learner.certified or (self.problem.cases and self.problem.cases.skips_gaps)
+        if lossy and not patient and learner.is_blocked():
+            return None
+        asked: Ints | Probes | None = None if self.confirming else self._translation.ask(learner)
+        if lossy and asked is None and learner.certified and not learner.allows_for_losses:
+            self.confirming = True
+        if not self.confirming:
+            return asked
+        learner.certified, stats = False, learner.stats
+        best = learner.best(stats)
+        learner.certified = gap_bound(learner, best, stats) <= self.problem.tolerance
+        if learner.certified or not _has_radii(learner):
+            return None
+        pulls = np.ceil(_CONFIRMING_GROWTH * np.maximum(stats.counts, 1)).astype(np.int64)
+        in_doubt = Learner.in_doubt(learner, best, stats)
+        wide: Ints = self._translation.widened(pulls * (in_doubt | ~in_doubt.any()))
+        return wide
 
     def snapshot(self) -> dict[str, Any]:
         """Return the learner as plain data."""
@@ -127,6 +167,7 @@ class Adapter:
             "certified": bool(learner.certified),
             "delta_spent": float(learner.delta_spent),
             "state": state,
+            "confirming": self.confirming,
         }
 
     @classmethod
@@ -146,6 +187,7 @@ class Adapter:
             learner.stats, adapter.steps = restore(learner.stats, stored["stats"]), stored["steps"]
             learner.certified, learner.delta_spent = stored["certified"], stored["delta_spent"]
             learner.restore(state)
+            adapter.confirming = stored.get("confirming", False)
             if _outline(learner.state()) != expected:
                 raise ValueError("the learner keeps other state now")
         return adapter
@@ -158,6 +200,11 @@ class Adapter:
         same = planned is None if counts is None else np.array_equal(counts, planned)  # type: ignore[arg-type]
         if not same or self.steps != total:
             raise ValueError("the learner does not repeat its rounds")
+
+
+def _has_radii(learner: Learner) -> bool:
+    """Whether more pulls of single arms are known to narrow a learner's bounds."""
+    return KINDS[learner.problem.feedback].summable
 
 
 def _outline(state: Any) -> Any:

@@ -15,14 +15,14 @@ from cpe.core.arrays import Ints
 from cpe.core.errors import InputError, MeasurementError
 from cpe.studies.engine import editing
 from cpe.studies.engine.engine import Engine
-from cpe.studies.engine.handout import UNKNOWN, resolve
+from cpe.studies.engine.handout import UNKNOWN, fail, resolve, with_losses
 from cpe.studies.engine.leases import FIRST_RETRY
 from cpe.studies.engine.rows import SUPERSEDED, Rows
 from cpe.studies.state import State
 
 
 def take_values(state: State, ids: Ints, answers: Any) -> MeasurementError | None:
-    """Record all the values or none.
+    """Record all the values or none. A request whose answer is empty has failed.
 
     Returns:
         None, or the error for a refused value, to raise after the commit.
@@ -42,6 +42,11 @@ def take_values(state: State, ids: Ints, answers: Any) -> MeasurementError | Non
     if error:
         engine.note_refusals(*raw)
         return error
+    empty = rows.only(rows.losses > 0) if rows.lost is not None else None
+    if empty is not None:
+        rows, lacking = rows.only(rows.losses == 0)._replace(lost=None), lacking[rows.losses == 0]
+    if state.leases.failed or not lacking.all():
+        rows = with_losses(state, rows)
     if told.size or (rows.size > 1 and not (rows.ids[1:] > rows.ids[:-1]).all()):
         new = _first_of_each(engine, told, rows)
         rows, lacking = rows.only(new), lacking[new]
@@ -52,6 +57,8 @@ def take_values(state: State, ids: Ints, answers: Any) -> MeasurementError | Non
     engine.record(wanted)
     for at in np.flatnonzero(~lacking).tolist():
         _take_late(state, rows.only([at]))
+    if empty is not None:
+        fail(state, empty, empty=True)
     return None
 
 
@@ -69,6 +76,8 @@ def correct(state: State, ids: Ints, answer: Any) -> None:
     new, error, _ = engine.feedback.admit(engine.log, old, [answer])
     if error:
         raise error
+    if np.isnan(new.values).any():
+        raise InputError(f"request {request} can only be corrected to a value; got {answer!r:.80}")
     before, after = (engine.feedback.answers(engine.log, row).item() for row in (old, new))
     if before == after:
         return

@@ -7,8 +7,10 @@ import numpy as np
 from cpe.core.arrays import Floats, Mask
 from cpe.core.labels import name_some
 from cpe.core.stats import Stats
+from cpe.learners.lost import SIGMAS, SPREADS
 from cpe.noise import Bounded, Quantile
 from cpe.studies.engine.engine import Engine
+from cpe.studies.feedback.lost import ASSUMED
 from cpe.studies.settings import Settings
 
 _NOT_IID = "The guarantee assumes independent values from a fixed distribution, and may not hold."
@@ -44,6 +46,16 @@ _CHANGES = {
     "restart": "The stored learner could not be restored. A fresh one knows all the values, but "
     "needs more pulls.",
 }
+_WITH_NO_RANGE = (
+    f"is taken to be no further from the others than {SIGMAS:g} sigmas, or {SPREADS:g} times the "
+    "spread of the means"
+)
+_IN_THE_WAY = (
+    "The lost values of {} {} in the way of a certificate. If failures have nothing to do with the "
+    'values, say failures="unrelated". If a failure is as bad as the worst value, say '
+    'failures="worst". A study keeps its measurements when told so by study.set_failures(KIND), '
+    "or by cpe study failures STUDY KIND."
+)
 _ENOUGH_TO_JUDGE, _ENOUGH_CAPPED, _ENOUGH_REPEATS = 1000, 50, 4
 _WIDE = 50
 """A range of more standard deviations than this sets the number of pulls, and not the noise."""
@@ -87,6 +99,7 @@ def remarks(engine: Engine, seen: Stats) -> list[str]:
         dropped = name_some(settings.arms.pick(settings.mask(settings.dropped)))
         found.append(f"The answer is among the decisions without {dropped}.")
     found += [_CHECKING] * engine.checking
+    found += _about_losses(engine, seen)
     found += [*engine.log.remarks(seen), *engine.feedback.remarks()]
     if not isinstance(settings.noise, Bounded):
         return found
@@ -100,6 +113,33 @@ def remarks(engine: Engine, seen: Stats) -> list[str]:
                 "The values fill little of their range, and pulls grow with its width. A new study "
                 "with a tighter range, and clip=True if need be, would end sooner."
             )
+    return found
+
+
+def said_of(settings: Settings) -> str:
+    """Return what is assumed of a lost value, to follow those words."""
+    losses = settings.losses
+    if settings.failures != "unknown" or losses.noise.quantile:
+        return ASSUMED[settings.failures]
+    return f"{ASSUMED['unknown']} in its range" if losses.middle is not None else _WITH_NO_RANGE
+
+
+def _about_losses(engine: Engine, seen: Stats) -> list[str]:
+    """Say how many values were lost, what was assumed, and how to go on if they are in the way."""
+    settings, lost = engine.settings, engine.log.lost
+    if not lost:
+        return []
+    count = "1 value was lost." if lost == 1 else f"{lost:,} values were lost."
+    if settings.failures == "unknown" and seen.lost is None:
+        return [f"{count} Another try gave each."]
+    if settings.noise is None:
+        return [count]
+    found = [f"{count} Each {said_of(settings)}."]
+    searching = settings.goal == "confidence" and engine.answer is None
+    if seen.lost is not None and searching and settings.failures == "unknown":
+        worst = np.argsort(-seen.lost / np.maximum(seen.counts, 1), kind="stable")
+        arms = name_some((settings.arms[arm] for arm in worst[seen.lost[worst] > 0].tolist()), 3)
+        found.append(_IN_THE_WAY.format(arms, "stand" if engine.finished else "may stand"))
     return found
 
 

@@ -23,10 +23,21 @@ def set_tolerance(engine: Engine, tolerance: float) -> None:
     engine.settings = replace(engine.settings, tolerance=tolerance)
     note(engine, "tolerance", old=before, new=tolerance)
     _edit(engine, tolerance=tolerance, restart=engine.edits.restart and "absorb")
-    if tolerance < before and engine.settings.oracle.size:
+    # Lost values may have ended the search, and may not stand in the way of this tolerance.
+    stuck = engine.log.lost and engine.answer is None
+    if (tolerance < before or stuck) and engine.settings.oracle.size:
         engine.answer, engine.finished = None, False
     if engine.answer is None:
         engine.certify_by_bound()
+
+
+def set_failures(engine: Engine, failures: str) -> None:
+    """Treat lost values in another way. If there are some, all values must be counted again."""
+    note(engine, "failures", old=engine.settings.failures, new=failures)
+    _edit(engine, failures=failures)
+    engine.apply_edits()
+    if engine.log.lost:
+        restart(engine, "replay")
 
 
 def raise_budget(engine: Engine, budget: float, handed_out: int) -> None:
@@ -77,7 +88,7 @@ def drop(engine: Engine, arms: Ints) -> None:
 def amend(engine: Engine, row: Rows) -> bool:
     """Give a pull another value, and return True, if no learner has been told the first."""
     _edit(engine)
-    return engine.answer is None and engine.open_round.amend(row)
+    return engine.answer is None and engine.open_round.amend(engine.log.admitted(row))
 
 
 def note(engine: Engine, kind: str, **detail: Any) -> None:

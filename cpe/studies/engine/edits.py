@@ -21,8 +21,8 @@ class Change(NamedTuple):
 
     Attributes:
         time: When it was made, in UTC and ISO 8601.
-        kind: "tolerance", "correct" or "drop"; "late" for a value that turned up after its reissue
-            had been used; or "restart" for a stored learner that could not be restored.
+        kind: "tolerance", "failures", "correct" or "drop"; "late" for a value that turned up after
+            its reissue had been used; or "restart" for a stored learner that could not be restored.
         detail: What was changed, from what to what.
     """
 
@@ -45,6 +45,7 @@ class Edits:
         count: How often the engine was changed in the middle of a round. Another process reloads
             the study when it sees this rise.
         tolerance: The tolerance, if it has been set anew.
+        failures: The same for `failures`.
         dropped: The positions of the dropped arms.
         late: How often a late value has shown that slow requests were being replaced.
         restart: Set while the study waits for the open round to end, to start a fresh learner.
@@ -53,6 +54,7 @@ class Edits:
 
     count: int = 0
     tolerance: float | None = None
+    failures: str | None = None
     dropped: tuple[int, ...] = ()
     late: int = 0
     restart: Restart | None = None

@@ -12,7 +12,7 @@ import numpy as np
 from cpe.core.arrays import Floats, Ints, Mask
 from cpe.core.state import Saved
 from cpe.spaces.crosscheck import cross_check
-from cpe.studies.engine.adapter import Adapter, Step
+from cpe.studies.engine.adapter import Adapter, Step, gap_bound
 from cpe.studies.engine.edits import TOKEN_SHARE, Edits
 from cpe.studies.engine.rounds import OpenRound, RoundPlan
 from cpe.studies.engine.rows import IMPORTED, Rows
@@ -62,6 +62,7 @@ class Engine:
                 serves_history=settings.learner.serves_history,
                 certifying=settings.goal == "confidence",
                 noise=None if settings.noise is None else self.feedback.range.noise,
+                losses=settings.losses,
                 most_arms=lambda: int(oracle.good_leader(np.ones(oracle.size)).sum()),
             )
         )
@@ -163,6 +164,8 @@ class Engine:
     def record(self, rows: Rows) -> None:
         """Take history, values of the open round, and values that no round wants."""
         wanted = self.open_round.lacks(rows.pulls)
+        if rows.lost is not None:
+            self.log.lost += int(rows.lost.sum())
         if rows.size > 1 and not (rows.pulls[1:] > rows.pulls[:-1]).all():
             earliest = np.zeros_like(wanted)
             earliest[np.unique(rows.pulls, return_index=True)[1]] = True
@@ -170,16 +173,17 @@ class Engine:
         if not wanted.all():
             imported = rows.pulls == IMPORTED
             if imported.any():
-                self.log.add_history(rows.only(imported))
+                self.log.add_history(self.log.usable(rows.only(imported)))
             spare = ~wanted & ~imported
             for at in np.flatnonzero(self.open_round.is_cancelled(rows.pulls)).tolist():
-                row = rows.only([at])
+                row = self.log.admitted(rows.only([at]))
                 spare[at] = not (
                     self.open_round.is_cancelled(row.pulls)[0] and self.open_round.amend(row)
                 )
-            if spare.any():
-                self.log.add_spare(rows.only(spare))
+            if (spare := spare & ~np.isnan(rows.values)).any():
+                self.log.add_spare(rows.only(spare)._replace(lost=None))
             rows = rows.only(wanted)
+        rows = self.log.admitted(rows)
         self.open_round.record_parts(rows)
         self.open_round.record(rows.pulls, rows.values, self.log.watch)
 
@@ -188,7 +192,9 @@ class Engine:
         self.settings, self._unseen = self.settings.without(self.edits.dropped), None
         if self.edits.tolerance is not None:
             self.settings = replace(self.settings, tolerance=self.edits.tolerance)
-        self.log.shown = self.settings.oracle.shown
+        if self.edits.failures is not None:
+            self.settings = replace(self.settings, failures=self.edits.failures)
+        self.log.shown, self.log.losses = self.settings.oracle.shown, self.settings.losses
         self.log.dropped = self.settings.mask(self.edits.dropped)
 
     def is_dropped(self, targets: Ints) -> Mask:
@@ -348,7 +354,7 @@ class Engine:
         if not self.feedback.can_answer(seen.counts):
             return None, None
         best = adapter.learner.best(seen)
-        return best, float(adapter.learner.gap_bound(best, seen))
+        return best, gap_bound(adapter.learner, best, seen)
 
     def _certify(self, best: Mask) -> None:
         """Check the space's shortcuts, and make `best` the answer. Every certificate ends here."""

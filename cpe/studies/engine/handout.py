@@ -75,12 +75,35 @@ def pending(state: State, arms: Mask | None = None) -> Rows:
     return rows.only(_wanted(state, rows, arms))
 
 
-def fail(state: State, rows: Rows) -> Ints:
-    """Reissue those of the requests that are still wanted. Return the ones that have a value."""
+def fail(state: State, rows: Rows, empty: bool = False) -> Ints:
+    """Reissue those of the requests that are still wanted. Return the ones that have a value.
+
+    Args:
+        state: The study.
+        rows: The requests.
+        empty: Whether they were answered with no value, which a gap in a table also is.
+    """
+    rows = rows.only(np.sort(np.unique(rows.ids, return_index=True)[1]))
     lacking = state.engine.open_round.lacks(rows.pulls)
-    withdrawn = [state.leases.withdraw(request) for request in rows.ids[lacking].tolist()]
-    _reissue(state, rows.only(lacking).only(np.array(withdrawn, bool)), failed=True)
+    wanted = rows.only(lacking)
+    _reissue(state, wanted.only(state.leases.withdraw(wanted.ids)), failed=True, empty=empty)
     return state.store.told(rows.ids[~lacking]).ids
+
+
+def note_failure(state: State, rows: Rows) -> None:
+    """Count a failed try of requests that stay with their holder."""
+    rows = rows.only(state.engine.open_round.lacks(rows.pulls))
+    earlier = state.store.retries(rows.ids)
+    known = {id: earlier.get(id, retry) for id, retry in _as_retries(rows)}
+    state.store.add_retries({id: r._replace(failures=r.failures + 1) for id, r in known.items()})
+    state.leases.failed = True
+
+
+def with_losses(state: State, rows: Rows) -> Rows:
+    """Return requests with the number of failed tries that came before each."""
+    earlier = state.store.retries(rows.ids)
+    lost = np.array([earlier[id].failures if id in earlier else 0 for id in rows.ids.tolist()])
+    return rows._replace(lost=lost) if lost.any() else rows
 
 
 def remember(state: State, rows: Rows) -> None:
@@ -184,16 +207,27 @@ def _as_retries(rows: Rows) -> list[tuple[int, Retry]]:
     return [(id, Retry(pull, target, 0, case)) for id, pull, target, case in columns]
 
 
-def _reissue(state: State, rows: Rows, failed: bool) -> None:
+def _reissue(state: State, rows: Rows, failed: bool, empty: bool = False) -> None:
+    """Give each pull a new request. If the study gives the pull up, it answers that with NaN."""
     leases, earlier = state.leases, state.store.retries(rows.ids)
     start, retries = leases.next_retry, {}
     for request, retry in _as_retries(rows):
         retries[request] = earlier.get(request, retry)
         retries[leases.next_retry] = retry._replace(failures=retries[request].failures + failed)
         leases.next_retry += 1
-    if retries:
-        state.store.add_retries(retries)
-        leases.items.append(Lease(start, leases.next_retry))
+    if not retries:
+        return
+    state.store.add_retries(retries)
+    leases.items.append(Lease(start, leases.next_retry))
+    leases.failed |= failed
+    engine, ids = state.engine, np.arange(start, leases.next_retry)
+    rule, empty_cell = engine.log.losses, empty and engine.log.by_cell
+    final = [failed and rule.gives_up(retries[id].failures, empty_cell) for id in ids.tolist()]
+    if any(final):
+        gaps = rows._replace(ids=ids).only(np.array(final))
+        gaps = with_losses(state, engine.feedback.admit(engine.log, gaps, [None] * gaps.size).rows)
+        state.store.append(gaps)
+        engine.record(gaps)
 
 
 def _worn_out(state: State, rows: Rows) -> MeasurementError | None:
@@ -203,11 +237,11 @@ def _worn_out(state: State, rows: Rows) -> MeasurementError | None:
     worn = [id for id in reissues.tolist() if retries[id].failures >= MOST_FAILURES]
     if not worn:
         return None
-    state.store.add_retries({id: retries[id]._replace(failures=0) for id in worn})
+    state.store.add_retries({id: retries[id]._replace(failures=1) for id in worn})
     subject, words = state.engine.feedback.named(state.engine.log, rows.only(rows.ids == worn[0]))
     return MeasurementError(
         f"{words} keeps failing: one of its requests has failed or expired {MOST_FAILURES} times "
-        "in a row. Fix the cause and ask again, tell the worst value, or go on without the arm "
-        "by study.drop([arm])",
+        'in a row. Fix the cause and ask again, call study.set_failures("worst"), or go on '
+        "without the arm by study.drop([arm])",
         subject,
     )

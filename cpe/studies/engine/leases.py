@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import math
 import os
+from bisect import bisect_left
 from collections.abc import Mapping
 from functools import cache
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from cpe.core.arrays import Ints
+from cpe.core.arrays import Ints, Mask
 
 FIRST_RETRY = 10**12
 """A pull's first request has the pull's number as its id. Reissues are numbered from here."""
@@ -75,6 +77,7 @@ class Leases:
         cursor: How many of the round's pulls have gone out.
         items: They cover every such request that may still be open, oldest first.
         next_retry: The id of the next reissue.
+        failed: Whether a request of this round has failed.
     """
 
     def __init__(self) -> None:
@@ -83,7 +86,7 @@ class Leases:
 
     def clear(self) -> None:
         """Begin a round."""
-        self.cursor = 0
+        self.cursor, self.failed = 0, False
         self.items: list[Lease] = []
         self.tidy_at = 8
 
@@ -109,24 +112,31 @@ class Leases:
 
     def snapshot(self) -> dict[str, Any]:
         """Return the leases as plain data. The keys are part of the file format."""
-        return {"cursor": self.cursor, "next_retry": self.next_retry, "leases": tuple(self.items)}
+        state = {"cursor": self.cursor, "next_retry": self.next_retry, "leases": tuple(self.items)}
+        return state | {"failed": True} if self.failed else state
 
     def restore(self, state: Mapping[str, Any]) -> None:
         """Become what `snapshot` described."""
         self.cursor, self.next_retry = state["cursor"], state["next_retry"]
+        self.failed = state.get("failed", False)
         self.items = [
             Lease(start, stop, holder and Holder(*holder), expires)
             for start, stop, holder, expires in state["leases"]
         ]
 
-    def withdraw(self, request: int) -> bool:
-        """Take a request from its holder for good, and return whether it had one."""
-        for at, lease in enumerate(self.items):
-            if lease.holder and lease.start <= request < lease.stop:
-                parts = lease._replace(stop=request), lease._replace(start=request + 1)
-                self.items[at : at + 1] = [part for part in parts if part.start < part.stop]
-                return True
-        return False
+    def withdraw(self, requests: Ints) -> Mask:
+        """Take distinct requests from their holders for good, and return which of them had one."""
+        ordered, taken, kept = sorted(requests.tolist()), [], []
+        for lease in self.items:
+            own = ordered[bisect_left(ordered, lease.start) : bisect_left(ordered, lease.stop)]
+            if not (own and lease.holder):
+                kept.append(lease)
+                continue
+            taken += own
+            around = pairwise([lease.start - 1, *own, lease.stop])
+            kept += [Lease(before + 1, at, *lease[2:]) for before, at in around if before + 1 < at]
+        self.items = kept
+        return np.isin(requests, taken)
 
     def release(self, holder: Holder) -> None:
         """Let the requests of a holder who will not answer go out again, under the same ids."""

@@ -128,13 +128,18 @@ class OpenRound:
         # For each block that is not summed yet, by its first place: how many values it lacks.
         self._missing: dict[int, int] = {}
         self._parts: dict[int, Floats] = {}
+        self._lost: dict[int, int] = {}
         self._cancelled = np.empty(0, np.int64)
         self._sums = RunningStats(len(plan.counts), quantile)
         self._stats: Stats | None = None
 
     @property
     def stats(self) -> Stats:
-        return self._stats or self._sums.stats() or Stats.empty(len(self.plan.counts))
+        stats = self._stats or self._sums.stats() or Stats.empty(len(self.plan.counts))
+        if not self._lost:
+            return stats
+        places = np.fromiter(self._lost, np.int64)
+        return stats.losing(self.plan.arms(places), places < self.summed)
 
     def lacks(self, pulls: Ints) -> Mask:
         """Return which of the pulls, given by number, belong to this round and have no value."""
@@ -164,7 +169,11 @@ class OpenRound:
             watch(*self._sum(arms, block))
 
     def record_parts(self, rows: Rows) -> None:
-        """Keep the arms' own values, for pulls of whole decisions."""
+        """Keep what `record` does not take: which values are lost, and a decision's parts."""
+        if rows.lost is not None:
+            lost = rows.only(rows.lost != 0)
+            places = (lost.pulls - self.plan.first).tolist()
+            self._lost.update(zip(places, lost.losses.tolist(), strict=True))
         if rows.parts is not None:
             self._parts.update(zip(rows.pulls.tolist(), rows.parts, strict=True))
 
@@ -182,6 +191,7 @@ class OpenRound:
             return False
         self._cancelled = self._cancelled[self._cancelled != place]
         block[place % BLOCK] = row.values[0]
+        self._lost.pop(place, None)
         self.record_parts(row)
         if start < self.summed:
             self.summed = 0
@@ -207,6 +217,7 @@ class OpenRound:
         values = np.concatenate([np.empty(0), *map(self._blocks.__getitem__, starts)])
         told = np.isfinite(values)
         rows = self.plan.requests(np.concatenate(places)[told])._replace(values=values[told])
+        rows = rows._replace(lost=self._losses(rows.pulls - self.plan.first))
         if self._parts:
             rows = rows._replace(parts=ragged([self._parts[pull] for pull in rows.pulls.tolist()]))
         return rows
@@ -227,21 +238,41 @@ class OpenRound:
             places, told = start + np.arange(len(arms)), np.isfinite(values)
             np.minimum.at(first_gap, arms[~told], places[~told])
             early = places < first_gap[arms]
-            every += Stats.of(size, arms[told], values[told], self._quantile)
-            unbroken += Stats.of(size, arms[early], values[early], self._quantile)
+            every, unbroken = (
+                stats
+                + Stats.of(size, arms[some], values[some], self._quantile).losing(
+                    arms[some], self._losses(places[some])
+                )
+                for stats, some in ((every, told), (unbroken, early))
+            )
         return every, unbroken
 
     def unsummed(self) -> tuple[Ints, Floats]:
         """Return the arms and values of the next block, as far as they have arrived."""
         values = self._blocks.get(self.summed, np.empty(0))
-        places = np.flatnonzero(np.isfinite(values))
+        places = np.flatnonzero(self._is_real(self.summed, values))
         return self.plan.arms(self.summed + places), values[places]
+
+    def _losses(self, places: Ints) -> Ints | None:
+        """Return the column `lost` of the pulls at some places."""
+        if not self._lost:
+            return None
+        return np.array([self._lost.get(place, 0) for place in places.tolist()], np.int64)
+
+    def _is_real(self, start: int, values: Floats) -> Mask:
+        """Return which of a block's values were measured, and so may be checked."""
+        lost = self._losses(start + np.arange(len(values)))
+        return np.isfinite(values) & (lost is None or lost == 0)
 
     def _sum(self, arms: Ints, values: Floats) -> tuple[Ints, Floats]:
         """Count the next block in, and return the arms and values that it really has."""
         is_whole_round = len(values) == self.plan.size
         if self.keeps or is_whole_round:
             self._blocks[self.summed] = values
+        checked = arms, values
+        if self._lost or len(self._cancelled):
+            real = self._is_real(self.summed, values)
+            checked = arms[real], values[real]
         self.summed += len(values)
         if len(self._cancelled):
             arms, values = arms[values != _CANCELLED], values[values != _CANCELLED]
@@ -249,4 +280,4 @@ class OpenRound:
             self._stats = Stats.of(len(self.plan.counts), arms, values, self._quantile)
         else:
             self._sums.add(arms, values)
-        return arms, values
+        return checked

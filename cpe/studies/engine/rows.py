@@ -49,7 +49,7 @@ class Sources(NamedTuple):
 class Rows(NamedTuple):
     """One row for each request or measurement. A cell that was measured again has several.
 
-    The last three columns are None unless a row needs them, which keeps plain pulls fast.
+    The last four columns are None unless a row needs them, which keeps plain pulls fast.
 
     Attributes:
         ids: The request's id, or 0 for history.
@@ -61,6 +61,8 @@ class Rows(NamedTuple):
         parts: With `feedback="decision"`, an array of the arms' values for each row.
         metrics: With several metrics, a column for each but the first, which is in `values`.
         sources: Where imported rows came from, and how they may be used.
+        lost: How many tries of the pull lost their value, counting the row itself if it is NaN.
+            In a log, after `Log.admitted`, it marks the values that bounds must not rely on.
     """
 
     ids: Ints
@@ -71,6 +73,7 @@ class Rows(NamedTuple):
     parts: NDArray[Any] | None = None
     metrics: Floats | None = None
     sources: Sources | None = None
+    lost: Ints | None = None
 
     @classmethod
     def history(
@@ -94,12 +97,14 @@ class Rows(NamedTuple):
         if len(pieces) < 2:
             nothing = np.empty(0, np.int64)
             return pieces[0] if pieces else cls.history(nothing, nothing, np.empty(0))
-        *columns, sources = zip(*pieces, strict=True)
+        *columns, sources, lost = zip(*pieces, strict=True)
         joined: list[Any] = [None if each[0] is None else np.concatenate(each) for each in columns]
         if any(sources):
             by_column = zip(*(piece.source for piece in pieces), strict=True)
             joined.append(Sources(*map(np.concatenate, by_column)))
-        return cls(*joined)
+        if all(each is None for each in lost):
+            return cls(*joined)
+        return cls(*joined)._replace(lost=np.concatenate([piece.losses for piece in pieces]))
 
     @property
     def size(self) -> int:
@@ -111,9 +116,26 @@ class Rows(NamedTuple):
         """`sources`, or zeros if there are none."""
         return self.sources or Sources.blank(self.size)
 
+    @property
+    def losses(self) -> Ints:
+        """`lost`, or zeros if there is none."""
+        return np.zeros(self.size, np.int64) if self.lost is None else self.lost
+
+    def every_try(self) -> Rows:
+        """Return the rows, each after one of NaN and no id for every try that failed."""
+        if self.lost is None:
+            return self
+        tries = self.lost + ~np.isnan(self.values)
+        rows, failed = self.only(np.repeat(np.arange(self.size), tries)), np.ones(tries.sum(), bool)
+        failed[tries.cumsum() - 1] = False
+        rows.ids[failed], rows.values[failed] = 0, np.nan
+        if rows.parts is not None:
+            rows.parts[failed] = ragged([part * np.nan for part in rows.parts[failed]])
+        return rows._replace(lost=np.isnan(rows.values).astype(np.int64))
+
     def only(self, which: Any) -> Rows:
         """Return some of the rows, as a copy unless `which` is a slice."""
-        ids, pulls, targets, cases, values, parts, metrics, sources = self
+        ids, pulls, targets, cases, values, parts, metrics, sources, lost = self
         return Rows(
             ids[which],
             pulls[which],
@@ -123,6 +145,7 @@ class Rows(NamedTuple):
             None if parts is None else parts[which],
             None if metrics is None else metrics[which],
             sources and Sources(*(column[which] for column in sources)),
+            None if lost is None else lost[which],
         )
 
     def singles(self) -> Rows:
@@ -172,7 +195,7 @@ class Rows(NamedTuple):
         """Undo `packed`."""
         parts = state["parts"]
         parts = parts and ragged(np.split(parts[0], parts[1].cumsum())[:-1])
-        return {**state, "ids": state["pulls"], "parts": parts}
+        return {"lost": None, **state, "ids": state["pulls"], "parts": parts}
 
 
 def ragged(arrays: Sequence[Floats]) -> NDArray[Any]:

@@ -137,7 +137,8 @@ def recall(engine: Engine, rows: Rows) -> None:
     closed = (rows.pulls > 0) & (rows.pulls < engine.open_round.plan.first)
     if closed.any():
         order = np.flatnonzero(closed)[np.argsort(rows.pulls[closed], kind="stable")]
-        engine.log.recall(rows.only(order), engine.edits.restart == "replay")
+        engine.log.lost += int(rows.losses[closed].sum())
+        engine.log.recall(engine.log.usable(rows.only(order)), engine.edits.restart == "replay")
     engine.record(rows.only(~closed))
 
 

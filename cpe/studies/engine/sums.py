@@ -19,9 +19,13 @@ class RunningStats:
         self._size, self._quantile = size, quantile
         self._kept: list[tuple[Ints, Floats]] = []
         self._origins: Floats | None = None
+        self._lost: Ints | None = None
 
-    def add(self, arms: Ints, values: Floats) -> None:
-        """Append values, given each one's arm."""
+    def add(self, arms: Ints, values: Floats, lost: Ints | None = None) -> None:
+        """Append values, given each one's arm and whether it stands in for a lost one."""
+        if lost is not None:
+            self._lost = np.zeros(self._size, np.int64) if self._lost is None else self._lost
+            np.add.at(self._lost, arms, lost)
         if self._quantile is not None:
             self._kept.append((arms, values))
             return
@@ -40,6 +44,10 @@ class RunningStats:
 
     def stats(self) -> Stats | None:
         """Return the statistics of all values so far, or None before the first."""
+        stats = self._stats()
+        return stats and stats.losing(np.arange(self._size), self._lost)
+
+    def _stats(self) -> Stats | None:
         if self._kept:
             arms, values = map(np.concatenate, zip(*self._kept, strict=True))
             return Stats.of(self._size, arms, values, self._quantile)

@@ -22,6 +22,7 @@ from cpe.studies.engine.rows import Rows
 from cpe.studies.feedback.columns import arm_cells, arm_columns
 from cpe.studies.feedback.estimates import Estimates, Standing
 from cpe.studies.feedback.log import Log, LogSettings
+from cpe.studies.feedback.lost import is_empty
 from cpe.studies.feedback.requests import Measurement, Request
 from cpe.studies.feedback.translation import Translation
 from cpe.studies.feedback.values import ValueRange
@@ -33,8 +34,9 @@ class Admitted(NamedTuple):
     """The outcome of `Feedback.admit`.
 
     Attributes:
-        rows: The rows with their values, which are NaN where they were refused.
-        error: The error for the first of those.
+        rows: The rows with their values, which are NaN where they were refused or empty. `lost`
+            marks the empty ones.
+        error: The error for the first that was refused.
         raw: The arm and the number as given of each single value, for `Engine.note_refusals`.
     """
 
@@ -159,9 +161,14 @@ class Feedback(ABC):
         """Check one answer for each row."""
         arms, numbers = self._range_entries(rows.targets), as_numbers(answers)
         values, error = self.range.admit(arms, numbers), None
-        for at in np.flatnonzero(np.isnan(values))[:1].tolist():
-            subject, words = self.named(log, rows.only([at]))
-            error = MeasurementError(self.range.refusal(int(arms[at]), answers[at], words), subject)
+        lost = np.zeros(rows.size, np.int64)
+        for at in np.flatnonzero(np.isnan(values)).tolist():
+            lost[at] = is_empty(answers[at])
+            if not (lost[at] or error):
+                subject, words = self.named(log, rows.only([at]))
+                fault = self.range.refusal(int(arms[at]), answers[at], words)
+                error = MeasurementError(fault, subject)
+        rows = rows._replace(lost=lost) if lost.any() else rows
         return Admitted(rows._replace(values=values), error, (arms, numbers))
 
     def check_stored(self, rows: Rows) -> None:  # noqa: B027
@@ -176,7 +183,7 @@ class Feedback(ABC):
         return self.range.ends(target)
 
     def worst_value(self, subject: Any) -> Any:
-        """Return the answer to give for a time-out."""
+        """Return the answer that is worst for the objective."""
         return self.range.worst(self.arms.position(subject))
 
     # History and tables

@@ -5,6 +5,7 @@ docs/explanation/guarantees.md has the argument for the intervals.
 
 from __future__ import annotations
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from cpe.core.arrays import Floats, Ints, Mask
 from cpe.core.objective import Objective
 from cpe.core.stats import Stats
 from cpe.learners.base import Learner
+from cpe.learners.lost import LostValues
 from cpe.noise import ArmNoise
 from cpe.spaces.oracle import Oracle
 from cpe.studies.feedback.log import Totals
@@ -26,6 +28,7 @@ class Standing(NamedTuple):
 
     Attributes:
         noise: The noise model, in the user's units.
+        centred: Whether the middle of a range stands in for lost values.
         planned: The open round's pulls of each target.
         learner: The learner, or None if there is none that can be asked.
         idle: Whether it only fills in for one, and knows no more than statistics by arm.
@@ -36,6 +39,7 @@ class Standing(NamedTuple):
     oracle: Oracle
     objective: Objective
     noise: ArmNoise
+    centred: bool
     delta: float
     totals: Totals
     planned: Ints
@@ -54,15 +58,17 @@ class Estimates:
 
     def __init__(self, standing: Standing) -> None:
         self.standing, self.learner = standing, standing.learner
+        self._lost = LostValues(standing.noise, standing.centred, 0.0)
+        self._known = self._lost.without(standing.totals.every)
 
     def means(self) -> Floats:
         """Return each arm's mean as measured, or NaN if the values do not tell it."""
-        every = self.standing.totals.every
+        every = self._known
         return np.where(every.counts > 0, every.means, np.nan)
 
     def value(self, decision: Mask) -> float | None:
         """Return a decision's estimated total, if the values tell it."""
-        every, arms = self.standing.totals.every, self.standing.oracle.whole(decision)
+        every, arms = self._known, self.standing.oracle.whole(decision)
         return (
             self.standing.objective.value(arms, every.means) if every.counts[arms].all() else None
         )
@@ -92,7 +98,10 @@ class Estimates:
         """Return intervals for all arms that need no learner."""
         stats = self.standing.totals.trusted
         level = HIDDEN_ARMS_SHARE * self.standing.delta
-        return np.column_stack(self.standing.noise.intervals(stats, level))
+        if stats.lost is None or self.standing.noise.quantile:
+            return np.column_stack(self.standing.noise.intervals(stats, level))
+        radii = self._lost.radii(partial(self.standing.noise.radii, level=level), stats)
+        return np.column_stack([stats.means - radii, stats.means + radii])
 
     def _with_learners(self, ends: Floats) -> Floats:
         """Put the learner's own intervals in `ends`, for the arms that it sees."""

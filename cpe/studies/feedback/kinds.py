@@ -55,4 +55,4 @@ def cases_of(cases: Any, feedback: str, source: Any) -> Any:
         return cases
     if is_table:
         return replace(cases, repeatable=source.repeatable)
-    return replace(cases, items=cases.items.cases) if isinstance(cases.items, Scores) else cases
+    return replace(cases, items=cases.items.lists) if isinstance(cases.items, Scores) else cases

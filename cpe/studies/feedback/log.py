@@ -10,13 +10,14 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from cpe.core.arrays import Floats, Ints, Mask
-from cpe.core.state import restore, snapshot
+from cpe.core.state import Saved, restore, snapshot
 from cpe.core.stats import Stats
 from cpe.learners.feedback import CaseLists
 from cpe.noise import ArmNoise
 from cpe.studies.engine.monitor import Monitor
 from cpe.studies.engine.rounds import OpenRound, RoundPlan
 from cpe.studies.engine.rows import Rows
+from cpe.studies.feedback.lost import LossRule
 
 
 class LogSettings(NamedTuple):
@@ -26,6 +27,7 @@ class LogSettings(NamedTuple):
         serves_history: The learner's.
         certifying: Whether the goal is a certificate.
         noise: The noise model in the user's units, if there is one.
+        losses: What becomes of lost values.
         most_arms: Finds about the most arms that one decision has.
     """
 
@@ -36,6 +38,7 @@ class LogSettings(NamedTuple):
     serves_history: bool
     certifying: bool
     noise: ArmNoise | None
+    losses: LossRule
     most_arms: Callable[[], int]
 
     @property
@@ -107,6 +110,7 @@ class Log(ABC):
         ordering: State that cannot be recounted from the rows, and so is kept outside the cache.
         can_replay: Whether a fresh learner can be served the earlier values as its pulls.
         summaries: How many of the rows are summaries.
+        lost: How many tries have lost their value.
         monitor: The checks of single arms' values.
         refund: The cost that history saved in the open round.
     """
@@ -117,6 +121,8 @@ class Log(ABC):
     by_cell: ClassVar[bool] = False
     """Whether a row names the very measurement, so that the log can tell if it has it already."""
 
+    lost: Saved[int]
+
     def __init__(self, settings: LogSettings) -> None:
         self.size, self.costs, self.shown = len(settings.costs), settings.costs, settings.shown
         self.dropped = np.zeros(self.size, bool)
@@ -124,7 +130,8 @@ class Log(ABC):
         self.decisions: list[Ints] = []
         self.ordering: Any = None
         self.can_replay = False
-        self.summaries = 0
+        self.summaries = self.lost = 0
+        self.losses = settings.losses
         self.monitor = Monitor(self.size)
         self.refund = 0.0
         self.budget: float | None = None
@@ -152,6 +159,25 @@ class Log(ABC):
         return arms[targets]
 
     # Taking rows
+
+    @property
+    def repeatable(self) -> bool:
+        """Whether a later try gives the very value that a failure lost, as far as is known."""
+        return False
+
+    def admitted(self, rows: Rows) -> Rows:
+        """Return stored rows as the log and the open round hold them, with no NaN."""
+        return self.losses.applied(rows, self.decisions)
+
+    def usable(self, rows: Rows) -> Rows:
+        """As `admitted`, for rows that no round waits for, so that gaps can be left out."""
+        if rows.lost is not None and self.losses.failures == "unrelated" and not self.by_cell:
+            rows = rows.only(~np.isnan(rows.values))._replace(lost=None)
+        return self.admitted(rows)
+
+    def measures_again(self, history: Rows) -> Mask:
+        """Return the gaps of some history that the study can fill, and so does not import."""
+        return np.zeros(history.size, bool)
 
     @abstractmethod
     def add_history(self, rows: Rows) -> None:

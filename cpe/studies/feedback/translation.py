@@ -57,7 +57,7 @@ class Translation:
                 return None
             counts = checked_counts(learner, asked, size)
             if np.count_nonzero(counts):
-                return self._widened(counts) if self._hides else counts
+                return self.widened(counts) if self._hides else counts
             learner.tell(self._empty_batch())
         raise bad_round(
             learner, "no pull, again and again; it must return None when it has finished"
@@ -66,7 +66,7 @@ class Translation:
     def _empty_batch(self) -> Stats:
         return Stats.empty(self.oracle.size)
 
-    def _widened(self, values: Any) -> Any:
+    def widened(self, values: Any) -> Any:
         wide = np.zeros((*values.shape[:-1], len(self.oracle.shown)), values.dtype)
         wide[..., self.oracle.shown] = values
         return wide

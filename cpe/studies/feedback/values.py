@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -59,11 +60,12 @@ class ValueRange:
 
     def worst(self, arm: int) -> float:
         """Return the end of an arm's range that is worse for the objective."""
-        negated = (self._objective.weights[arm : arm + 1] < 0).any()
-        worst = self.noise.limits(arm)[bool(self._objective.minimize != negated)]
-        if math.isinf(worst):
-            raise InputError(
-                "a time-out counts as the worst value, and only a study with "
-                "noise=cpe.Bounded(low, high) has one"
-            )
+        if math.isinf(worst := float(self.worst_ends[arm])):
+            raise InputError("only a study with noise=cpe.Bounded(low, high) has a worst value")
         return worst
+
+    @cached_property
+    def worst_ends(self) -> Floats:
+        """The same for all arms. They are infinite if there is no range."""
+        negated = self._objective.weights[: len(self.arms)] < 0
+        return self.noise.confine(np.where(negated != self._objective.minimize, np.inf, -np.inf))

@@ -47,6 +47,9 @@ def take_history(
         rows = engine.feedback.read_history(engine.log, history, random)
     if isinstance(history, Replay) and (pair := look_alike(history.arms, engine.settings.arms)):
         warn(_LOOK_ALIKE.format(*pair))
+    if (gaps := engine.log.measures_again(rows)).any():
+        # Which cells are left may depend on their values.
+        rows, random = rows.only(~gaps), random and engine.settings.failures == "unrelated"
     if not again or engine.log.single_valued:
         rows = _without_known_cells(engine, rows)
     if not rows.size:
@@ -64,7 +67,7 @@ def take_history(
     engine.record(rows)
     editing.revise(engine)
     engine.imports += tuple(names)
-    return int(np.maximum(rows.source.counts, 1).sum())
+    return int(np.maximum(rows.source.counts, 1)[~np.isnan(rows.values)].sum())
 
 
 def _without_known_cells(engine: Engine, rows: Rows) -> Rows:

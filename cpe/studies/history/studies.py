@@ -33,6 +33,7 @@ class EarlierStudy:
         rows = rows.only((rows.pulls == IMPORTED) | (np.diff(rows.pulls, prepend=0) > 0))
         if not old.log.by_cell:
             rows = rows.only(_before_any_gap(old, rows))
+        rows = rows if old.log.repeatable else rows.every_try()
         return new.feedback.carry_over(new.log, old.feedback, old.log, rows)
 
 

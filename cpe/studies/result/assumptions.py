@@ -8,16 +8,19 @@ from cpe.core.arrays import Floats
 from cpe.core.reports import format_cell
 from cpe.core.stats import Stats
 from cpe.noise import Bounded, Gaussian
+from cpe.studies.engine.concerns import said_of
 from cpe.studies.settings import Settings
-
-_FAILURES = "A measurement that failed or was left out says nothing about its value."
 
 
 def assumptions(settings: Settings) -> tuple[str, ...]:
     """Return a sentence for each assumption, and none if there is no guarantee."""
     if settings.noise is None:
         return ()
-    return (_noise(settings), *settings.feedback.assumptions(), _FAILURES)
+    return (
+        _noise(settings),
+        *settings.feedback.assumptions(),
+        f"A lost value {said_of(settings)}.",
+    )
 
 
 def _noise(settings: Settings) -> str:

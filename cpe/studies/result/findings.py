@@ -29,6 +29,8 @@ class Findings:
     gap_bound: float | None
     pulls: int
     imported: int
+    lost: int
+    failures: str
     spent: float
     budget: float | None
     counts: ByArm

@@ -13,7 +13,7 @@ from cpe.core.labels import ByArm, Decision
 from cpe.deadlines import OutOfTimeError
 from cpe.learners.verify import Verify
 from cpe.spaces.derived import lead
-from cpe.studies.engine.adapter import Adapter, Idle
+from cpe.studies.engine.adapter import Adapter, Idle, gap_bound
 from cpe.studies.engine.concerns import remarks
 from cpe.studies.engine.engine import Engine
 from cpe.studies.feedback.estimates import Standing
@@ -52,6 +52,8 @@ def report(engine: Engine, study: Any, concerns: dict[str, str]) -> Result:
         gap_bound=now.gap_bound,
         pulls=totals.pulls,
         imported=totals.imported,
+        lost=engine.log.lost,
+        failures=settings.failures,
         spent=totals.spent if settings.priced else totals.pulls,
         budget=engine.budget,
         counts=ByArm(settings.arms, totals.every.counts),
@@ -112,6 +114,7 @@ class _Report:
             oracle=settings.oracle,
             objective=settings.objective,
             noise=engine.feedback.range.noise,
+            centred=settings.losses.centred,
             delta=settings.delta,
             totals=self.totals,
             planned=engine.open_round.plan.counts,
@@ -187,7 +190,7 @@ class _Report:
             best = learner.best(self.seen)
             self.decision = best if self.estimates.supports(best) else None
         if self.decision is not None and settings.noise is not None and self.estimates.learner:
-            self.gap_bound = float(learner.gap_bound(self.decision, self.trusted))
+            self.gap_bound = gap_bound(learner, self.decision, self.trusted)
         if asks and not self.certified:
             self.forecast = learner.forecast()
 

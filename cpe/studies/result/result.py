@@ -15,7 +15,7 @@ _JSON = (
     "status best value gap_bound delta tolerance minimize approximate algorithm pulls imported "
     "spent budget rounds oracle_calls forecast in_doubt counts means trace notes "
     "concerns feedback scope repeatable table_size table_share interval intervals runner_up "
-    "forecast_range advised_budget exhausted approximations assumptions"
+    "forecast_range advised_budget exhausted approximations assumptions lost failures"
 )
 
 
@@ -38,6 +38,8 @@ class Result(Findings):
         assumptions: What the guarantee rests on in this kind of study, as sentences.
         pulls: The measurements that were asked for and told.
         imported: The measurements that were imported as history.
+        lost: The tries that gave no value, and the gaps in history.
+        failures: What was assumed of those: "unknown", "unrelated" or "worst".
         spent: The cost of the pulls, which is their number unless there are `costs`.
         budget: The most that may be spent, or None.
         counts: Each arm's number of values, imported ones included.

@@ -202,14 +202,16 @@ def advice(result: Findings) -> list[str]:
         return []
     found = ["To go on, call result.study.run(measure)."]
     if result.exhausted:
-        found = ["More budget would not help: there is nothing left to measure."]
+        cause = "" if result.lost else ": there is nothing left to measure"
+        found = [f"More budget would not help{cause}."]
     elif result.advised_budget is not None:
         step = f"result.study.raise_budget({result.advised_budget:.15g})"
         found = [f"To go on, call {step}, then result.study.run(measure)."]
     if "noise" in result.approximations and result.gap_bound == math.inf and _all_equal(result):
         return [*found, _ALL_EQUAL]
     kind = "a larger tolerance" if result.tolerance else "a tolerance"
-    found.append(f"If the best decisions tie, or nearly, only {kind} will end the search.")
+    if not (result.exhausted and result.lost):
+        found.append(f"If the best decisions tie, or nearly, only {kind} will end the search.")
     if result.gap_bound is not None and result.tolerance < result.gap_bound < math.inf:
         step = f"result.study.set_tolerance({rounded_up(result.gap_bound, 2):g})"
         found[-1] += f" To accept this answer, call {step}."

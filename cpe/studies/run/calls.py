@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import threading
 import time
 from collections.abc import Awaitable, Iterator
@@ -17,8 +16,6 @@ if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
 _LOOP_THREAD = "cpe-coroutines"
-_TIME_OUT = re.compile("timed?out|deadline", re.IGNORECASE)
-_TIMED_OUT = "It came of a time-out."
 
 
 class Call:
@@ -70,33 +67,14 @@ def timed(call: Call, until: float, token: str, loop: AbstractEventLoop | None) 
     began = time.monotonic()
     if time.time() > until:
         return None
-    try:
-        answer = (call.context or copy_context()).run(call.answer, loop)
-        return Timed(answer, time.monotonic() - began)
-    except Exception as error:
-        if timed_out(error):  # A note reaches another process, and the wrapped errors do not.
-            error.add_note(_TIMED_OUT)
-        raise
+    answer = (call.context or copy_context()).run(call.answer, loop)
+    return Timed(answer, time.monotonic() - began)
 
 
 def timed_in_worker(call: Call, until: float, token: str, _: object) -> Timed | None:
     """As `timed`, in a process of a pool."""
     outlast_interrupt()
     return timed(call, until, token, None)
-
-
-def timed_out(error: BaseException, outer: BaseException | None = None) -> bool:
-    """Whether an error, or one that it wraps, is a time-out. Libraries share only the word.
-
-    `outer` is the one that was being handled before the call, and so is no part of this one.
-    """
-    errors: list[Any] = [error]
-    for each in errors:
-        grouped = each.exceptions if isinstance(each, BaseExceptionGroup) else ()
-        wrapped = each.__cause__, each.__context__, *grouped
-        errors += [inner for inner in wrapped if inner not in (None, outer, *errors)]
-    named = any(_TIME_OUT.search(kind.__name__) for each in errors for kind in type(each).__mro__)
-    return named or _TIMED_OUT in getattr(error, "__notes__", ())
 
 
 def shared_loop() -> AbstractEventLoop:

@@ -13,12 +13,12 @@ from typing import Any, TypeVar
 import numpy as np
 
 from cpe.core.arrays import Ints
-from cpe.core.errors import InputError, StorageError
+from cpe.core.errors import InputError, MeasurementError, StorageError
 from cpe.core.labels import as_number
 from cpe.data.sources import Stream
 from cpe.deadlines import Deadline, OutOfTimeError
-from cpe.studies.engine.handout import awaits_the_caller
-from cpe.studies.engine.leases import Holder
+from cpe.studies.engine.handout import MOST_FAILURES, awaits_the_caller
+from cpe.studies.engine.leases import FIRST_RETRY, Holder
 from cpe.studies.engine.rows import Rows
 from cpe.studies.interrupts import DeferInterrupt, deferring_termination
 from cpe.studies.result import Result
@@ -47,6 +47,9 @@ _GRACE = 1.0
 """The seconds that are left for closing a round, and again for the result, when time is up."""
 
 MOST_RETRIES = 1000
+
+_FIRST_FAILURES = 10
+"""A measure is broken if a study's first calls fail so often, or later `MOST_FAILURES` in a row."""
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 30.0
 """The seconds before a call that raised is tried again. They double with each failure."""
@@ -98,6 +101,8 @@ class StudyRun:
         self._numbers: dict[int, float] = {}
         self._finished: list[tuple[Ints, Any]] = []
         self._flush_at = 0.0
+        self._failures, self._untried = 0, not session.state.engine.open_round.told
+        self._untried &= session.state.engine.open_round.plan.first == 1
 
     @contextmanager
     def under_way(self) -> Iterator[None]:
@@ -185,10 +190,11 @@ class StudyRun:
     def simulate(self, batch: Rows) -> None:
         """Answer requests from a built-in source."""
         assert self.measurer.simulation is not None
+        state = self._session.state
+        # A source draws by the pull's number, and would lose the same value again.
+        drawn = batch._replace(pulls=batch.ids) if state.leases.failed else batch
         with self.uninterrupted:
-            self._keep(
-                batch, self.measurer.simulation.answers(self._session.state.engine.log, batch)
-            )
+            self._keep(batch, self.measurer.simulation.answers(state.engine.log, drawn))
 
     def still_wanted(self, job: Job) -> Job | None:
         """Return a call that is about to begin, less what an edit has made needless meanwhile."""
@@ -205,14 +211,29 @@ class StudyRun:
         """Set a call's good values aside, and then raise for a bad one. Call it `uninterrupted`."""
         number = self.measurer.plain(job, answer)
         if number is None:
-            self._keep(job.rows, self.measurer.answers(job, answer))
+            if self._keep(job.rows, self.measurer.answers(job, answer)):
+                self._failures, self._untried = 0, False
+            # Gaps come back in a row when they are tried again, which is no sign of a fault.
+            elif (self._untried or job.rows.ids.min() < FIRST_RETRY) and self._is_broken():
+                cause = MeasurementError(f"it gave no value, time after time ({answer!r:.40})")
+                raise self.measurer.failure(job, cause)
         else:
+            self._failures, self._untried = 0, False
             self._numbers[job.batch.ids.item(job.places[0])] = number
 
-    def pause_after(self, job: Job, error: BaseException) -> float:
-        """Return the seconds to wait before trying a call again, or raise the run's error."""
-        # To measure again after a time-out would keep only the quick values.
-        if job.failures >= self._retries or self.measurer.timed_out(error):
+    def pause_after(self, job: Job, error: BaseException) -> float | None:
+        """Record a failed call. Return the seconds before it is tried again, or raise the error.
+
+        It is None if the run goes on, and the study decides what becomes of those requests.
+        """
+        session, tries_again = self._session, job.failures < self._retries
+        goes_on = not (tries_again or session.settings.failures == "unknown" or self._is_broken())
+        with self.uninterrupted:
+            if goes_on:
+                session.tell(job.rows.ids[:0], [], job.rows.ids)
+                return None
+            session.note_failure(job.rows)
+        if not tries_again:
             raise self.measurer.failure(job, error)
         pause = min(_FIRST_PAUSE * 2.0**job.failures, _LONGEST_PAUSE)
         return pause * random.SystemRandom().uniform(0.5, 1)
@@ -254,15 +275,22 @@ class StudyRun:
             waits_for_ever = self.place >= engine.limit and self.deadline.seconds == math.inf
             return waits_for_ever and awaits_the_caller(self._session.state)
 
-    def _keep(self, rows: Rows, answers: Any) -> None:
+    def _is_broken(self) -> bool:
+        """Count a call that gave no value, and say whether too many in a row have done that."""
+        self._failures += 1
+        return self._failures >= (_FIRST_FAILURES if self._untried else MOST_FAILURES)
+
+    def _keep(self, rows: Rows, answers: Any) -> bool:
+        """Set the values aside, and the empty answers too. Return whether there was a value."""
         engine = self._session.state.engine
         rows, error, raw = engine.feedback.admit(engine.log, rows, answers)
-        good = rows.only(~np.isnan(rows.values)) if error else rows
+        good = rows.only(~np.isnan(rows.values) | (rows.losses > 0)) if error else rows
         self._finished.append((good.ids, engine.feedback.answers(engine.log, good)))
         if error:
             with suppress(LockedError), self._session.writing() as engine:
                 engine.note_refusals(*raw)
             raise error
+        return not rows.losses.all()
 
     def _set_aside(self) -> tuple[Ints, Any]:
         if numbers := self._numbers:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import sys
 from collections.abc import Iterator, Mapping, Sequence, Set
 from functools import partial
 from typing import Any, NamedTuple
@@ -17,17 +16,14 @@ from cpe.core.labels import as_number
 from cpe.data.sources import Source
 from cpe.studies.engine.rows import Rows
 from cpe.studies.run.batching import Batched
-from cpe.studies.run.calls import Call, timed_out
+from cpe.studies.run.calls import Call
 from cpe.studies.run.simulating import Simulation
 from cpe.studies.session import Session
 
 _AFTER_A_FAILURE = (
-    "If such failures pass, retries= tries again. If an arm can never be measured, "
-    "study.drop([arm]) goes on without it."
-)
-_AFTER_A_TIME_OUT = (
-    "A time-out is never tried again, since only the quick values would be kept. Catch it, and "
-    "return study.worst_value(arm)."
+    'To go on past such failures, give retries=, or say what they hide: failures="unrelated" or '
+    '"worst", also by study.set_failures. If an arm can never be measured, study.drop([arm]) goes '
+    "on without it."
 )
 
 
@@ -81,7 +77,6 @@ class Measurer:
                 "a file holds only the names of this study's candidates; pass the same dict to "
                 "Study.open, as space="
             )
-        self._outer_error = sys.exception()
 
     @property
     def awaits(self) -> bool:
@@ -140,10 +135,6 @@ class Measurer:
             message = f"a batch of {count:,} requests gave {got}; return a value for each, in order"
         raise MeasurementError(message, subject)
 
-    def timed_out(self, error: BaseException) -> bool:
-        """Whether a call's error is a time-out."""
-        return timed_out(error, self._outer_error)
-
     def failure(self, job: Job, cause: BaseException) -> MeasurementError:
         """Return the error for a call that raised."""
         subject, words = self._named(job)
@@ -153,7 +144,7 @@ class Measurer:
         how = "failed" if type(cause) is MeasurementError else f"raised {type(cause).__name__}"
         error = MeasurementError(f"measuring {words} {how}: {cause}{tries}", subject)
         error.__cause__ = cause
-        error.add_note(_AFTER_A_TIME_OUT if self.timed_out(cause) else _AFTER_A_FAILURE)
+        error.add_note(_AFTER_A_FAILURE)
         return error
 
     def _named(self, job: Job) -> tuple[Any, str]:

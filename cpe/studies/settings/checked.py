@@ -21,6 +21,7 @@ from cpe.spaces.base import DecisionSpace
 from cpe.spaces.oracle import Oracle
 from cpe.studies.feedback import Feedback
 from cpe.studies.feedback.cases.lists import Lists
+from cpe.studies.feedback.lost import LossRule, checked_failures
 from cpe.studies.settings import algorithms, fingerprints, noises, numbers
 from cpe.studies.settings.declaring import Option, declared_in, setting
 from cpe.studies.settings.dropping import Without
@@ -101,6 +102,13 @@ class Settings:
         partial(numbers.by_arm, name="offsets", neutral=0.0), store=numbers.store
     )
 
+    failures: str = setting(
+        lambda given, _: checked_failures(given),
+        default="unknown",
+        changed_by="study.set_failures",
+        option=Option("KIND", "a lost value is unknown, unrelated or the worst (unknown)"),
+    )
+
     space: DecisionSpace
     candidates: Mapping[Any, Any] | None
     oracle: Oracle
@@ -128,6 +136,17 @@ class Settings:
     def arm_noise(self) -> ArmNoise:
         """The noise model over all arms, in the user's units. For totals it has one entry."""
         return self.feedback.range.noise
+
+    @cached_property
+    def losses(self) -> LossRule:
+        """What becomes of lost values. It raises if the study has no worst value to give them."""
+        feedback, noise = self.feedback, self.arm_noise
+        if self.failures == "worst" and np.isinf(feedback.range.worst_ends).any():
+            raise InputError('failures="worst" needs a worst value: noise=cpe.Bounded(low, high)')
+        # The middle of the range would distort a fixed budget's answer, and a fit to totals.
+        centred = self.goal == "confidence" and feedback.reveals_arms
+        proven = not (noise.approximate or noise.quantile) and feedback.fresh_draws
+        return LossRule(self.failures, noise, feedback.range.worst_ends, centred, proven)
 
     def without(self, dropped: tuple[int, ...]) -> Settings:
         """Return the settings for the decisions that hold none of those arms."""

@@ -19,5 +19,6 @@ def export(engine: Engine, stored: Rows, own: Path | None, path: Path, overwrite
             f"{path} exists already; choose another name, or pass overwrite=True (--overwrite on "
             "the command line)"
         )
+    stored = stored if engine.log.repeatable else stored.every_try()
     count = max(stored.singles().size, len(stored.flat_parts()))
     write_table(path, *engine.feedback.table(engine.log, stored), count)

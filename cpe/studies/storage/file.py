@@ -27,10 +27,10 @@ _MOST_VARIABLES = 999
 
 _VALUES = ("value", "parts", "metrics")
 _SOURCES = ("use", "origin", "origin_id", "count", "squares")
-_OPTIONAL = ("item", "parts", "metrics", *_SOURCES)
+_OPTIONAL = ("item", "parts", "metrics", "lost", *_SOURCES)
 _TYPES = {"value": float, "squares": float, "parts": object, "metrics": object}
 
-_NULL = {**dict.fromkeys(("request", *_SOURCES), 0), "item": NO_CASE}
+_NULL = {**dict.fromkeys(("request", "lost", *_SOURCES), 0), "item": NO_CASE}
 """What NULL stands for in a column."""
 
 
@@ -164,7 +164,7 @@ class FileStore(SharedStore):
         if columns.keys() & _SOURCES:
             by_name = zip(_SOURCES, Sources.blank(len(ids)), strict=True)
             rows = rows._replace(sources=Sources(*(columns.get(*pair) for pair in by_name)))
-        return rows
+        return rows._replace(lost=columns.get("lost"))
 
     def _read(self, source: str, given: Sequence[Any]) -> dict[str, Any]:
         """Return the columns of some measurements, but for optional ones that none of them has."""
@@ -196,6 +196,8 @@ def _columns(rows: Rows) -> dict[str, Any]:
     for name, arrays in (("parts", rows.parts), ("metrics", rows.metrics)):
         if arrays is not None:
             columns[name] = np.array([each.astype("<f8").tobytes() for each in arrays], object)
+    if rows.lost is not None:
+        columns["lost"] = rows.lost
     if rows.sources is not None:
         by_name = zip(_SOURCES, rows.sources, strict=True)
         columns |= {name: column for name, column in by_name if column.any()}

@@ -73,7 +73,7 @@ class Manifest:
                 )
                 # A program that raises the budget step by step may resume from any of them.
                 raised = name == "budget" and value and latest and (first or 0) < value <= latest
-                if not (value in (first, latest) or raised):
+                if not (value in (first, latest) or raised or name == "failures"):
                     raise InputError(
                         f"{differs(name, latest, value)}. {each.changed_by} changes it"
                     )

@@ -16,6 +16,9 @@ from cpe.studies.storage.protocol import Store
 MOST_KEPT = 1 << 16
 """A study of single arms keeps about this many of its latest values."""
 
+_KEPT_AFTER_A_LOSS = 1 << 21
+"""Or this many once a value was lost, so that they can be counted again under other `failures`."""
+
 _PIECES = 64
 
 
@@ -28,7 +31,7 @@ class MemoryStore(Store):
         self._answers: dict[int, dict[int, Rows]] = {}
         self._older: deque[Rows] = deque()
         self._latest: list[Rows] = []
-        self._kept = 0
+        self._kept, self._most = 0, MOST_KEPT
 
     def __copy__(self) -> MemoryStore:
         """Return a store that later changes do not reach. Rows are never changed in place."""
@@ -40,6 +43,8 @@ class MemoryStore(Store):
     def append(self, rows: Rows) -> None:
         self._latest.append(rows)
         self._kept += rows.size
+        if rows.lost is not None:
+            self._most = _KEPT_AFTER_A_LOSS
         if self._retries:
             for at, request in enumerate(rows.ids.tolist()):
                 if retry := self._retries.get(request):
@@ -47,7 +52,7 @@ class MemoryStore(Store):
         if len(self._latest) >= _PIECES or rows.size > _PIECES**2:
             self._older.append(Rows.joined(self._latest))
             self._latest = []
-            while self._forgets and self._kept - self._older[0].size >= MOST_KEPT:
+            while self._forgets and self._kept - self._older[0].size >= self._most:
                 self._kept -= self._older.popleft().size
                 self.has_all_values = False
 

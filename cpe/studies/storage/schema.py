@@ -17,7 +17,7 @@ JSON_TABLES = {
 TABLES = (
     "measurements (number INTEGER PRIMARY KEY, request INTEGER UNIQUE, arm INTEGER NOT NULL,"
     " value REAL, item INTEGER, parts BLOB, metrics BLOB,"
-    " use INTEGER, origin INTEGER, origin_id INTEGER, count INTEGER, squares REAL)",
+    " use INTEGER, origin INTEGER, origin_id INTEGER, count INTEGER, squares REAL, lost INTEGER)",
     "retries (request INTEGER PRIMARY KEY, pull INTEGER NOT NULL,"
     " arm INTEGER NOT NULL, failures INTEGER NOT NULL, item INTEGER)",
     *(

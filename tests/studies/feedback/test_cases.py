@@ -1,6 +1,7 @@
 """A study's side of shared cases: dealing, storing and history."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -66,7 +67,7 @@ def test_a_file_continues_exactly_through_failures_and_reopenings(path):
         lost, *others = requests[::-1] if len(requests) > 9 else [None, *requests]
         values = [score(request.arm, int(request.case[1:])) for request in others]
         study.tell_many([request.id for request in others], values, failed=lost and [lost.id])
-    assert study.result().to_json() == calm.to_json()
+    assert replace(study.result(), lost=0, notes=()).to_json() == calm.to_json()
     assert all(each.value == score(each.arm, int(each.case[1:])) for each in study.measurements())
 
     study.export(path.with_name("all.csv"))

@@ -67,7 +67,7 @@ def test_batches_are_full_and_values_go_to_their_requests(path, concurrency):
         (lambda requests: [0.5], "a batch of 4 requests gave 1 values", 0),
         (lambda requests: {each.id: 0.5 for each in requests}, "a value for each, in order", 0),
         (lambda requests: {0.4, 0.3, 0.2, 0.1}, "a value for each, in order", 0),
-        (lambda requests: [0.5, None, 0.5, 0.5], "arm 'b' gave None", 3),
+        (lambda requests: [0.5, "high", 0.5, 0.5], "arm 'b' gave 'high'", 3),
         (lambda requests: (1 / 0 for _ in requests), "batch of 4.*'a'.*ZeroDivisionError", 0),
         (lambda requests: requests.sort(key=str), "sort a copy", 0),
     ],

@@ -1,12 +1,9 @@
 import itertools
 import multiprocessing
 import signal
-import subprocess
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from functools import partial
-from urllib.error import URLError
 
 import numpy as np
 import pytest
@@ -63,7 +60,7 @@ def test_an_error_on_an_executor_names_the_arm(executor):
     assert caught.value.study.run(MEANS.get, executor=executor).pulls == 4
 
 
-@pytest.mark.parametrize("fault", [OSError("down"), KeyboardInterrupt(), None, 7.0])
+@pytest.mark.parametrize("fault", [OSError("down"), KeyboardInterrupt(), 7.0])
 @pytest.mark.parametrize("threads", [0, 3])
 @pytest.mark.filterwarnings("ignore:A value of .* was refused")
 def test_a_fault_keeps_every_finished_value(new_study, fault, threads):
@@ -92,9 +89,8 @@ def test_a_fault_keeps_every_finished_value(new_study, fault, threads):
 @pytest.mark.parametrize(
     ("answer", "message", "kept"),
     [
-        ([0.5, None, 0.5], "arm 'a' gave None", 2),
+        ([0.5, "high", 0.5], "arm 'a' gave 'high'", 2),
         (np.array([0.5, 0.5, np.inf]), "arm 'a' gave inf", 2),
-        (np.ma.array([0.5] * 3, mask=[0, 1, 0]), "arm 'a' gave None", 2),
         ([0.5], r"sample\('a', 3\) gave 1 values; expected 3", 0),
         (0.5, r"sample\('a', 3\) gave 0.5", 0),
     ],
@@ -182,55 +178,9 @@ def test_a_run_does_not_wait_for_requests_that_nobody_will_answer(new_study):
     assert study.result().pulls == 9
 
 
-def wrapped_time_out(message):
-    error = RuntimeError(message)
-    error.__context__ = TimeoutError()
-    return error
-
-
-def time_out_in_a_group(message):
-    return ExceptionGroup(message, [OSError(), TimeoutError()])
-
-
-def time_out_elsewhere(arm):
-    raise wrapped_time_out("slow")
-
-
-def test_a_wrapped_time_out_is_known_from_another_process(executor):
-    with pytest.raises(cpe.MeasurementError) as caught:
-        cpe.explore(top_two(), time_out_elsewhere, budget=4, retries=1, executor=executor)
-    assert "tried" not in str(caught.value) and "worst_value" in caught.value.__notes__[0]
-
-
-EXPIRED = partial(subprocess.TimeoutExpired, timeout=1)
-TIME_OUTS = TimeoutError, EXPIRED, wrapped_time_out, time_out_in_a_group
-
-
 @pytest.mark.parametrize("concurrency", [None, 2])
-@pytest.mark.parametrize(
-    ("fault", "tries"), [(OSError, 3), (URLError, 3), (None, 1), *((each, 1) for each in TIME_OUTS)]
-)
-def test_only_a_failure_that_says_nothing_of_the_value_is_tried_again(
-    short_pauses, concurrency, fault, tries
-):
-    calls = []
-
-    def measure(arm):
-        calls.append(arm)
-        if arm == "b" and fault:
-            raise fault("down")
-        return None if arm == "b" else 0.5
-
-    with pytest.raises(cpe.MeasurementError, match="tried 3 times" if tries > 1 else "arm 'b'"):
-        cpe.explore(top_two(), measure, budget=4, retries=2, concurrency=concurrency)
-    assert calls.count("b") == tries
-
-
-@pytest.mark.parametrize("concurrency", [None, 2])
-@pytest.mark.parametrize(("fault", "tries"), [(OSError, 3), (TimeoutError, 1)])
-def test_a_time_out_from_before_the_run_is_no_part_of_a_failure(
-    short_pauses, concurrency, fault, tries
-):
+@pytest.mark.parametrize("fault", [OSError, TimeoutError])
+def test_a_call_that_raises_is_tried_again(short_pauses, concurrency, fault):
     calls = []
 
     def measure(arm):
@@ -239,12 +189,9 @@ def test_a_time_out_from_before_the_run_is_no_part_of_a_failure(
             raise fault("down")
         return 0.5
 
-    try:
-        raise TimeoutError
-    except TimeoutError:
-        with pytest.raises(cpe.MeasurementError):
-            cpe.explore(top_two(), measure, budget=4, retries=2, concurrency=concurrency)
-    assert calls.count("b") == tries
+    with pytest.raises(cpe.MeasurementError, match="tried 3 times"):
+        cpe.explore(top_two(), measure, budget=4, retries=2, concurrency=concurrency)
+    assert calls.count("b") == 3
 
 
 @pytest.mark.parametrize("concurrency", [None, 2])

@@ -83,6 +83,10 @@ class Blends:
         values = values - values[self._best[0]]
         return np.asarray(self._shares @ values[self._best] - values)
 
+    def conceded(self, errors: Floats) -> Floats:
+        """Return how far `against` can be too high, if each value can be off by its error."""
+        return self.against(errors) + 2 * errors
+
     def sizes(self) -> Floats:
         """Return each bettor's bet against each arm: between what it expects and what is seen."""
         return np.asarray(np.sqrt(_EDGES * self.edges) / self.sigmas * (self._reaches > 0))

@@ -87,7 +87,12 @@ class Duels:
             paired &= squares > _ROUNDING * both
             reaches = _DEVIATIONS * np.sqrt(np.abs(squares) / tally.stats.counts[self.arms[first]])
         reaches = np.maximum(reaches, FAINTEST)
-        lows, highs = self.pooled - slack[self.arms], self.pooled + slack[self.arms]
+        slack = slack[self.arms]
+        if tally.bounded and tally.stats.lost is not None:
+            slack = slack + tally.hidden_in_pooled[self.arms] / np.maximum(self.weights, 1)
+            lost = tally.stats.lost[self.arms]
+            squares += np.ceil(lost[first] + lost[second]) * reaches**2
+        lows, highs = self.pooled - slack, self.pooled + slack
         leads = self.weights[first] * (lows[first] - highs[second]) / reaches
         costs = (squares + _ROUNDING * both) / reaches / reaches
         returns = leads[..., None] - costs[..., None] * (_AT_RISK * curvature(_AT_RISK))

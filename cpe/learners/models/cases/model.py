@@ -66,12 +66,20 @@ class CaseModel(Model):
         return taken
 
     def exact(self) -> Mask:
-        used_up = (self.tally.unseen == 0) & (self.slack == 0)
+        hidden = self.tally.hidden(self.tally.completed(self.stats))
+        used_up = (self.tally.unseen == 0) & (self._jitter == 0) & (hidden == 0)
         return np.asarray(used_up | super().exact())
 
     @property
     def slack(self) -> Floats:
-        """What every bet concedes on each arm, for the chance within the cells answered so far."""
+        """What every bet concedes on each arm, for the chance within the cells answered so far.
+
+        With no range, lost values are conceded here too, and not one by one.
+        """
+        return self._jitter if self.tally.bounded else self._jitter + self.hidden()
+
+    @property
+    def _jitter(self) -> Floats:
         return self.tally.slack(self._thresholds()[1])
 
     def variances(self, rivals: Rivals) -> Floats:
@@ -96,6 +104,7 @@ class CaseModel(Model):
 
     def ranking(self, seen: Stats) -> Floats:
         """Return the means of whole rounds, in which the arms are in step."""
+        seen = self.tally.completed(seen)
         known = (seen.counts == self.tally.population) | self.tally.lists.redrawn
         return np.where(known | (self.stats.counts == 0), seen.means, self.tally.means)
 

@@ -171,6 +171,7 @@ class CaseProof(Proof):
         return np.asarray(np.minimum(np.maximum(np.rint(cases), 1), room), np.int64)
 
     def _bet(self, ledger: Ledger, before: CaseTally, taken: CaseRound) -> None:
+        before, taken = before.conceded(taken, self.rivals.signs)
         edges, bets = ledger.edges, Bets(self.layout, before, self.rivals, taken)
         bets.record(ledger, bets.stakes(edges, self.gains(edges), self.usable), self.model.slack)
 

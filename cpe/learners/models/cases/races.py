@@ -64,16 +64,20 @@ class Races:
             with the allowance.
         """
         capitals, backing = self.capitals.copy(), self.backing.copy()
+        doubts = tally.doubts(taken)
         beaten, outrun = np.zeros((2, len(self.leader)), bool)
         for blends in self._blends(layout, tally, taken.batch.counts > 0, allowance):
             arms, some = blends.arms, blends.arms[0]
-            differences = blends.against(taken.block(arms))
+            differences, earlier = map(blends.against, (taken.block(arms), tally.stats.sums[arms]))
+            if doubts is not None:
+                earlier -= blends.conceded(doubts[0][arms])
+                differences -= blends.conceded(taken.block(arms, doubts[1]))
             seen = tally.stats.counts[some] + np.arange(differences.shape[1])
             unseen = 1 - seen / tally.population[some]
-            sums = blends.against(tally.stats.sums[arms])[:, None] + differences.cumsum(axis=1)
+            sums = earlier[:, None] + differences.cumsum(axis=1)
             # What each difference averages if the arm and its blend have the same mean.
             even = (differences - sums) / (tally.population[some] - seen)
-            even += (blends.against(slack[arms]) + 2 * slack[arms])[:, None] / unseen
+            even += blends.conceded(slack[arms])[:, None] / unseen
             rates = blends.on_leader[:, None] / unseen
             centres, limits = blends.limits(even - allowance * rates)
             evidence = np.zeros((2, *differences.shape))

@@ -16,6 +16,7 @@ from cpe.core.stats import Stats
 from cpe.learners.base import Problem
 from cpe.learners.betting.losses import curvature
 from cpe.learners.feedback import GIVEN_WORTH, CaseLists, CaseValues
+from cpe.learners.lost import LostValues
 from cpe.noise import ArmNoise
 
 FAINTEST = 1e-150
@@ -56,9 +57,10 @@ class CaseRound:
         """Where each arm's values begin."""
         return np.cumsum(self.batch.counts) - self.batch.counts
 
-    def block(self, arms: Ints) -> Floats:
-        """Return the values of arms that answered the same cases, one arm a row."""
-        return self.batch.values[self.starts[arms, None] + np.arange(self.batch.counts[arms[0]])]
+    def block(self, arms: Ints, values: Floats | None = None) -> Floats:
+        """Return the values of arms that answered the same cases, one arm a row, or `values`."""
+        values = self.batch.values if values is None else values
+        return values[self.starts[arms, None] + np.arange(self.batch.counts[arms[0]])]
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +70,7 @@ class CaseTally:
     Attributes:
         lists: The arms' lists.
         noise: The noise model, if there is one.
+        lost: What its bounds concede for lost values.
         stats: The values so far.
         given_sums: The sum of those on cases that were not drawn at random.
         weights: The total of the rounds' weights.
@@ -77,6 +80,7 @@ class CaseTally:
 
     lists: Unsaved[CaseLists]
     noise: Unsaved[ArmNoise | None]
+    lost: Unsaved[LostValues | None]
     stats: Unsaved[Stats]
     given_sums: Floats
     weights: Floats
@@ -89,7 +93,8 @@ class CaseTally:
         assert problem.cases is not None, "the feedback is cases"
         size = problem.oracle.size
         zeros, recent = np.zeros(size), np.zeros((size, 0))
-        return cls(problem.cases, problem.noise, Stats.empty(size), zeros, zeros, zeros, recent)
+        known = problem.cases, problem.noise, problem.lost if problem.noise else None
+        return cls(*known, Stats.empty(size), zeros, zeros, zeros, recent)
 
     @cached_property
     def sizes(self) -> Floats:
@@ -139,7 +144,9 @@ class CaseTally:
     def means(self) -> Floats:
         """Each arm's estimated mean. It is exact once a finite list is used up."""
         blend = self.stats.sums / self.population + self.unseen * self.guesses
-        return np.where(self.given > 0, blend, self.stats.means)
+        return np.where(
+            (self.given > 0) & (self.unseen > 0), blend, self.completed(self.stats).means
+        )
 
     @cached_property
     def rounding(self) -> Floats:
@@ -187,11 +194,47 @@ class CaseTally:
             recent=recent,
         )
 
+    def completed(self, stats: Stats) -> Stats:
+        """Return `stats` without the gaps of whole lists, if the user has promised that much."""
+        if not (self.lost and self.lists.skips_gaps):
+            return stats
+        return self.lost.without(stats, stats.counts == self.population)
+
+    def hidden(self, stats: Stats) -> Floats:
+        """Return how far each arm's sum can be from the one that lost values would have given."""
+        return self.lost.hidden(stats) * stats.counts if self.lost else np.zeros(len(self.sizes))
+
+    @cached_property
+    def hidden_in_pooled(self) -> Floats:
+        """The same for `pooled` times `weights`. A value also enters each later estimate."""
+        return self.hidden(self.stats) * (1 + self.weights / self.population)
+
+    def doubts(self, taken: CaseRound) -> tuple[Floats, Floats] | None:
+        """Return how far each earlier sum and each value of a round can be from the true one.
+
+        It is None if nothing is lost, or if there is no range to keep the bets from ruin.
+        """
+        missing = taken.batch.missing
+        if not (self.lost and self.bounded) or (missing is None and self.stats.lost is None):
+            return None
+        reach = self.lost.reach(self.stats)[taken.arms]
+        return self.hidden(self.stats), reach * (0 if missing is None else missing)
+
+    def conceded(self, taken: CaseRound, signs: Floats) -> tuple[CaseTally, CaseRound]:
+        """Return the tally and its next round, with lost values at their worst for `signs`."""
+        if (doubts := self.doubts(taken)) is None:
+            return self, taken
+        tally = replace(self, stats=replace(self.stats, sums=self.stats.sums - signs * doubts[0]))
+        values = taken.batch.values - signs[taken.arms] * doubts[1]
+        return tally, tally.read(CaseValues.grouped(taken.batch.counts, values))
+
     def outright(self, seen: Stats) -> tuple[Floats, Floats]:
         """Return the means if all cases beyond `seen` had the least value, and the greatest."""
         unseen = 1 - seen.counts / self.population
         low, high = (
-            seen.sums / self.population + unseen * np.where(unseen > 0, end, 0) for end in self.ends
+            (seen.sums + sign * self.hidden(seen)) / self.population
+            + unseen * np.where(unseen > 0, end, 0)
+            for sign, end in zip((-1, 1), self.ends, strict=True)
         )
         return low, high
 
@@ -219,6 +262,7 @@ class CaseTally:
             needed = threshold + np.log(2 * (len(_AT_RISK) + len(_BLIND_BETS)) * len(spans))
             # This bounds the squared distances of the values from the mean of those before each.
             surprises = self.stats.squares / spans**2 + 0.25 + np.log(np.maximum(self.drawn, 1))
+            surprises += 0 if self.stats.lost is None else self.stats.lost
             fan = needed / _AT_RISK + curvature(_AT_RISK) * _AT_RISK * surprises
             hoeffding = needed / _BLIND_BETS + _BLIND_BETS * self.drawn / 8
             radii = spans * np.vstack([fan, hoeffding]).min(axis=0) / np.maximum(self.weights, 1)
@@ -231,7 +275,8 @@ class CaseTally:
             # Where nothing has varied, only the end of a list tells equal arms apart.
             _, kinds, alike = np.unique(centres, return_inverse=True, return_counts=True)
             radii[(radii == 0) & (alike[kinds] > 1) & np.isfinite(self.sizes)] = np.inf
-        radii = np.where(self.weights > 0, radii + self.slack(of_slack), np.inf)
+        radii += self.slack(of_slack) + self.hidden_in_pooled / np.maximum(self.weights, 1)
+        radii, seen = np.where(self.weights > 0, radii, np.inf), self.completed(seen)
         low, high = self.outright(seen)
         if self.lists.jitter is not None:
             slack = replace(self, stats=seen).slack(of_slack, whole=True)

@@ -69,7 +69,10 @@ def evidence(record: Record, batch: Readings, stakes: Floats, rivals: Rivals) ->
     tally = DecisionTally.of(batch)
     if isinstance(record, TotalRecord):
         fit = Fit(tally)
-        signed = rivals.signs * fit.means - record.hidden(fit)
+        hidden = record.hidden(fit)
+        if record.stats.lost is not None and not record.problem.lost.bounded(record.noisy):
+            hidden = np.maximum(hidden, record.hidden(record.fit))  # As `LostValues.conceded` does.
+        signed = rivals.signs * fit.means - hidden
     else:
         signed = (
             rivals.signs * record.problem.lost.conceded(batch, rivals.signs, record.stats).means

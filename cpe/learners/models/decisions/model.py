@@ -182,6 +182,10 @@ class TotalModel(DecisionModel):
         known = self._known()
         return known.hidden(known.fit)
 
+    def kindest(self, decision: Mask, lost: Floats) -> Floats | None:
+        """A lost total moves the fit of all arms."""
+        return super().kindest(decision, np.full_like(lost, lost.max()))
+
     def identified(self, seen: Stats) -> Mask:
         return self._known().fit.covers(with_constant(np.eye(self.problem.oracle.size), 0.0))
 

@@ -39,7 +39,7 @@ class ArmFeedback(Feedback):
         return [independent, STEADY, self._sum_assumption()]
 
     def read_history(self, log: Log, history: Any, random: bool) -> Rows:
-        by_arm = history if hasattr(history, "items") else getattr(history, "values", None)
+        by_arm = history if hasattr(history, "items") else getattr(history, "logged", None)
         if by_arm is None or not hasattr(by_arm, "items"):
             raise InputError(
                 "history must be a mapping of arms to lists of values, or a cpe.Replay; "
@@ -73,7 +73,8 @@ class ArmFeedback(Feedback):
         given = listed(label, given)
         arms, cases = np.full(len(given), arm), np.full(len(given), NO_CASE)
         rows = self.imported(log, arms, cases, given, EVIDENCE)
-        return rows.used_as(UNORDERED_GUIDE) if paired or _is_sorted(rows.values) else rows
+        unordered = paired or _is_sorted(rows.values[rows.losses == 0])
+        return rows.used_as(UNORDERED_GUIDE) if unordered else rows
 
     def _require_means(self) -> None:
         if self.range.noise.quantile is not None:

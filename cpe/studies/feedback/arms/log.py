@@ -30,36 +30,40 @@ class UnusedHistory:
         ends: Where each arm's end.
         left: How many before that are unused.
         new: Rows that are not sorted in yet.
+        lost: Which of `values` stand in for lost ones, if any do.
     """
 
     values: Floats
     ends: Ints
     left: Ints
     new: Unsaved[list[Rows]] = field(default_factory=list)
+    lost: Ints | None = field(default=None, kw_only=True)
 
     def take(self, wanted: Ints, quantile: float | None) -> Stats:
         """Remove up to that many values of each arm, and return their statistics."""
         if self.new:
             self.compact()
         counts = np.minimum(wanted, self.left)
-        arms, values = self._first(counts)
+        rows = self._first(counts)
         self.left = self.left - counts
-        return Stats.of(len(counts), arms, values, quantile)
+        stats = Stats.of(len(counts), rows.targets, rows.values, quantile)
+        return stats.losing(rows.targets, rows.lost)
 
     def compact(self) -> None:
         """Drop the used values, and sort new ones in. Pulls go behind history, by their numbers."""
-        arms, self.values = self._first(self.left)
+        rows = self._first(self.left)
         if self.new:
-            old = Rows.history(arms, np.full(len(arms), NO_CASE), self.values)
-            rows, self.new = Rows.joined([old, *self.new]), []
-            self.values = rows.values[np.lexsort((rows.pulls, rows.targets))]
+            rows, self.new = Rows.joined([rows, *self.new]), []
+            rows = rows.only(np.lexsort((rows.pulls, rows.targets)))
             self.left = np.bincount(rows.targets, minlength=len(self.left))
-        self.ends = np.cumsum(self.left)
+        self.values, self.lost, self.ends = rows.values, rows.lost, np.cumsum(self.left)
 
-    def _first(self, counts: Ints) -> tuple[Ints, Floats]:
+    def _first(self, counts: Ints) -> Rows:
         arms = np.repeat(np.arange(len(counts)), counts)
         starts = self.ends - self.left - (np.cumsum(counts) - counts)
-        return arms, self.values[np.arange(len(arms)) + starts[arms]]
+        places = np.arange(len(arms)) + starts[arms]
+        rows = Rows.history(arms, np.broadcast_to(NO_CASE, len(arms)), self.values[places])
+        return rows._replace(lost=None if self.lost is None else self.lost[places])
 
 
 class ArmLog(Log):
@@ -107,7 +111,7 @@ class ArmLog(Log):
         self._take(rows.only(serve), serve=True)
         self._take(rows.only(~serve & ~summary), serve=False)
         # Each arm's n-th value may be from the same moment, as in a log of all links of a route.
-        ordered = rows.only(~summary & (source.uses != UNORDERED_GUIDE))
+        ordered = rows.only(~summary & (source.uses != UNORDERED_GUIDE) & (rows.losses == 0))
         side_by_side = np.lexsort((ordered.targets, occurrences(ordered.targets)))
         self.watch(ordered.targets[side_by_side], ordered.values[side_by_side])
 
@@ -116,7 +120,7 @@ class ArmLog(Log):
 
     def recall(self, rows: Rows, replay: bool) -> None:
         self._take(rows, serve=replay)
-        self.watch(rows.targets, rows.values)
+        self.watch(rows.targets[rows.losses == 0], rows.values[rows.losses == 0])
 
     def exclude_from_bounds(self) -> None:
         self.spare = _sum(self.spare, self.closed)
@@ -220,7 +224,7 @@ class ArmLog(Log):
 
     def _take(self, rows: Rows, serve: bool) -> None:
         if rows.size:
-            (self._to_serve if serve else self._to_absorb).add(rows.targets, rows.values)
+            (self._to_serve if serve else self._to_absorb).add(rows.targets, rows.values, rows.lost)
             if serve:
                 self._queue(rows)
 

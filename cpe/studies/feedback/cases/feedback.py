@@ -13,7 +13,7 @@ from cpe.core.errors import InputError
 from cpe.core.labels import Arms
 from cpe.core.objective import Objective
 from cpe.core.stats import Stats
-from cpe.data.scores import Scores, group_of
+from cpe.data.scores import Scores
 from cpe.data.sources import Source, Stream
 from cpe.learners.feedback import CaseValues
 from cpe.noise import Bounded, Noise, Quantile
@@ -42,10 +42,6 @@ _LISTED_UNEVENLY = (
     "Some cases are listed more often than others, and each counts once. To count every entry, "
     "tell them apart, as list(enumerate(cases)) does."
 )
-_UNEVEN = (
-    "The arms' cases differ, and each is judged on its own. If that comes of gaps in a table, "
-    "its complete() keeps the cases that they share."
-)
 
 
 class CaseTranslation(Translation):
@@ -56,6 +52,7 @@ class CaseTranslation(Translation):
         arms = np.repeat(np.arange(len(shown)), values.counts)
         scores = self.objective[arms].scores(values.values)
         batch = CaseValues.grouped(values.counts[shown], scores[shown[arms]])
+        batch = batch.marked(None if values.missing is None else values.missing[shown[arms]])
         return replace(batch, sample=values.sample and self.view(values).sample)
 
     def _empty_batch(self) -> Stats:
@@ -83,7 +80,8 @@ class CaseEstimates(Estimates):
         limits = [standing.noise.confine(np.full(len(sizes), end)) for end in everything]
         unseen = sizes - stats.counts[:, None]
         rest = unseen * np.where(unseen > 0, np.column_stack(limits), 0)
-        return np.asarray((stats.sums[:, None] + rest) / sizes)
+        hidden = np.outer(self._lost.hidden(stats) * stats.counts, [-1, 1])
+        return np.asarray((stats.sums[:, None] + hidden + rest) / sizes)
 
 
 class CaseFeedback(Feedback):
@@ -179,14 +177,7 @@ class CaseFeedback(Feedback):
 
     def remarks(self) -> list[str]:
         listings = (np.bincount(at)[at] for at in self.lists.originals if at is not None)
-        return [_LISTED_UNEVENLY] * any(map(np.ptp, listings)) + self._about_gaps()
-
-    def _about_gaps(self) -> list[str]:
-        if len(self.lists.items) == 1:
-            return []
-        groups = list(map(group_of, self.arms))
-        uneven = len(set(zip(groups, self.lists.of_arm.tolist(), strict=True))) > len(set(groups))
-        return [_UNEVEN] if uneven else []
+        return [_LISTED_UNEVENLY] * any(map(np.ptp, listings))
 
     def simulator(self, source: Source, stream: Stream) -> Callable[[Log, Rows], Any]:
         if isinstance(source, Scores):
@@ -204,8 +195,11 @@ class CaseFeedback(Feedback):
             )
         for at, arm in enumerate(self.arms):
             cases = lists.items[lists.of_arm[at]]
-            if arm in source.arms.positions and cases is not source.cases[arm]:
-                values[at] = np.array([source(arm, case) for case in cases])
+            if arm in source.arms.positions and cases is not source.lists[arm]:
+                scores = np.array([source(arm, case) for case in cases])
+                if np.isnan(scores).all():
+                    raise InputError(f"the table has no value of arm {arm!r} on these cases")
+                values[at] = scores[~np.isnan(scores)]
         return values
 
     def bound_sigmas(self, source: Any, sigmas: Floats) -> Floats | None:

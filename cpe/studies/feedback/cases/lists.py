@@ -63,7 +63,7 @@ class Lists:
         cases = cases if isinstance(cases, Cases) else Cases(cases)
         if isinstance(table := cases.items, Scores):
             repeatable = table.repeatable if cases.repeatable is None else cases.repeatable
-            own = cls.of(Cases(table.cases, cases.sample, repeatable), arms)
+            own = cls.of(Cases(table.lists, cases.sample, repeatable), arms)
             return replace(
                 own, epochs=max(int(np.bincount(table.rows(arm)[0]).max()) for arm in table.arms)
             )

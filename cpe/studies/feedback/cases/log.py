@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import secrets
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -109,6 +109,21 @@ class CaseLog(Log):
     def single_valued(self) -> bool:
         return bool(self.ordering.reading.repeatable)
 
+    @property
+    def repeatable(self) -> bool:
+        return bool(self._repeatable())
+
+    def admitted(self, rows: Rows) -> Rows:
+        """What a second try is worth may yet change, so only gaps are marked here, by -1."""
+        if rows.lost is None:
+            return rows
+        values = self.losses.applied(rows, (), repeatable=True).values
+        return rows._replace(values=values, lost=np.where(np.isnan(rows.values), -1, rows.lost))
+
+    def measures_again(self, history: Rows) -> Mask:
+        fills = self.budget != 0 and self.ordering.reading.repeatable is not False
+        return np.isnan(history.values) & fills
+
     def known_values(self, rows: Rows, open_round: OpenRound) -> Floats:
         if not self.single_valued:
             return self._known(open_round.rows()).matching(rows)
@@ -163,9 +178,10 @@ class CaseLog(Log):
         starts = self.ordering.starts or self._planned_starts(first=True)
         sizes = lists.lengths - [len(start.skipped) for start in starts]
         given = np.array([start.given for start in starts], np.int64)
+        skips = self.losses.failures == "unrelated" and not lists.sample
         if reading.drawn:
             return CaseLists(lists.of_arm, sizes + np.inf, given, sampled=True, redrawn=True)
-        return CaseLists(lists.of_arm, sizes, given, lists.sample, reading.jitter)
+        return CaseLists(lists.of_arm, sizes, given, lists.sample, reading.jitter, skips_gaps=skips)
 
     def rewind(self) -> None:
         self.ordering.starts = ()
@@ -194,13 +210,14 @@ class CaseLog(Log):
         counts, calls, told = self.asked, self.ordering.reading.calls, None
         if asked:
             usable = self._usable()
-            rows = usable.rows.only(usable.find(*self._requests()))
+            rows = self._judged(usable.rows).only(usable.find(*self._requests()))
             values, firsts = (
                 rows.values.reshape(-1, calls).mean(axis=1),
                 rows.only(slice(0, None, calls)),
             )
-            told = CaseValues.grouped(counts, values, self.quantile)
-            fresh = firsts.pulls >= open_round.plan.first
+            missing = rows.losses.reshape(-1, calls).mean(axis=1)
+            told = CaseValues.grouped(counts, values, self.quantile).marked(missing)
+            fresh = (firsts.pulls >= open_round.plan.first) & (missing == 0)
             self.monitor.watch(firsts.targets[fresh], values[fresh])
             self.dealt = self.dealt + counts
         return told, None
@@ -244,6 +261,8 @@ class CaseLog(Log):
     def totals(self, open_round: OpenRound) -> Totals:
         reading, fresh = self.ordering.reading, open_round.rows()
         known, cells = self._known().rows, self._known(fresh)
+        if cells.rows.lost is not None:
+            cells = CellTable(self._judged(cells.rows))
         arms, full = cells.firsts.targets, cells.counts >= reading.calls
         every = Stats.of(self.size, arms, cells.means(1 if self.quantile else None), self.quantile)
         trusted = every
@@ -251,6 +270,10 @@ class CaseLog(Log):
             trusted = Stats.of(
                 self.size, arms[full], cells.means(reading.calls)[full], self.quantile
             )
+        if cells.rows.lost is not None:
+            missing = CellTable(cells.rows._replace(values=cells.rows.lost.astype(float)))
+            every = every.losing(arms, missing.means(1 if self.quantile else None))
+            trusted = trusted.losing(arms[full], missing.means(reading.calls)[full])
         picked = cells.firsts.pulls == IMPORTED
         if picked.any() and not (self.ordering.at_random or self.quantile):
             every = self._weighted(every, Stats.of(self.size, arms[picked], cells.means()[picked]))
@@ -298,7 +321,15 @@ class CaseLog(Log):
         guesses = (stats.sums - picked.sums + worth * picked.means) / drawn
         unseen = 1 - stats.counts / self._lists.sizes[self._lists.of_arm]
         shifts = unseen * (guesses - stats.means) * (picked.counts > 0)
-        return Stats(stats.counts, stats.sums + shifts * stats.counts, stats.squares)
+        return replace(stats, sums=stats.sums + shifts * stats.counts)
+
+    def _judged(self, rows: Rows) -> Rows:
+        """Return rows of the table as `Log.admitted` does, by what is known of the cells now."""
+        if rows.lost is None:
+            return rows
+        values = np.where(rows.lost < 0, np.nan, rows.values)
+        rows = rows._replace(values=values, lost=np.abs(rows.lost))
+        return self.losses.applied(rows, (), self.repeatable)
 
     def _known(self, *more: Rows) -> CellTable:
         """Return the table, or a copy of it with `more` rows."""
@@ -371,7 +402,8 @@ class CaseLog(Log):
         wanted = self._rule.wanted(self.ordering.reading, known, self.budget, early)
         if not wanted:
             return _NONE
-        once, imported = known.counts == 1, known.firsts.pulls == IMPORTED
+        once = (known.counts == 1) & (known.firsts.losses >= 0)
+        imported = known.firsts.pulls == IMPORTED
         groups = [np.append(known.keys[once & ~imported], fresh[known.count(fresh) == 0])]
         if not early:  # History comes last, since it may differ from a repeat by mere rounding.
             groups.append(known.keys[once & imported])

@@ -41,7 +41,7 @@ class TableLookup:
 
     def __init__(self, table: Scores, arms: Arms, lists: Lists, stream: Stream) -> None:
         self._table, self._seed = table, stream.seed
-        self._cases, self._values, self._arms, self._lists = table.cases, table.values, arms, lists
+        self._cases, self._values, self._arms, self._lists = table.lists, table.logged, arms, lists
         self._places: dict[tuple[int, int], tuple[Ints, Ints]] = {}
 
     def __call__(self, _: Log, rows: Rows) -> Floats:
@@ -78,7 +78,7 @@ class TableLookup:
 def _by_arm(history: Any, arms: Arms) -> list[tuple[int, Any, Any]]:
     if isinstance(history, Scores):
         ours = [arm for arm in history.arms if arm in arms.positions] or history.arms
-        return [(arms.position(arm), *_known_values(history, arm)) for arm in ours]
+        return [(arms.position(arm), *_with_gaps(history, arm)) for arm in ours]
     grouped: dict[int, tuple[list[Any], list[Any]]] = {}
     for arm, case, value in _triples(history):
         its_cases, its_values = grouped.setdefault(arms.position(arm), ([], []))
@@ -87,13 +87,10 @@ def _by_arm(history: Any, arms: Arms) -> list[tuple[int, Any, Any]]:
     return [(arm, *columns) for arm, columns in grouped.items()]
 
 
-def _known_values(table: Scores, arm: Any) -> tuple[Any, Floats]:
-    """Return the case of each of an arm's values in a table, and the values."""
-    if table.repeatable:
-        return table.cases[arm], table.values[arm]
+def _with_gaps(table: Scores, arm: Any) -> tuple[Any, Floats]:
+    """Return the case of each of an arm's values in a table, and the values, NaN for a gap."""
     (positions, values), cases = table.rows(arm), table.lists[arm]
-    known = ~np.isnan(values)
-    return [cases[at] for at in positions[known].tolist()], values[known]
+    return cases if table.repeatable else [cases[at] for at in positions.tolist()], values
 
 
 def _triples(history: Any) -> Iterator[tuple[Any, Any, Any]]:

@@ -38,7 +38,7 @@ class DecisionTranslation(Translation):
         counts = checked_counts(learner, asked.counts, len(asked.decisions))
         if not counts.any():
             raise bad_round(learner, "no pull; it must return None when it has finished")
-        return Probes(self._widened(asked.decisions) | self.oracle.always, counts)
+        return Probes(self.widened(asked.decisions) | self.oracle.always, counts)
 
 
 class DecisionFeedback(Feedback):

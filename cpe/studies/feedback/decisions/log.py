@@ -170,13 +170,13 @@ class DecisionLog(Log):
             mask[self.decisions[number]] = True
         order = np.argsort(numbers, kind="stable")
         places = order[np.searchsorted(numbers[order], rows.targets)]
-        return self._as_readings(decisions, places, rows)
+        return self._as_readings(decisions, places, rows).marked(rows.losses > 0)
 
     def _by_arm(self, rows: Rows) -> Stats:
         """Return each arm's values, or for totals only how many pulls it was part of."""
         readings = self._readings(rows)
         counts = np.bincount(readings.rows, minlength=len(readings.decisions)) @ readings.decisions
-        return Stats(counts.astype(np.int64), readings.sums, readings.squares)
+        return Stats(counts.astype(np.int64), readings.sums, readings.squares, lost=readings.lost)
 
 
 def _is_searched(history: Rows) -> bool:

@@ -22,6 +22,7 @@ from cpe.studies.feedback.base import STEADY, Admitted
 from cpe.studies.feedback.columns import arm_cells, arm_columns
 from cpe.studies.feedback.decisions.feedback import DecisionFeedback, DecisionTranslation
 from cpe.studies.feedback.log import Log
+from cpe.studies.feedback.lost import is_empty
 
 
 class PartsTranslation(DecisionTranslation):
@@ -32,7 +33,7 @@ class PartsTranslation(DecisionTranslation):
         shown, arms = self.oracle.shown, values.places[1]
         scores = self.objective[arms].scores(values.parts)[shown[arms]]
         readings = Readings.of_parts(values.decisions[:, shown], values.rows, scores)
-        return replace(readings, random=values.random)
+        return replace(readings, random=values.random).marked(values.missing)
 
 
 class PartsFeedback(DecisionFeedback):
@@ -51,6 +52,7 @@ class PartsFeedback(DecisionFeedback):
         given: list[Any] = []
         faults: dict[int, str] = {}
         for at, (target, answer) in enumerate(zip(targets, answers, strict=True)):
+            answer = dict.fromkeys(labels[target]) if is_empty(answer) else answer
             if fault := _misshapen(answer, labels[target]):
                 faults[at] = fault
             given += [None if fault else answer[label] for label in labels[target]]
@@ -60,11 +62,16 @@ class PartsFeedback(DecisionFeedback):
         values, error = self.range.admit(arms, numbers), None
         parts = np.split(values, ends)[:-1]
         totals = np.array([np.nan if at in faults else part.sum() for at, part in enumerate(parts)])
-        for at in np.flatnonzero(np.isnan(totals))[:1].tolist():
+        for wrong in np.flatnonzero(np.isnan(values)).tolist():
+            if not is_empty(given[wrong]):
+                fault = self.range.refusal(int(arms[wrong]), given[wrong])
+                faults.setdefault(int(ends.searchsorted(wrong, "right")), fault)
+        for at in sorted(faults)[:1]:
             subject, words = self.named(log, rows.only([at]))
-            wrong = int(np.isnan(values).argmax()) if len(values) else 0
-            fault = faults.get(at) or self.range.refusal(int(arms[wrong]), given[wrong])
-            error = MeasurementError(f"in {words}, {fault}", subject)
+            error = MeasurementError(f"in {words}, {faults[at]}", subject)
+        lost = np.isnan(totals)  # A pull that lacks one arm's value is lost as a whole.
+        lost[list(faults)] = False
+        rows = rows._replace(lost=lost.astype(np.int64)) if lost.any() else rows
         return Admitted(rows._replace(values=totals, parts=ragged(parts)), error, (arms, numbers))
 
     def answers(self, log: Log, rows: Rows) -> Any:
@@ -94,9 +101,8 @@ class PartsFeedback(DecisionFeedback):
         if not isinstance(table, Scores):
             return table
         pulls: dict[Any, dict[Any, float]] = {}
-        for arm, values in table.values.items():
-            for pull, value in zip(table.cases[arm], values.tolist(), strict=True):
-                pulls.setdefault(pull, {})[arm] = value
+        for arm, pull, value in table.triples():
+            pulls.setdefault(pull, {})[arm] = value
         return [pulls[pull] for pull in sorted(pulls, key=lambda pull: (len(pull), pull))]
 
     def assumptions(self) -> list[str]:

@@ -39,7 +39,7 @@ class TotalTranslation(DecisionTranslation):
         totals = values.totals + (values.decisions @ self.objective.offsets)[values.rows]
         decisions = values.decisions[:, self.oracle.shown]
         readings = Readings.of_totals(decisions, values.rows, self.objective.sign * totals)
-        return replace(readings, random=values.random)
+        return replace(readings, random=values.random).marked(values.missing)
 
     def history(self, values: Readings) -> Stats | None:
         """Leave out the decisions that differ on a hidden arm, as those with a dropped one do."""
@@ -49,7 +49,9 @@ class TotalTranslation(DecisionTranslation):
             return None
         rows = (np.cumsum(usable) - 1)[values.rows[kept]]
         decisions, totals = values.decisions[usable], values.totals[kept]
-        return self.batch(replace(values, decisions=decisions, rows=rows, totals=totals))
+        missing = None if values.missing is None else values.missing[kept]
+        values = replace(values, decisions=decisions, rows=rows, totals=totals, missing=missing)
+        return self.batch(values)
 
 
 class FittedEstimates(Estimates):

@@ -48,9 +48,9 @@ def _call(run: StudyRun, job: Job, loop: AbstractEventLoop | None) -> None:
         try:
             answer = job.call.answer(loop)
         except Exception as error:
-            if run.interrupted:
+            if run.interrupted or (pause := run.pause_after(job, error)) is None:
                 break
-            due = time.monotonic() + run.pause_after(job, error)
+            due = time.monotonic() + pause
         else:
             with run.uninterrupted:
                 return run.accept(job, answer)

@@ -138,10 +138,9 @@ class Driver:
         try:
             outcome = flight.result()
         except Exception as error:
-            if self._run.interrupted:
+            if self._run.interrupted or (pause := self._run.pause_after(job, error)) is None:
                 return None
-            due = at + self._run.pause_after(job, error)
-            return self._resting.append((due, job._replace(failures=job.failures + 1)))
+            return self._resting.append((at + pause, job._replace(failures=job.failures + 1)))
         except BaseException as error:
             return self._errors.append(error)
         if outcome is None:  # It was too late to begin, unless that worker's clock is ahead.

@@ -66,6 +66,7 @@ def convert_progress(progress: dict[str, Any], settings: Settings) -> None:
     plan, old = progress["round"], progress.pop("steering", _NO_EDITS)
     edits = {name: old[name] for name in ("tolerance", "dropped", "late", "restart")}
     edits["count"], edits["changes"] = old["edits"], _named(old["changes"], "time kind detail")
+    edits["failures"] = None
     progress["engine"] = {"edits": edits, **{name: plan.pop(name) for name in _FROM_THE_ROUND}}
     plan.setdefault("cases", None)
     plan["ordering"] = ordering = plan.pop("dealing", None)
@@ -98,7 +99,7 @@ def convert_cache(cache: dict[str, Any], settings: Settings) -> dict[str, Any]:
         "measurements": cache["measurements"],
         "trace": cache["trace"],
         "learner": {"tolerance": settings.tolerance, **cache["learner"]},
-        "log": {"values": values, "monitor": {}},
+        "log": {"values": values | {"lost": 0}, "monitor": {}},
     }
 
 

@@ -19,7 +19,7 @@ _STATEMENTS = (
     "ALTER TABLE measurements RENAME TO old",
     "CREATE TABLE measurements (number INTEGER PRIMARY KEY, request INTEGER UNIQUE,"
     " arm INTEGER NOT NULL, value REAL, item INTEGER, parts BLOB, metrics BLOB,"
-    " use INTEGER, origin INTEGER, origin_id INTEGER, count INTEGER, squares REAL)",
+    " use INTEGER, origin INTEGER, origin_id INTEGER, count INTEGER, squares REAL, lost INTEGER)",
     "INSERT INTO measurements (number, request, arm, value, item, parts) SELECT * FROM old",
     "DROP TABLE old",
     "UPDATE retries SET item = -1 WHERE item IS NULL",
