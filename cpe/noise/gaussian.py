@@ -21,6 +21,12 @@ _WIDE = 1.3
 _LEAST_REPEATS = 8
 """So many repeats, of all arms together, nearly always expose a sigma that is 3 times too small."""
 
+_QUIET, _QUIET_REPEATS = 0.7, 40
+"""A variance under this part of sigma's square may come of values that are correlated in time.
+
+It takes about so many repeats in all to see that.
+"""
+
 
 @dataclass(frozen=True)
 class Gaussian(Noise):
@@ -66,7 +72,9 @@ class _GaussianArms(ArmNoise):
 
     def suspected(self, stats: Stats, measuring: bool) -> Mask:
         noisy = (self.scales > 0) & (stats.counts > 0)
-        if measuring and (stats.counts[noisy] - 1).sum() < _LEAST_REPEATS:
+        repeats = (stats.counts[noisy] - 1).sum()
+        quiet = 0 < (stats.squares[noisy] / self.scales[noisy] ** 2).sum() < _QUIET * repeats
+        if measuring and repeats < (_QUIET_REPEATS if quiet else _LEAST_REPEATS):
             return np.asarray(noisy)
         return self._beyond(stats, _FALSE_SUSPICION, _WIDE)
 

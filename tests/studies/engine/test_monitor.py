@@ -102,7 +102,7 @@ def test_estimated_allows_for_values_that_are_correlated_in_time():
 @pytest.mark.filterwarnings("ignore::cpe.DataWarning")
 def test_a_proven_model_does_not_certify_on_them_and_points_to_estimated():
     results = outcomes(cpe.Gaussian(1), lambda rng: autoregressive(rng, 0.9, (2, 600)), 20)
-    assert wrong(results) <= 1
+    assert wrong(results) == 0
     assert sum("cpe.Estimated()" in str(result) for result in results) >= 18
 
 
