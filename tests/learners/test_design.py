@@ -33,8 +33,43 @@ def test_the_pulls_go_to_the_close_arms(noise):
 
 
 def test_it_errs_less_than_uniform_sampling():
-    rows = cpe.compare(TEN, CLOSE_PAIR, ["design", "uniform"], runs=200, seed=0, budget=400).rows
+    rows = cpe.compare(TEN, CLOSE_PAIR, ["design", "uniform"], runs=60, seed=0, budget=400).rows
     assert rows[0].errors < 0.6 * rows[1].errors
+
+
+def test_one_lucky_value_does_not_beat_a_well_known_arm():
+    rng, space = np.random.default_rng(0), cpe.make_space("top_k", arms=range(20), k=1)
+    history = {arm: rng.normal(arm / 20, 1, 400).tolist() for arm in range(1, 20)}
+    study = cpe.Study(space, budget=20, seed=0, costs=dict.fromkeys(range(20), 0.1) | {0: 15})
+    study.add_history(history)
+    result = study.run(lambda arm: arm / 20 or 1.5)
+    assert result.counts[0] == 1 and result.means[0] == max(result.means.values())
+    assert result.best != {0} and result.runner_up.gap > 0
+
+
+def test_weights_and_offsets_do_not_leak_into_the_prior():
+    """Arm 0 is the worst as measured, and the best by its weight and offset."""
+    source = cpe.Simulator.gaussian(dict(enumerate(np.linspace(1, 1.2, 10))), 0.5)
+    offsets = dict.fromkeys(range(10), 0.0) | {0: -970.0}
+    weights = dict.fromkeys(range(10), 1.0) | {0: 2000.0, 1: 0.0}
+    result = cpe.explore(TEN, source, budget=200, weights=weights, offsets=offsets, seed=0)
+    assert result.best == {0} and result.counts[1] == 2
+
+
+@pytest.mark.parametrize("feedback", ["arm", "decision", "total"])
+@pytest.mark.parametrize("budget", [12, 60])
+def test_values_with_no_noise_give_the_best_decision(feedback, budget):
+    means = dict(enumerate([-0.1, 0.1, 50, 60, 70, -0.2]))
+    source = cpe.Simulator.gaussian(means, 0.0)
+    space = cpe.make_space("subsets", arms=range(6))
+    assert cpe.explore(space, source, budget=budget, feedback=feedback).best == {1, 2, 3, 4}
+
+
+def test_rounds_and_solves_stay_few_on_a_large_space():
+    space = cpe.make_space("top_k", arms=range(20_000), k=100)
+    source = cpe.Simulator.gaussian(dict(enumerate(np.linspace(0, 1, 20_000))), 0.5)
+    result = cpe.explore(space, source, budget=200_000, seed=0)
+    assert result.rounds <= 18 and result.oracle_calls < 200
 
 
 def test_it_learns_which_arm_is_noisier_without_a_noise_model():

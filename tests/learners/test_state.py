@@ -9,6 +9,7 @@ import cpe
 from cpe.core.state import saved_fields
 from cpe.learners import TrackAndStop
 from cpe.learners.betting.ledger import Ledger
+from cpe.learners.budget.cases import CaseSpender
 from cpe.learners.models.cases.duels import Duels
 from cpe.learners.models.cases.races import Races
 from cpe.learners.models.cases.tally import CaseTally
@@ -22,7 +23,8 @@ from cpe.learners.planning.rivals import Rivals
 PROOF = "ledger ledgers proven held_at regret usable stakes bettors"
 NAMES = {
     cpe.Verify: "model rivals proof",
-    cpe.Design: "model rivals left",
+    cpe.Design: "model rivals left temperature spender",
+    CaseSpender: "values",
     cpe.Uniform: "answer spent",
     cpe.CLUCB: "answer",
     cpe.CSAR: "pulled active accepted",

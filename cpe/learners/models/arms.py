@@ -12,17 +12,14 @@ from cpe.core.errors import InputError
 from cpe.core.stats import Stats
 from cpe.learners.base import COST_RATIO
 from cpe.learners.betting.ledger import Ledger
-from cpe.learners.models.base import Model, require_budget
+from cpe.learners.models.base import Model
 from cpe.learners.models.proof import Proof
 from cpe.learners.planning.allocation import (
     Plan,
     Planner,
     off_zero,
     pooled_variances,
-    top_up,
-    whole_pulls,
 )
-from cpe.learners.planning.budget import BUDGET_RULE, EVEN_SHARE, round_price
 from cpe.learners.planning.pacing import GROWTH, Pacing, enough_nats, nats_to_hold
 from cpe.learners.planning.rivals import Rivals
 
@@ -55,22 +52,10 @@ class ArmModel(Model):
         return rivals.sums(self.variances(rivals.signs) / self.stats.counts)
 
     def price(self, batch: Stats) -> float:
-        return float(batch.counts @ self._costs)
-
-    def spend(self, rivals: Rivals, left: float) -> Ints | None:
-        costs, counts = self._costs, self.stats.counts
-        spent = float(counts @ costs)
-        if not counts.all():
-            return self._first_round(int(EVEN_SHARE * (spent + left) / costs.sum()), left)
-        if (price := round_price(spent, costs.sum(), left)) < costs.min():
-            return None
-        rivals.follow(self.problem.oracle.good_leader(self.means))
-        plan = Planner(self.problem, self.stats, self.variances(), rivals).plan(BUDGET_RULE)
-        wanted = np.maximum(plan.pulls, 1e-300) * (costs <= price)
-        return whole_pulls(top_up(wanted, counts, costs, price), costs, price)
+        return float(batch.counts @ self.costs)
 
     @cached_property
-    def _costs(self) -> Floats:
+    def costs(self) -> Floats:
         """What a budget is charged. An arm that is all but free pays more, so its pulls end."""
         budget, costs = self.problem.budget or 0.0, self.problem.costs
         costs = np.maximum(costs, min(budget / _MOST_CHEAP_PULLS, costs.max() / COST_RATIO))
@@ -80,12 +65,6 @@ class ArmModel(Model):
                 "most that can be counted; give a smaller one"
             )
         return costs
-
-    def _first_round(self, each: int, left: float) -> Ints:
-        costs, counts = self.problem.costs, self.stats.counts
-        require_budget(left, costs[counts == 0].sum(), "measure each arm that matters once")
-        pulls = np.maximum(max(each, 1) - counts, 0)
-        return pulls if pulls @ costs <= left else (counts == 0).astype(np.int64)
 
 
 class ArmProof(Proof):

@@ -7,12 +7,11 @@ from functools import partial
 
 import numpy as np
 
-from cpe.core.arrays import Floats, Ints, Mask
+from cpe.core.arrays import Floats, Mask
 from cpe.core.errors import InputError
 from cpe.core.state import Stateful
 from cpe.core.stats import Stats
 from cpe.learners.base import Problem, least_favourable
-from cpe.learners.feedback import Probes
 from cpe.learners.lost import kindest
 from cpe.learners.planning.rivals import Rivals
 from cpe.noise import ArmNoise
@@ -72,10 +71,6 @@ class Model(Stateful, ABC):
     @abstractmethod
     def price(self, batch: Stats) -> float:
         """Return what a round that has not been added yet takes from a budget."""
-
-    @abstractmethod
-    def spend(self, rivals: Rivals, left: float) -> Ints | Probes | None:
-        """Return the next round of a fixed budget of which `left` remains, or None to end."""
 
     def estimates(self, seen: Stats) -> Floats:
         """Return the means to report."""

@@ -46,12 +46,6 @@ class QuantileModel(ArmModel):
         """Return how many more values each arm can give."""
         return np.asarray(self.sizes - self.stats.counts)
 
-    def spend(self, rivals: Rivals, left: float) -> Ints | None:
-        if (pulls := super().spend(rivals, left)) is None:
-            return None
-        possible: Ints = np.minimum(pulls, self.room()).astype(np.int64)
-        return possible if possible.any() else None
-
     def exact(self) -> Mask:
         return np.asarray(
             (self.room() == 0) & (self.populations is not None) & _complete(self.stats)

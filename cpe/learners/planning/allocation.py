@@ -252,7 +252,7 @@ def off_zero(variances: Floats, stats: Stats, tolerance: float) -> Floats:
     return np.maximum(variances, max(1e-14 * (scale or 1.0), 1e-120) ** 2)
 
 
-def top_up(wanted: Floats, counts: Ints, costs: Floats, price: float) -> Floats:
+def top_up(wanted: Floats, counts: Ints | Floats, costs: Floats, price: float) -> Floats:
     """Spend `price` on the arms that are furthest below their share of `wanted`."""
     wanted = np.maximum(wanted / wanted.max(), 1e-30)
     order = np.argsort(counts / wanted)

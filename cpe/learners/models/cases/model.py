@@ -6,14 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from cpe.core.arrays import Floats, Ints, Mask
+from cpe.core.arrays import Floats, Mask
 from cpe.core.state import Saved
 from cpe.core.stats import Stats
 from cpe.learners.base import Problem
 from cpe.learners.betting.shares import BUDGET_INTERVALS
 from cpe.learners.feedback import CaseValues
 from cpe.learners.models.base import Model
-from cpe.learners.models.cases import rejects
 from cpe.learners.models.cases.layout import ListLayout
 from cpe.learners.models.cases.tally import CaseRound, CaseTally
 from cpe.learners.planning.allocation import off_zero
@@ -98,9 +97,6 @@ class CaseModel(Model):
         """The cases that were not drawn at random are history, and cost nothing."""
         drawn = np.maximum(self.stats.counts + batch.counts - self.tally.given, 0)
         return float((drawn - self.tally.drawn) @ self.problem.costs)
-
-    def spend(self, rivals: Rivals, left: float) -> Ints | None:
-        return rejects.Rejects(self.tally, self.layout, self.problem.costs, left).round(rivals)
 
     def ranking(self, seen: Stats) -> Floats:
         """Return the means of whole rounds, in which the arms are in step."""

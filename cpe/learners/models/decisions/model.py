@@ -15,14 +15,13 @@ from cpe.core.stats import Stats
 from cpe.learners.base import Problem, least_favourable
 from cpe.learners.betting.dominance import dominating
 from cpe.learners.feedback import Probes, Readings
-from cpe.learners.models.base import Model, require_budget
+from cpe.learners.models.base import Model
 from cpe.learners.models.decisions.backlog import Backlog
 from cpe.learners.models.decisions.concerns import about_parts, about_totals
 from cpe.learners.models.decisions.fit import with_constant
-from cpe.learners.models.decisions.planner import ProbePlanner, ProbePool
+from cpe.learners.models.decisions.planner import ProbePool
 from cpe.learners.models.decisions.records import PartRecord, Record, TotalRecord
 from cpe.learners.models.decisions.tally import distinct
-from cpe.learners.planning.budget import BUDGET_RULE, round_price
 from cpe.learners.planning.rivals import Rivals
 from cpe.learners.planning.span import directions
 
@@ -95,24 +94,6 @@ class DecisionModel(Model):
     def price(self, batch: Stats) -> float:
         assert isinstance(batch, Readings), "the feedback is whole decisions"
         return float(self.problem.prices(batch.decisions)[batch.rows].sum())
-
-    def spend(self, rivals: Rivals, left: float) -> Probes | None:
-        problem, record = self.problem, self.record
-        if first := self.first_pulls():
-            purpose = f"pull the {len(first.counts)} decisions that are needed to compare all"
-            require_budget(left, problem.prices(first.decisions).sum(), purpose)
-            return first
-        prices = problem.prices(self.essentials)
-        price = round_price(record.spent, max(prices.sum() / 2, prices.max()), left)
-        if price < prices.min():
-            return None
-        rivals.follow(problem.oracle.good_leader(record.means))
-        planner = ProbePlanner(record, rivals, self.pool, self.essentials, price)
-        if not rivals.count:
-            return None
-        planner.plan(BUDGET_RULE)
-        counts, self.pool = planner.counts(price), planner.pool
-        return Probes(self.pool.decisions[counts > 0], counts[counts > 0]) if counts.any() else None
 
     def first_pulls(self) -> Probes | None:
         """Return the essential decisions that the record lacks, if any."""

@@ -31,8 +31,12 @@ def convert(learner: dict[str, Any], algorithm: str, settings: Settings) -> None
         empty = {"decisions": nothing, "rows": np.zeros(0, np.int64), "values": np.zeros(0)}
         model["backlog"] = backlog = state.pop("backlog", empty)
         backlog["missing"] = np.zeros(len(backlog["rows"]), bool)
-    rivals = state.pop("rivals", None) or _no_rivals(state.pop("leader"), state.pop("dropped"))
-    if algorithm == "verify":
+    if algorithm == "design":
+        values = {"values": _values(model["tally"], learner["stats"])} if "tally" in model else {}
+        rivals = _no_rivals(size)
+        state = {"left": state["left"], "temperature": 1.0, "spender": values}
+    else:
+        rivals = state.pop("rivals")
         state = {"proof": _proof(state, learner["delta_spent"] > learner["started_with"][1])}
     learner["state"], learner["version"] = {"model": model, "rivals": rivals, **state}, 3
 
@@ -51,11 +55,21 @@ def _proof(state: dict[str, Any], has_bet: bool) -> dict[str, Any]:
     return state
 
 
-def _no_rivals(leader: Any, dropped: Any) -> dict[str, Any]:
-    """A fixed budget on cases kept only its leader and the arms that it had dropped."""
-    none = np.zeros(0, np.int64)
+def _no_rivals(size: int) -> dict[str, Any]:
+    """A fixed budget looks for its rivals anew in each round, and settles no arm."""
+    none, nothing = np.zeros(0, np.int64), np.zeros(size, bool)
     rivals = {"arms": none, "lengths": none, "weights": np.zeros(0)}
-    return {"leader": leader, "settled": dropped, **rivals}
+    return {"leader": nothing, "settled": nothing, **rivals}
+
+
+def _values(tally: dict[str, Any], stats: dict[str, Any]) -> Any:
+    """A fixed budget on cases kept each arm's last values. Their mean stands for the others."""
+    values = [np.zeros(0)]
+    for recent, count, total in zip(tally["recent"], stats["counts"], stats["sums"], strict=True):
+        earlier = max(count - len(recent), 0)
+        last = np.roll(recent, -earlier)[:count]
+        values += [np.full(earlier, (total - last.sum()) / max(earlier, 1)), last]
+    return np.concatenate(values)
 
 
 def _sparse_rivals(rivals: dict[str, Any]) -> dict[str, Any]:

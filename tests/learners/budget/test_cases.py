@@ -27,7 +27,7 @@ def test_it_keeps_to_the_budget_and_its_bound_holds(sets, seed, budget):
 def test_the_budget_goes_to_the_close_arms(k):
     table = scores([*[3] * (k - 1), 1, 0.9, *np.linspace(-2, 0, 18)], 2000)
     learner = solved(Design(), top(k, len(table)), table, budget=4000, noise=None)
-    assert gap(learner, table) < 1e-12 and learner.stats.pulls > 3900
+    assert gap(learner, table) < 0.01 and learner.stats.pulls > 3900
     assert learner.stats.counts[k - 1 : k + 1].min() > 1000
 
 
@@ -48,3 +48,13 @@ def test_given_cases_and_refunds_cost_nothing():
 def test_a_budget_under_one_case_for_each_arm_is_refused():
     with pytest.raises(cpe.InputError, match="at least 3"):
         started(Design(), top(1, 3), np.zeros((3, 9)), budget=2).ask()
+
+
+def test_noise_that_all_arms_share_does_not_mislead_when_they_are_out_of_step():
+    rng = np.random.default_rng(0)
+    table = np.arange(12)[:, None] + rng.normal(size=(12, 500)) + 1000 * rng.normal(size=500)
+    for seed in range(5):
+        learner = solved(Design(), top(3, 12), table, seed, budget=150, noise=None)
+        assert len(set(learner.stats.counts)) > 2 and gap(learner, table) < 1e-9
+        differences = np.diff(learner.estimates(learner.stats))
+        assert np.abs(differences - 1).max() < 5

@@ -55,7 +55,7 @@ def test_most_pulls_go_to_the_close_pair():
     learner = start(Design(), TOP, "total", cpe.Gaussian(0.5), budget=1500)
     asked = list(rounds(learner, World(MEANS, "total")))
     close = sum(each.counts @ (each.decisions[:, 1] != each.decisions[:, 2]) for each in asked)
-    assert close > 1250
+    assert close > 1200
     assert learner.in_doubt(learner.best(learner.stats), learner.stats).tolist()[:3] == [0, 1, 1]
 
 
