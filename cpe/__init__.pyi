@@ -3,6 +3,7 @@ from . import (
     analysis as analysis,
     data as data,
     deadlines as deadlines,
+    integrations as integrations,
     learners as learners,
     plot as plot,
     problems as problems,
