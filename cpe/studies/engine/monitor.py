@@ -18,7 +18,7 @@ from cpe.core.arrays import Floats, Ints, Mask
 from cpe.core.state import restore, snapshot
 from cpe.noise.serial import Series
 
-_FALSE_SUSPICION, _FALSE_ALARM = 0.06, 1e-4
+_FALSE_SUSPICION, _FALSE_ALARM = 0.03, 1e-4
 """About the most often that sound data pass each threshold, at one look."""
 
 _STRONG_CORRELATION, _STRONG_SHARING = 0.2, 0.5
@@ -80,7 +80,7 @@ class Monitor:
             more: As for `inflation`.
             final: Whether no further value can clear a suspicion, which must then be rarer.
         """
-        suspicion = _FALSE_SUSPICION / (20 if final else 1)
+        suspicion = _FALSE_SUSPICION / (10 if final else 1)
         series = _with(self._flush(), *more)
         correlated, drift, suspected = np.zeros((3, series.size), bool)
         for depth, level in enumerate(series.correlations()):
@@ -98,7 +98,7 @@ class Monitor:
             drift,
             sharing & (score > _errors(_FALSE_ALARM / 10)),
             suspected,
-            sharing & (score > _errors(suspicion / 10)),
+            sharing & (score > _errors(suspicion / 5)),
         )
 
     def _flush(self) -> Series:
@@ -110,7 +110,7 @@ class Monitor:
 
 def further_pulls(counts: Ints) -> Ints:
     """Return how many more values to take of suspects that have these many."""
-    return np.asarray(counts // 2 + 1)
+    return np.asarray(counts // 4 + 1)
 
 
 def _with(series: Series, arms: Ints | None = None, values: Floats | None = None) -> Series:
