@@ -23,6 +23,10 @@ from cpe.learners.questions.cases import CaseBets
 from cpe.noise import ArmNoise
 from cpe.noise.scaled import scaled
 
+_ERRORS_A_WIDTH, _WIDEST = 8.0, 8.0
+"""Plans take an interval as so many standard errors wide, and at most so many times as wide as the
+spread of the arms."""
+
 
 class ScoreBounds(NamedTuple):
     """Bounds on a score's means. Only the lower ones hold for more than the witnesses' arms.
@@ -93,6 +97,8 @@ class MeasuredScore:
             assert isinstance(batch, CaseValues), "the feedback is cases"
             arms = np.repeat(np.arange(len(batch.counts)), batch.counts)
             scores = self.scoring[arms].scores(batch.values)
+            if self._ranged and batch.missing is not None:
+                scores = np.where(batch.missing > 0, np.nan, scores)
             self.bets = self.bets.after(batch.counts, scores)
         elif self.bets:
             stakes = batch.counts / np.sqrt(self.variances(model))
@@ -113,7 +119,13 @@ class MeasuredScore:
         stats = self.scoring.scored(model.stats)
         if self.noise is None or (self.noise.approximate and self.noise.warm_up(stats).any()):
             return off_zero(pooled_variances(stats, stats.means), stats, 0.0)
-        return off_zero(self.noise.variances(stats), stats, 0.0)
+        variances = self.noise.variances(stats)
+        if self.noise.quantile is not None:
+            # A quantile's interval need not shrink as a mean's does, and is infinite at first.
+            low, high = scored_ends(self.scoring, *model.intervals(model.stats))
+            widths = np.minimum(high - low, _WIDEST * np.ptp(stats.means[stats.counts > 0]))
+            variances = np.maximum(variances, stats.counts * (widths / _ERRORS_A_WIDTH) ** 2)
+        return off_zero(variances, stats, 0.0)
 
     def bounds(self, model: Model, intervals: tuple[Floats, Floats]) -> ScoreBounds:
         """Return the score's bounds, given the metric's intervals."""

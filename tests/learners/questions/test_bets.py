@@ -54,6 +54,19 @@ def test_bounds_on_cases_depend_on_the_order_and_not_on_the_rounds():
     assert means[0] - means[1] < bounds[2] < bounds[1][0] - bounds[0][1] + 0.2
 
 
+def test_a_lost_value_on_a_case_counts_as_the_worst_for_each_bound():
+    values, lost = np.tile([[1.0], [2.0]], 40), np.arange(40) % 5 == 0
+
+    def bounds(first, second):
+        filled = np.where(lost, [[first], [second]], values)
+        bets = case_bets(80).after(np.array([40, 40]), filled.ravel())
+        return *bets.ends(3, 3), bets.excess(0, 3)[1]
+
+    low, high, excess = bounds(np.nan, np.nan)
+    assert low == pytest.approx(bounds(0, 1)[0]) and high == pytest.approx(bounds(2, 4)[1])
+    assert excess == pytest.approx(bounds(0, 4)[2]) and excess > bounds(1, 2)[2] + 0.3
+
+
 def test_the_bound_from_a_capital_is_just_short_of_its_root():
     rng = np.random.default_rng(1)
     stakes = 100 * 0.4 ** np.arange(8)[:, None] * rng.uniform(0.1, 10, 50)
