@@ -32,8 +32,9 @@ _EXIT_CODES = """exit codes:
   3    too large
   4    a study or an output file cannot be read or written
   5    a measurement failed or was refused
-  6    the study is not done (only from study status --check)
+  6    the study is not done (only from study status --check), or not certified (--gate)
   7    the data contradict an assumption (not from study status without --check)
+  8    the answer is no: worse than the baseline, or nothing meets the limits (--gate)
   130  stopped by Ctrl-C, SIGTERM or SIGHUP; a study keeps its values
   141  the reader of the output went away"""
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 import warnings
 from typing import Any
 
-from cpe.cli.loading import files_of, read_log, read_options, relabelled
+from cpe.cli.loading import files_of, read_log, read_options, relabelled, value_names
 from cpe.cli.options import Options
 from cpe.cli.values import feedback_of
 from cpe.core.errors import DataWarning, InputError
 from cpe.core.labels import name_some
 from cpe.data.formats.headers import ReadOptions
 from cpe.data.formats.stacking import open_columns
+from cpe.data.joint import JointSource
 from cpe.data.sources import Replay
 from cpe.data.tables import read_decisions
 from cpe.studies.feedback.columns import arm_columns, own_column
@@ -29,7 +30,15 @@ def read_history(study: Study, options: Options) -> tuple[Any, int]:
         return totals, len(frozenset().union(*(decision for decision, _ in totals)))
     if not (options.wide or options.case):
         options.case = feedback.group_column and [feedback.group_column]
-    log = _log(study, options, options.value or "value")
+    names = [*feedback.metrics] or ["value"]
+    columns = value_names(options.value) or names
+    if len(columns) != len(names):
+        raise InputError(f"--value needs a column for each of {name_some(names)}, in that order")
+    if len(names) > 1:
+        columns = names if sorted(columns) == sorted(names) else columns
+        logs = {name: _log(study, options, own) for name, own in zip(names, columns, strict=True)}
+        return JointSource(logs), len(logs[names[0]].arms)
+    log = _log(study, options, columns[0])
     if options.counts or options.deviations:
         return _summaries(study, options, log), len(log.arms)
     return feedback.from_table(log), len(log.arms)

@@ -8,7 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from cpe.cli.options import Options, space_arguments
+from cpe.cli.options import Options, comma_separated, space_arguments
+from cpe.cli.questions import question_of
 from cpe.core.errors import Error, InputError
 from cpe.core.labels import Arms, Spellings, name_some, words
 from cpe.data.datasets import NAMES, dataset_path
@@ -16,7 +17,7 @@ from cpe.data.formats.columns import Columns
 from cpe.data.formats.headers import ReadOptions
 from cpe.data.formats.stacking import open_columns
 from cpe.data.graphs import Graph, graph_format, read_graph
-from cpe.data.sources import Replay
+from cpe.data.sources import Replay, Source
 from cpe.data.tables import arms_of, plain, read_table
 from cpe.spaces.base import DecisionSpace
 from cpe.spaces.registry import file_arguments, make_space
@@ -53,6 +54,11 @@ def files_of(options: Options) -> Any:
     return options.file if len(options.file) > 1 else next(iter(options.file), None)
 
 
+def value_names(text: str | None) -> list[str]:
+    """Return the columns that --value names."""
+    return [] if text is None else comma_separated(text) if "," in text else [text]
+
+
 def read_log(path: Any, columns: Any, value: str | None, options: Options) -> Replay:
     """Read a table as the options describe it. A wide one has its own columns, and no value."""
     shape = {name: getattr(options, name) for name in ("wide", "case", "by", "symmetric")}
@@ -67,7 +73,8 @@ class ProblemFile:
 
     def __init__(self, options: Options) -> None:
         self._options = options
-        self._value = getattr(options, "value", None)
+        self.metrics = value_names(getattr(options, "value", None))
+        self._value = next(iter(self.metrics), None)
         self._columns = options.arms or ["source", "target"]
         self._path = files_of(options)
         self._logs: dict[str | None, Replay] = {}
@@ -114,11 +121,19 @@ class ProblemFile:
         columns = {"weights": self._options.weights, "offsets": self._options.offsets}
         return {name: self._number_or_column(word) for name, word in columns.items() if word}
 
-    def settings(self, table: Replay | None = None) -> dict[str, Any]:
+    def settings(self, table: Source | None = None) -> dict[str, Any]:
         """Return the arguments of a search that come from files. A `table` may bring cases."""
         options, arms = self._options, self.space.arms
         costs = self._by_arm(options.costs, arms) if options.costs else None
-        return {"costs": costs, "cases": _cases(options, arms, table), **self.objective()}
+        objective, noise = options.objective, options.noise
+        if len(self.metrics) > 1 and not isinstance(noise, dict):
+            noise = dict.fromkeys(self.metrics, noise)
+        metrics = noise if isinstance(noise, dict) else self.metrics
+        if objective and metrics and objective not in metrics:
+            objective = self._by_arm(objective, arms)
+        asked = {"objective": objective, "limits": options.limits, "noise": noise}
+        asked["question"] = question_of(options, arms)
+        return {"costs": costs, "cases": _cases(options, arms, table), **asked, **self.objective()}
 
     def replay(self, column: str | None) -> Replay:
         """Return a column's values for exactly the space's arms: `Scores`, if cases are named."""
@@ -177,7 +192,7 @@ class ProblemFile:
         return plain(arms_of(table, table.named, self._options.symmetric)[0])
 
 
-def _cases(options: Options, arms: Arms, table: Replay | None) -> Cases | None:
+def _cases(options: Options, arms: Arms, table: Source | None) -> Cases | None:
     if options.cases == "seeds" and not Path("seeds").is_file():
         return Cases.seeds()
     flags = options.sample, options.repeatable

@@ -13,7 +13,11 @@ from cpe.cli import options as shared
 from cpe.cli.loading import ProblemFile
 from cpe.cli.options import Options, add_command, positive
 from cpe.cli.output import draw, show_result
+from cpe.cli.questions import add_question_options
+from cpe.core.errors import InputError
+from cpe.core.labels import name_some
 from cpe.core.reports import format_cell
+from cpe.data.joint import JointSource
 from cpe.data.sources import Replay, Simulator, Source
 from cpe.spaces.registry import available_spaces, space_factory
 from cpe.studies.comparison.truth import Truth
@@ -43,6 +47,7 @@ def add_commands(commands: Any) -> None:
     parser = add_command(commands, "replay", _replay, example, usage=_USAGE)
     shared.add_problem_options(parser, value=True)
     shared.add_search_options(parser)
+    add_question_options(parser)
     shared.add_plot_option(parser)
     parser.add_argument(
         "--simulate",
@@ -71,11 +76,12 @@ def _spaces(options: Options) -> None:
         print(json.dumps(entries))
 
 
-def _log(file: ProblemFile, options: Options) -> Replay:
-    log = file.replay(options.value)
+def _logs(file: ProblemFile, options: Options) -> list[Replay]:
+    """Return the values of each metric."""
+    logs = [file.replay(name) for name in file.metrics] or [file.replay(None)]
     if not options.json:
-        print(f"Read {sum(log.counts.values()):,} values of {len(log.arms):,} arms.")
-    return log
+        print(f"Read {sum(logs[0].counts.values()):,} values of {len(logs[0].arms):,} arms.")
+    return logs
 
 
 def _complexity(options: Options) -> None:
@@ -84,7 +90,9 @@ def _complexity(options: Options) -> None:
     Each arm's mean is the mean of its rows in a table, or its value in a graph file.
     """
     file = ProblemFile(options)
-    means = _log(file, options).means
+    if len(file.metrics) > 1:
+        raise InputError(f"complexity takes one column as --value; got {name_some(file.metrics)}")
+    means = _logs(file, options)[0].means
     report = complexity(file.space, means, options.minimize, options.time_limit, **file.objective())
     print(report.to_json() if options.json else report)
     if options.plot:
@@ -98,17 +106,25 @@ def _replay(options: Options) -> int:
     --wide or --case, each pull looks up one cell of the table.
     """
     settings, file = shared.search_settings(options), ProblemFile(options)
-    source: Source = _log(file, options)
-    if options.simulate:
-        source = Simulator.gaussian(source.means, options.simulate)
-    settings |= file.settings(source if isinstance(source, Replay) else None)
+    each = [
+        Simulator.gaussian(log.means, options.simulate) if options.simulate else log
+        for log in _logs(file, options)
+    ]
+    source: Source = (
+        JointSource(dict(zip(file.metrics, each, strict=True))) if each[1:] else each[0]
+    )
+    settings |= file.settings(source)
     result = explore(file.space, source, **settings)
     code = show_result(options, result, file.graph and file.graph.positions)
-    if options.json or result.best is None:
+    if options.json or result.totals is None:
         return code
-    truth = Truth(configure(file.space, **settings), source)
-    found, optimum = (format_cell(truth.value(chosen)) for chosen in (result.best, truth.best))
-    print(f"By the file's means, the answer totals {found} and the best decision {optimum}.")
+    truth = Truth(checked := configure(file.space, **settings), source)
+    if result.plain:
+        found, optimum = (format_cell(truth.value(one)) for one in (result.answer, truth.best))
+        print(f"By the file's means, the answer totals {found} and the best decision {optimum}.")
+    else:
+        right = truth.keeps_promise(result._claimed, checked)
+        print(f"By the file's means, the answer is {'right' if right else 'wrong'}.")
     for note in truth.notes:
         print(note)
     if result.status == "budget_spent" and result.goal == "confidence":

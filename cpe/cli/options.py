@@ -34,6 +34,28 @@ class Parser(argparse.ArgumentParser):
         self.exit(2, f"cpe: error: {message}; see {self.prog} --help\n")
 
 
+class ByMetric(argparse.Action):
+    """Gathers the mappings of an option that is given once for each metric."""
+
+    def __call__(self, parser: Any, options: Options, value: Any, flag: Any = None) -> None:
+        earlier = getattr(options, self.dest)
+        if earlier is not None and isinstance(earlier, dict) != isinstance(value, dict):
+            parser.error(f"give {flag} either once, or once for each metric as METRIC=...")
+        setattr(options, self.dest, (earlier or {}) | value if isinstance(value, dict) else value)
+
+
+def by_metric(parse: Callable[[str], Any]) -> Callable[[str], Any]:
+    """Return an argument type that also takes METRIC=TEXT, and then gives a mapping."""
+    explained = _explained(parse)
+
+    @wraps(parse, updated=())
+    def convert(text: str) -> Any:
+        metric, equals, rest = text.rpartition("=")
+        return {metric: explained(rest)} if equals else explained(text)
+
+    return convert
+
+
 def add_command(
     commands: Any, name: str, action: Callable[[Options], int | None], example: str, **more: Any
 ) -> argparse.ArgumentParser:
@@ -56,18 +78,38 @@ def add_table_options(parser: argparse.ArgumentParser, value: bool | None) -> An
     """Add the options for reading a table. `value` says if values are required; None omits them."""
     group = parser.add_argument_group("reading the file")
     add = group.add_argument
-    add("--arms", type=_names, metavar="COLUMNS", help="the label columns, such as source,target")
+    add(
+        "--arms",
+        type=comma_separated,
+        metavar="COLUMNS",
+        help="the label columns, such as source,target",
+    )
     either = group.add_mutually_exclusive_group(required=bool(value)).add_argument
     if value is not None:
-        either("--value", metavar="NAME", help="the column or attribute of values")
+        either("--value", metavar="NAME", help="the column or attribute of values; a,b for metrics")
     either("--wide", action="store_true", help="a row for each case, and a column for each arm")
-    add("--case", type=_names, metavar="COLUMNS", help="the column that names each row's case")
-    add("--by", type=_names, metavar="COLUMNS", help="split the rows: the arms are GROUP,ARM")
+    add(
+        "--case",
+        type=comma_separated,
+        metavar="COLUMNS",
+        help="the column that names each row's case",
+    )
+    add(
+        "--by",
+        type=comma_separated,
+        metavar="COLUMNS",
+        help="split the rows: the arms are GROUP,ARM",
+    )
     add("--symmetric", action="store_true", help="take u,v and v,u as one arm")
     where: dict[str, Any] = {"type": _pair, "action": "append", "metavar": "COLUMN=VALUE"}
     add("--where", help="keep only such rows; repeat it for more columns or values", **where)
     add("--records", metavar="NAME", help="the dotted name of the list of records in JSON")
-    add("--header", type=_names, metavar="COLUMNS", help="the names, if the file has no header")
+    add(
+        "--header",
+        type=comma_separated,
+        metavar="COLUMNS",
+        help="the names, if the file has no header",
+    )
     add("--decimal", choices=".,", metavar="MARK", help="the decimal mark: '.' or ','")
     add("--encoding", metavar="NAME", help="if the labels come out garbled")
     add("--sheet", metavar="NAME", help="the sheet of a workbook")
@@ -142,9 +184,13 @@ def add_search_options(parser: argparse.ArgumentParser, stored: bool = False) ->
     add = parser.add_argument_group("the search").add_argument
     for name, each in SETTINGS.items():
         if each.option and (stored or each.scope != "study"):
-            metavar, text, parse = each.option
+            metavar, text, parse, several = each.option
+            kind: dict[str, Any] = {"type": _explained(parse), "help": text}
+            if several:
+                text += f"; or METRIC={metavar} for each metric"
+                kind = {"type": by_metric(parse), "action": ByMetric, "help": text}
             flag = f"--{name.replace('_', '-')}"
-            add(flag, type=_explained(parse), default=each.default, metavar=metavar, help=text)
+            add(flag, default=each.default, metavar=metavar, **kind)
     add("--costs", metavar="COLUMN", help="the column of FILE with the price of a pull")
     add = parser.add_argument_group("shared cases").add_argument
     add("--cases", metavar="TABLE", help="the cases that the arms answer; seeds for 0, 1, 2, ...")
@@ -164,7 +210,9 @@ def add_plot_option(parser: argparse.ArgumentParser) -> None:
 
 
 def add_concern_option(parser: argparse.ArgumentParser) -> None:
-    """Add --fail-on-concern."""
+    """Add --fail-on-concern and --gate."""
+    text = "exit with 8 if the answer is no, and with 6 if it is not certified"
+    parser.add_argument("--gate", action="store_true", help=text)
     text = "exit with 7 if the data contradict an assumption"
     parser.add_argument("--fail-on-concern", action="store_true", help=text)
 
@@ -220,7 +268,8 @@ def _image(path: str) -> str:
     return path
 
 
-def _names(text: str) -> list[str]:
+def comma_separated(text: str) -> list[str]:
+    """Return names that have commas between. One that holds a comma goes in double quotes."""
     if not text.strip(", "):
         raise argparse.ArgumentTypeError("needs column names, with commas between")
     return [name.strip() for name in next(csv.reader([" ".join(text.splitlines())]))]

@@ -16,7 +16,7 @@ from cpe.spaces.base import DecisionSpace
 from cpe.spaces.oracle import Oracle
 from cpe.studies.result import Result
 
-CONCERN = 7
+NOT_DONE, CONCERN, REFUSED = 6, 7, 8
 
 
 def total(decision: Decision | None, means: Mapping[Any, float]) -> float:
@@ -35,10 +35,22 @@ def show_result(options: Options, result: Result, positions: Any = None) -> int:
     print(result.to_json() if options.json else result.summary(advice=False))
     if getattr(options, "plot", None):
         panels = [partial(plot.decision, result.space, result, positions=positions)]
+        panels = [partial(plot.front, result)] if result.question.scores() else panels
         draw(options.plot, *panels, *[partial(plot.progress, result)] * bool(result.trace))
+    if options.gate:
+        return _verdict(result)
     if result.status == "in_question" and getattr(options, "check", True):
         return CONCERN  # Only `study status` can do without --check, to show and not to judge.
     return CONCERN if options.fail_on_concern and result.concerns else 0
+
+
+def _verdict(result: Result) -> int:
+    """Return 0 only if the answer is yes, or names a decision, and that has been shown."""
+    if result.concerns:
+        return CONCERN
+    if not (result.reached_tolerance or result.gap_bound == 0):
+        return NOT_DONE
+    return REFUSED if result.answer is False or not result.totals else 0
 
 
 def draw(path: str, *panels: Callable[..., Any]) -> None:

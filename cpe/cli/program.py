@@ -75,6 +75,7 @@ class Program:
         value = read_value(study, subject, line.split() if by_arm else [line])
         if value is None:
             wanted = f"{len(subject)} numbers, one for each arm" if by_arm else "one number"
+            wanted = "a JSON object of metrics" if feedback_of(study).metrics else wanted
             message = f"the last line from {name} must be {wanted}; got {line[:60]!r}"
             raise MeasurementError(message, subject)
         return value

@@ -6,6 +6,8 @@ import json
 import shlex
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import reduce
+from operator import or_
 from pathlib import Path
 from typing import Any
 
@@ -14,17 +16,18 @@ from cpe.cli import options as shared
 from cpe.cli.importing import read_history
 from cpe.cli.loading import ProblemFile
 from cpe.cli.options import Options, add_command, positive
-from cpe.cli.output import show_result
+from cpe.cli.output import NOT_DONE, show_result
 from cpe.cli.program import Program
-from cpe.cli.values import feedback_of, request_words, told_value
+from cpe.cli.questions import add_question_options, named_arms
+from cpe.cli.values import as_word, feedback_of, request_words, told_value
 from cpe.core.errors import InputError, MeasurementError, StorageError
-from cpe.core.labels import Spellings, name_some, words
+from cpe.core.labels import name_some
 from cpe.core.reports import plain
 from cpe.studies.run.loop import MOST_RETRIES
 from cpe.studies.study import Study
 
-NOT_DONE = 6
 _LOST = "failed", "timeout"
+_NEW_ONE = "the new one, or METRIC=X for each metric of a front"
 _ONE_LINE = str.maketrans({"\t": r"\t", "\n": r"\n", "\r": r"\r"})
 
 
@@ -45,6 +48,7 @@ def add_commands(commands: Any) -> None:
     parser = step("new", _new, example, usage="%(prog)s STUDY [FILE] --space NAME [options]")
     shared.add_problem_options(parser, value=False)
     shared.add_search_options(parser, stored=True)
+    add_question_options(parser)
     add = parser.add_argument
     add("--resume", action="store_true", help="accept a STUDY that has the same settings")
     shared.add_space_arguments(parser)
@@ -80,7 +84,7 @@ def add_commands(commands: Any) -> None:
     add("budget", type=float, metavar="BUDGET", help="the new total")
 
     add = step("tolerance", _tolerance, "10").add_argument
-    add("tolerance", type=float, metavar="TOLERANCE", help="the new one")
+    add("tolerance", nargs="+", type=shared.by_metric(float), metavar="TOLERANCE", help=_NEW_ONE)
 
     add = step("correct", _correct, "17 12.5").add_argument
     add("id", metavar="ID", help="the request")
@@ -124,7 +128,7 @@ def _ask(options: Options) -> None:
     of a round is handed out.
     """
     with _open(options) as study:
-        arms = None if options.arm is None else _arms(study, options.arm)
+        arms = None if options.arm is None else named_arms(study.space.arms, options.arm)
         requests = study.pending(arms=arms) if options.pending else study.ask(options.n, arms=arms)
     if options.json:
         print(
@@ -143,7 +147,8 @@ def _tell(options: Options) -> None:
 
     A VALUE is a number; or "failed" or "timeout", if the value is lost; or "worst",
     which counts as the worse end of the range.
-    With --feedback decision, it is one number for each arm, with colons between.
+    With --feedback decision, it is one number for each arm, with colons between. With
+    several metrics, it is a JSON object, or as in score=1,usd=0.2.
     """
     given = options.answers
     if given == ["-"]:
@@ -170,8 +175,9 @@ def _run(options: Options) -> int:
     """Measure by calling a program, until the study is done or a limit is reached.
 
     The program gets the words that ask prints as its last arguments, with no shell, and
-    prints the value as its last line. A call that runs past --timeout is killed. Its value is
-    lost, as is that of a call that fails. Several runs may share a study.
+    prints the value as its last line: a number, or a JSON object of metrics. A call that runs past
+    --timeout is killed. Its value is lost, as is that of a call that fails. Several runs may share
+    a study.
     """
     with _open(options) as study:
         program = Program(options.program, options.timeout, study)
@@ -199,7 +205,7 @@ def _run(options: Options) -> int:
 def _print_unwritten(study: Study, options: Options) -> None:
     """Show the values that no disk could take, since they would end with this process."""
     pairs = [
-        f"{id} {':'.join(map(repr, value)) if isinstance(value, list) else repr(value)}"
+        f"{id} {shlex.quote(as_word(value))}"
         for values in study._session.spill.in_memory.values()
         for id, value in values.items()
     ]
@@ -230,8 +236,12 @@ def _import(options: Options) -> None:
 def _tolerance(options: Options) -> None:
     """Aim at another tolerance. One that the answer already meets certifies it at once."""
     with _open(options) as study:
-        study.set_tolerance(options.tolerance)
-        _confirm(options, study, f"The tolerance is now {options.tolerance:.15g}.")
+        tolerance, *more = options.tolerance
+        if more and not all(isinstance(each, dict) for each in options.tolerance):
+            raise InputError("give one tolerance, or METRIC=X for each metric")
+        study.set_tolerance(tolerance := reduce(or_, more, tolerance))
+        shown = as_word(tolerance) if more else f"{tolerance:.15g}"
+        _confirm(options, study, f"The tolerance is now {shown}.")
 
 
 def _failures(options: Options) -> None:
@@ -252,7 +262,7 @@ def _correct(options: Options) -> None:
 def _drop(options: Options) -> None:
     """Go on without some arms, such as one whose program always fails."""
     with _open(options) as study:
-        study.drop(arms := _arms(study, options.arms))
+        study.drop(arms := named_arms(study.space.arms, options.arms))
         _confirm(options, study, f"Dropped {name_some(arms)}.")
 
 
@@ -303,16 +313,3 @@ def _values(study: Study, told: list[tuple[int, str]]) -> list[Any]:
     if wanted - subjects.keys():
         subjects |= {id: subject for id, subject, _ in study.measurements() if id in wanted}
     return [told_value(study, id, subjects.get(id), word) for id, word in told]
-
-
-def _arms(study: Study, names: list[str]) -> list[Any]:
-    """Return the arms that are spelt so, with commas between their parts."""
-    spellings = Spellings(study.space.arms)
-    found = {name: spellings.find(name) for name in names}
-    for name, arms in found.items():
-        if not arms:
-            spelt = (",".join(words(arm)) for arm in study.space.arms)
-            raise InputError(f"{name!r} is not an arm; the arms are {name_some(spelt)}")
-        if len(arms) > 1:
-            raise InputError(f"{name!r} may be {name_some(arms)}; name the arm from Python")
-    return [arms[0] for arms in found.values()]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from typing import Any
 
@@ -28,7 +29,9 @@ def request_words(study: Study, request: Request) -> list[str]:
 
 
 def read_value(study: Study, subject: Any, cells: list[str]) -> Any:
-    """Return the one number in `cells`, or each arm's for a decision, or None if they are not."""
+    """Return the number in `cells`, or one for each metric or arm, or None if they are not."""
+    if feedback_of(study).metrics and (by_name := _by_metric(cells[0])):
+        return by_name
     if any(_TWO_NUMBERS.search(cell) for cell in cells):
         return None
     try:
@@ -54,8 +57,8 @@ def told_value(study: Study, id: int, subject: Any, word: str) -> Any:
     """
     by_arm = not feedback_of(study).single_value
     if word == "worst" and not by_arm:
-        worst = set(map(study.worst_value, study.space.arms if subject is None else [subject]))
-        if len(worst) > 1:
+        worst = [*map(study.worst_value, study.space.arms if subject is None else [subject])]
+        if any(each != worst[0] for each in worst):
             raise InputError(f"request {id} is not open, so tell its worst value as a number")
         return worst.pop()
     if by_arm and subject is None:
@@ -65,5 +68,24 @@ def told_value(study: Study, id: int, subject: Any, word: str) -> Any:
     value = read_value(study, subject, word.split(":") if by_arm and word else [word][by_arm:])
     if value is None:
         wanted = f"{len(subject)} numbers with colons between" if by_arm else "a plain number"
+        wanted = "a value for each metric, as in a=1,b=2" if feedback_of(study).metrics else wanted
         raise InputError(f"request {id} needs {wanted}, failed, timeout or worst; got {word!r}")
     return value
+
+
+def as_word(value: Any) -> str:
+    """Return a value as `told_value` reads it."""
+    if isinstance(value, dict):
+        return ",".join(f"{metric}={number!r}" for metric, number in value.items())
+    return ":".join(map(repr, value)) if isinstance(value, list) else repr(value)
+
+
+def _by_metric(text: str) -> dict[str, Any] | None:
+    """Return a JSON object, or the pairs of a text such as a=1,b=2."""
+    try:
+        if text.lstrip().startswith("{"):
+            return dict(json.loads(text))
+        pairs = (pair.rsplit("=", 1) for pair in text.split(","))
+        return {metric.strip(): float(number) for metric, number in pairs}
+    except (ValueError, RecursionError):
+        return None

@@ -74,16 +74,21 @@ class JointSource(Source):
         parts = self.parts(decision).values()
         return {name: sum(part[name] for part in parts) for name in self.metrics}
 
-    def _named(self, values: Any) -> dict[Any, float]:
-        return dict(zip(self.metrics, values, strict=True))
-
-    def _for_study(self, metrics: Sequence[Any]) -> Source:
+    def picked(self, metrics: Sequence[Any]) -> list[Any]:
+        """Return the source of each of a study's metrics, or raise an error if one is missing."""
         if not metrics or not self.metrics.keys() >= set(metrics):
             raise InputError(
                 f"the source has the metrics {name_some(self.metrics)}, and the study measures "
                 f"{name_some(metrics) or 'one number'}; source.metrics[name] is one of them alone"
             )
-        return JointSource({name: self.metrics[name] for name in metrics}, 0, self._correlation)
+        return [self.metrics[name] for name in metrics]
+
+    def _named(self, values: Any) -> dict[Any, float]:
+        return dict(zip(self.metrics, values, strict=True))
+
+    def _for_study(self, metrics: Sequence[Any]) -> Source:
+        picked = dict(zip(metrics, self.picked(metrics), strict=True))
+        return JointSource(picked, 0, self._correlation)
 
     def _shocks(self, rng: np.random.Generator, n: int) -> Floats:
         from scipy.special import ndtr

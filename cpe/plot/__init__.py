@@ -4,6 +4,7 @@ from cpe.plot.answers import decision
 from cpe.plot.certificates import progress
 from cpe.plot.comparisons import error_against_budget, pulls_against_delta
 from cpe.plot.estimates import means
+from cpe.plot.fronts import front
 from cpe.plot.hardness import complexities
 from cpe.plot.pages import page
 
@@ -11,6 +12,7 @@ __all__ = [
     "complexities",
     "decision",
     "error_against_budget",
+    "front",
     "means",
     "page",
     "progress",

@@ -51,7 +51,7 @@ def decision(
     expect(result, Result, "cpe.explore or study.result()")
     arms = space.arms
     counts = arms.vector(result.counts, "the result").astype(np.int64)
-    chosen = arms.mask(result.best or ())
+    chosen = arms.mask(result.chosen)
     lengths = {len(arm) if isinstance(arm, tuple) else 0 for arm in arms}
     fits = {"grid": lengths == {2}, "graph": bool(lengths) and lengths <= {2, 3}, "bars": True}
     if kind is None:
@@ -69,7 +69,7 @@ def decision(
         draw_network(ax, arms, counts, chosen, positions, space.drawn_as == "digraph")
     else:
         ax = _draw_bars(ax, arms, counts, chosen)
-    answer = "No answer yet" if result.best is None else "The answer (orange)"
+    answer = "No answer yet" if result.totals is None else "The answer (orange)"
     ax.set_title(f"{answer} after {result.pulls:,} pulls", loc="left")
     return ax
 

@@ -45,10 +45,12 @@ def progress(result: Result, *, label: str | None = None, ax: Axes | None = None
     ax.plot(pulls, bounds, ".-", color=colour, markersize=4, label=name, gid="trace")
     if result.reached_tolerance:
         ax.plot(pulls[-1:], bounds[-1:], "*", color=colour, markersize=14, zorder=3, clip_on=False)
-    level = f"tolerance {result.tolerance:g}"
-    if result.tolerance and all(text.get_text() != level for text in ax.texts):
-        ax.axhline(result.tolerance, color=GREY, linestyle="--", linewidth=1, zorder=1)
-        spot, frame = (0, result.tolerance), ax.get_yaxis_transform()
+    tolerance = result.tolerance
+    tolerance = max(tolerance.values()) if isinstance(tolerance, dict) else tolerance
+    level = f"tolerance {tolerance:g}"
+    if tolerance and all(text.get_text() != level for text in ax.texts):
+        ax.axhline(tolerance, color=GREY, linestyle="--", linewidth=1, zorder=1)
+        spot, frame = (0, tolerance), ax.get_yaxis_transform()
         ax.annotate(level, spot, (6, 4), xycoords=frame, textcoords="offset points")
     _scale(ax)
     ax.set(xlabel="pulls", ylabel="gap bound")

@@ -50,7 +50,7 @@ def means(result: Result, *, ax: Axes | None = None) -> Axes:
         raise InputError("these totals tell no arm's mean by itself; cpe.plot.decision draws them")
     named, ranks = len(order) <= MOST_NAMES, np.arange(1, len(order) + 1)
     ax = axes(ax, (7.5, 1.6 + 0.22 * max(len(order), 3) if named else 5.5))
-    points, chosen = estimates[order], arms.mask(result.best or ())[order]
+    points, chosen = estimates[order], arms.mask(result.chosen)[order]
     ends = None if result.intervals is None else result.intervals.array[order]
     limits = _limits(points, ends, whole=named)
     # On small axes the names shrink, and the lines of thousands of arms merge into a band.
@@ -73,7 +73,7 @@ def means(result: Result, *, ax: Axes | None = None) -> Axes:
     ax.set(xlim=limits, ylim=(len(order) + margin, 1 - margin))
     unknown = f" (not shown: {len(arms) - len(order):,} with no mean)" * (len(order) < len(arms))
     ax.set_xlabel(("mean" if ends is None else "mean, with its interval") + unknown)
-    ax.set_title("Each arm's mean", loc="left")
+    ax.set_title(" of ".join(["Each arm's mean", *map(caption, [*result.metrics][:1])]), loc="left")
     if len(order):
         look = {"markerscale": 6 / size, "borderaxespad": 0, "handletextpad": 0, "ncols": 2}
         ax.legend(frameon=False, loc="lower right", bbox_to_anchor=(1, 1), fontsize=9, **look)

@@ -16,16 +16,17 @@ from cpe.plot.answers import decision
 from cpe.plot.canvas import MOST_NAMES, expect
 from cpe.plot.certificates import progress
 from cpe.plot.estimates import means
+from cpe.plot.fronts import front
 from cpe.studies.engine.edits import Change
 from cpe.studies.feedback import KINDS
-from cpe.studies.result import Result, tables, wording
+from cpe.studies.result import Result, question_wording, tables, wording
 from cpe.studies.study import Study
 
 _MOST_ROWS = 200
 _PLOT_INCHES, _DPI = 8.0, 150
 _HEADLINE_LETTERS = 120
 _CHANGES = {
-    "tolerance": "The tolerance went from {old:g} to {new:g}.",
+    "tolerance": "The tolerance went from {old} to {new}.",
     "correct": "The value of request {id} was corrected from {old} to {new}.",
     "drop": "The study went on without {arms}.",
     "late": "A value turned up after its reissue had been used.",
@@ -63,16 +64,18 @@ def page(
     expect(result, Result, "cpe.explore, or a cpe.Study")
     path = result.study and result.study.path
     can_plot = bool(find_spec("matplotlib") and find_spec("networkx"))
-    answer = wording.answer(result, whole=True)
+    answer = wording.answer(result, whole=True) or " ".join(tables.verdict(result))
     proven = result.status == "certified"
     return render(
         "page.html",
         title=title or (f"Study report: {path.name}" if path else "Study report"),
-        headline=answer if len(answer) <= _HEADLINE_LETTERS else "",
+        headline=answer if len(answer) <= _HEADLINE_LETTERS or tables.verdict(result) else "",
         answer_figures=list(_answer_pictures(result, positions)) if can_plot else [],
         answer_table=tables.answer(result, _MOST_ROWS),
         whole_answer=answer if len(result.best or ()) > _MOST_ROWS else "",
         total=wording.total(result),
+        difference=question_wording.difference(result),
+        recorded=question_wording.recorded(result),
         look="concern" if result.concerns else "proven" if proven else "open",
         guarantee=wording.guarantee(result),
         doubts=wording.doubts(result),
@@ -107,6 +110,8 @@ def _changes(result: Result, changes: Iterable[Change]) -> str:
     rows = []
     for time, kind, detail in changes:
         shown = dict(detail)
+        if kind == "tolerance":
+            shown = {key: format_cell(value) for key, value in shown.items()}
         if "arms" in shown:
             shown["arms"] = ", ".join(wording.arm_name(result, arm) for arm in shown["arms"])
         rows.append((time.replace("T", " ").removesuffix("+00:00"), _CHANGES[kind].format(**shown)))
@@ -114,7 +119,11 @@ def _changes(result: Result, changes: Iterable[Change]) -> str:
 
 
 def _answer_pictures(result: Result, positions: Mapping[Any, Any] | None) -> Iterator[_Picture]:
-    """Yield the answer as a picture, if its space is a grid or a graph."""
+    """Yield the answer as a picture, if its space is a grid or a graph, or it is a front."""
+    limited = any(metric.limit for metric in result.metrics.values())
+    if result.totals and len(result.metrics) > 1 and (limited or result.question.scores()):
+        lines = " Each line holds a true total of the answer." * (result.gap_bound is not None)
+        yield _picture(partial(front, result), 5.0, f"The decisions by two metrics.{lines}")
     if result.space.drawn_as and result.counts.array.any():
         draw = partial(decision, result.space, result, positions=positions)
         yield _picture(draw, 5.5, "The answer, and how often each arm was measured.")

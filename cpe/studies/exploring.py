@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from cpe.core.errors import InputError
+from cpe.data.joint import JointSource
 from cpe.data.scores import Scores
-from cpe.noise import Bounded, Estimated, Noise
+from cpe.noise import Bounded, Estimated
+from cpe.questions import Limit, Question
 from cpe.spaces.base import DecisionSpace
 from cpe.studies.engine.adapter import Idle
 from cpe.studies.engine.engine import Engine
 from cpe.studies.feedback import cases_of
 from cpe.studies.result import Result
 from cpe.studies.session import Session
-from cpe.studies.settings import NOISE_NEEDED, configure, settings_among
+from cpe.studies.settings import NOISE_NEEDED, configure, require_noise, settings_among
 from cpe.studies.settings.candidates import Candidates
+from cpe.studies.settings.noises import Noises
 from cpe.studies.study import Study
 
 
@@ -25,10 +28,10 @@ def explore(
     space: DecisionSpace | Candidates,
     measure: Any,
     *,
-    noise: Noise | None = None,
+    noise: Noises = None,
     minimize: bool = False,
     delta: float | None = None,
-    tolerance: float | None = None,
+    tolerance: float | Mapping[str, float] | None = None,
     budget: float | None = None,
     costs: Any = None,
     algorithm: Any = None,
@@ -42,6 +45,9 @@ def explore(
     weights: Any = None,
     offsets: Any = None,
     failures: str = "unknown",
+    objective: Any = None,
+    limits: Mapping[str, Limit] | None = None,
+    question: Question | None = None,
 ) -> Result:
     """Find the best decision of a space by measuring its arms.
 
@@ -89,15 +95,18 @@ def assess(
     space: DecisionSpace | Candidates,
     history: Any,
     *,
-    noise: Noise | None = None,
+    noise: Noises = None,
     minimize: bool = False,
     delta: float | None = None,
-    tolerance: float | None = None,
+    tolerance: float | Mapping[str, float] | None = None,
     cases: Any = None,
     feedback: str = "arm",
     weights: Any = None,
     offsets: Any = None,
     failures: str = "unknown",
+    objective: Any = None,
+    limits: Mapping[str, Limit] | None = None,
+    question: Question | None = None,
     random: bool = False,
 ) -> Result:
     """Return the best decision and its gap bound from earlier measurements alone.
@@ -116,14 +125,12 @@ def assess(
     """
     given, cases = cases, cases_of(cases, feedback, history)
     if noise is None and given is None and cases is not None:
-        whole = failures == "unrelated" or not history.lost.array.any()
-        noise = _range_of(history) if history.repeatable and whole else Estimated()
+        noise = _range_of(history, failures)
     settings = configure(space, seed=0, **settings_among(locals()))
-    if settings.feedback.summable:
-        if settings.arm_noise.quantile is None:  # Radii around the means need no learner.
-            settings = replace(settings, learner=Idle())
-    elif noise is None:
-        raise InputError(NOISE_NEEDED.partition(". For the best")[0])
+    if not settings.feedback.summable:
+        require_noise(settings, NOISE_NEEDED.partition(". For the best")[0])
+    elif settings.arm_noise.quantile is None or not settings.plain:
+        settings = replace(settings, learner=Idle())  # Intervals by arm are all that it takes.
     engine = Engine(settings)
     engine.set_budget(0)
     session = Session.in_memory(engine)
@@ -131,8 +138,12 @@ def assess(
     return replace(session.result(None), algorithm="history", budget=None)
 
 
-def _range_of(table: Scores) -> Bounded:
+def _range_of(table: Scores | JointSource, failures: str) -> Any:
     """Return a range that holds all of a table. No case is unseen, so it bounds nothing else."""
+    if isinstance(table, JointSource):
+        return {name: _range_of(each, failures) for name, each in table.metrics.items()}
+    if not table.repeatable or (failures != "unrelated" and table.lost.array.any()):
+        return Estimated()
     values = np.concatenate(list(table.values.values()))
     low, high = float(values.min()), float(values.max())
     margin = high - low or abs(high) or 1.0

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
@@ -13,7 +13,7 @@ import numpy as np
 from cpe.core.arguments import as_ids, as_sequence
 from cpe.core.arrays import Ints, Mask
 from cpe.core.errors import InputError, MeasurementError
-from cpe.noise import Noise
+from cpe.questions import Limit, Question
 from cpe.spaces.base import DecisionSpace
 from cpe.studies.engine import answers, editing, handout
 from cpe.studies.engine.edits import Change
@@ -26,8 +26,9 @@ from cpe.studies.result import Result
 from cpe.studies.run.drivers.choosing import drive
 from cpe.studies.run.loop import StudyRun
 from cpe.studies.session import Session
-from cpe.studies.settings import NOISE_NEEDED, configure, numbers, settings_among
+from cpe.studies.settings import configure, numbers, require_noise, settings_among
 from cpe.studies.settings.candidates import Candidates
+from cpe.studies.settings.noises import Noises
 from cpe.studies.storage.stores import store_at
 
 _ALL_KEPT = "Every earlier value is kept, and this error's .study can go on."
@@ -45,10 +46,12 @@ class Study:
     Args:
         space: The feasible decisions, or candidates to pick one of: a list, or a dict by name.
             Requests and results then have the name, and `run` gives `measure` the object.
-        noise: What is known of the measurements. Only a fixed budget can do without.
+        noise: What is known of the measurements. Only a fixed budget can do without. With a
+            dict of models by metric, each measurement is a dict of numbers by metric.
         minimize: Look for the lowest total, not the highest.
         delta: The chance that a certificate is wrong. The default is 0.05.
-        tolerance: How far from the best total a certified answer may be. The default is 0.
+        tolerance: How far from the best total a certified answer may be. The default is 0. A
+            `Front` also takes a dict by metric.
         budget: The most to spend. Alone, it asks for the best answer at that price. With
             `delta` or `tolerance`, it caps the search for a certificate.
         costs: The price of one pull of each arm, by label. The default is 1.
@@ -67,6 +70,9 @@ class Study:
         failures: What a value may have been that was lost to an error, a time-out, None, NaN or a
             gap. "unknown" allows for anything. "unrelated" is a promise that failures have nothing
             to do with the values. With "worst", it counts as the worse end of the range.
+        objective: The metric to optimise, or a known value for each arm, by label.
+        limits: A `Limit` on a decision's total of each of some metrics.
+        question: What to find out, from `cpe.questions`. The default is the best decision.
 
     Examples:
         >>> import cpe
@@ -83,10 +89,10 @@ class Study:
         self,
         space: DecisionSpace | Candidates,
         *,
-        noise: Noise | None = None,
+        noise: Noises = None,
         minimize: bool = False,
         delta: float | None = None,
-        tolerance: float | None = None,
+        tolerance: float | Mapping[str, float] | None = None,
         budget: float | None = None,
         costs: Any = None,
         algorithm: Any = None,
@@ -99,10 +105,13 @@ class Study:
         weights: Any = None,
         offsets: Any = None,
         failures: str = "unknown",
+        objective: Any = None,
+        limits: Mapping[str, Limit] | None = None,
+        question: Question | None = None,
     ) -> None:
         settings = configure(space, **settings_among(locals()))
-        if noise is None and settings.goal == "confidence" and settings.oracle.size:
-            raise InputError(NOISE_NEEDED)
+        if settings.goal == "confidence" and settings.oracle.size:
+            require_noise(settings)
         if resume and path is None:
             raise InputError("resume=True needs path=, the file to resume")
         engine = Engine(settings)
@@ -121,14 +130,15 @@ class Study:
         space: DecisionSpace | Candidates | None = None,
         *,
         algorithm: Any = None,
-        noise: Noise | None = None,
+        noise: Noises = None,
         cases: Any = None,
+        question: Question | None = None,
     ) -> Self:
         """Go on with the study in a file.
 
         A file holds no code. So pass `space` if it cannot be rebuilt by name or is a dict of
-        candidates, `algorithm` or `noise` if it is a class of your own, and `cases` if they are
-        more than short labels. Each must match what the study began with.
+        candidates, `algorithm`, `noise` or `question` if it is a class of your own, and `cases` if
+        they are more than short labels. Each must match what the study began with.
         """
         study, own = cls.__new__(cls), settings_among(locals())
         replica = Replica.open(store_at(path), lambda manifest: manifest.rebuilt(space, **own))
@@ -215,9 +225,14 @@ class Study:
     def worst_value(self, arm: Any) -> Any:
         """Return the worse end of the range of `arm`, to tell for one failure that is that bad.
 
-        If whole decisions are measured, pass the decision.
+        If whole decisions are measured, pass the decision. With several metrics, it is a dict of
+        those that have a role.
         """
-        return self._session.settings.feedback.worst_value(arm)
+        settings = self._session.settings
+        worst = {
+            name: settings.by_metric[name].feedback.worst_value(arm) for name in settings.deciding
+        }
+        return worst if settings.feedback.metrics else worst.popitem()[1]
 
     def correct(self, id: int, value: Any) -> None:
         """Replace a value that was written down wrongly.
@@ -228,9 +243,9 @@ class Study:
         with self._session.editing():
             answers.correct(self._session.state, as_ids([id]), value)
 
-    def set_tolerance(self, tolerance: float) -> None:
+    def set_tolerance(self, tolerance: float | Mapping[str, float]) -> None:
         """Aim at another tolerance. One that is at least `gap_bound` certifies at once."""
-        tolerance = numbers.tolerance(tolerance)
+        tolerance = numbers.tolerances(tolerance)
         if self._session.settings.goal == "budget":
             raise InputError(
                 "a study with a fixed budget has no tolerance; its result's gap_bound says how "

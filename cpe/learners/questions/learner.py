@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import cycle
 from typing import Any, Self
 
 import numpy as np
@@ -24,6 +25,7 @@ from cpe.learners.planning.budget import EVEN_SHARE
 from cpe.learners.planning.pacing import GROWTH, Pacing
 from cpe.learners.questions.evidence import Doubts, Evidence
 from cpe.learners.questions.findings import Findings
+from cpe.learners.questions.joint import apart
 from cpe.learners.questions.planning import DoubtPlanner
 from cpe.learners.questions.scores import MeasuredScore, ScoreBounds
 from cpe.learners.questions.trial import BOLDNESS, Trial
@@ -138,6 +140,16 @@ class Inquirer(StatefulLearner):
             level = self._trials_level / (self.trials * (self.trials + 1))
             return self._bet(Trial.open(answer, level, *evidence.variances.shape), doubts, evidence)
         return self._planner().to_prove(doubts)
+
+    def tell(self, batch: Stats) -> None:
+        self.tell_metrics(self.named(batch))
+
+    def absorb(self, history: Stats) -> None:
+        self.absorb_metrics(self.named(history))
+
+    def named(self, stats: Stats) -> dict[str, Stats]:
+        """Return `joined` statistics by metric. A round with no pull may come as one for all."""
+        return dict(zip(self.models, cycle(apart(stats))))
 
     def tell_metrics(self, batches: Mapping[str, Stats]) -> None:
         """Take each metric's values, as measured, of the whole round that `ask` returned last."""

@@ -38,6 +38,7 @@ class Entry:
     Attributes:
         space: The space, with `source` and `arguments` for `cpe.explore`.
         names: The attributes that the row and its trials share.
+        settings: The arguments, checked.
         truth: What judges the answers.
         approximate: Whether the learner stops by a rule that is not proven.
     """
@@ -46,6 +47,7 @@ class Entry:
     source: Any
     arguments: dict[str, Any]
     names: dict[str, Any]
+    settings: Settings
     truth: Truth
     approximate: bool
 
@@ -135,9 +137,8 @@ def _entries(problem: str | None, algorithms: Any, arguments: dict[str, Any]) ->
             "delta": settings.delta if settings.goal == "confidence" else None,
             "tolerance": settings.tolerance,
         }
-        yield Entry(
-            space, source, {**point, "algorithm": learner}, names, truth, learner.approximate
-        )
+        given = {**point, "algorithm": learner}
+        yield Entry(space, source, given, names, settings, truth, learner.approximate)
 
 
 def _sweep(settings: Mapping[str, Any]) -> list[dict[str, Any]]:
@@ -146,8 +147,9 @@ def _sweep(settings: Mapping[str, Any]) -> list[dict[str, Any]]:
         raise InputError(f"compare has no setting {name_some(unknown)}; use {', '.join(_SETTINGS)}")
     axes = {}
     for name in SWEPT:
-        given = settings.get(name)
-        axes[name] = list(given) if np.iterable(given) and not isinstance(given, str) else [given]
+        given: Any = settings.get(name)
+        several = np.iterable(given) and not isinstance(given, str | Mapping)
+        axes[name] = list(given) if several else [given]
         if not axes[name] or (len(axes[name]) > 1 and any(value is None for value in axes[name])):
             raise InputError(f"{name} must be a number or a list of numbers; got {given!r}")
     return [{**settings, **dict(zip(axes, at, strict=True))} for at in product(*axes.values())]

@@ -32,8 +32,8 @@ class Trial:
         seed: The seed with which `cpe.explore` repeats this run.
         status: That of the run's `Result`, or "failed" if it raised an error.
         notes: The result's notes, or the error that a failed run raised.
-        gap: How far the answer's true value is from the best.
-        wrong: Whether that is more than the tolerance.
+        gap: How far the answer's true value is from the best. None with limits or a question.
+        wrong: Whether that is more than the tolerance, or the question's promise is broken.
         pulls: As in `Result`, like `spent`, `rounds` and `oracle_calls`.
         seconds: The run's wall time, the simulated measurements included.
         problem: The problem's name in a named set, or None.

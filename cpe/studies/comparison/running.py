@@ -22,7 +22,7 @@ from cpe.studies.comparison.entries import Entry, plan
 from cpe.studies.comparison.report import Comparison, Trial, summarise
 from cpe.studies.exploring import explore
 
-_MEASURED = ("status", "notes", "best", "pulls", "spent", "rounds", "oracle_calls")
+_MEASURED = ("status", "notes", "best", "_claimed", "pulls", "spent", "rounds", "oracle_calls")
 
 
 def compare(
@@ -140,8 +140,14 @@ def _shown(outcomes: Iterable[Any], total: int, wanted: bool | None) -> Iterable
 
 def _judge(entry: Entry, seed: int, outcome: dict[str, Any]) -> Trial:
     if outcome["status"] != "failed":
-        best, truth = outcome.pop("best"), entry.truth
-        outcome |= {"gap": truth.gap(best), "wrong": truth.wrong(best, entry.names["tolerance"])}
+        best, claimed, truth = outcome.pop("best"), outcome.pop("_claimed"), entry.truth
+        if entry.settings.plain:
+            outcome |= {
+                "gap": truth.gap(best),
+                "wrong": truth.wrong(best, entry.settings.tolerance),
+            }
+        else:
+            outcome["wrong"] = not truth.keeps_promise(claimed, entry.settings)
     return Trial(seed=seed, **entry.names, **outcome)
 
 

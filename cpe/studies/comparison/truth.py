@@ -12,8 +12,10 @@ from cpe.core.arrays import FLOAT_ERROR, Floats
 from cpe.core.errors import InputError, TooLargeError
 from cpe.core.labels import Decision, name_some
 from cpe.core.stats import Stats
+from cpe.data.joint import JointSource
 from cpe.data.sources import Replay, Simulator
 from cpe.noise import Bounded, Gaussian
+from cpe.questions import Answer
 from cpe.studies.settings import Settings
 
 
@@ -26,7 +28,9 @@ class Truth:
     """
 
     def __init__(self, settings: Settings, source: Any) -> None:
-        self._settings, self._source = settings, source
+        metrics = [*settings.feedback.metrics]
+        sources = source.picked(metrics) if isinstance(source, JointSource) else [source]
+        self._settings, self._source = settings, (source := sources[0])
         self._floors: dict[tuple[float, float], float | None] = {}
         self.notes: list[str] = []
         _check(settings, source)
@@ -47,6 +51,15 @@ class Truth:
         self._scores, oracle = settings.objective.scores(self._means), settings.oracle
         self._best = oracle.whole(oracle.argmax(self._scores[oracle.shown]))
         self.best = settings.arms.labels(self._best)
+        self._by_metric = dict.fromkeys(settings.deciding[:1], self._means)
+        for name, own in zip(settings.deciding[1:], sources[1:], strict=False):
+            self._by_metric[name] = Truth(settings.by_metric[name], own)._means
+
+    def keeps_promise(self, answer: Answer | None, settings: Settings) -> bool:
+        """Whether a learner's answer to a question is right, with the tolerance of `settings`."""
+        means = {name: each[settings.oracle.shown] for name, each in self._by_metric.items()}
+        right = settings.inquiry.is_right
+        return answer is not None and right(settings.oracle, answer, means, settings.tolerance)
 
     def value(self, decision: Decision) -> float:
         """Return a decision's true value."""
@@ -71,7 +84,7 @@ class Truth:
         settings, sigmas = self._settings, self._sigmas()
         if sigmas is not None:
             sigmas = settings.feedback.bound_sigmas(self._source, sigmas)
-        if sigmas is None:
+        if sigmas is None or not settings.plain:
             return None
         try:
             floor = lower_bound(

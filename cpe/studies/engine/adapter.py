@@ -12,10 +12,15 @@ import numpy as np
 
 from cpe.core.arrays import Ints, Mask
 from cpe.core.errors import Error
+from cpe.core.objective import Objective
 from cpe.core.state import restore, snapshot
 from cpe.core.stats import Stats
 from cpe.learners.base import Learner, Problem
 from cpe.learners.feedback import CaseLists, Probes
+from cpe.learners.questions import Inquirer, answering
+from cpe.learners.questions.idle import IdleInquirer
+from cpe.learners.questions.joint import apart, joined
+from cpe.questions import Answer
 from cpe.studies.feedback import KINDS
 from cpe.studies.settings import Settings
 
@@ -70,9 +75,15 @@ class Adapter:
         lists: CaseLists | None = None,
     ) -> None:
         oracle, feedback = settings.oracle, settings.feedback
-        self._translation = translation = feedback.translation(oracle, settings.objective)
+        self.tolerances, self._can_answer = settings.tolerances, feedback.can_answer
+        # A question's learner gives each metric its weights and sign itself.
+        inquiry = None if settings.plain else settings.inquiry
+        objective = (
+            Objective.of(settings.arms, None, None, False) if inquiry else settings.objective
+        )
+        self._translation = translation = feedback.translation(oracle, objective)
         self._needs_state = not feedback.summable or learner.serves_history
-        noise = None if settings.noise is None else translation.noise(feedback.range.noise)
+        noise = None if inquiry or not settings.noise else translation.noise(feedback.range.noise)
         costs, base_cost = translation.costs(settings.costs, settings.priced)
         shown = translation.shown_objective
         self.problem = Problem(
@@ -92,20 +103,41 @@ class Adapter:
             offsets=shown.sign * shown.offsets if shown.offsets.any() else None,
             weights=None if shown.plain else shown.weights,
             centred=settings.losses.centred,
+            inquiry=inquiry,
         )
         self.steps, self.confirming = 0, False
         self.last: Step = None, None
         self.learner = copy.deepcopy(learner) if oracle.size else Idle()
+        if inquiry:
+            self.learner = IdleInquirer() if isinstance(learner, Idle) else answering(learner)
         self.learner.start(self.problem)
 
     def view(self, stats: Stats) -> Stats:
         """Return statistics by arm as the learner sees them."""
-        return self._translation.view(stats)
+        return joined([*map(self._translation.view, apart(stats))])
+
+    def proven(self, trusted: Stats) -> Answer:
+        """Return the answer of a learner that has certified one."""
+        if isinstance(self.learner, Inquirer):
+            assert self.learner.proven is not None
+            return self.learner.proven
+        return answer_of([self.learner.best(self.view(trusted))], self.problem.oracle.size)
+
+    def bound(self, trusted: Stats) -> tuple[Answer | None, float | None]:
+        """Return the answer as things stand, and its gap bound, if there is an answer."""
+        learner, seen = self.learner, self.view(trusted)
+        if isinstance(learner, Inquirer):
+            found = learner.findings(learner.named(seen))
+            return found.answer, found.gap_bound if found.answer else None
+        if not self._can_answer(seen.counts):
+            return None, None
+        best = learner.best(seen)
+        return answer_of([best], len(best)), gap_bound(learner, best, seen)
 
     def absorb(self, history: Stats) -> None:
         """Pass on values that the learner did not ask for."""
-        if (usable := self._translation.history(history)) is not None:
-            self.learner.absorb(usable)
+        if usable := [*filter(None, map(self._translation.history, apart(history)))]:
+            self.learner.absorb(joined(usable))
 
     def step(self, told: Stats | None, absorbed: Stats | None) -> Ints | Probes | None:
         """Tell the last round, absorb other values, and return what the next round is to pull."""
@@ -117,16 +149,22 @@ class Adapter:
         self.last = told, absorbed
         return asked
 
-    def retarget(self, told: Stats | None, tolerance: float) -> bool:
-        """Tell the last round, and return whether the learner goes on toward that tolerance."""
+    def retarget(self, told: Stats | None, settings: Settings) -> bool:
+        """Tell the last round, and return whether the learner goes on toward a new tolerance."""
         self._tell(told)
+        by_metric = any(
+            isinstance(each, Mapping) for each in (self.tolerances, settings.tolerances)
+        )
+        tolerance, self.tolerances = settings.tolerance, settings.tolerances
         self.problem = replace(self.problem, tolerance=tolerance)
-        return self.learner.retarget(tolerance) and self.learner.state() is not None
+        return (
+            not by_metric and self.learner.retarget(tolerance) and self.learner.state() is not None
+        )
 
     def _tell(self, told: Stats | None) -> None:
         if told is not None:
             take = self.learner.absorb if self.confirming else self.learner.tell
-            take(self._translation.batch(told))
+            take(joined([*map(self._translation.batch, apart(told))]))
 
     def _ask(self) -> Ints | Probes | None:
         """Return the next round, or None if the learner has ended or lost values block it."""
@@ -158,10 +196,10 @@ class Adapter:
         if state is None and self._needs_state:
             raise Error(f"{type(learner).__name__} needs state() and restore() in a stored study")
         return {
-            "idle": isinstance(learner, Idle),
+            "idle": isinstance(learner, Idle | IdleInquirer),
             "version": learner.state_version,
             "started_with": (problem.budget, problem.delta_spent),
-            "tolerance": problem.tolerance,
+            "tolerance": self.tolerances,
             "steps": self.steps,
             "stats": snapshot(learner.stats),
             "certified": bool(learner.certified),
@@ -175,7 +213,7 @@ class Adapter:
         cls, settings: Settings, stored: Mapping[str, Any], lists: CaseLists | None
     ) -> Adapter:
         """Return the learner of a `snapshot`, or raise. One with no state needs `replay` next."""
-        settings = replace(settings, tolerance=stored["tolerance"])
+        settings = replace(settings, tolerances=stored["tolerance"])
         template = Idle() if stored["idle"] else settings.learner
         budget, delta_spent = stored["started_with"]
         adapter, state = cls(settings, template, budget, delta_spent, lists), stored["state"]
@@ -200,6 +238,12 @@ class Adapter:
         same = planned is None if counts is None else np.array_equal(counts, planned)  # type: ignore[arg-type]
         if not same or self.steps != total:
             raise ValueError("the learner does not repeat its rounds")
+
+
+def answer_of(decisions: Iterable[Any], size: int, verdict: bool | None = None) -> Answer:
+    """Return an answer with no claims, given a mask over `size` arms for each decision."""
+    rows = list(decisions)
+    return Answer(np.array(rows, bool).reshape(len(rows), size), (), verdict)
 
 
 def _has_radii(learner: Learner) -> bool:

@@ -86,7 +86,9 @@ def correct(state: State, ids: Ints, answer: Any) -> None:
     if not (amended or state.store.has_all_values):
         raise _forgotten(request)
     state.store.overwrite(new)
-    editing.note(engine, "correct", id=request, old=_plain(before), new=_plain(after))
+    if not engine.feedback.single_value:
+        before, after = tuple(before.values()), tuple(after.values())
+    editing.note(engine, "correct", id=request, old=before, new=after)
     if not amended:
         editing.restart(engine, "replay")
         state.recount()
@@ -124,7 +126,8 @@ def _take_late(state: State, row: Rows) -> None:
                     editing.restart(engine, "absorb")
                     if state.store.has_all_values:
                         return state.recount()
-                    engine.log.exclude_from_bounds()
+                    for log in engine.logs.each:
+                        log.exclude_from_bounds()
     return engine.record(row._replace(pulls=np.array([SUPERSEDED])))
 
 
@@ -133,7 +136,3 @@ def _forgotten(request: int) -> InputError:
         f"a study in memory can only correct request {request} while it has all its values, and "
         "this one has grown past that; a study with path= keeps them all"
     )
-
-
-def _plain(value: Any) -> Any:
-    return tuple(value.values()) if isinstance(value, dict) else value

@@ -8,6 +8,7 @@ from cpe.core.arrays import Floats, Mask
 from cpe.core.labels import name_some
 from cpe.core.stats import Stats
 from cpe.learners.lost import SIGMAS, SPREADS
+from cpe.learners.questions.joint import apart
 from cpe.noise import Bounded, Quantile
 from cpe.studies.engine.engine import Engine
 from cpe.studies.feedback.lost import ASSUMED
@@ -67,9 +68,18 @@ def concerns(engine: Engine) -> dict[str, str]:
     found = dict(engine.adapter.learner.concerns()) if engine.adapter else {}
     if settings.goal == "budget" and engine.edits.late:
         found["late"] = _LATE_AT_A_BUDGET
-    alarms, by_arm = engine.log.alarms(engine.open_round), engine.feedback.reveals_arms
+    for metric in settings.deciding:
+        for code, sentence in metric_concerns(engine, metric).items():
+            found.setdefault(code, sentence)
+    return found
+
+
+def metric_concerns(engine: Engine, metric: str) -> dict[str, str]:
+    """Return the concerns about one metric's values."""
+    settings, (log, open_round) = engine.settings.by_metric[metric], engine.logs[metric]
+    alarms, by_arm, found = log.alarms(open_round), engine.feedback.reveals_arms, {}
     if by_arm:
-        seen = engine.totals().every
+        seen = log.totals(open_round).every
         alarms["refused"] = settings.mask(engine.refused)
         alarms |= {"capped": _all_capped(settings, seen), "constant": _never_varied(settings, seen)}
     elif engine.refused:
@@ -77,7 +87,8 @@ def concerns(engine: Engine) -> dict[str, str]:
     for code, arms in alarms.items():
         if labels := settings.arms.pick(arms & settings.oracle.shown):
             subject = name_some(labels, 3) if by_arm else "a decision"
-            found.setdefault(code, _CONCERNS[code].format(subject) + _cure(settings, code))
+            subject = f"{metric} for {subject}" if metric and code != "refused" else subject
+            found[code] = _CONCERNS[code].format(subject) + _cure(settings, code)
     return found
 
 
@@ -101,8 +112,16 @@ def remarks(engine: Engine, seen: Stats) -> list[str]:
     found += [_CHECKING] * engine.checking
     found += _about_losses(engine, seen)
     found += [*engine.log.remarks(seen), *engine.feedback.remarks()]
+    for (metric, own), stats in zip(settings.by_metric.items(), apart(seen), strict=False):
+        whose = metric and f"{metric}: "
+        found += [whose + remark for remark in _on_the_range(engine, own, stats)]
+    return found
+
+
+def _on_the_range(engine: Engine, settings: Settings, seen: Stats) -> list[str]:
     if not isinstance(settings.noise, Bounded):
-        return found
+        return []
+    found = []
     if settings.noise.clip:
         found.append("Values outside the range are capped, and the answer is about capped values.")
     searching = settings.goal == "confidence" and engine.answer is None

@@ -15,17 +15,22 @@ from cpe.studies.engine.engine import Engine
 from cpe.studies.engine.rows import Rows
 from cpe.studies.engine.starting import start_learner
 from cpe.studies.feedback import Opening
+from cpe.studies.settings import check_inquiry
 
 
-def set_tolerance(engine: Engine, tolerance: float) -> None:
+def set_tolerance(engine: Engine, tolerance: float | dict[str, float]) -> None:
     """Aim at another tolerance, from the next round on, or certify at once if a bound can."""
-    before = engine.settings.tolerance
-    engine.settings = replace(engine.settings, tolerance=tolerance)
+    before, settings = engine.settings.tolerances, replace(engine.settings, tolerances=tolerance)
+    check_inquiry(settings)
+    tighter = any(
+        settings.tolerance_of(m) < engine.settings.tolerance_of(m) for m in settings.deciding
+    )
+    engine.settings = settings
     note(engine, "tolerance", old=before, new=tolerance)
     _edit(engine, tolerance=tolerance, restart=engine.edits.restart and "absorb")
     # Lost values may have ended the search, and may not stand in the way of this tolerance.
     stuck = engine.log.lost and engine.answer is None
-    if (tolerance < before or stuck) and engine.settings.oracle.size:
+    if (tighter or stuck) and engine.settings.oracle.size:
         engine.answer, engine.finished = None, False
     if engine.answer is None:
         engine.certify_by_bound()
@@ -73,6 +78,8 @@ def drop(engine: Engine, arms: Ints) -> None:
     if (gone & oracle.always).any() or oracle.argmax_forced(weights, *forcing) is None:
         labels = name_some(settings.arms[arm] for arm in arms.tolist())
         raise InputError(f"no decision does without {labels}; nothing was dropped")
+    if not settings.plain:
+        check_inquiry(settings.without(dropped))
     answer = engine.answer
     note(engine, "drop", arms=tuple(arms.tolist()))
     _edit(engine, dropped=dropped)
@@ -80,7 +87,7 @@ def drop(engine: Engine, arms: Ints) -> None:
     restart(engine, "absorb")
     if engine.totals().every.pulls:  # They may have chosen the drop.
         stop_betting_on_the_past(engine)
-    if answer is not None and not (answer & gone).any():
+    if answer is not None and not (answer.decisions & gone).any():
         engine.answer = answer
     engine.cancel_dropped()
 
@@ -88,7 +95,7 @@ def drop(engine: Engine, arms: Ints) -> None:
 def amend(engine: Engine, row: Rows) -> bool:
     """Give a pull another value, and return True, if no learner has been told the first."""
     _edit(engine)
-    return engine.answer is None and engine.open_round.amend(engine.log.admitted(row))
+    return engine.answer is None and engine.logs.amend(row)
 
 
 def note(engine: Engine, kind: str, **detail: Any) -> None:
@@ -117,13 +124,15 @@ def rewind(engine: Engine) -> None:
     """Forget a first round that was planned with no value in sight and has not gone out."""
     engine.adapter, engine.asked, engine.delta_spent = None, False, 0.0
     engine.open(engine.log.empty_round(1))
-    engine.log.rewind()
+    for log in engine.logs.each:
+        log.rewind()
     _edit(engine, restart="absorb")
 
 
 def mark_random(engine: Engine, random: bool) -> None:
     """Hear whether what the next history measured was picked at random."""
     if engine.log.mark_random(random, engine.open_round):
+        engine.logs.share_ordering()
         _edit(engine)
 
 

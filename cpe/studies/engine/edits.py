@@ -53,7 +53,7 @@ class Edits:
     """
 
     count: int = 0
-    tolerance: float | None = None
+    tolerance: float | dict[str, float] | None = None
     failures: str | None = None
     dropped: tuple[int, ...] = ()
     late: int = 0

@@ -11,14 +11,16 @@ import numpy as np
 
 from cpe.core.arrays import Floats, Ints, Mask
 from cpe.core.state import Saved
+from cpe.questions import Answer
 from cpe.spaces.crosscheck import cross_check
-from cpe.studies.engine.adapter import Adapter, Step, gap_bound
+from cpe.studies.engine.adapter import Adapter, Step, answer_of
 from cpe.studies.engine.edits import TOKEN_SHARE, Edits
-from cpe.studies.engine.rounds import OpenRound, RoundPlan
-from cpe.studies.engine.rows import IMPORTED, Rows
+from cpe.studies.engine.logs import MetricLogs
+from cpe.studies.engine.rounds import RoundPlan
+from cpe.studies.engine.rows import Rows
 from cpe.studies.engine.starting import fixed_arm_pulls, start_learner, start_on_the_rest
 from cpe.studies.engine.trace import Trace
-from cpe.studies.feedback import LogSettings, Opening, Totals
+from cpe.studies.feedback import Opening, Totals
 from cpe.studies.settings import Settings
 
 
@@ -28,12 +30,13 @@ class Engine:
     Attributes:
         settings: The settings, as they are after any edits.
         adapter: The learner, or None if the next round must start a fresh one.
-        log: The values from before the open round, and history.
-        open_round: The open round and its values.
+        logs: For each metric, the values from before the open round, and the open round.
+        log: The first metric's log.
+        open_round: Its open round.
         limit: How many of the round's pulls may go out.
         asked: Whether a learner planned the open round.
         finished: Whether the learner wants no more pulls.
-        answer: The certified decision, over all arms.
+        answer: The certified answer, with decisions over all arms and no claims.
         imports: A digest of each history that was imported.
         refused: The arms that gave a finite value which the noise model rules out.
         charged: The cost of the closed rounds.
@@ -52,23 +55,11 @@ class Engine:
 
     def __init__(self, settings: Settings) -> None:
         self.settings, self.feedback, self.edits = settings, settings.feedback, Edits()
-        oracle = settings.oracle
-        self.log = self.feedback.new_log(
-            LogSettings(
-                costs=settings.costs,
-                priced=settings.priced,
-                shown=oracle.shown,
-                seed=settings.seed,
-                serves_history=settings.learner.serves_history,
-                certifying=settings.goal == "confidence",
-                noise=None if settings.noise is None else self.feedback.range.noise,
-                losses=settings.losses,
-                most_arms=lambda: int(oracle.good_leader(np.ones(oracle.size)).sum()),
-            )
-        )
+        self.logs = MetricLogs(settings)
+        self.log = self.logs.each[0]
         self.adapter: Adapter | None = None
         self.asked = self.finished = False
-        self.answer: Mask | None = None
+        self.answer: Answer | None = None
         self.imports: tuple[str, ...] = ()
         self.refused: tuple[int, ...] = ()
         self.budget = self.allotted = settings.budget
@@ -102,12 +93,13 @@ class Engine:
 
     def totals(self) -> Totals:
         """Return all the values so far."""
-        return self.log.totals(self.open_round)
+        return self.logs.totals()
 
     def set_budget(self, budget: float | None) -> None:
         """Set the budget, and with it `limit`."""
-        self.budget = self.log.budget = budget
-        plan = self.open_round.plan
+        self.budget, plan = budget, self.open_round.plan
+        for log in self.logs.each:
+            log.budget = budget
         if budget is None:
             self.limit = plan.size
         elif self.settings.priced:
@@ -117,8 +109,8 @@ class Engine:
 
     def open(self, plan: RoundPlan) -> None:
         """Make `plan` the round under way."""
-        keeps = self.log.keeps_rows or self.edits.restart == "replay"
-        self.open_round = OpenRound(plan, keeps, self.log.quantile)
+        self.logs.open(plan, self.edits.restart == "replay")
+        self.open_round = self.logs.rounds[0]
         self.set_budget(self.budget)
 
     def begin(self) -> None:
@@ -131,10 +123,9 @@ class Engine:
 
     def stand_in(self) -> Adapter:
         """Return a learner that knows the values, for a report between two learners."""
-        trusted = self.totals().trusted
-        opening = self.log.preview(trusted)
+        opening = self.logs.preview()
         adapter = self._fresh_adapter(opening)
-        if opening.absorbed is not None and trusted.pulls:
+        if opening.absorbed is not None and self.totals().trusted.pulls:
             adapter.absorb(opening.absorbed)
         adapter.learner.certified = self.answer is not None
         return adapter
@@ -163,39 +154,16 @@ class Engine:
 
     def record(self, rows: Rows) -> None:
         """Take history, values of the open round, and values that no round wants."""
-        wanted = self.open_round.lacks(rows.pulls)
-        if rows.lost is not None:
-            self.log.lost += int(rows.lost.sum())
-        if rows.size > 1 and not (rows.pulls[1:] > rows.pulls[:-1]).all():
-            earliest = np.zeros_like(wanted)
-            earliest[np.unique(rows.pulls, return_index=True)[1]] = True
-            wanted &= earliest
-        if not wanted.all():
-            imported = rows.pulls == IMPORTED
-            if imported.any():
-                self.log.add_history(self.log.usable(rows.only(imported)))
-            spare = ~wanted & ~imported
-            for at in np.flatnonzero(self.open_round.is_cancelled(rows.pulls)).tolist():
-                row = self.log.admitted(rows.only([at]))
-                spare[at] = not (
-                    self.open_round.is_cancelled(row.pulls)[0] and self.open_round.amend(row)
-                )
-            if (spare := spare & ~np.isnan(rows.values)).any():
-                self.log.add_spare(rows.only(spare)._replace(lost=None))
-            rows = rows.only(wanted)
-        rows = self.log.admitted(rows)
-        self.open_round.record_parts(rows)
-        self.open_round.record(rows.pulls, rows.values, self.log.watch)
+        self.logs.record(rows)
 
     def apply_edits(self) -> None:
         """Bring the settings in line with `edits`."""
         self.settings, self._unseen = self.settings.without(self.edits.dropped), None
         if self.edits.tolerance is not None:
-            self.settings = replace(self.settings, tolerance=self.edits.tolerance)
+            self.settings = replace(self.settings, tolerances=self.edits.tolerance)
         if self.edits.failures is not None:
             self.settings = replace(self.settings, failures=self.edits.failures)
-        self.log.shown, self.log.losses = self.settings.oracle.shown, self.settings.losses
-        self.log.dropped = self.settings.mask(self.edits.dropped)
+        self.logs.follow(self.settings)
 
     def is_dropped(self, targets: Ints) -> Mask:
         """Return which of the targets measure a dropped arm."""
@@ -205,12 +173,12 @@ class Engine:
         """Stop waiting for the open round's pulls of dropped arms."""
         if self.settings.dropped and self.open_round.plan.size:
             targets = np.arange(len(self.open_round.plan.counts))
-            self.open_round.cancel(self.is_dropped(targets), self.log.watch)
+            self.logs.cancel(self.is_dropped(targets))
 
     def note_refusals(self, arms: Ints, values: Floats) -> None:
         """Remember the arms of those raw `values` that are finite, yet were not admitted."""
-        outside = np.isfinite(values) & np.isnan(self.feedback.range.admit(arms, values))
-        self.refused = tuple(sorted({*self.refused, *arms[outside].tolist()}))
+        outside = np.isfinite(values) & np.isnan(self.feedback.in_range(arms, values))
+        self.refused = tuple(sorted({*self.refused, *arms[outside.nonzero()[0]].tolist()}))
 
     def sweep(self, draw: Callable[[int, Ints], Floats], start: int, most: float) -> Rows | None:
         """Fill the block at place `start` from a simulation, with no requests.
@@ -224,13 +192,12 @@ class Engine:
         arms = open_round.plan.block(start)
         if len(arms) > min(most, self.limit - start):
             return None
-        values = self.feedback.range.admit(arms, draw(open_round.plan.first + start, arms))
+        values = self.feedback.in_range(arms, draw(open_round.plan.first + start, arms))
         if math.isnan(values.sum()):
             return None
-        open_round.record_block(arms, values)
-        return open_round.plan.requests(np.arange(start, start + len(arms)), arms)._replace(
-            values=values
-        )
+        rows = open_round.plan.requests(np.arange(start, start + len(arms)), arms).valued(values)
+        self.logs.record_block(arms, rows)
+        return rows
 
     def certify_by_bound(self) -> None:
         """Certify the answer if its gap bound, which holds at all times, is small enough."""
@@ -241,7 +208,7 @@ class Engine:
 
     def revised(self, ended: bool = False, certified: bool = False) -> bool:
         """Let the log adapt to its values. Return whether a fresh learner is to take over."""
-        revision = self.log.revise(self.delta_spent, ended, certified)
+        revision = self.logs.revise(self.delta_spent, ended, certified)
         if revision is None:
             return False
         replay = self.edits.allow_replay
@@ -266,14 +233,14 @@ class Engine:
     def _close(self, asked: bool, adapter: Adapter | None) -> Step:
         if asked and adapter is not None and self.log.refund:
             adapter.learner.refund(self.log.refund)
-        return self.log.close(self.open_round, asked)
+        return self.logs.close(asked)
 
     def _plan(self, adapter: Adapter | None, step: Step, first: int) -> RoundPlan:
         """Step the learner, and serve it from history, until it needs fresh pulls or ends."""
         (told, absorbed), asked = step, None
         adapter = None if self.revised() else adapter
-        if adapter is not None and adapter.problem.tolerance != self.settings.tolerance:
-            adapter = adapter if adapter.retarget(told, self.settings.tolerance) else None
+        if adapter is not None and adapter.tolerances != self.settings.tolerances:
+            adapter = adapter if adapter.retarget(told, self.settings) else None
             told = None
         if (
             adapter is not None
@@ -285,12 +252,12 @@ class Engine:
             if adapter is None or (asked is None and self._has_new_budget):
                 untouched = first == 1 and not self.delta_spent and not self.rounds
                 replay = untouched or self.edits.restart == "replay"
-                opening = self.log.begin(absorbed, replay, self.delta_spent > 0)
+                opening = self.logs.begin(absorbed, replay, self.delta_spent > 0)
                 adapter, self.allotted = self._fresh_adapter(opening), self.budget
                 asked = adapter.step(None, opening.absorbed)
             self.delta_spent = max(self.delta_spent, float(adapter.learner.delta_spent))
             wanted = self._with_fixed_arms(asked, adapter)
-            plan = self.log.empty_round(first) if wanted is None else self.log.plan(first, wanted)
+            plan = self.log.empty_round(first) if wanted is None else self.logs.plan(first, wanted)
             if asked is None and self.revised(True, adapter.learner.certified):
                 adapter = None
             elif asked is None or plan.size:
@@ -302,7 +269,7 @@ class Engine:
             self.adapter, self.finished = adapter, False
             return check
         if asked is None and adapter.learner.certified:
-            self._certify(adapter.learner.best(adapter.view(self.totals().trusted)))
+            self._certify(adapter.proven(self.totals().trusted))
         self.adapter, self.asked, self.finished = adapter, asked is not None, asked is None
         return plan
 
@@ -311,7 +278,7 @@ class Engine:
         if not self.settings.oracle.size or self.answer is not None:
             return self.log.empty_round(self.open_round.plan.first)
         money = math.inf if self.budget is None else self.budget - self.charged
-        return self.log.plan_check(self.open_round, certified, money)
+        return self.logs.plan_check(certified, money)
 
     def _with_fixed_arms(self, asked: Any, adapter: Adapter) -> Any:
         """Add pulls of the arms that are in every decision, until they have a value."""
@@ -345,21 +312,18 @@ class Engine:
             self.settings, left, self.delta_spent, opening, unseen, may_idle=self.charged > 0
         )
 
-    def _bound(self) -> tuple[Mask | None, float | None]:
+    def _bound(self) -> tuple[Answer | None, float | None]:
         """Return the learner's answer as things stand, and its gap bound, if there are any."""
         if self.settings.noise is None or not self.settings.oracle.size:
             return None, None
-        adapter = self.adapter or self.stand_in()
-        seen = adapter.view(self.totals().trusted)
-        if not self.feedback.can_answer(seen.counts):
-            return None, None
-        best = adapter.learner.best(seen)
-        return best, gap_bound(adapter.learner, best, seen)
+        return (self.adapter or self.stand_in()).bound(self.totals().trusted)
 
-    def _certify(self, best: Mask) -> None:
-        """Check the space's shortcuts, and make `best` the answer. Every certificate ends here."""
-        settings = self.settings
-        if settings.oracle.size:
-            means = settings.objective.scores(self.totals().every.means)[settings.oracle.shown]
-            cross_check(settings.oracle, means, best)
-        self.answer = settings.oracle.whole(np.asarray(best, bool))
+    def _certify(self, answer: Answer) -> None:
+        """Check the space's shortcuts, and take the answer. Every certificate ends here."""
+        settings, oracle = self.settings, self.settings.oracle
+        means = settings.objective.scores(self.totals().every.means)[oracle.shown]
+        for best in answer.decisions[:1]:
+            cross_check(oracle, means, best)
+        self.answer = answer_of(
+            map(oracle.whole, answer.decisions), len(oracle.shown), answer.verdict
+        )

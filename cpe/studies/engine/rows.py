@@ -129,6 +129,8 @@ class Rows(NamedTuple):
         rows, failed = self.only(np.repeat(np.arange(self.size), tries)), np.ones(tries.sum(), bool)
         failed[tries.cumsum() - 1] = False
         rows.ids[failed], rows.values[failed] = 0, np.nan
+        if rows.metrics is not None:
+            rows.metrics[failed] = np.nan
         if rows.parts is not None:
             rows.parts[failed] = ragged([part * np.nan for part in rows.parts[failed]])
         return rows._replace(lost=np.isnan(rows.values).astype(np.int64))
@@ -147,6 +149,25 @@ class Rows(NamedTuple):
             sources and Sources(*(column[which] for column in sources)),
             None if lost is None else lost[which],
         )
+
+    def by_metric(self) -> list[Rows]:
+        """Return the rows of each metric alone."""
+        if self.metrics is None:
+            return [self]
+        columns = self.values, *self.metrics.T
+        return [self._replace(values=column, metrics=None) for column in columns]
+
+    def valued(self, values: Floats) -> Rows:
+        """Return the rows with a number each, or with a row of numbers by metric."""
+        if values.ndim == 1:
+            return self._replace(values=values)
+        others = values[:, 1:] if values.shape[1] > 1 else None
+        return self._replace(values=values[:, 0], metrics=others)
+
+    @property
+    def by_row(self) -> Floats:
+        """The values, with a column for each metric."""
+        return np.column_stack([each.values for each in self.by_metric()])
 
     def singles(self) -> Rows:
         """Return the rows that are no summaries."""
@@ -172,9 +193,9 @@ class Rows(NamedTuple):
         return Stats(counts, sums, squares)
 
     def differs(self, other: Rows) -> Mask:
-        """Return which rows have another value than the same row of `other`, for any arm."""
+        """Return which rows have another value than those of `other`, for any arm or metric."""
         if self.parts is None or other.parts is None:
-            return np.asarray(self.values != other.values)
+            return np.asarray((self.by_row != other.by_row).any(axis=1))
         return ~np.fromiter(map(np.array_equal, self.parts, other.parts), bool, self.size)
 
     def flat_parts(self) -> Floats:

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from cpe.core import state
-from cpe.core.arrays import Ints
-from cpe.studies.engine.adapter import Adapter, Step
+from cpe.core.arrays import Ints, Mask
+from cpe.studies.engine.adapter import Adapter, Step, answer_of
 from cpe.studies.engine.engine import Engine
 from cpe.studies.engine.rounds import RoundPlan
 from cpe.studies.engine.rows import Rows
@@ -54,7 +54,7 @@ def snapshot(engine: Engine) -> dict[str, Any]:
             "counts": tuple(plan.counts[targets].tolist()),
             "cases": plan.cases,
             "ordering": state.snapshot(engine.log.ordering),
-            "answer": None if answer is None else tuple(np.flatnonzero(answer).tolist()),
+            "answer": answer and (tuple(map(_positions, answer.decisions)), answer.verdict),
         },
     }
 
@@ -77,9 +77,11 @@ def restored(
         engine.settings = like
     engine.apply_edits()
     if plan["answer"] is not None:
-        engine.answer = settings.mask(plan["answer"])
+        named, verdict = plan["answer"]
+        engine.answer = answer_of(map(settings.mask, named), len(settings.arms), verdict)
     if plan["ordering"] is not None:
         engine.log.ordering = state.restore(engine.log.ordering, plan["ordering"])
+        engine.logs.share_ordering()
     engine.log.number(decisions)
     counts = np.zeros(len(engine.log.prices), np.int64)
     counts[list(plan["arms"])] = plan["counts"]
@@ -94,7 +96,7 @@ def cache(engine: Engine) -> dict[str, Any]:
         "version": CACHE_VERSION,
         "trace": tuple(engine.trace),
         "learner": engine.adapter.snapshot(),
-        "log": engine.log.snapshot(),
+        "logs": tuple(log.snapshot() for log in engine.logs.each),
     }
 
 
@@ -102,7 +104,8 @@ def restore_log(engine: Engine, cached: Mapping[str, Any]) -> None:
     """Take the log from a `cache`, or raise."""
     if cached["version"] != CACHE_VERSION:
         raise ValueError("another release wrote the cache")
-    engine.log.restore(cached["log"])
+    for log, saved in zip(engine.logs.each, cached["logs"], strict=True):
+        log.restore(saved)
     engine.trace = Trace(*cached["trace"])
 
 
@@ -137,8 +140,7 @@ def recall(engine: Engine, rows: Rows) -> None:
     closed = (rows.pulls > 0) & (rows.pulls < engine.open_round.plan.first)
     if closed.any():
         order = np.flatnonzero(closed)[np.argsort(rows.pulls[closed], kind="stable")]
-        engine.log.lost += int(rows.losses[closed].sum())
-        engine.log.recall(engine.log.usable(rows.only(order)), engine.edits.restart == "replay")
+        engine.logs.recall(rows.only(order), engine.edits.restart == "replay")
     engine.record(rows.only(~closed))
 
 
@@ -146,3 +148,7 @@ def note_lost_learner(engine: Engine) -> None:
     """Record that a stored learner is missing, unless it was meant to go or is not needed."""
     if engine.revision and not (engine.edits.restart or engine.finished):
         engine.edits = replace(engine.edits.noted("restart"), restart="absorb")
+
+
+def _positions(arms: Mask) -> tuple[int, ...]:
+    return tuple(np.flatnonzero(arms).tolist())

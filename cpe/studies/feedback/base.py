@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from cpe.core.arrays import Floats, Ints, Mask
 from cpe.core.errors import MeasurementError
 from cpe.core.labels import Arms
 from cpe.core.objective import Objective
+from cpe.data.joint import JointSource
 from cpe.data.sources import Replay, Source, Stream
 from cpe.noise import Noise
 from cpe.spaces.base import DecisionSpace
@@ -23,6 +25,7 @@ from cpe.studies.feedback.columns import arm_cells, arm_columns
 from cpe.studies.feedback.estimates import Estimates, Standing
 from cpe.studies.feedback.log import Log, LogSettings
 from cpe.studies.feedback.lost import is_empty
+from cpe.studies.feedback.metrics import as_answers, columns_of, lacking, side_by_side
 from cpe.studies.feedback.requests import Measurement, Request
 from cpe.studies.feedback.translation import Translation
 from cpe.studies.feedback.values import ValueRange
@@ -51,6 +54,8 @@ class Feedback(ABC):
     A row's *target* is the number of what it measures, and its *subject* is the user's label.
 
     Attributes:
+        metrics: If the metrics have names, the feedback of each alone. An answer is then a mapping
+            by metric, and `noise`, `range` and `objective` are those of the first.
         range: The numbers that are accepted.
         table_size: How many different measurements there are.
         scope: What the means are taken over, if there are cases.
@@ -73,7 +78,7 @@ class Feedback(ABC):
     """Whether statistics by arm are all that a learner needs, so that values can be forgotten."""
 
     single_value: ClassVar[bool] = True
-    """Whether an answer is one number, and not a mapping with one for each of `arms_of`."""
+    """Whether an answer is about its whole subject, and not a mapping by each of `arms_of`."""
 
     reveals_arms: ClassVar[bool] = True
     """Whether each number belongs to one arm."""
@@ -93,7 +98,14 @@ class Feedback(ABC):
 
     def __init__(self, space: DecisionSpace, noise: Noise | None, objective: Objective) -> None:
         self.space, self.arms, self.objective = space, Arms(space.arms), objective
-        self.range = ValueRange(noise, self._noise_arms(noise), objective)
+        self.noise, self.range = noise, ValueRange(noise, self._noise_arms(noise), objective)
+        self.metrics: dict[str, Self] = {}
+
+    def of_metrics(self, metrics: Mapping[str, Self]) -> Self:
+        """Return the feedback of named metrics, given that of each. This one is the first's."""
+        joint = copy.copy(self)
+        joint.metrics = dict(metrics)
+        return joint
 
     @abstractmethod
     def new_log(self, settings: LogSettings) -> Log:
@@ -159,6 +171,8 @@ class Feedback(ABC):
 
     def admit(self, log: Log, rows: Rows, answers: Any) -> Admitted:
         """Check one answer for each row."""
+        if self.metrics:
+            return self._admit_metrics(log, rows, answers)
         arms, numbers = self._range_entries(rows.targets), as_numbers(answers)
         values, error = self.range.admit(arms, numbers), None
         lost = np.zeros(rows.size, np.int64)
@@ -171,16 +185,25 @@ class Feedback(ABC):
         rows = rows._replace(lost=lost) if lost.any() else rows
         return Admitted(rows._replace(values=values), error, (arms, numbers))
 
-    def check_stored(self, rows: Rows) -> None:  # noqa: B027
+    def in_range(self, arms: Ints, numbers: Floats) -> Floats:
+        """As `range.admit`, for one number each or for a row of numbers by metric."""
+        if numbers.ndim == 1:
+            return self.range.admit(arms, numbers)
+        pairs = zip(self.metrics.values(), numbers.T, strict=True)
+        return np.column_stack([own.range.admit(arms, column) for own, column in pairs])
+
+    def check_stored(self, rows: Rows) -> None:
         """Raise `LookupError` for rows of a damaged file, whose targets have been checked."""
+        if rows.size and len(rows.by_metric()) != max(len(self.metrics), 1):
+            raise LookupError("a measurement lacks a metric")
 
     def answers(self, log: Log, rows: Rows) -> Any:
         """Return an array of the rows' values, in the form that `admit` takes."""
-        return rows.values
+        return as_answers(rows.by_row, [*self.metrics]) if self.metrics else rows.values
 
     def plain_range(self, target: int) -> tuple[float, float]:
         """Return ends between which `admit` surely takes a number as it is. It is a shortcut."""
-        return self.range.ends(target)
+        return (math.inf, -math.inf) if self.metrics else self.range.ends(target)
 
     def worst_value(self, subject: Any) -> Any:
         """Return the answer that is worst for the objective."""
@@ -191,6 +214,13 @@ class Feedback(ABC):
     @abstractmethod
     def read_history(self, log: Log, history: Any, random: bool) -> Rows:
         """Return history as rows, or raise an error that names its first fault."""
+
+    def history_rows(self, log: Log, history: Any, random: bool) -> Rows:
+        """As `read_history`, which it calls for each metric of a table that has several."""
+        if not isinstance(history, JointSource):
+            return self.read_history(log, history, random)
+        tables = zip(self.metrics.values(), history.picked([*self.metrics]), strict=True)
+        return side_by_side([own.read_history(log, table, random) for own, table in tables])
 
     @abstractmethod
     def carry_over(self, log: Log, old: Self, old_log: Log, rows: Rows) -> Rows:
@@ -208,8 +238,10 @@ class Feedback(ABC):
     def table(self, log: Log, rows: Rows) -> tuple[list[str], Iterable[tuple[Any, ...]]]:
         """Return the header and the lines of an exported table."""
         cells = arm_cells(self.arms)
-        lines = ((id, *cells[arm], value) for id, arm, value in self._paged(log, rows))
-        return ["id", *arm_columns(self.arms), "value"], lines
+        lines = (
+            (id, *cells[arm], *self._spread(value)) for id, arm, value in self._paged(log, rows)
+        )
+        return ["id", *arm_columns(self.arms), *(self.metrics or ["value"])], lines
 
     def from_table(self, table: Replay) -> Any:
         """Return a table with the columns of an export, in a form that `read_history` takes."""
@@ -274,6 +306,32 @@ class Feedback(ABC):
         """Return another study's rows for the arms that this one has, with their positions here."""
         position = np.array([self.arms.positions.get(arm, -1) for arm in old.arms])
         return rows._replace(targets=position[rows.targets]).only(position[rows.targets] >= 0)
+
+    def _admit_metrics(self, log: Log, rows: Rows, answers: Any) -> Admitted:
+        """Check each metric's numbers. If one of them is refused or empty, so is the whole row."""
+        names = [*self.metrics]
+        columns = columns_of(answers, names)
+        numbers = np.column_stack([as_numbers(column) for column in columns])
+        values, error = self.in_range(rows.targets, numbers), None
+        lost = np.zeros(rows.size, np.int64)
+        for at in np.flatnonzero(np.isnan(values).any(axis=1)).tolist():
+            empty = [is_empty(column[at]) for column in columns]
+            wrong = np.isnan(values[at]) & ~np.array(empty)
+            lack = None if is_empty(answers[at]) else lacking(answers[at], names)
+            lost[at], values[at] = not (lack or wrong.any()), np.nan
+            if lost[at] or error:
+                continue
+            (subject, words), metric = self.named(log, rows.only([at])), int(wrong.argmax())
+            refusal = self.metrics[names[metric]].range.refusal(
+                int(rows.targets[at]), columns[metric][at], f"for {names[metric]!r}, {words}"
+            )
+            error = MeasurementError(f"{words} {lack}" if lack else refusal, subject)
+        rows = rows._replace(lost=lost) if lost.any() else rows
+        return Admitted(rows.valued(values), error, (rows.targets, numbers))
+
+    def _spread(self, answer: Any) -> Iterable[float]:
+        """Return the cells of an answer in an exported table."""
+        return answer.values() if self.metrics else [answer]
 
     def _paged(self, log: Log, rows: Rows) -> Iterator[Measurement]:
         for start in range(0, rows.size, BLOCK):

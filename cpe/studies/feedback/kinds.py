@@ -7,6 +7,7 @@ from typing import Any
 
 from cpe.core.errors import InputError
 from cpe.core.objective import Objective
+from cpe.data.joint import JointSource
 from cpe.data.scores import Scores
 from cpe.noise import Noise
 from cpe.spaces.base import DecisionSpace
@@ -47,6 +48,8 @@ def cases_of(cases: Any, feedback: str, source: Any) -> Any:
     A table that is the source of the values tells whether its cells repeat. One that only lends
     its cases to a function does not.
     """
+    if isinstance(source, JointSource):
+        source = next(iter(source.metrics.values()))
     is_table = isinstance(source, Scores)
     if cases is None:
         return Cases(source) if is_table and feedback == CaseFeedback.argument else None

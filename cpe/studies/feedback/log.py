@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -28,6 +28,7 @@ class LogSettings(NamedTuple):
         certifying: Whether the goal is a certificate.
         noise: The noise model in the user's units, if there is one.
         losses: What becomes of lost values.
+        deciding: That of each metric that has a role.
         most_arms: Finds about the most arms that one decision has.
     """
 
@@ -39,6 +40,7 @@ class LogSettings(NamedTuple):
     certifying: bool
     noise: ArmNoise | None
     losses: LossRule
+    deciding: list[ArmNoise | None]
     most_arms: Callable[[], int]
 
     @property
@@ -272,13 +274,16 @@ class Log(ABC):
             money: What is left of the budget.
         """
 
-    def revise(self, delta_spent: float, ended: bool, certified: bool) -> Revision | None:
+    def revise(
+        self, delta_spent: float, ended: bool, certified: bool, peers: Sequence[Self]
+    ) -> Revision | None:
         """Adapt to what the values have shown, and say so if a fresh learner must take over.
 
         Args:
             delta_spent: The part of delta that learners have used.
             ended: Whether the learner has just finished.
             certified: Whether it did so with an answer to certify.
+            peers: The logs of the other metrics that have a role.
         """
         return None
 

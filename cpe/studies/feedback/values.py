@@ -56,6 +56,8 @@ class ValueRange:
         expected = self.noise.expects(arm) if size < math.inf else "a finite number"
         if self._largest < size < math.inf:
             expected = f"a size below {self._largest:g} (rescale)"
+        if hasattr(value, "keys"):
+            expected += ". For a dict of metrics, give noise= a model for each, and objective="
         return f"{subject or f'arm {self.arms[arm]!r}'} gave {value!r}; expected {expected}"
 
     def worst(self, arm: int) -> float:

@@ -44,7 +44,7 @@ def take_history(
         rows, random, skipped = history.rows_for(engine), False, _CARRIED_BEFORE
         names = [_file_name(history.path), *history.engine.imports]
     else:
-        rows = engine.feedback.read_history(engine.log, history, random)
+        rows = engine.feedback.history_rows(engine.log, history, random)
     if isinstance(history, Replay) and (pair := look_alike(history.arms, engine.settings.arms)):
         warn(_LOOK_ALIKE.format(*pair))
     if (gaps := engine.log.measures_again(rows)).any():
@@ -72,14 +72,15 @@ def take_history(
 
 def _without_known_cells(engine: Engine, rows: Rows) -> Rows:
     """Leave out the cells that the study has, and refuse those that it has with another value."""
-    known = engine.log.known_values(rows, engine.open_round)
-    for at in np.flatnonzero(~np.isnan(known) & (known != rows.values))[:1].tolist():
-        _, words = engine.feedback.named(engine.log, rows.only([at]))
-        promised = engine.log.single_valued
-        raise InputError(
-            f"history gives {words} the value {rows.values[at]:g}, and it has {known[at]:g} "
-            f"already, so nothing was imported. {_ONE_VALUE if promised else _FURTHER_VALUES}"
-        )
+    for (log, open_round), own in zip(engine.logs, rows.by_metric(), strict=False):
+        known = log.known_values(own, open_round)
+        for at in np.flatnonzero(~np.isnan(known) & (known != own.values))[:1].tolist():
+            _, words = engine.feedback.named(log, own.only([at]))
+            cure = _ONE_VALUE if log.single_valued else _FURTHER_VALUES
+            raise InputError(
+                f"history gives {words} the value {own.values[at]:g}, and it has {known[at]:g} "
+                f"already, so nothing was imported. {cure}"
+            )
     return rows.only(np.isnan(known))
 
 

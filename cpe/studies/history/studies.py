@@ -9,6 +9,7 @@ import numpy as np
 
 from cpe.core.arrays import Mask
 from cpe.core.errors import InputError
+from cpe.core.labels import name_some
 from cpe.studies.engine.engine import Engine
 from cpe.studies.engine.rows import IMPORTED, Rows
 
@@ -28,6 +29,13 @@ class EarlierStudy:
             raise InputError(
                 f"the earlier study measured {old.feedback.name!r}, and this one measures "
                 f"{new.feedback.name!r}; give both the same feedback, and cases to both or neither"
+            )
+        theirs, ours = old.feedback.metrics, new.feedback.metrics
+        if not (theirs.keys() >= ours.keys() and ours if theirs else len(ours) < 2):
+            had, has = (name_some(each) or "one number" for each in (theirs, ours))
+            raise InputError(
+                f"the earlier study measured {had}, and this one measures {has}; give noise= only "
+                "metrics of the earlier one, by the same names"
             )
         # Of a reissued pull's values, the first counts.
         rows = rows.only((rows.pulls == IMPORTED) | (np.diff(rows.pulls, prepend=0) > 0))

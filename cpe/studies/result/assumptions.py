@@ -16,11 +16,12 @@ def assumptions(settings: Settings) -> tuple[str, ...]:
     """Return a sentence for each assumption, and none if there is no guarantee."""
     if settings.noise is None:
         return ()
-    return (
-        _noise(settings),
-        *settings.feedback.assumptions(),
-        f"A lost value {said_of(settings)}.",
-    )
+    models = [
+        f"{name}: " * bool(settings.feedback.metrics) + _noise(settings.by_metric[name])
+        for name in settings.deciding
+        if settings.by_metric[name].noise
+    ]
+    return (*models, *settings.feedback.assumptions(), f"A lost value {said_of(settings)}.")
 
 
 def _noise(settings: Settings) -> str:

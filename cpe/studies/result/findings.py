@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 from cpe.core.labels import ByArm, Decision
+from cpe.questions import Answer, Question
 from cpe.spaces.base import DecisionSpace
 from cpe.studies.result.intervals import Intervals
+from cpe.studies.result.metrics import Metric, Total
 from cpe.studies.result.runner_up import RunnerUp
 
 Status: TypeAlias = Literal["certified", "approximate", "in_question", "budget_spent", "running"]
@@ -43,7 +45,7 @@ class Findings:
     algorithm: str
     goal: str
     delta: float
-    tolerance: float
+    tolerance: Any
     minimize: bool
     study: Any
     concerns: tuple[str, ...]
@@ -58,6 +60,14 @@ class Findings:
     approximations: tuple[Literal["noise", "learner"], ...]
     assumptions: tuple[str, ...]
     exhausted: bool
+    question: Question
+    answer: Any
+    totals: Mapping[Decision, Total] | None
+    difference: Total | None
+    objective: str | None
+    metrics: Mapping[str, Metric]
+    plain: bool
+    _claimed: Answer | None
     _find_doubts: Callable[[], Decision | None]
     _find_trace: Callable[[], Points]
     _find_runner_up: Callable[[], RunnerUp | None]
@@ -75,6 +85,11 @@ class Findings:
     def reached_tolerance(self) -> bool:
         """Whether the search met its tolerance, by a proven rule or an approximate one."""
         return self.status in ("certified", "approximate")
+
+    @property
+    def chosen(self) -> Decision:
+        """The arms that are in a decision of the answer."""
+        return frozenset().union(*(self.totals or ()))
 
     @property
     def table_share(self) -> float | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -11,15 +12,18 @@ import numpy as np
 from cpe.core.arrays import Floats, Mask
 from cpe.core.labels import ByArm, Decision
 from cpe.deadlines import OutOfTimeError
+from cpe.learners.questions import Findings, Inquirer
 from cpe.learners.verify import Verify
+from cpe.questions import Answer
 from cpe.spaces.derived import lead
-from cpe.studies.engine.adapter import Adapter, Idle, gap_bound
-from cpe.studies.engine.concerns import remarks
+from cpe.studies.engine.adapter import Adapter, Idle, answer_of, gap_bound
+from cpe.studies.engine.concerns import metric_concerns, remarks
 from cpe.studies.engine.engine import Engine
-from cpe.studies.feedback.estimates import Standing
+from cpe.studies.feedback.estimates import Estimates, Standing
 from cpe.studies.result.assumptions import assumptions
 from cpe.studies.result.findings import Points, Status
 from cpe.studies.result.intervals import Intervals, around
+from cpe.studies.result.metrics import Metric, Total
 from cpe.studies.result.outlook import outlook
 from cpe.studies.result.result import Result
 from cpe.studies.result.runner_up import RunnerUp, nearest_other
@@ -29,24 +33,30 @@ _CUT_SHORT = (
     "The time ran out during a solve, so this result says less than the values allow. "
     "study.result() takes the time that it needs."
 )
+_NO_INTERVALS = (
+    "The values of {} contradict an assumption ({}), so that metric has no intervals. The answer "
+    "does not rest on it."
+)
 
 
 def report(engine: Engine, study: Any, concerns: dict[str, str]) -> Result:
     """Describe an engine. If a round is due, or a deadline cuts a solve, say what is known."""
-    settings, feedback, now = engine.settings, engine.feedback, _Report(engine)
+    settings, feedback, now = engine.settings, engine.feedback, _report_of(engine)
     totals, decision = now.totals, now.decision
     status: Status = "certified" if now.certified else "budget_spent"
     if engine.due or not engine.done:
         status = "running"
     stopped = status == "budget_spent" and settings.goal == "confidence" and study is not None
-    means, value = now.estimates.means(), now.value(decision)
-    ends = None if settings.noise is None else now.estimates.arm_intervals()
+    means, ends = now.by_arm(next(iter(settings.by_metric)), now.estimates)
+    best, answer = None if decision is None else now.labels(decision), now.answer
+    value, interval = Total() if decision is None else now.total(decision, ends)
     ahead = outlook(engine, totals, now.forecast)
     approximations = _approximations(settings)
-    notes = (*now.learner.notes(), *remarks(engine, totals.every), *concerns.values())
+    metrics = _metrics(engine, now, best)
+    notes = (*now.learner.notes(), *remarks(engine, totals.every), *now.notes, *concerns.values())
     return Result(
         space=settings.space,
-        best=None if decision is None else now.labels(decision),
+        best=best,
         value=value,
         status=status,
         gap_bound=now.gap_bound,
@@ -66,7 +76,7 @@ def report(engine: Engine, study: Any, concerns: dict[str, str]) -> Result:
         algorithm=learner_name(settings.learner),
         goal=settings.goal,
         delta=settings.delta,
-        tolerance=settings.tolerance,
+        tolerance=settings.tolerances,
         minimize=settings.minimize,
         study=study,
         _find_doubts=now.doubts,
@@ -76,15 +86,47 @@ def report(engine: Engine, study: Any, concerns: dict[str, str]) -> Result:
         scope=feedback.scope,
         repeatable=totals.repeatable,
         table_size=int(feedback.table_size) if feedback.table_size < math.inf else None,
-        interval=None if ends is None else now.interval(ends, value),
+        interval=interval,
         intervals=None if ends is None else Intervals(settings.arms, around(ends, means)),
         forecast_range=ahead.range,
         advised_budget=ahead.budget if stopped else None,
         approximations=approximations,
         assumptions=assumptions(settings),
         exhausted=stopped and engine.finished,
+        question=settings.question,
+        answer=answer and settings.question.labelled(answer, settings.arms),
+        totals=now.answer_totals(answer, ends) if answer else None,
+        difference=now.difference,
+        objective=settings.optimised or None if isinstance(settings.optimised, str) else None,
+        metrics=metrics,
+        plain=settings.plain,
+        _claimed=now.found.answer if now.found else None,
         _find_runner_up=now.runner_up,
     )
+
+
+def _metrics(engine: Engine, now: _Report, best: Decision | None) -> dict[str, Metric]:
+    """Describe each named metric. One that no learner sees gets intervals that need none."""
+    settings, estimates = engine.settings, now.estimates
+    found: dict[str, Metric] = {}
+    for name in settings.feedback.metrics:
+        own, (log, open_round) = settings.by_metric[name], engine.logs[name]
+        if found:
+            standing, totals = now.estimates.standing, log.totals(open_round)
+            standing = standing._replace(noise=own.arm_noise, totals=totals, learner=None)
+            estimates = own.feedback.estimates(standing)
+        means, ends = now.by_arm(name, estimates)
+        if name not in settings.deciding and (codes := metric_concerns(engine, name)):
+            ends = None
+            now.notes.append(_NO_INTERVALS.format(name, ", ".join(codes)))
+        intervals = None if ends is None else Intervals(settings.arms, around(ends, means))
+        weights, limit = settings.objective.weights, settings.limits.get(name)
+        found[name] = Metric(ByArm(settings.arms, means), intervals, limit, weights, best)
+    return found
+
+
+def _report_of(engine: Engine) -> _Report:
+    return _Report(engine) if engine.settings.plain else _QuestionReport(engine)
 
 
 class _Report:
@@ -92,24 +134,32 @@ class _Report:
 
     Attributes:
         estimates: The means and intervals. Its learner is None if no bound can be had.
-        decision: The answer, over the arms that the learner sees.
+        answer: The answer, over all arms.
+        decision: Its best decision, over the arms that the learner sees.
+        difference: That behind a verdict.
+        found: What a question's learner reports.
         cut_short: Whether a deadline cut a solve.
     """
+
+    difference: Total | None
+    found: Findings | None = None
 
     def __init__(self, engine: Engine) -> None:
         self.settings = settings = engine.settings
         self.totals, self.earlier = engine.totals(), engine.trace.points
         self.certified = engine.answer is not None
-        self.decision = None if engine.answer is None else engine.answer[settings.oracle.shown]
+        self.answer, self.difference = engine.answer, None
         self.gap_bound = None if settings.noise is None else math.inf
         self.forecast: int | None = None
         self.cut_short = False
+        self.notes: list[str] = []
         try:
             adapter = engine.adapter or engine.stand_in()
         except OutOfTimeError:
             adapter, self.cut_short = Adapter(settings, Idle(), None, 0.0), True
         self.seen, self.trusted = map(adapter.view, (self.totals.every, self.totals.trusted))
         self.learner = copy.copy(adapter.learner)
+        bounds = settings.oracle.size and not self.cut_short
         standing = Standing(
             oracle=settings.oracle,
             objective=settings.objective,
@@ -118,7 +168,7 @@ class _Report:
             delta=settings.delta,
             totals=self.totals,
             planned=engine.open_round.plan.counts,
-            learner=None if self.cut_short or not settings.oracle.size else self.learner,
+            learner=self.learner if settings.plain and bounds else None,
             idle=isinstance(self.learner, Idle),
             seen=self.seen,
             trusted=self.trusted,
@@ -130,24 +180,38 @@ class _Report:
             self.cut_short = True
             if self.decision is None and isinstance(self.learner, Verify):
                 leader = self.learner.rivals.leader
-                self.decision = leader if leader.any() else None
+                self._answer_with(leader if leader.any() else None)
         if engine.checking and self.gap_bound is not None:
             self.gap_bound, self.forecast = math.inf, None
         if self.certified and self.gap_bound is not None:
-            self.gap_bound = min(self.gap_bound, settings.tolerance)
+            self.gap_bound = min(self.gap_bound, max(map(settings.tolerance_of, settings.deciding)))
+
+    @property
+    def decision(self) -> Mask | None:
+        if self.answer is None or not len(self.answer.decisions):
+            return None
+        best: Mask = self.answer.decisions[int(self.answer.verdict is False)]
+        return best[self.settings.oracle.shown]
 
     def labels(self, decision: Mask) -> Decision:
         return self.settings.arms.labels(self.settings.oracle.whole(decision))
 
-    def value(self, decision: Mask | None) -> float | None:
-        return None if decision is None else self.estimates.value(decision)
+    def by_arm(self, metric: str, estimates: Estimates) -> tuple[Floats, Floats | None]:
+        """Return each arm's mean of a metric, and its ends if there is a noise model."""
+        modelled = self.settings.by_metric[metric].noise is not None
+        return estimates.means(), estimates.arm_intervals() if modelled else None
 
-    def interval(self, ends: Floats, value: float | None) -> tuple[float, float] | None:
-        """Return ends for the answer's true value, given those of the arms' means."""
-        if self.decision is None:
-            return None
-        low, high = self.estimates.value_interval(self.decision, ends)
-        return (low, high) if value is None else (min(low, value), max(high, value))
+    def total(self, decision: Mask, ends: Floats | None) -> Total:
+        """Return a decision's value and its interval, given the ends of the arms' means."""
+        value = self.estimates.value(decision)
+        if ends is None:
+            return Total(value)
+        low, high = self.estimates.value_interval(decision, ends)
+        return Total(value, (low, high) if value is None else (min(low, value), max(high, value)))
+
+    def answer_totals(self, answer: Answer, ends: Floats | None) -> dict[Decision, Total]:
+        rows = answer.decisions[:, self.settings.oracle.shown]
+        return {self.labels(row): self.total(row, ends) for row in rows}
 
     def doubts(self) -> Decision | None:
         arms = self.settings.oracle.arms
@@ -176,21 +240,69 @@ class _Report:
             removed=oracle.arms.labels(decision & ~rival),
             added=oracle.arms.labels(rival & ~decision),
             gap=lead(weights, decision, rival),
-            value=self.value(rival),
+            value=self.estimates.value(rival),
             exact=exact,
         )
+
+    def _answer_with(self, decision: Mask | None) -> None:
+        if decision is not None:
+            self.answer = answer_of([self.settings.oracle.whole(decision)], len(self.settings.arms))
 
     def _solve(self, asks: bool) -> None:
         """Find what may need the oracle: the answer, its gap bound and the forecast."""
         settings, learner, counts = self.settings, self.learner, self.seen.counts
         if not settings.oracle.size:
-            self.decision, self.gap_bound = np.zeros(0, bool), 0.0
+            self._answer_with(np.zeros(0, bool))
+            self.gap_bound = 0.0
             return
         if self.decision is None and settings.feedback.can_answer(counts):
             best = learner.best(self.seen)
-            self.decision = best if self.estimates.supports(best) else None
+            self._answer_with(best if self.estimates.supports(best) else None)
         if self.decision is not None and settings.noise is not None and self.estimates.learner:
             self.gap_bound = gap_bound(learner, self.decision, self.trusted)
+        if asks and not self.certified:
+            self.forecast = learner.forecast()
+
+
+class _QuestionReport(_Report):
+    """The same for limits, or for a question other than the best decision."""
+
+    def by_arm(self, metric: str, estimates: Estimates) -> tuple[Floats, Floats | None]:
+        (means, ends), shown = super().by_arm(metric, estimates), self.settings.oracle.shown
+        if self.found and ends is not None and metric in self.found.intervals:
+            ends[shown] = np.column_stack(self.found.intervals[metric])
+        return means, ends
+
+    def total(self, decision: Mask, ends: Floats | None) -> Total:
+        if self.found is None:
+            return Total()
+        # The learner's own means count the numbers that stand in for lost values.
+        means = {self.settings.deciding[0]: self.estimates.means()[self.settings.oracle.shown]}
+        value, low, high = replace(self.found, means=means).total(None, decision)
+        if math.isnan(value):
+            return Total()
+        known = not isinstance(self.settings.optimised, str) and not self.settings.question.scores()
+        return Total(value, (low, high) if known or ends is not None else None)
+
+    def doubts(self) -> Decision | None:
+        if self.found is None or self.certified or self.gap_bound is None:
+            return super().doubts()
+        return self.settings.oracle.arms.labels(self.found.in_doubt)
+
+    def runner_up(self) -> None:
+        return None
+
+    def _solve(self, asks: bool) -> None:
+        learner, oracle = self.learner, self.settings.oracle
+        assert isinstance(learner, Inquirer)
+        self.found = found = learner.findings(learner.named(self.trusted))
+        if self.answer is None and found.answer:
+            rows = map(oracle.whole, found.answer.decisions)
+            self.answer = answer_of(rows, len(oracle.shown), found.answer.verdict)
+            self.gap_bound = self.gap_bound and found.gap_bound
+        if found.difference:
+            value, low, high = found.difference
+            self.difference = Total(value, (low, high) if self.settings.noise else None)
         if asks and not self.certified:
             self.forecast = learner.forecast()
 
@@ -198,6 +310,7 @@ class _Report:
 def _approximations(settings: Settings) -> tuple[Literal["noise", "learner"], ...]:
     if not settings.oracle.size:
         return ()
-    estimated = settings.noise is not None and settings.noise.approximate
+    models = (settings.by_metric[name].noise for name in settings.deciding)
+    estimated = any(model and model.approximate for model in models)
     noise: tuple[Literal["noise"], ...] = ("noise",) if estimated else ()
     return (*noise, "learner") if settings.learner.approximate else noise

@@ -10,6 +10,7 @@ from cpe.core.labels import Decision
 from cpe.core.reports import format_cell, format_ends, rounded_up
 from cpe.deadlines import Deadline, OutOfTimeError
 from cpe.studies.feedback import KINDS
+from cpe.studies.result import question_wording
 from cpe.studies.result.findings import Findings
 from cpe.studies.result.runner_up import SEARCH_SECONDS
 
@@ -36,11 +37,17 @@ _EMPTY = (
 
 def lines(result: Findings, with_advice: bool) -> list[str]:
     """Return the printed lines."""
-    headed = {"Best": answer(result), "Estimated total": total(result)}
+    headed = {
+        "Best": answer(result),
+        "Estimated total": total(result),
+        "Difference": question_wording.difference(result),
+        "Also measured": question_wording.recorded(result),
+    }
     later = {"Means": means(result), "Runner-up": runner_up(result), "In doubt": doubts(result)}
     head, tail = (
         [f"{key}: {text}" for key, text in each.items() if text] for each in (headed, later)
     )
+    head = [*question_wording.sentences(result), *head]
     head += [f"Limit: {text}" for text in limits(result)]
     found = [*head, guarantee(result), effort(result), *tail, forecast(result), *notes(result)]
     return [line for line in found + (advice(result) if with_advice else []) if line]
@@ -56,17 +63,17 @@ def arm_name(result: Findings, arm: Any) -> str:
 
 def answer(result: Findings, whole: bool = False) -> str:
     """Return the answer. A very long one is cut between two labels, unless it must be `whole`."""
-    if result.best is None:
+    if not isinstance(result.answer, frozenset):
         return ""
-    text = result.space.describe(result.best)
-    if whole or len(result.best) <= _WHOLE_ARMS or len(text) <= _WHOLE_LETTERS:
+    text = result.space.describe(best := result.answer)
+    if whole or len(best) <= _WHOLE_ARMS or len(text) <= _WHOLE_LETTERS:
         return text
-    return f"{_names(result, result.best, _FIRST_ARMS)} ({len(result.best):,} arms)"
+    return f"{_names(result, best, _FIRST_ARMS)} ({len(best):,} arms)"
 
 
 def total(result: Findings) -> str:
     """Return the estimated total, with its interval."""
-    if result.best is None:
+    if not isinstance(result.answer, frozenset):
         return ""
     if result.value is None:
         return f"unknown, since {KINDS[result.feedback].no_total}"
@@ -79,7 +86,7 @@ def total(result: Findings) -> str:
 
 def guarantee(result: Findings) -> str:
     """Return what is promised of the answer."""
-    if result.best is None:
+    if result.totals is None:
         return f"No answer yet: {KINDS[result.feedback].no_answer}."
     if result.concerns:
         state = "Still running, and in question" if result.status == "running" else "In question"
@@ -90,7 +97,7 @@ def guarantee(result: Findings) -> str:
     expected = " expected" if result.scope == "list" and result.repeatable is False else ""
     extreme = "lowest" if result.minimize else "highest"
     target = f"the {extreme}{expected} total{_SCOPES[result.scope]}"
-    if result.space.price_totals(result.best):
+    if result.best is not None and result.space.price_totals(result.best):
         target += " within the limits"
     state, within = _STATES[result.status], result.tolerance
     if (result.status, result.goal) == ("budget_spent", "budget"):
@@ -98,16 +105,23 @@ def guarantee(result: Findings) -> str:
     if not result.reached_tolerance:
         if result.gap_bound is None:
             return f"{state}: there is no guarantee without a noise model."
+        if math.isinf(result.gap_bound) and not result.plain:
+            return f"{state}: this is the likeliest answer, and it is not proven."
         if math.isinf(result.gap_bound):
             return f"{state}: there is no bound yet on the distance from {target}."
         within = rounded_up(result.gap_bound, 3)
+    if not result.plain:
+        promise = question_wording.promise(result, within)
+        scope = " in expectation" * bool(expected) + _SCOPES[result.scope]
+        return f"{state}. {promise} That holds{scope} {_chance(result)}."
     return f"{state}: {f'within {within:g} of ' if within else ''}{target}, {_chance(result)}."
 
 
 def limits(result: Findings) -> list[str]:
-    """Return each of the space's limits on prices, beside the answer's total of it."""
-    found = []
-    for limit in [] if result.best is None else result.space.price_totals(result.best):
+    """Return each limit on a metric or on the space's prices, beside the answer's total of it."""
+    found = question_wording.limits(result)
+    alone = isinstance(result.answer, frozenset)
+    for limit in result.space.price_totals(result.answer) if alone else []:
         ends = {"at least": limit.at_least, "at most": limit.at_most}
         allowed = " and ".join(f"{side} {end:,}" for side, end in ends.items() if end is not None)
         part = "" if limit.part is None else f" in part {limit.part}"
@@ -117,7 +131,7 @@ def limits(result: Findings) -> list[str]:
 
 def notes(result: Findings) -> list[str]:
     """Return the result's notes, and one for an answer that chooses nothing."""
-    return [*result.notes, *([_EMPTY] if result.best == frozenset() else [])]
+    return [*result.notes, *([_EMPTY] if result.answer == frozenset() else [])]
 
 
 def effort(result: Findings) -> str:
@@ -140,7 +154,9 @@ def means(result: Findings) -> str:
     if result.concerns or result.intervals is None or not 1 < len(result.best or ()) <= _SOME_ARMS:
         return ""
     arms = _in_order(result, result.best or ())
-    if not all(math.isfinite(sum(result.intervals[arm]) + result.means[arm]) for arm in arms):
+    if not result.plain or not all(
+        math.isfinite(sum(result.intervals[arm]) + result.means[arm]) for arm in arms
+    ):
         return ""
     return ", ".join(
         "{} is {} ({} to {})".format(
@@ -171,7 +187,7 @@ def runner_up(result: Findings, whole: bool = False) -> str:
 def doubts(result: Findings) -> str:
     """Return the arms that a search has not decided yet, unless they take long to find."""
     spent = (result.status, result.goal) == ("budget_spent", "budget")
-    if spent or result.reached_tolerance or result.best is None:
+    if spent or result.reached_tolerance or result.totals is None:
         return ""
     try:
         with Deadline(SEARCH_SECONDS).in_force():
@@ -212,7 +228,9 @@ def advice(result: Findings) -> list[str]:
     kind = "a larger tolerance" if result.tolerance else "a tolerance"
     if not (result.exhausted and result.lost):
         found.append(f"If the best decisions tie, or nearly, only {kind} will end the search.")
-    if result.gap_bound is not None and result.tolerance < result.gap_bound < math.inf:
+        if any(metric.limit for metric in result.metrics.values()):
+            found[-1] += " If a total lies on a limit, or nearly, only a slack will."
+    if result.gap_bound is not None and 0 < result.gap_bound < math.inf:
         step = f"result.study.set_tolerance({rounded_up(result.gap_bound, 2):g})"
         found[-1] += f" To accept this answer, call {step}."
     return found

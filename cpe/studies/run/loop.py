@@ -311,7 +311,8 @@ class StudyRun:
             self._flush()
         except (StorageError, KeyboardInterrupt) as error:
             ids, answers = (column.tolist() for column in self._set_aside())
-            values = [[*each.values()] if isinstance(each, dict) else each for each in answers]
+            by_arm = not self._session.settings.feedback.single_value
+            values = [[*each.values()] if by_arm else each for each in answers]
             safe = self._session.spill.put(self.holder.run, dict(zip(ids, values, strict=True)))
             if not (safe and isinstance(error, LockedError)):
                 raise

@@ -17,12 +17,14 @@ from cpe.core.labels import Arms, as_number
 from cpe.core.objective import Objective
 from cpe.learners.base import Goal, Learner
 from cpe.noise import ArmNoise, Noise
+from cpe.questions import Best, Inquiry, Limit, Question
 from cpe.spaces.base import DecisionSpace
 from cpe.spaces.oracle import Oracle
 from cpe.studies.feedback import Feedback
 from cpe.studies.feedback.cases.lists import Lists
 from cpe.studies.feedback.lost import LossRule, checked_failures
-from cpe.studies.settings import algorithms, fingerprints, noises, numbers
+from cpe.studies.feedback.metrics import UNNAMED
+from cpe.studies.settings import algorithms, fingerprints, metrics, noises, numbers
 from cpe.studies.settings.declaring import Option, declared_in, setting
 from cpe.studies.settings.dropping import Without
 
@@ -43,19 +45,21 @@ class Settings:
         kept_share: The part of the arms that still matter after that.
     """
 
-    noise: Noise | None = setting(
+    models: noises.Noises = setting(
+        name="noise",
         store=noises.store,
         restore=noises.restore,
-        option=Option("MODEL", noises.FORMS, noises.parse),
+        option=Option("MODEL", noises.FORMS, noises.parse, by_metric=True),
     )
     minimize: bool = setting(default=False)
     delta: float = setting(
         numbers.delta, option=Option("P", "the chance of a wrong certificate (0.05)", float)
     )
-    tolerance: float = setting(
-        lambda given, _: 0.0 if given is None else numbers.tolerance(given),
+    tolerances: float | Mapping[str, float] = setting(
+        lambda given, _: 0.0 if given is None else numbers.tolerances(given),
+        name="tolerance",
         changed_by="study.set_tolerance",
-        option=Option("X", "how far from the best total will do (0)", float),
+        option=Option("X", "how far from the best total will do (0)", float, by_metric=True),
     )
     budget: float | None = setting(
         scope="search",
@@ -101,6 +105,15 @@ class Settings:
     offsets: Floats | None = setting(
         partial(numbers.by_arm, name="offsets", neutral=0.0), store=numbers.store
     )
+    optimised: str | Floats | None = setting(
+        metrics.objective, name="objective", store=metrics.store_objective
+    )
+    limits: Mapping[str, Limit] = setting(
+        metrics.limits, store=metrics.store_limits, restore=metrics.restore_limits
+    )
+    question: Question = setting(
+        metrics.question, store=metrics.store_question, restore=metrics.restore_question
+    )
 
     failures: str = setting(
         lambda given, _: checked_failures(given),
@@ -133,6 +146,50 @@ class Settings:
         return self.prices is not None
 
     @property
+    def noise(self) -> Noise | None:
+        """The first metric's noise model. That is the objective's, if the objective is measured."""
+        return self.feedback.noise
+
+    @property
+    def tolerance(self) -> float:
+        """The tolerance, or the least of those by metric."""
+        given = self.tolerances
+        return min(given.values()) if isinstance(given, Mapping) else given
+
+    @cached_property
+    def by_metric(self) -> dict[str, Settings]:
+        """For each metric, the settings of a plain study of it alone."""
+        plain: dict[str, Any] = {"optimised": UNNAMED, "limits": {}, "question": Best()}
+        return {
+            name: replace(self, feedback=own, objective=own.objective, **plain)
+            for name, own in (self.feedback.metrics or {UNNAMED: self.feedback}).items()
+        }
+
+    @cached_property
+    def deciding(self) -> list[str]:
+        """The metrics that the answer depends on. They are the first of `by_metric`."""
+        return metrics.deciding(self.optimised, self.question, self.limits)
+
+    @cached_property
+    def inquiry(self) -> Inquiry:
+        """All that is asked, over the arms that `oracle` shows."""
+        shown, optimised = self.oracle.shown, self.optimised
+        own = {name: self.by_metric[name] for name in self.deciding}
+        return Inquiry(
+            self.question,
+            {name: one.arm_noise[shown] if one.noise else None for name, one in own.items()},
+            optimised[shown] if isinstance(optimised, np.ndarray) else optimised,
+            self.objective[shown],
+            self.limits,
+            self.tolerances if isinstance(self.tolerances, Mapping) else {},
+        )
+
+    @cached_property
+    def plain(self) -> bool:
+        """Whether it asks only for the best total of one measured metric."""
+        return self.question == Best() and not self.limits and isinstance(self.optimised, str)
+
+    @property
     def arm_noise(self) -> ArmNoise:
         """The noise model over all arms, in the user's units. For totals it has one entry."""
         return self.feedback.range.noise
@@ -148,11 +205,27 @@ class Settings:
         proven = not (noise.approximate or noise.quantile) and feedback.fresh_draws
         return LossRule(self.failures, noise, feedback.range.worst_ends, centred, proven)
 
+    def losses_of(self, metric: str) -> LossRule:
+        """Return a metric's `losses`. One with no role has no worst value, and needs no proof."""
+        own, limit = self.by_metric[metric], self.limits.get(metric)
+        if metric not in self.deciding:
+            failures = "unknown" if self.failures == "worst" else self.failures
+            return replace(replace(own, failures=failures).losses, proven=False, centred=False)
+        if self.failures == "worst" and limit and None not in (limit.at_least, limit.at_most):
+            raise InputError(f'failures="worst" needs a worse end, and {metric!r} has two limits')
+        return own.losses
+
+    def tolerance_of(self, metric: str) -> float:
+        """Return the tolerance that holds for a metric."""
+        given = self.tolerances
+        return given[metric] if isinstance(given, Mapping) else given
+
     def without(self, dropped: tuple[int, ...]) -> Settings:
         """Return the settings for the decisions that hold none of those arms."""
         if dropped == self.dropped:
             return self
-        oracle = Oracle(Without(self.space, self.mask(dropped))).reduced()
+        oracle = Oracle(Without(self.space, self.mask(dropped)))
+        oracle = oracle.reduced() if self.plain else oracle.usable()
         kept = self.kept_share * min(max(oracle.size, 1) / max(self.oracle.size, 1), 1.0)
         return replace(self, oracle=oracle, dropped=dropped, kept_share=kept)
 

@@ -11,8 +11,12 @@ import numpy as np
 from cpe.core.errors import InputError
 from cpe.core.objective import Objective
 from cpe.learners.base import Goal
+from cpe.learners.questions import answering
+from cpe.spaces.base import DecisionSpace
 from cpe.spaces.oracle import Oracle
-from cpe.studies.feedback import feedback_for
+from cpe.studies.feedback import Feedback, feedback_for
+from cpe.studies.feedback.metrics import UNNAMED
+from cpe.studies.settings import metrics
 from cpe.studies.settings.algorithms import choose_learner
 from cpe.studies.settings.candidates import as_space
 from cpe.studies.settings.checked import SETTINGS, Settings
@@ -56,22 +60,29 @@ def configure(
         for name, each in SETTINGS.items()
     }
     objective = Objective.of(arms, checked["weights"], checked["offsets"], checked["minimize"])
-    feedback = checked["feedback"] = feedback_for(
-        checked["feedback"], checked["lists"], space, checked["noise"], objective
-    )
+    if checked["optimised"] is None:
+        asked = checked["models"], checked["question"], checked["limits"]
+        checked["optimised"] = metrics.optimised_by_default(*asked)
+    feedback = checked["feedback"] = _feedback(checked, space, objective)
     checked["minimize"] = objective.minimize
     checked["learner"] = choose_learner(checked["learner"], goal, feedback.name)
     settings = Settings(
         space=space,
         candidates=candidates,
-        oracle=oracle.reduced(exactly),
+        oracle=oracle,
         goal=goal,
         objective=objective,
         **checked,
     )
+    if settings.plain:
+        settings = replace(settings, oracle=oracle.reduced(exactly))
+    else:
+        settings = replace(settings, oracle=oracle.usable())
+        answering(settings.learner)
+    check_inquiry(settings)
     if candidates is not None and not feedback.takes_candidates:
         raise InputError("a dict of candidates is measured one at a time; leave feedback= out")
-    if is_new:
+    if is_new and settings.plain:
         _refuse_an_empty_answer(settings)
     if settings.budget is None:
         return settings
@@ -93,3 +104,37 @@ def _refuse_an_empty_answer(settings: Settings) -> None:
             "one with no arm. Use a space that requires some, such as a matching with largest=True "
             "or perfect=True"
         )
+
+
+def check_inquiry(settings: Settings) -> None:
+    """Raise an error that says why the question cannot be answered, if it cannot."""
+    if settings.plain and not isinstance(settings.tolerances, Mapping):
+        return
+    if settings.question.scores() and settings.optimised is not None:
+        raise InputError(f"{settings.question!r} names its own metrics; leave objective= out")
+    if not (settings.plain or settings.oracle.size):
+        raise InputError("the space's only decision has no arm, so there is nothing to measure")
+    settings.inquiry.check(settings.oracle, settings.feedback.name)
+
+
+def require_noise(settings: Settings, message: str = NOISE_NEEDED) -> None:
+    """Raise unless each metric that the answer depends on has a noise model."""
+    for name in settings.deciding:
+        if settings.by_metric[name].noise is None:
+            whose = f"for the metric {name!r}, " if settings.feedback.metrics else ""
+            raise InputError(whose + message)
+
+
+def _feedback(checked: Mapping[str, Any], space: DecisionSpace, objective: Objective) -> Feedback:
+    """Return the study's feedback, which holds one for each metric if they have names."""
+    roles = checked["optimised"], checked["question"], checked["limits"]
+    models, each = metrics.noises_by_metric(checked["models"], metrics.deciding(*roles)), {}
+    named = isinstance(checked["models"], Mapping) or list(models) != [UNNAMED]
+    for name, noise in models.items():
+        scoring = metrics.scoring_of(name, objective, *roles)
+        try:
+            each[name] = feedback_for(checked["feedback"], checked["lists"], space, noise, scoring)
+        except InputError as error:
+            raise InputError(f"for the metric {name!r}, {error}") if named else error from None
+    first = next(iter(each.values()))
+    return first.of_metrics(each) if named else first

@@ -14,11 +14,15 @@ Scope: TypeAlias = Literal["any", "search", "study"]
 
 
 class Option(NamedTuple):
-    """A setting's option on the command line. `parse` raises `ValueError` for bad text."""
+    """A setting's option on the command line. `parse` raises `ValueError` for bad text.
+
+    One that is `by_metric` also takes METRIC=TEXT, once for each metric.
+    """
 
     metavar: str
     help: str
     parse: Callable[[str], Any] = str
+    by_metric: bool = False
 
 
 def differs(name: str, stored: Any, given: Any) -> InputError:

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, TypeAlias
 
 from cpe.core.errors import InputError
 from cpe.core.labels import Arms
 from cpe.noise import Bounded, Estimated, Gaussian, Noise, Quantile
+
+Noises: TypeAlias = Noise | Mapping[str, Noise | None] | None
+"""One noise model, or one for each metric."""
 
 FORMS = "bounded:LOW:HIGH[:clip], gaussian:SIGMA[:independent], quantile:LEVEL or estimated"
 _BUILT_IN: dict[str, Any] = {
@@ -14,8 +18,10 @@ _BUILT_IN: dict[str, Any] = {
 }
 
 
-def store(noise: Noise | None, arms: Arms) -> tuple[str, dict[str, Any] | None] | None:
-    """Return a model's class by name, with its fields if it is built in."""
+def store(noise: Noises, arms: Arms) -> Any:
+    """Return a model's class by name, with its fields if it is built in. Or that by metric."""
+    if isinstance(noise, Mapping):
+        return {metric: store(each, arms) for metric, each in noise.items()}
     if noise is None:
         return None
     if type(noise) not in _BUILT_IN.values():
@@ -29,8 +35,10 @@ def store(noise: Noise | None, arms: Arms) -> tuple[str, dict[str, Any] | None] 
     return type(noise).__name__, fields
 
 
-def restore(stored: Any, arms: Arms) -> Noise | None:
-    """Return the model that `store` was given."""
+def restore(stored: Any, arms: Arms) -> Any:
+    """Return what `store` was given."""
+    if isinstance(stored, Mapping):
+        return {metric: restore(each, arms) for metric, each in stored.items()}
     if stored is None:
         return None
     kind, fields = stored

@@ -25,8 +25,14 @@ def delta(given: Any, _: Arms) -> float:
     return DEFAULT_DELTA if given is None else float(given)
 
 
-def tolerance(given: Any) -> float:
-    """Return how far from the best an answer may be."""
+def tolerances(given: Any) -> float | dict[str, float]:
+    """Return how far from the best an answer may be: one number, or one for each metric."""
+    if hasattr(given, "items") and len(given):
+        return {name: _tolerance(each) for name, each in given.items()}
+    return _tolerance(given)
+
+
+def _tolerance(given: Any) -> float:
     if not 0 <= as_number(given) <= SCALES[1]:
         raise InputError(
             f"tolerance must be a number up to {SCALES[1]:g}, and at least 0; got {given!r}"

@@ -58,7 +58,7 @@ class Manifest:
 
     def resumed(self, settings: Settings) -> Settings:
         """Return a caller's settings as the study began with them, or name a difference."""
-        if settings.oracle.exact_is_dear and not self.entries["cheap"]:
+        if settings.plain and settings.oracle.exact_is_dear and not self.entries["cheap"]:
             settings = replace(settings, oracle=Oracle(settings.space).reduced(exactly=True))
         self._check_labels(list(map(label_text, settings.arms)))
         return self._checked(settings)

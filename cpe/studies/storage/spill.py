@@ -18,7 +18,7 @@ _ON_DISK = (
 class Spill:
     """They wait in a folder beside the study, one file for each run, or else in memory.
 
-    A value is a number, or a list with one for each arm of a decision.
+    A value is a number, a dict by metric, or a list with one for each arm of a decision.
 
     Attributes:
         in_memory: The values by request of each run for which no file could be written.

@@ -37,7 +37,7 @@ def test_each_setting_is_documented_stored_and_an_option(path, capsys):
     for name in SETTINGS:
         assert f"    {name}: " in cpe.Study.__doc__
         assert name in stored
-        assert f"  --{name.replace('_', '-')}" in usage
+        assert f"  --{name.replace('_', '-').replace('limits', 'limit')}" in usage
 
 
 def test_compare_takes_the_settings_of_a_search():

@@ -56,9 +56,8 @@ class ArmFeedback(Feedback):
     def carry_over(self, log: Log, old: Self, old_log: Log, rows: Rows) -> Rows:
         rows = self._own_positions(old, rows)
         singles = rows.singles()
-        checked = self.imported(
-            log, singles.targets, singles.cases, singles.values, singles.source.uses
-        )
+        answers = old.answers(old_log, singles)
+        checked = self.imported(log, singles.targets, singles.cases, answers, singles.source.uses)
         if singles.size < rows.size:
             self._require_means()
         return Rows.joined([checked, rows.only(rows.source.counts > 0)])
@@ -73,7 +72,7 @@ class ArmFeedback(Feedback):
         given = listed(label, given)
         arms, cases = np.full(len(given), arm), np.full(len(given), NO_CASE)
         rows = self.imported(log, arms, cases, given, EVIDENCE)
-        unordered = paired or _is_sorted(rows.values[rows.losses == 0])
+        unordered = paired or any(map(_is_sorted, rows.by_row[rows.losses == 0].T))
         return rows.used_as(UNORDERED_GUIDE) if unordered else rows
 
     def _require_means(self) -> None:
@@ -84,6 +83,11 @@ class ArmFeedback(Feedback):
         self._require_means()
         numbers = {key: as_number(value) for key, value in given.items()}
         label, (low, high) = self.arms[arm], self.range.ends(arm)
+        if len(self.metrics) > 1:
+            raise InputError(
+                f"with several metrics, arm {label!r} needs a list with a dict for each "
+                f"measurement; got {given!r:.120}"
+            )
         if numbers.keys() == {"successes", "trials"}:
             count, total = numbers["trials"], numbers["successes"]
             squares = total * (1 - total / max(count, 1))

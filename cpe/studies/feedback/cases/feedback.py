@@ -13,6 +13,7 @@ from cpe.core.errors import InputError
 from cpe.core.labels import Arms
 from cpe.core.objective import Objective
 from cpe.core.stats import Stats
+from cpe.data.joint import JointSource
 from cpe.data.scores import Scores
 from cpe.data.sources import Source, Stream
 from cpe.learners.feedback import CaseValues
@@ -130,6 +131,7 @@ class CaseFeedback(Feedback):
         return [request.arm, request.case]
 
     def check_stored(self, rows: Rows) -> None:
+        super().check_stored(rows)
         sizes = self.lists.lengths[self.lists.of_arm[rows.targets]]
         if ((rows.cases < 0) | (rows.cases >= sizes)).any():
             raise LookupError("a measurement has no case")
@@ -162,12 +164,14 @@ class CaseFeedback(Feedback):
         kept = np.flatnonzero(cases >= 0)
         if old_log.single_valued:  # Of two values, the one that was asked for is later, and wins.
             kept = kept[occurrences(rows.targets[kept][::-1], cases[kept][::-1])[::-1] == 0]
-        return self.imported(log, rows.targets[kept], cases[kept], rows.values[kept], GUIDE)
+        answers = old.answers(old_log, rows.only(kept))
+        return self.imported(log, rows.targets[kept], cases[kept], answers, GUIDE)
 
     def table(self, log: Log, rows: Rows) -> tuple[list[str], Iterable[tuple[Any, ...]]]:
         cells = arm_cells(self.arms)
-        lines = ((one.id, *cells[one.arm], one.case, one.value) for one in self._paged(log, rows))
-        return ["id", *arm_columns(self.arms), "case", "value"], lines
+        measured = self._paged(log, rows)
+        lines = ((one.id, *cells[one.arm], one.case, *self._spread(one.value)) for one in measured)
+        return ["id", *arm_columns(self.arms), "case", *(self.metrics or ["value"])], lines
 
     def estimates(self, standing: Standing) -> Estimates:
         return CaseEstimates(standing, self.lists)
@@ -180,6 +184,10 @@ class CaseFeedback(Feedback):
         return [_LISTED_UNEVENLY] * any(map(np.ptp, listings))
 
     def simulator(self, source: Source, stream: Stream) -> Callable[[Log, Rows], Any]:
+        tables = source.picked([*self.metrics]) if isinstance(source, JointSource) else []
+        if tables and isinstance(tables[0], Scores):
+            lookups = [self.simulator(table, stream) for table in tables]
+            return lambda log, rows: np.column_stack([each(log, rows) for each in lookups])
         if isinstance(source, Scores):
             return TableLookup(source, self.arms, self.lists, stream)
         return super().simulator(source, stream)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 import secrets
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -241,11 +241,14 @@ class CaseLog(Log):
             keys = self._rng().permutation(keys)
         return self._round(open_round.plan.first, keys)
 
-    def revise(self, delta_spent: float, ended: bool, certified: bool) -> Revision | None:
+    def revise(
+        self, delta_spent: float, ended: bool, certified: bool, peers: Sequence[Self]
+    ) -> Revision | None:
         ordering, rule = self.ordering, self._rule
         finishers = self._finishers() & (not certified) if ended else None
         old = ordering.reading
-        ordering.reading = new = rule.revised(old, self._known(), self.budget, finishers)
+        tables = [log._known() for log in (self, *peers)]
+        ordering.reading = new = rule.revised(old, tables, self.budget, finishers)
         if new.same_as(old):
             return None
         if new.drawn:
@@ -312,6 +315,8 @@ class CaseLog(Log):
         reading = self.ordering.reading
         if reading.repeatable is not None:
             return reading.repeatable
+        if self._known().varies:  # A metric with no role does not change the reading.
+            return False
         return None if self._lists.sample or reading.drawn or reading.jitter is not None else True
 
     def _weighted(self, stats: Stats, picked: Stats) -> Stats:
@@ -421,7 +426,7 @@ class CaseLog(Log):
         reading = self.ordering.reading
         matters: Mask = self.shown[known.targets] & ((known.pulls == IMPORTED) | (not first))
         # Known cells are constants only in a mean over fixed values, or with `slack` beside it.
-        constant = not (reading.drawn or self.quantile) and (first or reading.jitter is None)
+        constant = not (reading.drawn or self._rule.quantile) and (first or reading.jitter is None)
         numbers = lists.of_arm[known.targets[matters]]
         arms = np.bincount(lists.of_arm[self.shown], minlength=len(lists.items))
         ends = np.cumsum(np.bincount(numbers, minlength=len(arms)))[:-1]

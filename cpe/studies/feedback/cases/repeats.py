@@ -61,14 +61,17 @@ class RepeatRule:
     """The rules of one study. A `budget` of 0 means that nothing can be measured.
 
     Attributes:
-        proven: Whether the noise model gives a proof.
+        proven: Whether the noise models give a proof.
+        quantile: Whether one of them is about a quantile.
         certifying: Whether the goal is a certificate.
     """
 
     def __init__(self, settings: LogSettings, lists: Lists) -> None:
-        self._lists, self._costs, self._noise = lists, settings.costs, settings.noise
-        self.proven = settings.noise is not None and not settings.noise.approximate
-        self.certifying, self._quantile = settings.certifying, settings.quantile is not None
+        self._lists, self._costs, self.certifying = lists, settings.costs, settings.certifying
+        noises = [noise for noise in settings.deciding if noise is not None]
+        self._modelled = bool(noises)
+        self.proven = self._modelled and not any(noise.approximate for noise in noises)
+        self.quantile = any(noise.quantile is not None for noise in noises)
 
     def cap(self) -> float:
         """Return what a study of random cells may spend if it has no budget."""
@@ -80,25 +83,25 @@ class RepeatRule:
         settled = (
             reading.repeatable or reading.drawn or (reading.repeatable is False and self.proven)
         )
-        if settled or self._lists.sample or self._noise is None:
+        if settled or self._lists.sample or not self._modelled:
             return 0
         quota = self._quota(budget)
         return max(math.ceil(_EARLY * quota if early else quota) - table.repeats, 0)
 
     def revised(
-        self, old: Reading, table: CellTable, budget: float | None, finishers: Mask | None
+        self, old: Reading, tables: list[CellTable], budget: float | None, finishers: Mask | None
     ) -> Reading:
         """Return the reading that the values so far call for.
 
         Args:
             old: The present one.
-            table: The values.
+            tables: The values of each metric that has a role. If one is random, all are read so.
             budget: The study's.
             finishers: If a learner has just ended, the arms whose lists it has used up in vain.
         """
         if old.repeatable:
             return old
-        random = old.repeatable is False or table.varies
+        table, random = tables[0], old.repeatable is False or any(each.varies for each in tables)
         new = Reading(False if random else None)
         if self._lists.sample:
             return replace(new, calls=self._calls(self._lists.calls, table, budget))
@@ -107,7 +110,7 @@ class RepeatRule:
             unchecked = not self.certifying and self.wanted(new, table, budget, early=False) > 0
             if not unchecked:
                 return replace(new, drawn=old.drawn)
-        if self._quantile or (self.proven and self.certifying and budget != 0):
+        if self.quantile or (self.proven and self.certifying and budget != 0):
             return replace(new, drawn=True)
         calls = self._calls(math.inf, table, budget) if random else 1
         if self.certifying and budget != 0:
@@ -119,9 +122,8 @@ class RepeatRule:
         settling = finishers is not None or old.repeats < _EARLY * self._quota(budget)
         news = settling and table.repeats != old.repeats
         if news or old.repeatable is None or old.jitter is None or calls != old.calls:
-            return replace(
-                new, calls=calls, jitter=self._jitter(table, calls), repeats=table.repeats
-            )
+            jitter = np.max([self._jitter(each, calls) for each in tables], axis=0)
+            return replace(new, calls=calls, jitter=jitter, repeats=table.repeats)
         return old
 
     @staticmethod
@@ -137,7 +139,7 @@ class RepeatRule:
 
     def _calls(self, most: float, table: CellTable, budget: float | None) -> int:
         """Return the values to take of each cell: as many as can be had, up to `most`."""
-        if self._quantile:
+        if self.quantile:
             return 1
         if budget == 0:
             return int(table.counts.min()) if len(table.keys) else 1

@@ -98,9 +98,13 @@ def _triples(history: Any) -> Iterator[tuple[Any, Any, Any]]:
     for entry in entries if np.iterable(entries) else [entries]:
         if hasattr(history, "items") and isinstance(entry[0], tuple):
             entry = (*entry[0], entry[1])
-        if not (isinstance(entry, tuple | list) and len(entry) == 3) or np.iterable(entry[2]):
+        if not (isinstance(entry, tuple | list) and len(entry) == 3) or _is_a_list(entry[2]):
             raise InputError(
                 "with cases, history must be {(arm, case): value}, a list of (arm, case, value), "
                 f"or a table from cpe.read_table with case= or wide=True; got {entry!r:.120}"
             )
         yield entry[0], entry[1], entry[2]
+
+
+def _is_a_list(answer: Any) -> bool:
+    return np.iterable(answer) and not hasattr(answer, "keys")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -45,6 +45,13 @@ class DecisionFeedback(Feedback):
     """A subject is a decision. History is `(decision, value)` pairs, or a mapping of those."""
 
     takes_candidates = False
+
+    def of_metrics(self, metrics: Mapping[str, Self]) -> Self:
+        raise InputError(
+            f"named metrics need single arms or cases, not feedback={self.name!r}: a limit's proof "
+            "bounds each arm from values of that arm alone. If a few decisions matter, pass them "
+            "as a list of candidates"
+        )
 
     def new_log(self, settings: LogSettings) -> Log:
         return DecisionLog(settings, self._readings)

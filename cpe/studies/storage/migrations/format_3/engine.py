@@ -78,7 +78,7 @@ def convert_progress(progress: dict[str, Any], settings: Settings) -> None:
         oracle = settings.without(edits["dropped"]).oracle
         arms = oracle.always.copy()
         arms[oracle.shown.nonzero()[0][list(plan["answer"])]] = True
-        plan["answer"] = tuple(arms.nonzero()[0].tolist())
+        plan["answer"] = (tuple(arms.nonzero()[0].tolist()),), None
 
 
 def convert_cache(cache: dict[str, Any], settings: Settings) -> dict[str, Any]:
@@ -99,7 +99,7 @@ def convert_cache(cache: dict[str, Any], settings: Settings) -> dict[str, Any]:
         "measurements": cache["measurements"],
         "trace": cache["trace"],
         "learner": {"tolerance": settings.tolerance, **cache["learner"]},
-        "log": {"values": values | {"lost": 0}, "monitor": {}},
+        "logs": ({"values": values | {"lost": 0}, "monitor": {}},),
     }
 
 
