@@ -48,6 +48,7 @@ nav:
       - how-to/decisions.md
       - how-to/studies.md
       - how-to/workers.md
+      - how-to/failures.md
       - reference/results.md
       - how-to/plots.md
       - reference/files.md

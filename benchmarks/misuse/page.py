@@ -7,6 +7,7 @@ TITLE = "Ordinary misuse"
 FAMILIES = [
     "cells",
     "noise",
+    "lost",
     "sound",
 ]
 
