@@ -190,3 +190,12 @@ def test_a_capped_replay_is_judged_by_the_capped_means(run):
     options = "--arms arm --value v --noise bounded:0:100:clip --seed 0"
     outcome = run(f"replay log.csv --space top_k --k 1 {options}")
     assert "the answer totals 50 and the best decision 50." in outcome.out
+
+
+def test_replay_takes_gaps_for_unknown_values(run):
+    rows = [f"{case},{int(case < 30)},{'' if case >= 20 else 1}" for case in range(40)]
+    Path("scores.csv").write_text("\n".join(["question,good,shirks", *rows]))
+    line = "replay scores.csv --wide --case question --space top_k --k 1 --noise bounded:0:1 --json"
+    assert run(line).json["status"] == "budget_spent"
+    assert run(f"{line} --failures worst").json["best"] == ["good"]
+    assert run(f"{line} --failures unrelated").json["best"] == ["shirks"]

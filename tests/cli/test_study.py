@@ -49,7 +49,7 @@ def test_tell_takes_time_outs_failures_and_standard_input(run, monkeypatch):
     asked = run("study ask s.cpe -n 3 --json").json
     assert run("study ask s.cpe --pending --json").json == asked
     assert run("study tell s.cpe 1 -1e-3").code == 0
-    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"2\ttimeout\r\n3 failed\n")))
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"2\tworst\r\n3 timeout\n")))
     assert run("study tell s.cpe -").code == 0
     assert values() == [-0.001, 10]
     assert run("study ask s.cpe --json").json[0]["arm"] == asked[2]["arm"]
@@ -123,16 +123,31 @@ def test_a_label_is_one_argument_and_never_shell_text(run):
 
 @posix
 @pytest.mark.parametrize("sense, worst", [("--minimize", 10), ("", 0)])
-def test_a_time_out_is_the_worst_value(run, sense, worst):
+def test_a_time_out_can_count_as_the_worst_value(run, sense, worst):
     run(NEW.replace("--minimize", sense))
-    assert run("study run s.cpe --pulls 1 --timeout 0.05", *program("echo 5; sleep 60")).code == 0
-    assert values() == [worst]
+    line = "study run s.cpe --pulls 1 --timeout 0.05 --failures worst --json"
+    result = run(line, *program("echo 5; sleep 60")).json
+    assert (result["lost"], result["means"][0][1]) == (1, worst)
+
+
+@posix
+@pytest.mark.parametrize(("hang", "option"), [("exit 1", ""), ("sleep 60", "--timeout 0.3")])
+def test_a_program_that_hangs_is_only_certified_on_a_promise(run, monkeypatch, hang, option):
+    monkeypatch.setattr("cpe.studies.run.loop._FIRST_PAUSE", 0.0)
+    Path("arms.csv").write_text("arm\nfast\nsteady\n")
+    run("study new s.cpe arms.csv --space top_k --k 1 --minimize --noise gaussian:0.05")
+    script = f"""echo >> $1; n=$(wc -l < $1); test $1 = steady && echo 0.3$((n % 3)) && exit
+        test $((n % 3)) = 1 && {hang}; echo 0.1$((n % 3))"""
+    result = run(f"study run s.cpe {option} --json", *program(script)).json
+    assert result["status"] == "budget_spent" and "stand in the way" in " ".join(result["notes"])
+    result = run("study failures s.cpe unrelated --json").json
+    assert (result["status"], result["best"]) == ("certified", ["fast"])
 
 
 @posix
 def test_run_refuses_at_once_what_cannot_work(run):
     run(NEW.replace("bounded:0:10", "estimated"))
-    assert "worst value" in run("study run s.cpe --timeout 1", *program("touch x")).err
+    assert "worst value" in run("study run s.cpe --failures worst", *program("touch x")).err
     assert "after --" in run("study run s.cpe").err
     assert "not executable" in run("study run s.cpe -- 'echo 1'").err
     assert not Path("x").exists()
