@@ -97,6 +97,7 @@ def misled_run(space, measure, options, rng):
 
 def troubled_run(space, measure, options, rng):
     """Fail a fifth of the requests, tell high values late, and reopen the study now and then."""
+    options = options | {"failures": "unrelated"}
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "study.db")
         study = cpe.Study(space, path=path, **options)

@@ -135,12 +135,16 @@ def test_a_time_out_can_count_as_the_worst_value(run, sense, worst):
 def test_a_program_that_hangs_is_only_certified_on_a_promise(run, monkeypatch, hang, option):
     monkeypatch.setattr("cpe.studies.run.loop._FIRST_PAUSE", 0.0)
     Path("arms.csv").write_text("arm\nfast\nsteady\n")
-    run("study new s.cpe arms.csv --space top_k --k 1 --minimize --noise gaussian:0.05")
+    new = run(
+        "study new s.cpe arms.csv --arms arm --space top_k --k 1 --minimize --noise gaussian:0.05"
+    )
+    assert new.code == 0, new.err
     script = f"""echo >> $1; n=$(wc -l < $1); test $1 = steady && echo 0.3$((n % 3)) && exit
         test $((n % 3)) = 1 && {hang}; echo 0.1$((n % 3))"""
     result = run(f"study run s.cpe {option} --json", *program(script)).json
     assert result["status"] == "budget_spent" and "stand in the way" in " ".join(result["notes"])
-    result = run("study failures s.cpe unrelated --json").json
+    assert run("study failures s.cpe unrelated").code == 0
+    result = run(f"study run s.cpe {option} --json", *program(script)).json
     assert (result["status"], result["best"]) == ("certified", ["fast"])
 
 

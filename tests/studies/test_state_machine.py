@@ -99,6 +99,9 @@ class Machine:
         if not self.fixed:
             self.study.set_tolerance(self.rng.choice([0, 0.05, 0.3]))
 
+    def set_failures(self):
+        self.study.set_failures(self.rng.choice(["unknown", "unrelated"]))
+
     def correct(self):
         for id in self.rng.sample(sorted(self.told), min(len(self.told), 1)):
             self.told[id] = self.told[id][0], self.value(self.told[id][0])
@@ -122,7 +125,8 @@ class Machine:
                 logged = [(s, value) for s, value in paid + self.imported if arm in arms_of(s)]
                 values = [value[arm] if isinstance(value, dict) else value for _, value in logged]
                 assert result.counts[arm] == len(values)
-                assert not values or result.means[arm] == pytest.approx(np.mean(values))
+                doubted = result.lost and result.failures == "unknown"  # Stand-ins do not count.
+                assert doubted or not values or result.means[arm] == pytest.approx(np.mean(values))
         self.check_delta(engine, started=bool(paid or self.out))
         if self.study.path:
             stored = {each.id: (each.arm, each.value) for each in self.study.measurements()}
@@ -144,6 +148,7 @@ def arms_of(subject):
 
 
 CALLS = {"ask": 9, "tell": 9, "run": 4, "reopen": 2, "raise_budget": 2, "drop": 0.4}
+CALLS |= {"set_failures": 1}
 CALLS |= dict.fromkeys(["repeat", "fail", "expire", "add_history", "set_tolerance", "correct"], 1)
 
 
