@@ -83,6 +83,8 @@ nav:
       - benchmarks/samples.md
       - benchmarks/cases.md
       - benchmarks/decisions.md
+      - benchmarks/decisions_misfit.md
+      - benchmarks/decisions_large.md
       - benchmarks/questions.md
       - benchmarks/peers.md
       - benchmarks/paper.md

@@ -19,6 +19,8 @@ NAMES = [
     "samples",
     "cases",
     "decisions",
+    "decisions_misfit",
+    "decisions_large",
     "peers",
     "paper",
     "validity",

@@ -3,7 +3,6 @@ section says otherwise, the noise is normal with a deviation of 0.5 on the total
 delta is 0.05, and runs are seeded. The lower bound is `cpe.lower_bound` for the same feedback."""
 
 import json
-import warnings
 from dataclasses import replace
 from itertools import product
 
@@ -28,12 +27,8 @@ def sections(run):
     yield groups(run)
     yield unlisted(run)
     yield errors(run)
-    for title, name, section in [
-        ("Whole trees of 20 edges", "pfws_20_edges.json", trees),
-        ("Totals that only nearly add up", "llvm_16_flags.csv.gz", compiler_flags),
-    ]:
-        path = None if run.quick else run.reference(name)
-        yield section(run, title, path) if path else run.published(title)
+    title, path = "Whole trees of 20 edges", run.reference("pfws_20_edges.json")
+    yield trees(run, title, path) if path and not run.quick else run.published(title)
 
 
 def over_the_bound(run, title, cases, runs, most=None):
@@ -155,54 +150,3 @@ def trees(run, title, path):
         f"delta 0.1. Its lower bound is {floor:,.0f} trees. Their P-FWS reports 1,176 trees and "
         "2,241 CPU seconds, and stops by a threshold that is not proven.",
     )
-
-
-def compiler_flags(run, title, path):
-    import pandas as pd
-
-    frame = pd.read_csv(path)
-    flags, times = list(frame.columns[:16]), np.empty(2**16)
-    times[frame[flags].to_numpy() @ 2 ** np.arange(16)] = frame["performance"]
-    cases, rows = list(product([0.0, 0.02], [0.01, 0.02, 0.05])), []
-    with Parallel(-1) as parallel:
-        for noise, tolerance in cases:
-            outcomes = parallel(delayed(_tune)(times, noise, tolerance, seed) for seed in range(10))
-            pulls, gaps, certified, concerned = np.array(outcomes).T
-            cells = [f"{share:.1%}" for share in (noise, tolerance, np.median(gaps), gaps.max())]
-            beyond = (certified * (gaps > tolerance)).sum()
-            rows.append(
-                [*cells[:2], round(pulls.mean()), *cells[2:], int(beyond), int(concerned.sum())]
-            )
-            run.check(noise > 0 or concerned.all(), "exact timings always raise the concern")
-    return table(
-        title,
-        [
-            *("added noise", "tolerance", "pulls", "median true gap", "largest"),
-            *("certified, but beyond the tolerance", 'runs with "not_additive"'),
-        ],
-        rows,
-        "A table of one timing for each of the 65,536 settings of 16 LLVM flags, collected by Tim "
-        "Menzies (moot, SS-W). An additive fit of all of it has R² 0.989, and its best setting is "
-        "truly 3.1% off. Ten runs a row, with `cpe.Estimated()`. Shares are of the best timing.",
-    )
-
-
-def _tune(times, noise, tolerance, seed):
-    warnings.simplefilter("ignore", cpe.DataWarning)
-    rng, best = np.random.default_rng(seed), times.min()
-
-    def true_time(setting):
-        return times[sum(2**flag for flag in setting)]
-
-    result = cpe.explore(
-        cpe.make_space("subsets", arms=range(16)),
-        lambda setting: rng.normal(true_time(setting), noise * best),
-        feedback="total",
-        noise=cpe.Estimated(),
-        minimize=True,
-        tolerance=tolerance * best,
-        seed=seed,
-        progress=False,
-    )
-    gap = true_time(result.best) / best - 1
-    return result.pulls, gap, result.status == "certified", "not_additive" in result.concerns

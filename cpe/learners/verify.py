@@ -83,18 +83,10 @@ class Verify(ModelLearner):
         self.delta_spent = self.proof.delta_spent
 
     def ask(self) -> Ints | Probes | None:
-        proof, pulls = self.proof, None
-        while pulls is None and not self.certified:
-            if (pulls := proof.warm_up()) is not None:
+        while (pulls := self._next_round()) is None and self.certified and self.proof.needs_check():
+            self.certified = False
+            if (pulls := self.proof.check()) is not None:
                 break
-            self._review()
-            # The arms that a new leader reopens may have to catch up first.
-            if self.certified or proof.exhausted or (pulls := proof.warm_up()) is not None:
-                break
-            planner = proof.planner()
-            self.delta_spent = proof.delta_spent
-            pulls = proof.next_round(planner, self._plan(planner) if planner else None)
-            self.certified = bool(self.rivals.settled.all())
         return pulls
 
     def tell(self, batch: Stats) -> None:
@@ -118,7 +110,12 @@ class Verify(ModelLearner):
         bound = super().gap_bound(decision, seen)
         if (decision != self.rivals.leader).any():
             return bound
-        return min(bound, self.proof.gap_bound(seen))
+        bound = min(bound, self.proof.gap_bound(seen))
+        # The bets may have been given only a part of the tolerance, to leave a margin.
+        tolerance = self.problem.tolerance
+        if margin := tolerance - self.proof.problem.tolerance:
+            return min(bound + margin, tolerance) if self.certified else bound + margin
+        return bound
 
     def in_doubt(self, decision: Mask, seen: Stats) -> Mask:
         return ~self.rivals.settled & (not self.certified)
@@ -139,6 +136,21 @@ class Verify(ModelLearner):
     def _against(self, decision: Mask, seen: Stats) -> Floats | None:
         return self.proof.against(decision, seen)
 
+    def _next_round(self) -> Ints | Probes | None:
+        proof, pulls = self.proof, None
+        while pulls is None and not self.certified:
+            if (pulls := proof.warm_up()) is not None:
+                break
+            self._review()
+            # The arms that a new leader reopens may have to catch up first.
+            if self.certified or proof.exhausted or (pulls := proof.warm_up()) is not None:
+                break
+            planner = proof.planner()
+            self.delta_spent = proof.delta_spent
+            pulls = proof.next_round(planner, self._plan(planner) if planner else None)
+            self.certified = bool(self.rivals.settled.all())
+        return pulls
+
     def _review(self) -> None:
         """Choose the leader, and certify it if the means are known well enough without a bet."""
         if not self.proof.settle_if_exact():
@@ -150,7 +162,7 @@ class Verify(ModelLearner):
         proof, oracle, means = self.proof, self.problem.oracle, self.model.means
         best = self.rivals.best(oracle, means)
         if proof.held_at:
-            behind = lead(means, best, self.rivals.leader) > _LET_GO * self.problem.tolerance
+            behind = lead(means, best, self.rivals.leader) > _LET_GO * proof.problem.tolerance
             if not behind and self.model.pulls < _PATIENCE * proof.held_at:
                 return
             proof.let_go()
@@ -166,7 +178,7 @@ class Verify(ModelLearner):
 
     def _explore(self, planner: Planner) -> Plan:
         """Plan for a leader that may change. Hold it if it looks good enough, and that pays."""
-        proof, tolerance = self.proof, self.problem.tolerance
+        proof, tolerance = self.proof, self.proof.problem.tolerance
         regret, error = planner.regret(), planner.finest_error()
         length = proof.pacing.length(self.model.pulls)
         if not np.isinf(proof.regret) and not proof.is_diffuse(error):

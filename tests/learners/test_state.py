@@ -43,7 +43,7 @@ NAMES = {
     MODELS["decision"][0]: "record backlog pool",
     MODELS["decision"][1]: f"{PROOF} serving essentials",
     MODELS["total"][0]: "record backlog pool",
-    MODELS["total"][1]: f"{PROOF} serving essentials",
+    MODELS["total"][1]: f"{PROOF} serving essentials reserved",
     Record: "tally stats",
     DecisionTally: "decisions totals",
     Backlog: "decisions rows values missing",

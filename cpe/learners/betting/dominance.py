@@ -9,6 +9,9 @@ from cpe.core.arrays import Floats
 _SHARED_STEPS, _OWN_STEPS = 8, 1
 """The forms are much alike, so most steps shape one diagonal for their sum."""
 
+_MANY, _FEWER_STEPS = 250, 3
+"""With more directions than this, there are only so many steps, and all are shared."""
+
 _FAINTEST = 1e-8
 """No entry is less than this part of the largest, which keeps the factorisation accurate."""
 
@@ -33,7 +36,8 @@ def dominating(forms: Floats, basis: Floats) -> Floats:
     leverages = np.maximum((basis**2).sum(axis=1), _FAINTEST)
     pooled = reduced.sum(axis=0, keepdims=True)
     shapes = ((basis @ pooled) * basis).sum(axis=2) / leverages
-    for forms_in_view in [pooled] * _SHARED_STEPS + [reduced] * _OWN_STEPS:
+    steps = [pooled] * _SHARED_STEPS + [reduced] * _OWN_STEPS
+    for forms_in_view in steps[:_FEWER_STEPS] if basis.shape[1] > _MANY else steps:
         shapes, whiten = _whitening(shapes, basis)
         ratios, turns = np.linalg.eigh(whiten @ forms_in_view @ whiten.mT)
         ratios = np.maximum(ratios, 0) / np.maximum(ratios[:, -1:], 1e-300)

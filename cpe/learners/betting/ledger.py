@@ -152,7 +152,9 @@ class Ledger:
         """Return each bettor's log-capital against each row of `decisions`."""
         offsets, slopes = self._uncharged(tolerance)
         apart = self.centre.astype(float) - decisions[:, self.arms]
-        charges = np.array([((apart @ form) * apart).sum(axis=1) for form in self.forms])
+        charges = np.zeros((len(self.forms), len(apart)))
+        for bettor in np.flatnonzero(np.einsum("jii->j", self.forms)).tolist():
+            charges[bettor] = ((apart @ self.forms[bettor]) * apart).sum(axis=1)
         capitals: Floats = offsets + decisions @ slopes.T - charges.T
         return capitals
 

@@ -17,6 +17,7 @@ from cpe.learners.models.cases.model import CaseModel
 from cpe.learners.models.cases.proof import CaseProof
 from cpe.learners.models.decisions.model import PartModel, TotalModel
 from cpe.learners.models.decisions.proof import DecisionProof
+from cpe.learners.models.decisions.totals import TotalProof
 from cpe.learners.models.proof import Proof
 from cpe.learners.models.quantiles import QuantileModel, QuantileProof
 from cpe.learners.planning.rivals import Rivals
@@ -25,7 +26,7 @@ MODELS: dict[Feedback, tuple[type[Model], type[Proof]]] = {
     "arm": (ArmModel, ArmProof),
     "cases": (CaseModel, CaseProof),
     "decision": (PartModel, DecisionProof),
-    "total": (TotalModel, DecisionProof),
+    "total": (TotalModel, TotalProof),
 }
 """For each kind of feedback, its estimates and its way of betting."""
 

@@ -90,9 +90,17 @@ class Proof(ABC):
         """Take measurements that were not asked for."""
         self.model.add(history)
 
+    def needs_check(self) -> bool:
+        """Whether a certificate that is otherwise ready must wait for `check`."""
+        return False
+
+    def check(self) -> Ints | Probes | None:
+        """Return pulls that test an assumption, or else reopen the search and return None."""
+        raise NotImplementedError
+
     @property
     def problem(self) -> Problem:
-        """What is to be solved."""
+        """What the bets are to solve."""
         return self.model.problem
 
     @property

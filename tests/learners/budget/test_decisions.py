@@ -7,7 +7,7 @@ from hypothesis import given, settings, strategies as st
 import cpe
 from cpe.learners import Design
 from cpe.learners.feedback import Probes
-from cpe.learners.models.decisions.fit import Fit, with_constant
+from cpe.learners.models.decisions.fit import with_constant
 from cpe.learners.models.decisions.tally import DecisionTally
 from tests.custom_spaces import Family
 from tests.learners.driving import families
@@ -65,7 +65,7 @@ def test_the_region_holds_at_all_times_when_each_pull_chases_the_noise():
         world, worst = World([0, 0], "total", 1.0, seed), 0.0
         tally = DecisionTally.of(world.log(rows, 1))
         for count in 2 ** np.arange(6):
-            fit = Fit(tally)
+            fit = tally.fit
             errors = fit.constant + rows @ fit.means - CONSTANT
             radii = np.linalg.norm(with_constant(rows) @ fit.region(level), axis=1)
             worst = max(worst, (np.abs(errors) / radii).max())

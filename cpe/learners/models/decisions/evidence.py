@@ -13,7 +13,6 @@ from cpe.core.arrays import Floats
 from cpe.learners.betting.losses import curvature
 from cpe.learners.feedback import Readings
 from cpe.learners.models.decisions.covers import sums_by_arm, sums_by_row
-from cpe.learners.models.decisions.fit import Fit
 from cpe.learners.models.decisions.records import PartRecord, Record, TotalRecord
 from cpe.learners.models.decisions.tally import DecisionTally
 from cpe.learners.planning.rivals import Rivals
@@ -37,7 +36,7 @@ def covariance(record: Record, design: DecisionTally, rivals: Rivals) -> Floats:
     """
     free = ~rivals.settled
     if not isinstance(record, PartRecord):
-        root = np.sqrt(record.variances) * Fit(design).root[free]
+        root = np.sqrt(record.variances) * design.fit.root[free]
         return np.asarray(root @ root.T)
     held, counts = design.decisions[:, free], design.totals.counts
     sigmas, values = (
@@ -68,7 +67,7 @@ def evidence(record: Record, batch: Readings, stakes: Floats, rivals: Rivals) ->
         return _on_each_pull(record, batch, stakes, rivals)
     tally = DecisionTally.of(batch)
     if isinstance(record, TotalRecord):
-        fit = Fit(tally)
+        fit = tally.fit
         hidden = record.hidden(fit)
         if record.stats.lost is not None and not record.problem.lost.bounded(record.noisy):
             hidden = np.maximum(hidden, record.hidden(record.fit))  # As `LostValues.conceded` does.

@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from cpe.core.arrays import Floats, Mask
-from cpe.learners.models.decisions.tally import DecisionTally
+from cpe.core.arrays import Floats, Ints, Mask
+from cpe.core.stats import Stats
 
 _NO_RANK = 1e-13
 """A direction is not measured if its eigenvalue is under this part of the largest."""
 
-_UNMEASURED = 1e-6
+UNMEASURED = 1e-6
 """A vector is not measured if it is this far from the directions that are."""
 
 _ROUNDING = 1e-12
@@ -26,6 +26,13 @@ def with_constant(rows: Mask | Floats, constant: float = 1.0) -> Floats:
     return np.column_stack([rows, np.full(len(rows), constant)]).astype(float, copy=False)
 
 
+def gram(rows: Floats, weights: Floats | Ints) -> Floats:
+    """Return the weighted sum of the rows' outer products."""
+    scaled = rows * np.sqrt(weights)[:, None]
+    matrix: Floats = scaled.T @ scaled
+    return matrix
+
+
 def measured(rows: Floats) -> Floats:
     """Return orthonormal columns that span `rows`."""
     sizes, turns = np.linalg.eigh(rows.T @ rows)
@@ -34,7 +41,7 @@ def measured(rows: Floats) -> Floats:
 
 
 class Fit:
-    """The additive model that is nearest to a tally. It means something where it `covers`.
+    """The sums that are nearest to some decisions' totals. They mean something where it `covers`.
 
     Attributes:
         precisions: The eigenvalues of the design's matrix that are not 0.
@@ -42,12 +49,11 @@ class Fit:
         means: The value of each arm. Where several fit equally well, these are the smallest.
     """
 
-    def __init__(self, tally: DecisionTally) -> None:
-        self.tally, totals = tally, tally.totals
-        rows = with_constant(tally.decisions)
+    def __init__(self, decisions: Mask, totals: Stats) -> None:
+        self.decisions, self.totals = decisions, totals
+        rows = with_constant(decisions)
         basis = measured(rows)
-        inner = rows @ basis
-        self.precisions, turns = np.linalg.eigh((inner.T * totals.counts) @ inner)
+        self.precisions, turns = np.linalg.eigh(basis.T @ gram(rows, totals.counts) @ basis)
         self.axes = basis @ turns
         # Fitting distances from the mean keeps small differences of large totals.
         origin = totals.sums.sum() / max(totals.pulls, 1)
@@ -68,24 +74,29 @@ class Fit:
         return root
 
     @cached_property
+    def residuals(self) -> Floats:
+        """Each decision's mean less its fitted value, or 0 where that may be rounding."""
+        means = self.totals.means
+        errors = means - self.constant - self.decisions @ self.means
+        rounding = _ROUNDING * (np.abs(means).max(initial=0.0) + np.abs(self.means).sum())
+        return np.where(np.abs(errors) > rounding, errors, 0.0)
+
+    @property
     def misfit(self) -> float:
-        """The sum over all pulls of the squared distance from its decision's mean to the fit."""
-        totals = self.tally.totals
-        errors = totals.means - self.constant - self.tally.decisions @ self.means
-        rounding = _ROUNDING * (np.abs(totals.means).max(initial=0.0) + np.abs(self.means).sum())
-        return float(totals.counts @ np.where(np.abs(errors) > rounding, errors, 0.0) ** 2)
+        """The sum over all pulls of the squared residual."""
+        return float(self.totals.counts @ self.residuals**2)
 
     def covers(self, rows: Floats) -> Mask:
         """Return the rows, with the constant's column, whose value the totals determine."""
         rest = rows - rows @ self.axes @ self.axes.T
-        return np.asarray(np.linalg.norm(rest, axis=1) < _UNMEASURED)
+        return np.asarray(np.linalg.norm(rest, axis=1) < UNMEASURED)
 
     def exposure(self, rows: Floats | None = None) -> Floats:
         """Return how far each row's value, or each of `means`, moves if lost totals move by 1."""
-        lost, rows = self.tally.totals.lost, self.axes[:-1] if rows is None else rows @ self.axes
+        lost, rows = self.totals.lost, self.axes[:-1] if rows is None else rows @ self.axes
         if lost is None:
             return np.zeros(len(rows))
-        pulled = with_constant(self.tally.decisions[lost > 0]) @ self.axes
+        pulled = with_constant(self.decisions[lost > 0]) @ self.axes
         return np.asarray(np.abs(rows / self.precisions @ pulled.T) @ lost[lost > 0])
 
     def region(self, level: float) -> Floats:

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from cpe.core.arrays import Floats, Ints, Mask
-from cpe.learners.models.decisions.fit import measured, with_constant
+from cpe.learners.models.decisions.fit import gram, measured, with_constant
 from cpe.learners.models.decisions.tally import DecisionTally
 from cpe.learners.planning.rivals import Rivals
 
@@ -16,6 +16,9 @@ _SLACK = 2.0
 
 _FAINT = 1e-4
 """While whole pulls are handed out, this part of the ideal ones keeps all variances finite."""
+
+_DIRECTIONS_A_PULL = 12
+"""Whole pulls are handed out in groups: one, and one more for every so many directions."""
 
 
 class Loads(ABC):
@@ -59,21 +62,22 @@ class TotalLoads(Loads):
         apart = (rivals.leader - rivals.masks.astype(float))[:, self.open]
         shares = (gaps**2 / np.abs(apart).sum(axis=1))[:, None]
         allowed = np.where(apart, shares, shares.max()).min(axis=0)
-        sides = measured(rows[:, :-1] - rows[0, :-1])
-        sizes, turns = np.linalg.eigh((sides.T * allowed) @ sides)
-        others = sides @ turns / np.sqrt(_SLACK * len(sizes) * np.maximum(sizes, allowed.min()))
+        # The differences between decisions are the directions with no part of the constant.
+        sides = self.basis[:-1] @ _across(self.basis[-1])
+        factor = np.linalg.cholesky(gram(sides, np.maximum(allowed, 1e-12 * allowed.max())))
+        others = np.linalg.solve(factor, sides.T).T / np.sqrt(_SLACK * len(factor))
         apart = np.vstack([apart / gaps[:, None], others.T])
         self.apart = np.sqrt(variances) * (with_constant(apart, 0.0) @ self.basis)
         self.owners = np.minimum(np.arange(len(apart)), len(gaps))
         known = with_constant(earlier.decisions[:, self.open]) @ self.basis
-        self.earlier = (known.T * earlier.totals.counts) @ known
+        self.earlier = gram(known, earlier.totals.counts)
 
     def loads(self, counts: Floats) -> Floats:
         self.solved = self.apart @ self._inverse(counts)
         return np.maximum(np.bincount(self.owners, (self.solved * self.apart).sum(axis=1)), 0.0)
 
     def gains(self, weights: Floats) -> Floats:
-        self.form = (self.solved.T * weights[self.owners]) @ self.solved
+        self.form = gram(self.solved, weights[self.owners])
         gains: Floats = ((self.rows @ self.form) * self.rows).sum(axis=1)
         return np.maximum(gains, 0.0)
 
@@ -86,27 +90,32 @@ class TotalLoads(Loads):
     def whole(self, counts: Floats, weights: Floats, prices: Floats, price: float) -> Ints:
         whole = np.floor(counts * (1 - 1e-12)).astype(np.int64)
         left = price - float(whole @ prices)
-        form = (self.apart.T * weights[self.owners]) @ self.apart
+        form = gram(self.apart, weights[self.owners])
         form = form / np.trace(form) + _FAINT / len(form) * np.eye(len(form))
         rows, inverse = self.rows, self._inverse(whole + _FAINT * counts)
         solved = rows @ inverse
         reach, leverages = ((solved @ form) * solved).sum(axis=1), (solved * rows).sum(axis=1)
-        while (affordable := prices <= left).any():
-            gains = np.abs(reach) / ((1 + np.abs(leverages)) * prices)
-            row = int(np.where(affordable, gains, -1.0).argmax())
-            whole[row] += 1
-            left -= prices[row]
-            # Sherman and Morrison's update of the inverse, for one more pull.
-            step = inverse @ rows[row]
-            step /= np.sqrt(1 + abs(step @ rows[row]))
-            overlaps, tilt = rows @ step, form @ step
-            reach -= overlaps * (2 * (rows @ (inverse @ tilt)) - overlaps * (step @ tilt))
-            leverages -= overlaps**2
-            inverse -= step[:, None] * step
+        at_once = 1 + len(form) // _DIRECTIONS_A_PULL
+        for _ in range(len(rows)):
+            gains = np.where(prices <= left, np.abs(reach) / ((1 + np.abs(leverages)) * prices), -1)
+            chosen = np.argsort(-gains, kind="stable")[:at_once]
+            if not len(chosen := chosen[prices[chosen].cumsum() <= left]):
+                break
+            whole[chosen] += 1
+            left -= prices[chosen].sum()
+            # This is Woodbury's update of the inverse, for the pulls that were chosen.
+            steps = inverse @ rows[chosen].T
+            sizes, turns = np.linalg.eigh(rows[chosen] @ steps)
+            steps = steps @ turns / np.sqrt(1 + np.abs(sizes))
+            overlaps, tilts = rows @ steps, form @ steps
+            changes = 2 * (rows @ (inverse @ tilts)) - overlaps @ (steps.T @ tilts)
+            reach -= (overlaps * changes).sum(axis=1)
+            leverages -= (overlaps**2).sum(axis=1)
+            inverse -= steps @ steps.T
         return whole
 
     def _inverse(self, counts: Floats) -> Floats:
-        matrix = self.earlier + (self.rows.T * counts) @ self.rows
+        matrix = self.earlier + gram(self.rows, counts)
         inverse: Floats = np.linalg.inv(matrix + 1e-14 * np.trace(matrix) * np.eye(len(matrix)))
         return inverse
 
@@ -163,7 +172,9 @@ class PartLoads(Loads):
         needs = np.maximum(needs / needs.max(), _FAINT)
         values = self.earlier + whole @ self.rows + _FAINT**2
         useful = self.rows.any(axis=1)
-        while (affordable := useful & (prices <= left)).any():
+        for _ in range(len(prices)):
+            if not (affordable := useful & (prices <= left)).any():
+                break
             gains = self.rows @ (needs / (values * (values + 1))) / prices
             row = int(np.where(affordable, gains, -1.0).argmax())
             whole[row] += 1
@@ -174,3 +185,9 @@ class PartLoads(Loads):
     def _needs(self, weights: Floats) -> Floats:
         needs: Floats = self.noise * ((weights * self.factors) @ self.flips**2)
         return needs
+
+
+def _across(vector: Floats) -> Floats:
+    """Return orthonormal columns that span all that is orthogonal to `vector`."""
+    basis: Floats = np.linalg.qr(vector[:, None], mode="complete")[0][:, 1:]
+    return basis

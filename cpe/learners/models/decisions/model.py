@@ -9,7 +9,7 @@ from typing import ClassVar
 import numpy as np
 
 from cpe.core.arrays import Floats, Mask
-from cpe.core.errors import TooLargeError
+from cpe.core.errors import InputError, TooLargeError
 from cpe.core.state import Saved
 from cpe.core.stats import Stats
 from cpe.learners.base import Problem, least_favourable
@@ -24,6 +24,9 @@ from cpe.learners.models.decisions.records import PartRecord, Record, TotalRecor
 from cpe.learners.models.decisions.tally import distinct
 from cpe.learners.planning.rivals import Rivals
 from cpe.learners.planning.span import directions
+
+_LARGEST_OFFSET = 1e12
+"""As a multiple of the noise, which a larger one would round away."""
 
 _SPARE_PULLS = 5
 """Totals with no noise get this many pulls more than they need, to show whether they add up."""
@@ -116,6 +119,15 @@ class PartModel(DecisionModel):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem, PartRecord.empty(problem))
+        if problem.noise is None or problem.offsets is None:
+            return
+        offsets, sigmas = np.abs(problem.offsets), problem.noise.sigmas(self.stats)
+        for at in np.flatnonzero((offsets > _LARGEST_OFFSET * sigmas) & (sigmas > 0))[:1].tolist():
+            raise InputError(
+                f"an offset may be up to {_LARGEST_OFFSET:g} times its arm's noise of "
+                f"{sigmas[at]:g}; got {offsets[at]:g} for {problem.oracle.arms[at]!r}. To forbid "
+                "an arm, leave it out of the space"
+            )
 
     def pulls_for_noise(self) -> Probes | None:
         needs = self.noise.warm_up(self.record.noisy) * self.noise.approximate
@@ -157,10 +169,10 @@ class TotalModel(DecisionModel):
         return Probes(decisions, repeats * np.bincount(rows))
 
     def estimates(self, seen: Stats) -> Floats:
-        return self._known().means
+        return self.known().means
 
     def hidden(self) -> Floats:
-        known = self._known()
+        known = self.known()
         return known.hidden(known.fit)
 
     def kindest(self, decision: Mask, lost: Floats) -> Floats | None:
@@ -168,25 +180,25 @@ class TotalModel(DecisionModel):
         return super().kindest(decision, np.full_like(lost, lost.max()))
 
     def identified(self, seen: Stats) -> Mask:
-        return self._known().fit.covers(with_constant(np.eye(self.problem.oracle.size), 0.0))
+        return self.known().fit.covers(with_constant(np.eye(self.problem.oracle.size), 0.0))
 
     def intervals(self, seen: Stats) -> tuple[Floats, Floats]:
-        known = self._known()
+        known = self.known()
         radii = self._radii(known, with_constant(np.eye(len(known.means)), 0.0))
         return known.means - radii, known.means + radii
 
     def value(self, decision: Mask, seen: Stats) -> float:
-        fit = self._known().fit
+        fit = self.known().fit
         covered = fit.covers(with_constant(decision[None]))[0]
         return fit.constant + float(fit.means[decision].sum()) if covered else np.nan
 
     def value_interval(self, decision: Mask, seen: Stats) -> tuple[float, float]:
         value = self.value(decision, seen)
-        radius = float(self._radii(self._known(), with_constant(decision[None]))[0])
+        radius = float(self._radii(self.known(), with_constant(decision[None]))[0])
         return (-np.inf, np.inf) if np.isnan(value) else (value - radius, value + radius)
 
     def against(self, decision: Mask, seen: Stats) -> Floats | None:
-        region = self._region(known := self._known())
+        region = self.region(known := self.known())
         apart = self.essentials[1:] - self.essentials[0].astype(float)
         if region is None or not known.fit.covers(with_constant(apart, 0.0)).all():
             return None
@@ -195,13 +207,13 @@ class TotalModel(DecisionModel):
         return least_favourable(decision, known.means, radii)
 
     def concerns(self) -> dict[str, str]:
-        return about_totals(self._known())
+        return about_totals(self.known(), self.problem.tolerance)
 
-    def _known(self) -> TotalRecord:
+    def known(self) -> TotalRecord:
         """Return all the pulls that were told or absorbed."""
         return self.record.plus(self.backlog.readings()) if self.backlog else self.record
 
-    def _region(self, known: TotalRecord) -> Floats | None:
+    def region(self, known: TotalRecord) -> Floats | None:
         """Return R, so that a covered row z is off by at most |z·R|; None until sigma is known."""
         if self.noise.approximate and self.noise.warm_up(known.noisy).any():
             return None
@@ -211,7 +223,7 @@ class TotalModel(DecisionModel):
 
     def _radii(self, known: TotalRecord, rows: Floats) -> Floats:
         """Return how far each row's value can be from its estimate."""
-        if (region := self._region(known)) is None:
+        if (region := self.region(known)) is None:
             return np.full(len(rows), np.inf)
         radii = np.linalg.norm(rows @ region, axis=1) + known.hidden(known.fit, rows)
         return np.where(known.fit.covers(rows), radii, np.inf)

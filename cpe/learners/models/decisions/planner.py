@@ -24,7 +24,9 @@ _PERTURBATIONS = (1.0, 2.0, 2.0, 3.0)
 _MOST_RIVALS = 400
 _POOL_AN_ESSENTIAL, _SPARE_POOL = 4, 20
 _LEAST_SEARCHES, _MOST_MISSES = 2, 2
-_STEPS = 10
+_STEPS, _FULL_EFFORT = 10, 150
+"""The updates of the shares. With more essential decisions than this, they and the pool shrink."""
+
 _FRESH, _FAINTEST = 0.1, 1e-3
 """The least weight that a new row starts from, and an old one, as parts of an even share."""
 
@@ -101,7 +103,8 @@ class ProbePlanner(RoundPlanner):
         self.record, self.essentials, self.price = record, essentials, price
         self.means = record.means
         self.rng = np.random.default_rng([record.problem.seed, record.pulls])
-        self.room = _POOL_AN_ESSENTIAL * len(essentials) + _SPARE_POOL
+        self.effort = min(_FULL_EFFORT / len(essentials), 1.0)
+        self.room = int(_POOL_AN_ESSENTIAL * np.sqrt(self.effort) * len(essentials)) + _SPARE_POOL
         self.fixed = rivals.settled & record.confined
         agreeing = ~((pool.decisions != self.leader) & self.fixed).any(axis=1)
         self.pool = pool.best(self.room, agreeing).plus(essentials)
@@ -111,7 +114,10 @@ class ProbePlanner(RoundPlanner):
         rivals = self.rivals
         if rivals.count > _MOST_RIVALS:
             clarity = self._planned(rule, tolerance) ** 2 / self._known_errors()
-            rivals.keep(clarity <= np.partition(clarity, _MOST_RIVALS)[_MOST_RIVALS])
+            kept = clarity <= np.partition(clarity, _MOST_RIVALS)[_MOST_RIVALS]
+            # While an arm's nearest rival stands, no time is spent on trying to settle the arm.
+            kept[rivals.rows[clarity[rivals.rows] == rivals.least(clarity)[rivals.arms]]] = True
+            rivals.keep(kept)
         self.gaps = self._planned(rule, tolerance)
         nearest = rivals.masks[np.argsort(self.gaps, kind="stable")[: len(self.essentials)]]
         self.pool = self.pool.plus(np.vstack([self.leader, nearest]))
@@ -160,7 +166,7 @@ class ProbePlanner(RoundPlanner):
         self.prices = self.problem.prices(decisions)
         shares, duals = _warm(self.pool.shares), _warm(rivals.weights)
         duals = np.append(duals, max(1 - rivals.weights.sum(), _FRESH))
-        for _ in range(_STEPS):
+        for _ in range(max(int(_STEPS * self.effort**1.3), 1)):
             loads = layout.loads((self.price or 1.0) * shares / self.prices)
             duals = _shared(duals * loads / loads.max())
             gains = layout.gains(duals) / self.prices

@@ -38,9 +38,6 @@ _LEAST_ROUND, _LEAST_HISTORY = 2, 4
 _FADING = 3
 """A rival holds down a bettor's stake less, by this power, as its gap passes the bettor's edge."""
 
-_REGION_ERRORS = 3.0
-"""The radii are wider than this many standard errors, so a nearer rival saves trying them."""
-
 
 class DecisionProof(Proof):
     """Each round measures every difference that is still open, and is fitted by itself.
@@ -125,14 +122,12 @@ class DecisionProof(Proof):
         """The best decision agrees on the proven arms, whose wide radii therefore do not count."""
         if (weights := super().against(decision, seen)) is None:
             return None
-        return np.where(self.proven, 2 * np.abs(weights).sum() * self.rivals.signs, weights)
+        # A proven arm's own weight may be so large that it would round the others away.
+        forcing = 2 * np.abs(weights[~self.proven]).sum() * self.rivals.signs
+        return np.where(self.proven, forcing, weights)
 
     def intervals_suffice(self) -> bool:
-        model, (gaps, errors) = self.model, self.gaps(self.problem.tolerance)
-        near = (gaps < _REGION_ERRORS * errors).any() and model.noise.sigmas(
-            model.record.noisy
-        ).all()
-        return not (model.backlog or near) and super().intervals_suffice()
+        return not self.model.backlog and super().intervals_suffice()
 
     def certificate(self, ledger: Ledger, tolerance: float) -> Certificate:
         oracle = self.problem.oracle
@@ -219,7 +214,7 @@ class DecisionProof(Proof):
         """Enter a round in the ledger, and settle what it allows, from the clearest arms on."""
         ledger, rivals, before = self.ledger, self.rivals, self.model.record
         self.model.record = before.plus(batch)
-        if ledger is None:
+        if ledger is None or not len(self.stakes):
             return
         gains, forms = evidence(before, batch, self.stakes, rivals)
         ledger.record(self.stakes, rivals.leader, ~rivals.settled, gains)

@@ -15,7 +15,7 @@ from cpe.core.stats import ROUNDING, Stats
 from cpe.learners.base import Problem
 from cpe.learners.feedback import Readings
 from cpe.learners.models.decisions.covers import cover, covering
-from cpe.learners.models.decisions.fit import Fit, with_constant
+from cpe.learners.models.decisions.fit import UNMEASURED, Fit, measured, with_constant
 from cpe.learners.models.decisions.loads import Loads, PartLoads, TotalLoads
 from cpe.learners.models.decisions.tally import DecisionTally
 from cpe.learners.planning.allocation import off_zero, pooled_variances
@@ -26,6 +26,7 @@ _IMAGINED_LOSSES = 5
 """Plan as if so many pulls had lost their whole range, which keeps bets below their cap."""
 
 _QUIET = 0.5
+_FAINTEST = 1e-240
 
 MOST_IN_A_MATRIX = 200
 
@@ -88,7 +89,13 @@ class Record(ABC):
     @cached_property
     def variances(self) -> Floats:
         """The variance that a pull costs, by entry of the noise model. It is above 0."""
-        return off_zero(self._variances(), self.outline, 0.0)
+        variances = self._variances()
+        # The ledger charges these, so one huge mean must not raise those of the other arms.
+        return np.where(
+            variances > _FAINTEST + (ROUNDING * self.noisy.means) ** 2,
+            variances,
+            off_zero(variances, self.outline, 0.0),
+        )
 
     def _variances(self) -> Floats:
         """Return those of the noise model, or else the data's, drawn toward their mean."""
@@ -133,10 +140,10 @@ class TotalRecord(Record):
 
     confined = True
 
-    @cached_property
+    @property
     def fit(self) -> Fit:
         """The least-squares fit of all of them."""
-        return Fit(self.tally)
+        return self.tally.fit
 
     @property
     def means(self) -> Floats:
@@ -173,11 +180,10 @@ class TotalRecord(Record):
     def lacking(self, pulled: Mask, essentials: Mask, settled: Mask) -> Mask:
         from scipy.linalg import qr
 
-        fit = Fit(DecisionTally.planned(pulled, np.ones(len(pulled), np.int64)))
-        rows = with_constant(essentials)
-        wanted = np.zeros(len(rows), bool)
-        if not fit.covers(rows - rows[0]).all():
-            triangle, order = qr((rows - rows @ fit.axes @ fit.axes.T).T, mode="r", pivoting=True)
+        rows, axes = with_constant(essentials), measured(with_constant(pulled))
+        rest, wanted = rows - rows @ axes @ axes.T, np.zeros(len(rows), bool)
+        if np.linalg.norm(rest - rest[0], axis=1).max() >= UNMEASURED:
+            triangle, order = qr(rest.T, mode="r", pivoting=True)
             wanted[order[: int((np.abs(np.diag(triangle)) > APART).sum())]] = True
         return wanted
 

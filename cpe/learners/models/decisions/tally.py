@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from cpe.core.arrays import Ints, Mask
 from cpe.core.stats import Stats
 from cpe.learners.feedback import Readings
+from cpe.learners.models.decisions.fit import Fit
 
 
 def distinct(decisions: Mask) -> tuple[Mask, Ints]:
@@ -44,6 +46,11 @@ class DecisionTally:
         """Return the tally of pulls that are yet to be measured, as if each total were 0."""
         used = counts > 0
         return cls(decisions[used], Stats(counts[used], *np.zeros((2, used.sum()))))
+
+    @cached_property
+    def fit(self) -> Fit:
+        """The least-squares fit of the totals."""
+        return Fit(self.decisions, self.totals)
 
     def __add__(self, other: DecisionTally) -> DecisionTally:
         decisions, rows = distinct(np.vstack([self.decisions, other.decisions]))

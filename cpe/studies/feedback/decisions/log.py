@@ -16,6 +16,9 @@ from cpe.studies.engine.rounds import OpenRound, RoundPlan
 from cpe.studies.engine.rows import EVIDENCE, IMPORTED, Rows
 from cpe.studies.feedback.log import Log, LogSettings, Opening, Totals
 
+_ROWS_AT_ONCE = 2**14
+"""More are summed up in parts, since each of their values needs several numbers meanwhile."""
+
 
 class DecisionLog(Log):
     """A target is a decision's number.
@@ -174,6 +177,9 @@ class DecisionLog(Log):
 
     def _by_arm(self, rows: Rows) -> Stats:
         """Return each arm's values, or for totals only how many pulls it was part of."""
+        if rows.size > _ROWS_AT_ONCE:
+            first = np.arange(rows.size) < rows.size // 2
+            return self._by_arm(rows.only(first)) + self._by_arm(rows.only(~first))
         readings = self._readings(rows)
         counts = np.bincount(readings.rows, minlength=len(readings.decisions)) @ readings.decisions
         return Stats(counts.astype(np.int64), readings.sums, readings.squares, lost=readings.lost)

@@ -160,6 +160,20 @@ def test_a_wide_range_costs_little_if_the_values_are_quiet():
     assert 5 * pulls(cpe.Bounded(0, 1)) < pulls(cpe.Gaussian(0.5))
 
 
+def test_one_huge_mean_neither_hides_nor_slows_the_others():
+    means = np.array([1.0, 0.3, 0.0, -1e15])
+    space = cpe.make_space("top_k", arms=range(4), k=2)
+    learner, world = fresh("decision", space=space), World(means, "decision")
+    for _ in rounds(learner, world, 3000):
+        assert learner.certified or learner.gap_bound(means > 0, learner.stats) > 0
+    assert learner.certified and (learner.best(learner.stats) == (means > 0)).all()
+
+
+def test_an_offset_that_rounds_the_noise_away_is_refused():
+    with pytest.raises(cpe.InputError, match=r"got 1e\+15 for 3\. To forbid an arm"):
+        fresh("decision", offsets=np.array([0, 0, 0, -1e15]))
+
+
 def test_min_round_is_kept():
     learner = start(Verify(min_round=300), FLAGS, "total", NOISE)
     asked = list(rounds(learner, World(MEANS / 4, "total")))
@@ -173,7 +187,7 @@ def test_too_many_arms_are_refused(feedback, most):
 
 
 @pytest.mark.parametrize("feedback", FEEDBACKS)
-@pytest.mark.parametrize("budget", [None, 200])
+@pytest.mark.parametrize("budget", [None, 20])
 def test_costs_of_any_ratio_end(feedback, budget):
     learner = cpe.Design() if budget else Verify(1)
     start(learner, FLAGS, feedback, NOISE, costs=[1e-8, 1, 1e-8, 1], budget=budget)

@@ -37,6 +37,8 @@ def convert(learner: dict[str, Any], algorithm: str, settings: Settings) -> None
         state = {"left": state["left"], "temperature": 1.0, "spender": values}
     else:
         rivals = state.pop("rivals")
+        if "record" in model and not settings.feedback.reveals_arms:
+            state["reserved"] = 0.0
         state = {"proof": _proof(state, learner["delta_spent"] > learner["started_with"][1])}
     learner["state"], learner["version"] = {"model": model, "rivals": rivals, **state}, 3
 
