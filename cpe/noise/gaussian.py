@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -83,13 +84,22 @@ class _GaussianArms(ArmNoise):
 
         The test is made on each arm, and on all together.
         """
-        from scipy.special import chdtri
-
         squares = np.maximum(stats.squares - stats.counts * (1e-9 * stats.means) ** 2, 0)
         noisy = self.scales > 0
         freedom = np.maximum(stats.counts - 1, 0) * noisy
         spreads = squares / np.where(noisy, self.scales**2, np.inf)
         wide = spreads > ratio * freedom
-        alone = spreads > chdtri(np.maximum(freedom, 1), chance / max(len(freedom), 1))
-        allowed = max(chdtri(max(freedom.sum(), 1), chance), ratio * freedom.sum())
+        alone = spreads > _chi_squared(freedom, chance / max(len(freedom), 1))
+        allowed = np.maximum(_chi_squared(freedom.sum(), chance), ratio * freedom.sum())
         return np.asarray(np.where(noisy, wide & (alone | (spreads.sum() > allowed)), squares > 0))
+
+
+def _chi_squared(freedom: Any, chance: float) -> Floats:
+    """Return about the value that a chi-squared exceeds with that chance, by Wilson and Hilferty.
+
+    SciPy has the exact one, but takes longer to load than a command takes to run.
+    """
+    freedom = np.maximum(freedom, 1)
+    variance = 2 / (9 * freedom)
+    root = 1 - variance - NormalDist().inv_cdf(chance) * np.sqrt(variance)
+    return np.asarray(freedom * root**3)
