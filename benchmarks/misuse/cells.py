@@ -69,10 +69,10 @@ def sections(run):
     estimated, ranged = cpe.Estimated(), cpe.Bounded(0, 1.2, clip=True)
     inputs = [
         ("a model that answers at random, 200 cases, gap 0.01", at_random, 100),
-        ("the same, `Estimated`", lambda seed: at_random(seed, noise=estimated), 100),
+        ("the same, `Estimated`", lambda seed: at_random(seed, noise=estimated), 60),
         ("the same, 1,000 cases, gap 0.08", lambda seed: at_random(seed, (0.68, 0.6), 1000), 20),
-        ("one answer in 20 changes", seldom_random, 100),
-        ("30 questions listed 20 times, as a sample", lambda seed: epochs(seed, False), 100),
+        ("one answer in 20 changes", seldom_random, 60),
+        ("30 questions listed 20 times, as a sample", lambda seed: epochs(seed, False), 60),
         ("a log of 30 tasks by 20 epochs, as a sample", lambda seed: epochs(seed, True), 100),
     ]
     yield table("Random cells", HEADER, [row(run, *each) for each in inputs])
