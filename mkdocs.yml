@@ -54,6 +54,7 @@ nav:
       - reference/files.md
       - reference/cli.md
   - Logs of other tools:
+      - how-to/inspect.md
       - how-to/lm-eval.md
       - how-to/promptfoo.md
       - how-to/hyperfine.md
