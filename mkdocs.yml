@@ -47,6 +47,7 @@ nav:
       - how-to/quantiles.md
       - how-to/decisions.md
       - how-to/studies.md
+      - how-to/history.md
       - how-to/workers.md
       - how-to/failures.md
       - reference/results.md

@@ -6,6 +6,7 @@ import warnings
 TITLE = "Ordinary misuse"
 FAMILIES = [
     "cells",
+    "history",
     "noise",
     "lost",
     "sound",

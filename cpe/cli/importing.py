@@ -19,12 +19,16 @@ from cpe.studies.feedback.columns import arm_columns, own_column
 from cpe.studies.study import Study
 
 
-def read_history(study: Study, options: Options) -> tuple[Any, int]:
-    """Return what `add_history` takes, and the number of arms that it covers.
+def read_history(study: Study, options: Options) -> tuple[Any, int | None]:
+    """Return what `add_history` takes, and the number of arms that it covers, if known.
 
     The columns are by default those that `export` writes.
     """
-    feedback = feedback_of(study)
+    feedback, file = feedback_of(study), files_of(options)
+    shaped = options.arms or options.value or options.case or options.wide or options.counts
+    plain = isinstance(file, str) and not (shaped or any(read_options(options).values()))
+    if plain and open_columns(file, [], ReadOptions(), rest=True).has_origins:
+        return file, None
     if not feedback.reveals_arms:
         totals = _totals(study, options)
         return totals, len(frozenset().union(*(decision for decision, _ in totals)))
@@ -34,14 +38,18 @@ def read_history(study: Study, options: Options) -> tuple[Any, int]:
     columns = value_names(options.value) or names
     if len(columns) != len(names):
         raise InputError(f"--value needs a column for each of {name_some(names)}, in that order")
-    if len(names) > 1:
-        columns = names if sorted(columns) == sorted(names) else columns
-        logs = {name: _log(study, options, own) for name, own in zip(names, columns, strict=True)}
-        return JointSource(logs), len(logs[names[0]].arms)
-    log = _log(study, options, columns[0])
+    columns = names if sorted(columns) == sorted(names) else columns
+    log, *others = (_log(study, options, column) for column in columns)
+    ours = _of_the_study(study, log)
+    if left_out := sum(log.counts.values()) - sum(ours.counts.values()):
+        message = f"{file}: left out {left_out:,} values of arms that the study lacks"
+        warnings.warn(message, DataWarning, stacklevel=1)
+    if others:
+        return JointSource(dict(zip(names, [log, *others], strict=True))), len(ours.arms)
     if options.counts or options.deviations:
-        return _summaries(study, options, log), len(log.arms)
-    return feedback.from_table(log), len(log.arms)
+        return _summaries(study, options, ours), len(ours.arms)
+    # The study must see how many other arms there are, since its own may be the best-looking.
+    return log if feedback.single_value else feedback.from_table(ours), len(ours.arms)
 
 
 def _log(study: Study, options: Options, value: str) -> Replay:
@@ -53,11 +61,12 @@ def _log(study: Study, options: Options, value: str) -> Replay:
             f"{files_of(options)} has the arms {name_some(log.arms)}, but the study has "
             f"{name_some(arms)}; check --arms"
         )
-    ours = log.renamed(names)
-    if left_out := sum(log.counts.values()) - sum(ours.counts.values()):
-        message = f"{files_of(options)}: left out {left_out:,} values of arms that the study lacks"
-        warnings.warn(message, DataWarning, stacklevel=1)
-    return ours
+    taken = set(names.values())
+    return log.renamed({arm: arm for arm in log.arms if arm not in taken} | names)
+
+
+def _of_the_study(study: Study, log: Replay) -> Replay:
+    return log.renamed({arm: arm for arm in log.arms if arm in study.space.arms.positions})
 
 
 def _summaries(study: Study, options: Options, values: Replay) -> dict[Any, dict[str, Any]]:

@@ -224,13 +224,14 @@ def _budget(options: Options) -> None:
 def _import(options: Options) -> None:
     """Add earlier measurements, which cost no budget.
 
-    By default the columns are those that export writes. A repeat of an earlier import
-    is skipped. Tables must not overlap: values that count twice void the guarantee.
+    By default the columns are those that export writes. Values that the study has
+    already are skipped, so a log that has grown can be imported again.
     """
     with _open(options) as study:
         history, arms = read_history(study, options)
         imported = study.add_history(history, again=options.again, random=options.random)
-        _confirm(options, study, f"Imported {imported:,} values of {arms:,} arms.")
+        whose = "" if arms is None else f" of {arms:,} arms"
+        _confirm(options, study, f"Imported {imported:,} values{whose}.")
 
 
 def _tolerance(options: Options) -> None:

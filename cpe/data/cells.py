@@ -36,11 +36,11 @@ _NUMBERS = {
     for mark, other in (".,", ",.")
 }
 _LONGEST_NUMBER = 400
-_FORMULA = re.compile(r"'*\s*[=+\-@]")
+_FORMULA = re.compile(r"'*[\s=+\-@]")
 
 
 def shield(text: str) -> str:
-    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    """Put an apostrophe before text that a spreadsheet would run as a formula, or a reader trim."""
     return f"'{text}" if _FORMULA.match(text) else text
 
 

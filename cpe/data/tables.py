@@ -178,7 +178,7 @@ def read_decisions(
     totals = table.numbers(table.named[0])
     table.check_last_rows(totals[:, None])
     chosen: list[list[Any]] = [[] for _ in range(len(table))]
-    for at in table.named[1:] or table.rest:
+    for at in table.named[1:] or table.rest[: -1 if table.has_origins else None]:
         title, numbers = table.title(at), np.array([np.inf])
         with suppress(InputError):
             numbers = table.numbers(at) if read_grades(table.cells(at)) is None else numbers

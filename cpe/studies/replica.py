@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+import platform
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -20,12 +22,12 @@ from cpe.studies.engine.rows import Rows
 from cpe.studies.settings import Settings
 from cpe.studies.state import State
 from cpe.studies.storage.manifest import ENTRIES, Manifest
-from cpe.studies.storage.protocol import SharedStore
+from cpe.studies.storage.protocol import SharedStore, new_identity
 
 _NONSENSE = (ArithmeticError, LookupError, TypeError, ValueError)
 _DAMAGED = "it is truncated or damaged. Restore it from a copy"
 
-_MOVING = ("revision", "budget", "checks", "edits", "requests")
+_MOVING = ("revision", "budget", "refused", "edits", "requests")
 """The entries of `progress` that an ask or a tell can change, which are read every time."""
 
 
@@ -38,7 +40,7 @@ class Replica(State):
 
     def __init__(self, store: SharedStore, engine: Engine) -> None:
         super().__init__(store, engine)
-        self._current = self._previewed = False
+        self._current = self._previewed = self._has_identity = False
         self._rows_read = self._decisions_read = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -51,7 +53,8 @@ class Replica(State):
         with store.creation() as created:
             if created:
                 replica, manifest = cls(store, engine), Manifest.of(given)
-                replica._put("settings", {**manifest.entries, "identity": replica.identity})
+                first = ((0, new_identity(), _place(store)),)
+                replica._put("settings", {**manifest.entries, "identities": first})
                 store.put("arms", dict(enumerate(manifest.labels)))
                 replica._put("progress", saving.snapshot(engine) | replica._moving_parts())
                 replica._current = True
@@ -74,7 +77,7 @@ class Replica(State):
             with store.transaction(write=False):
                 manifest = _manifest_in(store)
         replica = cls(store, Engine(settings_of(manifest)))
-        replica._manifest, replica.identity = manifest, manifest.entries["identity"]
+        replica._manifest = manifest
         with replica.transaction(write=False):
             return replica
 
@@ -122,6 +125,10 @@ class Replica(State):
         self._previewed = True
         super().preview()
 
+    def identities(self) -> list[tuple[int, int, str]]:
+        with _as_damage(self.store):
+            return list(_get(self.store, "settings", ["identities"])["identities"])
+
     def rows(self, start: int, stop: int) -> Rows:
         """Return a slice of the measurements, after checking that they can be this study's."""
         with _as_damage(self.store):
@@ -145,6 +152,12 @@ class Replica(State):
             if engine.adapter is None:
                 self.store.clear("cache")
         self._put("progress", changed)
+        if not self._has_identity and self.store.count() > self._rows_read:
+            known, place = self.identities(), _place(self.store)
+            self._has_identity = known[-1][2] == place
+            if not self._has_identity:
+                known.append((self._rows_read, new_identity(), place))
+                self._put("settings", {"identities": tuple(known)})
         new = range(self._decisions_read, len(engine.log.decisions))
         self._put("decisions", {at: tuple(engine.log.decisions[at].tolist()) for at in new})
         self._rows_read, self._decisions_read = self.store.count(), len(engine.log.decisions)
@@ -214,10 +227,19 @@ def _get(store: SharedStore, table: str, names: Iterable[str]) -> dict[str, Any]
 
 
 def _manifest_in(store: SharedStore) -> Manifest:
-    entries, labels = _get(store, "settings", (*ENTRIES, "identity")), store.since("arms", 0)
+    entries, labels = _get(store, "settings", ENTRIES), store.since("arms", 0)
     if len(labels) != entries["size"]:
         raise LookupError("arms are missing")
     return Manifest(entries, labels)
+
+
+def _place(store: SharedStore) -> str:
+    """Return a name that changes when a study's file is copied, without revealing its path."""
+    parts: list[Any] = [platform.node()]
+    if store.path:
+        with suppress(OSError):
+            parts += [store.path.resolve(), store.path.stat().st_ino]
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
 
 
 def _reopened(store: SharedStore, settings: Settings) -> Replica:

@@ -19,7 +19,7 @@ from cpe.core.errors import DataWarning, InputError, MeasurementError, StorageEr
 from cpe.core.labels import as_number
 from cpe.deadlines import Deadline
 from cpe.studies.engine import answers, editing, handout
-from cpe.studies.engine.concerns import concerns
+from cpe.studies.engine.concerns import capped_shares, concerns
 from cpe.studies.engine.engine import Engine
 from cpe.studies.engine.leases import Holder
 from cpe.studies.engine.rounds import BLOCK
@@ -130,7 +130,7 @@ class Session:
         """Return where things stand. With a deadline, a complete round is left as it is."""
         with self.reading(deadline is None) as engine, (deadline or Deadline(None)).in_force():
             found = concerns(engine)
-            result = report(engine, study, found)
+            result = report(engine, study, found, capped_shares(self.state))
         self.warn(found)
         return result
 
@@ -197,10 +197,12 @@ class Session:
             return importing.take_history(self.state, history, again, random, _warn)
 
     def as_history(self) -> EarlierStudy:
-        """Return this study's values, for another to import."""
-        engine, rows = self.in_order()
-        assert self.state.store.path, "only a file has every value"
-        return EarlierStudy(engine, rows, self.state.store.path)
+        """Return this study's values, to export them or for another study to import."""
+        if not self.state.store.has_all_values:
+            raise InputError(_NOT_KEPT)
+        self._take_in_spilled()
+        with self._lock, self.state.transaction(write=False):
+            return EarlierStudy(self.state.engine, self.state.traced_rows())
 
     def drop(self, arms: Ints) -> None:
         """Go on without some arms. The values of their requests that are out are still kept."""
@@ -211,18 +213,17 @@ class Session:
 
     def measurements(self) -> Iterator[Measurement]:
         """Return every measurement so far, lazily."""
-        self._require_all_values()
+        self.require_a_file()
+        self._take_in_spilled()
         with self._lock, self.state.transaction(write=False):
             stored = self.state.store.count()
         pages = (self._page(start, min(start + BLOCK, stored)) for start in range(0, stored, BLOCK))
         return chain.from_iterable(pages)
 
-    def in_order(self) -> tuple[Engine, Rows]:
-        """Return the engine and every value: history first, and then in the order of the pulls."""
-        self._require_all_values()
-        with self._lock, self.state.transaction(write=False):
-            rows = self.state.rows(0, self.state.store.count())
-            return self.state.engine, rows.only(np.lexsort((rows.ids, rows.pulls)))
+    def require_a_file(self) -> None:
+        """Refuse a study in memory, which may forget values at any time."""
+        if not self.state.shared:
+            raise InputError(_NOT_KEPT)
 
     def close(self) -> None:
         """Let go of the file."""
@@ -283,11 +284,6 @@ class Session:
         if self.spill.waiting():
             with suppress(StorageError), hurried_once(lambda: True), self.writing():
                 pass
-
-    def _require_all_values(self) -> None:
-        if not self.state.shared:
-            raise InputError(_NOT_KEPT)
-        self._take_in_spilled()
 
     def _page(self, start: int, stop: int) -> list[Measurement]:
         with self._lock, self.state.transaction(write=False):

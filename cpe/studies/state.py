@@ -16,7 +16,7 @@ from cpe.deadlines import OutOfTimeError, time_left
 from cpe.studies.engine import saving
 from cpe.studies.engine.engine import Engine
 from cpe.studies.engine.leases import Leases
-from cpe.studies.engine.rows import SUPERSEDED, Rows
+from cpe.studies.engine.rows import IMPORTED, SUPERSEDED, Rows
 from cpe.studies.storage.protocol import Store, new_identity
 
 _MARGIN = 20
@@ -30,7 +30,6 @@ class State:
         engine: The study's engine.
         leases: Who holds which requests of the open round.
         store: Keeps the measurements.
-        identity: Tells this study's values from those of others, wherever they are carried.
         shared: Whether other processes may use the store, and it outlasts this one.
     """
 
@@ -38,9 +37,36 @@ class State:
 
     def __init__(self, store: Store, engine: Engine) -> None:
         self.store, self.engine, self.leases = store, engine, Leases()
-        self.identity = new_identity()
+        self._identities = [(0, new_identity(), "")]
         self.first_settings = engine.settings
         self._longest = 0.1
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._identities = [*self._identities, (self.store.count(), new_identity(), "")]
+
+    def identities(self) -> list[tuple[int, int, str]]:
+        """Return what tells this study's values from others', wherever they are carried.
+
+        A copy of a study takes a new identity for its further values. So each entry has the number
+        of rows that came before it, the identity, and a name for the place of the copy.
+        """
+        return self._identities
+
+    def traced_rows(self) -> Rows:
+        """Return the rows with their origins: history first, and then in the order of the pulls."""
+        rows = self.rows(0, self.store.count())
+        starts, identities = np.array([each[:2] for each in self.identities()]).T
+        own = identities[np.searchsorted(starts, np.arange(rows.size), "right") - 1]
+        source, imported = rows.source, rows.pulls == IMPORTED
+        # The history in a file of an earlier release has no origin.
+        numbers = np.where(imported, imported.cumsum(), rows.pulls)
+        rows = rows.traced_to(
+            np.where(source.origins, source.origins, np.where(imported, -own, own)),
+            np.where(source.origins, source.origin_ids, numbers),
+        )
+        rows = rows.only(np.lexsort((rows.ids, rows.pulls)))
+        return rows if self.engine.log.repeatable else rows.every_try()
 
     def transaction(self, write: bool) -> AbstractContextManager[Any]:
         """Bring `engine` and `leases` up to date, and keep what happens to them in the block."""

@@ -290,9 +290,10 @@ class Study:
                 order of measurement. In place of a list, `{"successes": 3, "trials": 10}` or
                 `{"count": 10, "mean": 0.3, "deviation": 0.5}` will do. With cases,
                 `{(arm, case): value}` or a table of scores. For whole decisions, a list of
-                `(decision, value)` pairs. In each setting, an earlier stored `Study` will do.
-            again: Import a history that equals an earlier one. By default it is skipped with a
-                warning, since values that count twice void the guarantee.
+                `(decision, value)` pairs. In each setting, an earlier `Study` will do, or the path
+                of its export.
+            again: Also import the values that the study seems to have already. By default they
+                are skipped, since values that count twice void the guarantee.
             random: Promise that history's cases were picked at random, or its whole decisions
                 without looking at any value. Only then is it evidence about the rest. Import
                 cases before the first request.
@@ -378,11 +379,13 @@ class Study:
         Rows are in the order of the requests, after any history. The columns are `id`, `arm` and
         `value`. If all labels are tuples of one length, their parts go in `arm1`, `arm2` and so on.
         Cases add the column `case`. The arms of one decision share a number in `pull`, and a total
-        has a column of 0 and 1 for each arm. A file that exists is only replaced with `overwrite`.
+        has a column of 0 and 1 for each arm. The last column, `origin`, is for `add_history`.
+        A file that exists is only replaced with `overwrite`.
         """
-        from cpe.studies.storage.exporting import export
+        from cpe.studies.history.exports import export
 
-        export(*self._session.in_order(), self.path, Path(path), overwrite)
+        self._session.require_a_file()
+        export(self._session.as_history(), self.path, Path(path), overwrite)
 
     def close(self) -> None:
         """Let go of the file. Every told value is in it already, and a later call reopens it."""

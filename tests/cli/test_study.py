@@ -223,3 +223,16 @@ def test_values_that_no_disk_takes_are_printed_as_a_command(run, monkeypatch):
     assert code == 4
     assert run(err.partition("Keep them by: cpe ")[2].splitlines()[0]).code == 0
     assert values() == [4.5]
+
+
+def test_import_takes_only_what_is_new(run):
+    for study in ("s.cpe", "t.cpe"):
+        run(f'study new {study} --space top_k --k 1 --budget 50 --set \'arms=["-O2", "b"]\'')
+    run("study ask s.cpe -n 4")
+    for told, new in ("1 1 2 0", 2), ("3 1", 1):
+        run(f"study tell s.cpe {told}")
+        run("study export s.cpe out.csv --overwrite")
+        assert f"Imported {new} values" in run("study import t.cpe out.csv").out
+    for lines, new in (3, 3), (5, 2):
+        Path("log.csv").write_text("arm,value\n" + "".join(f"b,{at}.5\n" for at in range(lines)))
+        assert f"Imported {new} values" in run("study import t.cpe log.csv").out

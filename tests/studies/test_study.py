@@ -277,13 +277,13 @@ def test_history_steers_and_costs_nothing(new_study):
     assert (result.best, result.pulls, result.spent, result.imported) == ({"a", "c"}, 0, 0, 10)
 
 
-def test_history_that_contradicts_a_certified_answer_puts_it_in_question(new_study):
+def test_history_that_contradicts_a_certified_answer_withdraws_it(new_study):
     study = new_study(top_two(), noise=NOISE, algorithm=Halving)
     finish(study)
     study.add_history({"d": [5.0] * 500})
     with pytest.warns(cpe.DataWarning):
         result = study.result()
-    assert (result.best, result.status, result.means["d"] > 1) == ({"a", "c"}, "in_question", True)
+    assert (result.best, result.reached_tolerance) == ({"a", "d"}, False)
 
 
 def test_a_time_out_is_the_worse_end():

@@ -21,6 +21,7 @@ from cpe.data.opening import as_input_error
 
 _TOTAL = re.compile(r"(.* )?(sub)?totals?:?|sum:?", re.IGNORECASE)
 _SUMMARY = re.compile(rf"{_TOTAL.pattern}|(average|avg|mean|overall|all)[.:]?", re.IGNORECASE)
+_ORIGIN = re.compile(r"(study|import)-[\da-f]+:")
 _LAST_ROWS = 5
 _PARAMETER = re.compile(r"params?[_.]")
 """Such a column of a search's log is empty where the parameter was None."""
@@ -90,6 +91,22 @@ class Columns:
     def __len__(self) -> int:
         return len(self._frame)
 
+    @property
+    def header(self) -> Sequence[Any]:
+        """The columns' names, as they are written."""
+        return self._sheet.header
+
+    @property
+    def has_origins(self) -> bool:
+        """Whether the last of `rest` is the column that a study's export ends in."""
+        last = self.rest[-1] if self.rest else 0
+        named = str(self.title(last)).rstrip("_") == "origin"
+        return named and bool(self.rest) and bool(_ORIGIN.match(str(self._frame[last].iloc[0])))
+
+    def text(self, cell: Any) -> str:
+        """Return the text that `write_table` wrote as this cell."""
+        return unshield(str(cell)) if self.delimiter else str(cell)
+
     def place(self, row: Any) -> str:
         """Name the file and line of a row."""
         return self._sheet.place(int(self._frame.index[row]))
@@ -118,8 +135,7 @@ class Columns:
 
     def title(self, column: int) -> Any:
         """Return a column's name as a label."""
-        name = self._sheet.header[column]
-        return tidy(name) if isinstance(name, str) else self._label(name)
+        return self._label(self._sheet.header[column])
 
     def column(self, column: int) -> Any:
         """Return a column as a pandas Series, in which a merged cell fills each of its rows."""

@@ -13,6 +13,7 @@ from cpe.noise import Bounded, Quantile
 from cpe.studies.engine.engine import Engine
 from cpe.studies.feedback.lost import ASSUMED
 from cpe.studies.settings import Settings
+from cpe.studies.state import State
 
 _NOT_IID = "The guarantee assumes independent values from a fixed distribution, and may not hold."
 _USE_ESTIMATED = " cpe.Estimated() allows for that; a new study with it can import these values."
@@ -57,6 +58,9 @@ _IN_THE_WAY = (
     'failures="worst". A study keeps its measurements when told so by study.set_failures(KIND), '
     "or by cpe study failures STUDY KIND."
 )
+_CLIPS = "Values outside the range are capped, and the answer is about capped values."
+_AT_THE_CAP = " {:.3g}% of the values lie at an end of the range."
+_LATEST = 1 << 16
 _ENOUGH_TO_JUDGE, _ENOUGH_CAPPED, _ENOUGH_REPEATS = 1000, 50, 4
 _WIDE = 50
 """A range of more standard deviations than this sets the number of pulls, and not the noise."""
@@ -100,7 +104,21 @@ def _cure(settings: Settings, code: str) -> str:
     return _USE_ESTIMATED if estimates else _SPACE_OUT
 
 
-def remarks(engine: Engine, seen: Stats) -> list[str]:
+def capped_shares(state: State) -> dict[str, float]:
+    """Return the part of each metric's latest values that lie at an end of a range that caps."""
+    engine, count = state.engine, state.store.count()
+    kinds = {metric: own.feedback for metric, own in engine.settings.by_metric.items()}
+    shares = dict.fromkeys(kinds, 0.0)
+    if any(feedback.range.clips for feedback in kinds.values()):
+        rows = state.rows(max(count - _LATEST, 0), count).singles()
+        for (metric, feedback), own in zip(kinds.items(), rows.by_metric(), strict=False):
+            _, arms, values = feedback.entries(engine.log, own)
+            if feedback.range.clips and len(values):
+                shares[metric] = float(feedback.range.at_ends(arms, values).mean())
+    return shares
+
+
+def remarks(engine: Engine, seen: Stats, capped: dict[str, float]) -> list[str]:
     """Return what a result should say about restarts and about the range. None is a warning."""
     settings, kinds = engine.settings, {change.kind for change in engine.edits.changes}
     found = [_CHANGES[kind] for kind in _CHANGES if kind in kinds]
@@ -114,16 +132,16 @@ def remarks(engine: Engine, seen: Stats) -> list[str]:
     found += [*engine.log.remarks(seen), *engine.feedback.remarks()]
     for (metric, own), stats in zip(settings.by_metric.items(), apart(seen), strict=False):
         whose = metric and f"{metric}: "
-        found += [whose + remark for remark in _on_the_range(engine, own, stats)]
+        found += [whose + remark for remark in _on_the_range(engine, own, stats, capped[metric])]
     return found
 
 
-def _on_the_range(engine: Engine, settings: Settings, seen: Stats) -> list[str]:
+def _on_the_range(engine: Engine, settings: Settings, seen: Stats, capped: float) -> list[str]:
     if not isinstance(settings.noise, Bounded):
         return []
     found = []
     if settings.noise.clip:
-        found.append("Values outside the range are capped, and the answer is about capped values.")
+        found.append(_CLIPS + (_AT_THE_CAP.format(100 * capped) if capped else ""))
     searching = settings.goal == "confidence" and engine.answer is None
     if searching and engine.feedback.reveals_arms and seen.pulls >= _ENOUGH_TO_JUDGE:
         low, high = _ends(settings)

@@ -92,6 +92,14 @@ def drop(engine: Engine, arms: Ints) -> None:
     engine.cancel_dropped()
 
 
+def leave_out(engine: Engine, count: int) -> None:
+    """Allow for arms that history had and the study lacks, as if they had been dropped."""
+    if count > engine.edits.left_out:
+        _edit(engine, left_out=count)
+        restart(engine, "absorb")
+        stop_betting_on_the_past(engine)
+
+
 def amend(engine: Engine, row: Rows) -> bool:
     """Give a pull another value, and return True, if no learner has been told the first."""
     _edit(engine)
@@ -137,9 +145,15 @@ def mark_random(engine: Engine, random: bool) -> None:
 
 
 def revise(engine: Engine) -> None:
-    """Withdraw any certificate if new history shows that the learner misreads the values."""
+    """Withdraw any certificate if new history contradicts it, or the learner's reading of it."""
     if engine.revised():
         _edit(engine)
+    elif (answer := engine.answer) is not None:
+        answer = replace(answer, decisions=answer.decisions[:, engine.settings.oracle.shown])
+        if not engine.settings.plain and engine.finished and engine.adapter:
+            answer = engine.adapter.proven(engine.totals().trusted)  # It has the claims.
+        if engine.is_overtaken(answer):
+            stop_betting_on_the_past(engine)
 
 
 def _edit(engine: Engine, **changes: Any) -> None:

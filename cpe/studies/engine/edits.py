@@ -47,6 +47,7 @@ class Edits:
         tolerance: The tolerance, if it has been set anew.
         failures: The same for `failures`.
         dropped: The positions of the dropped arms.
+        left_out: How many further arms the history had, among which these may have been chosen.
         late: How often a late value has shown that slow requests were being replaced.
         restart: Set while the study waits for the open round to end, to start a fresh learner.
         changes: The record.
@@ -56,6 +57,7 @@ class Edits:
     tolerance: float | dict[str, float] | None = None
     failures: str | None = None
     dropped: tuple[int, ...] = ()
+    left_out: int = 0
     late: int = 0
     restart: Restart | None = None
     changes: tuple[Change, ...] = ()
@@ -63,7 +65,8 @@ class Edits:
     @property
     def allow_replay(self) -> bool:
         """Whether the search's aim was fixed before its values were seen, so they may be bet on."""
-        return self.tolerance is None and not self.dropped and self.restart != "absorb"
+        chosen = self.dropped or self.left_out
+        return self.tolerance is None and not chosen and self.restart != "absorb"
 
     def noted(self, kind: str, **detail: Any) -> Edits:
         """Return the edits with one more record."""

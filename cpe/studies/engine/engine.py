@@ -16,12 +16,16 @@ from cpe.spaces.crosscheck import cross_check
 from cpe.studies.engine.adapter import Adapter, Step, answer_of
 from cpe.studies.engine.edits import TOKEN_SHARE, Edits
 from cpe.studies.engine.logs import MetricLogs
+from cpe.studies.engine.overtaking import is_overtaken
 from cpe.studies.engine.rounds import RoundPlan
 from cpe.studies.engine.rows import Rows
 from cpe.studies.engine.starting import fixed_arm_pulls, start_learner, start_on_the_rest
 from cpe.studies.engine.trace import Trace
 from cpe.studies.feedback import Opening, Totals
 from cpe.studies.settings import Settings
+
+_MOST_RESTARTS = 5
+"""If so many learners in a row end on an answer that is overtaken, with no pull, none is given."""
 
 
 class Engine:
@@ -37,7 +41,6 @@ class Engine:
         asked: Whether a learner planned the open round.
         finished: Whether the learner wants no more pulls.
         answer: The certified answer, with decisions over all arms and no claims.
-        imports: A digest of each history that was imported.
         refused: The arms that gave a finite value which the noise model rules out.
         charged: The cost of the closed rounds.
         allotted: The budget as it was when the learner started.
@@ -60,7 +63,6 @@ class Engine:
         self.adapter: Adapter | None = None
         self.asked = self.finished = False
         self.answer: Answer | None = None
-        self.imports: tuple[str, ...] = ()
         self.refused: tuple[int, ...] = ()
         self.budget = self.allotted = settings.budget
         self.charged = self.delta_spent = 0.0
@@ -90,6 +92,13 @@ class Engine:
     def prices(self) -> Floats:
         """The price of a pull of each target that the open round counts."""
         return self.log.prices[: len(self.open_round.plan.counts)]
+
+    @property
+    def learner_settings(self) -> Settings:
+        """The settings, with the part of delta that is left if the values chose the arms."""
+        left_out = self.edits.left_out
+        jointly = self.log.reuses_values or (left_out > 0 and not self.feedback.reveals_arms)
+        return self.settings.chosen_among(left_out, jointly)
 
     def totals(self) -> Totals:
         """Return all the values so far."""
@@ -203,8 +212,14 @@ class Engine:
         """Certify the answer if its gap bound, which holds at all times, is small enough."""
         best, bound = self._bound() if self.settings.goal == "confidence" else (None, None)
         enough = best is not None and bound is not None and bound <= self.settings.tolerance
-        if best is not None and enough and not self._plan_check(certified=True).size:
+        if best is None or not enough or self.is_overtaken(best):
+            return
+        if not self._plan_check(certified=True).size:
             self._certify(best)
+
+    def is_overtaken(self, answer: Answer, adapter: Adapter | None = None) -> bool:
+        """Whether all the values so far contradict an answer, which must then be withheld."""
+        return is_overtaken(answer, self.settings, self.logs, adapter or self.stand_in())
 
     def revised(self, ended: bool = False, certified: bool = False) -> bool:
         """Let the log adapt to its values. Return whether a fresh learner is to take over."""
@@ -237,7 +252,7 @@ class Engine:
 
     def _plan(self, adapter: Adapter | None, step: Step, first: int) -> RoundPlan:
         """Step the learner, and serve it from history, until it needs fresh pulls or ends."""
-        (told, absorbed), asked = step, None
+        (told, absorbed), asked, restarts = step, None, 0
         adapter = None if self.revised() else adapter
         if adapter is not None and adapter.tolerances != self.settings.tolerances:
             adapter = adapter if adapter.retarget(told, self.settings) else None
@@ -260,6 +275,12 @@ class Engine:
             plan = self.log.empty_round(first) if wanted is None else self.logs.plan(first, wanted)
             if asked is None and self.revised(True, adapter.learner.certified):
                 adapter = None
+            elif asked is None and self._ends_overtaken(adapter):
+                if (restarts := restarts + 1) > _MOST_RESTARTS:
+                    adapter.learner.certified = False
+                    break
+                self.edits = replace(self.edits, restart="absorb")
+                adapter, self.delta_spent = None, max(self.delta_spent, TOKEN_SHARE)
             elif asked is None or plan.size:
                 break
             else:
@@ -272,6 +293,10 @@ class Engine:
             self._certify(adapter.proven(self.totals().trusted))
         self.adapter, self.asked, self.finished = adapter, asked is not None, asked is None
         return plan
+
+    def _ends_overtaken(self, adapter: Adapter) -> bool:
+        certified = bool(adapter.learner.certified)
+        return certified and self.is_overtaken(adapter.proven(self.totals().trusted), adapter)
 
     def _plan_check(self, certified: bool) -> RoundPlan:
         """Return the pulls that the checks of the data want before the study may end."""
@@ -305,11 +330,16 @@ class Engine:
     def _fresh_adapter(self, opening: Opening) -> Adapter:
         """Start a learner on what is left of delta and of a fixed budget."""
         if self.settings.goal == "confidence" or self.budget is None:
-            return start_learner(self.settings, None, self.delta_spent, opening)
+            return start_learner(self.learner_settings, None, self.delta_spent, opening)
         left = (self.budget - self.charged + opening.prepaid) / opening.calls
         unseen = self._unseen_fixed_arms()
         return start_on_the_rest(
-            self.settings, left, self.delta_spent, opening, unseen, may_idle=self.charged > 0
+            self.learner_settings,
+            left,
+            self.delta_spent,
+            opening,
+            unseen,
+            may_idle=self.charged > 0,
         )
 
     def _bound(self) -> tuple[Answer | None, float | None]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from cpe.core.arrays import Ints, Mask
 from cpe.core.stats import Stats
 from cpe.learners.questions.joint import apart, joined
 from cpe.noise import ArmNoise
+from cpe.spaces.oracle import Oracle
 from cpe.studies.engine.rounds import OpenRound, RoundPlan
 from cpe.studies.engine.rows import IMPORTED, Rows
 from cpe.studies.feedback import Log, LogSettings, Opening, Totals
@@ -145,8 +147,12 @@ def _log_settings(settings: Settings, metric: str) -> LogSettings:
         noise=_noise(settings.by_metric[metric]),
         losses=settings.losses_of(metric),
         deciding=[_noise(settings.by_metric[name]) for name in settings.deciding],
-        most_arms=lambda: int(oracle.good_leader(np.ones(oracle.size)).sum()),
+        most_arms=partial(_most_arms, oracle),
     )
+
+
+def _most_arms(oracle: Oracle) -> int:
+    return int(oracle.good_leader(np.ones(oracle.size)).sum())
 
 
 def _noise(settings: Settings) -> ArmNoise | None:

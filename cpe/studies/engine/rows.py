@@ -27,8 +27,9 @@ class Sources(NamedTuple):
 
     Attributes:
         uses: `EVIDENCE`, `GUIDE` or `UNORDERED_GUIDE`.
-        origins: The identity of the study that measured the value, or 0 if that is not known.
-        origin_ids: The request's id in that study.
+        origins: The identity of the study that measured the value. If that is not known, a
+            negative number names the import that first brought it into a study.
+        origin_ids: The number of the pull in that study, or of the row in that import.
         counts: If the row is a summary, how many values it stands for. Its value is their sum.
         squares: A summary's sum of squared distances from its mean.
     """
@@ -176,6 +177,11 @@ class Rows(NamedTuple):
     def used_as(self, use: Any) -> Rows:
         """Return history with one use for all rows, or one for each."""
         return self._replace(sources=self.source._replace(uses=np.full(self.size, use, np.int64)))
+
+    def traced_to(self, origins: Any, numbers: Ints) -> Rows:
+        """Return the rows with one origin for all or one for each, and their numbers there."""
+        origins = np.full(self.size, origins, np.int64)
+        return self._replace(sources=self.source._replace(origins=origins, origin_ids=numbers))
 
     def groups(self) -> Iterator[Ints]:
         """Yield the places of each target that occurs."""

@@ -29,14 +29,14 @@ def moving_parts(engine: Engine) -> dict[str, Any]:
     return {
         "revision": engine.revision,
         "budget": engine.budget,
-        "checks": (engine.imports, engine.refused),
+        "refused": engine.refused,
         "edits": engine.edits.count,
     }
 
 
 def take_moving_parts(engine: Engine, parts: Mapping[str, Any]) -> None:
     """Take over the `moving_parts` of an engine at the same revision and edits."""
-    engine.imports, engine.refused = parts["checks"]
+    engine.refused = parts["refused"]
     if parts["budget"] != engine.budget:
         engine.set_budget(parts["budget"])
 
@@ -72,7 +72,7 @@ def restored(
     """
     engine, plan = state.restore(Engine(settings), stored["engine"]), stored["round"]
     engine.revision, engine.delta_spent = stored["revision"], stored["delta_spent"]
-    (engine.imports, engine.refused), engine.budget = stored["checks"], stored["budget"]
+    engine.refused, engine.budget = stored["refused"], stored["budget"]
     if like.dropped and like.dropped == engine.edits.dropped:
         engine.settings = like
     engine.apply_edits()
@@ -127,7 +127,7 @@ def restore_learner(
     born, stateless = engine.revision - stored["steps"], stored["state"] is None
     adapter = earlier.adapter if earlier and stateless else None
     if not (earlier and adapter and adapter.steps and earlier.revision - adapter.steps == born):
-        adapter = Adapter.restored(engine.settings, stored, engine.log.learner_lists())
+        adapter = Adapter.restored(engine.learner_settings, stored, engine.log.learner_lists())
     if stateless:
         planned = np.where(engine.settings.oracle.shown, engine.open_round.plan.counts, 0)
         steps = steps_after(born + adapter.steps)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -20,8 +20,8 @@ from cpe.data.sources import Replay, Source, Stream
 from cpe.noise import Noise
 from cpe.spaces.base import DecisionSpace
 from cpe.studies.engine.rounds import BLOCK
-from cpe.studies.engine.rows import Rows
-from cpe.studies.feedback.columns import arm_cells, arm_columns
+from cpe.studies.engine.rows import EVIDENCE, NO_CASE, Rows
+from cpe.studies.feedback.columns import ExportedTable, arm_cells, arm_columns
 from cpe.studies.feedback.estimates import Estimates, Standing
 from cpe.studies.feedback.log import Log, LogSettings
 from cpe.studies.feedback.lost import is_empty
@@ -46,6 +46,20 @@ class Admitted(NamedTuple):
     rows: Rows
     error: MeasurementError | None
     raw: tuple[Ints, Floats]
+
+
+class Carried(NamedTuple):
+    """The values of another study, or of its export, that fit this one.
+
+    Attributes:
+        rows: Those values, as history.
+        places: Each one's row or line there.
+        unlisted: The case of each value that was left out, though the study has its arm.
+    """
+
+    rows: Rows
+    places: Ints
+    unlisted: Sequence[Any] = ()
 
 
 class Feedback(ABC):
@@ -201,6 +215,25 @@ class Feedback(ABC):
         """Return an array of the rows' values, in the form that `admit` takes."""
         return as_answers(rows.by_row, [*self.metrics]) if self.metrics else rows.values
 
+    def entries(self, log: Log, rows: Rows) -> tuple[Ints, Ints, Floats]:
+        """Return each line of the rows' `table`: its row, its entry of `range`, and its number."""
+        return np.arange(rows.size), self._range_entries(rows.targets), rows.values
+
+    def at_ends(self, log: Log, rows: Rows, capped: bool = False) -> Ints:
+        """Return how many of each row's numbers lie at an end of a range, or of one that caps."""
+        found = np.zeros(rows.size, np.int64)
+        kinds: list[Feedback] = [*self.metrics.values()] or [self]
+        for own, alone in zip(kinds, rows.by_metric(), strict=False):
+            if own.range.clips or not capped:
+                places, arms, numbers = own.entries(log, alone)
+                found += np.bincount(places[own.range.at_ends(arms, numbers)], minlength=rows.size)
+        return np.asarray(found * (rows.source.counts == 0))
+
+    def count_arms(self, log: Log, rows: Rows) -> int:
+        """Return how many arms the rows measure."""
+        firsts = rows.only(np.unique(rows.targets, return_index=True)[1])
+        return len({arm for each in self.subjects(log, firsts) for arm in self.arms_of(each)})
+
     def plain_range(self, target: int) -> tuple[float, float]:
         """Return ends between which `admit` surely takes a number as it is. It is a shortcut."""
         return (math.inf, -math.inf) if self.metrics else self.range.ends(target)
@@ -223,8 +256,15 @@ class Feedback(ABC):
         return side_by_side([own.read_history(log, table, random) for own, table in tables])
 
     @abstractmethod
-    def carry_over(self, log: Log, old: Self, old_log: Log, rows: Rows) -> Rows:
+    def carry_over(self, log: Log, old: Self, old_log: Log, rows: Rows) -> Carried:
         """Return as history those rows of another study that fit this one."""
+
+    def read_export(self, log: Log, table: ExportedTable) -> Carried:
+        """Return as history those lines of another study's `table` that fit this one."""
+        arms = table.positions(self.arms)
+        lines = np.flatnonzero(arms >= 0)
+        cases, answers = np.full(len(lines), NO_CASE), self._exported_answers(table)[lines]
+        return Carried(self.imported(log, arms[lines], cases, answers, EVIDENCE), lines)
 
     def imported(self, log: Log, targets: Ints, cases: Ints, answers: Any, use: Any) -> Rows:
         """Return answers as rows of history, or raise the error for the first that is refused."""
@@ -302,10 +342,11 @@ class Feedback(ABC):
         term = "mean" if self.objective.plain else "weight times its mean, plus its offset"
         return f"A decision's total is the sum, over its arms, of each one's {term}."
 
-    def _own_positions(self, old: Self, rows: Rows) -> Rows:
-        """Return another study's rows for the arms that this one has, with their positions here."""
+    def _own_positions(self, old: Self, rows: Rows) -> tuple[Rows, Ints]:
+        """Return another study's rows of this one's arms, renumbered, and which rows those are."""
         position = np.array([self.arms.positions.get(arm, -1) for arm in old.arms])
-        return rows._replace(targets=position[rows.targets]).only(position[rows.targets] >= 0)
+        places = np.flatnonzero(position[rows.targets] >= 0)
+        return rows._replace(targets=position[rows.targets]).only(places), places
 
     def _admit_metrics(self, log: Log, rows: Rows, answers: Any) -> Admitted:
         """Check each metric's numbers. If one of them is refused or empty, so is the whole row."""
@@ -328,6 +369,12 @@ class Feedback(ABC):
             error = MeasurementError(f"{words} {lack}" if lack else refusal, subject)
         rows = rows._replace(lost=lost) if lost.any() else rows
         return Admitted(rows.valued(values), error, (rows.targets, numbers))
+
+    def _exported_answers(self, table: ExportedTable) -> Any:
+        """Return an array with the answer of each line."""
+        if not self.metrics or (len(self.metrics) == 1 and "value" in table.titles):
+            return table.numbers("value")
+        return as_answers(np.column_stack([*map(table.numbers, self.metrics)]), [*self.metrics])
 
     def _spread(self, answer: Any) -> Iterable[float]:
         """Return the cells of an answer in an exported table."""

@@ -2,7 +2,65 @@
 
 from __future__ import annotations
 
-from cpe.core.labels import Arms
+import re
+from pathlib import Path
+
+import numpy as np
+
+from cpe.core.arrays import Floats, Ints
+from cpe.core.errors import InputError
+from cpe.core.labels import Arms, name_some
+
+ORIGIN = "origin"
+
+
+class ExportedTable:
+    """A table that `Study.export` wrote. Its labels are taken letter for letter.
+
+    Attributes:
+        titles: The names of its columns.
+        origins: The cells of the last.
+    """
+
+    def __init__(self, path: Path) -> None:
+        from cpe.data.formats.columns import Columns
+        from cpe.data.formats.headers import ReadOptions
+
+        self.path, self._table = path, Columns(path, [], ReadOptions(), rest=True)
+        self.titles = [self._table.text(self._table.header[at]) for at in self._table.rest]
+        if not self._table.has_origins:
+            raise InputError(
+                f"{path} has no last column {ORIGIN!r}, as a study's export does; read any other "
+                "table with cpe.read_table"
+            )
+        self.origins = self.texts(self.titles[-1])
+
+    def texts(self, title: str) -> list[str]:
+        """Return a column of labels."""
+        return list(map(self._table.text, self._table.cells(self._column(title))))
+
+    def numbers(self, title: str) -> Floats:
+        """Return a column of numbers."""
+        return self._table.numbers(self._column(title))
+
+    def positions(self, arms: Arms) -> Ints:
+        """Return the position of each line's arm among `arms`, or -1."""
+        titles = [title for title in self.titles if re.fullmatch(r"arm\d+", title)]
+        labels = list(zip(*map(self.texts, titles or ["arm"]), strict=True))
+        cells = (arm if titles and isinstance(arm, tuple) else (arm,) for arm in arms)
+        index = {tuple(map(str, parts)): at for at, parts in enumerate(cells)}
+        if index.keys().isdisjoint(labels):
+            found = name_some(dict.fromkeys(map(",".join, labels)))
+            raise InputError(f"{self.path} has the arms {found}, and the study {name_some(arms)}")
+        return np.array([index.get(label, -1) for label in labels])
+
+    def _column(self, title: str) -> int:
+        if title not in self.titles:
+            raise InputError(
+                f"{self.path} has no column {title!r}; give both studies the same feedback, and "
+                "cases to both or neither"
+            )
+        return self._table.rest[self.titles.index(title)]
 
 
 def arm_columns(arms: Arms) -> list[str]:

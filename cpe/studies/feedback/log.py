@@ -225,6 +225,11 @@ class Log(ABC):
         """Whether there is history that the learner has not been told."""
         return False
 
+    @property
+    def reuses_values(self) -> bool:
+        """Whether the learner may bet on values that were known when its arms were chosen."""
+        return False
+
     def empty_round(self, first: int) -> RoundPlan:
         """Return a round with no pull."""
         return RoundPlan(first, np.zeros(self.target_count, np.int64))
@@ -273,6 +278,10 @@ class Log(ABC):
             certified: Whether there is an answer to certify.
             money: What is left of the budget.
         """
+
+    def paired(self, arms: Mask, trusted: Stats) -> Stats:
+        """Return the values by which some arms are compared, given all that a bound may use."""
+        return trusted
 
     def revise(
         self, delta_spent: float, ended: bool, certified: bool, peers: Sequence[Self]

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from cpe.core.arrays import Floats, Ints
+from cpe.core.arrays import Floats, Ints, Mask
 from cpe.core.errors import InputError
 from cpe.core.labels import Arms, as_number
 from cpe.core.objective import Objective
-from cpe.noise import Estimated, Noise
+from cpe.noise import Bounded, Estimated, Noise
 from cpe.noise.base import checked_binding
 
 _LARGEST, _LARGEST_SCORE = 1e140, 1e145
@@ -25,6 +25,7 @@ class ValueRange:
     Attributes:
         arms: What the model describes: the arms, or one entry for a total.
         noise: The model over those, in the user's units.
+        clips: Whether values outside the range are capped.
     """
 
     def __init__(self, noise: Noise | None, arms: Arms, objective: Objective) -> None:
@@ -35,6 +36,7 @@ class ValueRange:
                 f"got {noise!r}"
             )
         self.arms, self.noise, self._objective = arms, checked_binding(noise, arms), objective
+        self.clips = isinstance(noise, Bounded) and noise.clip
         heaviest = float(np.abs(objective.weights).max(initial=1))
         self._largest = min(_LARGEST, _LARGEST_SCORE / heaviest)
 
@@ -48,6 +50,11 @@ class ValueRange:
         """Return the ends between which `admit` takes a value of `arm` as it is."""
         low, high = self.noise.limits(arm)
         return max(low, -self._largest), min(high, self._largest)
+
+    def at_ends(self, arms: Ints, values: Floats) -> Mask:
+        """Return the values that lie at an end of the range, as a capped one does."""
+        low, high = (self.noise.confine(np.full(len(self.arms), end)) for end in (-np.inf, np.inf))
+        return np.asarray((values == low[arms]) | (values == high[arms]))
 
     def refusal(self, arm: int, value: Any, subject: str | None = None) -> str:
         """Say why `admit` refused `value`, which `subject`, or else the arm, gave."""

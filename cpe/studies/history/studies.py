@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -12,19 +11,20 @@ from cpe.core.errors import InputError
 from cpe.core.labels import name_some
 from cpe.studies.engine.engine import Engine
 from cpe.studies.engine.rows import IMPORTED, Rows
+from cpe.studies.feedback.base import Carried
+from cpe.studies.history.origins import Origins
 
 
 @dataclass(frozen=True, eq=False)
 class EarlierStudy:
-    """A stored study, with all its rows: history first, and then in the order of the pulls."""
+    """A study with all its rows, as `State.traced_rows` gives them."""
 
     engine: Engine
     rows: Rows
-    path: Path
 
-    def rows_for(self, new: Engine) -> Rows:
-        """Return the values that another study can use, as its history."""
-        old, rows = self.engine, self.rows
+    def rows_for(self, new: Engine) -> tuple[Carried, Origins]:
+        """Return the values that fit another study, and the origins of all."""
+        old = self.engine
         if type(old.feedback) is not type(new.feedback):
             raise InputError(
                 f"the earlier study measured {old.feedback.name!r}, and this one measures "
@@ -37,12 +37,25 @@ class EarlierStudy:
                 f"the earlier study measured {had}, and this one measures {has}; give noise= only "
                 "metrics of the earlier one, by the same names"
             )
+        return new.feedback.carry_over(new.log, old.feedback, old.log, self.rows), self.origins()
+
+    def origins(self) -> Origins:
+        """Return what another study must know of each row."""
+        engine, rows, source = self.engine, self.rows, self.rows.source
+        feedback, log = engine.feedback, engine.log
         # Of a reissued pull's values, the first counts.
-        rows = rows.only((rows.pulls == IMPORTED) | (np.diff(rows.pulls, prepend=0) > 0))
-        if not old.log.by_cell:
-            rows = rows.only(_before_any_gap(old, rows))
-        rows = rows if old.log.repeatable else rows.every_try()
-        return new.feedback.carry_over(new.log, old.feedback, old.log, rows)
+        answered = np.maximum.accumulate(np.append(0, rows.pulls * (rows.ids > 0)))[:-1]
+        counted = (rows.pulls == IMPORTED) | (rows.pulls > answered)
+        places, arms, _ = feedback.entries(log, rows)
+        return Origins(
+            source.origins,
+            source.origin_ids,
+            source.uses,
+            arms=np.full(rows.size, feedback.count_arms(log, rows) + engine.edits.left_out),
+            capped=feedback.at_ends(log, rows, capped=True),
+            refused=1 * np.isin(np.arange(rows.size), places[np.isin(arms, engine.refused)]),
+            spare=1 - (counted if log.by_cell else counted & _before_any_gap(engine, rows)),
+        )
 
 
 def _before_any_gap(engine: Engine, rows: Rows) -> Mask:

@@ -68,6 +68,7 @@ class Findings:
     metrics: Mapping[str, Metric]
     plain: bool
     _claimed: Answer | None
+    capped_share: float
     _find_doubts: Callable[[], Decision | None]
     _find_trace: Callable[[], Points]
     _find_runner_up: Callable[[], RunnerUp | None]

@@ -39,7 +39,9 @@ _NO_INTERVALS = (
 )
 
 
-def report(engine: Engine, study: Any, concerns: dict[str, str]) -> Result:
+def report(
+    engine: Engine, study: Any, concerns: dict[str, str], capped: dict[str, float]
+) -> Result:
     """Describe an engine. If a round is due, or a deadline cuts a solve, say what is known."""
     settings, feedback, now = engine.settings, engine.feedback, _report_of(engine)
     totals, decision = now.totals, now.decision
@@ -53,7 +55,12 @@ def report(engine: Engine, study: Any, concerns: dict[str, str]) -> Result:
     ahead = outlook(engine, totals, now.forecast)
     approximations = _approximations(settings)
     metrics = _metrics(engine, now, best)
-    notes = (*now.learner.notes(), *remarks(engine, totals.every), *now.notes, *concerns.values())
+    notes = (
+        *now.learner.notes(),
+        *remarks(engine, totals.every, capped),
+        *now.notes,
+        *concerns.values(),
+    )
     return Result(
         space=settings.space,
         best=best,
@@ -101,6 +108,7 @@ def report(engine: Engine, study: Any, concerns: dict[str, str]) -> Result:
         metrics=metrics,
         plain=settings.plain,
         _claimed=now.found.answer if now.found else None,
+        capped_share=next(iter(capped.values())),
         _find_runner_up=now.runner_up,
     )
 

@@ -19,7 +19,7 @@ _JSON = (
     "spent budget rounds oracle_calls forecast in_doubt counts means trace notes "
     "concerns feedback scope repeatable table_size table_share interval intervals runner_up "
     "forecast_range advised_budget exhausted approximations assumptions lost failures answer "
-    "objective"
+    "objective capped_share"
 )
 
 
@@ -65,6 +65,7 @@ class Result(Findings):
         forecast_range: The fewest and the most that are likely, or None. It is no guarantee.
         advised_budget: A total budget that covers that range, if a cap has stopped the search.
         exhausted: Whether the search ended uncertified with nothing left to measure.
+        capped_share: With `clip=True`, the part of the values that lie at an end of the range.
         approximate: Whether the guarantee is approximate, not proven.
         approximations: Why: "noise" if that was estimated, "learner" if its rule is not proven.
         notes: Caveats from the learner, and warnings about the data.

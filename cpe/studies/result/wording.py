@@ -77,11 +77,12 @@ def total(result: Findings) -> str:
         return ""
     if result.value is None:
         return f"unknown, since {KINDS[result.feedback].no_total}"
-    text = format_cell(result.value)
+    text = format_cell(result.value) + (" of capped values" if result.capped_share else "")
     if result.concerns or result.interval is None or not all(map(math.isfinite, result.interval)):
         return text
     low, high = format_ends(*result.interval)
-    return f"{text} (exact)" if low == high else f"{text} (the true total is {low} to {high})"
+    true = "their true total" if result.capped_share else "the true total"
+    return f"{text} (exact)" if low == high else f"{text} ({true} is {low} to {high})"
 
 
 def guarantee(result: Findings) -> str:

@@ -28,6 +28,9 @@ from cpe.studies.settings import algorithms, fingerprints, metrics, noises, numb
 from cpe.studies.settings.declaring import Option, declared_in, setting
 from cpe.studies.settings.dropping import Without
 
+_LEAST_SHARE = 1e-250
+"""A smaller part of delta would round to 0."""
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Settings:
@@ -228,6 +231,21 @@ class Settings:
         oracle = oracle.reduced() if self.plain else oracle.usable()
         kept = self.kept_share * min(max(oracle.size, 1) / max(self.oracle.size, 1), 1.0)
         return replace(self, oracle=oracle, dropped=dropped, kept_share=kept)
+
+    def chosen_among(self, left_out: int, jointly: bool) -> Settings:
+        """Return the settings for a learner whose arms were perhaps chosen by its own values.
+
+        Args:
+            left_out: How many arms there were beside the space's.
+            jointly: Whether delta is shared among all sets of arms, and not only among the arms.
+        """
+        if jointly:
+            every, gone = len(self.arms) + left_out, len(self.dropped) + left_out
+            share = 1 / ((gone + 1) * (gone + 2) * math.comb(every, gone))
+            return replace(self, kept_share=max(share, _LEAST_SHARE))
+        size = max(self.oracle.size, 1) / self.kept_share
+        share = self.kept_share * size / (size + left_out)
+        return replace(self, kept_share=share) if left_out else self
 
     def mask(self, positions: Any) -> Mask:
         """Return the mask of some arms' positions."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from cpe.core.arrays import Ints
 from cpe.studies.engine.leases import Retry
-from cpe.studies.engine.rows import Rows
+from cpe.studies.engine.rows import IMPORTED, Rows
 from cpe.studies.storage.protocol import Store
 
 MOST_KEPT = 1 << 16
@@ -23,12 +23,16 @@ _PIECES = 64
 
 
 class MemoryStore(Store):
-    """Keeps values to check repeats and to count again. One that `forgets` keeps the latest."""
+    """Keeps values to check repeats and to count again. One that `forgets` keeps the latest.
+
+    History is never forgotten, since a later import is compared with it.
+    """
 
     def __init__(self, forgets: bool) -> None:
         self._forgets = forgets
         self._retries: dict[int, Retry] = {}
         self._answers: dict[int, dict[int, Rows]] = {}
+        self._history: list[Rows] = []
         self._older: deque[Rows] = deque()
         self._latest: list[Rows] = []
         self._kept, self._most = 0, MOST_KEPT
@@ -53,7 +57,10 @@ class MemoryStore(Store):
             self._older.append(Rows.joined(self._latest))
             self._latest = []
             while self._forgets and self._kept - self._older[0].size >= self._most:
-                self._kept -= self._older.popleft().size
+                oldest = self._older.popleft()
+                self._kept -= oldest.size
+                if (history := oldest.only(oldest.pulls == IMPORTED)).size:
+                    self._history.append(history)
                 self.has_all_values = False
 
     def overwrite(self, row: Rows) -> None:
@@ -68,10 +75,12 @@ class MemoryStore(Store):
         answers.update({request: corrected(rows) for request, rows in answers.items()})
 
     def count(self) -> int:
-        return self._kept
+        return self._kept + sum(rows.size for rows in self._history)
 
     def rows(self, start: int, stop: int) -> Rows:
-        return Rows.joined([*self._older, *self._latest]).only(np.arange(start, stop))
+        return Rows.joined([*self._history, *self._older, *self._latest]).only(
+            np.arange(start, stop)
+        )
 
     def told(self, requests: Ints) -> Rows:
         if not len(requests):

@@ -18,11 +18,11 @@ from cpe.studies.feedback.decisions.log import DecisionLog
 PAIR = cpe.make_space("top_k", arms=["a", "b"], k=1)
 SAVED = {
     Engine: "edits asked finished charged allotted rounds oracle_calls",
-    Edits: "count tolerance failures dropped late restart changes",
+    Edits: "count tolerance failures dropped left_out late restart changes",
     ArmLog: "closed spare imported summaries unused served lost",
     UnusedHistory: "values ends left lost",
     CaseLog: "table spare orders dealt asked refund lost",
-    CaseOrdering: "shuffle reading at_random starts spent_pulls spent_imports",
+    CaseOrdering: "shuffle reading at_random starts spent_pulls spent_imports reused",
     Reading: "repeatable drawn calls jitter repeats",
     Series: "size levels recent shared",
     Level: "counts origins last sums squares products scatter pending",

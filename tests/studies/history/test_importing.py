@@ -94,3 +94,78 @@ def test_history_that_settles_the_choice_leaves_no_fixed_arm_without_a_value():
     result = study.run(source)
     assert (result.status, result.pulls, result.counts["c"]) == ("certified", 5, 5)
     assert result.value == pytest.approx(1.3, abs=0.2)
+
+
+@pytest.mark.filterwarnings("ignore::cpe.DataWarning")
+def test_a_prefix_of_history_cannot_certify_against_the_rest(new_study):
+    flights = cpe.read_table(cpe.dataset_path("flights_4x11"), ["carrier", "dest"], "on_time")
+    logs = {carrier: flights.values[carrier, "BOS"] for carrier in ("UA", "DL")}
+    study = new_study([*logs], noise=cpe.Bounded(0, 1))
+    study.add_history(logs)
+    assert study.result().best == {"DL"}
+
+
+@pytest.mark.filterwarnings("ignore::cpe.DataWarning")
+@pytest.mark.parametrize("feedback", ["arm", "decision", "total"])
+def test_later_history_withdraws_a_certificate_that_it_contradicts(new_study, feedback):
+    def log(means, count):
+        by_arm = {arm: rng.normal(mean, 1, count) for arm, mean in zip("ab", means, strict=True)}
+        lines = [(arm, value) for arm in by_arm for value in by_arm[arm]]
+        pairs = [({arm}, value if feedback == "total" else {arm: value}) for arm, value in lines]
+        return by_arm if feedback == "arm" else pairs
+
+    rng, study = np.random.default_rng(0), new_study(["a", "b"], noise=NOISE, feedback=feedback)
+    study.add_history(log((1, 0), 100), random=True)
+    assert (study.result().status, study.result().best) == ("certified", {"a"})
+    study.add_history(log((0, 0.5), 1000), random=True)
+    assert reopened(study).result().best == {"b"}
+
+
+@pytest.mark.filterwarnings("ignore::cpe.DataWarning")
+def test_known_cases_that_were_not_dealt_can_stop_a_certificate():
+    scores = {"a": np.repeat([1, 0], [60, 340]), "b": np.repeat([0, 0.2], [60, 340])}
+    cases = cpe.Cases(range(400), repeatable=True)
+    study = cpe.Study([*scores], noise=cpe.Bounded(0, 1), cases=cases, seed=0)
+    study.add_history(
+        [(arm, at, scores[arm][at]) for arm in scores for at in range(60)], random=True
+    )
+    assert (study.result().status, study.result().best) == ("certified", {"a"})
+    study.add_history([(arm, at, scores[arm][at]) for arm in scores for at in range(400)])
+    assert (study.result().status, study.result().best) == ("certified", {"b"})
+
+
+def test_a_sample_that_is_stored_by_topic_stays_whole_after_a_drop(new_study):
+    chances = {"a": [0.9, 0.3], "b": [0.1, 0.7], "c": [0.1, 0.1]}
+    rng = np.random.default_rng(0)
+    scores = {arm: rng.random(2000) < np.repeat(each, 1000) for arm, each in chances.items()}
+    cases = cpe.Cases(range(2000), sample=True)
+    study = new_study([*scores], noise=cpe.Bounded(0, 1), cases=cases, seed=0)
+    study.add_history([(arm, at, scores[arm][at]) for arm in scores for at in range(1000)])
+    study.run(lambda arm, case: scores[arm][case], pulls=6)
+    study.drop(["c"])
+    study.run(lambda arm, case: scores[arm][case], pulls=20)
+    result = reopened(study).run(lambda arm, case: scores[arm][case])
+    assert (result.status, result.best) == ("certified", {"a"})
+
+
+def test_the_best_looking_arm_of_a_wide_table_is_not_certified_on_that_table():
+    values = np.random.default_rng(1).normal(0, 1, (1000, 30))
+    pair = [int(values.mean(axis=1).argmax()), int(values.mean(axis=1).argmin())]
+    statuses = []
+    for arms in pair, range(1000):
+        study = cpe.Study(pair, noise=NOISE)
+        study.add_history(cpe.Replay({arm: values[arm] for arm in arms}))
+        statuses.append(study.result().status)
+    assert statuses == ["certified", "running"]
+
+
+@pytest.mark.filterwarnings("ignore::cpe.DataWarning")
+@pytest.mark.parametrize("ends", [[1100], [100, 1100]])
+def test_no_question_is_answered_against_the_rest_of_the_history(ends):
+    rng, question = np.random.default_rng(0), cpe.questions.NoWorse("a", than="b", margin=0.01)
+    means = {"a": [2, 0], "b": [0, 0.6]}
+    logs = {arm: rng.normal(np.repeat(own, [100, 1000])) for arm, own in means.items()}
+    study = cpe.Study([*logs], noise=NOISE, question=question)
+    for end in ends:
+        study.add_history({arm: log[:end] for arm, log in logs.items()})
+        assert study.result().answer is (end == 100)

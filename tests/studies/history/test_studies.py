@@ -75,10 +75,12 @@ def test_no_value_is_carried_twice_and_a_summary_goes_along(tmp_path):
     new = best_of([1, 2, 3])
     assert new.add_history(old) == 12
     old.run(lambda arm: arm / 10, pulls=3)
+    with pytest.warns(cpe.DataWarning, match="12 of these 15 values were skipped"):
+        assert new.add_history(old) == 3
     for study, history in (new, old), (old, old), (new, log):
         with pytest.warns(cpe.DataWarning, match="skipped"):
             assert study.add_history(history) == 0
-    assert new.result().counts == {1: 2, 2: 10, 3: 0}
+    assert new.result().counts == {**old.result().counts, 3: 0}
 
 
 def fixed(letters):

@@ -15,7 +15,7 @@ from cpe.core.labels import as_number
 from cpe.data.scores import Scores
 from cpe.studies.engine.rows import EVIDENCE, NO_CASE, UNORDERED_GUIDE, Rows
 from cpe.studies.feedback.arms.log import ArmLog
-from cpe.studies.feedback.base import STEADY, Feedback
+from cpe.studies.feedback.base import STEADY, Carried, Feedback
 from cpe.studies.feedback.log import Log, LogSettings
 
 _BY_CHANCE = 1e-6
@@ -53,14 +53,16 @@ class ArmFeedback(Feedback):
         paired = isinstance(history, Scores)
         return Rows.joined([self._of_arm(log, arm, given, paired) for arm, given in by_arm.items()])
 
-    def carry_over(self, log: Log, old: Self, old_log: Log, rows: Rows) -> Rows:
-        rows = self._own_positions(old, rows)
+    def carry_over(self, log: Log, old: Self, old_log: Log, rows: Rows) -> Carried:
+        rows, places = self._own_positions(old, rows)
         singles = rows.singles()
         answers = old.answers(old_log, singles)
         checked = self.imported(log, singles.targets, singles.cases, answers, singles.source.uses)
         if singles.size < rows.size:
             self._require_means()
-        return Rows.joined([checked, rows.only(rows.source.counts > 0)])
+        summary = rows.source.counts > 0
+        places = np.append(places[~summary], places[summary])
+        return Carried(Rows.joined([checked, rows.only(summary)]), places)
 
     def _of_arm(self, log: Log, label: Any, given: Any, paired: bool) -> Rows:
         arm = self.arms.position(label)

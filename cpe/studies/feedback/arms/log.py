@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -89,7 +89,7 @@ class ArmLog(Log):
 
     def __init__(self, settings: LogSettings) -> None:
         super().__init__(settings)
-        self.can_replay, self._most_arms = settings.serves_history, cache(settings.most_arms)
+        self.can_replay, self._count_most_arms = settings.serves_history, settings.most_arms
         self._estimated = self.noise is not None and self.noise.approximate
         self.closed, self.imported = Stats.empty(self.size), np.zeros(self.size, np.int64)
         self.spare = self.served = self.unused = None
@@ -98,6 +98,10 @@ class ArmLog(Log):
     @property
     def unserved(self) -> bool:
         return self.unused is not None
+
+    @cached_property
+    def _most_arms(self) -> int:
+        return self._count_most_arms()
 
     def add_history(self, rows: Rows) -> None:
         source = rows.source
@@ -203,7 +207,7 @@ class ArmLog(Log):
         sure |= {"correlated": found.correlated, "drift": found.drift}
         # Only bets on several arms of a decision need them to be independent of each other.
         betting = self.can_replay and self.quantile is None
-        if betting and found.suspected_sharing.any() and self._most_arms() > 1:
+        if betting and found.suspected_sharing.any() and self._most_arms > 1:
             sure["shared_noise"], suspected = found.shared_noise, found.suspected_sharing
         return sure, suspected | found.suspected
 
@@ -211,7 +215,7 @@ class ArmLog(Log):
         """Add what the values' correlation does to a mean, for a noise model that estimates."""
         if not self._estimated:
             return stats
-        return replace(stats, inflation=self.monitor.inflation(self._most_arms, *more))
+        return replace(stats, inflation=self.monitor.inflation(lambda: self._most_arms, *more))
 
     def _news(self) -> tuple[Stats | None, Stats | None]:
         """Return what has come since the last round: values to serve, and values to absorb."""

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from cpe.core.arrays import Floats, occurrences
+from cpe.core.arrays import Floats, Ints, occurrences
 from cpe.core.errors import InputError
 from cpe.core.labels import Arms
 from cpe.core.objective import Objective
@@ -20,11 +20,11 @@ from cpe.learners.feedback import CaseValues
 from cpe.noise import Bounded, Noise, Quantile
 from cpe.spaces.base import DecisionSpace
 from cpe.studies.engine.rows import EVIDENCE, GUIDE, Rows
-from cpe.studies.feedback.base import STEADY, Feedback
+from cpe.studies.feedback.base import STEADY, Carried, Feedback
 from cpe.studies.feedback.cases.lists import Lists
 from cpe.studies.feedback.cases.log import CaseLog
 from cpe.studies.feedback.cases.tables import TableLookup, cells_of
-from cpe.studies.feedback.columns import arm_cells, arm_columns
+from cpe.studies.feedback.columns import ExportedTable, arm_cells, arm_columns
 from cpe.studies.feedback.estimates import Estimates, Standing
 from cpe.studies.feedback.log import Log, LogSettings
 from cpe.studies.feedback.requests import Request
@@ -146,26 +146,31 @@ class CaseFeedback(Feedback):
             ]
         )
 
-    def carry_over(self, log: Log, old: Self, old_log: Log, rows: Rows) -> Rows:
+    def carry_over(self, log: Log, old: Self, old_log: Log, rows: Rows) -> Carried:
         old.require_labels()
         self.require_labels()
-        shared = np.array([arm in self.arms.positions for arm in old.arms])[rows.targets]
-        old_lists, rows = old.lists.of_arm[rows.targets[shared]], self._own_positions(old, rows)
+        before, (rows, lines) = rows, self._own_positions(old, rows)
+        old_lists = old.lists.of_arm[before.targets[lines]]
         count, cases = len(self.lists.items), np.full(rows.size, -1)
         pairs = old_lists * count + self.lists.of_arm[rows.targets]
         for pair in np.unique(pairs).tolist():
             theirs, ours = divmod(pair, count)
             places = rows.cases[pairs == pair]
             cases[pairs == pair] = self.lists.matched(ours, old.lists.items[theirs], places)
-        if rows.size and (cases < 0).all():
-            raise InputError(
-                "the earlier study has none of this one's cases; give both the same list"
-            )
-        kept = np.flatnonzero(cases >= 0)
-        if old_log.single_valued:  # Of two values, the one that was asked for is later, and wins.
-            kept = kept[occurrences(rows.targets[kept][::-1], cases[kept][::-1])[::-1] == 0]
-        answers = old.answers(old_log, rows.only(kept))
-        return self.imported(log, rows.targets[kept], cases[kept], answers, GUIDE)
+        unlisted = old.arguments(old_log, before.only(lines[cases < 0]))[1]
+        answers = old.answers(old_log, rows)
+        return self._carried(log, rows._replace(cases=cases), answers, lines, unlisted)
+
+    def read_export(self, log: Log, table: ExportedTable) -> Carried:
+        self.require_labels()
+        arms = table.positions(self.arms)
+        lines = np.flatnonzero(arms >= 0)
+        names, cases = np.array(table.texts("case"), object)[lines], np.full(len(lines), -1)
+        for number in np.unique(numbers := self.lists.of_arm[arms[lines]]).tolist():
+            cases[numbers == number] = self.lists.spelt(number, names[numbers == number].tolist())
+        rows = Rows.history(arms[lines], cases, np.zeros(len(lines)))
+        answers = self._exported_answers(table)[lines]
+        return self._carried(log, rows, answers, lines, names[cases < 0].tolist())
 
     def table(self, log: Log, rows: Rows) -> tuple[list[str], Iterable[tuple[Any, ...]]]:
         cells = arm_cells(self.arms)
@@ -212,6 +217,23 @@ class CaseFeedback(Feedback):
 
     def bound_sigmas(self, source: Any, sigmas: Floats) -> Floats | None:
         return None
+
+    def _carried(
+        self, log: Log, rows: Rows, answers: Any, places: Ints, unlisted: list[Any]
+    ) -> Carried:
+        """Return another study's rows as history, but for those whose case is -1."""
+        if rows.size and len(unlisted) == rows.size:
+            raise InputError(
+                "the earlier study has none of this one's cases; give both the same list"
+            )
+        kept = rows.cases >= 0
+        rows = rows._replace(cases=self.lists.spread(rows.targets, rows.cases))
+        if log.single_valued:  # Of more values than a case has places, the latest count.
+            surplus = kept & (occurrences(rows.targets[::-1], rows.cases[::-1])[::-1] > 0)
+            kept, unlisted = kept & ~surplus, unlisted + self.arguments(log, rows.only(surplus))[1]
+        rows = rows.only(kept)
+        checked = self.imported(log, rows.targets, rows.cases, answers[kept], GUIDE)
+        return Carried(checked, places[kept], unlisted)
 
     def _noise_arms(self, noise: Noise | None) -> Arms:
         if isinstance(noise, Noise) and not (

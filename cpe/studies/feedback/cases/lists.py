@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from cpe.core.arrays import Floats, Ints
+from cpe.core.arrays import Floats, Ints, occurrences
 from cpe.core.errors import InputError
 from cpe.core.labels import Arms, Spellings, as_label, name_some
 from cpe.data.scores import Scores
@@ -111,8 +111,7 @@ class Lists:
     @cached_property
     def originals(self) -> tuple[Ints | None, ...]:
         """For each list with a case twice, the position at which each item is first listed."""
-        apart = self.repeatable and not self.sample
-        return tuple(None if apart else _originals(items) for items in self.items)
+        return tuple(None if self._apart else _originals(items) for items in self.items)
 
     @cached_property
     def calls(self) -> int:
@@ -148,8 +147,35 @@ class Lists:
             at < len(items) and _equal([items[at]], [case])
             for at, case in zip(distinct.tolist(), cases, strict=True)
         ]
-        found = distinct if all(twins) else np.where(twins, distinct, self.positions(number, cases))
+        found = distinct
+        if not all(twins):
+            index = {} if _key(items[0]) is not None else _first_places(map(_content, items))
+            equal = np.array([index.get(_content(case), -1) for case in cases])
+            found = np.where(twins, distinct, equal if index else self.positions(number, cases))
         return self.original(number, found[back])
+
+    def spelt(self, number: int, texts: Sequence[str]) -> Ints:
+        """Return where the cases that an export writes as `texts` are in a list, or -1."""
+        items = self.items[number]
+        if isinstance(items, range):
+            return self.positions(number, texts)
+        arm = int(np.argmax(self.of_arm == number))
+        index = _first_places(str(self.case(arm, at)) for at in range(len(items)))
+        if _key(items[0]) is None:  # A study that lacks its cases exports their positions.
+            index = _first_places(map(str, range(len(items)))) | index
+        return self.original(number, np.array([index.get(text, -1) for text in texts], np.int64))
+
+    def spread(self, arms: Ints, positions: Ints) -> Ints:
+        """Give an arm's further values on a case to its further places, where those count apart."""
+        crowded = (occurrences(arms, positions) > 0) & (positions >= 0)
+        numbers, positions = self.of_arm[arms], positions.copy()
+        for number in np.unique(numbers[crowded]).tolist() if self._apart else ():
+            if (firsts := _originals(self.items[number])) is not None:
+                ours = (numbers == number) & (positions >= 0)
+                cases, order = firsts[positions[ours]], np.argsort(firsts, kind="stable")
+                ranks = np.minimum(occurrences(arms[ours], cases), np.bincount(firsts)[cases] - 1)
+                positions[ours] = order[np.searchsorted(firsts[order], cases) + ranks]
+        return positions
 
     def positions(self, number: int, cases: Sequence[Any]) -> Ints:
         """Return where each of `cases` is in a list, or -1.
@@ -177,6 +203,11 @@ class Lists:
         if isinstance(items[0], int | np.integer):
             keys = [key if key in index else _whole(key) for key in keys]
         return self.original(number, np.array([index.get(key, -1) for key in keys], np.int64))
+
+    @property
+    def _apart(self) -> bool:
+        """Whether a case that is listed twice is two cases."""
+        return bool(self.repeatable and not self.sample)
 
     @cached_property
     def _indexes(self) -> dict[int, tuple[dict[Any, int], Spellings]]:
@@ -239,6 +270,10 @@ def _originals(items: Any) -> Ints | None:
     return None if len(firsts) == len(found) else np.array(found, np.int64)
 
 
+def _first_places(keys: Iterable[Any]) -> dict[Any, int]:
+    return {key: at for at, key in reversed(list(enumerate(keys)))}
+
+
 def _content(item: Any) -> Any:
     """Return a key that equal cases share. An object that is no plain data only equals itself."""
     if isinstance(item, Mapping):
@@ -251,7 +286,7 @@ def _content(item: Any) -> Any:
         hash(item)
     except TypeError:
         return UnknownList, id(item)
-    return type(item), item
+    return type(item), None if isinstance(item, float) and np.isnan(item) else item
 
 
 def _is_series_of_lists(items: Any, arms: Arms) -> bool:

@@ -62,6 +62,7 @@ class CaseOrdering:
         spent_pulls: The pulls up to this number may have steered the study, so they cannot serve as
             fresh draws.
         spent_imports: Nor can this many of the first imported values.
+        reused: Whether a later learner has all of a sample, with the cases that were known.
     """
 
     shuffle: tuple[int, int]
@@ -70,6 +71,7 @@ class CaseOrdering:
     starts: tuple[ListStart, ...] = ()
     spent_pulls: int = 0
     spent_imports: int = 0
+    reused: bool = False
 
 
 class CaseLog(Log):
@@ -155,13 +157,19 @@ class CaseLog(Log):
     def unserved(self) -> bool:
         return bool(len(self._known().keys) > self.dealt.sum())
 
+    @property
+    def reuses_values(self) -> bool:
+        return self.ordering.reused
+
     def begin(self, news: Stats | None, replay: bool, spent: bool) -> Opening:
         ordering, known = self.ordering, self._known().rows
         if spent and not (replay and ordering.starts):
-            ordering.shuffle = ordering.shuffle[0], ordering.shuffle[1] + 1
+            ordering.spent_imports = imports = int((known.pulls == IMPORTED).sum())
+            # History may come from a study with this seed, whose later shuffles are used up too.
+            ordering.shuffle = ordering.shuffle[0], ordering.shuffle[1] + 1 + imports
+            ordering.reused = self._lists.sample and imports > 0 and not ordering.at_random
             ordering.starts = self._planned_starts(first=False)
             ordering.spent_pulls = int(known.pulls.max(initial=0))
-            ordering.spent_imports = int((known.pulls == IMPORTED).sum())
         elif not ordering.starts:
             ordering.starts = self._planned_starts(first=True)
         self.orders = [start.front for start in ordering.starts]
@@ -184,7 +192,7 @@ class CaseLog(Log):
         return CaseLists(lists.of_arm, sizes, given, lists.sample, reading.jitter, skips_gaps=skips)
 
     def rewind(self) -> None:
-        self.ordering.starts = ()
+        self.ordering.starts, self.ordering.reused = (), False
 
     def plan(self, first: int, asked: Ints) -> RoundPlan:
         lists, calls = self.learner_lists(), self.ordering.reading.calls
@@ -240,6 +248,17 @@ class CaseLog(Log):
             keys = rule.lacking(self._known(), self._finishers(), 2 * reading.calls)
             keys = self._rng().permutation(keys)
         return self._round(open_round.plan.first, keys)
+
+    def paired(self, arms: Mask, trusted: Stats) -> Stats:
+        cells, of_arm = self._known(), self._lists.of_arm
+        ours = arms[cells.firsts.targets]
+        rows, values = cells.firsts.only(ours), cells.means(1 if self.quantile else None)[ours]
+        lists = of_arm[rows.targets]
+        _, back, holders = np.unique(
+            cell_keys(lists, rows.cases), return_inverse=True, return_counts=True
+        )
+        shared = holders[back] == np.bincount(of_arm[arms])[lists]
+        return Stats.of(self.size, rows.targets[shared], values[shared], self.quantile)
 
     def revise(
         self, delta_spent: float, ended: bool, certified: bool, peers: Sequence[Self]
@@ -420,7 +439,8 @@ class CaseLog(Log):
         """Return how each list begins for the `first` learner, or for a later one.
 
         A later learner must not bet on values that may have decided its start. A finite list is
-        shuffled anew for it, and a sample goes on with the cases that no arm has seen.
+        shuffled anew for it, and a sample goes on with the cases that no arm has seen. But if
+        imported cases may have been picked, the rest is no random sample, and all are `reused`.
         """
         lists, known, starts = self._lists, self._known().firsts, []
         reading = self.ordering.reading
@@ -440,7 +460,8 @@ class CaseLog(Log):
                 front = cases[np.lexsort((rng.random(len(cases)), -holders))]
                 starts.append(ListStart(front, 0, copies))
             elif lists.sample:
-                starts.append(ListStart(_NONE, 0, copies if first else np.union1d(copies, cases)))
+                whole = first or self.ordering.reused
+                starts.append(ListStart(_NONE, 0, copies if whole else np.union1d(copies, cases)))
             else:
                 starts.append(ListStart(cases[common], int(common.sum()), copies))
         return tuple(starts)

@@ -33,7 +33,7 @@ def cells_of(history: Any, arms: Arms, lists: Lists) -> Iterator[tuple[int, Ints
                 f"history has the case {cases[at]!r:.80}, which is not in the list of arm "
                 f"{arms[arm]!r}; that begins with {lists.case(arm, 0)!r:.80}"
             )
-        yield arm, positions, answers
+        yield arm, lists.spread(np.full(len(positions), arm), positions), answers
 
 
 class TableLookup:

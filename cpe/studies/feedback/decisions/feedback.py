@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -16,7 +16,7 @@ from cpe.learners.base import Learner
 from cpe.learners.feedback import Probes, Readings
 from cpe.spaces.oracle import Oracle
 from cpe.studies.engine.rows import EVIDENCE, GUIDE, NO_CASE, Rows
-from cpe.studies.feedback.base import Feedback
+from cpe.studies.feedback.base import Carried, Feedback
 from cpe.studies.feedback.decisions.log import DecisionLog
 from cpe.studies.feedback.log import Log, LogSettings
 from cpe.studies.feedback.requests import Request
@@ -105,10 +105,9 @@ class DecisionFeedback(Feedback):
         cases, use = np.full(len(answers), NO_CASE), EVIDENCE if random else GUIDE
         return self.imported(log, log.number(decisions), cases, answers, use)
 
-    def carry_over(self, log: Log, old: Self, old_log: Log, rows: Rows) -> Rows:
-        ours, measured = self.arms.positions.keys(), old.measurements(old_log, rows)
-        pairs = [(each.arm, each.value) for each in measured if ours >= each.arm]
-        return self.read_history(log, pairs, random=False)
+    def carry_over(self, log: Log, old: Self, old_log: Log, rows: Rows) -> Carried:
+        pairs = [(each.arm, each.value) for each in old.measurements(old_log, rows)]
+        return self._carried(log, pairs, range(rows.size))
 
     def simulator(self, source: Source, stream: Stream) -> Callable[[Log, Rows], Any]:
         def answers(log: Log, rows: Rows) -> Any:
@@ -128,6 +127,13 @@ class DecisionFeedback(Feedback):
     @abstractmethod
     def _drawn(self, log: Log, stream: Stream, target: int, first: int, count: int) -> Any:
         """Return simulated answers for one decision, from the pull numbered `first`."""
+
+    def _carried(self, log: Log, pairs: list[tuple[Any, Any]], places: Sequence[int]) -> Carried:
+        """Return as history those of another study's pairs that have only arms of this one."""
+        ours = self.arms.positions.keys()
+        kept = [at for at, (decision, _) in enumerate(pairs) if ours >= decision]
+        rows = self.read_history(log, [pairs[at] for at in kept], random=False)
+        return Carried(rows, np.array(places, np.int64)[kept])
 
     def _pair(self, entry: Any) -> tuple[Any, Any]:
         """Return the decision and the answer of one entry of history."""

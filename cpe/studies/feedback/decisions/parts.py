@@ -18,8 +18,8 @@ from cpe.data.scores import Scores
 from cpe.data.sources import Replay, Simulator, Stream
 from cpe.learners.feedback import Readings
 from cpe.studies.engine.rows import Rows, ragged
-from cpe.studies.feedback.base import STEADY, Admitted
-from cpe.studies.feedback.columns import arm_cells, arm_columns
+from cpe.studies.feedback.base import STEADY, Admitted, Carried
+from cpe.studies.feedback.columns import ExportedTable, arm_cells, arm_columns
 from cpe.studies.feedback.decisions.feedback import DecisionFeedback, DecisionTranslation
 from cpe.studies.feedback.log import Log
 from cpe.studies.feedback.lost import is_empty
@@ -82,6 +82,11 @@ class PartsFeedback(DecisionFeedback):
         )
         return np.fromiter(by_arm, object, rows.size)
 
+    def entries(self, log: Log, rows: Rows) -> tuple[Ints, Ints, Floats]:
+        members = [log.decisions[target] for target in rows.targets.tolist()]
+        places = np.repeat(np.arange(rows.size), np.array([*map(len, members)], np.int64))
+        return places, np.concatenate([rows.targets[:0], *members]), rows.flat_parts()
+
     def plain_range(self, target: int) -> tuple[float, float]:
         return math.inf, -math.inf
 
@@ -96,6 +101,16 @@ class PartsFeedback(DecisionFeedback):
             for arm, value in parts.items()
         )
         return ["id", "pull", *arm_columns(self.arms), "value"], lines
+
+    def read_export(self, log: Log, table: ExportedTable) -> Carried:
+        labels, values = [*self.arms, object()], table.numbers("value").tolist()
+        pulls: dict[str, dict[Any, float]] = {}
+        lines: dict[str, int] = {}
+        arms = table.positions(self.arms).tolist()
+        for line, (pull, arm) in enumerate(zip(table.texts("pull"), arms, strict=True)):
+            pulls.setdefault(pull, {})[labels[arm]], lines[pull] = values[line], line
+        pairs = [(frozenset(parts), parts) for parts in pulls.values()]
+        return self._carried(log, pairs, [*lines.values()])
 
     def from_table(self, table: Replay) -> Any:
         if not isinstance(table, Scores):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -19,8 +20,8 @@ from cpe.learners.feedback import Readings
 from cpe.noise import ArmNoise, Noise
 from cpe.spaces.base import DecisionSpace
 from cpe.studies.engine.rows import Rows
-from cpe.studies.feedback.base import STEADY
-from cpe.studies.feedback.columns import own_column
+from cpe.studies.feedback.base import STEADY, Carried
+from cpe.studies.feedback.columns import ExportedTable, own_column
 from cpe.studies.feedback.decisions.feedback import DecisionFeedback, DecisionTranslation
 from cpe.studies.feedback.estimates import Estimates, Standing
 from cpe.studies.feedback.log import Log
@@ -128,6 +129,16 @@ class TotalFeedback(DecisionFeedback):
         arms, measured = self.arms, self._paged(log, rows)
         lines = ((id, *(int(arm in held) for arm in arms), total) for id, held, total in measured)
         return [own_column("id", arms), *map(str, arms), own_column("value", arms)], lines
+
+    def read_export(self, log: Log, table: ExportedTable) -> Carried:
+        arms, titles = {str(arm): arm for arm in self.arms}, table.titles[1:-2]
+        flags = np.column_stack([*map(table.numbers, titles)])
+        if not np.isin(flags, (0, 1)).all():
+            raise InputError(f"{table.path} is no export of totals; give both the same feedback")
+        labels, totals = [arms.get(title, object()) for title in titles], table.titles[-2]
+        decisions = [frozenset(compress(labels, line)) for line in flags.tolist()]
+        pairs = list(zip(decisions, table.numbers(totals).tolist(), strict=True))
+        return self._carried(log, pairs, range(len(pairs)))
 
     def estimates(self, standing: Standing) -> Estimates:
         return FittedEstimates(standing)

@@ -61,19 +61,19 @@ def convert_history(
 
 def convert_progress(progress: dict[str, Any], settings: Settings) -> None:
     """Turn the entries of `progress` into those of `saving.snapshot`, in place."""
-    progress.setdefault("checks", ((), ()))
+    _, progress["refused"] = progress.pop("checks", ((), ()))
     progress.setdefault("edits", 0)
     plan, old = progress["round"], progress.pop("steering", _NO_EDITS)
     edits = {name: old[name] for name in ("tolerance", "dropped", "late", "restart")}
     edits["count"], edits["changes"] = old["edits"], _named(old["changes"], "time kind detail")
-    edits["failures"] = None
+    edits |= {"failures": None, "left_out": 0}
     progress["engine"] = {"edits": edits, **{name: plan.pop(name) for name in _FROM_THE_ROUND}}
     plan.setdefault("cases", None)
     plan["ordering"] = ordering = plan.pop("dealing", None)
     if ordering:
         ordering["starts"] = _named(ordering.pop("heads"), "front given skipped")
         reading = {"repeatable": True, "drawn": False, "calls": 1, "jitter": None, "repeats": 0}
-        ordering |= {"reading": reading, "spent_pulls": 0, "spent_imports": 0}
+        ordering |= {"reading": reading, "spent_pulls": 0, "spent_imports": 0, "reused": False}
     if plan["answer"] is not None:  # It had positions among the arms on which decisions differ.
         oracle = settings.without(edits["dropped"]).oracle
         arms = oracle.always.copy()

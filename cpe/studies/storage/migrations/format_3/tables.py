@@ -34,7 +34,7 @@ def migrate(connection: sqlite3.Connection, read_settings: Callable[[], Settings
     with edited(connection, "settings") as stored:
         _convert_settings(stored)
         (stored["size"],) = connection.execute("SELECT count(*) FROM arms").fetchone()
-        stored["identity"] = _identity(connection)
+        stored["identities"] = ((0, _identity(connection), ""),)
     _add_checksums(connection)
     settings = read_settings()
     with edited(connection, "progress") as progress:

@@ -1,0 +1,122 @@
+"""No value counts twice, however it reaches a study, and no new one is lost."""
+
+import pickle
+import shutil
+
+import numpy as np
+import pytest
+
+import cpe
+from tests.studies.helpers import reopened
+
+pytestmark = pytest.mark.filterwarnings("ignore::cpe.DataWarning")
+UNIT = cpe.Bounded(0, 1)
+KINDS = {
+    "arm": {},
+    "cases": {"cases": cpe.Cases(range(500), repeatable=False)},
+    "decision": {"feedback": "decision"},
+    "total": {"feedback": "total"},
+}
+
+
+def coin(kind, seed=0):
+    rng = np.random.default_rng(seed)
+    if kind == "decision":
+        return lambda chosen: {arm: rng.integers(2) for arm in chosen}
+    return lambda *_: rng.integers(2)
+
+
+def log_of(kind, values, start=0):
+    """A log in which the arms take turns."""
+    lines = [("ab"[at % 2], at // 2, value) for at, value in enumerate(values, start)]
+    return {
+        "arm": {arm: [value for own, _, value in lines if own == arm] for arm in "ab"},
+        "cases": lines,
+        "decision": [{arm: value} for arm, _, value in lines],
+        "total": [({arm}, value) for arm, _, value in lines],
+    }[kind]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_growing_log_gives_only_its_new_values(new_study, kind):
+    values = np.random.default_rng(0).integers(2, size=300).tolist()
+    study = new_study(["a", "b"], noise=UNIT, **KINDS[kind])
+    taken = [reopened(study).add_history(log_of(kind, values[:end])) for end in range(30, 301, 30)]
+    assert taken == [30] * 10
+    assert study.add_history(log_of(kind, values[:45])) == 0
+    assert study.add_history(log_of(kind, values), again=True) == 300
+
+
+@pytest.mark.parametrize(
+    ("second", "new"),
+    [
+        (lambda log: log[200:600], 200),
+        (lambda log: log[400:800], 400),
+        (lambda log: log[400:500] + log[:400], 100),
+        (lambda log: sorted(log[:400]), 0),
+    ],
+)
+@pytest.mark.parametrize("digits", [0, 9])
+def test_a_log_may_move_on_or_have_its_newest_lines_first(second, new, digits):
+    log = np.random.default_rng(0).random(800).round(digits).tolist()
+    study = cpe.Study(["a", "b"], noise=UNIT)
+    study.add_history({"a": log[:400]})
+    assert study.add_history({"a": second(log)}) == new
+
+
+def test_independent_logs_are_taken_whole():
+    rng, study = np.random.default_rng(0), cpe.Study(["a", "b"], noise=UNIT)
+    for rate in [0.5, 0.1] * 10:
+        assert study.add_history(log_of("arm", rng.random(200) < rate)) == 200
+
+
+def test_a_study_that_has_forgotten_its_pulls_remembers_its_history():
+    study = cpe.Study(["a", "b"], noise=UNIT, budget=200_000, algorithm="uniform")
+    log = log_of("arm", np.random.default_rng(0).random(40))
+    study.add_history(log)
+    study.run(cpe.Simulator.bernoulli({"a": 0.5, "b": 0.5}))
+    assert study.add_history(log) == 0
+    with pytest.raises(cpe.InputError, match="pass path="):
+        cpe.Study(["a", "b"], noise=UNIT).add_history(study)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_study_is_known_in_its_export_and_under_another_name(tmp_path, new_study, kind):
+    path, export, measure = tmp_path / "old.cpe", tmp_path / "old.csv", coin(kind)
+    with cpe.Study(["a", "b"], noise=UNIT, path=path, **KINDS[kind]) as old:
+        old.run(measure, pulls=20)
+        old.export(export)
+        old.run(measure, pulls=1)
+        assert old.add_history(export) == 0
+        new = new_study(["a", "b"], noise=UNIT, **KINDS[kind])
+        assert [new.add_history(old), new.add_history(export)] == [21, 0]
+        first = next(old.measurements())
+        old.correct(first.id, dict.fromkeys(first.arm, 0.5) if kind == "decision" else 0.5)
+    renamed = cpe.Study.open(path.rename(tmp_path / "renamed.cpe"))
+    renamed.run(measure, pulls=7)
+    assert reopened(new).add_history(renamed) == 7
+
+
+def test_an_export_is_known_by_its_values_when_it_is_read_as_any_table(tmp_path):
+    old = cpe.Study(["a", "b"], noise=UNIT, path=tmp_path / "old.cpe")
+    old.run(measure := coin("arm"), pulls=40)
+    old.export(tmp_path / "old.csv")
+    old.run(measure, pulls=1)
+    table = cpe.read_table(tmp_path / "old.csv", "arm", "value")
+    one, other = (cpe.Study(["a", "b"], noise=UNIT) for _ in range(2))
+    assert old.add_history(table) == 0
+    assert [one.add_history(old), one.add_history(table)] == [41, 0]
+    assert [other.add_history(table), other.add_history(old)] == [40, 1]
+
+
+def test_a_copy_that_went_on_by_itself_keeps_its_new_values(tmp_path, new_study):
+    old = new_study(["a", "b"], noise=UNIT)
+    old.run(coin("arm"), pulls=20)
+    if old.path:
+        copy = cpe.Study.open(shutil.copy(old.path, tmp_path / "copy.cpe"))
+    else:
+        copy = pickle.loads(pickle.dumps(old))
+    old.run(lambda arm: 1, pulls=9)
+    copy.run(lambda arm: 1, pulls=6)
+    new = cpe.Study(["a", "b"], noise=UNIT)
+    assert [new.add_history(old), new.add_history(copy), old.add_history(copy)] == [29, 6, 6]
