@@ -25,3 +25,7 @@ def occurrences(*columns: Ints | Floats) -> Ints:
     places, found = np.arange(len(order)), np.empty(len(order), np.int64)
     found[order] = places - np.maximum.accumulate(places * np.append(False, ~same)[: len(order)])
     return found
+
+
+ROUNDING = 1e-14
+"""Numbers that differ by less than this part of their size may differ by rounding alone."""

@@ -7,9 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cpe.core.arrays import Floats, Ints, Mask
-
-_ROUNDING = 1e-14
+from cpe.core.arrays import ROUNDING, Floats, Ints, Mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +43,7 @@ class Sample:
 
     def rank(self, counts: Ints | Floats) -> Floats:
         """Return the rank of the quantile among that many values."""
-        return np.ceil(self.level * counts * (1 - _ROUNDING))
+        return np.ceil(self.level * counts * (1 - ROUNDING))
 
     def ranked(self, ranks: Ints | Floats) -> Floats:
         """Return each arm's value of that rank, from 1. Beyond its values, that is infinite."""

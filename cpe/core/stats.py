@@ -8,11 +8,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from cpe.core.arrays import Floats, Ints, Mask
+from cpe.core.arrays import ROUNDING, Floats, Ints, Mask
 from cpe.core.samples import Sample
-
-ROUNDING = 1e-14
-"""Means that differ by less than this part of their size may differ by rounding alone."""
 
 _OPTIONAL = "inflation", "sample", "lost"
 

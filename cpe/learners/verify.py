@@ -17,29 +17,10 @@ from cpe.learners.base import Problem
 from cpe.learners.feedback import Probes
 from cpe.learners.models.learner import ModelLearner, kinds_for
 from cpe.learners.models.proof import Proof
-from cpe.learners.planning.allocation import GapRule, Plan, Planner
+from cpe.learners.planning.allocation import Plan, Planner
 from cpe.learners.planning.pacing import GROWTH, Pacing, lenience, smoothed
+from cpe.learners.planning.tuning import HOLDING
 from cpe.spaces.derived import lead
-
-# No guarantee depends on the constants below.
-_VERIFYING = GapRule(shift=-0.8, floor=4.0, power=0.6)
-_EXPLORING = GapRule(shift=0.0, floor=2.2, power=0.6)
-"""For the search for a leader worth holding, which favours the nearest rivals more."""
-
-_IN_REACH = 4.0
-"""The tolerance is in reach once the finest gap, or its error, is within this many of it."""
-
-_HOLD = 0.3
-"""Hold the leader once it is expected to be within this part of the tolerance."""
-
-_LET_GO = 0.45
-"""Let it go when another decision leads it by this part of the tolerance."""
-
-_PATIENCE = 20
-"""Or when the pulls have grown by this factor since the hold."""
-
-_USABLE_ERRORS = 1.5
-"""The whole tolerance is planned on once the regret is within this many standard errors."""
 
 
 class Verify(ModelLearner):
@@ -162,8 +143,10 @@ class Verify(ModelLearner):
         proof, oracle, means = self.proof, self.problem.oracle, self.model.means
         best = self.rivals.best(oracle, means)
         if proof.held_at:
-            behind = lead(means, best, self.rivals.leader) > _LET_GO * proof.problem.tolerance
-            if not behind and self.model.pulls < _PATIENCE * proof.held_at:
+            behind = (
+                lead(means, best, self.rivals.leader) > HOLDING.let_go * proof.problem.tolerance
+            )
+            if not behind and self.model.pulls < HOLDING.patience * proof.held_at:
                 return
             proof.let_go()
             best = self.rivals.best(oracle, means)
@@ -174,7 +157,7 @@ class Verify(ModelLearner):
         if not proof.held_at:
             return self._explore(planner)
         diffuse = proof.is_diffuse(planner.finest_error())
-        return planner.plan(_EXPLORING if diffuse else _VERIFYING, proof.usable)
+        return planner.plan(HOLDING.exploring if diffuse else HOLDING.verifying, proof.usable)
 
     def _explore(self, planner: Planner) -> Plan:
         """Plan for a leader that may change. Hold it if it looks good enough, and that pays."""
@@ -185,11 +168,12 @@ class Verify(ModelLearner):
             regret = smoothed(proof.regret, regret, length)
         proof.regret = regret
         # A rival can differ in many separate places, which then share the one tolerance.
-        proof.usable = tolerance * min(1.0, _USABLE_ERRORS * error / max(regret, 1e-300))
+        proof.usable = tolerance * min(1.0, HOLDING.usable * error / max(regret, 1e-300))
         plan = planner.plan(
-            _EXPLORING if error < _IN_REACH * tolerance else _VERIFYING, proof.usable
+            HOLDING.exploring if error < HOLDING.in_reach * tolerance else HOLDING.verifying,
+            proof.usable,
         )
         lenient = tolerance * lenience(length)
-        if regret <= _HOLD * lenient and plan.finest <= _IN_REACH * lenient:
+        if regret <= HOLDING.hold * lenient and plan.finest <= HOLDING.in_reach * lenient:
             proof.held_at = self.model.pulls
         return plan

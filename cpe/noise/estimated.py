@@ -7,9 +7,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from cpe.core.arrays import Floats, Ints, Mask
+from cpe.core.arrays import ROUNDING, Floats, Ints, Mask
 from cpe.core.labels import Arms
-from cpe.core.stats import ROUNDING, Stats
+from cpe.core.stats import Stats
 from cpe.noise.base import ArmNoise, Noise
 
 _FIRST_PULLS = 20

@@ -6,11 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cpe.core.arrays import Floats, Ints, Mask
+from cpe.core.arrays import ROUNDING, Floats, Ints, Mask
 from cpe.core.stats import Stats
 from cpe.noise.base import ArmNoise
-
-_ROUNDING = 1e-12
 
 
 def scaled(noise: ArmNoise, weights: Floats, offsets: Floats) -> ArmNoise:
@@ -48,7 +46,9 @@ class _Scaled(ArmNoise):
     def _measured(self, stats: Stats) -> Stats:
         """Undo the scaling, and the traces that rounding the offsets has left."""
         shifts, weights = self.offsets * stats.counts, np.where(self.weights, self.weights, np.inf)
-        sums, traces = stats.sums - shifts, _ROUNDING * np.abs(shifts)
+        sums, traces = stats.sums - shifts, 100 * ROUNDING * np.abs(shifts)
         sums = np.where(np.abs(sums) > traces, sums, 0.0)
-        squares = np.where(stats.squares > traces * _ROUNDING * abs(self.offsets), stats.squares, 0)
+        squares = np.where(
+            stats.squares > traces * 100 * ROUNDING * abs(self.offsets), stats.squares, 0
+        )
         return Stats(stats.counts, sums / weights, squares / weights**2, inflation=stats.inflation)

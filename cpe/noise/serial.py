@@ -14,8 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cpe.core.arrays import Floats, Ints
-from cpe.core.stats import ROUNDING
+from cpe.core.arrays import ROUNDING, Floats, Ints
 
 _BATCH = 4
 """A batch of one level is made of this many of the level below."""

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from cpe.core.arrays import Floats, Mask
+from cpe.core.arrays import ROUNDING, Floats, Mask
 from cpe.core.errors import InputError
 from cpe.core.labels import Arms, Decision, as_number
 from cpe.spaces.oracle import Oracle
@@ -20,8 +20,6 @@ MOST_LISTED = 1000
 
 _FEW_DECISIONS, _MOST_CANDIDATES = 128, 4000
 """Any space is listed up to the first size, and one of single arms up to the second."""
-
-_ROUNDING = 1e-13
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +107,9 @@ class Estimates:
         """Return the number that a lead must exceed. A difference within rounding is a tie."""
         bar = condition.by + condition.tolerant * float(self.tolerances[condition.score])
         size = max(float(np.abs(self.means[condition.score]).max(initial=0.0)), abs(bar), 1e-290)
-        return bar if np.isinf(bar) else bar + (-size if condition.or_ties else size) * _ROUNDING
+        return (
+            bar if np.isinf(bar) else bar + (-size if condition.or_ties else size) * 10 * ROUNDING
+        )
 
     def meet(self, conditions: Iterable[Lead], rivals: Mask) -> Mask:
         """Return the rows of `rivals` that meet all the conditions, by these means."""

@@ -11,9 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from cpe.core.arrays import Floats, Ints, Mask
-
-_ROUNDING = 1e-13
+from cpe.core.arrays import ROUNDING, Floats, Ints, Mask
 
 _NOISELESS = 1e-13
 """An arm with less than this part of the largest noise needs no bettor on its own scale."""
@@ -196,10 +194,10 @@ class Ledger:
 
     def _uncharged(self, tolerance: float) -> tuple[Floats, Floats]:
         """Return the offsets, less what rounding could have added, and the ledger's own slopes."""
-        earned = self.bases - _ROUNDING * self.turnover
+        earned = self.bases - 10 * ROUNDING * self.turnover
         sizes = np.abs(self.debts) + len(self.arms) * np.abs(np.einsum("jii->j", self.forms))
         offsets = self.priors + tolerance * self.streaks + earned
-        return offsets - self.debts - _ROUNDING * sizes, self.slopes
+        return offsets - self.debts - 10 * ROUNDING * sizes, self.slopes
 
 
 def log_total(logs: Floats) -> Floats:

@@ -23,11 +23,9 @@ from cpe.learners.planning.allocation import Plan, Planner
 from cpe.learners.planning.forecast import further_share
 from cpe.learners.planning.pacing import Pacing
 from cpe.learners.planning.rivals import Rivals
+from cpe.learners.planning.tuning import HOLDING
 from cpe.spaces.derived import lead
 from cpe.spaces.oracle import FEW_ARMS
-
-_DIFFUSE_ERRORS = 10.0
-"""On many arms, a regret of over so many standard errors shows that the end is far off."""
 
 _BETTORS_BELOW, _BETTORS_ABOVE, _BETTORS_TOLERANCES = 4, 2, 4
 """The bettors worth a sweep: from a part of the finest gap to a multiple of the widest."""
@@ -219,7 +217,7 @@ class Proof(ABC):
 
     def is_diffuse(self, error: float) -> bool:
         """Whether the leader's regret is a sum over many places, and so moves slowly and surely."""
-        return self.rivals.large and _DIFFUSE_ERRORS * error < self.regret
+        return self.rivals.large and HOLDING.diffuse * error < self.regret
 
     def gains(self, edges: Floats) -> Floats:
         """Return the part of each bettor's edge that it can count on."""

@@ -10,8 +10,9 @@ from cpe.core.arrays import Floats, Ints, Mask
 from cpe.core.state import Saved
 from cpe.learners.base import Problem
 from cpe.learners.papers.likelihood import LikelihoodLearner
-from cpe.learners.planning.allocation import GapRule, Planner, off_zero
+from cpe.learners.planning.allocation import Planner, off_zero
 from cpe.learners.planning.rivals import Rivals
+from cpe.learners.planning.tuning import GapRule
 
 _AT_FACE_VALUE = GapRule(shift=0.0, floor=1e-3)
 """Gaps are taken as measured. The floor only keeps the shares of an exact tie finite."""

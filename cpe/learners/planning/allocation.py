@@ -16,6 +16,7 @@ from cpe.core.stats import Stats
 from cpe.learners.base import COST_RATIO, Problem
 from cpe.learners.planning.guesses import guessed_errors, guessed_gaps, smaller_side
 from cpe.learners.planning.rivals import Rivals
+from cpe.learners.planning.tuning import GapRule
 from cpe.spaces.derived import flip, lead
 from cpe.spaces.oracle import FEW_ARMS
 
@@ -27,7 +28,7 @@ _WITNESSES = 24
 _BLIND = 2.0
 """An arm with only a flip cost is taken to share its rival's variance with one other arm."""
 
-_MOST_RIVALS = 400
+MOST_RIVALS = 400
 _STEPS = 12
 _DOUBTS = 1, 2, 4
 """Rivals that the plan neglects are sought at these multiples of the finest gap."""
@@ -36,28 +37,6 @@ _DRAWS = 48
 _ORACLE_DRAWS = 2
 _DRAWN_MEANS = 100_000
 _BORROWED_PULLS = 20
-
-
-@dataclass(frozen=True)
-class GapRule:
-    """How an estimated gap becomes the gap to plan for, in standard errors.
-
-    Attributes:
-        shift: Added to the gap. Below 0, a rival that only looks easy still gets pulls.
-        floor: The least gap, so that a rival that only looks tied does not get them all.
-        power: Applied to the gap over the floor. Below 1, an easy rival is refuted early, while
-            it is cheap, and a gap that luck has inflated does not starve its arms.
-    """
-
-    shift: float
-    floor: float
-    power: float = 1.0
-
-    def planned(self, gaps: Floats, errors: Floats) -> Floats:
-        """Return the gaps to plan for, given the estimated ones and their variances."""
-        deviations = np.sqrt(errors)
-        least = self.floor * deviations
-        return least * np.maximum((gaps + self.shift * deviations) / least, 1) ** self.power
 
 
 @dataclass(frozen=True, eq=False)
@@ -221,7 +200,7 @@ class Planner:
             loads = needs * np.add.reduceat((variances / pulls)[columns], starts)
             weights = np.maximum(weights * np.minimum(loads * loads, 100.0), faintest)
         rivals.weights = weights
-        heaviest = np.argsort(-loads)[:_MOST_RIVALS]
+        heaviest = np.argsort(-loads)[:MOST_RIVALS]
         fitting = max(int(rivals.lengths[heaviest].cumsum().searchsorted(rivals.room)), 1)
         rivals.keep(loads >= loads[heaviest[:fitting][-1]])
 

@@ -9,30 +9,15 @@ import numpy as np
 
 from cpe.core.arrays import Floats, Mask
 from cpe.core.stats import Stats
+from cpe.learners.planning.tuning import HOLDING, ROUNDS
 
 GROWTH = 0.15
 """The default. Longer rounds than it gives must look ahead, or they overshoot."""
 
-_NATS_PER_GROWTH = 7.5
-"""Caps the evidence to plan for in one round, so that the last one overshoots little."""
-
-_LEAST_PULLS_AN_ARM = 2
-
 _REGRET_DECAY = 0.9
 """The leader's expected regret is averaged with this part of the last round's."""
 
-_REGRET_POWER, _HOLD_NEAR, _LEAST_APPROACH = 0.8, 0.4, 0.3
-"""The regret falls as this power of the cost. A long round ends where it should be that part of
-the tolerance, but still adds that share to the cost."""
-
-_SPARE_FACTOR, _SPARE_NATS = 1.2, 1.0
-"""A round that is meant to be the last plans for this much more than it lacks."""
-
 _MOST_LENIENCE = 2.0
-
-_FAR_TOLERANCES, _FAR_ERRORS, _LONGEST_STRIDE = 0.3, 10.0, 6.0
-"""On many arms, a regret beyond so many tolerances and standard errors shows that the end is far
-off. A round then adds up to so many times `growth` to the cost."""
 
 
 @dataclass(frozen=True)
@@ -52,14 +37,14 @@ class Pacing:
             open_arms: The arms that are not settled.
         """
         price, growth = float(pulls @ costs), self.growth
-        wanted = min(growth * float(stats.counts @ costs) / price, _NATS_PER_GROWTH * growth)
-        least = _LEAST_PULLS_AN_ARM * float(costs[open_arms].sum()) / price
+        wanted = min(growth * float(stats.counts @ costs) / price, ROUNDS.most_nats * growth)
+        least = ROUNDS.least * float(costs[open_arms].sum()) / price
         return max(wanted, least, self.min_round / float(pulls.sum()))
 
     def stride(self, regret: float, error: float, tolerance: float) -> float:
         """Return the least share that a round adds to the cost, while the end is far off."""
-        distance = regret / (_FAR_TOLERANCES * tolerance + _FAR_ERRORS * error)
-        return float(np.clip(np.sqrt(distance) - 1, self.growth, _LONGEST_STRIDE * self.growth))
+        distance = regret / (HOLDING.hold * tolerance + HOLDING.diffuse * error)
+        return float(np.clip(np.sqrt(distance) - 1, self.growth, ROUNDS.longest * self.growth))
 
     def length(self, pulls: int) -> float:
         """Return the factor by which a round may multiply the pulls, over the default's."""
@@ -76,13 +61,13 @@ def enough_nats(lacking: Floats, gaps: Floats, variances: Floats) -> float:
     """
     if not (len(gaps) and (gaps > 0).all()):
         return math.inf
-    return _SPARE_FACTOR * float((2 * (lacking + _SPARE_NATS) * variances / gaps / gaps).max())
+    return ROUNDS.spare * float((2 * (lacking + 1) * variances / gaps / gaps).max())
 
 
 def nats_to_hold(pulls: Floats, costs: Floats, stats: Stats, regret: float) -> float:
     """Return the nats after which the leader may be held, given its regret in tolerances."""
-    factor = min(regret / _HOLD_NEAR, 1e9) ** (1 / _REGRET_POWER)
-    return float(max(factor - 1, _LEAST_APPROACH) * (stats.counts @ costs) / (pulls @ costs))
+    factor = min(regret / ROUNDS.hold_near, 1e9) ** (1 / ROUNDS.regret_power)
+    return float(max(factor - 1, ROUNDS.least_approach) * (stats.counts @ costs) / (pulls @ costs))
 
 
 def smoothed(earlier: float, regret: float, length: float) -> float:

@@ -10,13 +10,10 @@ import numpy as np
 
 from cpe.core.arrays import Floats, Ints, Mask
 from cpe.spaces.derived import lead
-from cpe.spaces.oracle import Oracle
+from cpe.spaces.oracle import FEW_ARMS, Oracle
 
 _ROOM = 100_000
 """The flips that a set may hold in all, beyond half a flip for each arm."""
-
-_SMALL = 200
-"""On more open arms than these, a round makes fewer oracle calls, by the root of their number."""
 
 _STEADY = 4
 """With no tolerance, some of those calls are rationed as for this many times the arms."""
@@ -98,7 +95,7 @@ class Rivals:
     @property
     def large(self) -> bool:
         """Whether there are so many open arms that time matters as well as pulls."""
-        return bool(np.count_nonzero(~self.settled) > _SMALL)
+        return bool(np.count_nonzero(~self.settled) > FEW_ARMS)
 
     def ration(self, usual: int, steady: bool = False) -> int:
         """Return how many of the `usual` oracle calls are worth their time, at this size.
@@ -107,7 +104,7 @@ class Rivals:
         """
         size = np.count_nonzero(~self.settled) + len(self.leader) * _SETTLED_WORK
         size *= _STEADY if steady and self.large else 1
-        return min(usual, math.ceil(usual * math.sqrt(_SMALL / size)))
+        return min(usual, math.ceil(usual * math.sqrt(FEW_ARMS / size)))
 
     def sums(self, values: Floats) -> Floats:
         """Return `flips @ values`: each rival's sum over the arms that it flips."""

@@ -6,9 +6,10 @@ import numpy as np
 
 from cpe.core.arrays import Floats, Ints, Mask
 from cpe.learners.base import Problem
-from cpe.learners.planning.allocation import GapRule, steering_costs, top_up, whole_pulls
+from cpe.learners.planning.allocation import steering_costs, top_up, whole_pulls
 from cpe.learners.planning.budget import round_price
 from cpe.learners.planning.pacing import Pacing
+from cpe.learners.planning.tuning import GapRule
 from cpe.learners.questions.evidence import Doubts
 
 _RULE = GapRule(shift=1.0, floor=1.5)

@@ -20,7 +20,7 @@ from cpe.testing.probe import CheckError
 
 _MOST_ROUNDS = 5_000
 _MOST_PULLS = 1_000_000
-_ROUNDING = 1e-9
+_SLACK = 1e-9
 
 
 class RefusedError(Exception):
@@ -137,13 +137,13 @@ class Run:
             return
         self.call("in_doubt", best, seen)
         bound, gap = self.call("gap_bound", best, seen), self.world.gap(best)
-        if not (as_number(bound) >= gap - _ROUNDING):
+        if not (as_number(bound) >= gap - _SLACK):
             raise self.fault("gap_bound", f"returned {bound!r}, but the true gap is {gap:.3g}")
         for method, (low, high), truth in [
             ("intervals", self.call("intervals", seen), means),
             ("value_interval", self.call("value_interval", best, seen), means[best].sum()),
         ]:
-            if np.any((low > truth + _ROUNDING) | (high < truth - _ROUNDING)):
+            if np.any((low > truth + _SLACK) | (high < truth - _SLACK)):
                 raise self.fault(method, f"go from {low} to {high}, but the truth is {truth}")
 
     def reopen(self) -> None:
@@ -207,5 +207,5 @@ class Run:
     def _charge(self, price: Any) -> None:
         self._spent += float(price)
         budget = self.world.problem.budget
-        if budget is not None and self._spent > budget * (1 + _ROUNDING):
+        if budget is not None and self._spent > budget * (1 + _SLACK):
             raise self.fault("ask", f"spends {self._spent:,g} of a budget of {budget:,g}")

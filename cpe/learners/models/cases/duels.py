@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cpe.core.arrays import Floats, Ints, Mask
+from cpe.core.arrays import ROUNDING, Floats, Ints, Mask
 from cpe.learners.betting.ledger import log_total
 from cpe.learners.betting.losses import curvature
 from cpe.learners.models.cases.layout import ListLayout
@@ -20,8 +20,6 @@ _AT_RISK = 0.7 * 0.55 ** np.arange(10)
 _CAPITALS = np.log(0.75 ** np.arange(10) / (0.75 ** np.arange(10)).sum())
 _DEVIATIONS = 3.0
 """With no known range, a difference is taken to reach this many of its standard deviations."""
-
-_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +82,7 @@ class Duels:
             spans = (tally.ends[1] - tally.ends[0])[self.arms]
             reaches = (spans[first] + spans[second]) / 2
         else:
-            paired &= squares > _ROUNDING * both
+            paired &= squares > 100 * ROUNDING * both
             reaches = _DEVIATIONS * np.sqrt(np.abs(squares) / tally.stats.counts[self.arms[first]])
         reaches = np.maximum(reaches, FAINTEST)
         slack = slack[self.arms]
@@ -94,7 +92,7 @@ class Duels:
             squares += np.ceil(lost[first] + lost[second]) * reaches**2
         lows, highs = self.pooled - slack, self.pooled + slack
         leads = self.weights[first] * (lows[first] - highs[second]) / reaches
-        costs = (squares + _ROUNDING * both) / reaches / reaches
+        costs = (squares + 100 * ROUNDING * both) / reaches / reaches
         returns = leads[..., None] - costs[..., None] * (_AT_RISK * curvature(_AT_RISK))
         evidence[np.ix_(rows, columns)] = paired * log_total(_CAPITALS + _AT_RISK * returns)
         return evidence

@@ -21,9 +21,10 @@ from cpe.learners.planning.allocation import Plan, Planner, steering_costs
 from cpe.learners.planning.pacing import Pacing
 from cpe.learners.planning.rivals import Rivals
 from cpe.learners.planning.span import spanning
+from cpe.learners.planning.tuning import ROUNDS
 
 # No guarantee depends on the constants below.
-_FIRST_CASES, _LEAST_CASES = 2, 2
+_FIRST_CASES = 2
 _PACE = 2 / 3
 """A round adds this part of `growth` to the cost of the open arms."""
 
@@ -164,7 +165,7 @@ class CaseProof(Proof):
         costs = steering_costs(self.problem.costs, room > 0) * (room > 0)
         pace = _PACE * self.pacing.growth
         wanted = np.maximum(wanted / wanted.max(initial=1e-300), 1e-12)
-        price = max(pace * float(drawn @ costs), _LEAST_CASES * float(costs.sum()))
+        price = max(pace * float(drawn @ costs), ROUNDS.least * float(costs.sum()))
         cases = np.maximum(wanted * (price / float(wanted @ costs)), _SLOWEST * pace * drawn)
         pulls = float(cases[room > 0].sum())
         cases *= max(min(pulls, _MOST_PULLS), self.pacing.min_round) / pulls

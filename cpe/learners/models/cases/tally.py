@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cpe.core.arrays import Floats, Ints, Mask
+from cpe.core.arrays import ROUNDING, Floats, Ints, Mask
 from cpe.core.state import Unsaved
 from cpe.core.stats import Stats
 from cpe.learners.base import Problem
@@ -28,7 +28,6 @@ _RECENT_VALUES, _RECENT_CASES = 2**19, (32, 512)
 _BEYOND_SEEN = 1.5
 """With no known range, a value is taken to stray this many times as far as any has."""
 
-_ROUNDING = 1e-13
 _AT_RISK = 0.8 * 0.5 ** np.arange(16)[:, None]
 _BLIND_BETS = 3.2 * 0.5 ** np.arange(6)[:, None]
 """The intervals' bets on a range of 1: some pay for the real variance, and some for the largest."""
@@ -151,7 +150,7 @@ class CaseTally:
     @cached_property
     def rounding(self) -> Floats:
         """A difference from each mean that may be no more than rounding."""
-        return np.asarray(_ROUNDING * (np.abs(self.means) + np.sqrt(self.stats.variances)))
+        return np.asarray(10 * ROUNDING * (np.abs(self.means) + np.sqrt(self.stats.variances)))
 
     def room(self, arms: Mask) -> Floats:
         """Return how many cases each of `arms` has not answered, and 0 for the other arms."""
@@ -315,7 +314,7 @@ class CaseTally:
         if self.bounded:
             return drops
         strayed = np.abs(contrasts).max(axis=1)
-        varied = strayed > _ROUNDING * (np.abs(self.guesses).max() + self.ranges[0][0])
+        varied = strayed > 10 * ROUNDING * (np.abs(self.guesses).max() + self.ranges[0][0])
         return np.where(varied, _BEYOND_SEEN * strayed, drops)
 
     def own_variances(self, arms: Ints, paired: Mask) -> Floats:

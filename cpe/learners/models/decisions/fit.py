@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cpe.core.arrays import Floats, Ints, Mask
+from cpe.core.arrays import ROUNDING, Floats, Ints, Mask
 from cpe.core.stats import Stats
 
 _NO_RANK = 1e-13
@@ -15,7 +15,6 @@ _NO_RANK = 1e-13
 UNMEASURED = 1e-6
 """A vector is not measured if it is this far from the directions that are."""
 
-_ROUNDING = 1e-12
 
 _MIXTURE_PULLS = 0.25
 """The prior precision of the mixture behind `region`. Any value is valid."""
@@ -78,7 +77,7 @@ class Fit:
         """Each decision's mean less its fitted value, or 0 where that may be rounding."""
         means = self.totals.means
         errors = means - self.constant - self.decisions @ self.means
-        rounding = _ROUNDING * (np.abs(means).max(initial=0.0) + np.abs(self.means).sum())
+        rounding = 100 * ROUNDING * (np.abs(means).max(initial=0.0) + np.abs(self.means).sum())
         return np.where(np.abs(errors) > rounding, errors, 0.0)
 
     @property

@@ -8,7 +8,6 @@ import numpy as np
 
 from cpe.core.arrays import Floats, Ints, Mask
 from cpe.learners.models.decisions.fit import gram, measured, with_constant
-from cpe.learners.models.decisions.tally import DecisionTally
 from cpe.learners.planning.rivals import Rivals
 
 _SLACK = 2.0
@@ -28,7 +27,7 @@ class Loads(ABC):
     """
 
     @abstractmethod
-    def loads(self, counts: Floats) -> Floats:
+    def of(self, counts: Floats) -> Floats:
         """Return the loads under `counts`, which the methods below then assume."""
 
     @abstractmethod
@@ -52,9 +51,7 @@ class TotalLoads(Loads):
     its arms have in their nearest rivals.
     """
 
-    def __init__(
-        self, rivals: Rivals, gaps: Floats, pool: Mask, earlier: DecisionTally, variances: Floats
-    ) -> None:
+    def __init__(self, rivals: Rivals, gaps: Floats, pool: Mask, variances: Floats) -> None:
         self.open = ~rivals.settled
         rows = with_constant(pool[:, self.open])
         self.basis = measured(rows)
@@ -69,10 +66,8 @@ class TotalLoads(Loads):
         apart = np.vstack([apart / gaps[:, None], others.T])
         self.apart = np.sqrt(variances) * (with_constant(apart, 0.0) @ self.basis)
         self.owners = np.minimum(np.arange(len(apart)), len(gaps))
-        known = with_constant(earlier.decisions[:, self.open]) @ self.basis
-        self.earlier = gram(known, earlier.totals.counts)
 
-    def loads(self, counts: Floats) -> Floats:
+    def of(self, counts: Floats) -> Floats:
         self.solved = self.apart @ self._inverse(counts)
         return np.maximum(np.bincount(self.owners, (self.solved * self.apart).sum(axis=1)), 0.0)
 
@@ -115,7 +110,7 @@ class TotalLoads(Loads):
         return whole
 
     def _inverse(self, counts: Floats) -> Floats:
-        matrix = self.earlier + gram(self.rows, counts)
+        matrix = gram(self.rows, counts)
         inverse: Floats = np.linalg.inv(matrix + 1e-14 * np.trace(matrix) * np.eye(len(matrix)))
         return inverse
 
@@ -128,23 +123,15 @@ class PartLoads(Loads):
     """
 
     def __init__(
-        self,
-        rivals: Rivals,
-        gaps: Floats,
-        pool: Mask,
-        earlier: DecisionTally,
-        variances: Floats,
-        *,
-        independent: bool,
+        self, rivals: Rivals, gaps: Floats, pool: Mask, variances: Floats, *, independent: bool
     ) -> None:
         self.open = ~rivals.settled & pool.any(axis=0)
         self.rows = pool[:, self.open].astype(float)
         self.flips = np.pad(rivals.flips[:, self.open] / gaps[:, None], ((0, 1), (0, 0)))
-        self.earlier = earlier.totals.counts @ earlier.decisions[:, self.open]
         self.noise, self.independent = variances[self.open], independent
 
-    def loads(self, counts: Floats) -> Floats:
-        self.values = np.maximum(self.earlier + counts @ self.rows, 1e-100)
+    def of(self, counts: Floats) -> Floats:
+        self.values = np.maximum(counts @ self.rows, 1e-100)
         loads: Floats = self.flips**2 @ (self.noise / self.values)
         self.factors = np.ones(len(loads))
         if not self.independent:
@@ -170,7 +157,7 @@ class PartLoads(Loads):
         left = price - float(whole @ prices)
         needs = self._needs(weights)
         needs = np.maximum(needs / needs.max(), _FAINT)
-        values = self.earlier + whole @ self.rows + _FAINT**2
+        values = whole @ self.rows + _FAINT**2
         useful = self.rows.any(axis=1)
         for _ in range(len(prices)):
             if not (affordable := useful & (prices <= left)).any():

@@ -11,8 +11,9 @@ from cpe.core.arrays import Floats, Ints, Mask
 from cpe.learners.models.decisions.loads import Loads
 from cpe.learners.models.decisions.records import Record
 from cpe.learners.models.decisions.tally import distinct
-from cpe.learners.planning.allocation import GapRule, Plan, Planner
+from cpe.learners.planning.allocation import MOST_RIVALS, Plan, Planner
 from cpe.learners.planning.rivals import Rivals
+from cpe.learners.planning.tuning import GapRule
 from cpe.spaces.derived import flip
 
 _WITNESSES = 8
@@ -21,7 +22,6 @@ _WITNESSES = 8
 _PERTURBATIONS = (1.0, 2.0, 2.0, 3.0)
 """More rivals are the best decisions for means that are off by so many standard errors."""
 
-_MOST_RIVALS = 400
 _POOL_AN_ESSENTIAL, _SPARE_POOL = 4, 20
 _LEAST_SEARCHES, _MOST_MISSES = 2, 2
 _STEPS, _FULL_EFFORT = 10, 150
@@ -86,21 +86,12 @@ class ProbePlanner(RoundPlanner):
         rivals: The working set, which knows the leader and the settled arms.
         pool: That of the last round.
         essentials: Decisions that compare all the rivals.
-        price: If given, plan for a round of this price that is pooled with the record. Otherwise
-            the round must stand alone.
     """
 
-    def __init__(
-        self,
-        record: Record,
-        rivals: Rivals,
-        pool: ProbePool,
-        essentials: Mask,
-        price: float | None = None,
-    ) -> None:
+    def __init__(self, record: Record, rivals: Rivals, pool: ProbePool, essentials: Mask) -> None:
         unused = np.zeros(len(rivals.leader))
         super().__init__(record.problem, record.outline, unused, rivals)
-        self.record, self.essentials, self.price = record, essentials, price
+        self.record, self.essentials = record, essentials
         self.means = record.means
         self.rng = np.random.default_rng([record.problem.seed, record.pulls])
         self.effort = min(_FULL_EFFORT / len(essentials), 1.0)
@@ -112,9 +103,9 @@ class ProbePlanner(RoundPlanner):
 
     def plan(self, rule: GapRule, tolerance: float = 0.0) -> Plan:
         rivals = self.rivals
-        if rivals.count > _MOST_RIVALS:
+        if rivals.count > MOST_RIVALS:
             clarity = self._planned(rule, tolerance) ** 2 / self._known_errors()
-            kept = clarity <= np.partition(clarity, _MOST_RIVALS)[_MOST_RIVALS]
+            kept = clarity <= np.partition(clarity, MOST_RIVALS)[MOST_RIVALS]
             # While an arm's nearest rival stands, no time is spent on trying to settle the arm.
             kept[rivals.rows[clarity[rivals.rows] == rivals.least(clarity)[rivals.arms]]] = True
             rivals.keep(kept)
@@ -122,17 +113,15 @@ class ProbePlanner(RoundPlanner):
         nearest = rivals.masks[np.argsort(self.gaps, kind="stable")[: len(self.essentials)]]
         self.pool = self.pool.plus(np.vstack([self.leader, nearest]))
         self._widen_pool(self._balance())
-        self.layout = self._balance()
+        self.loads = self._balance()
         by_arm = rivals.least(self.gaps)
         widest = float(by_arm[np.isfinite(by_arm)].max())
         unit = self.pool.shares / self.prices
-        if self.price is None:
-            unit = unit * 2 * self.layout.loads(unit).max()
-        return Plan(unit, float(self.gaps.min()), widest)
+        return Plan(unit * 2 * self.loads.of(unit).max(), float(self.gaps.min()), widest)
 
     def counts(self, price: float) -> Ints:
         ideal = price * self.pool.shares / self.prices
-        return self.layout.whole(ideal, self.duals, self.prices, price)
+        return self.loads.whole(ideal, self.duals, self.prices, price)
 
     def _draws(self, count: int) -> Floats:
         return self.means + self.record.perturbations(self.rng, count)
@@ -162,33 +151,33 @@ class ProbePlanner(RoundPlanner):
     def _balance(self) -> Loads:
         """Improve the pool's shares and the rivals' dual weights, by multiplicative updates."""
         rivals, decisions = self.rivals, self.pool.decisions
-        layout = self.record.layout(rivals, self.gaps, decisions, topping_up=self.price is not None)
+        loads = self.record.loads(rivals, self.gaps, decisions)
         self.prices = self.problem.prices(decisions)
         shares, duals = _warm(self.pool.shares), _warm(rivals.weights)
         duals = np.append(duals, max(1 - rivals.weights.sum(), _FRESH))
         for _ in range(max(int(_STEPS * self.effort**1.3), 1)):
-            loads = layout.loads((self.price or 1.0) * shares / self.prices)
-            duals = _shared(duals * loads / loads.max())
-            gains = layout.gains(duals) / self.prices
+            each = loads.of(shares / self.prices)
+            duals = _shared(duals * each / each.max())
+            gains = loads.gains(duals) / self.prices
             shares = _shared(shares * np.sqrt(gains / gains.max()))
         self.pool, self.duals, rivals.weights = ProbePool(decisions, shares), duals, duals[:-1]
         self.worth = float(gains @ shares)
-        return layout
+        return loads
 
     def _probe(self, weights: Floats) -> Mask:
         forcing = self.fixed & self.leader, self.fixed & ~self.leader
         found = self.oracle.good_decision(weights, *forcing)
         return self.leader if found is None else found
 
-    def _widen_pool(self, layout: Loads) -> None:
+    def _widen_pool(self, loads: Loads) -> None:
         """Look for decisions that would gain more for their price, uphill from random ones."""
         known = {row.tobytes() for row in self.pool.decisions}
         found: list[Mask] = []
         misses = 0
         for _ in range(max((self.room - len(known)) // 2, _LEAST_SEARCHES)):
             start = self._probe(self.rng.normal(size=len(self.leader)))
-            dearness = self.worth * self.problem.costs
-            pair = [start, self._probe(layout.slopes(start) - dearness)]
+            expense = self.worth * self.problem.costs
+            pair = [start, self._probe(loads.slopes(start) - expense)]
             new = [row for row in pair if row.tobytes() not in known]
             known |= {row.tobytes() for row in new}
             found += new

@@ -26,14 +26,11 @@ from cpe.learners.planning.forecast import further_share
 from cpe.learners.planning.pacing import Pacing
 from cpe.learners.planning.rivals import Rivals
 from cpe.learners.planning.span import spanning
+from cpe.learners.planning.tuning import ROUNDS
 
 # No guarantee depends on these constants.
-_NATS_PER_GROWTH = 1.0, 7.5
-"""The evidence to plan for in one round: just short of the threshold, and at the most. In between
-it is the square of what lacks, so that the last round overshoots little."""
-
-_LEAST_ROUND, _LEAST_HISTORY = 2, 4
-"""The least round, in pulls of each essential decision: planned, and as a log happens to be."""
+_LEAST_HISTORY = 4
+"""The least round that is taken from a log, in pulls of each essential decision."""
 
 _FADING = 3
 """A rival holds down a bettor's stake less, by this power, as its gap passes the bettor's edge."""
@@ -171,14 +168,15 @@ class DecisionProof(Proof):
         essentials, unit = self.essentials, float(plan.pulls @ planner.prices)
         # If no known rival stands in the way, an unknown one does, by an unknown margin.
         lacking = self._lacking(self.allowance).max(initial=0.0) or np.inf
-        nats = np.clip(lacking**2, *_NATS_PER_GROWTH)
+        # Rounds shrink near the threshold, so that the last one overshoots little.
+        nats = np.clip(lacking**2, 1.0, ROUNDS.most_nats)
         wanted = (
             0.0
             if self.serving
             else self.pacing.growth * min(self.model.record.spent, float(nats) * unit)
         )
         mean_price = unit / float(plan.pulls.sum())
-        price = max(wanted, mean_price * max(_LEAST_ROUND * len(essentials), self.pacing.min_round))
+        price = max(wanted, mean_price * max(ROUNDS.least * len(essentials), self.pacing.min_round))
         fresh = DecisionTally.planned(self.model.pool.decisions, planner.counts(price * (1 + 1e-9)))
         pulled = np.vstack([fresh.decisions, history.decisions])
         more = self.model.record.lacking(pulled, essentials, self.rivals.settled)

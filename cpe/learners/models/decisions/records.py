@@ -9,9 +9,9 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from cpe.core.arrays import Floats, Mask
+from cpe.core.arrays import ROUNDING, Floats, Mask
 from cpe.core.state import Unsaved
-from cpe.core.stats import ROUNDING, Stats
+from cpe.core.stats import Stats
 from cpe.learners.base import Problem
 from cpe.learners.feedback import Readings
 from cpe.learners.models.decisions.covers import cover, covering
@@ -26,7 +26,6 @@ _IMAGINED_LOSSES = 5
 """Plan as if so many pulls had lost their whole range, which keeps bets below their cap."""
 
 _QUIET = 0.5
-_FAINTEST = 1e-240
 
 MOST_IN_A_MATRIX = 200
 
@@ -92,7 +91,7 @@ class Record(ABC):
         variances = self._variances()
         # The ledger charges these, so one huge mean must not raise those of the other arms.
         return np.where(
-            variances > _FAINTEST + (ROUNDING * self.noisy.means) ** 2,
+            variances > np.maximum(ROUNDING * np.abs(self.noisy.means), 1e-120) ** 2,
             variances,
             off_zero(variances, self.outline, 0.0),
         )
@@ -131,8 +130,8 @@ class Record(ABC):
         """Return which `essentials` to add to the decisions `pulled`, to measure every open gap."""
 
     @abstractmethod
-    def layout(self, rivals: Rivals, gaps: Floats, pool: Mask, *, topping_up: bool) -> Loads:
-        """Return how well pulls of the `pool` would measure each rival, alone or with these."""
+    def loads(self, rivals: Rivals, gaps: Floats, pool: Mask) -> Loads:
+        """Return how well pulls of the `pool` would measure each rival."""
 
 
 class TotalRecord(Record):
@@ -187,9 +186,8 @@ class TotalRecord(Record):
             wanted[order[: int((np.abs(np.diag(triangle)) > APART).sum())]] = True
         return wanted
 
-    def layout(self, rivals: Rivals, gaps: Floats, pool: Mask, *, topping_up: bool) -> Loads:
-        earlier = self.tally if topping_up else DecisionTally.empty(pool.shape[1])
-        return TotalLoads(rivals, gaps, pool, earlier, self.variances)
+    def loads(self, rivals: Rivals, gaps: Floats, pool: Mask) -> Loads:
+        return TotalLoads(rivals, gaps, pool, self.variances)
 
 
 class PartRecord(Record):
@@ -251,6 +249,5 @@ class PartRecord(Record):
     def lacking(self, pulled: Mask, essentials: Mask, settled: Mask) -> Mask:
         return covering(essentials, ~settled & ~pulled.any(axis=0))
 
-    def layout(self, rivals: Rivals, gaps: Floats, pool: Mask, *, topping_up: bool) -> Loads:
-        earlier = self.tally if topping_up else DecisionTally.empty(pool.shape[1])
-        return PartLoads(rivals, gaps, pool, earlier, self.variances, independent=self.independent)
+    def loads(self, rivals: Rivals, gaps: Floats, pool: Mask) -> Loads:
+        return PartLoads(rivals, gaps, pool, self.variances, independent=self.independent)

@@ -11,8 +11,9 @@ from cpe.core.stats import Stats
 from cpe.learners.models.decisions.covers import richest, sums_by_row
 from cpe.learners.models.decisions.planner import ProbePool, RoundPlanner
 from cpe.learners.models.decisions.records import PartRecord
-from cpe.learners.planning.allocation import GapRule, Plan, whole_pulls
+from cpe.learners.planning.allocation import Plan, whole_pulls
 from cpe.learners.planning.rivals import Rivals
+from cpe.learners.planning.tuning import GapRule
 
 _SEARCHES, _STEPS = 24, 4
 """The decisions that a round looks for, and the updates of the shares before each."""

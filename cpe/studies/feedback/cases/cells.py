@@ -6,8 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cpe.core.arrays import Floats, Ints, Mask, occurrences
-from cpe.core.stats import ROUNDING
+from cpe.core.arrays import ROUNDING, Floats, Ints, Mask, occurrences
 from cpe.studies.cases import SEEDS
 from cpe.studies.engine.rows import IMPORTED, Rows
 
