@@ -19,8 +19,8 @@ _MOST_SWEEPS, _MOST_TRIES, _MOST_FAILURES = 32, 128, 16
 _CALLS_A_GROUP, _LEAST_GROUP = 4, 8
 """A group of arms that is not proven in so many solves is halved, down to so few arms."""
 
-_DEAR_SOLVES = 3
-"""The exact solves, where those are dear, of a round that is known not to be the last."""
+_SLOW_SOLVES = 3
+"""The exact solves, where those are slow, of a round that is known not to be the last."""
 
 _MOST_STEPS = 4
 _BLENDS = np.linspace(0, 1, 17)[:, None]
@@ -40,14 +40,14 @@ class Certificate:
         tolerance: The gap that the leader is allowed.
 
     Attributes:
-        last_resort: Whether to make exact solves that are dear, even on many open arms.
+        last_resort: Whether to make exact solves that are slow, even on many open arms.
         steady: Whether the search has no tolerance at all. It only rations the calls.
     """
 
     def __init__(self, oracle: Oracle, ledger: Ledger, rivals: Rivals, tolerance: float) -> None:
         self.oracle, self.ledger, self.rivals = oracle, ledger, rivals
         self.offsets, self.slopes = ledger.linear(tolerance)
-        self.blocked, self.last_resort, self._dear_solves = rivals.settled, False, 0
+        self.blocked, self.last_resort, self._slow_solves = rivals.settled, False, 0
         self.steady = False
 
     def capitals(self, decisions: Mask) -> Floats:
@@ -224,8 +224,8 @@ class Certificate:
         return rival, rival is None or bool(offset + slopes @ rival >= threshold)
 
     def _may_solve(self) -> bool:
-        """Count a dear solve, and say whether to make it."""
-        self._dear_solves += 1
+        """Count a slow solve, and say whether to make it."""
+        self._slow_solves += 1
         few = np.count_nonzero(~self.rivals.settled) <= FEW_ARMS
-        sparing = self.blocked.any() and self._dear_solves > _DEAR_SOLVES
+        sparing = self.blocked.any() and self._slow_solves > _SLOW_SOLVES
         return self.last_resort or bool(few and not sparing)

@@ -210,7 +210,7 @@ class Planner:
 
 
 def steering_costs(costs: Floats, open_arms: Mask) -> Floats:
-    """Return `costs`, with none so far below the dearest open arm's that its pulls never end.
+    """Return `costs`, with none so far below the costliest open arm's that its pulls never end.
 
     The best allocation pulls by the root of the price, so this adds about 1% to the bill at most.
     """

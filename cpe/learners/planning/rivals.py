@@ -131,7 +131,7 @@ class Rivals:
         return flipped
 
     def best(self, oracle: Oracle, weights: Floats) -> Mask:
-        """Return a best decision that agrees on the settled arms; if that is dear, the best met."""
+        """Return a best decision that agrees on the settled arms; if that is slow, the best met."""
         found = oracle.good_decision(weights, *self.forcing)
         if not oracle.exact_is_dear:
             return self.leader if found is None else found
