@@ -3,6 +3,7 @@
 from collections import Counter
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, strategies as st
 
@@ -153,9 +154,24 @@ def test_a_sample_that_lists_each_question_twenty_times_has_no_more_cases(new_st
     assert (result.status, result.counts, result.pulls) == ("budget_spent", {"a": 12, "b": 12}, 480)
 
 
-def test_a_case_that_is_listed_twice_counts_once_and_the_result_says_so():
-    result = cpe.explore(PAIR, lambda arm, case: case, cases=[0, 1, 1, 1], noise=UNIT)
-    assert result.value == 0.5 and "each counts once" in str(result)
+def test_equal_items_keep_a_lists_average_and_count_once_in_a_sample():
+    def explored(cases):
+        return cpe.explore(PAIR, lambda arm, case: case, cases=cases, noise=UNIT)
+
+    assert explored([0, 1, 1, 1]).value == 0.75
+    assert explored([0, 1] * 20).counts == {"a": 2, "b": 2}
+    sampled = explored(cpe.Cases([0, 1, 1, 1], sample=True))
+    assert sampled.value == 0.5 and "each counts once" in str(sampled)
+
+
+def test_equal_rows_of_a_frame_are_one_case_unless_its_index_tells_them_apart():
+    def cases_in(frame):
+        cases = cpe.Cases(frame, sample=True)
+        return cpe.explore(PAIR, lambda arm, row: row["hard"], cases=cases, noise=UNIT).counts["a"]
+
+    named = pd.DataFrame({"hard": [0, 1, 1]}, index=[*"xyz"])
+    assert cases_in(named) == cases_in(pd.concat([named] * 4)) == 3
+    assert cases_in(pd.concat([named] * 4, ignore_index=True)) == 2
 
 
 @pytest.mark.parametrize("sample", [False, True])

@@ -110,8 +110,14 @@ class Lists:
 
     @cached_property
     def originals(self) -> tuple[Ints | None, ...]:
-        """For each list with a case twice, the position at which each item is first listed."""
-        return tuple(None if self._apart else _originals(items) for items in self.items)
+        """For each list whose equal items are one case, where each item is first listed.
+
+        In a finite list they stay apart unless all are equally frequent, which keeps its average.
+        """
+        if self.sample:
+            return tuple(map(_originals, self.items))
+        found = (None if self.repeatable else _originals(items) for items in self.items)
+        return tuple(None if at is None or np.ptp(np.bincount(at)[at]) else at for at in found)
 
     @cached_property
     def calls(self) -> int:
@@ -169,8 +175,9 @@ class Lists:
         """Give an arm's further values on a case to its further places, where those count apart."""
         crowded = (occurrences(arms, positions) > 0) & (positions >= 0)
         numbers, positions = self.of_arm[arms], positions.copy()
-        for number in np.unique(numbers[crowded]).tolist() if self._apart else ():
-            if (firsts := _originals(self.items[number])) is not None:
+        for number in np.unique(numbers[crowded]).tolist():
+            apart = self.originals[number] is None
+            if apart and (firsts := _originals(self.items[number])) is not None:
                 ours = (numbers == number) & (positions >= 0)
                 cases, order = firsts[positions[ours]], np.argsort(firsts, kind="stable")
                 ranks = np.minimum(occurrences(arms[ours], cases), np.bincount(firsts)[cases] - 1)
@@ -203,11 +210,6 @@ class Lists:
         if isinstance(items[0], int | np.integer):
             keys = [key if key in index else _whole(key) for key in keys]
         return self.original(number, np.array([index.get(key, -1) for key in keys], np.int64))
-
-    @property
-    def _apart(self) -> bool:
-        """Whether a case that is listed twice is two cases."""
-        return bool(self.repeatable and not self.sample)
 
     @cached_property
     def _indexes(self) -> dict[int, tuple[dict[Any, int], Spellings]]:
@@ -266,6 +268,11 @@ def _originals(items: Any) -> Ints | None:
         return None
     firsts: dict[Any, int] = {}
     listed = items.tolist() if isinstance(items, np.ndarray) else items
+    with suppress(TypeError):
+        if len(set(listed)) == len(listed):
+            return None
+    if isinstance(items, _Records) and list(items.frame.index) != list(range(len(items))):
+        listed = list(zip(items.frame.index, items, strict=True))  # The index names the rows.
     found = [firsts.setdefault(_content(item), at) for at, item in enumerate(listed)]
     return None if len(firsts) == len(found) else np.array(found, np.int64)
 

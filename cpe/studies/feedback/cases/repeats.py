@@ -22,6 +22,9 @@ MOST_REPEATS = 60
 _OF_THE_TABLE, _OF_THE_BUDGET = 0.5, 0.2
 """The repeats take no more than these parts."""
 
+_TINY_TABLE = 12
+"""But this many cells are repeated in any table that has them, since fewer would miss too much."""
+
 _EARLY = 1 / 3
 """This part of them goes with the first rounds. The rest waits for the contenders to emerge."""
 
@@ -134,8 +137,9 @@ class RepeatRule:
 
     def _quota(self, budget: float | None) -> int:
         cells = self._lists.sizes[self._lists.of_arm].sum()
+        of_the_table = max(_OF_THE_TABLE * cells, min(cells, _TINY_TABLE))
         affordable = math.inf if budget is None else _OF_THE_BUDGET * budget / self._costs.mean()
-        return math.ceil(min(MOST_REPEATS, _OF_THE_TABLE * cells, affordable))
+        return math.ceil(min(MOST_REPEATS, of_the_table, affordable))
 
     def _calls(self, most: float, table: CellTable, budget: float | None) -> int:
         """Return the values to take of each cell: as many as can be had, up to `most`."""
