@@ -102,7 +102,7 @@ def stray(seed, noise, rate, once, **settings):
 
 
 def costs(run):
-    seeds, rows = range(1 if run.quick else 20), []
+    seeds, rows = range(1 if run.quick else 12), []
     kinds = [
         ("`Bounded`", UNIT, {}),
         ("`Bounded`, with seeds as cases", UNIT, {"cases": cpe.Cases.seeds()}),
@@ -127,21 +127,28 @@ def costs(run):
 
 def sections(run):
     inputs = [
-        ("an arm that hangs returns None", hanging(empty), 80),
-        ("it raises `TimeoutError`, and the run is resumed", hanging(resumed), 40),
-        ("its requests are failed", hanging(failed), 40),
-        ("its log has empty values", hanging(logged), 40),
-        ('None, with `failures="worst"`', hanging(empty, failures="worst"), 40),
+        ("an arm that hangs returns None", hanging(empty), 60),
+        ("it raises `TimeoutError`, and the run is resumed", hanging(resumed), 20),
+        ("its requests are failed", hanging(failed), 20),
+        ("its log has empty values", hanging(logged), 20),
+        ('None, with `failures="worst"`', hanging(empty, failures="worst"), 20),
         ("None, with seeds as cases", hanging(empty, cases=cpe.Cases.seeds()), 20),
-        ("None, `Estimated`", hanging(empty, noise=cpe.Estimated()), 200),
-        ("None, totals, `Estimated`", hanging(totals, feedback="total", noise=cpe.Estimated()), 80),
+        ("None, `Estimated`", hanging(empty, noise=cpe.Estimated()), 100),
+        (
+            "None, totals, `Estimated`",
+            hanging(totals, feedback="total", noise=cpe.Estimated()),
+            80,
+            0.1,
+        ),
+        ("None, `Gaussian(0.02)`", hanging(empty, noise=cpe.Gaussian(0.02)), 60, 0.35),
         ("a table with gaps on the hard questions, `assess`", with_gaps(cpe.assess), 80),
-        ("the same, `explore`", with_gaps(cpe.explore), 40),
-        ("a near tie, in which the worse arm loses some of its zeros", near_tie, 40),
+        ("the same, `explore`", with_gaps(cpe.explore), 20),
+        ("a near tie, in which the worse arm loses some of its zeros", near_tie, 20),
     ]
     note = (
         "The arm that hangs takes 0.1 s, but loses 30% of its values, which are worth 2 s. Its "
-        "rival takes a steady 0.3 s. The range is 0 to 2 s."
+        "rival takes a steady 0.3 s. The range is 0 to 2 s. With no range, a run can end before "
+        "its first failure, and nothing then shows that the noise model is false."
     )
     yield table("Lost values", HEADER, [row(run, *each) for each in inputs], note)
     yield costs(run)
