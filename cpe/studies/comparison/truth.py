@@ -42,6 +42,8 @@ class Truth:
         if capped and self._logs is not None:
             limits = settings.arm_noise.limits
             self._logs = [log.clip(*limits(arm)) for arm, log in enumerate(self._logs)]
+        if isinstance(source, Replay) and self._logs is not None and source.lost.array.any():
+            self._logs = self._with_losses(self._logs, source)
         if (level := settings.arm_noise.quantile) is not None:
             self._means = _quantiles(level, self._logs, source)
         elif self._logs is None:
@@ -103,6 +105,17 @@ class Truth:
         elif not floor.tight:
             self.notes.append("The lower bound may be loose, so the ratios may be too high.")
         return floor.pulls
+
+    def _with_losses(self, logs: list[Floats], source: Replay) -> list[Floats]:
+        """Return the logs with their lost values, if the settings say what those are worth."""
+        if self._settings.failures != "worst":
+            self.notes.append("Some values are lost, and answers are judged by the others.")
+            return logs
+        worst = self._settings.losses.worst
+        return [
+            np.append(log, [worst.take(at, mode="clip")] * source.lost.get(arm, 0))
+            for at, (arm, log) in enumerate(zip(self._settings.arms, logs, strict=True))
+        ]
 
     def _sigmas(self) -> Floats | None:
         """Return the standard deviation of each arm's values, if it is known."""

@@ -17,7 +17,7 @@ from cpe.core.errors import InputError, MeasurementError, StorageError
 from cpe.core.labels import as_number
 from cpe.data.sources import Stream
 from cpe.deadlines import Deadline, OutOfTimeError
-from cpe.studies.engine.handout import MOST_FAILURES, awaits_the_caller
+from cpe.studies.engine.handout import MOST_FAILURES, awaits_the_caller, note_failure
 from cpe.studies.engine.leases import FIRST_RETRY, Holder
 from cpe.studies.engine.rows import Rows
 from cpe.studies.interrupts import DeferInterrupt, deferring_termination
@@ -284,11 +284,13 @@ class StudyRun:
         """Set the values aside, and the empty answers too. Return whether there was a value."""
         engine = self._session.state.engine
         rows, error, raw = engine.feedback.admit(engine.log, rows, answers)
-        good = rows.only(~np.isnan(rows.values) | (rows.losses > 0)) if error else rows
+        refused = np.isnan(rows.values) & (rows.losses == 0)
+        good = rows.only(~refused) if error else rows
         self._finished.append((good.ids, engine.feedback.answers(engine.log, good)))
         if error:
             with suppress(LockedError), self._session.writing() as engine:
                 engine.note_refusals(*raw)
+                note_failure(self._session.state, rows.only(refused))
             raise error
         return not rows.losses.all()
 

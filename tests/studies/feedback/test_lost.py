@@ -70,6 +70,7 @@ FORMS = {
     "threads": lambda study: resumed(study, Probe(OSError()), retries=9, concurrency=3),
     "none": lambda study: resumed(study, Probe()),
     "nan": lambda study: resumed(study, Probe(lost=math.nan)),
+    "inf": lambda study: resumed(study, Probe(lost=math.inf)),
     "fail": lambda study: by_hand(study, Probe(), study.fail),
     "tell": lambda study: by_hand(study, Probe(), lambda id: study.tell(id, None)),
     "log": lambda study: study.run(
@@ -273,6 +274,13 @@ def test_gaps_in_a_table_are_unknown_values(call, failures, best):
     assert not call(list(table.arms), table, noise=UNIT).reached_tolerance
     result = call(list(table.arms), table, noise=UNIT, failures=failures)
     assert (result.status, result.best) == ("certified", {best})
+
+
+@pytest.mark.parametrize("failures", ["unrelated", "worst"])
+def test_a_comparison_judges_by_what_gaps_are_said_to_be(failures):
+    table, more = shirking_table(), {"noise": UNIT, "failures": failures, "runs": 1, "seed": 0}
+    (row,) = cpe.compare(list(table.arms), table, ["verify"], **more).to_frame().to_dict("records")
+    assert (row["capped"], row["failed"], row["errors"]) == (0, 0, 0)
 
 
 def test_a_table_with_gaps_needs_a_range_or_a_promise():
