@@ -17,6 +17,7 @@ from cpe.core.state import restore, snapshot
 from cpe.core.stats import Stats
 from cpe.learners.base import Learner, Problem
 from cpe.learners.feedback import CaseLists, Probes
+from cpe.learners.lost import SPREADS
 from cpe.learners.questions import Inquirer, answering
 from cpe.learners.questions.idle import IdleInquirer
 from cpe.learners.questions.joint import apart, joined
@@ -166,6 +167,21 @@ class Adapter:
             take = self.learner.absorb if self.confirming else self.learner.tell
             take(joined([*map(self._translation.batch, apart(told))]))
 
+    def _takes_its_word(self) -> bool:
+        """Whether a learner's certificate stands, although values were lost.
+
+        With no range, it does not if they are frequent, as the pulls of a later check may show.
+        """
+        learner, stats = self.learner, self.learner.stats
+        if self.problem.noise is None or stats.lost is None or not _has_radii(learner):
+            return learner.allows_for_losses
+        rare = self.problem.lost.bounded(stats) or (SPREADS * stats.lost <= stats.counts).all()
+        return learner.allows_for_losses and bool(rare)
+
+    def _confirm(self) -> None:
+        self.confirming = True
+        vars(self.learner)["allows_for_losses"] = False
+
     def _ask(self) -> Ints | Probes | None:
         """Return the next round, or None if the learner has ended or lost values block it."""
         learner = self.learner
@@ -175,8 +191,8 @@ class Adapter:
         if lossy and not patient and learner.is_blocked():
             return None
         asked: Ints | Probes | None = None if self.confirming else self._translation.ask(learner)
-        if lossy and asked is None and learner.certified and not learner.allows_for_losses:
-            self.confirming = True
+        if lossy and asked is None and learner.certified and not self._takes_its_word():
+            self._confirm()
         if not self.confirming:
             return asked
         learner.certified, stats = False, learner.stats
@@ -225,7 +241,8 @@ class Adapter:
             learner.stats, adapter.steps = restore(learner.stats, stored["stats"]), stored["steps"]
             learner.certified, learner.delta_spent = stored["certified"], stored["delta_spent"]
             learner.restore(state)
-            adapter.confirming = stored.get("confirming", False)
+            if stored.get("confirming"):
+                adapter._confirm()
             if _outline(learner.state()) != expected:
                 raise ValueError("the learner keeps other state now")
         return adapter

@@ -147,6 +147,19 @@ def test_every_kind_of_study_is_blocked_and_can_go_on(more):
     assert (after.reached_tolerance, after.best) == (True, {"fast"})
 
 
+def test_losses_in_the_checks_withdraw_a_certificate_that_has_no_range(place):
+    probe, calls = Probe(), itertools.count()
+    study = cpe.Study(ARMS, path=place, **SETTINGS | {"noise": cpe.Gaussian(0.02)})
+    while not (study := reopened(study)).done:
+        for request in study.ask(20):
+            lost = request.arm == "fast" and next(calls) % 3 == 2
+            study.tell(
+                request.id, None if lost else probe("steady") - 0.2 * (request.arm == "fast")
+            )
+    assert is_blocked(study.result())
+    assert study.result().gap_bound > 0
+
+
 def test_failures_can_be_stated_on_resume_and_nothing_is_paid_again(tmp_path):
     path, probe = tmp_path / "lost.cpe", Probe()
     more = SETTINGS | {"noise": cpe.Estimated(), "path": path, "resume": True}
