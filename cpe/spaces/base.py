@@ -207,6 +207,10 @@ class DecisionSpace(ABC):
         """Yield the mask of every decision once, lazily."""
         return derived.decisions(self.argmax_forced, len(self.arms))
 
+    def log_count(self) -> float:
+        """Return at least the logarithm of the number of decisions. It narrows `interval`."""
+        return np.inf
+
     def width(self) -> int | None:
         """Return the width (Definition 2) in closed form, or None if there is none."""
         return None

@@ -136,6 +136,10 @@ class Product(DecisionSpace):
             if following is not None:
                 current[place] = np.array(following)
 
+    def log_count(self) -> float:
+        """Return the sum of the parts' logarithms."""
+        return sum(part.log_count() for part in self.parts)
+
     def width(self) -> int | None:
         """Return the widest part's width: an exchange never needs two parts."""
         widths = [width for part in self.parts if (width := part.width()) is not None]

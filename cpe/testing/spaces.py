@@ -24,6 +24,7 @@ _SHORTCUTS = {
     "split": structure.split,
     "width": structure.width,
     "width_bounds": structure.width_bounds,
+    "log_count": structure.log_count,
     "describe": structure.describe,
 }
 

@@ -97,6 +97,13 @@ def width_bounds(probe: Probe) -> None:
             _bracket(probe, "width_bounds", answer, low, high)
 
 
+def log_count(probe: Probe) -> None:
+    """It allows for all the decisions that were found."""
+    answer, found = probe.ask("log_count"), len(probe.known)
+    if not answer >= np.log(found) - 1e-9:
+        raise probe.fault("log_count", f"gave {answer!r}, but there are {found} decisions or more")
+
+
 def describe(probe: Probe) -> None:
     """Every decision gets a text."""
     for decision in probe.some(_PAIRS):

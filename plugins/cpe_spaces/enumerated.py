@@ -69,6 +69,10 @@ class Enumerated(BuiltInSpace):
                 return part
         return first ^ second
 
+    def log_count(self) -> float:
+        """Return the logarithm of the number of listed decisions."""
+        return float(np.log(len(self._members)))
+
     def formulate(self, model: Any, chosen: Mapping[Any, Any]) -> None:
         """Select one decision, and tie each arm to the decisions that hold it."""
         selectors = [model.new_bool_var("") for _ in self._members]

@@ -71,6 +71,10 @@ class MultiBandit(BuiltInSpace, cpe.Matroid, same_decisions=True):
         """Yield every choice of one arm a group."""
         return (self._mask_at(list(arms)) for arms in product(*self._spans))
 
+    def log_count(self) -> float:
+        """Return the logarithm of the product of the groups' sizes."""
+        return float(np.log(np.bincount(self._group)).sum())
+
     def formulate(self, model: Any, chosen: Mapping[Any, Any]) -> None:
         """Require one arm of each group."""
         for group in self.groups:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import combinations
 from typing import Any
@@ -45,6 +46,10 @@ class TopK(BuiltInSpace, cpe.Matroid, same_decisions=True):
     def decisions(self) -> Iterator[Mask]:
         """Yield every combination of `k` arms."""
         return (self._mask_at(list(arms)) for arms in combinations(range(len(self.arms)), self.k))
+
+    def log_count(self) -> float:
+        """Return the logarithm of the binomial coefficient."""
+        return math.log(math.comb(len(self.arms), self.k))
 
     def formulate(self, model: Any, chosen: Mapping[Any, Any]) -> None:
         """Require `k` arms."""

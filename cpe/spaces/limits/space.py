@@ -147,6 +147,10 @@ class Limited(DecisionSpace):
         """Return the base's description."""
         return self.base.describe(decision)
 
+    def log_count(self) -> float:
+        """Return that of the space which was limited."""
+        return self._space.log_count()
+
     def price_totals(self, decision: Iterable[Any]) -> list[PriceTotal]:
         """Return the limits of the space that was limited, and then this one."""
         mask = self.arms.mask(decision)

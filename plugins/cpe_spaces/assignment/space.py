@@ -104,6 +104,13 @@ class Assignment(BuiltInSpace):
         chain = swappable_chain(self._problem, first, second)
         return self._mask_at([arc for arc in chain if arc < len(self.arms)])
 
+    def log_count(self) -> float:
+        """Count the columns that each row may take, less those that earlier rows have filled."""
+        choices = np.bincount(self._table.rows) + bool(self._unserved)
+        if self._complete and self._table.room.max() == 1:
+            choices = len(self.columns) - np.arange(len(choices))
+        return float(np.log(choices).sum())
+
     def formulate(self, model: Any, chosen: Mapping[Any, Any]) -> None:
         """Require one pair in each row, and no more than its capacity in each column."""
         in_row: dict[Any, list[Any]] = {row: [] for row in self.rows}
