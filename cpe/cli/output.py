@@ -48,7 +48,7 @@ def _verdict(result: Result) -> int:
     """Return 0 only if the answer is yes, or names a decision, and that has been shown."""
     if result.concerns:
         return CONCERN
-    if not (result.reached_tolerance or result.gap_bound == 0):
+    if not (result.reached_tolerance or (result.gap_bound == 0 and result.precision is None)):
         return NOT_DONE
     return REFUSED if result.answer is False or not result.totals else 0
 

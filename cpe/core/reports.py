@@ -7,7 +7,7 @@ import locale
 import math
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from decimal import ROUND_CEILING, Context, Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from jinja2 import Environment
 
 _IN_ASCII = str.maketrans({"→": "->", "–": "-", "≤": "<=", "≥": ">=", "×": "x", "±": "+-"})
-_LEAST_DIGITS, _MOST_DIGITS = 3, 15
+_LEAST_DIGITS, _MOST_DIGITS, _MOST_PLACES = 3, 15, 10
 
 
 def plain(value: Any) -> Any:
@@ -71,14 +71,27 @@ def rounded_up(bound: float, digits: int) -> float:
 
 
 def format_ends(low: float, high: float) -> tuple[str, str]:
-    """Return an interval's ends, rounded outward, with enough digits to show its width."""
+    """Return an interval's ends, rounded outward to the second digit of its width."""
+    return _to_width(low, low, high, ROUND_FLOOR), _to_width(high, low, high, ROUND_CEILING)
+
+
+def format_estimate(value: float, ends: tuple[float, float] | None) -> str:
+    """Return an estimate with the digits of its interval's ends, if it has an interval."""
+    return format_cell(value) if ends is None else _to_width(value, *ends, ROUND_HALF_EVEN)
+
+
+def _to_width(value: float, low: float, high: float, rounding: str) -> str:
     size, width = max(abs(low), abs(high)), high - low
+    if not math.isfinite(value):
+        return format_cell(value)
     if width <= size * 10.0**-_MOST_DIGITS < math.inf:
-        return format_cell(low), format_cell(low)
-    digits = _LEAST_DIGITS
-    if math.isfinite(width):
-        digits = min(max(math.ceil(math.log10(size / width)) + 2, digits), _MOST_DIGITS)
-    return f"{0.0 - rounded_up(-low, digits):,.15g}", f"{rounded_up(high, digits):,.15g}"
+        return format_cell(low)
+    exact = Decimal(repr(float(value)))
+    if not math.isfinite(width):
+        return f"{float(Context(_LEAST_DIGITS, rounding).plus(exact)) + 0.0:,.15g}"
+    place = math.floor(math.log10(width) + 1e-9) - 1
+    rounded = float(exact.scaleb(-place).to_integral_value(rounding).scaleb(place)) + 0.0
+    return f"{rounded:,.{max(-place, 0)}f}" if abs(place) < _MOST_PLACES else f"{rounded:,.15g}"
 
 
 def format_cell(value: Any) -> str:

@@ -32,6 +32,7 @@ def explore(
     minimize: bool = False,
     delta: float | None = None,
     tolerance: float | Mapping[str, float] | None = None,
+    precision: float | None = None,
     budget: float | None = None,
     costs: Any = None,
     algorithm: Any = None,

@@ -52,8 +52,9 @@ class Study:
         delta: The chance that a certificate is wrong. The default is 0.05.
         tolerance: How far from the best total a certified answer may be. The default is 0. A
             `Front` also takes a dict by metric.
+        precision: Once the answer is certified, measure it until `interval` is within ± this.
         budget: The most to spend. Alone, it asks for the best answer at that price. With
-            `delta` or `tolerance`, it caps the search for a certificate.
+            `delta`, `tolerance` or `precision`, it caps the search for a certificate.
         costs: The price of one pull of each arm, by label. The default is 1.
         algorithm: A learner's name, class or instance. The default is "verify" for a
             certificate and "design" for a fixed budget.
@@ -93,6 +94,7 @@ class Study:
         minimize: bool = False,
         delta: float | None = None,
         tolerance: float | Mapping[str, float] | None = None,
+        precision: float | None = None,
         budget: float | None = None,
         costs: Any = None,
         algorithm: Any = None,

@@ -25,3 +25,10 @@ trials. The scores split the rest evenly."""
 
 PAIRS, UPPER_BOUNDS = 0.4, 0.7
 """Within a score's share: for pairs of arms on cases, and of the rest for upper bounds."""
+
+BOX, ALONE, STOPPED = 0.01, 0.07, 0.9
+"""Of the answer's interval, which has a delta of its own: for the arms' radii, and for bets on each
+arm alone. The products get the rest, of which the last part is for looks between rounds."""
+
+FIRST_ORDER = 0.95
+"""Of that delta, for the first order of the cases. The r-th later one has 1/r(r+1) of the rest."""

@@ -1,6 +1,6 @@
 """Confidence intervals for the total of a decision that the data chose.
 
-They bet against each arm's mean, and need no learner. docs/explanation/intervals.md has the proof.
+They bet against each arm's mean, and need no learner. docs/explanation/guarantees.md has the proof.
 """
 
 from __future__ import annotations
@@ -72,7 +72,7 @@ def lowest_total(draws: Draws, noise: ArmNoise, factors: Floats, levels: Levels)
     arms, signs = np.flatnonzero(factors), np.sign(factors)
     ends = np.sort(signs[arms, None] * draws.ends[arms], axis=1)
     sizes, widths = np.abs(factors[arms]), np.diff(ends)[:, 0]
-    if not (np.isfinite(ends).all() and widths.any()):
+    if noise.quantile or not (np.isfinite(ends).all() and widths.any()):
         return float(sizes @ ends[:, 0])
     thresholds = levels.together - np.log(_SCALE_PRIOR / _SCALE_PRIOR.sum())
     if not levels.stopped:  # The highest log-capital of each arm is then at most exponential.

@@ -56,8 +56,8 @@ def compare(
             enclosing `joblib.parallel_config`, and otherwise runs in this process.
         progress: Whether to show a bar. The default is on a terminal only.
         **settings: `noise`, `minimize`, `delta`, `tolerance`, `budget`, `costs`, `cases`,
-            `feedback`, `weights` and `offsets`, as in `cpe.explore`. A list of budgets, deltas or
-            tolerances gives a row for each.
+            `feedback`, `weights`, `offsets` and `precision`, as in `cpe.explore`. A list of
+            budgets, deltas or tolerances gives a row for each.
 
     Examples:
         >>> import cpe

@@ -127,7 +127,7 @@ def remarks(engine: Engine, seen: Stats, capped: dict[str, float]) -> list[str]:
     if settings.dropped:
         dropped = name_some(settings.arms.pick(settings.mask(settings.dropped)))
         found.append(f"The answer is among the decisions without {dropped}.")
-    found += [_CHECKING] * engine.checking
+    found += [_CHECKING] * (engine.checking and not engine.only_imprecise)
     found += _about_losses(engine, seen)
     found += [*engine.log.remarks(seen), *engine.feedback.remarks()]
     for (metric, own), stats in zip(settings.by_metric.items(), apart(seen), strict=False):

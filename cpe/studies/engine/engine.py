@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Callable
 from dataclasses import replace
@@ -13,7 +14,7 @@ from cpe.core.arrays import Floats, Ints, Mask
 from cpe.core.state import Saved
 from cpe.questions import Answer
 from cpe.spaces.crosscheck import cross_check
-from cpe.studies.engine.adapter import Adapter, Step, answer_of
+from cpe.studies.engine.adapter import Adapter, Idle, Step, answer_of
 from cpe.studies.engine.edits import TOKEN_SHARE, Edits
 from cpe.studies.engine.logs import MetricLogs
 from cpe.studies.engine.overtaking import is_overtaken
@@ -22,6 +23,7 @@ from cpe.studies.engine.rows import Rows
 from cpe.studies.engine.starting import fixed_arm_pulls, start_learner, start_on_the_rest
 from cpe.studies.engine.trace import Trace
 from cpe.studies.feedback import Opening, Totals
+from cpe.studies.feedback.estimates import Estimates, Standing
 from cpe.studies.settings import Settings
 
 _MOST_RESTARTS = 5
@@ -84,9 +86,17 @@ class Engine:
 
     @property
     def checking(self) -> bool:
-        """Whether a learner has its answer, and the open round is for the checks of the data."""
+        """Whether a learner has its answer, and the open round is for checks or `precision`."""
         has_answer = self.adapter is not None and self.adapter.learner.certified
         return has_answer and self.answer is None and not (self.asked or self.finished)
+
+    @property
+    def only_imprecise(self) -> bool:
+        """Whether the answer is proven and checked, and the open round is for `precision` alone."""
+        if not (self.checking and self.adapter and self.settings.precision):
+            return False
+        proven = self.adapter.problem.tolerance <= self.settings.tolerance
+        return proven and not self._plan_check(certified=True).size
 
     @property
     def prices(self) -> Floats:
@@ -103,6 +113,29 @@ class Engine:
     def totals(self) -> Totals:
         """Return all the values so far."""
         return self.logs.totals()
+
+    def estimates(self, adapter: Adapter, bounds: bool = True) -> Estimates:
+        """Return the means and intervals as they are now, if need be with no learner's `bounds`."""
+        settings, totals, open_round = self.settings, self.totals(), self.open_round
+        bounds = bounds and settings.plain and bool(settings.oracle.size)
+        standing = Standing(
+            oracle=settings.oracle,
+            objective=settings.objective,
+            noise=self.feedback.range.noise,
+            centred=settings.losses.centred,
+            delta=settings.delta,
+            totals=totals,
+            log=self.log,
+            open_round=open_round,
+            whole_rounds=not open_round.told or open_round.has_first(self.limit),
+            log_count=settings.space.log_count(),
+            left_out=self.edits.left_out,
+            learner=copy.copy(adapter.learner) if bounds else None,
+            idle=isinstance(adapter.learner, Idle),
+            seen=adapter.view(totals.every),
+            trusted=adapter.view(totals.trusted),
+        )
+        return self.feedback.estimates(standing)
 
     def set_budget(self, budget: float | None) -> None:
         """Set the budget, and with it `limit`."""
@@ -214,7 +247,9 @@ class Engine:
         enough = best is not None and bound is not None and bound <= self.settings.tolerance
         if best is None or not enough or self.is_overtaken(best):
             return
-        if not self._plan_check(certified=True).size:
+        if self._plan_check(certified=True).size:
+            return
+        if not self._narrowing(self.adapter or self.stand_in(), best).any():
             self._certify(best)
 
     def is_overtaken(self, answer: Answer, adapter: Adapter | None = None) -> bool:
@@ -285,7 +320,7 @@ class Engine:
                 break
             else:
                 asked = adapter.step(*self._close(True, adapter))
-        if asked is None and (check := self._plan_check(adapter.learner.certified)).size:
+        if asked is None and (check := self._plan_ending(adapter)).size:
             # Any check of the data may delay the end. That costs pulls, and no part of delta.
             self.adapter, self.finished = adapter, False
             return check
@@ -304,6 +339,24 @@ class Engine:
             return self.log.empty_round(self.open_round.plan.first)
         money = math.inf if self.budget is None else self.budget - self.charged
         return self.logs.plan_check(certified, money)
+
+    def _narrowing(self, adapter: Adapter, answer: Answer) -> Ints:
+        """Return the pulls of each arm that `precision` wants next."""
+        settings = self.settings
+        alarms = self.log.alarms(self.open_round).values() if settings.precision else ()
+        if settings.precision is None or any(arms[settings.oracle.shown].any() for arms in alarms):
+            return np.zeros(len(settings.arms), np.int64)
+        estimates = self.estimates(adapter)
+        return estimates.narrowing(answer.decisions[0], settings.precision, settings.costs)
+
+    def _plan_ending(self, adapter: Adapter) -> RoundPlan:
+        """Return the pulls that must come before the end: the checks', and then `precision`'s."""
+        plan = self._plan_check(certified := adapter.learner.certified)
+        if plan.size or not certified or self.settings.precision is None:
+            return plan
+        answer = adapter.proven(self.totals().trusted)
+        pulls, arms = self._narrowing(adapter, answer), self.settings.oracle.whole
+        return self.logs.plan_more(arms(answer.decisions[0]), pulls) if pulls.any() else plan
 
     def _with_fixed_arms(self, asked: Any, adapter: Adapter) -> Any:
         """Add pulls of the arms that are in every decision, until they have a value."""

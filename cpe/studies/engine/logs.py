@@ -116,6 +116,11 @@ class MetricLogs:
         plans = [log.plan_check(now, certified, money) for log, now in deciding]
         return max(plans, key=lambda plan: plan.size)
 
+    def plan_more(self, arms: Mask, pulls: Ints) -> RoundPlan:
+        """As `Log.plan_more`."""
+        plans = [log.plan_more(now, arms, pulls) for log, now in self]
+        return plans[0]
+
     def revise(self, delta_spent: float, ended: bool, certified: bool) -> Revision | None:
         """As `Log.revise`. The first log decides, by the values of all metrics that have a role."""
         revision = self.each[0].revise(delta_spent, ended, certified, self.each[1 : self._deciding])

@@ -302,6 +302,15 @@ class Log(ABC):
     def totals(self, open_round: OpenRound) -> Totals:
         """Return all the values, with those of the open round."""
 
+    @property
+    @abstractmethod
+    def independent(self) -> bool:
+        """Whether an interval may take the errors of a decision's arms to be independent."""
+
+    def plan_more(self, open_round: OpenRound, arms: Mask, pulls: Ints) -> RoundPlan:
+        """Return a round with that many further pulls of each arm of a decision, if there are."""
+        return RoundPlan(open_round.plan.first, pulls)
+
     def remarks(self, seen: Stats) -> list[str]:
         """Return what a result should say about the values."""
         return []

@@ -46,6 +46,7 @@ class Findings:
     goal: str
     delta: float
     tolerance: Any
+    precision: float | None
     minimize: bool
     study: Any
     concerns: tuple[str, ...]

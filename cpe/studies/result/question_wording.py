@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from cpe.core.labels import Decision
-from cpe.core.reports import format_cell, format_ends
+from cpe.core.reports import format_ends, format_estimate
 from cpe.studies.result.findings import Findings
 from cpe.studies.result.metrics import Total
 
@@ -15,7 +15,7 @@ _MOST_LINES = 30
 
 def estimate(result: Findings, total: Total) -> str:
     """Return an estimate, with its interval if that says anything."""
-    text = "unknown" if total.value is None else format_cell(total.value)
+    text = "unknown" if total.value is None else format_estimate(total.value, total.interval)
     if result.concerns or total.interval is None or not all(map(math.isfinite, total.interval)):
         return text
     low, high = format_ends(*total.interval)

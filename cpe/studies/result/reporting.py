@@ -19,7 +19,7 @@ from cpe.spaces.derived import lead
 from cpe.studies.engine.adapter import Adapter, Idle, answer_of, gap_bound
 from cpe.studies.engine.concerns import metric_concerns, remarks
 from cpe.studies.engine.engine import Engine
-from cpe.studies.feedback.estimates import Estimates, Standing
+from cpe.studies.feedback.estimates import Estimates
 from cpe.studies.result.assumptions import assumptions
 from cpe.studies.result.findings import Points, Status
 from cpe.studies.result.intervals import Intervals, around
@@ -45,13 +45,15 @@ def report(
     """Describe an engine. If a round is due, or a deadline cuts a solve, say what is known."""
     settings, feedback, now = engine.settings, engine.feedback, _report_of(engine)
     totals, decision = now.totals, now.decision
-    status: Status = "certified" if now.certified else "budget_spent"
+    means, ends = now.by_arm(next(iter(settings.by_metric)), now.estimates)
+    best, answer = None if decision is None else now.labels(decision), now.answer
+    each_total = now.answer_totals(answer, ends) if answer else None
+    value, interval = each_total[best] if each_total and best is not None else Total()
+    precise = interval is None or interval[1] - interval[0] <= 2 * (settings.precision or math.inf)
+    status: Status = "certified" if engine.answer is not None and precise else "budget_spent"
     if engine.due or not engine.done:
         status = "running"
     stopped = status == "budget_spent" and settings.goal == "confidence" and study is not None
-    means, ends = now.by_arm(next(iter(settings.by_metric)), now.estimates)
-    best, answer = None if decision is None else now.labels(decision), now.answer
-    value, interval = Total() if decision is None else now.total(decision, ends)
     ahead = outlook(engine, totals, now.forecast)
     approximations = _approximations(settings)
     metrics = _metrics(engine, now, best)
@@ -84,6 +86,7 @@ def report(
         goal=settings.goal,
         delta=settings.delta,
         tolerance=settings.tolerances,
+        precision=settings.precision,
         minimize=settings.minimize,
         study=study,
         _find_doubts=now.doubts,
@@ -102,7 +105,7 @@ def report(
         exhausted=stopped and engine.finished,
         question=settings.question,
         answer=answer and settings.question.labelled(answer, settings.arms),
-        totals=now.answer_totals(answer, ends) if answer else None,
+        totals=each_total,
         difference=now.difference,
         objective=settings.optimised or None if isinstance(settings.optimised, str) else None,
         metrics=metrics,
@@ -154,8 +157,8 @@ class _Report:
 
     def __init__(self, engine: Engine) -> None:
         self.settings = settings = engine.settings
-        self.totals, self.earlier = engine.totals(), engine.trace.points
-        self.certified = engine.answer is not None
+        self.earlier = engine.trace.points
+        self.certified = engine.answer is not None or engine.only_imprecise
         self.answer, self.difference = engine.answer, None
         self.gap_bound = None if settings.noise is None else math.inf
         self.forecast: int | None = None
@@ -165,23 +168,10 @@ class _Report:
             adapter = engine.adapter or engine.stand_in()
         except OutOfTimeError:
             adapter, self.cut_short = Adapter(settings, Idle(), None, 0.0), True
-        self.seen, self.trusted = map(adapter.view, (self.totals.every, self.totals.trusted))
-        self.learner = copy.copy(adapter.learner)
-        bounds = settings.oracle.size and not self.cut_short
-        standing = Standing(
-            oracle=settings.oracle,
-            objective=settings.objective,
-            noise=engine.feedback.range.noise,
-            centred=settings.losses.centred,
-            delta=settings.delta,
-            totals=self.totals,
-            planned=engine.open_round.plan.counts,
-            learner=self.learner if settings.plain and bounds else None,
-            idle=isinstance(self.learner, Idle),
-            seen=self.seen,
-            trusted=self.trusted,
-        )
-        self.estimates = engine.feedback.estimates(standing)
+        self.estimates = engine.estimates(adapter, bounds=not self.cut_short)
+        standing = self.estimates.standing
+        self.totals, self.seen, self.trusted = standing.totals, standing.seen, standing.trusted
+        self.learner = standing.learner or copy.copy(adapter.learner)
         try:
             self._solve(asks=engine.adapter is not None and not engine.finished)
         except OutOfTimeError:
@@ -189,7 +179,7 @@ class _Report:
             if self.decision is None and isinstance(self.learner, Verify):
                 leader = self.learner.rivals.leader
                 self._answer_with(leader if leader.any() else None)
-        if engine.checking and self.gap_bound is not None:
+        if engine.checking and not self.certified and self.gap_bound is not None:
             self.gap_bound, self.forecast = math.inf, None
         if self.certified and self.gap_bound is not None:
             self.gap_bound = min(self.gap_bound, max(map(settings.tolerance_of, settings.deciding)))
@@ -211,11 +201,8 @@ class _Report:
 
     def total(self, decision: Mask, ends: Floats | None) -> Total:
         """Return a decision's value and its interval, given the ends of the arms' means."""
-        value = self.estimates.value(decision)
-        if ends is None:
-            return Total(value)
-        low, high = self.estimates.value_interval(decision, ends)
-        return Total(value, (low, high) if value is None else (min(low, value), max(high, value)))
+        interval = None if ends is None else self.estimates.total_interval(decision)
+        return Total(self.estimates.value(decision), interval)
 
     def answer_totals(self, answer: Answer, ends: Floats | None) -> dict[Decision, Total]:
         rows = answer.decisions[:, self.settings.oracle.shown]
@@ -247,10 +234,17 @@ class _Report:
             decision=self.labels(rival),
             removed=oracle.arms.labels(decision & ~rival),
             added=oracle.arms.labels(rival & ~decision),
-            gap=lead(weights, decision, rival),
+            gap=(gap := lead(weights, decision, rival)),
+            interval=self._gap_interval(decision, rival, gap),
             value=self.estimates.value(rival),
             exact=exact,
         )
+
+    def _gap_interval(self, decision: Mask, rival: Mask, gap: float) -> tuple[float, float] | None:
+        if self.gap_bound is None:
+            return None
+        low, high = self.estimates.lead_interval(decision, rival)
+        return min(max(low, 0.0 - self.gap_bound), gap), max(high, gap)
 
     def _answer_with(self, decision: Mask | None) -> None:
         if decision is not None:

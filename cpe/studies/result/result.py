@@ -19,7 +19,7 @@ _JSON = (
     "spent budget rounds oracle_calls forecast in_doubt counts means trace notes "
     "concerns feedback scope repeatable table_size table_share interval intervals runner_up "
     "forecast_range advised_budget exhausted approximations assumptions lost failures answer "
-    "objective capped_share"
+    "objective capped_share precision"
 )
 
 
@@ -39,8 +39,10 @@ class Result(Findings):
         objective: The name of the metric that is optimised, if it has one.
         plain: Whether the study asks only for the best total of one measured metric.
         value: The estimated total of `best`. None while one of its arms has no value.
-        interval: The low and high end for its true total, although the data chose it. An end is
+        interval: The low and high end for its true total, at a `delta` of its own. An end is
             infinite while nothing can be said. None without an answer or a noise model.
+        precision: The half-width that `interval` was asked to reach, or None. Until it has, the
+            status is "running" or "budget_spent", even if `gap_bound` is within the tolerance.
         status: "certified" if `best` is proven to be within `tolerance` of the best total with
             probability 1 - `delta`, and the data contradict no assumption. "approximate" if an
             unproven rule says so. "in_question" if the study ended with `concerns`, so that `best`

@@ -22,7 +22,7 @@ _HEURISTIC_FLIPS = 32
 
 @dataclass(frozen=True)
 class RunnerUp:
-    """The nearest other decision, by the estimates. No guarantee covers it.
+    """The nearest other decision, by the estimates.
 
     Attributes:
         decision: Its arms.
@@ -30,6 +30,7 @@ class RunnerUp:
         added: The arms that it has in their place.
         gap: By how much its estimated total trails the answer's. It is negative if it is ahead,
             as it can be within a tolerance.
+        interval: The low and high end for the true gap, or None without a noise model.
         value: Its estimated total, or None if one of its arms has no value.
         exact: Whether no other decision is nearer. A large space may allow only a short search.
     """
@@ -38,6 +39,7 @@ class RunnerUp:
     removed: Decision
     added: Decision
     gap: float
+    interval: tuple[float, float] | None
     value: float | None
     exact: bool
 

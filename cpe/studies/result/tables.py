@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from cpe.core.arrays import Ints
-from cpe.core.reports import format_ends, html_table
+from cpe.core.reports import format_ends, format_estimate, html_table
 from cpe.studies.result import question_wording, wording
 from cpe.studies.result.findings import Findings
 
@@ -92,7 +92,11 @@ def _table(result: Findings, positions: Ints, most: int, roles: Mapping[Any, str
         columns[name + "_" * (name in columns)] = cells
     if result.metrics:
         return _first_rows(columns, len(positions))
-    columns["mean"] = [None if math.isnan(mean) else mean for mean in result.means.array[shown]]
+    means, intervals = result.means, result.intervals
+    columns["mean"] = [
+        None if math.isnan(mean) else format_estimate(mean, intervals[arm] if intervals else None)
+        for arm, mean in zip(labels, means.array[shown].tolist(), strict=True)
+    ]
     if result.intervals is not None:
         ends = result.intervals.array[shown]
         columns["true mean"] = [" to ".join(format_ends(low, high)) for low, high in ends]

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from typing import Any
 
 from cpe.core.labels import Decision
-from cpe.core.reports import format_cell, format_ends, rounded_up
+from cpe.core.reports import format_cell, format_ends, format_estimate, rounded_up
 from cpe.deadlines import Deadline, OutOfTimeError
 from cpe.studies.feedback import KINDS
 from cpe.studies.result import question_wording
@@ -28,6 +28,10 @@ _STATES = {
 _ALL_EQUAL = (
     "No value has differed yet, so the noise cannot be estimated, and no tolerance will end the "
     "search. A study with cpe.Bounded(low, high) and a tolerance will end."
+)
+_NO_NARROWER = (
+    "More budget would not narrow the interval enough: the cases are used up, too many values are "
+    "lost, or the measurements say nothing of the total."
 )
 _EMPTY = (
     "The answer has no arm, since the space allows that. A matching must have edges if it is "
@@ -77,7 +81,8 @@ def total(result: Findings) -> str:
         return ""
     if result.value is None:
         return f"unknown, since {KINDS[result.feedback].no_total}"
-    text = format_cell(result.value) + (" of capped values" if result.capped_share else "")
+    text = format_estimate(result.value, result.interval)
+    text += " of capped values" if result.capped_share else ""
     if result.concerns or result.interval is None or not all(map(math.isfinite, result.interval)):
         return text
     low, high = format_ends(*result.interval)
@@ -103,7 +108,10 @@ def guarantee(result: Findings) -> str:
     state, within = _STATES[result.status], result.tolerance
     if (result.status, result.goal) == ("budget_spent", "budget"):
         state = "Budget spent"
-    if not result.reached_tolerance:
+    if _lacks_precision(result):
+        state = f"{'Still running' if result.status == 'running' else 'Stopped'} short of "
+        state += f"±{result.precision:g}, but the choice is settled"
+    elif not result.reached_tolerance:
         if result.gap_bound is None:
             return f"{state}: there is no guarantee without a noise model."
         if math.isinf(result.gap_bound) and not result.plain:
@@ -162,7 +170,7 @@ def means(result: Findings) -> str:
     return ", ".join(
         "{} is {} ({} to {})".format(
             arm_name(result, arm),
-            format_cell(result.means[arm]),
+            format_estimate(result.means[arm], result.intervals[arm]),
             *format_ends(*result.intervals[arm]),
         )
         for arm in arms
@@ -178,7 +186,13 @@ def runner_up(result: Findings, whole: bool = False) -> str:
     added, removed = (_names(result, arms, most) for arms in (rival.added, rival.removed))
     swap = f"{added} in place of {removed}" if added else f"without {removed}"
     swap = swap if removed else f"with {added} as well"
-    behind = f"{'behind' if rival.gap > 0 else 'ahead'} by an estimated {abs(rival.gap):.3g}"
+    ends = None if result.concerns else rival.interval
+    side, size = "behind", format_estimate(abs(rival.gap), ends)
+    if rival.gap < 0:
+        side, ends = "ahead", ends and (-ends[1], -ends[0])
+    behind = f"{side} by an estimated {size}"
+    if ends and 0 < ends[1] - ends[0] < math.inf:
+        behind += " ({} to {})".format(*format_ends(*ends))
     if rival.gap < 0 and result.reached_tolerance:
         behind += ". Either would probably do, but the guarantee covers only the answer"
     search = "" if rival.exact else " (the nearest that a short search found)"
@@ -224,6 +238,8 @@ def advice(result: Findings) -> list[str]:
     elif result.advised_budget is not None:
         step = f"result.study.raise_budget({result.advised_budget:.15g})"
         found = [f"To go on, call {step}, then result.study.run(measure)."]
+    if _lacks_precision(result):
+        return [_NO_NARROWER] if result.exhausted else found
     if "noise" in result.approximations and result.gap_bound == math.inf and _all_equal(result):
         return [*found, _ALL_EQUAL]
     kind = "a larger tolerance" if result.tolerance else "a tolerance"
@@ -235,6 +251,14 @@ def advice(result: Findings) -> list[str]:
         step = f"result.study.set_tolerance({rounded_up(result.gap_bound, 2):g})"
         found[-1] += f" To accept this answer, call {step}."
     return found
+
+
+def _lacks_precision(result: Findings) -> bool:
+    """Whether the answer is within the tolerance, and only its total is not known well enough."""
+    if result.precision is None or result.gap_bound is None or result.reached_tolerance:
+        return False
+    wide = result.interval is None or result.interval[1] - result.interval[0] > 2 * result.precision
+    return wide and isinstance(result.tolerance, float) and result.gap_bound <= result.tolerance
 
 
 def _all_equal(result: Findings) -> bool:

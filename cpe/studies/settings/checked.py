@@ -64,6 +64,11 @@ class Settings:
         changed_by="study.set_tolerance",
         option=Option("X", "how far from the best total will do (0)", float, by_metric=True),
     )
+    precision: float | None = setting(
+        numbers.precision,
+        scope="search",
+        option=Option("X", "measure the answer until its total is known within this", float),
+    )
     budget: float | None = setting(
         scope="search",
         changed_by="study.raise_budget",

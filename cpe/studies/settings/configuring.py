@@ -35,7 +35,7 @@ def settings_among(arguments: Mapping[str, Any]) -> dict[str, Any]:
 
 def goal_of(given: Mapping[str, Any]) -> Goal:
     """Return what some settings ask for: a budget alone is a fixed budget."""
-    guarantee = given.get("delta") is not None or given.get("tolerance") is not None
+    guarantee = any(given.get(name) is not None for name in ("delta", "tolerance", "precision"))
     return "confidence" if guarantee or given.get("budget") is None else "budget"
 
 
@@ -108,6 +108,12 @@ def _refuse_an_empty_answer(settings: Settings) -> None:
 
 def check_inquiry(settings: Settings) -> None:
     """Raise an error that says why the question cannot be answered, if it cannot."""
+    if settings.precision is not None and not settings.plain:
+        raise InputError(
+            "precision= narrows the measured total of the one best decision, so it does not go "
+            "with question=, limits= or an objective that is known. Leave it out, and use a "
+            "smaller tolerance for a closer answer"
+        )
     if settings.plain and not isinstance(settings.tolerances, Mapping):
         return
     if settings.question.scores() and settings.optimised is not None:

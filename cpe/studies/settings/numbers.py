@@ -40,6 +40,15 @@ def _tolerance(given: Any) -> float:
     return float(given)
 
 
+def precision(given: Any, _: Arms) -> float | None:
+    """Return the half-width that the answer's interval must reach."""
+    if given is not None and not 0 < as_number(given) < math.inf:
+        raise InputError(
+            f"precision is half the width of the answer's interval, a number above 0; got {given!r}"
+        )
+    return None if given is None else float(given)
+
+
 def expire_after(given: Any, _: Arms) -> float | None:
     """Return the seconds that a request may stay unanswered."""
     if given is not None and not 0 <= as_number(given) < math.inf:

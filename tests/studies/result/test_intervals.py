@@ -68,6 +68,27 @@ def test_an_answer_chosen_by_luck_is_covered_where_plain_error_bars_are_not():
     assert sum(result.value - 1.96 * math.sqrt(4 / 25) <= 0 for result in results) <= 2
 
 
+@pytest.mark.parametrize("minimize", [False, True])
+@pytest.mark.parametrize("kind", ["arms", "list", "decision", "total"])
+def test_the_runner_ups_interval_holds_its_true_gap(kind, minimize):
+    measure, means = measure_for(kind, np.random.default_rng(0))
+    noise = cpe.Gaussian(0.1) if kind == "total" else cpe.Bounded(0, 1)
+    weights = np.ones(6) if kind == "total" else WEIGHTS
+    settings = {"minimize": minimize, "weights": weights, "offsets": OFFSETS, **KINDS[kind]}
+    result = cpe.explore(SPACE, measure, noise=noise, seed=0, **settings)
+    terms, rival = (weights * means + OFFSETS) * (-1 if minimize else 1), result.runner_up
+    gap = terms[list(result.best)].sum() - terms[list(rival.decision)].sum()
+    assert -result.tolerance <= rival.interval[0] <= gap + 1e-9
+    assert gap - 1e-9 <= rival.interval[1] < gap + 3
+
+
+def test_the_errors_of_independent_arms_add_in_squares():
+    problem = cpe.problems.random_assignment(6, seed=0)
+    coins = cpe.Simulator.bernoulli(dict(problem.means))
+    result = cpe.explore(problem.space, coins, noise=cpe.Bounded(0, 1), tolerance=0.3, seed=0)
+    assert np.ptp(result.interval) < 0.55 * sum(np.ptp(result.intervals[a]) for a in result.best)
+
+
 def test_the_levels_are_those_of_the_manual():
     noise = cpe.Gaussian(0.1)
     measure, _ = measure_for("arms", np.random.default_rng(0))

@@ -103,6 +103,11 @@ class ArmLog(Log):
     def _most_arms(self) -> int:
         return self._count_most_arms()
 
+    @property
+    def independent(self) -> bool:
+        """Only a study that bets checks for shared noise, and can measure on if it suspects any."""
+        return self.can_replay and self.budget != 0
+
     def add_history(self, rows: Rows) -> None:
         source = rows.source
         counts = np.bincount(rows.targets, np.maximum(source.counts, 1), self.size)

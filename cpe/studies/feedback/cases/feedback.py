@@ -21,6 +21,7 @@ from cpe.noise import Bounded, Noise, Quantile
 from cpe.spaces.base import DecisionSpace
 from cpe.studies.engine.rows import EVIDENCE, GUIDE, Rows
 from cpe.studies.feedback.base import STEADY, Carried, Feedback
+from cpe.studies.feedback.cases.estimates import CaseEstimates
 from cpe.studies.feedback.cases.lists import Lists
 from cpe.studies.feedback.cases.log import CaseLog
 from cpe.studies.feedback.cases.tables import TableLookup, cells_of
@@ -58,31 +59,6 @@ class CaseTranslation(Translation):
 
     def _empty_batch(self) -> Stats:
         return CaseValues.grouped(np.zeros(self.oracle.size, np.int64), np.empty(0))
-
-
-class CaseEstimates(Estimates):
-    """Known cases may have been picked, so a plain confidence interval does not hold for them."""
-
-    def __init__(self, standing: Standing, lists: Lists) -> None:
-        super().__init__(standing)
-        self.learner, self._lists = None if standing.idle else standing.learner, lists
-
-    def _without_learner(self) -> Floats:
-        standing, lists, everything = self.standing, self._lists, (-np.inf, np.inf)
-        if not lists.sample and (standing.noise.quantile or not standing.totals.repeatable):
-            return np.full((len(lists.of_arm), 2), everything)
-        if lists.sample:
-            ends = super()._without_learner()
-            # Imported cases may have been picked, and those of the open round come quickest first.
-            ends[(standing.planned > 0) | bool(standing.totals.imported)] = everything
-            return ends
-        # Whichever cases are known, the others lie within the range.
-        stats, sizes = standing.totals.trusted, lists.sizes[lists.of_arm][:, None]
-        limits = [standing.noise.confine(np.full(len(sizes), end)) for end in everything]
-        unseen = sizes - stats.counts[:, None]
-        rest = unseen * np.where(unseen > 0, np.column_stack(limits), 0)
-        hidden = np.outer(self._lost.hidden(stats) * stats.counts, [-1, 1])
-        return np.asarray((stats.sums[:, None] + hidden + rest) / sizes)
 
 
 class CaseFeedback(Feedback):

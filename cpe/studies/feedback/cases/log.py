@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from cpe.core.arrays import Floats, Ints, Mask
+from cpe.core.arrays import Floats, Ints, Mask, occurrences
 from cpe.core.errors import Error
 from cpe.core.state import Saved
 from cpe.core.stats import Stats
@@ -200,7 +200,7 @@ class CaseLog(Log):
         if (asked > room)[self.shown].any():
             raise Error("the learner asked for more cases than an arm's list has left")
         self.asked = np.minimum(asked, room).astype(np.int64)
-        usable, (keys, ranks) = self._usable(), self._requests()
+        usable, (keys, ranks) = self._usable(), self._requests(self.dealt, self.asked)
         rows, arms = usable.find(keys, ranks), split_keys(keys)[0]
         starts = np.cumsum(self.asked) - self.asked - self.dealt
         given = np.arange(len(arms)) // calls - starts[arms] < lists.given[lists.of_arm[arms]]
@@ -215,19 +215,16 @@ class CaseLog(Log):
 
     def close(self, open_round: OpenRound, asked: bool) -> tuple[Stats | None, Stats | None]:
         self._new.append(open_round.rows())
-        counts, calls, told = self.asked, self.ordering.reading.calls, None
-        if asked:
-            usable = self._usable()
-            rows = self._judged(usable.rows).only(usable.find(*self._requests()))
-            values, firsts = (
-                rows.values.reshape(-1, calls).mean(axis=1),
-                rows.only(slice(0, None, calls)),
-            )
-            missing = rows.losses.reshape(-1, calls).mean(axis=1)
-            told = CaseValues.grouped(counts, values, self.quantile).marked(missing)
-            fresh = (firsts.pulls >= open_round.plan.first) & (missing == 0)
-            self.monitor.watch(firsts.targets[fresh], values[fresh])
-            self.dealt = self.dealt + counts
+        if not asked:
+            return None, None
+        usable = self._usable()
+        rows = self._judged(usable.rows).only(usable.find(*self._requests(self.dealt, self.asked)))
+        told = self._as_values(self.asked, rows)
+        firsts = rows.only(slice(0, None, self.ordering.reading.calls))
+        fresh = firsts.pulls >= open_round.plan.first
+        fresh &= told.missing is None or told.missing == 0
+        self.monitor.watch(firsts.targets[fresh], told.values[fresh])
+        self.dealt = self.dealt + self.asked
         return told, None
 
     # Checks of the data
@@ -303,6 +300,31 @@ class CaseLog(Log):
         imported, spent = int((known.pulls == IMPORTED).sum()), float(self.costs[paid].sum())
         return Totals(every, trusted, len(paid), imported, spent, self._repeatable())
 
+    @property
+    def independent(self) -> bool:
+        return len(self._lists.items) > 1
+
+    def in_order(self, open_round: OpenRound) -> CaseValues:
+        """Return each arm's values in its list's order, up to the first case that it lacks."""
+        usable, calls = self._usable(open_round.rows()), self.ordering.reading.calls
+        none, lists = np.zeros(self.size, np.int64), self.learner_lists()
+        most = np.bincount(usable.rows.targets, minlength=self.size) // calls
+        most = np.minimum(most, lists.sizes[lists.of_arm]).astype(np.int64)
+        most *= bool(self.ordering.starts)  # No learner has begun, so there is no order yet.
+        self.orders = self.orders or [start.front for start in self.ordering.starts]
+        found = usable.find(*self._requests(none, most))
+        arms = np.repeat(np.arange(self.size), most * calls)
+        places = occurrences(arms) // calls
+        np.minimum.at(most, arms[found < 0], places[found < 0])
+        return self._as_values(most, self._judged(usable.rows).only(found[places < most[arms]]))
+
+    def plan_more(self, open_round: OpenRound, arms: Mask, pulls: Ints) -> RoundPlan:
+        lists, known = self.learner_lists(), self.in_order(open_round).counts
+        pulls = np.minimum(pulls, lists.sizes[lists.of_arm] - known).astype(np.int64)
+        keys, ranks = self._requests(known, pulls)
+        fresh = self._usable(open_round.rows()).find(keys, ranks) < 0
+        return self._round(open_round.plan.first, keys[fresh])
+
     def remarks(self, seen: Stats) -> list[str]:
         firsts = self._known().firsts
         picked = np.bincount(firsts.targets[firsts.pulls == IMPORTED], minlength=self.size)
@@ -347,6 +369,12 @@ class CaseLog(Log):
         shifts = unseen * (guesses - stats.means) * (picked.counts > 0)
         return replace(stats, sums=stats.sums + shifts * stats.counts)
 
+    def _as_values(self, counts: Ints, rows: Rows) -> CaseValues:
+        """Return judged rows, which are in the order of `_requests`, as one value for each case."""
+        calls = self.ordering.reading.calls
+        values, missing = (each.reshape(-1, calls).mean(1) for each in (rows.values, rows.losses))
+        return CaseValues.grouped(counts, values, self.quantile).marked(missing)
+
     def _judged(self, rows: Rows) -> Rows:
         """Return rows of the table as `Log.admitted` does, by what is known of the cells now."""
         if rows.lost is None:
@@ -367,22 +395,23 @@ class CaseLog(Log):
         cells = CellTable(Rows.joined(pieces))
         return cells.single_valued() if self.single_valued else cells
 
-    def _usable(self) -> CellTable:
+    def _usable(self, *more: Rows) -> CellTable:
         """Return the values that a learner may be served."""
-        ordering, rows = self.ordering, self._known().rows
+        ordering, known = self.ordering, self._known(*more)
         if not (ordering.reading.drawn and (ordering.spent_pulls or ordering.spent_imports)):
-            return self._cells
+            return known
+        rows = known.rows
         imported = rows.pulls == IMPORTED
         later = np.cumsum(imported) > ordering.spent_imports
         return CellTable(rows.only(np.where(imported, later, rows.pulls > ordering.spent_pulls)))
 
-    def _requests(self) -> tuple[Ints, Ints]:
+    def _requests(self, dealt: Ints, asked: Ints) -> tuple[Ints, Ints]:
         """Return the cell of each value that `asked` stands for, arm after arm, and its rank."""
         ordering, lists, calls = self.ordering, self._lists, self.ordering.reading.calls
-        keys, ranks, stops = [_NONE], [_NONE], self.dealt + self.asked
+        keys, ranks, stops = [_NONE], [_NONE], dealt + asked
         draws: dict[int, tuple[Ints, Ints]] = {}
-        for arm in np.flatnonzero(self.asked).tolist():
-            number, wanted = int(lists.of_arm[arm]), slice(self.dealt[arm], stops[arm])
+        for arm in np.flatnonzero(asked).tolist():
+            number, wanted = int(lists.of_arm[arm]), slice(dealt[arm], stops[arm])
             seed, skipped = [*ordering.shuffle, number], ordering.starts[number].skipped
             places = np.repeat(np.arange(wanted.start, wanted.stop), calls)
             ranks.append(np.arange(len(places)) % calls)

@@ -85,6 +85,15 @@ class DecisionLog(Log):
         sure, pulls = self._checks(open_round)
         return plan if any(arms.any() for arms in sure.values()) else RoundPlan(plan.first, pulls)
 
+    @property
+    def independent(self) -> bool:
+        return self.noise is not None and self.noise.independent
+
+    def plan_more(self, open_round: OpenRound, arms: Mask, pulls: Ints) -> RoundPlan:
+        target = self.number([np.flatnonzero(arms)])
+        counts = np.bincount(target, minlength=self.target_count) * pulls.max()
+        return RoundPlan(open_round.plan.first, counts)
+
     def voids_evidence(self, history: Rows) -> bool:
         has_history = bool(self._new) or (self.closed.pulls == IMPORTED).any()
         return bool(has_history and not self.searched and _is_searched(history))

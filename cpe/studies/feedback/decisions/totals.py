@@ -17,12 +17,14 @@ from cpe.core.objective import Objective
 from cpe.core.stats import Stats
 from cpe.data.sources import Replay, Simulator, Stream
 from cpe.learners.feedback import Readings
+from cpe.learners.lost import lasting_share
 from cpe.noise import ArmNoise, Noise
 from cpe.spaces.base import DecisionSpace
 from cpe.studies.engine.rows import Rows
 from cpe.studies.feedback.base import STEADY, Carried
 from cpe.studies.feedback.columns import ExportedTable, own_column
 from cpe.studies.feedback.decisions.feedback import DecisionFeedback, DecisionTranslation
+from cpe.studies.feedback.decisions.log import DecisionLog
 from cpe.studies.feedback.estimates import Estimates, Standing
 from cpe.studies.feedback.log import Log
 
@@ -86,12 +88,32 @@ class FittedEstimates(Estimates):
         arms = len(self.standing.oracle.shown)
         return self._with_learners(np.tile([-np.inf, np.inf], (arms, 1)))
 
-    def value_interval(self, decision: Mask, arm_intervals: Floats) -> tuple[float, float]:
+    def value_interval(self, decision: Mask) -> tuple[float, float]:
         if self.learner is None or self.value(decision) is None:
             return -math.inf, math.inf
         scores = self.learner.value_interval(decision, self.standing.trusted)
         low, high = sorted(self.standing.objective.sign * score for score in scores)
         return low, high
+
+    def lead_interval(self, decision: Mask, other: Mask) -> tuple[float, float]:
+        own, rival = self.value_interval(decision), self.value_interval(other)
+        low, high = own[0] - rival[1], own[1] - rival[0]
+        return (-high, -low) if self.standing.objective.minimize else (low, high)
+
+    def _counts(self) -> Ints:
+        return self.standing.totals.trusted.counts
+
+    def _widths(self) -> Floats:
+        return np.asarray(1 / np.sqrt(np.maximum(self._counts(), 1)))
+
+    def _lasting_doubt(self, arms: Mask) -> float:
+        log = self.standing.log
+        assert isinstance(log, DecisionLog)
+        entry = np.zeros(log.closed.size, np.int64)
+        totals = Stats.of(1, entry, log.closed.values).losing(entry, log.closed.losses)
+        if self.learner is None or totals.lost is None:
+            return 0.0 if self.learner else math.inf  # With no fit, no pull tells the total.
+        return float(self._lost.hidden(totals) @ lasting_share(totals.lost))
 
 
 class TotalFeedback(DecisionFeedback):
