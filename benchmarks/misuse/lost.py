@@ -140,7 +140,7 @@ def sections(run):
             80,
             0.1,
         ),
-        ("None, `Gaussian(0.02)`", hanging(empty, noise=cpe.Gaussian(0.02)), 60, 0.3),
+        ("None, `Gaussian(0.02)`", hanging(empty, noise=cpe.Gaussian(0.02)), 60, 0.1),
         ("a table with gaps on the hard questions, `assess`", with_gaps(cpe.assess), 80),
         ("the same, `explore`", with_gaps(cpe.explore), 20),
         ("a near tie, in which the worse arm loses some of its zeros", near_tie, 20),

@@ -119,7 +119,7 @@ def _take_late(state: State, row: Rows) -> None:
         used = state.store.told(np.array(others[:1]))
         if row.differs(used)[0]:
             if editing.amend(engine, row):
-                row = used
+                row = used._replace(lost=row.lost)  # Its own losses have been counted.
             else:
                 editing.note(engine, "late", id=request)
                 if engine.settings.goal == "confidence":
