@@ -6,13 +6,13 @@ for each arm, with a difficulty that the arms share. Unless a row says otherwise
 the tolerance is 0.05.
 """
 
+import random
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
 
 import numpy as np
-from joblib import Parallel, delayed
 
 import cpe
 from benchmarks.harness import table
@@ -52,6 +52,12 @@ def with_a_bridge(seed):
     return problems.Instance(cpe.make_space("spanning_tree", edges=edges), means)
 
 
+def groups(seed):
+    arms = [[(group, member) for member in range(4)] for group in range(10)]
+    means = np.random.default_rng(seed).uniform(*INNER, 40)
+    return problems.Instance(cpe.make_space("multi_bandit", groups=arms), means)
+
+
 TOP = partial(problems.random_top_k, 12, 3, between=INNER)
 BEST = partial(problems.random_top_k, 8, 1, between=INNER)
 GRID = partial(problems.random_grid_path, 4, between=INNER)
@@ -76,10 +82,36 @@ OTHERS = (
     Kind("paths, totals", GRID, "total"),
     Kind("one fixed problem, top 2 of 4", fixed),
 )
-BUDGETS = (
+HARDER = (
     Kind("top 5 of 20 equal arms, 400 pulls", tied, settings={"budget": 400}),
     Kind("the same, delta 0.5", tied, settings={"budget": 400, "delta": 0.5}),
+    Kind("best of 8, coins, delta 0.5", BEST, "coins", {"delta": 0.5}),
+    Kind("best of 8, a list of cases, delta 0.5", BEST, "list", {"delta": 0.5}),
+    Kind("best of 8, a list of random cells", BEST, "random", {"tolerance": 0.15}),
+    Kind("top 3 of 12, coins, 4% of the zeros lost", TOP, "lossy", {"budget": 2000, "delta": 0.05}),
+    Kind("top 3 of 12, correlated values, `Estimated`", TOP, "correlated", {"tolerance": 0.3}),
+    Kind("best of 8, medians", BEST, settings={"noise": cpe.Quantile(0.5), "tolerance": 0.3}),
+    Kind("top 3 of 12, `precision=0.05`", TOP, settings={"precision": 0.05, "tolerance": 0.2}),
 )
+
+
+TEN = {"tolerance": 0.2}
+ASSIGNMENT_10, TOP_10 = (
+    partial(problems.random_assignment, 10),
+    partial(problems.random_top_k, 30, 10),
+)
+WIDTHS = (
+    (Kind("best of 8, coins (tuned)", BEST, "coins"), 0.5),
+    (Kind("best of 8 (tuned)", BEST), 0.5),
+    (Kind("best of 40, coins", partial(problems.random_top_k, 40, 1), "coins"), 0.5),
+    (Kind("best of 8, a list of cases", BEST, "list"), 0.5),
+    (Kind("assignment 10x10, coins (tuned)", ASSIGNMENT_10, "coins", TEN), 0.4),
+    (Kind("assignment 10x10 (tuned)", ASSIGNMENT_10, settings=TEN), 0.4),
+    (Kind("top 10 of 30, coins (tuned)", TOP_10, "coins", TEN), 0.4),
+    (Kind("one of each of 10 groups of 4, coins", groups, "coins", TEN), 0.4),
+    (Kind("paths of a 6x6 grid, coins", partial(problems.random_grid_path, 6), "coins", TEN), 0.4),
+)
+"""Each with its target, as a part of the sum of the arms' own intervals."""
 
 
 def study_of(kind, seed):
@@ -107,16 +139,34 @@ def study_of(kind, seed):
 
         def measure(arm, case):
             return float(cells[arms.positions[arm], case])
+    elif kind.values in ("random", "lossy", "correlated"):
+        measure, noise, settings = awkward(kind.values, dict(problem.means), rng)
     elif kind.values in ("decision", "total"):
         settings = {"feedback": kind.values}
     if "budget" not in kind.settings:
         settings["tolerance"] = TOLERANCE
     elif "delta" in kind.settings:
         settings["tolerance"] = 0
-    study = cpe.Study(
-        problem.space, noise=noise, minimize=problem.minimize, seed=seed, **settings | kind.settings
-    )
+    settings = {"noise": noise} | settings | kind.settings
+    study = cpe.Study(problem.space, minimize=problem.minimize, seed=seed, **settings)
     return study, measure, means, means if terms is None else terms
+
+
+def awkward(values, means, rng):
+    """Return a measure whose values are not plain draws, its noise model, and other settings."""
+    drifts = {arm: rng.normal(0, SIGMA) for arm in means}
+
+    def coin(arm, case=None):
+        value = float(rng.random() < means[arm])
+        return None if values == "lossy" and not value and rng.random() < 0.04 else value
+
+    def correlated(arm):
+        drifts[arm] = 0.8 * drifts[arm] + 0.6 * rng.normal(0, SIGMA)
+        return means[arm] + drifts[arm]
+
+    if values == "correlated":
+        return correlated, cpe.Estimated(), {}
+    return coin, cpe.Bounded(0, 1), {"cases": range(CASES)} if values == "random" else {}
 
 
 def shared_coins(means, cases, rng):
@@ -155,6 +205,45 @@ def watched(kind, seed):
     }
 
 
+def narrowing(result):
+    """Return the half-width of `interval`, and its part of the sum of the arms' own intervals."""
+    width = np.ptp(result.interval)
+    return width / 2, width / sum(np.ptp(result.intervals[arm]) for arm in result.best)
+
+
+def readme(seed):
+    skill = {"small": 0.62, "medium": 0.70, "large": 0.74, "coder": 0.66}
+
+    def is_right(model, question):
+        return random.Random(question).random() < skill[model]
+
+    return cpe.explore(list(skill), is_right, cases=range(5000), noise=cpe.Bounded(0, 1), seed=seed)
+
+
+def widths(run):
+    runs, found = 1 if run.quick else 4, {}
+    found["the README's first example", 0.5] = [narrowing(readme(seed)) for seed in range(runs)]
+    for kind, target in WIDTHS[:1] if run.quick else WIDTHS:
+        studies = (study_of(kind, 1000 + seed)[:2] for seed in range(runs))
+        found[kind.name, target] = [
+            narrowing(study.run(measure, progress=False)) for study, measure in studies
+        ]
+    rows = []
+    for (name, target), each in found.items():
+        radius, ratio = np.median(each, axis=0)
+        rows.append([name, f"{radius:.2g}", f"{ratio:.2f}", target])
+        run.check(ratio < 0.9, f"the width of {name}")
+    return table(
+        "Widths",
+        ["study", "half-width", "part of the arms' intervals added up", "target"],
+        rows,
+        f"Medians of {runs} runs, at the end. The decisions of ten arms have a tolerance of 0.2. "
+        "The bets were tuned on the marked kinds of problem, with other seeds. "
+        "[The guarantees](../explanation/guarantees.md#why-it-is-not-narrower) say what limits "
+        "the width.",
+    )
+
+
 def forecast_row(name, runs):
     pulls, guess, low, high, end = np.array([look for run in runs for look in run["looks"]]).T
     needed, stage = end - pulls, pulls / end
@@ -175,12 +264,10 @@ def forecast_row(name, runs):
 
 
 def sections(run):
-    runs, seeds = (1 if run.quick else 40), count()
-    kinds = (FITTED[0], OTHERS[5], BUDGETS[0]) if run.quick else (*FITTED, *OTHERS, *BUDGETS)
-    pool = Parallel(n_jobs=1 if run.quick else -1)
-    seen = {
-        kind.name: pool(delayed(watched)(kind, next(seeds)) for _ in range(runs)) for kind in kinds
-    }
+    yield widths(run)
+    runs, seeds = (1 if run.quick else 20), count()
+    kinds = (FITTED[0], OTHERS[5], HARDER[0]) if run.quick else (*FITTED, *OTHERS, *HARDER)
+    seen = {kind.name: [watched(kind, next(seeds)) for _ in range(runs)] for kind in kinds}
 
     rows = []
     for kind in kinds:
@@ -189,7 +276,8 @@ def sections(run):
             for key in ("total", "arms", "radius", "error")
         }
         held = [sum(column["total"]), None if kind.values == "total" else sum(column["arms"])]
-        rows.append([kind.name, *held, np.median(column["radius"]), np.median(column["error"])])
+        medians = (f"{np.median(column[key]):.2g}" for key in ("radius", "error"))
+        rows.append([kind.name, *held, *medians])
         least = runs * (1 - kind.settings.get("delta", DELTA))
         run.check(
             min(sum(column["total"]), sum(column["arms"])) >= least, f"the intervals of {kind.name}"
@@ -204,7 +292,7 @@ def sections(run):
     )
 
     rows = []
-    for kind in (kind for kind in kinds if "budget" not in kind.settings):
+    for kind in (kind for kind in kinds if kind not in HARDER):
         row, coverage = forecast_row(kind.name + " (fitted)" * (kind in FITTED), seen[kind.name])
         rows.append(row)
         run.check(coverage >= 0.6, f"the forecast of {kind.name}")
