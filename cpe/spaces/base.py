@@ -207,8 +207,11 @@ class DecisionSpace(ABC):
         """Yield the mask of every decision once, lazily."""
         return derived.decisions(self.argmax_forced, len(self.arms))
 
-    def log_count(self) -> float:
-        """Return at least the logarithm of the number of decisions. It narrows `interval`."""
+    def code_length(self, mask: Mask) -> float:
+        """Return a number for a decision, such that exp(-number) sums to at most 1 over them all.
+
+        The logarithm of their number will do. The less it is, the narrower a result's `interval`.
+        """
         return np.inf
 
     def width(self) -> int | None:

@@ -15,7 +15,7 @@ from typing import Any
 
 QUERIES = (
     *("argmax", "argmax_forced", "flip_costs", "value_bounds", "simplicities", "formulate"),
-    *("contains", "varying", "decisions", "split", "width", "width_bounds", "log_count"),
+    *("contains", "varying", "decisions", "split", "width", "width_bounds", "code_length"),
     *("good_decision", "may_vary", "recipe", "provides", "__contains__", "__iter__"),
 )
 

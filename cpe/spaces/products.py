@@ -136,9 +136,9 @@ class Product(DecisionSpace):
             if following is not None:
                 current[place] = np.array(following)
 
-    def log_count(self) -> float:
-        """Return the sum of the parts' logarithms."""
-        return sum(part.log_count() for part in self.parts)
+    def code_length(self, mask: Mask) -> float:
+        """Return the sum of the parts' lengths."""
+        return sum(part.code_length(mask[at]) for part, at in self._spans)
 
     def width(self) -> int | None:
         """Return the widest part's width: an exchange never needs two parts."""

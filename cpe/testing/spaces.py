@@ -24,7 +24,7 @@ _SHORTCUTS = {
     "split": structure.split,
     "width": structure.width,
     "width_bounds": structure.width_bounds,
-    "log_count": structure.log_count,
+    "code_length": structure.code_length,
     "describe": structure.describe,
 }
 

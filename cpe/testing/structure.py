@@ -97,11 +97,11 @@ def width_bounds(probe: Probe) -> None:
             _bracket(probe, "width_bounds", answer, low, high)
 
 
-def log_count(probe: Probe) -> None:
-    """It allows for all the decisions that were found."""
-    answer, found = probe.ask("log_count"), len(probe.known)
-    if not answer >= np.log(found) - 1e-9:
-        raise probe.fault("log_count", f"gave {answer!r}, but there are {found} decisions or more")
+def code_length(probe: Probe) -> None:
+    """exp(-length) sums to at most 1 over the decisions."""
+    total = sum(np.exp(-probe.ask("code_length", decision)) for decision in probe.rows())
+    if not total <= 1 + 1e-9:
+        raise probe.fault("code_length", f"makes exp(-length) sum to {total:.3g}, which is over 1")
 
 
 def describe(probe: Probe) -> None:

@@ -69,7 +69,7 @@ class Enumerated(BuiltInSpace):
                 return part
         return first ^ second
 
-    def log_count(self) -> float:
+    def code_length(self, mask: Mask) -> float:
         """Return the logarithm of the number of listed decisions."""
         return float(np.log(len(self._members)))
 

@@ -71,7 +71,7 @@ class MultiBandit(BuiltInSpace, cpe.Matroid, same_decisions=True):
         """Yield every choice of one arm a group."""
         return (self._mask_at(list(arms)) for arms in product(*self._spans))
 
-    def log_count(self) -> float:
+    def code_length(self, mask: Mask) -> float:
         """Return the logarithm of the product of the groups' sizes."""
         return float(np.log(np.bincount(self._group)).sum())
 

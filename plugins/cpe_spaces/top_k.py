@@ -47,7 +47,7 @@ class TopK(BuiltInSpace, cpe.Matroid, same_decisions=True):
         """Yield every combination of `k` arms."""
         return (self._mask_at(list(arms)) for arms in combinations(range(len(self.arms)), self.k))
 
-    def log_count(self) -> float:
+    def code_length(self, mask: Mask) -> float:
         """Return the logarithm of the binomial coefficient."""
         return math.log(math.comb(len(self.arms), self.k))
 

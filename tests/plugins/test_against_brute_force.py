@@ -93,9 +93,11 @@ def test_formulate_allows_exactly_the_decisions(kind):
         assert len(listed) == len(case.family) and set(listed) == set(case.family), case
 
 
-def test_log_count_allows_for_every_decision(kind):
+def test_code_lengths_allow_for_every_decision(kind):
     for case in cases(kind, 24):
-        assert case.build().log_count() >= np.log(len(case.family)) - 1e-9, case
+        space = case.build()
+        lengths = np.array([space.code_length(space.arms.mask(one)) for one in case.family])
+        assert np.exp(-lengths).sum() <= 1 + 1e-9, case
 
 
 def test_width_follows_definition_2(kind):

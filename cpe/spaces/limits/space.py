@@ -147,9 +147,9 @@ class Limited(DecisionSpace):
         """Return the base's description."""
         return self.base.describe(decision)
 
-    def log_count(self) -> float:
+    def code_length(self, mask: Mask) -> float:
         """Return that of the space which was limited."""
-        return self._space.log_count()
+        return self._space.code_length(mask)
 
     def price_totals(self, decision: Iterable[Any]) -> list[PriceTotal]:
         """Return the limits of the space that was limited, and then this one."""

@@ -128,7 +128,7 @@ class Engine:
             log=self.log,
             open_round=open_round,
             whole_rounds=not open_round.told or open_round.has_first(self.limit),
-            log_count=settings.space.log_count(),
+            code_length=settings.space.code_length,
             left_out=self.edits.left_out,
             learner=copy.copy(adapter.learner) if bounds else None,
             idle=isinstance(adapter.learner, Idle),

@@ -6,6 +6,7 @@ docs/explanation/guarantees.md has the argument for the intervals.
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -38,7 +39,7 @@ class Standing(NamedTuple):
         centred: Whether the middle of a range stands in for lost values.
         open_round: It changes as values arrive, so only the first use of an interval reads it.
         whole_rounds: Whether no round is under way, whose quickest values would be in `totals`.
-        log_count: The space's, before any drop.
+        code_length: The space's, before any drop.
         left_out: How many further arms the history had, among which these may have been chosen.
         learner: The learner, or None if there is none that can be asked.
         idle: Whether it only fills in for one, and knows no more than statistics by arm.
@@ -55,7 +56,7 @@ class Standing(NamedTuple):
     log: Log
     open_round: OpenRound
     whole_rounds: bool
-    log_count: float
+    code_length: Callable[[Mask], float]
     left_out: int
     learner: Learner | None
     idle: bool
@@ -149,7 +150,7 @@ class Estimates:
         alone = each_side + math.log(size + standing.left_out)
         if standing.left_out or not self._independent:
             return Levels(alone - math.log(1 - BOX))
-        odds, held = standing.log_count, int(arms.sum())
+        odds, held = standing.code_length(arms), int(arms.sum())
         if math.isinf(odds):
             odds = math.log(math.comb(size, held) * (held + 1) * (held + 2))
         share, alone = 1 - BOX - ALONE, alone - math.log(ALONE)

@@ -104,7 +104,7 @@ class Assignment(BuiltInSpace):
         chain = swappable_chain(self._problem, first, second)
         return self._mask_at([arc for arc in chain if arc < len(self.arms)])
 
-    def log_count(self) -> float:
+    def code_length(self, mask: Mask) -> float:
         """Count the columns that each row may take, less those that earlier rows have filled."""
         choices = np.bincount(self._table.rows) + bool(self._unserved)
         if self._complete and self._table.room.max() == 1:

@@ -130,6 +130,19 @@ class Paths(BuiltInSpace):
         """Yield every path once, lazily."""
         return map(self._widen, self._paths())
 
+    def code_length(self, mask: Mask) -> float:
+        """Return minus the log of the chance that a random walk which never turns back takes it."""
+        network, edges = self._network, self._mask(mask)[self._kept]
+        exits = np.bincount(network.arcs[1], minlength=network.nodes)
+        if (
+            not self.directed
+        ):  # No step leads to the source, so its neighbours may have no way back.
+            back = np.arange(network.nodes) != network.source
+            back[network.arcs[2][network.arcs[1] == network.source]] = False
+            exits -= back
+        visited = np.union1d(network.tails[edges], network.heads[edges])
+        return float(np.log(np.maximum(exits[visited], 1)).sum())
+
     def split(self, first: Mask, second: Mask) -> Mask | None:
         """Find edges that two different paths can swap, so that both stay paths."""
         first, second = self._mask(first)[self._kept], self._mask(second)[self._kept]

@@ -74,7 +74,7 @@ class SpanningTrees(BuiltInSpace, cpe.Matroid, same_decisions=True):
         crosses = side[self._tails[others]] != side[self._heads[others]]
         return self._mask_at([edge, others[np.argmax(crosses & np.isfinite(offers))]])
 
-    def log_count(self) -> float:
+    def code_length(self, mask: Mask) -> float:
         """Count the ways to give each node but a root one of its edges, to its parent."""
         degrees = np.sort(np.bincount(np.append(self._tails, self._heads), minlength=1))
         return float(np.log(np.maximum(degrees[:-1], 1)).sum())

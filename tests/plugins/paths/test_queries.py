@@ -168,3 +168,13 @@ def test_a_deadline_cuts_the_solver():
     space = Paths(*grid(30, 30))
     with Deadline(0).in_force(), pytest.raises(OutOfTimeError):
         space.argmax(np.random.default_rng(0).normal(size=len(space.arms)))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_code_lengths_allow_for_every_path(kind):
+    rng = np.random.default_rng(0)
+    for _ in range(30):
+        arguments, family = random_graph(rng, kind)
+        space = Paths(*arguments)
+        lengths = np.array([space.code_length(space.arms.mask(path)) for path in family])
+        assert 0 < np.exp(-lengths).sum() <= 1 + 1e-9
