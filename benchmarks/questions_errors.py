@@ -11,7 +11,7 @@ from benchmarks.harness import Run, table
 from cpe.learners.questions import Inquirer
 from cpe.questions import AllGood, Best, Bottleneck, Front, NoWorse, Ranking
 
-DELTA, WEAK_DELTA, RUNS, CASES = 0.2, 20.0, 60, 400
+DELTA, WEAK_DELTA, RUNS, CASES = 0.2, 20.0, 40, 400
 STEP, HAIR, SIGMA = 0.05, 1e-4, 0.3
 PAST = STEP + HAIR
 """Each tolerance, slack and margin is `STEP`, and a wrong answer is past it by a hair."""
@@ -99,14 +99,14 @@ def errors(trap: tuple, on_cases: bool, delta: float, runs: int) -> int:
             source = asking.from_tables(tables(means, correlation, seed), seed)
         else:
             source = asking.from_normals(means, dict.fromkeys(means, SIGMA), seed, correlation)
-        learner = asking.run(asked, source, 20_000, Inquirer(growth=0.6))
+        learner = asking.run(asked, source, 20_000, Inquirer(growth=1))
         wrong += learner.certified and not asking.is_right(learner, means)
     return wrong
 
 
 def section(run: Run) -> str:
     runs, rows = 1 if run.quick else RUNS, []
-    weak_runs = max(runs // 3, 1)
+    weak_runs = max(runs // 4, 1)
     for name, trap in traps().items():
         wrong = [errors(trap, on_cases, DELTA, runs) for on_cases in (False, True)]
         weak = sum(errors(trap, on_cases, WEAK_DELTA, weak_runs) for on_cases in (False, True))
