@@ -8,17 +8,7 @@ from typing import Any
 import numpy as np
 
 from cpe.core.arrays import Mask
-from cpe.questions.base import (
-    MOST_LISTED,
-    Answer,
-    Claim,
-    Estimates,
-    Lead,
-    Question,
-    checked_margin,
-    within,
-)
-from cpe.spaces.oracle import Oracle
+from cpe.questions.base import Answer, Claim, Estimates, Lead, Question, checked_margin, within
 
 _TOLERANCE_USED = 0.4
 """A decision is included if it seems to be within the margin and this part of the tolerance."""
@@ -36,9 +26,6 @@ class AllGood(Question):
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "margin", checked_margin(self.margin, "margin"))
-
-    def listed(self, oracle: Oracle) -> Mask:
-        return oracle.listed(MOST_LISTED, "AllGood needs them all, and Ranking does not")
 
     def answer(self, estimates: Estimates) -> Answer:
         ranked = _ranked(estimates)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any, ClassVar
 
 import numpy as np
@@ -17,9 +16,6 @@ from cpe.spaces.oracle import Oracle
 
 MOST_LISTED = 1000
 """The most decisions for a question that needs them all."""
-
-_FEW_DECISIONS, _MOST_CANDIDATES = 128, 4000
-"""Any space is listed up to the first size, and one of single arms up to the second."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,11 +136,9 @@ class Question(ABC):
         return None
 
     def listed(self, oracle: Oracle) -> Mask | None:
-        """Return all decisions that matter, or None to have them sought. It may raise."""
-        single = oracle.good_leader(-np.ones(oracle.size)).sum() <= 1
-        most = max(min(oracle.size + 1, _MOST_CANDIDATES) * single, _FEW_DECISIONS)
-        rows = list(islice(oracle.decisions(), most + 1))
-        return np.array(rows) if len(rows) <= most else None
+        """Return all decisions that matter, or None to have them sought as rivals of the claims."""
+        needs = f"{type(self).__name__} needs them all, which Ranking and limits do not"
+        return oracle.listed(MOST_LISTED, needs)
 
     def witnesses(self) -> int | None:
         """Return a number of decisions that are enough to expose every wrong answer, or None.

@@ -9,8 +9,7 @@ import numpy as np
 
 from cpe.core.arrays import Mask
 from cpe.core.errors import InputError
-from cpe.questions.base import MOST_LISTED, Answer, Claim, Estimates, Lead, Question, to_within
-from cpe.spaces.oracle import Oracle
+from cpe.questions.base import Answer, Claim, Estimates, Lead, Question, to_within
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -44,9 +43,6 @@ class Front(Question):
 
     def scores(self) -> dict[str, bool]:
         return {metric: way == "min" for metric, way in self.directions}
-
-    def listed(self, oracle: Oracle) -> Mask:
-        return oracle.listed(MOST_LISTED, "Front needs them all, and a limit does not")
 
     def answer(self, estimates: Estimates) -> Answer:
         known = estimates.decisions

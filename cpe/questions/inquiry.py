@@ -68,7 +68,7 @@ class Inquiry:
         ends = enumerate(self._ends, len(self.scores) - len(self._ends))
         return tuple(Floor(score, level, slack) for score, (_, _, level, slack) in ends)
 
-    def check(self, oracle: Oracle, feedback: str) -> None:
+    def check(self, oracle: Oracle) -> None:
         """Raise an error that says why the question cannot be answered, if it cannot."""
         name, own = type(self.question).__name__, self.question.scores()
         for metric, limit in self.limits.items():
@@ -95,12 +95,6 @@ class Inquiry:
             raise InputError(
                 "the objective is known and no metric has a limit, so nothing needs measuring; "
                 "give limits=, or name a metric as the objective"
-            )
-        if feedback not in ("arm", "cases"):
-            raise InputError(
-                f"{'a limit' if self.limits else name} needs single arms or cases, not "
-                f"feedback={feedback!r}: its proof bounds each arm from values of that arm alone. "
-                "If a few decisions matter, pass them as a list of candidates"
             )
         self.question.listed(oracle)
 
@@ -151,3 +145,14 @@ class Inquiry:
         """Return the score of a metric other than the objective."""
         weights = self.scoring.weights
         return Score(metric, Objective(weights, np.zeros_like(weights), minimize))
+
+
+def check_feedback(question: Question, feedback: str) -> None:
+    """Refuse whole decisions for a limit, or for any question but the plain one."""
+    if feedback not in ("arm", "cases"):
+        asked = "a limit" if question == Best() else type(question).__name__
+        raise InputError(
+            f"{asked} needs single arms or cases, not feedback={feedback!r}: its proof bounds each "
+            "arm from values of that arm alone. If a few decisions matter, pass them as a list of "
+            "candidates"
+        )

@@ -4,16 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from cpe.core.arrays import Floats
+from cpe.core.arrays import Floats, Mask
 from cpe.core.errors import InputError
 from cpe.core.labels import Decision
 from cpe.questions.base import Answer, Claim, Estimates, Lead, Question, to_within
+from cpe.spaces.oracle import Oracle
 
 MOST_PLACES = 1000
+
+_FEW_DECISIONS, _MOST_CANDIDATES = 128, 4000
+"""Any space is listed up to the first size, and one of single arms up to the second."""
 
 _SLACK_USED = 0.5
 """A decision is chosen if it seems to miss a limit by no more than this part of the slack. Its own
@@ -42,6 +47,12 @@ class Ranking(Question):
                 f"got {self.places!r}"
             )
         object.__setattr__(self, "places", int(self.places))
+
+    def listed(self, oracle: Oracle) -> Mask | None:
+        single = oracle.good_leader(-np.ones(oracle.size)).sum() <= 1
+        most = max(min(oracle.size + 1, _MOST_CANDIDATES) * single, _FEW_DECISIONS)
+        rows = list(islice(oracle.decisions(), most + 1))
+        return np.array(rows) if len(rows) <= most else None
 
     def answer(self, estimates: Estimates) -> Answer:
         nothing, floors = np.zeros(estimates.oracle.size, bool), estimates.floors

@@ -118,31 +118,36 @@ CHEAP = {"b": cpe.Limit(at_most=1)}
 
 
 @pytest.mark.parametrize(
-    ("options", "feedback", "message"),
+    ("options", "message"),
     [
-        ({"limits": {"c": cpe.Limit(at_most=1)}}, "arm", "'c' is not a metric; they are 'a', 'b'"),
-        ({"limits": {"b": 1}}, "arm", "must be a cpe.Limit"),
-        ({"question": Bottleneck(), "limits": CHEAP}, "arm", "Bottleneck takes no limits"),
-        ({"question": Front(a="max", b="min"), "minimize": True}, "arm", "its own directions"),
-        ({"objective": np.arange(3.0)}, "arm", "nothing needs measuring"),
-        ({"question": NoWorse([0, 1], than=2)}, "arm", r"candidate \[0, 1\] is not a decision"),
-        ({"question": NoWorse(0, than=7)}, "arm", "7 is not an arm"),
-        ({"limits": CHEAP}, "total", "a limit needs single arms or cases"),
-        ({"question": Ranking(2)}, "decision", "Ranking needs single arms or cases"),
+        ({"limits": {"c": cpe.Limit(at_most=1)}}, "'c' is not a metric; they are 'a', 'b'"),
+        ({"limits": {"b": 1}}, "must be a cpe.Limit"),
+        ({"question": Bottleneck(), "limits": CHEAP}, "Bottleneck takes no limits"),
+        ({"question": Front(a="max", b="min"), "minimize": True}, "its own directions"),
+        ({"objective": np.arange(3.0)}, "nothing needs measuring"),
+        ({"question": NoWorse([0, 1], than=2)}, r"candidate \[0, 1\] is not a decision"),
+        ({"question": NoWorse(0, than=7)}, "7 is not an arm"),
     ],
 )
-def test_what_cannot_be_answered_is_refused_with_the_reason(options, feedback, message):
+def test_what_cannot_be_answered_is_refused_with_the_reason(options, message):
     asked = problem(one_of(3), NOISE, **options)
     with pytest.raises(cpe.InputError, match=message):
-        asked.inquiry.check(asked.oracle, feedback)
+        asked.inquiry.check(asked.oracle)
 
 
 @pytest.mark.parametrize("question", [AllGood(0.1), Front(a="max", b="min")], ids=repr)
 def test_a_space_too_large_to_list_is_refused_quickly(question):
     asked = problem(ArgmaxOnly(cpe.make_space("top_k", arms=range(40), k=20)), NOISE, question)
     with pytest.raises(cpe.TooLargeError, match="more than 1,000 decisions"):
-        asked.inquiry.check(asked.oracle, "arm")
+        asked.inquiry.check(asked.oracle)
     assert asked.oracle.calls < 2100
+
+
+@pytest.mark.parametrize("feedback", ["decision", "total"])
+def test_whole_decisions_are_refused_with_the_reason(feedback):
+    space = cpe.make_space("top_k", arms=range(3), k=2)
+    with pytest.raises(cpe.InputError, match="Ranking needs single arms or cases"):
+        cpe.Study(space, noise=NOISE["a"], question=Ranking(2), feedback=feedback)
 
 
 def test_a_usable_oracle_keeps_the_arms_of_every_decision():

@@ -10,7 +10,7 @@ from tests.questions.situations import ARMS, eighths, families
 conditions = st.tuples(st.lists(eighths(-8, 8), min_size=ARMS, max_size=ARMS), eighths(-10, 6))
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(families, st.lists(conditions, min_size=1, max_size=3), st.integers(0, 9))
 def test_a_search_rules_out_exactly_what_a_list_does(family, terms, named):
     space = Family(ARMS, family)

@@ -12,6 +12,7 @@ from cpe.core.errors import InputError
 from cpe.core.objective import Objective
 from cpe.learners.base import Goal
 from cpe.learners.questions import answering
+from cpe.questions.inquiry import check_feedback
 from cpe.spaces.base import DecisionSpace
 from cpe.spaces.oracle import Oracle
 from cpe.studies.feedback import Feedback, feedback_for
@@ -120,7 +121,8 @@ def check_inquiry(settings: Settings) -> None:
         raise InputError(f"{settings.question!r} names its own metrics; leave objective= out")
     if not (settings.plain or settings.oracle.size):
         raise InputError("the space's only decision has no arm, so there is nothing to measure")
-    settings.inquiry.check(settings.oracle, settings.feedback.name)
+    check_feedback(settings.question, settings.feedback.name)
+    settings.inquiry.check(settings.oracle)
 
 
 def require_noise(settings: Settings, message: str = NOISE_NEEDED) -> None:

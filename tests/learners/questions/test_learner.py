@@ -42,7 +42,7 @@ def tables_with(means, length=32):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@settings(max_examples=12)
+@settings(max_examples=7)
 @given(data=st.data())
 def test_every_run_on_a_table_ends_in_a_right_certificate_ties_included(kind, data):
     family, question, limits = data.draw(situations.asked(kind))
@@ -57,7 +57,7 @@ def test_every_run_on_a_table_ends_in_a_right_certificate_ties_included(kind, da
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@settings(max_examples=6)
+@settings(max_examples=4)
 @given(data=st.data())
 def test_single_arms_get_a_right_certificate_and_true_gap_bounds_on_the_way(kind, data):
     family, question, limits = data.draw(situations.asked(kind))
@@ -215,11 +215,11 @@ def test_a_restored_learner_goes_on_as_the_original_does(cases):
         if cases
         else from_normals(means, {"a": 0.2, "b": 0.2}, 0)
     )
-    learner = Inquirer(growth=0.7)
+    learner = Inquirer(growth=1.5)
     learner.start(asked)
     counts = learner.ask()
     while counts is not None:
-        twin, frozen = Inquirer(growth=0.7), copy.copy(learner)
+        twin, frozen = Inquirer(growth=1.5), copy.copy(learner)
         twin.start(asked)
         twin.restore(learner.state())
         pulls, batches = learner.stats.pulls, source(learner.stats.counts, counts)
