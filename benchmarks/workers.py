@@ -1,4 +1,4 @@
-"""How busy a run keeps its workers, and what fewer rounds cost in pulls.
+"""How busy a run keeps its workers, how full its batches are, and what that costs in pulls.
 
 Every problem has Gaussian noise with a known deviation, and is certified at delta = 0.05.
 """
@@ -17,13 +17,13 @@ TITLE = "Workers"
 
 IN_FLIGHT = 32
 DELAY = 0.04
-PULLS = 20_000
+PULLS = 8000
 SIGMA = 0.5
-PARTS = (24, 8, 2)
+BATCHES = (10, 30)
 GROWTHS = (0.5, 1, 3)
 
 
-def busy(way, stored, min_round, pulls):
+def busy(way, stored, pulls):
     """Return a run's result, and the share of the workers' time that its calls were waiting."""
     means = {arm: 0.08 * (arm < 5) for arm in range(20)}
     rng, waits = np.random.default_rng(0), []
@@ -43,7 +43,6 @@ def busy(way, stored, min_round, pulls):
         cpe.Study(
             cpe.make_space("top_k", arms=list(means), k=5),
             noise=cpe.Gaussian(SIGMA),
-            algorithm=cpe.Verify(min_round=min_round),
             seed=0,
             path=Path(folder, "study.cpe") if stored else None,
         ) as study,
@@ -55,18 +54,15 @@ def busy(way, stored, min_round, pulls):
 
 def busy_workers(run):
     rows = []
-    setups = [("coroutines", False, 0), ("threads", False, 0)]
-    setups += [(way, True, 16 * IN_FLIGHT) for way in ("coroutines", "threads")]
-    for way, stored, min_round in setups[:: 3 if run.quick else 1]:
-        result, share, ideal = busy(way, stored, min_round, 100 if run.quick else PULLS)
+    setups = [(way, stored) for stored in (False, True) for way in ("coroutines", "threads")]
+    for way, stored in setups[:: 3 if run.quick else 1]:
+        result, share, ideal = busy(way, stored, 100 if run.quick else PULLS)
         place = "a file" if stored else "memory"
         run.check(result.pulls == PULLS and share >= 0.8, f"{way} in {place} are 80% busy")
-        rows.append(
-            [way, place, min_round, result.pulls, result.rounds, f"{share:.0%}", f"{ideal:.0%}"]
-        )
+        rows.append([way, place, result.pulls, result.rounds, f"{share:.0%}", f"{ideal:.0%}"])
     return table(
         "Busy workers",
-        ["calls on", "study in", "min_round", "pulls", "rounds", "busy", "of the ideal speed"],
+        ["calls on", "study in", "pulls", "rounds", "busy", "of the ideal speed"],
         rows,
         f"The start of a search for the best 5 of 20 arms, with `concurrency={IN_FLIGHT}`. Each "
         f"call sleeps for {1000 * DELAY:.0f} ms. Busy is the time inside calls over all the "
@@ -104,37 +100,52 @@ def mean_run(problem, seeds, **options):
     return np.mean([(result.pulls, result.rounds) for result in results], axis=0)
 
 
+def in_batches(problem, seeds, size):
+    """Return the mean pulls and the mean number of batches."""
+    space, means, tolerance = problem
+    rng, batches = np.random.default_rng(size), []
+
+    def measure(requests):
+        batches.append(len(requests))
+        return rng.normal([means[each.arm] for each in requests], SIGMA)
+
+    settings = {"noise": cpe.Gaussian(SIGMA), "tolerance": tolerance}
+    for seed in range(seeds):
+        cpe.explore(space, cpe.batched(measure, size), seed=seed, **settings)
+    return sum(batches) / seeds, len(batches) / seeds
+
+
 def price_of_rounds(run):
-    cases, seeds = (problems()[1:2], 1) if run.quick else (problems(), 12)
+    cases, seeds = (problems()[1:2], 1) if run.quick else (problems(), 20)
     defaults = np.array([mean_run(problem, seeds) for problem in cases])
-
-    def row(name, options):
-        runs = np.array(
-            [
-                mean_run(problem, seeds, **options(pulls))
-                for problem, (pulls, _) in zip(cases, defaults, strict=True)
-            ]
-        )
-        ratios = runs[:, 0] / defaults[:, 0]
-        return [name, runs[:, 1].mean(), np.exp(np.log(ratios).mean()), ratios.max()]
-
-    rows = [["the default", defaults[:, 1].mean(), 1.0, 1.0]]
-    for parts in PARTS:
-        rows.append(row(f"`min_round=P // {parts}`", lambda P, n=parts: {"min_round": int(P / n)}))
-    for growth in GROWTHS:
-        rows.append(row(f"`growth={growth}`", lambda _, growth=growth: {"growth": growth}))
-    run.check(rows[-2][3] <= 3, "growth=1 takes at most three times the pulls")
-    return table(
-        "The price of fewer rounds",
-        ["setting", "rounds", "pulls over the default's", "on the worst problem"],
-        rows,
+    method = (
         "A choice of 5 among 20, the trees of 6 nodes and a 5×5 assignment, with means spread "
-        f"evenly from 0 to 1, with no tolerance and with 0.1, and {seeds} seeds each. P is the "
-        "default's mean pulls on the problem, which a simulation gives. Rounds are a mean, and "
-        "include the first look at each arm. The ratio is a geometric mean over the problems.",
+        f"evenly from 0 to 1, with no tolerance and with 0.1, and {seeds} seeds each. Pulls are "
+        "over those of a run that measures one at a time, as a geometric mean over the problems."
     )
+
+    def ratios(runs):
+        each = runs[:, 0] / defaults[:, 0]
+        return [round(float(ratio), 2) for ratio in (np.exp(np.log(each).mean()), each.max())]
+
+    rows = []
+    for count in BATCHES:
+        sizes = (defaults[:, 0] / count).astype(int).tolist()
+        runs = np.array([in_batches(c, seeds, n) for c, n in zip(cases, sizes, strict=True)])
+        full = float((runs[:, 0] / runs[:, 1] / sizes).mean())
+        rows.append([f"1/{count} of the pulls", f"{full:.0%}", *ratios(runs)])
+        run.check(full >= 0.8 and rows[-1][2] <= 4 / 3, f"{count} batches are full, and cheap")
+    yield table("Full batches", ["batch size", "full", "pulls", "at worst"], rows, method)
+
+    rows = [["the default", round(defaults[:, 1].mean()), 1.0, 1.0]]
+    for growth in GROWTHS:
+        runs = np.array([mean_run(problem, seeds, growth=growth) for problem in cases])
+        rows.append([f"`growth={growth}`", round(runs[:, 1].mean()), *ratios(runs)])
+    run.check(rows[-2][3] <= 3, "growth=1 takes at most three times the pulls")
+    header = ["setting", "rounds", "pulls", "at worst"]
+    yield table("The price of fewer rounds", header, rows, "The same problems.")
 
 
 def sections(run):
     yield busy_workers(run)
-    yield price_of_rounds(run)
+    yield from price_of_rounds(run)

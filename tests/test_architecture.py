@@ -45,7 +45,9 @@ def test_imports_run_one_way():
         own = LAYER[path.relative_to(ROOT / "cpe").parts[0].removesuffix(".py")]
         for top, *rest in uses(path):
             assert top != "cpe_spaces", path
-            if top == "cpe":
+            if top == "cpe" and "integrations" in path.parts:
+                assert not rest or rest[0] in cpe.__all__ or rest[-1] == "require", (path, rest)
+            elif top == "cpe":
                 assert rest and LAYER.get(rest[0], len(LAYERS)) <= own, (path, rest)
 
 

@@ -133,6 +133,10 @@ class Learner(ABC):
     state_version: ClassVar[int] = 1
     """Raised whenever `restore` can no longer use an earlier `state()`."""
 
+    slots: int = 1
+    """How many pulls the run can take at once. It may change from one `ask` to the next, so only a
+    learner with `state` may size its rounds by it."""
+
     def start(self, problem: Problem) -> None:
         """Begin a run. An override calls this first, and refuses what it cannot solve."""
         if problem.noise and problem.noise.quantile is not None and not self.serves_quantiles:

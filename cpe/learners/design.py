@@ -24,7 +24,11 @@ from cpe.learners.models.decisions.model import PartModel, TotalModel
 from cpe.learners.models.learner import ModelLearner
 from cpe.learners.models.quantiles import QuantileModel
 from cpe.learners.planning.budget import EVEN_SHARE, round_price
+from cpe.learners.planning.pacing import Pacing
 from cpe.learners.planning.rivals import Rivals
+
+_LEAST_ROUNDS = 4
+"""Slots that would take the budget in fewer rounds than this are not filled."""
 
 _SPENDERS: dict[type[Model], type[Spender]] = {
     ArmModel: ArmSpender,
@@ -66,6 +70,9 @@ class Design(ModelLearner):
             return None
         spent = max(budget - self.left, EVEN_SHARE * budget)
         price = round_price(spent, spender.least_round, self.left, TUNING.growth)
+        if self.slots * (mean_price := float(spender.prices.mean())) <= budget / _LEAST_ROUNDS:
+            pacing = Pacing(TUNING.growth, 0, self.slots)
+            price = min(pacing.filling_price(price, mean_price, self.model.pulls), self.left)
         posterior = spender.posterior(self.stats)
         return spender.round(posterior, self._doubts(posterior), price)
 

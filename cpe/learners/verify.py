@@ -41,7 +41,8 @@ class Verify(ModelLearner):
             too little to measure each open arm twice. A larger value gives fewer rounds and more
             pulls. On over 200 open single arms, a round that is far from the end adds up to six
             times as much.
-        min_round: About the fewest pulls in a round, so that many workers all have work.
+        min_round: About the fewest pulls in a round. By default a run sizes its rounds to fill its
+            workers and batches. With 1, the pulls are the same however they are measured.
     """
 
     goals = ("confidence",)
@@ -64,6 +65,7 @@ class Verify(ModelLearner):
         self.delta_spent = self.proof.delta_spent
 
     def ask(self) -> Ints | Probes | None:
+        self.proof.pacing = Pacing(self.growth, self.min_round, self.slots)
         while (pulls := self._next_round()) is None and self.certified and self.proof.needs_check():
             self.certified = False
             if (pulls := self.proof.check()) is not None:

@@ -30,10 +30,11 @@ class State:
         engine: The study's engine.
         leases: Who holds which requests of the open round.
         store: Keeps the measurements.
+        slots: How many requests this process's run can measure at once. Rounds should fill them.
         shared: Whether other processes may use the store, and it outlasts this one.
     """
 
-    shared = False
+    shared, slots = False, 1
 
     def __init__(self, store: Store, engine: Engine) -> None:
         self.store, self.engine, self.leases = store, engine, Leases()
@@ -97,6 +98,8 @@ class State:
     def preview(self) -> None:
         """Go to the next round without writing that, for a reader who may not write."""
         plan = self.engine.open_round.plan
+        if self.engine.adapter is not None:
+            self.engine.adapter.learner.slots = self.slots
         try:
             self.engine.advance()
         finally:

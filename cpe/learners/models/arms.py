@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -20,7 +21,7 @@ from cpe.learners.planning.allocation import (
     off_zero,
     pooled_variances,
 )
-from cpe.learners.planning.pacing import GROWTH, Pacing, enough_nats, nats_to_hold
+from cpe.learners.planning.pacing import GROWTH, enough_nats, nats_to_hold
 from cpe.learners.planning.rivals import Rivals
 
 _MOST_CHEAP_PULLS, _MOST_PULLS = 1e7, 1e18
@@ -91,9 +92,12 @@ class ArmProof(Proof):
             spent = float((self.model.stats.counts * costs)[~rivals.settled].sum())
             stride = self.pacing.stride(self.regret, error, self.problem.tolerance)
             scale = max(nats, stride * spent / float(plan.pulls @ costs))
-        pulls = np.maximum(np.rint(scale * plan.pulls), 1).astype(np.int64)
+        alone = np.maximum(scale * plan.pulls, 1e-9) * ~rivals.settled
+        filled = self.pacing.filled(alone, self.model.pulls)
+        nats *= float(filled.sum() / alone.sum())
+        pulls = np.maximum(np.rint(np.where(rivals.settled, scale * plan.pulls, filled)), 1)
         self.place_stakes(self.ledger.edges, plan, nats, rivals.sums(variances / pulls))
-        return np.where(rivals.settled, 0, pulls)
+        return np.where(rivals.settled, 0, pulls).astype(np.int64)
 
     def tell(self, batch: Stats) -> None:
         before, rivals, pulled = self.model.stats, self.rivals, ~self.rivals.settled
@@ -127,5 +131,5 @@ class ArmProof(Proof):
         hold = math.inf
         if tolerance and not self.held_at:
             hold = nats_to_hold(*sizes, self.regret / tolerance)
-        usual = Pacing(GROWTH, self.pacing.min_round).nats(*sizes, open_arms)
+        usual = replace(self.pacing, growth=GROWTH).nats(*sizes, open_arms)
         return max(min(nats, enough, hold), usual)

@@ -107,6 +107,7 @@ class QuantileProof(Proof):
             (gains >= _WORTH_A_PULL * gains.max()) * self.pacing.growth * self.model.stats.counts
         )
         pulls *= max(self.pacing.min_round / pulls.sum(), 1)
+        pulls = self.pacing.filled(pulls, self.model.pulls, self.model.room())
         return np.asarray(np.minimum(np.ceil(pulls), self.model.room()), np.int64)
 
     def tell(self, batch: Stats) -> None:

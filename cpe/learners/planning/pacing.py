@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect_right
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,14 +19,52 @@ _REGRET_DECAY = 0.9
 """The leader's expected regret is averaged with this part of the last round's."""
 
 _MOST_LENIENCE = 2.0
+_STEPS = 2**16
 
 
 @dataclass(frozen=True)
 class Pacing:
-    """The options of `Verify` that set the size of a round."""
+    """What sets the size of a round: the options of `Verify`, and the learner's `slots`."""
 
     growth: float
     min_round: int
+    slots: int = 1
+
+    def least(self, spent: int) -> int:
+        """Return the fewest pulls in a round, after `spent` of them.
+
+        Workers stand idle at the end of a round, so a long run fills its slots several times.
+        """
+        if self.min_round or self.slots == 1:
+            return self.min_round
+        usable = min(self.slots, max(ROUNDS.first_slots, ROUNDS.slots_growth * spent))
+        return int(max(usable, min(ROUNDS.waves * self.slots, ROUNDS.waves_growth * spent)))
+
+    def filled(self, pulls: Floats, spent: int, room: Floats | float = math.inf) -> Floats:
+        """Scale a round to fill the slots a whole number of times. Equal counts stay equal.
+
+        Args:
+            pulls: The pulls that each arm would get with no slots to fill.
+            spent: The pulls so far.
+            room: The most pulls that each arm can take.
+        """
+        if self.min_round or self.slots == 1:
+            return pulls
+        total = max(float(np.minimum(np.ceil(pulls), room).sum()), self.least(spent))
+        if self.least(spent) < self.slots > total:
+            return _scaled_to(total, pulls, room)
+        nearest = max(round(total / self.slots), 1)
+        for waves in (nearest, nearest + 1):
+            scaled = _scaled_to(waves * self.slots, pulls, room)
+            if ROUNDS.full * waves * self.slots <= scaled.sum() <= waves * self.slots:
+                break
+        return scaled
+
+    def filling_price(self, price: float, mean_price: float, spent: int) -> float:
+        """Return the price of a round near `price` that fills the slots, by a pull's mean price."""
+        if self.min_round or self.slots == 1:
+            return price
+        return mean_price * float(self.filled(np.array([price / mean_price]), spent)[0])
 
     def nats(self, pulls: Floats, costs: Floats, stats: Stats, open_arms: Mask) -> float:
         """Return the evidence to plan for in the next round of single arms.
@@ -39,7 +78,7 @@ class Pacing:
         price, growth = float(pulls @ costs), self.growth
         wanted = min(growth * float(stats.counts @ costs) / price, ROUNDS.most_nats * growth)
         least = ROUNDS.least * float(costs[open_arms].sum()) / price
-        return max(wanted, least, self.min_round / float(pulls.sum()))
+        return max(wanted, least, self.least(stats.pulls) / float(pulls.sum()))
 
     def stride(self, regret: float, error: float, tolerance: float) -> float:
         """Return the least share that a round adds to the cost, while the end is far off."""
@@ -48,7 +87,18 @@ class Pacing:
 
     def length(self, pulls: int) -> float:
         """Return the factor by which a round may multiply the pulls, over the default's."""
-        return (1 + max(self.growth, self.min_round / max(pulls, 1), GROWTH)) / (1 + GROWTH)
+        return (1 + max(self.growth, self.least(pulls) / max(pulls, 1), GROWTH)) / (1 + GROWTH)
+
+
+def _scaled_to(total: float, pulls: Floats, room: Floats | float) -> Floats:
+    """Return the largest multiple of `pulls` that is within `total` once it is rounded up."""
+
+    def scaled(steps: int) -> Floats:
+        factor = steps / _STEPS * total / pulls.max()
+        return np.asarray(np.minimum(np.ceil(factor * pulls), room))
+
+    steps = bisect_right(range(1, _STEPS + 1), total, key=lambda steps: scaled(steps).sum())
+    return scaled(max(steps, 1))
 
 
 def enough_nats(lacking: Floats, gaps: Floats, variances: Floats) -> float:

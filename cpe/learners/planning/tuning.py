@@ -72,6 +72,11 @@ class RoundSizes:
         hold_near: A long round ends where the regret should be this part of the tolerance.
         least_approach: But it adds at least this share to the cost.
         spare: A round that is meant to be the last plans for so many times what it needs.
+        first_slots: The most slots that are filled at the start, since the run may be short.
+        slots_growth: Later, the most is so many times the pulls so far.
+        waves: A long run's rounds fill the slots so many times.
+        waves_growth: But for that, a round adds at most this share to the pulls.
+        full: A round that would leave more than the rest of its slots empty is made longer.
     """
 
     least: int = 2
@@ -81,6 +86,11 @@ class RoundSizes:
     hold_near: float = 0.4
     least_approach: float = 0.3
     spare: float = 1.2
+    first_slots: int = 64
+    slots_growth: int = 4
+    waves: int = 8
+    waves_growth: float = 0.25
+    full: float = 0.8
 
 
 HOLDING, ROUNDS = Holding(), RoundSizes()

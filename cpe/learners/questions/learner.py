@@ -100,7 +100,6 @@ class Inquirer(StatefulLearner):
         self._arms: Mask = np.asarray(self._decisions.any(axis=0) | (not len(self._decisions)))
         self.trial, self.trials, self.proven = None, 0, None
         self.most_calls, self.left = _CALLS_A_PROOF, float(problem.budget or 0)
-        self._pacing = Pacing(self.growth, self.min_round)
         self._share_delta()
 
     @property
@@ -362,7 +361,8 @@ class Inquirer(StatefulLearner):
 
     def _planner(self) -> DoubtPlanner:
         sizes = self.stats.counts, self._room(), self._variances()
-        return DoubtPlanner(self.problem, self._pacing, *sizes, self.listed is not None)
+        pacing = Pacing(self.growth, self.min_round, self.slots)
+        return DoubtPlanner(self.problem, pacing, *sizes, self.listed is not None)
 
     def _bet(self, trial: Trial, doubts: Doubts, evidence: Evidence) -> Ints:
         """Return a round for the held answer, and fix its stakes."""

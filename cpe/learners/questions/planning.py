@@ -77,7 +77,8 @@ class DoubtPlanner:
         pulls[arms] = top_up(wanted[arms], counts[arms], self.costs[arms], price)
         needed = np.minimum(pulls, np.maximum(wanted - counts, _LEAST_STEP * growth * counts))
         pulls = needed * max(self.pacing.min_round / needed.sum(), 1)
-        return np.asarray(np.minimum(np.ceil(pulls + self._evenly(price)), self.room), np.int64)
+        pulls = self.pacing.filled(pulls + self._evenly(price), int(counts.sum()), self.room)
+        return np.asarray(np.minimum(np.ceil(pulls), self.room), np.int64)
 
     def to_bet(self, doubts: Doubts) -> tuple[Ints, Floats]:
         """Return a round of a trial, and each score's stake on it.
@@ -91,7 +92,8 @@ class DoubtPlanner:
         bearable = 2 * gaps - finest[doubts.scores]
         wanted = self.cheapest(doubts, np.sqrt(bearable * finest[doubts.scores]), 0 * self.counts)
         price = self._price(wanted > 0)
-        pulls = np.ceil(wanted * (price / float(wanted @ self.costs)) + self._evenly(price))
+        pulls = wanted * (price / float(wanted @ self.costs)) + self._evenly(price)
+        pulls = np.ceil(self.pacing.filled(pulls, int(self.counts.sum())))
         errors = doubts.sums(self.variances / np.maximum(pulls, 1))
         np.minimum.at(stakes, doubts.scores, bearable / errors)
         return pulls.astype(np.int64), np.where(np.isinf(stakes), 0.0, stakes)

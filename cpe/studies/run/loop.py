@@ -105,8 +105,13 @@ class StudyRun:
         self._untried &= session.state.engine.open_round.plan.first == 1
 
     @contextmanager
-    def under_way(self) -> Iterator[None]:
-        """Wrap a driver's work. However that ends, values are kept and requests given back."""
+    def under_way(self, slots: int) -> Iterator[None]:
+        """Wrap a driver's work. However that ends, values are kept and requests given back.
+
+        Args:
+            slots: How many requests the driver can measure at once.
+        """
+        self._session.state.slots = slots
         self._bar = Bar(self._session, self._progress)
         with (
             self.uninterrupted.installed(),
@@ -131,6 +136,7 @@ class StudyRun:
             if not self._cut:
                 with suppress(OutOfTimeError, LockedError), self._grace().in_force():
                     session.settle()
+            session.state.slots = 1
             return session.result(study, self._grace())
 
     @property

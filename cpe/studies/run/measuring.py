@@ -88,6 +88,7 @@ class Measurer:
         """Cut requests into calls: one for each request or batch, or a sampler's for each arm."""
         engine, function = self._session.state.engine, self._function
         if self._batched:
+            batch = batch.only(np.argsort(batch.targets, kind="stable"))
             requests = engine.feedback.requests(engine.log, batch)
             for start in range(0, batch.size, self.size):
                 some = _InOrder(requests[start : start + self.size])

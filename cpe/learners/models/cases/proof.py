@@ -169,6 +169,7 @@ class CaseProof(Proof):
         cases = np.maximum(wanted * (price / float(wanted @ costs)), _SLOWEST * pace * drawn)
         pulls = float(cases[room > 0].sum())
         cases *= max(min(pulls, _MOST_PULLS), self.pacing.min_round) / pulls
+        cases = self.pacing.filled(cases, self.model.pulls, room)
         return np.asarray(np.minimum(np.maximum(np.rint(cases), 1), room), np.int64)
 
     def _bet(self, ledger: Ledger, before: CaseTally, taken: CaseRound) -> None:

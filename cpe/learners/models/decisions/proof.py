@@ -177,6 +177,7 @@ class DecisionProof(Proof):
         )
         mean_price = unit / float(plan.pulls.sum())
         price = max(wanted, mean_price * max(ROUNDS.least * len(essentials), self.pacing.min_round))
+        price = self.pacing.filling_price(price, mean_price, self.model.pulls)
         fresh = DecisionTally.planned(self.model.pool.decisions, planner.counts(price * (1 + 1e-9)))
         pulled = np.vstack([fresh.decisions, history.decisions])
         more = self.model.record.lacking(pulled, essentials, self.rivals.settled)

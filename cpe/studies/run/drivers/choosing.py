@@ -27,7 +27,9 @@ def drive(
             f"executor must be a concurrent.futures.Executor or a Dask client; got {executor!r}. "
             "For a number of calls at a time, pass concurrency="
         )
-    with run.under_way():
+    # The standard library's pools have no public way to tell their size.
+    workers = concurrency or getattr(executor, "_max_workers", None) or 1
+    with run.under_way(1 if run.measurer.samples else workers * run.measurer.size):
         if run.measurer.simulation is not None:
             return plain.simulate(run, run.measurer.simulation.stream)
         if executor is None and concurrency in (None, 1) and not run.measurer.awaits:
