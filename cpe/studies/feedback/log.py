@@ -111,7 +111,6 @@ class Log(ABC):
         decisions: The arms of each whole decision that has a number, which is its target.
         ordering: State that cannot be recounted from the rows, and so is kept outside the cache.
         can_replay: Whether a fresh learner can be served the earlier values as its pulls.
-        summaries: How many of the rows are summaries.
         lost: How many tries have lost their value.
         monitor: The checks of single arms' values.
         refund: The cost that history saved in the open round.
@@ -132,7 +131,7 @@ class Log(ABC):
         self.decisions: list[Ints] = []
         self.ordering: Any = None
         self.can_replay = False
-        self.summaries = self.lost = 0
+        self.lost = 0
         self.losses = settings.losses
         self.monitor = Monitor(self.size)
         self.refund = 0.0

@@ -19,7 +19,7 @@ PAIR = cpe.make_space("top_k", arms=["a", "b"], k=1)
 SAVED = {
     Engine: "edits asked finished charged allotted rounds oracle_calls",
     Edits: "count tolerance failures dropped left_out late restart changes",
-    ArmLog: "closed spare imported summaries unused served lost",
+    ArmLog: "closed spare imported unused served lost",
     UnusedHistory: "values ends left lost",
     CaseLog: "table spare orders dealt asked refund lost",
     CaseOrdering: "shuffle reading at_random starts spent_pulls spent_imports reused",

@@ -34,7 +34,6 @@ def carried(request, tmp_path):
     return form
 
 
-@pytest.mark.parametrize("name", ["old.csv", "old.xlsx"])
 @pytest.mark.parametrize(
     ("arms", "settings"),
     [
@@ -45,12 +44,14 @@ def carried(request, tmp_path):
         ([1, 2], {"cases": cpe.Cases([*"xxyzx"], repeatable=True)}),
     ],
 )
-def test_an_export_comes_back_whole(tmp_path, arms, settings, name):
-    old, new = (cpe.Study(arms, noise=UNIT, path=tmp_path / at, **settings) for at in "ab")
+def test_an_export_comes_back_whole(tmp_path, arms, settings):
+    old = cpe.Study(arms, noise=UNIT, path=tmp_path / "old", **settings)
     pulls = old.run(measure_of(settings), pulls=40).pulls
-    old.export(tmp_path / name)
-    assert new.add_history(tmp_path / name) == pulls > 8
-    assert values_of(new) == values_of(old)
+    for name in "old.csv", "old.xlsx":
+        old.export(tmp_path / name)
+        new = cpe.Study(arms, noise=UNIT, path=tmp_path / f"{name}.cpe", **settings)
+        assert new.add_history(tmp_path / name) == pulls > 8
+        assert values_of(new) == values_of(old)
 
 
 def test_an_export_that_was_sorted_goes_back_into_its_order(tmp_path):

@@ -82,7 +82,6 @@ class ArmLog(Log):
     closed: Saved[Stats]
     spare: Saved[Stats | None]
     imported: Saved[Ints]
-    summaries: Saved[int]
     unused: Saved[UnusedHistory | None]
     served: Saved[Stats | None]
     _summaries: Rows
@@ -115,7 +114,6 @@ class ArmLog(Log):
         summary = source.counts > 0
         if summary.any():
             self._summaries = Rows.joined([self._summaries, rows.only(summary)])
-            self.summaries += int(summary.sum())
         serve = (source.uses == EVIDENCE) & ~summary & self.can_replay
         self._take(rows.only(serve), serve=True)
         self._take(rows.only(~serve & ~summary), serve=False)

@@ -56,7 +56,6 @@ def convert_history(
         cache["measurements"] += len(first)
     connection.executemany(_ADD_SUMMARY, [(at, *row) for at, row in enumerate(first, 1)])
     connection.executemany(_ADD_SUMMARY, [(None, *row) for row in last])
-    cache["summaries"] = len(first)
 
 
 def convert_progress(progress: dict[str, Any], settings: Settings) -> None:
@@ -92,7 +91,7 @@ def convert_cache(cache: dict[str, Any], settings: Settings) -> dict[str, Any]:
         values = {name: cache[name] for name in ("asked", "searched")}
         values |= {name: _rows(cache[name]) for name in ("closed", "spare")}
     else:
-        values = {name: cache.get(name) for name in ("imported", "summaries", "spare", "served")}
+        values = {name: cache.get(name) for name in ("imported", "spare", "served")}
         values |= {"closed": cache["totals"], "unused": _unused(cache.get("reserve"), settings)}
     return {
         "version": 2,
