@@ -46,12 +46,12 @@ class ByMetric(argparse.Action):
 
 def by_metric(parse: Callable[[str], Any]) -> Callable[[str], Any]:
     """Return an argument type that also takes METRIC=TEXT, and then gives a mapping."""
-    explained = _explained(parse)
+    one = explained(parse)
 
     @wraps(parse, updated=())
     def convert(text: str) -> Any:
         metric, equals, rest = text.rpartition("=")
-        return {metric: explained(rest)} if equals else explained(text)
+        return {metric: one(rest)} if equals else one(text)
 
     return convert
 
@@ -185,7 +185,7 @@ def add_search_options(parser: argparse.ArgumentParser, stored: bool = False) ->
     for name, each in SETTINGS.items():
         if each.option and (stored or each.scope != "study"):
             metavar, text, parse, several = each.option
-            kind: dict[str, Any] = {"type": _explained(parse), "help": text}
+            kind: dict[str, Any] = {"type": explained(parse), "help": text}
             if several:
                 text += f"; or METRIC={metavar} for each metric"
                 kind = {"type": by_metric(parse), "action": ByMetric, "help": text}
@@ -248,7 +248,7 @@ def positive(kind: Callable[[str], float]) -> Callable[[str], float]:
     return convert
 
 
-def _explained(parse: Callable[[str], Any]) -> Callable[[str], Any]:
+def explained(parse: Callable[[str], Any]) -> Callable[[str], Any]:
     """Return an argument type that shows the message of an `InputError`."""
 
     @wraps(parse, updated=())

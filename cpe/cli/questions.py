@@ -6,7 +6,7 @@ import argparse
 from contextlib import suppress
 from typing import Any
 
-from cpe.cli.options import ByMetric, Options, by_metric
+from cpe.cli.options import ByMetric, Options, explained
 from cpe.core.errors import InputError
 from cpe.core.labels import Arms, Spellings, name_some, words
 from cpe.questions import AllGood, Best, Bottleneck, Front, Limit, NoWorse, Question, Ranking
@@ -22,7 +22,7 @@ def add_question_options(parser: argparse.ArgumentParser) -> None:
     """Add --objective, --limit and --question."""
     add = parser.add_argument_group("the question").add_argument
     add("--objective", metavar="NAME", help="the metric to optimise, or a column of known values")
-    limit: dict[str, Any] = {"dest": "limits", "type": by_metric(_limit), "action": ByMetric}
+    limit: dict[str, Any] = {"dest": "limits", "type": explained(_limit), "action": ByMetric}
     add("--limit", metavar="METRIC=FORM", help=f"{_LIMITS}; repeatable", **limit)
     add("--question", metavar="FORM", default="best", help=_QUESTIONS)
     for name in "candidate", "baseline":
@@ -68,12 +68,13 @@ def named_arms(arms: Arms, names: list[str]) -> list[Any]:
     return [alike[0] for alike in found.values()]
 
 
-def _limit(text: str) -> Limit:
-    kind, *given = text.split(":")
+def _limit(text: str) -> dict[str, Limit]:
+    metric, _, form = text.rpartition("=")
+    kind, *given = form.split(":")
     ends = {"at-most": ["at_most"], "at-least": ["at_least"], "between": ["at_least", "at_most"]}
     numbers = []
     with suppress(ValueError):
         numbers = [float(each) for each in given]
-    if kind not in ends or len(numbers) - len(ends[kind]) not in (0, 1):
+    if not metric or kind not in ends or len(numbers) - len(ends[kind]) not in (0, 1):
         raise InputError(f"needs METRIC= and {_LIMITS}, not {text!r}")
-    return Limit(**dict(zip([*ends[kind], "slack"], numbers, strict=False)))
+    return {metric: Limit(**dict(zip([*ends[kind], "slack"], numbers, strict=False)))}

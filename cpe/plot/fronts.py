@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from cpe.core.errors import InputError
 from cpe.core.labels import name_some
-from cpe.plot.canvas import BLUE, GREY, ORANGE, axes, caption, expect
-from cpe.questions.base import MOST_LISTED
+from cpe.plot.canvas import GREY, ORANGE, axes, caption, expect
 from cpe.spaces.oracle import Oracle
 from cpe.studies.result import Result
 
@@ -18,6 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_NAMED = 15
+_PALE_BLUE = "#a6c2de"
 
 
 def front(
@@ -25,7 +24,7 @@ def front(
 ) -> Axes:
     """Draw decisions by their estimated totals of two metrics, with the answer's in orange.
 
-    Lines show the answer's intervals, and dashes any limits. At most 1,000 others are drawn.
+    Lines show the answer's intervals, and dashes any limits. Others are drawn if they are few.
 
     Args:
         result: A result with two or more metrics, usually of a `Front`.
@@ -49,9 +48,13 @@ def front(
         raise InputError(f"this plot needs two of the result's metrics, and it has {has}")
     metrics, oracle, ax = [result.metrics[name] for name in names], Oracle(result.space), axes(ax)
     chosen = list(result.totals or ())
-    listed = map(oracle.arms.labels, islice(oracle.decisions(), MOST_LISTED))
+    rows = result.question.listed(oracle)
+    listed = map(oracle.arms.labels, () if rows is None else rows)
     others = [each for each in listed if each not in (result.totals or ())]
-    for label, colour, some in ("other decisions", BLUE, others), ("the answer", ORANGE, chosen):
+    for label, colour, some in (
+        ("other decisions", _PALE_BLUE, others),
+        ("the answer", ORANGE, chosen),
+    ):
         points = np.array([[one.total(each).value for each in some] for one in metrics], float)
         if some:
             ax.plot(*points, "o", color=colour, mew=0, label=label, gid=label, zorder=3)
@@ -63,9 +66,9 @@ def front(
         ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim())
         ax.hlines(points[1], *np.clip(ends[0], *ax.get_xlim()).T, **look)
         ax.vlines(points[0], *np.clip(ends[1], *ax.get_ylim()).T, **look)
-    for decision, point in zip(chosen * (len(chosen) <= _MOST_NAMED), points.T, strict=False):
-        name = caption(result.space.describe(decision))
-        ax.annotate(name, tuple(point), (5, 4), textcoords="offset points", fontsize=9)
+    for at, decision in enumerate(chosen * (len(chosen) <= _MOST_NAMED)):
+        name, offset = caption(result.space.describe(decision)), (5, -11 if at % 2 else 4)
+        ax.annotate(name, tuple(points[:, at]), offset, textcoords="offset points", fontsize=9)
     for metric, line in zip(metrics, (ax.axvline, ax.axhline), strict=True):
         for end in (metric.limit.at_least, metric.limit.at_most) if metric.limit else ():
             if end is not None:

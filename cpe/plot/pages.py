@@ -74,6 +74,7 @@ def page(
         answer_table=tables.answer(result, _MOST_ROWS),
         whole_answer=answer if len(result.best or ()) > _MOST_ROWS else "",
         total=wording.total(result),
+        worth=question_wording.worth(result),
         difference=question_wording.difference(result),
         recorded=question_wording.recorded(result),
         look="concern" if result.concerns else "proven" if proven else "open",
@@ -120,7 +121,7 @@ def _changes(result: Result, changes: Iterable[Change]) -> str:
 
 def _answer_pictures(result: Result, positions: Mapping[Any, Any] | None) -> Iterator[_Picture]:
     """Yield the answer as a picture, if its space is a grid or a graph, or it is a front."""
-    limited = any(metric.limit for metric in result.metrics.values())
+    limited = not result.space.drawn_as and any(one.limit for one in result.metrics.values())
     if result.totals and len(result.metrics) > 1 and (limited or result.question.scores()):
         lines = " Each line holds a true total of the answer." * (result.gap_bound is not None)
         yield _picture(partial(front, result), 5.0, f"The decisions by two metrics.{lines}")

@@ -152,6 +152,11 @@ class Question(ABC):
         """Return what a decision is worth, given the scores of its arms. It rises with each."""
         return float(scores.sum())
 
+    @property
+    def sums(self) -> bool:
+        """Whether `value` is the sum."""
+        return type(self).value is Question.value
+
     def is_right(self, answer: Answer, truth: Estimates) -> bool | None:
         """Return whether the answer keeps the promise, or None if that is up to its claims."""
         return None

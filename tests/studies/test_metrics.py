@@ -136,6 +136,9 @@ def test_the_printed_answer_fits_the_question():
     assert (lines[0], result.best) == ("c is worse than a by more than 0.1.", A)
     low, high = result.difference.interval
     assert low < SCORE["c"] - SCORE["a"] < high < -0.1
+    result, lines = printed("worst arm")
+    assert lines[1].startswith("Estimated value: ")
+    assert not any("sum" in sentence for sentence in result.assumptions)
     result, lines = printed("none")
     assert (result.best, result.metrics["usd"].value) == (None, None)
     assert lines[0] == "No decision meets the limits."

@@ -297,6 +297,11 @@ class Feedback(ABC):
     def assumptions(self) -> list[str]:
         """Return a sentence for each thing that a guarantee assumes of the measurements."""
 
+    def sum_assumption(self) -> str:
+        """Return the one of those that says how a total is formed."""
+        term = "mean" if self.objective.plain else "weight times its mean, plus its offset"
+        return f"A decision's total is the sum, over its arms, of each one's {term}."
+
     def remarks(self) -> list[str]:
         """Return what a result should say about the study's setup."""
         return []
@@ -337,10 +342,6 @@ class Feedback(ABC):
     def _labels(self, log: Log, rows: Rows) -> list[list[Any]]:
         """Return the columns `arm`, `case` and `decision` of requests, as far as they apply."""
         return self.arguments(log, rows)
-
-    def _sum_assumption(self) -> str:
-        term = "mean" if self.objective.plain else "weight times its mean, plus its offset"
-        return f"A decision's total is the sum, over its arms, of each one's {term}."
 
     def _own_positions(self, old: Self, rows: Rows) -> tuple[Rows, Ints]:
         """Return another study's rows of this one's arms, renumbered, and which rows those are."""

@@ -21,7 +21,10 @@ def assumptions(settings: Settings) -> tuple[str, ...]:
         for name in settings.deciding
         if settings.by_metric[name].noise
     ]
-    return (*models, *settings.feedback.assumptions(), f"A lost value {said_of(settings)}.")
+    own = settings.feedback.assumptions()
+    if not settings.question.sums:
+        own.remove(settings.feedback.sum_assumption())
+    return (*models, *own, f"A lost value {said_of(settings)}.")
 
 
 def _noise(settings: Settings) -> str:

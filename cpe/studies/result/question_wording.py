@@ -22,6 +22,11 @@ def estimate(result: Findings, total: Total) -> str:
     return text if low == high else f"{text} ({low} to {high})"
 
 
+def worth(result: Findings) -> str:
+    """Return the word for what a decision is worth."""
+    return "total" if result.question.sums else "value"
+
+
 def columns(result: Findings) -> dict[str, list[Total]]:
     """Return the totals of the answer's decisions: the objective's, and then each metric's."""
     totals = result.totals or {}
@@ -53,7 +58,7 @@ def difference(result: Findings) -> str:
     if result.difference is None or result.totals is None:
         return ""
     first, second, *_ = (estimate(result, total) for total in result.totals.values())
-    return f"{estimate(result, result.difference)}, between {first} and {second}"
+    return f"{estimate(result, result.difference)}, which is {first} less {second}"
 
 
 def limits(result: Findings) -> list[str]:

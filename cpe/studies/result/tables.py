@@ -21,7 +21,7 @@ def overview(result: Findings) -> str:
     rows = [
         *(("Answer", line) for line in verdict(result)),
         ("Best", wording.answer(result)),
-        ("Estimated total", wording.total(result)),
+        (f"Estimated {question_wording.worth(result)}", wording.total(result)),
         ("Difference", question_wording.difference(result)),
         ("Also measured", question_wording.recorded(result)),
         *(("Limit", text) for text in wording.limits(result)),

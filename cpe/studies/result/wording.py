@@ -43,7 +43,7 @@ def lines(result: Findings, with_advice: bool) -> list[str]:
     """Return the printed lines."""
     headed = {
         "Best": answer(result),
-        "Estimated total": total(result),
+        f"Estimated {question_wording.worth(result)}": total(result),
         "Difference": question_wording.difference(result),
         "Also measured": question_wording.recorded(result),
     }
@@ -86,7 +86,7 @@ def total(result: Findings) -> str:
     if result.concerns or result.interval is None or not all(map(math.isfinite, result.interval)):
         return text
     low, high = format_ends(*result.interval)
-    true = "their true total" if result.capped_share else "the true total"
+    true = f"{'their' if result.capped_share else 'the'} true {question_wording.worth(result)}"
     return f"{text} (exact)" if low == high else f"{text} ({true} is {low} to {high})"
 
 

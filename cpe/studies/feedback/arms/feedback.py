@@ -36,7 +36,7 @@ class ArmFeedback(Feedback):
 
     def assumptions(self) -> list[str]:
         independent = "All measurements are independent, also those of different arms."
-        return [independent, STEADY, self._sum_assumption()]
+        return [independent, STEADY, self.sum_assumption()]
 
     def read_history(self, log: Log, history: Any, random: bool) -> Rows:
         by_arm = history if hasattr(history, "items") else getattr(history, "logged", None)

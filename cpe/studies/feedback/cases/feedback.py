@@ -158,7 +158,7 @@ class CaseFeedback(Feedback):
         return CaseEstimates(standing, self.lists)
 
     def assumptions(self) -> list[str]:
-        return [*(_OF_A_SAMPLE if self.lists.sample else _OF_A_LIST), self._sum_assumption()]
+        return [*(_OF_A_SAMPLE if self.lists.sample else _OF_A_LIST), self.sum_assumption()]
 
     def remarks(self) -> list[str]:
         listings = (np.bincount(at)[at] for at in self.lists.originals if at is not None)

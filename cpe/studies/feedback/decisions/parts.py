@@ -128,7 +128,7 @@ class PartsFeedback(DecisionFeedback):
         ]
         if self.range.noise.independent:
             found.append("The values that one pull gives for its arms are independent.")
-        return [*found, self._sum_assumption()]
+        return [*found, self.sum_assumption()]
 
     def bound_sigmas(self, source: Any, sigmas: Floats) -> Floats | None:
         independent = isinstance(source, Simulator | Replay) or self.range.noise.independent

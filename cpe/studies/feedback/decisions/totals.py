@@ -171,7 +171,7 @@ class TotalFeedback(DecisionFeedback):
             "arms, and the arms do not interact.",
             STEADY,
         ]
-        return found if self.objective.plain else [*found, self._sum_assumption()]
+        return found if self.objective.plain else [*found, self.sum_assumption()]
 
     def bound_sigmas(self, source: Any, sigmas: Floats) -> Floats | None:
         if not isinstance(source, Simulator | Replay):
