@@ -37,7 +37,8 @@ class CaseLists:
             then have no case in common.
         jitter: If the values on a finite list are random, the deviation of each arm's value from
             its cell's expected score, as a part of the noise model's sigma. A mean is then about
-            the expected scores, and is not known even when the list is used up.
+            the expected scores, and is not known even when the list is used up. Several metrics may
+            have a row each.
         skips_gaps: Whether an arm that has answered a whole list is worth the mean of the values
             that were not lost.
         redrawn: Whether the population is a finite list that is drawn from with replacement. The
@@ -53,8 +54,14 @@ class CaseLists:
     skips_gaps: bool = False
 
     def __getitem__(self, arms: Mask) -> CaseLists:
-        jitter = None if self.jitter is None else self.jitter[arms]
+        jitter = None if self.jitter is None else self.jitter[..., arms]
         return replace(self, of_arm=self.of_arm[arms], jitter=jitter)
+
+    def of_metric(self, at: int) -> CaseLists:
+        """Return the lists as one of several metrics has them."""
+        if self.jitter is None or self.jitter.ndim == 1:
+            return self
+        return replace(self, jitter=self.jitter[at] if self.jitter[at].any() else None)
 
 
 @dataclass(frozen=True, eq=False)

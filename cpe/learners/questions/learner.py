@@ -86,7 +86,12 @@ class Inquirer(StatefulLearner):
     def start(self, problem: Problem) -> None:
         assert problem.inquiry is not None, "a plain question has learners of its own"
         self.inquiry = inquiry = problem.inquiry
-        own = {metric: replace(problem, noise=noise) for metric, noise in inquiry.noises.items()}
+        own = {
+            metric: replace(
+                problem, noise=noise, cases=problem.cases and problem.cases.of_metric(at)
+            )
+            for at, (metric, noise) in enumerate(inquiry.noises.items())
+        }
         self.models = {metric: kinds_for(each)[0](each) for metric, each in own.items()}
         self._first = next(iter(self.models))
         super().start(problem)

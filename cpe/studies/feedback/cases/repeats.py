@@ -124,8 +124,13 @@ class RepeatRule:
             return replace(new, calls=calls, jitter=np.full(len(self._costs), calls**-0.5))
         settling = finishers is not None or old.repeats < _EARLY * self._quota(budget)
         news = settling and table.repeats != old.repeats
-        if news or old.repeatable is None or old.jitter is None or calls != old.calls:
-            jitter = np.max([self._jitter(each, calls) for each in tables], axis=0)
+        # A metric that all the repeats of a certificate leave unchanged is read as fixed.
+        checked = self.certifying and budget != 0 and self._lists.repeatable is None
+        fixed = np.array([checked and not each.varies for each in tables])
+        same = old.jitter is not None and (np.atleast_2d(old.jitter).any(axis=1) | fixed).all()
+        if news or old.repeatable is None or not same or calls != old.calls:
+            jitter = np.array([self._jitter(each, calls) for each in tables]) * ~fixed[:, None]
+            jitter = jitter if len(tables) > 1 else jitter[0]
             return replace(new, calls=calls, jitter=jitter, repeats=table.repeats)
         return old
 
