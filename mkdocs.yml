@@ -59,6 +59,11 @@ nav:
       - how-to/lm-eval.md
       - how-to/promptfoo.md
       - how-to/hyperfine.md
+  - Other questions:
+      - how-to/limits.md
+      - how-to/ranking.md
+      - how-to/regression.md
+      - reference/questions.md
   - Spaces:
       - reference/spaces.md
       - reference/paths.md

@@ -367,3 +367,20 @@ def test_lost_values_may_hide_a_broken_limit(new_study, cases):
     result = reopened(study).run(measure)
     assert (result.status, result.answer) == ("certified", B)
     assert study.worst_value("a") == {"score": 0, "usd": 1}
+
+
+def test_a_metric_that_repeats_stays_exact_beside_an_estimated_one():
+    rng = np.random.default_rng(0)
+
+    def scored(jitter):
+        def measure(arm, case):
+            score = (case % 2 + (arm == "a") * 0.001 + jitter * rng.random()) / 2
+            return {"score": score, "usd": rng.normal(0, 0.01)}
+
+        noise = NOISE | {"usd": cpe.Estimated()}
+        return cpe.explore(["a", "b"], measure, noise=noise, cases=range(30), seed=0, **CHEAP)
+
+    fixed = scored(0)
+    assert (fixed.status, fixed.answer) == ("approximate", A)
+    assert fixed.interval == pytest.approx((0.2505, 0.2505))
+    assert scored(0.5).status == "budget_spent"
