@@ -73,19 +73,21 @@ class Monitor:
         """
         return np.round(_with(self._flush(), *more).inflation(together), 2)
 
-    def alarms(self, *more: Any, final: bool = False) -> Alarms:
+    def alarms(self, *more: Any, final: bool = False, paired: bool = False) -> Alarms:
         """Return what the checks find.
 
         Args:
             more: As for `inflation`.
             final: Whether no further value can clear a suspicion, which must then be rarer.
+            paired: Whether arms answer the same cases, so that one's luck is also the others'.
         """
         suspicion = _FALSE_SUSPICION / (10 if final else 1)
         series = _with(self._flush(), *more)
         correlated, drift, suspected = np.zeros((3, series.size), bool)
         for depth, level in enumerate(series.correlations()):
             # The levels share the chance of a false finding, and so do the arms.
-            for found, share in (level, 0.2 / series.size), (level.pooled(), 0.8):
+            alone, together = (level, 0.2 / series.size), (level.pooled(), 0.8)
+            for found, share in [alone] if paired else [alone, together]:
                 strong = (found.robust > _STRONG_CORRELATION) & (level.estimates > 0)
                 share *= 0.7 * 0.3**depth
                 suspected |= strong & (found.scores > _errors(suspicion * share))

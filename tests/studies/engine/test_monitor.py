@@ -60,6 +60,18 @@ def test_a_weak_effect_or_a_slow_start_raises_nothing_however_many_values():
     assert not alarms(np.r_[900, 800, 700, noise[:300]])
 
 
+def test_arms_that_share_their_cases_are_not_twenty_witnesses_of_one_fluke():
+    for seed in range(15):
+        difficulty = np.random.default_rng(seed).random(20)
+
+        def measure(arm, case, difficulty=difficulty):
+            return difficulty[case] * (1 - arm / 1000)
+
+        cases = cpe.Cases(range(20), repeatable=True)
+        result = cpe.explore([*range(20)], measure, cases=cases, noise=cpe.Estimated(), seed=seed)
+        assert result.concerns == ()
+
+
 def test_the_cuts_between_calls_do_not_matter():
     rng = np.random.default_rng(0)
     arms, values = rng.integers(3, size=500), autoregressive(rng, 0.9, 500)

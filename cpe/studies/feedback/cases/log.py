@@ -230,7 +230,7 @@ class CaseLog(Log):
     # Checks of the data
 
     def alarms(self, open_round: OpenRound) -> dict[str, Mask]:
-        found = self.monitor.alarms()
+        found = self.monitor.alarms(paired=True)
         return {"correlated": found.correlated, "drift": found.drift}
 
     def plan_check(self, open_round: OpenRound, certified: bool, money: float) -> RoundPlan:
