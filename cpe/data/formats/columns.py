@@ -135,7 +135,8 @@ class Columns:
 
     def title(self, column: int) -> Any:
         """Return a column's name as a label."""
-        return self._label(self._sheet.header[column])
+        name = self._sheet.header[column]
+        return tidy(name) if isinstance(name, str) else self._label(name)
 
     def column(self, column: int) -> Any:
         """Return a column as a pandas Series, in which a merged cell fills each of its rows."""

@@ -27,7 +27,7 @@ class ExportedTable:
         from cpe.data.formats.headers import ReadOptions
 
         self.path, self._table = path, Columns(path, [], ReadOptions(), rest=True)
-        self.titles = [self._table.text(self._table.header[at]) for at in self._table.rest]
+        self.titles = [str(self._table.header[at]) for at in self._table.rest]
         if not self._table.has_origins:
             raise InputError(
                 f"{path} has no last column {ORIGIN!r}, as a study's export does; read any other "

@@ -8,7 +8,7 @@ import cpe
 
 pytestmark = pytest.mark.filterwarnings("ignore::cpe.DataWarning")
 UNIT, CAPPED = cpe.Bounded(0, 1), cpe.Bounded(0, 1, clip=True)
-AWKWARD = ["-O2", "a\rb", "a\r\nb", " a", "a", "origin", "value", "=1", "007", "NA"]
+AWKWARD = ["-O2", "a\rb", "a\r\nb", " a", "a", "origin", "value", "=1", "'-d", "007", "NA"]
 KINDS = [{}, {"cases": range(300)}, {"feedback": "decision"}, {"feedback": "total"}]
 
 
