@@ -13,7 +13,8 @@ from cpe.deadlines import check_time
 from cpe_spaces.paths.network import Network
 from cpe_spaces.paths.solvers import best_circuit
 
-_MOST_BRANCHES = 200
+_MOST_BRANCHES, _BEFORE_DETOURS = 200, 8
+_MOST_DETOURS = 500
 
 _Leg = dict[int, int]
 """A path, as each of its nodes and the edge into it. The first node has the edge -1."""
@@ -43,12 +44,14 @@ def path_through(network: Network, edge: int) -> Mask | None:
     for tried in range(_MOST_BRANCHES):
         if not cases or (tried == 1 and _must_cross(network, edge)):
             return None
+        if tried == _BEFORE_DETOURS and (apart := _by_a_detour(network, ends)):
+            return _joined(network, edge, apart)
         check_time()
         barred = cases.popleft()
         if (legs := _legs(network, ends, barred)) is None:
             continue
         if not (common := legs[0].keys() & legs[1].keys()):
-            return network.mask({edge, *legs[0].values(), *legs[1].values()} - {-1})
+            return _joined(network, edge, legs)
         # Legs have the least room near their ends.
         room = [dict(zip(leg, _distances_to_ends(len(leg)), strict=True)) for leg in legs]
         node = min(common, key=lambda node: min(room[0][node], room[1][node]))
@@ -71,6 +74,27 @@ def _legs(
             legs.append(leg)
         if sum(map(len, barred)) == known:
             return legs
+
+
+def _by_a_detour(network: Network, ends: Sequence[tuple[int, int]]) -> list[_Leg] | None:
+    """Look for two legs with no common node, of which one goes by way of a random node.
+
+    Legs that must cross on the map can do so only at a bridge, which may be far out of their way.
+    """
+    rng = np.random.default_rng(0)
+    for turn, way in enumerate(rng.permutation(network.nodes)[:_MOST_DETOURS].tolist()):
+        check_time()
+        (start, end), other = ends[turn % 2], ends[1 - turn % 2]
+        if not (out := _leg(network, start, way, {*other, end})):
+            continue
+        back = network.route(way, end, {*other, *out})
+        if back is not None and (second := _leg(network, *other, {*out, *back})):
+            return [out | back, second]
+    return None
+
+
+def _joined(network: Network, edge: int, legs: Sequence[_Leg]) -> Mask:
+    return network.mask({edge, *legs[0].values(), *legs[1].values()} - {-1})
 
 
 def _leg(network: Network, start: int, end: int, barred: set[int]) -> _Leg | None:

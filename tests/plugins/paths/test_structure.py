@@ -42,6 +42,7 @@ def test_two_way_streets_are_settled_without_a_solver(monkeypatch):
 def test_the_search_for_a_path_through_an_edge_agrees_with_a_listing(seed, monkeypatch):
     monkeypatch.delattr(usable, "best_circuit")
     monkeypatch.setattr(usable, "_must_cross", lambda *_: False)
+    monkeypatch.setattr(usable, "_BEFORE_DETOURS", seed % 2 * 999)
     rng = np.random.default_rng(seed)
     edges = [(u, v) for u in range(9) for v in range(9) if v == u + 1 or rng.random() < 0.17]
     network = Paths(edges, 0, 8, directed=True)._network
