@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from cpe.core.stats import ROUNDING
+from cpe.core.arrays import ROUNDING
 from cpe.questions import Answer
 from cpe.spaces.derived import lead
 from cpe.studies.engine.adapter import Adapter
