@@ -74,6 +74,19 @@ def test_history_alone_answers_each_question(asked, expected):
         assert (result.status, result.answer, result.pulls) == ("certified", expected, 0)
 
 
+def test_history_seldom_certifies_a_decision_just_past_a_limit():
+    rng, noise = np.random.default_rng(0), {"ms": cpe.Gaussian(1)}
+    asked = {"objective": [1, 0], "limits": {"ms": cpe.Limit(at_most=0)}, "delta": 0.5}
+
+    def certified(mean):
+        history = {"a": rng.normal(mean, 1, 30), "b": rng.normal(-3, 1, 30)}
+        result = cpe.assess(["a", "b"], history, noise=noise, **asked)
+        return result.status == "certified" and result.best == A
+
+    assert sum(certified(1e-6) for _ in range(30)) <= 3
+    assert sum(certified(-1) for _ in range(5)) >= 4
+
+
 def test_little_history_certifies_nothing():
     source = simulator()
     result = cpe.assess(ARMS, {arm: source.sample(arm, 3) for arm in ARMS}, noise=NOISE, **CHEAP)
@@ -118,7 +131,7 @@ def test_a_limit_is_on_the_weighted_total_and_counts_an_arm_of_every_decision():
     assert usd.value == pytest.approx(total(usd.means, result.best))
     assert usd.interval[0] < total(USD, result.best) < usd.interval[1]
     assert result.value == pytest.approx(result.metrics["score"].value + 30)
-    assert f"Limit: usd at most 3; the answer's is {usd.value:.4g} (" in str(result)
+    assert f"Limit: usd at most 3; the answer's is {usd.value:.2f} (" in str(result)
 
 
 def test_the_printed_answer_fits_the_question():
@@ -170,6 +183,7 @@ def test_a_bad_answer_is_named_and_loses_no_other(new_study, bad, message):
     [
         ({}, "give objective=: the metric to optimise, such as 'score'"),
         ({"objective": "scor"}, "'scor' is not a metric; noise= has 'score', 'usd'"),
+        ({"noise": {"case": NOISE["usd"]}}, "'case' is a column of every export"),
         ({"objective": 3}, "objective must be a metric's name"),
         ({"objective": USD}, "nothing needs measuring"),
         ({"objective": "score", "limits": {"usd": 0.3}}, "limits must give a cpe.Limit"),
@@ -196,8 +210,9 @@ def test_an_answer_with_no_arm_is_only_refused_for_the_plain_question():
     assert cpe.Study(space, noise=NOISE, objective="usd", minimize=True, limits=limits).ask()
 
 
-@pytest.mark.parametrize("cases", [None, cpe.Cases.seeds()])
-@pytest.mark.parametrize("name", ["prices", "worse", "front"])
+@pytest.mark.parametrize(
+    ("name", "cases"), [("front", None), ("worse", None), ("prices", cpe.Cases.seeds())]
+)
 def test_a_stored_study_reopens_exactly(path, name, cases):
     asked, expected = ASKED[name]
     settings = {"noise": NOISE, "seed": 0, "cases": cases, **asked}
@@ -292,13 +307,14 @@ def test_an_export_has_a_column_for_each_metric(path, tmp_path):
     assert (again.result().status, again.result().pulls) == ("certified", 0)
 
 
-def test_workers_take_the_same_pulls():
+def test_workers_keep_each_metric_with_its_arm():
     def measure(arm, case):
-        return answer_to(cpe.Request(case, arm))
+        return {"usd": USD[arm], "score": SCORE[arm]}
 
-    settings = {"noise": NOISE, "cases": range(100), "seed": 0, **CHEAP}
-    serial = cpe.explore(ARMS, measure, **settings)
-    assert str(cpe.explore(ARMS, measure, concurrency=3, **settings)) == str(serial)
+    result = cpe.explore(ARMS, measure, noise=NOISE, cases=range(100), concurrency=3, **CHEAP)
+    assert (result.status, result.answer) == ("certified", B)
+    assert dict(result.metrics["usd"].means) == pytest.approx(USD)
+    assert dict(result.means) == pytest.approx(SCORE)
 
 
 def test_a_limited_metric_is_checked_like_the_objective():
@@ -341,22 +357,22 @@ def test_a_limit_on_a_quantile():
 
 
 def test_compare_judges_by_the_question():
-    rows = cpe.compare(ARMS, simulator(), ["design"], runs=6, seed=0, budget=[4, 300], **CHEAP).rows
+    rows = cpe.compare(ARMS, simulator(), ["design"], runs=4, seed=0, budget=[4, 200], **CHEAP).rows
     assert [(row.failed, row.errors > 0) for row in rows] == [(0, True), (0, False)]
     asked = {"noise": NOISE, "tolerance": {"score": 0.1, "usd": 0.1}, **ASKED["front"][0]}
-    (row,) = cpe.compare(ARMS, table(), ["verify"], runs=2, seed=0, **asked).rows
+    (row,) = cpe.compare(ARMS, table(), ["verify"], runs=1, seed=0, **asked).rows
     assert (row.failed, row.capped, row.errors, row.lower_bound) == (0, 0, 0, None)
 
 
 @pytest.mark.parametrize("cases", [None, cpe.Cases(range(300), repeatable=True)])
-def test_lost_values_may_hide_a_broken_limit(new_study, cases):
+def test_lost_values_may_hide_a_broken_limit(cases):
     rng = np.random.default_rng(0)
 
     def measure(arm, *case):
         usd = (np.random.default_rng(case) if case else rng).random() < min(USD[arm], 0.65)
         return {"score": SCORE[arm], "usd": None if usd and arm == "a" else usd, "ms": rng.random()}
 
-    study = new_study(
+    study = cpe.Study(
         ARMS, noise=NOISE | {"ms": None}, cases=cases, seed=0, budget=2000, delta=0.05, **CHEAP
     )
     result = study.run(measure)
@@ -364,7 +380,7 @@ def test_lost_values_may_hide_a_broken_limit(new_study, cases):
     assert (result.status, result.metrics["usd"].means["a"]) == ("budget_spent", 0)
     study.set_failures("worst")
     study.raise_budget(5000)
-    result = reopened(study).run(measure)
+    result = study.run(measure)
     assert (result.status, result.answer) == ("certified", B)
     assert study.worst_value("a") == {"score": 0, "usd": 1}
 

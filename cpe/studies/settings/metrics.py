@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import Any
@@ -15,6 +16,8 @@ from cpe.core.objective import Objective
 from cpe.questions import Best, Limit, Question, restored
 from cpe.studies.feedback.metrics import UNNAMED
 from cpe.studies.settings import numbers
+
+_TAKEN = re.compile(r"id|arm\d*|case|origin")
 
 
 def objective(given: Any, arms: Arms) -> str | Floats | None:
@@ -103,6 +106,8 @@ def noises_by_metric(noise: Any, used: list[str]) -> dict[str, Any]:
     for name in noise:
         if not isinstance(name, str) or (name == UNNAMED and len(noise) > 1):
             raise InputError(f"a metric's name must be text; got {name!r}")
+        if _TAKEN.fullmatch(name):
+            raise InputError(f"{name!r} is a column of every export; give the metric another name")
     for name in used:
         if name not in noise:
             raise InputError(f"{name!r} is not a metric; noise= has {name_some(noise)}")
