@@ -1,4 +1,4 @@
-"""The rules of docs/architecture.md about who may import whom."""
+"""The rules of docs/architecture.md about imports, names and where things belong."""
 
 import ast
 import graphlib
@@ -6,6 +6,7 @@ import pkgutil
 import re
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -26,11 +27,17 @@ LAYERS = [
 LAYER = {name: level for level, names in enumerate(LAYERS) for name in names}
 CORE = [path for path in (ROOT / "cpe").rglob("*.py") if path != ROOT / "cpe" / "__init__.py"]
 PLUGINS = [path for path in (ROOT / "plugins").rglob("*.py") if "build" not in path.parts]
+SOURCE = [ROOT / "cpe" / "__init__.py", *CORE, *PLUGINS]
+
+
+@cache
+def parsed(path):
+    return ast.parse(path.read_text(encoding="utf-8"))
 
 
 def uses(path):
     """Yield every dotted name that a file imports, or reaches as `cpe.name`."""
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+    for node in ast.walk(parsed(path)):
         if isinstance(node, ast.Import):
             yield from (alias.name.split(".") for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
@@ -138,3 +145,18 @@ def test_the_kind_of_feedback_is_tested_only_in_its_homes():
     away = [path for path in CORE if not any(home in path.as_posix() for home in FEEDBACK_HOMES)]
     found = [(path, line) for path in away for line in kind_tests(path.read_text(encoding="utf-8"))]
     assert not found, "add a method to Feedback, or to a learner's model"
+
+
+def test_an_init_file_holds_only_exports():
+    def is_export(node):
+        if isinstance(node, ast.Assign):
+            names = [name.id for name in ast.walk(node.targets[0]) if isinstance(name, ast.Name)]
+            return all(name.startswith("__") for name in names)
+        is_docstring = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+        return is_docstring or isinstance(node, ast.Import | ast.ImportFrom)
+
+    inits = [path for path in SOURCE if path.name == "__init__.py"]
+    logic = [
+        (path, node.lineno) for path in inits for node in parsed(path).body if not is_export(node)
+    ]
+    assert not logic, "move it to a module that is named for its job"

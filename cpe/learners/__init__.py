@@ -1,7 +1,5 @@
 """The learners, one algorithm a file, behind one batched ask/tell interface."""
 
-from typing import Any
-
 from cpe.learners.base import Learner, Problem
 from cpe.learners.design import Design
 from cpe.learners.feedback import CaseLists, CaseValues, Probes, Readings
@@ -14,8 +12,8 @@ from cpe.learners.papers.theorems import budget_for_error, error_bound, pull_bou
 from cpe.learners.papers.top_two import TopTwo
 from cpe.learners.papers.track_and_stop import TrackAndStop
 from cpe.learners.papers.uniform import Uniform
+from cpe.learners.plugin import cpe_learners
 from cpe.learners.verify import Verify
-from cpe.spaces.registry import hookimpl
 
 __all__ = [
     "CLUCB",
@@ -35,22 +33,7 @@ __all__ = [
     "Uniform",
     "Verify",
     "budget_for_error",
+    "cpe_learners",
     "error_bound",
     "pull_bound",
 ]
-
-
-@hookimpl
-def cpe_learners() -> dict[str, Any]:
-    """Register the built-in learners."""
-    return {
-        "clucb": CLUCB,
-        "csar": CSAR,
-        "design": Design,
-        "gabillon": (GabillonBudget, GabillonConfidence),
-        "race": PairRace,
-        "top_two": TopTwo,
-        "track_and_stop": TrackAndStop,
-        "uniform": Uniform,
-        "verify": Verify,
-    }

@@ -31,7 +31,7 @@ LEADS = 16
 
 
 @dataclass(frozen=True, eq=False)
-class Floor:
+class TimeBound:
     """A lower bound on T*, with the design that proves it.
 
     Attributes:
@@ -61,12 +61,12 @@ class BoundProblem:
     delta: float
 
 
-def least_pulls(task: BoundProblem, deadline: Deadline) -> Floor:
+def least_pulls(task: BoundProblem, deadline: Deadline) -> TimeBound:
     """Return a proven floor on T*, which is 0 if not even the best decision is found in time."""
     best, grace = None, deadline.at_least(GRACE)
     with until(grace):
         best = task.oracle.argmax(task.means)
-    return Floor(0.0) if best is None else _Allocation(task, best, deadline, grace).floor()
+    return TimeBound(0.0) if best is None else _Allocation(task, best, deadline, grace).floor()
 
 
 class _Allocation:
@@ -84,7 +84,7 @@ class _Allocation:
         self._agreed = costs > task.tolerance + rounding_in(means)
         self._agreed |= task.tolerance == 0
 
-    def floor(self) -> Floor:
+    def floor(self) -> TimeBound:
         """Return the best floor that the time allows."""
         task, best = self._task, self._best
         if task.feedback == "arm":
@@ -102,7 +102,7 @@ class _Allocation:
             return replace(alone, converged=together.converged)
         return together
 
-    def _solve(self, design: PullShares, singles: bool, rivals: bool) -> Floor:
+    def _solve(self, design: PullShares, singles: bool, rivals: bool) -> TimeBound:
         """Find the floor from the rivals, or from the arms within the tolerance, or from both."""
         task, deadline = self._task, self._deadline
         movable = self._agreed & (self._sigmas > 0) & rivals
@@ -115,7 +115,7 @@ class _Allocation:
                 self._add_witnesses(known)
             covered = True
         if known.tied.any():
-            return Floor(np.inf, tied=known.tied, converged=True, tight=True)
+            return TimeBound(np.inf, tied=known.tied, converged=True, tight=True)
         # A design is balanced once even if the time is up, which gives a first floor.
         with until(self._grace):
             balanced = known.balance(deadline.share(2 / 3))
@@ -127,7 +127,7 @@ class _Allocation:
         converged &= covered and not (deadline.passed or unknown)
         relaxed = task.oracle.exact_is_dear and task.feedback == "decision"
         tight = converged and complete and task.tolerance == 0 and not relaxed
-        return Floor(time, design, None, converged, tight)
+        return TimeBound(time, design, None, converged, tight)
 
     def _alternate(self, known: WeightedRivals, balanced: bool) -> bool:
         """Add rivals and balance them while that helps. Return whether none can need more."""

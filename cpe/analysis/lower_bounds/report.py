@@ -11,7 +11,7 @@ import numpy as np
 
 from cpe.analysis.common.display import Display, arm_frame
 from cpe.analysis.common.inputs import read_means, read_sizes, read_tolerance
-from cpe.analysis.lower_bounds.allocation import BoundProblem, Floor, least_pulls
+from cpe.analysis.lower_bounds.allocation import BoundProblem, TimeBound, least_pulls
 from cpe.analysis.lower_bounds.designs import DecisionPulls
 from cpe.analysis.lower_bounds.tolerances import divergence
 from cpe.analysis.lower_bounds.totals import MOST_ARMS, ListedTotals
@@ -152,7 +152,7 @@ def _check_totals(sigmas: Floats, objective: Objective) -> None:
         )
 
 
-def _report(arms: Arms, floor: Floor, delta: float) -> LowerBound:
+def _report(arms: Arms, floor: TimeBound, delta: float) -> LowerBound:
     nats, design = float(divergence(1 - delta, delta)), floor.design
     pulls = floor.time * nats if nats > 0 else 0.0
     shares = np.zeros(len(arms)) if design is None else design.shares
