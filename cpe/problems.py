@@ -14,7 +14,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from cpe.core.arguments import as_numbers, checked_seed
+from cpe.core.arguments import as_numbers, checked_count, checked_seed
 from cpe.core.errors import InputError, TooLargeError
 from cpe.core.labels import ByArm
 from cpe.spaces.base import DecisionSpace
@@ -266,10 +266,9 @@ def _generator(seed: Seed) -> np.random.Generator:
 
 
 def _count(value: Any, what: str, least: int = 1) -> int:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
-        raise InputError(f"{what} must be a whole number of at least {least}; got {value!r}")
-    _limit(value)
-    return int(value)
+    count = checked_count(what, value, least)
+    _limit(count)
+    return count
 
 
 def _limit(size: int | np.integer) -> None:

@@ -10,8 +10,9 @@ from typing import Any
 
 from cpe.cli.options import Options, comma_separated, space_arguments
 from cpe.cli.questions import question_of
+from cpe.cli.spaces import file_arguments
 from cpe.core.errors import Error, InputError
-from cpe.core.labels import Arms, Spellings, name_some, words
+from cpe.core.labels import Arms, Spellings, name_some, reversed_edge, words
 from cpe.data.datasets import NAMES, dataset_path
 from cpe.data.formats.columns import Columns
 from cpe.data.formats.headers import ReadOptions
@@ -20,7 +21,7 @@ from cpe.data.graphs import Graph, graph_format, read_graph
 from cpe.data.sources import Replay, Source
 from cpe.data.tables import arms_of, plain, read_table
 from cpe.spaces.base import DecisionSpace
-from cpe.spaces.registry import file_arguments, make_space
+from cpe.spaces.registry import make_space
 from cpe.studies.cases import Cases
 from cpe.studies.feedback import cases_of
 from cpe.studies.feedback.columns import arm_columns
@@ -33,8 +34,7 @@ def relabelled(values: Mapping[Any, Any], arms: Iterable[Any], symmetric: bool) 
     """Return a file's values under those `arms` that are spelt like their labels."""
     spellings, found = Spellings(values), {}
     for arm in arms:
-        parts = words(arm)
-        turned = (*parts[1::-1], *parts[2:])
+        turned = reversed_edge(words(arm))
         if labels := spellings.find(arm) or (symmetric and spellings.find(turned)):
             found[arm] = values[labels[0]]
     return found

@@ -2,32 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from typing import Any
-
-import numpy as np
 
 from cpe import plot
 from cpe.cli.options import Options
 from cpe.core.extras import require
-from cpe.core.labels import Decision
-from cpe.spaces.base import DecisionSpace
-from cpe.spaces.oracle import Oracle
 from cpe.studies.result import Result
 
 NOT_DONE, CONCERN, REFUSED = 6, 7, 8
-
-
-def total(decision: Decision | None, means: Mapping[Any, float]) -> float:
-    """Return a decision's true total."""
-    return float(np.sum([mean for arm, mean in means.items() if arm in (decision or ())]))
-
-
-def true_best(space: DecisionSpace, means: Mapping[Any, float], minimize: bool) -> Decision:
-    """Return a decision that is best under known means."""
-    weights = space.arms.vector(means, "means")
-    return space.arms.labels(Oracle(space).argmax(-weights if minimize else weights))
 
 
 def show_result(options: Options, result: Result, positions: Any = None) -> int:

@@ -1,4 +1,4 @@
-"""Checks of the seeds, ids and sequences of values that users pass."""
+"""Checks of the seeds, counts, ids and sequences of values that users pass."""
 
 from __future__ import annotations
 
@@ -18,6 +18,15 @@ def checked_seed(seed: Any) -> int | None:
     if seed is not None and not (isinstance(seed, int | np.integer) and seed >= 0):
         raise InputError(f"seed must be a whole number of at least 0, or None; got {seed!r}")
     return None if seed is None else int(seed)
+
+
+def checked_count(name: str, count: Any, least: int, most: int | None = None) -> int:
+    """Return an argument that must be a whole number in a range."""
+    whole = isinstance(count, int | np.integer) and not isinstance(count, bool)
+    if not whole or count < least or (most is not None and count > most):
+        allowed = f"of at least {least}" if most is None else f"from {least} to {most:,}"
+        raise InputError(f"{name} must be a whole number {allowed}; got {count!r}")
+    return int(count)
 
 
 def as_numbers(values: Any) -> Floats:

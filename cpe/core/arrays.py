@@ -17,6 +17,9 @@ Ints: TypeAlias = NDArray[np.int64]
 FLOAT_ERROR = 2.0**-50
 """A bound on the relative error of a few float operations: 4 to 8 units in the last place."""
 
+ROUNDING = 1e-14
+"""Numbers that differ by less than this part of their size may differ by rounding alone."""
+
 
 def occurrences(*columns: Ints | Floats) -> Ints:
     """Return for each row how many earlier rows equal it in all the columns."""
@@ -25,7 +28,3 @@ def occurrences(*columns: Ints | Floats) -> Ints:
     places, found = np.arange(len(order)), np.empty(len(order), np.int64)
     found[order] = places - np.maximum.accumulate(places * np.append(False, ~same)[: len(order)])
     return found
-
-
-ROUNDING = 1e-14
-"""Numbers that differ by less than this part of their size may differ by rounding alone."""

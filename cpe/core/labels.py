@@ -85,7 +85,7 @@ class Arms(tuple[Any, ...]):
         if label in self.positions:
             return self.positions[label]
         if isinstance(label, tuple) and len(label) in (2, 3):
-            turned = (label[1], label[0], *label[2:])
+            turned = reversed_edge(label)
             if turned in self.positions:
                 raise InputError(f"{label!r} is not an arm, but {turned!r} is; keep that order")
         raise InputError(f"{label!r} is not an arm; the arms are {name_some(self)}")
@@ -151,6 +151,11 @@ class Arms(tuple[Any, ...]):
         return [given[arm] for arm in self]
 
 
+def name_set(arms: Arms, mask: Mask, limit: int = 10) -> str:
+    """Return a set of arms in braces, for a message."""
+    return f"{{{name_some(arms.pick(mask), limit)}}}"
+
+
 class ByArm(Mapping[Any, Any]):
     """A read-only mapping by label over an array.
 
@@ -182,6 +187,11 @@ def numbered(labels: Iterable[Any]) -> tuple[list[Any], Ints]:
     places: dict[Any, int] = {}
     codes = [places.setdefault(label, len(places)) for label in labels]
     return list(places), np.array(codes)
+
+
+def reversed_edge(label: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Return `(v, u, key)` for `(u, v, key)`. A tuple of one part stays as it is."""
+    return (*label[1::-1], *label[2:])
 
 
 def words(label: Any) -> tuple[str, ...]:

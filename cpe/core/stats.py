@@ -11,8 +11,6 @@ from numpy.typing import NDArray
 from cpe.core.arrays import ROUNDING, Floats, Ints, Mask
 from cpe.core.samples import Sample
 
-_OPTIONAL = "inflation", "sample", "lost"
-
 
 @dataclass(frozen=True, eq=False)
 class Stats:

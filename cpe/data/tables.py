@@ -12,7 +12,7 @@ import numpy as np
 
 from cpe.core.arrays import Floats, Ints
 from cpe.core.errors import InputError
-from cpe.core.labels import Decision, name_some, numbered
+from cpe.core.labels import Decision, name_some, numbered, reversed_edge
 from cpe.data.cells import is_text, read_grades
 from cpe.data.formats.columns import Columns
 from cpe.data.formats.headers import ReadOptions
@@ -210,7 +210,7 @@ def arms_of(table: Columns, columns: list[int], symmetric: bool) -> tuple[list[A
     arms: dict[tuple[Any, ...], int] = {}
     positions = []
     for label in labels:
-        turned = (*label[1::-1], *label[2:])
+        turned = reversed_edge(label)
         positions.append(
             arms.setdefault(turned if symmetric and turned in arms else label, len(arms))
         )

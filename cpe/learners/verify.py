@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from cpe.core.arguments import checked_count
 from cpe.core.arrays import Floats, Ints, Mask
 from cpe.core.errors import InputError
 from cpe.core.labels import as_number
@@ -53,10 +54,8 @@ class Verify(ModelLearner):
     def __init__(self, growth: float = GROWTH, min_round: int = 0) -> None:
         if not 0 < as_number(growth) <= 10:
             raise InputError(f"growth must be above 0 and at most 10; got {growth!r}")
-        if not (isinstance(min_round, int | np.integer) and 0 <= min_round <= 10**9):
-            raise InputError(f"min_round must be a whole number from 0 to 10^9; got {min_round!r}")
         self.growth = growth
-        self.min_round = int(min_round)
+        self.min_round = checked_count("min_round", min_round, 0, 10**9)
 
     def start(self, problem: Problem) -> None:
         super().start(problem)

@@ -15,6 +15,9 @@ from cpe.core.stats import Stats
 SCALES = 1e-100, 1e100
 """The least and the greatest sigma or range whose squares and stakes floats can hold."""
 
+_MIXTURE_PULLS = 4.0
+"""The mixture's prior precision. Any value is valid; this one is tightest near 50 pulls."""
+
 
 def checked_scales(scales: Floats, arms: Arms, what: str) -> Floats:
     """Return `scales`, or refuse one that is neither 0 nor within `SCALES`."""
@@ -157,7 +160,3 @@ def checked_binding(noise: Noise, arms: Arms) -> ArmNoise:
                 f"at least 0 for each arm, even before any value; got {sigmas!r:.80}"
             )
     return bound
-
-
-_MIXTURE_PULLS = 4.0
-"""The mixture's prior precision. Any value is valid; this one is tightest near 50 pulls."""

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from cpe.core.arguments import checked_count
 from cpe.core.arrays import Floats, Mask
-from cpe.core.errors import InputError
 from cpe.core.labels import Decision
 from cpe.questions.base import Answer, Claim, Estimates, Lead, Question, to_within
 from cpe.spaces.oracle import Oracle
@@ -40,13 +40,8 @@ class Ranking(Question):
     takes_limits = True
 
     def __post_init__(self) -> None:
-        whole = isinstance(self.places, int | np.integer) and not isinstance(self.places, bool)
-        if not (whole and 1 <= self.places <= MOST_PLACES):
-            raise InputError(
-                f"Ranking needs a whole number of places from 1 to {MOST_PLACES:,}; "
-                f"got {self.places!r}"
-            )
-        object.__setattr__(self, "places", int(self.places))
+        places = checked_count("Ranking's places", self.places, 1, MOST_PLACES)
+        object.__setattr__(self, "places", places)
 
     def listed(self, oracle: Oracle) -> Mask | None:
         single = oracle.good_leader(-np.ones(oracle.size)).sum() <= 1

@@ -6,7 +6,7 @@ import numpy as np
 
 from cpe.core.arrays import Floats, Mask
 from cpe.core.errors import SpaceError
-from cpe.core.labels import name_some
+from cpe.core.labels import name_set
 from cpe.spaces.base import DecisionSpace
 
 SLACK = 1e-9
@@ -73,4 +73,4 @@ class AnswerMemory:
             )
 
     def _show(self, slot: Floats) -> str:
-        return f"{{{name_some(self._space.arms.pick(slot[0] > 0), 10)}}}"
+        return name_set(self._space.arms, slot[0] > 0)

@@ -12,7 +12,7 @@ import numpy as np
 
 from cpe.core.arrays import Floats, Mask
 from cpe.core.errors import SpaceError
-from cpe.core.labels import name_some
+from cpe.core.labels import name_set
 from cpe.deadlines import Deadline, OutOfTimeError, check_time
 from cpe.spaces import derived
 from cpe.spaces.consistency import SLACK
@@ -132,7 +132,7 @@ class _ShortcutCheck:
             raise self._fault("argmax_forced", f"overlooks the decision {self._show(rival)}")
 
     def _show(self, decision: Mask) -> str:
-        return f"{{{name_some(self.oracle.arms.pick(decision), 10)}}}"
+        return name_set(self.oracle.arms, decision)
 
     def _fault(self, shortcut: str, problem: str) -> SpaceError:
         return SpaceError(

@@ -12,7 +12,6 @@ from typing import Any
 import pluggy
 
 from cpe.core.errors import InputError, PluginWarning, SpaceError
-from cpe.core.labels import Spellings, as_label
 from cpe.spaces.base import DecisionSpace
 from cpe.spaces.limits.space import Limited
 from cpe.spaces.products import product
@@ -36,11 +35,9 @@ class _Hooks:
 
 
 class _Derived:
-    """The spaces that are made from others, each of which is a space or a recipe."""
-
     @hookimpl
     def cpe_spaces(self) -> dict[str, Callable[..., DecisionSpace]]:
-        return {"product": _product, "subject_to": _subject_to}
+        return DERIVED_SPACES
 
 
 def _product(spaces: Sequence[Any] | Mapping[str, Any]) -> DecisionSpace:
@@ -57,6 +54,13 @@ def _subject_to(
 ) -> DecisionSpace:
     """The decisions of another space whose total price is within limits."""
     return Limited(_from_recipe(space), prices, at_most, at_least, backend)
+
+
+DERIVED_SPACES: dict[str, Callable[..., DecisionSpace]] = {
+    "product": _product,
+    "subject_to": _subject_to,
+}
+"""The spaces that are made from others, each of which is a space or a recipe."""
 
 
 def _from_recipe(space: Any) -> DecisionSpace:
@@ -207,39 +211,3 @@ def make_space(name: str, /, **arguments: Any) -> DecisionSpace:
         raise SpaceError(f"the factory of {name!r} returned {space!r}, not a cpe.DecisionSpace")
     space._made_by = (name, arguments)
     return space
-
-
-def file_arguments(
-    name: str, given: Mapping[str, Any], read_arms: Callable[[], list[Any]] | None, graph: Any
-) -> dict[str, Any]:
-    """Return the arguments for `make_space`: what was given, and what a file can add to that.
-
-    A factory steers this by two optional attributes, which `DecisionSpace` describes. Its
-    `from_arms` turns the file's arms into its first argument. Its `node_arguments` are looked
-    up among the graph's nodes by their spelling, as is any argument that is text.
-
-    Args:
-        name: The registered space.
-        given: Arguments from the user, which win over the file's.
-        read_arms: Returns the file's arms, and is only called if they are needed. None says
-            that there is no file.
-        graph: The file's `cpe.Graph`, or None. Its `nodes` and `directed` go to a factory that
-            takes arguments of those names.
-    """
-    factory, arguments = space_factory(name), dict(given)
-    takes = list(inspect.signature(factory).parameters)
-    if graph is not None:
-        nodes = Spellings(graph.nodes)
-        for key, value in given.items():
-            if isinstance(value, str) or key in getattr(factory, "node_arguments", ()):
-                arguments[key] = next(iter(nodes.find(as_label(value))), value)
-        carried = {key: getattr(graph, key) for key in ("nodes", "directed") if key in takes}
-        arguments = carried | arguments
-    if takes and takes[0] not in arguments:
-        derived = factory in (_product, _subject_to)
-        from_arms = None if derived else getattr(factory, "from_arms", list)
-        if read_arms is None or from_arms is None:
-            or_file = "a FILE with the arms, or " if from_arms else ""
-            raise InputError(f"space {name!r} needs {or_file}--set {takes[0]}=...")
-        arguments[takes[0]] = from_arms(read_arms())
-    return arguments

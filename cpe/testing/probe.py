@@ -12,7 +12,7 @@ import numpy as np
 
 from cpe.core.arrays import Floats, Mask
 from cpe.core.errors import SpaceError
-from cpe.core.labels import name_some
+from cpe.core.labels import name_set
 from cpe.spaces import derived
 from cpe.spaces.base import DecisionSpace
 
@@ -77,7 +77,7 @@ class Probe:
 
     def show(self, mask: Mask) -> str:
         """Return a set of arms for a message."""
-        return f"{{{name_some(self.space.arms.pick(mask), _SHOWN)}}}"
+        return name_set(self.space.arms, mask, _SHOWN)
 
     @contextmanager
     def guard(self, method: str, *query: Any) -> Iterator[None]:

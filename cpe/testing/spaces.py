@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from numbers import Integral
-
-from cpe.core.errors import InputError
+from cpe.core.arguments import checked_count
 from cpe.spaces.base import DecisionSpace
 from cpe.spaces.oracle import Oracle
 from cpe.testing import queries, structure
@@ -53,9 +51,7 @@ def check_space(space: DecisionSpace, *, trials: int = 2, limit: int = 200, seed
         ...         return np.arange(len(weights)) == weights.argmax()
         >>> check_space(Largest(["a", "b", "c"]))
     """
-    for name, value in (("trials", trials), ("limit", limit)):
-        if not isinstance(value, Integral) or value < 1:
-            raise InputError(f"{name} must be a whole number of at least 1; got {value!r}")
+    trials, limit = checked_count("trials", trials, 1), checked_count("limit", limit, 1)
     probe = Probe(Oracle(space).space, trials, limit, seed)
     queries.argmax(probe)
     for shortcut, check in _SHORTCUTS.items():

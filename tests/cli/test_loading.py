@@ -1,6 +1,10 @@
 import json
 
+import pytest
+
+import cpe
 from cpe.cli import main
+from cpe.cli.spaces import file_arguments
 
 PICK_ONE = ["--space", "top_k", "--k", "1"]
 
@@ -35,3 +39,18 @@ def test_a_matrix_of_costs(tmp_path, capsys):
     arguments = [str(path), "--format", "matrix", "--value", "weight", "--space", "assignment"]
     assert main(["complexity", *arguments]) == 0
     assert "Read 4 values of 4 arms" in capsys.readouterr().out
+
+
+def test_a_file_fills_in_the_arguments_that_a_space_declares():
+    class Graph:
+        nodes, directed = ["1", "2"], True
+
+    edges = [("1", "2")]
+    found = file_arguments("arborescence", {"root": 1}, lambda: edges, Graph)
+    assert found == {"edges": edges, "root": "1", "nodes": ["1", "2"]}
+    assert file_arguments("top_k", {"k": 1}, lambda: edges, Graph) == {"arms": edges, "k": 1}
+    assert file_arguments("multi_bandit", {}, lambda: edges, None) == {"groups": [edges]}
+    with pytest.raises(cpe.InputError, match="needs --set decisions="):
+        file_arguments("enumerated", {}, lambda: edges, None)
+    with pytest.raises(cpe.InputError, match="needs a FILE with the arms, or --set arms="):
+        file_arguments("subsets", {}, None, None)

@@ -101,7 +101,7 @@ def test_answers_in_words():
         (lambda: cpe.Limit(at_least=np.nan), "at_least must be a finite number"),
         (lambda: cpe.Limit(at_least=2, at_most=1), "swap them"),
         (lambda: cpe.Limit(at_most=1, slack=-1), "slack must be a finite number of at least 0"),
-        (lambda: Ranking(0), "places from 1 to 1,000; got 0"),
+        (lambda: Ranking(0), "places must be a whole number from 1 to 1,000; got 0"),
         (lambda: Ranking(2.5), "whole number"),
         (lambda: AllGood(-0.1), "margin must be"),
         (lambda: NoWorse("a", than=["a"]), "two different decisions"),

@@ -14,7 +14,6 @@ from cpe.deadlines import Deadline, OutOfTimeError
 from cpe.sat import formulation
 from cpe.spaces.base import PriceTotal
 from cpe.spaces.limits import search, space as limits
-from cpe.spaces.registry import file_arguments
 from cpe.testing import check_space
 from cpe_spaces import Assignment, Matching, Subsets, TopK
 from tests import brute
@@ -162,21 +161,6 @@ def test_a_product_of_spaces_with_their_own_labels_keeps_them():
     space = cpe.make_space("product", **json.loads(recipe))
     assert space.arms == ("a", "b", 7) and space.describe(["b", 7]) == "b; 7"
     assert cpe.product(space, Subsets([])).width() == 2
-
-
-def test_a_file_fills_in_the_arguments_that_a_space_declares():
-    class Graph:
-        nodes, directed = ["1", "2"], True
-
-    edges = [("1", "2")]
-    found = file_arguments("arborescence", {"root": 1}, lambda: edges, Graph)
-    assert found == {"edges": edges, "root": "1", "nodes": ["1", "2"]}
-    assert file_arguments("top_k", {"k": 1}, lambda: edges, Graph) == {"arms": edges, "k": 1}
-    assert file_arguments("multi_bandit", {}, lambda: edges, None) == {"groups": [edges]}
-    with pytest.raises(cpe.InputError, match="needs --set decisions="):
-        file_arguments("enumerated", {}, lambda: edges, None)
-    with pytest.raises(cpe.InputError, match="needs a FILE with the arms, or --set arms="):
-        file_arguments("subsets", {}, None, None)
 
 
 def test_a_space_gives_a_decisions_total_of_each_limit():

@@ -9,15 +9,12 @@ import numpy as np
 
 from cpe.core.arrays import Floats, Mask
 from cpe.core.errors import InputError
-from cpe.core.labels import as_number, name_some
+from cpe.core.labels import as_number, name_set, name_some
 from cpe.core.objective import Objective
 from cpe.spaces.oracle import Oracle
 
 LARGEST = 1e280
 """Larger means could overflow once they are summed or outweighed."""
-
-_NAMED = 10
-"""The arms of a set that a message names."""
 
 
 def read_means(oracle: Oracle, means: Any, objective: Objective) -> Floats:
@@ -59,7 +56,7 @@ def read_decision(oracle: Oracle, labels: Iterable[Any]) -> Mask:
     changes = {"adds": nearest & ~mask, "drops": mask & ~nearest}
     advice = [f"{verb} {name_some(oracle.arms.pick(m))}" for verb, m in changes.items() if m.any()]
     raise InputError(
-        f"{name_set(oracle, mask)} is not a decision of this space; "
+        f"{name_set(oracle.arms, mask)} is not a decision of this space; "
         f"the nearest one {' and '.join(advice)}"
     )
 
@@ -68,10 +65,5 @@ def read_pair(oracle: Oracle, first: Iterable[Any], second: Iterable[Any]) -> tu
     """Return the masks of two different decisions."""
     one, other = read_decision(oracle, first), read_decision(oracle, second)
     if (one == other).all():
-        raise InputError(f"both decisions are {name_set(oracle, one)}; give two that differ")
+        raise InputError(f"both decisions are {name_set(oracle.arms, one)}; give two that differ")
     return one, other
-
-
-def name_set(oracle: Oracle, mask: Mask) -> str:
-    """Return a set of arms for a message."""
-    return f"{{{name_some(oracle.arms.pick(mask), _NAMED)}}}"

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from cpe.analysis.common.inputs import name_set, read_decision, read_means, read_pair
+from cpe.analysis.common.inputs import read_decision, read_means, read_pair
 from cpe.analysis.common.timing import or_refuse
 from cpe.analysis.complexities.bracket import to_complexities
 from cpe.analysis.complexities.ratios import measure_rival, nearest_steepest_rival, steepest_rival
 from cpe.analysis.exchange.star_complement import star_complement
 from cpe.core.arrays import Floats
 from cpe.core.errors import InputError
-from cpe.core.labels import Decision
+from cpe.core.labels import Decision, name_set
 from cpe.core.objective import Objective
 from cpe.deadlines import Deadline
 from cpe.spaces.base import DecisionSpace
@@ -103,12 +103,12 @@ def complement(
             return oracle.arms.labels(rival.mask)
         if star and (rival := steepest_rival(oracle, scores, decision)) and rival.simplicity > 0:
             raise InputError(
-                f"{name_set(oracle, decision)} has no *-complement: no valid exchange with the "
-                "best decision leads to a better one that is independent of it; leave out "
+                f"{name_set(oracle.arms, decision)} has no *-complement: no valid exchange with "
+                "the best decision leads to a better one that is independent of it; leave out "
                 "star=True for its complement"
             )
     raise InputError(
-        f"{name_set(oracle, decision)} is a best decision, so it has no complement; "
+        f"{name_set(oracle.arms, decision)} is a best decision, so it has no complement; "
         "give one that another decision beats"
     )
 

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import json
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from cpe.cli.demo import compressors
 from cpe.cli.demo.prose import paragraph
 from cpe.cli.options import Options, add_command
-from cpe.cli.output import total, true_best
+from cpe.core.labels import Decision
 from cpe.core.reports import format_table, plain
 from cpe.data.datasets import dataset_credit, dataset_path
 from cpe.data.graphs import read_graph
@@ -22,6 +24,7 @@ from cpe.learners.papers.clucb import CLUCB
 from cpe.learners.papers.gabillon_confidence import GabillonConfidence
 from cpe.noise import Bounded, Gaussian, Noise
 from cpe.spaces.base import DecisionSpace
+from cpe.spaces.oracle import Oracle
 from cpe.spaces.registry import make_space
 from cpe.studies.exploring import explore
 from cpe.studies.result import Result
@@ -114,18 +117,18 @@ def _demo(options: Options) -> None:
 
 
 def _facts(example: Example, seed: int) -> dict[str, Any]:
-    best = true_best(example.space, example.source.means, example.minimize)
+    best = _true_best(example.space, example.source.means, example.minimize)
     return {
         "dataset": example.dataset,
         "credit": dataset_credit(example.dataset),
-        "optimum": {"best": plain(best), "value": total(best, example.source.means)},
+        "optimum": {"best": plain(best), "value": _total(best, example.source.means)},
         "results": [json.loads(example.solve(one, seed).to_json()) for one in _LEARNERS.values()],
     }
 
 
 def _narrate(number: int, example: Example, seed: int) -> None:
     space, means, amount = example.space, example.source.means, example.amount
-    result, best = example.solve(None, seed), true_best(space, means, example.minimize)
+    result, best = example.solve(None, seed), _true_best(space, means, example.minimize)
     found = result.best or frozenset()
     truth = "the same" if found == best else space.describe(best)
     if found != best and len(best) > 10:
@@ -140,7 +143,7 @@ def _narrate(number: int, example: Example, seed: int) -> None:
     print()
     paragraph("Found:      ", space.describe(found))
     paragraph("True best:  ", truth)
-    totals = f"{amount(total(found, means))} found, {amount(total(best, means))} at best"
+    totals = f"{amount(_total(found, means))} found, {amount(_total(best, means))} at best"
     paragraph("True total: ", totals)
     paragraph("Certified:  ", promise if result.status == "certified" else "no")
     print(flush=True)
@@ -150,7 +153,7 @@ def _narrate(number: int, example: Example, seed: int) -> None:
             f"{run.algorithm} ({origin})",
             run.pulls,
             f"{run.pulls / result.pulls:.1f}x",
-            amount(total(run.best, means)),
+            amount(_total(run.best, means)),
             run.status,
         )
         for run, origin in zip(runs, _LEARNERS, strict=True)
@@ -159,3 +162,14 @@ def _narrate(number: int, example: Example, seed: int) -> None:
     print(textwrap.indent(table, "   "), end="\n\n")
     paragraph("Data: ", f"{dataset_credit(example.dataset)}.")
     print(flush=True)
+
+
+def _total(decision: Decision | None, means: Mapping[Any, float]) -> float:
+    """Return a decision's true total."""
+    return float(np.sum([mean for arm, mean in means.items() if arm in (decision or ())]))
+
+
+def _true_best(space: DecisionSpace, means: Mapping[Any, float], minimize: bool) -> Decision:
+    """Return a decision that is best under known means."""
+    weights = space.arms.vector(means, "means")
+    return space.arms.labels(Oracle(space).argmax(-weights if minimize else weights))

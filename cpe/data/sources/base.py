@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from cpe.core.arguments import checked_seed
+from cpe.core.arguments import checked_count, checked_seed
 from cpe.core.arrays import Floats, Ints
 from cpe.core.errors import InputError
 from cpe.core.labels import Arms, ByArm, name_some
@@ -35,8 +35,7 @@ class Source(ABC):
 
     def sample(self, arm: Any, n: int) -> Floats:
         """Return `n` fresh values of `arm`."""
-        if not (isinstance(n, int | np.integer) and n >= 0):
-            raise InputError(f"n must be a whole number of at least 0; got {n!r}")
+        n = checked_count("n", n, 0)
         return self._values(np.full(n, self.arms.position(arm)), self._shocks(self._rng, n))
 
     def __call__(self, arm: Any) -> float:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from cpe.core.arguments import checked_seed
+from cpe.core.arguments import checked_count, checked_seed
 from cpe.core.errors import DataWarning, InputError
 from cpe.core.extras import require
 from cpe.core.labels import name_some
@@ -21,6 +21,7 @@ from cpe.spaces.base import DecisionSpace
 from cpe.studies.comparison.entries import Entry, plan
 from cpe.studies.comparison.report import Comparison, Trial, summarise
 from cpe.studies.exploring import explore
+from cpe.studies.run.progress import shows_bar
 
 _MEASURED = ("status", "notes", "best", "_claimed", "pulls", "spent", "rounds", "oracle_calls")
 
@@ -71,8 +72,7 @@ def compare(
         >>> [(row.problem, row.errors) for row in comparison.rows]
         [('small', 0), ('large', 0)]
     """
-    if not (isinstance(runs, int | np.integer) and runs >= 1):
-        raise InputError(f"runs must be a whole number of at least 1; got {runs!r}")
+    runs = checked_count("runs", runs, 1)
     seed = checked_seed(seed)
     seed = int(np.random.default_rng().integers(2**32)) if seed is None else seed
     # 53 bits survive a JSON reader or a spreadsheet that only has floats.
@@ -131,7 +131,7 @@ def _execute(calls: list[Any], jobs: int | None, may_copy: bool) -> Iterator[dic
 
 
 def _shown(outcomes: Iterable[Any], total: int, wanted: bool | None) -> Iterable[Any]:
-    if wanted or (wanted is None and sys.stderr is not None and sys.stderr.isatty()):
+    if shows_bar(wanted):
         from tqdm.auto import tqdm
 
         outcomes = tqdm(outcomes, total=total, unit=" runs", leave=False)

@@ -6,8 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
+from cpe.core.arguments import checked_count
 from cpe.core.errors import InputError
 from cpe.studies.feedback import Request
 
@@ -42,12 +41,4 @@ def batched(function: Callable[[list[Request]], Any], size: int = 64) -> Batched
         raise InputError(
             f"batched takes a function of a list of requests; got {type(function).__name__}"
         )
-    return Batched(function, checked_count("size", size, 1))
-
-
-def checked_count(name: str, count: Any, least: int, most: int = 10**9) -> int:
-    """Return an argument that must be a whole number in a range."""
-    whole = isinstance(count, int | np.integer) and not isinstance(count, bool)
-    if not (whole and least <= count <= most):
-        raise InputError(f"{name} must be a whole number from {least} to {most:,}; got {count!r}")
-    return int(count)
+    return Batched(function, checked_count("size", size, 1, 10**9))

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from cpe.core.arguments import checked_count
 from cpe.core.arrays import Ints
 from cpe.core.errors import InputError, MeasurementError, StorageError
 from cpe.core.labels import as_number
@@ -22,7 +23,6 @@ from cpe.studies.engine.leases import FIRST_RETRY, Holder
 from cpe.studies.engine.rows import Rows
 from cpe.studies.interrupts import DeferInterrupt, deferring_termination
 from cpe.studies.result import Result
-from cpe.studies.run.batching import checked_count
 from cpe.studies.run.measuring import Job, Measurer
 from cpe.studies.run.progress import Bar
 from cpe.studies.session import Session

@@ -12,19 +12,24 @@ from cpe.studies.session import Session
 _REFRESH_SECONDS = 0.2
 
 
+def shows_bar(wanted: bool | None) -> bool:
+    """Return what a `progress` argument asks for. None means on a terminal only."""
+    return bool(wanted or (wanted is None and sys.stderr is not None and sys.stderr.isatty()))
+
+
 class Bar:
     """Shows a study's pulls on standard error, out of the budget or else the forecast.
 
     Args:
         session: The study.
-        wanted: Whether to show anything. None means on a terminal only.
+        wanted: As for `shows_bar`.
     """
 
     def __init__(self, session: Session, wanted: bool | None) -> None:
         self._session = session
         self._bar: Any = None
         self._shown_at = -math.inf
-        if wanted or (wanted is None and sys.stderr is not None and sys.stderr.isatty()):
+        if shows_bar(wanted):
             from tqdm.auto import tqdm
 
             self._bar = tqdm(initial=self._pulls(), unit=" pulls", leave=False)

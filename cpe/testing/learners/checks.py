@@ -7,10 +7,9 @@ import inspect
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import product
-from numbers import Integral
 from typing import Any, get_args
 
-from cpe.core.arguments import checked_seed
+from cpe.core.arguments import checked_count, checked_seed
 from cpe.core.errors import InputError
 from cpe.learners.base import Goal, Learner
 from cpe.learners.feedback import Feedback
@@ -45,8 +44,7 @@ def check_learner(learner: Any, *, runs: int = 100, seed: int = 0) -> None:
     Examples:
         >>> check_learner("csar")
     """
-    if not isinstance(runs, Integral) or runs < 1:
-        raise InputError(f"runs must be a whole number of at least 1; got {runs!r}")
+    runs = checked_count("runs", runs, 1)
     seed = checked_seed(seed) or 0
     found = registry().find("learner", learner) if isinstance(learner, str) else learner
     for offer in found if isinstance(found, tuple) and found else [found]:

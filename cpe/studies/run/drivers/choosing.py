@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from cpe.core.arguments import checked_count
 from cpe.core.errors import InputError
-from cpe.studies.run.batching import checked_count
 from cpe.studies.run.calls import shared_loop
 from cpe.studies.run.drivers import plain
 from cpe.studies.run.loop import StudyRun
