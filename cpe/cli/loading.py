@@ -19,7 +19,7 @@ from cpe.data.formats.headers import ReadOptions
 from cpe.data.formats.stacking import open_columns
 from cpe.data.graphs import Graph, graph_format, read_graph
 from cpe.data.sources import Replay, Source
-from cpe.data.tables import arms_of, plain, read_table
+from cpe.data.tables import arms_of, read_table, unwrapped
 from cpe.spaces.base import DecisionSpace
 from cpe.spaces.registry import make_space
 from cpe.studies.cases import Cases
@@ -189,7 +189,7 @@ class ProblemFile:
             return list(self._log(self._value).arms)
         names = [*(self._options.by or ()), *self._columns]
         table = open_columns(self._path, names, ReadOptions(**read_options(self._options)))
-        return plain(arms_of(table, table.named, self._options.symmetric)[0])
+        return unwrapped(arms_of(table, table.named, self._options.symmetric)[0])
 
 
 def _cases(options: Options, arms: Arms, table: Source | None) -> Cases | None:
@@ -208,7 +208,7 @@ def _cases(options: Options, arms: Arms, table: Source | None) -> Cases | None:
     columns = Columns(options.cases, names, ReadOptions())
     labels = columns.labels(columns.named, alike=False)[0]
     if not options.case_group:
-        return Cases(plain(labels), *flags)
+        return Cases(unwrapped(labels), *flags)
     groups: dict[str, list[Any]] = {}
     for group, case in labels:
         groups.setdefault(group, []).append(case)

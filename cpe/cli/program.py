@@ -21,7 +21,7 @@ from cpe.studies.study import Study
 
 _TAIL = 1 << 16
 _MOST_OUTPUT = 1 << 30
-_LAST_WORDS = 2.0
+_OUTPUT_WAIT = 2.0
 """The seconds to wait for output after the program has ended."""
 
 
@@ -63,7 +63,7 @@ class Program:
         study, name = self._study, self._command[0]
         parts = request_words(study, Request(0, subject, *case))
         code, output = self._wait([*self._command, *map(_argument, parts)])
-        if output.endless:
+        if output.too_long:
             raise MeasurementError(f"{name} printed more than {_MOST_OUTPUT:,} bytes", subject)
         if code is None:
             return None
@@ -108,23 +108,23 @@ class _Output(threading.Thread):
 
     def __init__(self, process: subprocess.Popen[bytes]) -> None:
         super().__init__(daemon=True)
-        self.tail, self.endless = b"", False
+        self.tail, self.too_long = b"", False
         self._process = process
 
     def run(self) -> None:
         assert self._process.stdout is not None
         size = 0
         with self._process.stdout as pipe:
-            while not self.endless and (chunk := os.read(pipe.fileno(), _TAIL)):
+            while not self.too_long and (chunk := os.read(pipe.fileno(), _TAIL)):
                 self.tail, size = (self.tail + chunk)[-_TAIL:], size + len(chunk)
-                self.endless = size > _MOST_OUTPUT
-            if self.endless:
+                self.too_long = size > _MOST_OUTPUT
+            if self.too_long:
                 _kill(self._process)
 
     def finish(self) -> None:
         """Wait for the rest, but not for a child that has left the program's group."""
         if self.is_alive():
-            self.join(_LAST_WORDS)
+            self.join(_OUTPUT_WAIT)
 
 
 def _argument(word: str) -> str:

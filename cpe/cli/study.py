@@ -22,7 +22,7 @@ from cpe.cli.questions import add_question_options, named_arms
 from cpe.cli.values import as_word, feedback_of, request_words, told_value
 from cpe.core.errors import InputError, MeasurementError, StorageError
 from cpe.core.labels import name_some
-from cpe.core.reports import plain
+from cpe.core.reports import json_ready
 from cpe.studies.run.loop import MOST_RETRIES
 from cpe.studies.study import Study
 
@@ -131,11 +131,8 @@ def _ask(options: Options) -> None:
         arms = None if options.arm is None else named_arms(study.space.arms, options.arm)
         requests = study.pending(arms=arms) if options.pending else study.ask(options.n, arms=arms)
     if options.json:
-        print(
-            json.dumps(
-                plain([feedback_of(study).fields(each) for each in requests]), ensure_ascii=False
-            )
-        )
+        fields = [feedback_of(study).fields(each) for each in requests]
+        print(json.dumps(json_ready(fields), ensure_ascii=False))
         return
     for request in requests:
         parts = request_words(study, request)

@@ -1,4 +1,4 @@
-"""The edge between users' labels and the engine's arrays."""
+"""Users' labels, and their translation to and from arrays."""
 
 from __future__ import annotations
 

@@ -22,7 +22,7 @@ _IN_ASCII = str.maketrans({"→": "->", "–": "-", "≤": "<=", "≥": ">=", "�
 _LEAST_DIGITS, _MOST_DIGITS, _MOST_PLACES = 3, 15, 10
 
 
-def plain(value: Any) -> Any:
+def json_ready(value: Any) -> Any:
     """Return `value` in JSON's types.
 
     A mapping by arm becomes a list of `[arm, value]` pairs, since a label need not be text.
@@ -31,13 +31,13 @@ def plain(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, ByArm):
-        return plain(list(zip(value.arms, value.array.tolist(), strict=True)))
+        return json_ready(list(zip(value.arms, value.array.tolist(), strict=True)))
     if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
+        return {str(key): json_ready(item) for key, item in value.items()}
     if isinstance(value, set | frozenset):
-        return plain(sorted(value, key=repr))
+        return json_ready(sorted(value, key=repr))
     if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
+        return [json_ready(item) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         return None if math.isnan(value) else str(value)
     return value if value is None or isinstance(value, str | int | float) else str(value)
@@ -45,7 +45,7 @@ def plain(value: Any) -> Any:
 
 def dump_json(fields: Mapping[str, Any]) -> str:
     """Return a report's fields as JSON text."""
-    data = plain(fields)
+    data = json_ready(fields)
     text = json.dumps(data, ensure_ascii=False, allow_nan=False)
     return text if printable(text) == text else json.dumps(data)
 

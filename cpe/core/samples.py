@@ -1,4 +1,4 @@
-"""All the values of arms that are worth a quantile, for which no running sum can stand."""
+"""Every value of each arm. A quantile needs them, since running sums do not give it."""
 
 from __future__ import annotations
 

@@ -53,7 +53,7 @@ class Stats:
         return cls(counts, sums + origins * counts, squares, sample=sample)
 
     def losing(self, arms: Ints, missing: NDArray[Any] | None) -> Self:
-        """Return the statistics with `lost`, given each value's arm and whether it stands in."""
+        """Return the statistics with `lost` set. `missing` marks the values that were lost."""
         if missing is None or not missing.any():
             return self
         return replace(self, lost=np.bincount(arms, missing, len(self.counts)).astype(float))

@@ -93,7 +93,7 @@ def read_numbers(
     numbers = np.empty(len(cells))
     for at, cell in enumerate(cells):
         if (number := _read(cell, mark)) is None or math.isinf(number):
-            raise InputError(f"{place(at)}: {_complaint(cell, mark, decimal is None)}")
+            raise InputError(f"{place(at)}: {_why_unreadable(cell, mark, decimal is None)}")
         numbers[at] = number
     return numbers
 
@@ -166,7 +166,7 @@ def _decimal_mark(cells: Iterable[Any], place: Callable[[int], str], usual_point
     return "."
 
 
-def _complaint(cell: Any, mark: str, guessed: bool) -> str:
+def _why_unreadable(cell: Any, mark: str, guessed: bool) -> str:
     shown = repr(cell.strip()[:60]) if isinstance(cell, str) else str(cell)[:60]
     if _read(cell, mark) is None and _read(cell, "," if mark == "." else ".") is not None:
         reason = "as in the values above it" if guessed else "as was asked"

@@ -19,7 +19,7 @@ from cpe.core.labels import Arms, ByArm, name_some
 from cpe.data.cells import read_numbers, tidy
 from cpe.data.formats import networks
 from cpe.data.formats.headers import ReadOptions
-from cpe.data.formats.networks import MAX_LINKS, Items, Parsed, flag
+from cpe.data.formats.networks import MAX_LINKS, Items, Parsed, read_directed
 from cpe.data.formats.stacking import open_columns
 from cpe.data.matrices import parse_matrix, parse_matrix_market
 from cpe.data.opening import check_size, decode, extension, plain_line_ends, read_bytes
@@ -124,7 +124,7 @@ def read_graph(
     check_size(name, len(links.rows), MAX_LINKS, "links")
     if directed is None:
         ways = {str(link.get("directed", parsed.directed)) for link in links.rows}
-        directed, *others = {flag(name, way) for way in ways}
+        directed, *others = {read_directed(name, way) for way in ways}
         if others:
             raise InputError(f"{name} mixes directed and undirected links; set directed")
     ends = list(zip(*(_identities(links, end) for end in _ENDS), strict=True))

@@ -20,7 +20,7 @@ from cpe.data.formats.stacking import open_columns
 from cpe.data.joint import JointSource
 from cpe.data.scores import Scores
 from cpe.data.sources import Replay
-from cpe.data.wide import FEWEST_IDS, arm_columns
+from cpe.data.wide import FEWEST_IDS, score_columns
 
 _STATES = ("state", "status")
 _UNFINISHED = re.compile("pruned|fail|error|running|cancel|killed|time.?out", re.IGNORECASE)
@@ -88,7 +88,7 @@ def read_table(
         >>> len(flights.arms), flights.arms[0]
         (44, ('AA', 'AUS'))
     """
-    names, groups, keys = _listed(arms), _listed(by), _listed(case)
+    names, groups, keys = _as_list(arms), _as_list(by), _as_list(case)
     if wide and (value is not None or symmetric):
         raise InputError("each arm has its own column if wide; leave out value and symmetric")
     metrics = value if isinstance(value, list) else [value] * (value is not None)
@@ -109,7 +109,7 @@ def read_table(
     cases, case_codes = table.labels(table.named[: len(keys)], alike=False)
     labels, codes = arms_of(table, table.named[len(keys) : len(labelled)], symmetric)
     if wide:
-        titles, grid = arm_columns(table, value_columns, bool(keys))
+        titles, grid = score_columns(table, value_columns, bool(keys))
         table.check_last_rows(grid)
         table.check_totals(cases, case_codes, grid[:, 0])
         labels = [(*group, title) for group in labels for title in titles]
@@ -128,7 +128,7 @@ def read_table(
     order = order[np.argsort(case_codes[order // width], kind="stable")]
     order = order[np.argsort(codes[order].astype(np.min_scalar_type(len(labels))), kind="stable")]
     parts = np.split(order, np.cumsum(np.bincount(codes[order], minlength=len(labels)))[:-1])
-    rows = dict(zip(plain(labels), parts, strict=True))
+    rows = dict(zip(unwrapped(labels), parts, strict=True))
     empty = [arm for arm, part in rows.items() if np.isnan(values[part]).all(axis=0).any()]
     _report_gaps(table, grid, empty, wide)
     skipped = sum(len(rows.pop(arm)) for arm in empty)
@@ -140,7 +140,7 @@ def read_table(
             return Replay({arm: column[part] for arm, part in rows.items()}, seed, skipped=skipped)
         cells = {arm: (case_codes[part // width], column[part]) for arm, part in rows.items()}
         group = (lambda arm: arm[: len(groups)]) if groups else None
-        return Scores.from_rows(cells, plain(cases), seed, group)
+        return Scores.from_rows(cells, unwrapped(cases), seed, group)
 
     sources = [source(column) for column in values.T]
     if isinstance(sources[0], Scores) and not sources[0].repeatable:
@@ -173,7 +173,7 @@ def read_decisions(
         >>> read_decisions(log, "ms")[1] == ({"inline", ("gc", "zgc")}, 8.25)
         True
     """
-    names = _listed(arms)
+    names = _as_list(arms)
     table = open_columns(path_or_frame, [value, *names], ReadOptions(**options), not names)
     totals = table.numbers(table.named[0])
     table.check_last_rows(totals[:, None])
@@ -188,7 +188,7 @@ def read_decisions(
                 raise InputError(f"{place}: column {title!r} is empty; write 0 or 1")
             for row in np.flatnonzero(numbers == 1).tolist():
                 chosen[row].append(title)
-        elif not names and np.isinf(numbers).any() and _names_runs(table.cells(at)):
+        elif not names and np.isinf(numbers).any() and _holds_ids_or_times(table.cells(at)):
             table.warn(
                 f"column {title!r} seems to hold ids or times, and is left out; or give arms"
             )
@@ -217,14 +217,14 @@ def arms_of(table: Columns, columns: list[int], symmetric: bool) -> tuple[list[A
     return list(arms), np.array(positions)[codes]
 
 
-def _listed(names: Any) -> list[Any]:
+def _as_list(names: Any) -> list[Any]:
     if isinstance(names, str) or not np.iterable(names):
         return [] if names is None else [names]
     return list(names)
 
 
-def plain(labels: list[Any]) -> list[Any]:
-    """Return tuples of labels as arms or cases: that of a single column is no tuple."""
+def unwrapped(labels: list[Any]) -> list[Any]:
+    """Return tuples of labels as arms or cases. A tuple of one part becomes that part."""
     return [label if len(label) > 1 else label[0] for label in labels]
 
 
@@ -239,7 +239,7 @@ def _row_cases(table: Columns) -> tuple[list[Any], Ints]:
     return cases, codes
 
 
-def _names_runs(cells: list[Any]) -> bool:
+def _holds_ids_or_times(cells: list[Any]) -> bool:
     """Whether a column of text tells runs apart, as ids and times do, and so is no option."""
     texts = set(map(str, cells))
     if all(_MOMENT.match(text) for text in texts if text):

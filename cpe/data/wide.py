@@ -23,7 +23,7 @@ _SUMMARY = re.compile(
 _STATISTICS = ("sum", "mean", "median", "max", "min", "std")
 
 
-def arm_columns(table: Columns, named: list[int], has_ids: bool) -> tuple[list[Any], Floats]:
+def score_columns(table: Columns, named: list[int], has_ids: bool) -> tuple[list[Any], Floats]:
     """Return the names and values of the arms: those `named`, or else all that hold scores."""
     notes = [at for at in table.rest if _holds_text(table.cells(at))]
     if not (columns := named or [at for at in table.rest if at not in notes]):

@@ -1,4 +1,4 @@
-"""The two faces of a noise model: the user's, by label, and the engine's, over arrays."""
+"""The base classes of noise models: `Noise` by label, and `ArmNoise` over arrays."""
 
 from __future__ import annotations
 

@@ -23,7 +23,7 @@ _SHORTCUTS = (
     *("contains", "varying", "may_vary", "decisions"),
 )
 _SECONDS = 0.5
-_SHAKES = (0.1, 1.0)
+_PERTURBATIONS = (0.1, 1.0)
 _LISTED_ARMS, _LISTED = 12, 64
 
 
@@ -80,10 +80,10 @@ class _ShortcutCheck:
             self._allowed(oracle.argmax(np.where(self.best, -1.0, 1.0) * ~self.varying))
         self._is_decision(decision)
         random = np.random.default_rng(0)
-        for shake in _SHAKES:
+        for scale in _PERTURBATIONS:
             check_time()
             # Signs are kept, since a space can be far harder for other ones.
-            factors = np.exp(shake * random.normal(size=oracle.size))
+            factors = np.exp(scale * random.normal(size=oracle.size))
             self._allowed(oracle.argmax(self.weights * factors))
 
     def _is_decision(self, decision: Mask) -> None:

@@ -32,7 +32,7 @@ from cpe.studies.result import Result
 from cpe.studies.result.reporting import report
 from cpe.studies.settings import Settings
 from cpe.studies.state import State
-from cpe.studies.storage.lock_timeout import hurried_once
+from cpe.studies.storage.lock_timeout import stop_waiting_when
 from cpe.studies.storage.memory import MemoryStore
 from cpe.studies.storage.protocol import ReadOnlyError
 from cpe.studies.storage.spill import Spill
@@ -282,7 +282,7 @@ class Session:
     def _take_in_spilled(self) -> None:
         """Write the spilled values, unless a reader would have to wait for that."""
         if self.spill.waiting():
-            with suppress(StorageError), hurried_once(lambda: True), self.writing():
+            with suppress(StorageError), stop_waiting_when(lambda: True), self.writing():
                 pass
 
     def _page(self, start: int, stop: int) -> list[Measurement]:

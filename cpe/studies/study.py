@@ -360,12 +360,12 @@ class Study:
         If it is cancelled, it waits for the calls under way and keeps their values. A second
         cancellation does not wait.
         """
-        from cpe.studies.run.drivers.awaiting import beside_the_loop
+        from cpe.studies.run.drivers.awaiting import in_thread
 
         with self._reachable():
             run = StudyRun(self._session, measure, pulls, seconds, retries, progress)
-            await beside_the_loop(run, lambda loop: drive(run, executor, concurrency, loop))
-            return await beside_the_loop(run, lambda _: run.result(self))
+            await in_thread(run, lambda loop: drive(run, executor, concurrency, loop))
+            return await in_thread(run, lambda _: run.result(self))
 
     def result(self) -> Result:
         """Return where things stand, counting every told value."""

@@ -14,7 +14,7 @@ from cpe.cli.demo import compressors
 from cpe.cli.demo.prose import paragraph
 from cpe.cli.options import Options, add_command
 from cpe.core.labels import Decision
-from cpe.core.reports import format_table, plain
+from cpe.core.reports import format_table, json_ready
 from cpe.data.datasets import dataset_credit, dataset_path
 from cpe.data.graphs import read_graph
 from cpe.data.sources import Simulator, Source
@@ -121,7 +121,7 @@ def _facts(example: Example, seed: int) -> dict[str, Any]:
     return {
         "dataset": example.dataset,
         "credit": dataset_credit(example.dataset),
-        "optimum": {"best": plain(best), "value": _total(best, example.source.means)},
+        "optimum": {"best": json_ready(best), "value": _total(best, example.source.means)},
         "results": [json.loads(example.solve(one, seed).to_json()) for one in _LEARNERS.values()],
     }
 

@@ -24,7 +24,7 @@ Row: TypeAlias = tuple[int, Sequence[Any]]
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """What a user may say of a file where it does not speak for itself. See `read_table`."""
+    """The options for reading a file. See `read_table`."""
 
     header: Sequence[str] | None = None
     decimal: str | None = None
@@ -111,7 +111,7 @@ def find_headers(
                 break
             names = options.header or row
             hits = sum(map(bool, find_names(wanted, names)))
-            if hits == len(wanted) and (wanted or _spans(names, last)):
+            if hits == len(wanted) and (wanted or _is_full_width(names, last)):
                 found[key] = (names, below[0][0] if below else 0, below)
                 break
             # Spaces split any title into many cells, so they need a hit to count.
@@ -122,10 +122,10 @@ def find_headers(
     if options.header and not nearest[2]:
         count = len(options.header)
         raise InputError(f"{name} does not start with a row of {count} cells, as header does")
-    raise missing(name, wanted, nearest[2])
+    raise missing_columns(name, wanted, nearest[2])
 
 
-def _spans(names: Sequence[Any], last: Sequence[Any]) -> bool:
+def _is_full_width(names: Sequence[Any], last: Sequence[Any]) -> bool:
     """Whether a row is as wide as the table, which a title is not."""
     return (
         min(len(last), len(_nonblank(names))) > 1
@@ -133,7 +133,7 @@ def _spans(names: Sequence[Any], last: Sequence[Any]) -> bool:
     )
 
 
-def missing(name: Any, wanted: Sequence[Any], header: Sequence[Any]) -> InputError:
+def missing_columns(name: Any, wanted: Sequence[Any], header: Sequence[Any]) -> InputError:
     """Return the error for a header that lacks some of the wanted columns."""
     absent = name_some(compress(wanted, map(not_, find_names(wanted, header))))
     shown = name_some((str(cell).strip()[:40] for cell in header), 30) or "none"

@@ -93,7 +93,8 @@ def parse_node_link(name: str, text: str) -> Parsed:
     links, nodes = items("edges" if "edges" in top else "links"), items("nodes")
     for at, node in enumerate(nodes.rows):
         node.setdefault("id", at)
-    return Parsed(links, nodes, flag(name, top.get("directed")), bool(top.get("multigraph")))
+    directed = read_directed(name, top.get("directed"))
+    return Parsed(links, nodes, directed, bool(top.get("multigraph")))
 
 
 def parse_gml(name: str, text: str) -> Parsed:
@@ -111,9 +112,8 @@ def parse_gml(name: str, text: str) -> Parsed:
         )
 
     top = {key.lower(): value for key, value in _gml_attributes(graphs[0]).items()}
-    return Parsed(
-        items("edge"), items("node"), flag(name, top.get("directed")), bool(top.get("multigraph"))
-    )
+    directed = read_directed(name, top.get("directed"))
+    return Parsed(items("edge"), items("node"), directed, bool(top.get("multigraph")))
 
 
 def _gml_attributes(body: Any) -> dict[str, Any]:
@@ -261,7 +261,7 @@ def _has_header(name: str, links: list[dict[Any, Any]]) -> bool:
     return False
 
 
-def flag(place: str, value: Any) -> bool:
+def read_directed(place: str, value: Any) -> bool:
     """Return what a file's `directed` says."""
     word = str(value).strip().lower()
     if word not in ("true", "1", "yes", "false", "0", "no", "none"):

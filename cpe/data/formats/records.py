@@ -10,7 +10,7 @@ from typing import Any
 from cpe.core.errors import InputError
 from cpe.core.labels import name_some
 from cpe.data.cells import find_names
-from cpe.data.formats.headers import ReadOptions, Sheet, check_shape, missing
+from cpe.data.formats.headers import ReadOptions, Sheet, check_shape, missing_columns
 from cpe.data.opening import parse_json, plain_line_ends
 
 _DEEPEST_SHOWN = 4
@@ -35,8 +35,10 @@ def json_sheet(name: Any, text: str, wanted: Sequence[Any], options: ReadOptions
     index = None
     if options.records or not lines:
         tables = [*rows.values()]
-        if options.records and None in (tables := [reach(row, options.records) for row in tables]):
-            raise InputError(f"{name} has no {options.records!r}" + f"; {hint}" * bool(paths))
+        if options.records:
+            tables = [look_up(row, options.records) for row in tables]
+            if None in tables:
+                raise InputError(f"{name} has no {options.records!r}" + f"; {hint}" * bool(paths))
         if len(tables) == 1 and (frame := _by_column(tables[0], wanted)) is not None:
             tables, index = [frame.to_dict("records")], frame.index
         listed = (row for each in tables for row in (each if isinstance(each, list) else [each]))
@@ -64,13 +66,13 @@ def frame_sheet(name: str, frame: Any, wanted: Sequence[Any], lines: Any = None)
     for path, places in zip(wanted, find_names(wanted, frame.columns), strict=True):
         for column in () if places else frame.columns.unique():
             if (inner := str(path).removeprefix(f"{column}.")) != str(path):
-                cells = [reach(cell, inner) for cell in frame[column]]
+                cells = [look_up(cell, inner) for cell in frame[column]]
                 if any(cell is not None for cell in cells):
                     frame[path] = pd.Series(cells, frame.index, object)
     if not (len(frame.columns) and all(find_names(wanted, frame.columns))):
         first = dict(zip(frame.columns, next(iter(frame.head(1).to_numpy()), ()), strict=False))
         known = [path for path, part in _parts(first) if not isinstance(part, dict)]
-        raise missing(name.rpartition(",")[0], wanted, known or frame.columns)
+        raise missing_columns(name.rpartition(",")[0], wanted, known or frame.columns)
     cells = frame.set_axis(range(frame.shape[1]), axis=1).reset_index(drop=True)
     numbers = range(len(frame)) if lines is None else lines
     return Sheet(
@@ -78,14 +80,14 @@ def frame_sheet(name: str, frame: Any, wanted: Sequence[Any], lines: Any = None)
     )
 
 
-def reach(record: Any, path: str) -> Any:
+def look_up(record: Any, path: str) -> Any:
     """Return what a dotted name leads to, or None. A key may have dots of its own."""
     if not isinstance(record, dict):
         return None
     if path in record:
         return record[path]
     keys = (key for key in record if path.startswith(f"{key}."))
-    found = (reach(record[key], path.removeprefix(f"{key}.")) for key in keys)
+    found = (look_up(record[key], path.removeprefix(f"{key}.")) for key in keys)
     return next((value for value in found if value is not None), None)
 
 

@@ -69,7 +69,7 @@ def exact(value: Any, what: str) -> Fraction:
     return Fraction(str(value if prints_itself else number))
 
 
-def plain(value: Fraction) -> int | float | Fraction:
+def simplest(value: Fraction) -> int | float | Fraction:
     """Return the simplest data from which `exact` gives `value` again."""
     if value.denominator == 1:
         return value.numerator

@@ -16,7 +16,7 @@ from cpe.sat.formulation import Formulation
 from cpe.sat.relaxation import Relaxation
 from cpe.spaces import derived
 from cpe.spaces.base import DecisionSpace, PriceTotal, in_bulk
-from cpe.spaces.limits.caps import PriceCap, exact, exact_prices, plain
+from cpe.spaces.limits.caps import PriceCap, exact, exact_prices, simplest
 from cpe.spaces.limits.search import SOLVER_ERROR, LagrangianSearch
 from cpe.spaces.oracle import FEW_ARMS
 
@@ -162,9 +162,9 @@ class Limited(DecisionSpace):
         """Return the recipe of the space that was limited, if it has one, with the limit."""
         if (inner := self._space.recipe()) is None:
             return None
-        ends = {name: plain(end) for name, end in self._ends.items()}
+        ends = {name: simplest(end) for name, end in self._ends.items()}
         backend = {} if self.backend == "auto" else {"backend": self.backend}
-        prices = [plain(price) for price in self._prices]
+        prices = [simplest(price) for price in self._prices]
         return "subject_to", {"space": inner, "prices": prices, **ends, **backend}
 
     def _limit(self, name: str) -> PriceCap:

@@ -33,7 +33,7 @@ _SETTINGS = [
 
 @dataclass(frozen=True, eq=False)
 class Entry:
-    """One row to be.
+    """What one row of a comparison runs.
 
     Attributes:
         space: The space, with `source` and `arguments` for `cpe.explore`.
@@ -61,7 +61,7 @@ def plan(problems: Any, source: Any, algorithms: Any, settings: dict[str, Any]) 
         source, algorithms = None, source
     if algorithms is None:
         raise InputError("give the algorithms to compare, as in ['verify', 'clucb']")
-    algorithms, settings = _lasting(algorithms), {k: _lasting(v) for k, v in settings.items()}
+    algorithms, settings = _reusable(algorithms), {k: _reusable(v) for k, v in settings.items()}
     if not several:
         return list(_entries(None, algorithms, _arguments({"space": problems}, source, settings)))
     named = {str(name): problem for name, problem in problems.items()}
@@ -88,7 +88,7 @@ def _holds_problems(given: Any) -> bool:
     )
 
 
-def _lasting(argument: Any) -> Any:
+def _reusable(argument: Any) -> Any:
     """Return an argument in a form that every problem and run can read again."""
     return list(argument) if isinstance(argument, Iterator) else argument
 

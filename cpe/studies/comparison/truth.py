@@ -1,4 +1,4 @@
-"""What a comparison knows and its learners do not: the true means, and what follows from them."""
+"""A source's true means, by which a comparison judges the learners' answers."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from cpe.studies.settings import Settings
 
 
 class Truth:
-    """Judges answers in the objective's units, by a source's means as the learners meet them.
+    """Judges answers in the objective's units, by the means of the values that learners get.
 
     Attributes:
         best: A best decision.

@@ -26,7 +26,7 @@ from cpe.studies.result import Result
 from cpe.studies.run.measuring import Job, Measurer
 from cpe.studies.run.progress import Bar
 from cpe.studies.session import Session
-from cpe.studies.storage.lock_timeout import LockedError, hurried_once
+from cpe.studies.storage.lock_timeout import LockedError, stop_waiting_when
 
 FUNCTION_PULLS = 10**5
 SAMPLER_PULLS = 10**8
@@ -97,12 +97,12 @@ class StudyRun:
         self.hold = min(_HOLD, (settings.expire_after or math.inf) / 4)
         self.holder = Holder.here(os.urandom(8).hex())
         self.uninterrupted = DeferInterrupt()
-        self.stopped = self.interrupted = self.abandoned = self._cut = False
+        self.stopped = self.interrupted = self.abandoned = self._planning_cut_short = False
         self._numbers: dict[int, float] = {}
         self._finished: list[tuple[Ints, Any]] = []
         self._flush_at = 0.0
-        self._failures, self._untried = 0, not session.state.engine.open_round.told
-        self._untried &= session.state.engine.open_round.plan.first == 1
+        self._failures, self._no_value_yet = 0, not session.state.engine.open_round.told
+        self._no_value_yet &= session.state.engine.open_round.plan.first == 1
 
     @contextmanager
     def under_way(self, slots: int) -> Iterator[None]:
@@ -116,7 +116,7 @@ class StudyRun:
         with (
             self.uninterrupted.installed(),
             deferring_termination(self._terminate) if self._durable else nullcontext(),
-            hurried_once(lambda: self.over or self.uninterrupted.pending),
+            stop_waiting_when(lambda: self.over or self.uninterrupted.pending),
         ):
             try:
                 yield
@@ -132,8 +132,8 @@ class StudyRun:
     def result(self, study: Any) -> Result:
         """Return where the study stands, soon after the deadline at the latest."""
         session = self._session
-        with hurried_once(lambda: self.deadline.passed):
-            if not self._cut:
+        with stop_waiting_when(lambda: self.deadline.passed):
+            if not self._planning_cut_short:
                 with suppress(OutOfTimeError, LockedError), self._grace().in_force():
                     session.settle()
             session.state.slots = 1
@@ -215,16 +215,16 @@ class StudyRun:
 
     def accept(self, job: Job, answer: Any) -> None:
         """Set a call's good values aside, and then raise for a bad one. Call it `uninterrupted`."""
-        number = self.measurer.plain(job, answer)
+        number = self.measurer.plain_number(job, answer)
         if number is None:
             if self._keep(job.rows, self.measurer.answers(job, answer)):
-                self._failures, self._untried = 0, False
-            # Gaps come back in a row when they are tried again, which is no sign of a fault.
-            elif (self._untried or job.rows.ids.min() < FIRST_RETRY) and self._is_broken():
+                self._failures, self._no_value_yet = 0, False
+            # Retries of a table's gaps fail one after another, which shows no fault.
+            elif (self._no_value_yet or job.rows.ids.min() < FIRST_RETRY) and self._is_broken():
                 cause = MeasurementError(f"it gave no value, time after time ({answer!r:.40})")
                 raise self.measurer.failure(job, cause)
         else:
-            self._failures, self._untried = 0, False
+            self._failures, self._no_value_yet = 0, False
             self._numbers[job.batch.ids.item(job.places[0])] = number
 
     def pause_after(self, job: Job, error: BaseException) -> float | None:
@@ -265,7 +265,7 @@ class StudyRun:
             except (OutOfTimeError, LockedError):
                 if not (self.over or self.uninterrupted.pending):
                     raise
-                self.stopped = self._cut = True
+                self.stopped = self._planning_cut_short = True
                 return None
 
     def _terminate(self) -> None:
@@ -284,7 +284,7 @@ class StudyRun:
     def _is_broken(self) -> bool:
         """Count a call that gave no value, and say whether too many in a row have done that."""
         self._failures += 1
-        return self._failures >= (_FIRST_FAILURES if self._untried else MOST_FAILURES)
+        return self._failures >= (_FIRST_FAILURES if self._no_value_yet else MOST_FAILURES)
 
     def _keep(self, rows: Rows, answers: Any) -> bool:
         """Set the values aside, and the empty answers too. Return whether there was a value."""

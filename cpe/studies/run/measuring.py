@@ -1,4 +1,4 @@
-"""Cutting requests into calls of the user's code, and making sense of what those give."""
+"""Grouping requests into calls of the user's code, and checking what those return."""
 
 from __future__ import annotations
 
@@ -107,7 +107,7 @@ class Measurer:
         for at, arguments in enumerate(zip(labels, *others, strict=True)):
             yield Job(batch, (at,), Call(function, arguments, False))
 
-    def plain(self, job: Job, answer: Any) -> float | None:
+    def plain_number(self, job: Job, answer: Any) -> float | None:
         """Return a function's answer if it is surely acceptable. It is a shortcut past `admit`."""
         if self._many:
             return None

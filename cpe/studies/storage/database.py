@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path, PurePath
 
 from cpe.core.errors import InputError, StorageError
-from cpe.studies.storage.lock_timeout import LockedError, hurried
+from cpe.studies.storage.lock_timeout import LockedError, should_stop_waiting
 from cpe.studies.storage.migrations import FORMAT
 from cpe.studies.storage.protocol import ReadOnlyError
 from cpe.studies.storage.schema import TABLES
@@ -23,7 +23,7 @@ _LOCK_SECONDS = 600.0
 _SILENT_SECONDS = 1.0
 """After this long, a wait is explained."""
 
-_HURRIED_WRITE, _HURRIED_READ = 0.25, 3.0
+_LAST_WRITE_WAIT, _LAST_READ_WAIT = 0.25, 3.0
 """The seconds that a run still waits when it is ending. Its result needs the read."""
 
 _READER = (
@@ -134,9 +134,8 @@ class Database:
             connection = self._connected(create)
             try:
                 self._execute_when_free(connection, "BEGIN IMMEDIATE" if write else "BEGIN", write)
-                self._execute_when_free(
-                    connection, "PRAGMA schema_version"
-                )  # This takes the read lock.
+                # This takes the read lock.
+                self._execute_when_free(connection, "PRAGMA schema_version")
                 yield connection
                 self._execute_when_free(connection, "COMMIT", write)
             finally:
@@ -183,7 +182,8 @@ class Database:
             cause = _READER if sql == "COMMIT" else _CAUSES["SQLITE_BUSY"]
             if waited > _LOCK_SECONDS:
                 raise self.unusable(cause)
-            gives_up = waited > (_HURRIED_WRITE if write else _HURRIED_READ) and hurried()
+            last_wait = _LAST_WRITE_WAIT if write else _LAST_READ_WAIT
+            gives_up = waited > last_wait and should_stop_waiting()
             if (gives_up or waited > _SILENT_SECONDS) and cause not in self._explained:
                 self._explained.add(cause)
                 logging.getLogger("cpe").warning("Waiting for %s: %s.", self.path, cause)

@@ -8,23 +8,23 @@ from contextvars import ContextVar
 
 from cpe.core.errors import StorageError
 
-_HURRIED: ContextVar[Callable[[], bool]] = ContextVar("hurried", default=lambda: False)
+_CONDITION: ContextVar[Callable[[], bool]] = ContextVar("stop_waiting", default=lambda: False)
 
 
 class LockedError(StorageError):
-    """Another process held the study's file, and the caller was in a hurry."""
+    """Another process held the study's file, and the caller stopped waiting for it."""
 
 
 @contextmanager
-def hurried_once(condition: Callable[[], bool]) -> Iterator[None]:
+def stop_waiting_when(condition: Callable[[], bool]) -> Iterator[None]:
     """In the block, a long wait for a lock raises `LockedError` once `condition` holds."""
-    token = _HURRIED.set(condition)
+    token = _CONDITION.set(condition)
     try:
         yield
     finally:
-        _HURRIED.reset(token)
+        _CONDITION.reset(token)
 
 
-def hurried() -> bool:
-    """Return whether the caller would rather not wait."""
-    return _HURRIED.get()()
+def should_stop_waiting() -> bool:
+    """Return whether the condition of `stop_waiting_when` holds."""
+    return _CONDITION.get()()

@@ -83,10 +83,11 @@ class Store(ABC):
 
 
 class SharedStore(Store):
-    """A store that outlasts a process, and that several may use. So it keeps all else too.
+    """A store that outlasts a process, and that several may use.
 
-    That is JSON text in tables: `settings` and `progress` by name, and `arms`, `decisions`, `cache`
-    and `steps` by number. Rows and tables are only used inside `transaction` or `creation`.
+    It also keeps the rest of the study, as JSON text in tables: `settings` and `progress` by name,
+    and `arms`, `decisions`, `cache` and `steps` by number. Rows and tables are only used inside
+    `transaction` or `creation`.
     """
 
     @abstractmethod

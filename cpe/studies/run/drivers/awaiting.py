@@ -23,13 +23,13 @@ class Coroutines(OwnPool):
 
     def __init__(self, loop: asyncio.AbstractEventLoop, concurrency: int) -> None:
         super().__init__(None, concurrency, None)
-        self._events, self._turns = loop, asyncio.Semaphore(concurrency)
+        self._events, self._slots = loop, asyncio.Semaphore(concurrency)
         self._tasks: set[asyncio.Task[None]] = set()
 
     def submit(self, call: Call, until: float, token: str) -> CallFuture:
-        flight: CallFuture = concurrent.futures.Future()
-        self._events.call_soon_threadsafe(self._start, call, flight)
-        return flight
+        future: CallFuture = concurrent.futures.Future()
+        self._events.call_soon_threadsafe(self._start, call, future)
+        return future
 
     def close(self) -> None:
         with suppress(RuntimeError):  # The loop is closed, and its tasks with it.
@@ -39,28 +39,28 @@ class Coroutines(OwnPool):
         for task in self._tasks:
             task.cancel()
 
-    def _start(self, call: Call, flight: CallFuture) -> None:
+    def _start(self, call: Call, future: CallFuture) -> None:
         def forget(task: asyncio.Task[None]) -> None:
             self._tasks.discard(task)
-            flight.cancel()
+            future.cancel()
 
-        task = self._events.create_task(self._work(call, flight))
+        task = self._events.create_task(self._work(call, future))
         self._tasks.add(task)
         task.add_done_callback(forget)
 
-    async def _work(self, call: Call, flight: CallFuture) -> None:
-        async with self._turns:
-            if flight.set_running_or_notify_cancel():
+    async def _work(self, call: Call, future: CallFuture) -> None:
+        async with self._slots:
+            if future.set_running_or_notify_cancel():
                 began = time.monotonic()
                 try:
-                    flight.set_result(Timed(await call.awaited(), time.monotonic() - began))
+                    future.set_result(Timed(await call.awaited(), time.monotonic() - began))
                 except asyncio.CancelledError:
-                    flight.set_exception(concurrent.futures.CancelledError("it was cancelled"))
+                    future.set_exception(concurrent.futures.CancelledError("it was cancelled"))
                 except BaseException as error:
-                    flight.set_exception(error)
+                    future.set_exception(error)
 
 
-async def beside_the_loop(
+async def in_thread(
     run: StudyRun, work: Callable[[asyncio.AbstractEventLoop], _Outcome]
 ) -> _Outcome:
     """Do a run's work in a thread. A cancellation stops it, and a second abandons its calls."""

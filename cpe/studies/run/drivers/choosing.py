@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from cpe.core.arguments import checked_count
 from cpe.core.errors import InputError
 from cpe.studies.run.calls import shared_loop
-from cpe.studies.run.drivers import plain
+from cpe.studies.run.drivers import serial
 from cpe.studies.run.loop import StudyRun
 
 if TYPE_CHECKING:
@@ -31,9 +31,9 @@ def drive(
     workers = concurrency or getattr(executor, "_max_workers", None) or 1
     with run.under_way(1 if run.measurer.samples else workers * run.measurer.size):
         if run.measurer.simulation is not None:
-            return plain.simulate(run, run.measurer.simulation.stream)
+            return serial.simulate(run, run.measurer.simulation.stream)
         if executor is None and concurrency in (None, 1) and not run.measurer.awaits:
-            return plain.measure(run, loop)
+            return serial.measure(run, loop)
         from cpe.studies.run.drivers.pooled import Driver
         from cpe.studies.run.drivers.pools import ThreadPool, UnsizedPool, WorkerPool
 

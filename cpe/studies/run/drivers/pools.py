@@ -30,14 +30,14 @@ _PROMPT = 0.1
 """A call that queued for under this part of its own time found a free worker."""
 
 
-def broke(future: CallFuture) -> bool:
+def ended_by_pool(future: CallFuture) -> bool:
     """Whether a finished call was ended by its pool, which says nothing of the measurement."""
     error = None if future.cancelled() else future.exception()
     by_dask = type(error).__module__.partition(".")[0] == "distributed"
     return future.cancelled() or by_dask or isinstance(error, BrokenExecutor)
 
 
-def broken(cause: BaseException | None) -> MeasurementError:
+def pool_error(cause: BaseException | None) -> MeasurementError:
     """Return the error for a pool that takes or finishes no more calls."""
     why = "it was closed" if cause is None else f"{type(cause).__name__}: {cause}"
     error = MeasurementError(
@@ -85,27 +85,27 @@ class WorkerPool:
                 "any lock, client or connection inside the function"
             ) from error
         except Exception as error:
-            raise broken(error) from error
+            raise pool_error(error) from error
         return future
 
-    def look_at(self, flights: Collection[CallFuture]) -> None:
-        """Learn what can be learnt from the calls that are out."""
-        self._marks_running = self._marks_running or any(each.running() for each in flights)
+    def observe_running(self, futures: Collection[CallFuture]) -> None:
+        """Look at unfinished calls, to learn whether and how many are marked as running."""
+        self._marks_running = self._marks_running or any(each.running() for each in futures)
 
-    def note(self, ahead: int, waited: float, seconds: float) -> None:
+    def observe_finished(self, ahead: int, waited: float, seconds: float) -> None:
         """Learn from a call that was sent behind `ahead` others, waited, and took `seconds`."""
 
-    def recall(self, flights: list[CallFuture]) -> list[CallFuture]:
+    def cancel_unstarted(self, futures: list[CallFuture]) -> list[CallFuture]:
         """Cancel the calls that have surely not begun, the latest first, and return them."""
-        self.look_at(flights)
+        self.observe_running(futures)
         safe = self._marks_running or (self._client is not None and not self._workers())
-        return [flight for flight in reversed(flights) if safe and flight.cancel()]
+        return [future for future in reversed(futures) if safe and future.cancel()]
 
     def close(self) -> None:
         """Give up the calls that are still out."""
 
     def _workers(self) -> int:
-        """Return the threads of a Dask client, which is the one kind of pool that tells."""
+        """Return the threads of a Dask client, or 0 for a pool that does not report them."""
         try:
             return 0 if self._client is None else sum(self._client.nthreads().values())
         except Exception:  # It has lost its scheduler, and each version says so in another way.
@@ -121,7 +121,7 @@ class OwnPool(WorkerPool):
         super().__init__(executor, DEPTH * concurrency, loop)
         self._concurrency, self._marks_running = concurrency, True
 
-    def note(self, ahead: int, waited: float, seconds: float) -> None:
+    def observe_finished(self, ahead: int, waited: float, seconds: float) -> None:
         self.window = self._concurrency * (DEPTH**2 if seconds < _WRITE_SECONDS else DEPTH)
 
 
@@ -150,12 +150,12 @@ class UnsizedPool(WorkerPool):
         self._widen(self._workers())
         self._least, self._hold, self._transit = self.window, hold, math.inf
 
-    def look_at(self, flights: Collection[CallFuture]) -> None:
-        running = sum(each.running() for each in flights)
+    def observe_running(self, futures: Collection[CallFuture]) -> None:
+        running = sum(each.running() for each in futures)
         self._marks_running = self._marks_running or running > 0
         self._widen(running)
 
-    def note(self, ahead: int, waited: float, seconds: float) -> None:
+    def observe_finished(self, ahead: int, waited: float, seconds: float) -> None:
         self._transit = min(self._transit, waited)
         queued = waited - self._transit
         if queued < max(self._hold / DEPTH**2, _PROMPT * seconds):

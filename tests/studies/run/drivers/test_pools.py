@@ -71,7 +71,7 @@ def test_the_window_settles_between_the_workers_and_a_few_times_as_many(workers,
     pool = UnsizedPool(object(), hold=0.25)
     for _ in range(8):
         for ahead in range(pool.window):
-            pool.note(ahead, 0.01 + ahead // workers * seconds, seconds)
+            pool.observe_finished(ahead, 0.01 + ahead // workers * seconds, seconds)
     assert workers <= pool.window <= max(3 * workers, 4)
 
 

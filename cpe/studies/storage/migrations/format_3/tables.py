@@ -40,7 +40,7 @@ def migrate(connection: sqlite3.Connection, read_settings: Callable[[], Settings
     with edited(connection, "progress") as progress:
         cache = _cache(connection, progress["revision"]) or {}
         engine.convert_history(connection, stored, progress, cache)
-        _forget_births(progress["requests"])
+        _clear_start_times(progress["requests"])
         engine.convert_progress(progress, settings)
     # Without a cache, the study counts its measurements again, and starts a fresh learner.
     with suppress(LookupError, TypeError, ValueError):
@@ -52,8 +52,8 @@ def migrate(connection: sqlite3.Connection, read_settings: Callable[[], Settings
     _add_checksums(connection)
 
 
-def _forget_births(requests: dict[str, Any]) -> None:
-    """A holder's start was in clock ticks. It ran a release, which cannot use the file any more."""
+def _clear_start_times(requests: dict[str, Any]) -> None:
+    """Format 2 has holders' start times in clock ticks. Its programs cannot open format 3."""
     requests["leases"] = tuple(
         (start, stop, holder and (holder[0], 0.0, holder[2]), expires)
         for start, stop, holder, expires in requests["leases"]
