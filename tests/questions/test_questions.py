@@ -67,7 +67,7 @@ def test_claims_hold_on_their_estimates_and_a_witness_exposes_any_wrong_answer(k
         AllGood(0.1),
         Front(usd="min", score="max"),
     ],
-    ids=repr,
+    ids=lambda question: type(question).__name__,
 )
 def test_a_question_is_saved_and_restored(question):
     assert restored(question.saved()) == question
@@ -135,7 +135,11 @@ def test_what_cannot_be_answered_is_refused_with_the_reason(options, message):
         asked.inquiry.check(asked.oracle)
 
 
-@pytest.mark.parametrize("question", [AllGood(0.1), Front(a="max", b="min")], ids=repr)
+@pytest.mark.parametrize(
+    "question",
+    [AllGood(0.1), Front(a="max", b="min")],
+    ids=lambda question: type(question).__name__,
+)
 def test_a_space_too_large_to_list_is_refused_quickly(question):
     asked = problem(ArgmaxOnly(cpe.make_space("top_k", arms=range(40), k=20)), NOISE, question)
     with pytest.raises(cpe.TooLargeError, match="more than 1,000 decisions"):
