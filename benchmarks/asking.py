@@ -8,7 +8,7 @@ import numpy as np
 import cpe
 from cpe.core.objective import Objective
 from cpe.learners import CaseLists, CaseValues, Problem
-from cpe.learners.questions import Findings, Inquirer
+from cpe.learners.questions import Conclusions, Inquirer
 from cpe.questions import Best, Inquiry
 
 Source = Callable[[np.ndarray, np.ndarray], dict[str, cpe.Stats]]
@@ -100,7 +100,7 @@ def run(
     return learner
 
 
-def found(learner: Inquirer) -> Findings:
+def found(learner: Inquirer) -> Conclusions:
     return learner.findings({metric: model.stats for metric, model in learner.models.items()})
 
 

@@ -6,6 +6,7 @@ import pkgutil
 import re
 import subprocess
 import sys
+from collections import defaultdict
 from functools import cache
 from pathlib import Path
 
@@ -160,3 +161,12 @@ def test_an_init_file_holds_only_exports():
         (path, node.lineno) for path in inits for node in parsed(path).body if not is_export(node)
     ]
     assert not logic, "move it to a module that is named for its job"
+
+
+def test_no_class_name_is_used_twice():
+    homes = defaultdict(list)
+    for path in SOURCE:
+        for node in ast.walk(parsed(path)):
+            if isinstance(node, ast.ClassDef):
+                homes[node.name.lstrip("_")].append(path)
+    assert not {name: paths for name, paths in homes.items() if len(paths) > 1}

@@ -39,17 +39,17 @@ _LONGEST_NUMBER = 400
 _FORMULA = re.compile(r"'*[\s=+\-@]")
 
 
-def shield(text: str) -> str:
+def escape_formula(text: str) -> str:
     """Put an apostrophe before text that a spreadsheet would run as a formula, or a reader trim."""
     return f"'{text}" if _FORMULA.match(text) else text
 
 
-def unshield(text: str) -> str:
-    """Undo `shield`."""
+def unescape_formula(text: str) -> str:
+    """Undo `escape_formula`."""
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 
 
-def tidy(cell: Any) -> Any:
+def clean_label(cell: Any) -> Any:
     """Return a cell as a label: text loses its padding, and accents take one spelling."""
     if isinstance(cell, str):
         return unicodedata.normalize("NFC", cell.strip().strip("\0").strip())
@@ -59,10 +59,10 @@ def tidy(cell: Any) -> Any:
 def find_names(wanted: Iterable[Any], names: Iterable[Any]) -> list[list[int]]:
     """Return where each of `wanted` is among `names`: as written, or else in any letter case."""
     exact, folded = defaultdict(list), defaultdict(list)
-    for at, name in enumerate(tidy(str(name)) for name in names):
+    for at, name in enumerate(clean_label(str(name)) for name in names):
         exact[name].append(at)
         folded[name.casefold()].append(at)
-    return [exact[name] or folded[name.casefold()] for name in map(str, map(tidy, wanted))]
+    return [exact[name] or folded[name.casefold()] for name in map(str, map(clean_label, wanted))]
 
 
 def read_numbers(
@@ -113,7 +113,7 @@ def read_grades(cells: Sequence[Any]) -> Floats | None:
 def matches(cell: Any, wanted: Any) -> bool:
     """Whether a cell holds a value: text as it is spelt, and a number however it is written."""
     if isinstance(wanted, str) and wanted.lower() not in ("true", "false"):
-        return bool(tidy(str(cell)) == tidy(wanted))
+        return bool(clean_label(str(cell)) == clean_label(wanted))
     if wanted is None:
         return bool(cell == "")
     number = _read(wanted, ".")
@@ -140,7 +140,7 @@ def _read(cell: Any, mark: str) -> float | None:
     if "_" not in cell and (mark == "." or "." not in cell):
         with suppress(ValueError):
             return float(cell.replace(mark, "."))
-    text = tidy(cell).lower().translate(_SIGNS)
+    text = clean_label(cell).lower().translate(_SIGNS)
     if text in _WORDS:
         return _WORDS[text]
     digits = text.removesuffix("%").rstrip()

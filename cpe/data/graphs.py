@@ -16,7 +16,7 @@ import numpy as np
 
 from cpe.core.errors import DataWarning, InputError
 from cpe.core.labels import Arms, ByArm, name_some
-from cpe.data.cells import read_numbers, tidy
+from cpe.data.cells import clean_label, read_numbers
 from cpe.data.formats import networks
 from cpe.data.formats.headers import ReadOptions
 from cpe.data.formats.networks import MAX_LINKS, Items, Parsed, read_directed
@@ -174,7 +174,8 @@ def _identities(items: Items, part: str) -> list[Any]:
             needs = "a link needs source and target" if part in _ENDS else f"it needs its {part}"
             raise InputError(f"{items.place(at)}: {needs}")
         try:
-            ids.append(int(node) if isinstance(node, float) and node.is_integer() else tidy(node))
+            whole = isinstance(node, float) and node.is_integer()
+            ids.append(int(node) if whole else clean_label(node))
         except (RecursionError, InputError):
             raise InputError(f"{items.place(at)}: the {part} must be text or a number") from None
     return ids
@@ -194,7 +195,7 @@ def _node_names(
     for at, (key, label) in enumerate(zip(_identities(nodes, "id"), labels, strict=True)):
         if key in names:
             raise InputError(f"{nodes.place(at)}: two nodes have the id {key!r}; give each its own")
-        names[key] = key if label is None else tidy(str(label))
+        names[key] = key if label is None else clean_label(str(label))
     while len(uses := Counter(names.values())) < len(names):
         names = {
             key: f"{name} ({key!r})" if uses[name] > 1 else name for key, name in names.items()

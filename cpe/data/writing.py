@@ -13,7 +13,7 @@ import numpy as np
 
 from cpe.core.errors import InputError, StorageError, TooLargeError
 from cpe.core.extras import require
-from cpe.data.cells import shield
+from cpe.data.cells import escape_formula
 from cpe.data.opening import PathLike, extension
 
 XLSX_ROWS = 1_048_576
@@ -60,7 +60,10 @@ def _cell(value: Any) -> str | int | float | None:
 def _write_text(path: Path, rows: Iterator[list[Any]], delimiter: str) -> None:
     import pandas as pd
 
-    safe = ([shield(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+    def escaped(cell: Any) -> Any:
+        return escape_formula(cell) if isinstance(cell, str) else cell
+
+    safe = ([*map(escaped, row)] for row in rows)
     style = {"sep": delimiter, "lineterminator": "\r\n", "errors": "backslashreplace"}
     while chunk := list(islice(safe, _ROWS_AT_ONCE)):
         pd.DataFrame(chunk, dtype=object).to_csv(path, mode="a", header=False, index=False, **style)
@@ -83,5 +86,5 @@ def _write_workbook(path: Path, rows: list[list[Any]]) -> None:
         for row, cells in zip(rows, book.sheets["table"].iter_rows(), strict=True):
             for value, cell in zip(row, cells, strict=False):
                 cell.data_type = "s" if isinstance(value, str) else "n"
-                if isinstance(value, str) and shield(value) != value:
+                if isinstance(value, str) and escape_formula(value) != value:
                     cell.quotePrefix = True

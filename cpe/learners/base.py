@@ -14,7 +14,7 @@ from cpe.core.arrays import Floats, Ints, Mask
 from cpe.core.errors import InputError
 from cpe.core.state import restore, saved_fields, snapshot
 from cpe.core.stats import Stats
-from cpe.learners.feedback import CaseLists, Feedback, Probes
+from cpe.learners.feedback import CaseLists, FeedbackKind, Probes
 from cpe.learners.lost import LostValues, kindest, lasting_share
 from cpe.noise import ArmNoise
 from cpe.questions.inquiry import Inquiry
@@ -63,7 +63,7 @@ class Problem:
     costs: Floats
     seed: int = 0
     delta_spent: float = 0.0
-    feedback: Feedback = "arm"
+    feedback: FeedbackKind = "arm"
     cases: CaseLists | None = None
     base_cost: float = 0.0
     offsets: Floats | None = None
@@ -111,7 +111,7 @@ class Learner(ABC):
     goals: ClassVar[tuple[Goal, ...]] = ("confidence", "budget")
     """The goals that this learner can serve."""
 
-    feedbacks: ClassVar[tuple[Feedback, ...]] = ("arm",)
+    feedbacks: ClassVar[tuple[FeedbackKind, ...]] = ("arm",)
     """The kinds of pull that this learner can use. A study refuses it for any other."""
 
     approximate: ClassVar[bool] = False

@@ -11,7 +11,7 @@ import numpy as np
 from cpe.core.arrays import Floats, Ints, Mask
 from cpe.core.stats import Stats
 
-Feedback: TypeAlias = Literal["arm", "cases", "decision", "total"]
+FeedbackKind: TypeAlias = Literal["arm", "cases", "decision", "total"]
 """What one pull gives: a value of an arm, its value on its next case, a value of each arm of a
 decision, or a decision's total."""
 

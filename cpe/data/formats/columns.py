@@ -14,7 +14,15 @@ import numpy as np
 from cpe.core.arrays import Floats, Ints
 from cpe.core.errors import DataWarning, InputError
 from cpe.core.labels import name_some, numbered
-from cpe.data.cells import find_names, is_text, matches, read_grades, read_numbers, tidy, unshield
+from cpe.data.cells import (
+    clean_label,
+    find_names,
+    is_text,
+    matches,
+    read_grades,
+    read_numbers,
+    unescape_formula,
+)
 from cpe.data.formats.headers import COMMENT, ReadOptions, Sheet
 from cpe.data.formats.sheets import open_sheet
 from cpe.data.opening import as_input_error
@@ -33,7 +41,7 @@ class Columns:
     Args:
         source: A file, a frame, or a `Sheet`.
         names: The columns that it must have.
-        options: What the user says of the file.
+        options: The options for reading it.
         rest: Columns to read too if it has them, or True for all.
         labels: How many of these columns come before those of numbers, if that is known.
 
@@ -80,9 +88,11 @@ class Columns:
             if any(str(cell).strip() for cell in self.cells(at)):
                 self.warn(f"column {at + 1} has no name, and is left out")
         self._row_zero = frame.index.min() - sheet.empty_above
-        self._idle = frame.loc[self._idle_rows(used), frame.columns.intersection([0, *used])]
-        if len(self._idle):
-            self._frame = frame.drop(self._idle.index)
+        self._skipped = frame.loc[
+            self._rows_without_data(used), frame.columns.intersection([0, *used])
+        ]
+        if len(self._skipped):
+            self._frame = frame.drop(self._skipped.index)
         if not len(self):
             raise InputError(f"{self.name} has a header but no rows")
         for at, wanted in zip(filters, where.values(), strict=True):
@@ -105,7 +115,7 @@ class Columns:
 
     def text(self, cell: Any) -> str:
         """Return the text that `write_table` wrote as this cell."""
-        return unshield(str(cell)) if self.delimiter else str(cell)
+        return unescape_formula(str(cell)) if self.delimiter else str(cell)
 
     def place(self, row: Any) -> str:
         """Name the file and line of a row."""
@@ -122,21 +132,21 @@ class Columns:
         A row of empty cells has a number, since it may be a case with no values. A blank line, a
         comment and a repeated header have none.
         """
-        rows, idle, sheet = self._frame.index, self._idle, self._sheet
+        rows, skipped, sheet = self._frame.index, self._skipped, self._sheet
         if sheet.index is not None:
             return list(sheet.index[rows])
         if self._unnamed and all(names := [str(cell).strip() for cell in self.cells(0)]):
             if names == list(map(str, range(1, len(self) + 1))):
                 self.warn("the first column numbers the cases from 1; remove it to start at 0")
             return list(map(int, names)) if all(map(str.isdecimal, names)) else names
-        asides = idle.index[idle.notna().any(axis=1) & bool(sheet.delimiter)]
-        skipped = np.union1d(asides, sheet.blank_lines() if len(idle) else [])
-        return list(rows - self._row_zero - np.searchsorted(skipped, rows))
+        comments = skipped.index[skipped.notna().any(axis=1) & bool(sheet.delimiter)]
+        unnumbered = np.union1d(comments, sheet.blank_lines() if len(skipped) else [])
+        return list(rows - self._row_zero - np.searchsorted(unnumbered, rows))
 
     def title(self, column: int) -> Any:
         """Return a column's name as a label."""
         name = self._sheet.header[column]
-        return tidy(name) if isinstance(name, str) else self._label(name)
+        return clean_label(name) if isinstance(name, str) else self._label(name)
 
     def column(self, column: int) -> Any:
         """Return a column as a pandas Series, in which a merged cell fills each of its rows."""
@@ -237,7 +247,7 @@ class Columns:
             )
         self._frame = self._frame[kept]
 
-    def _idle_rows(self, used: list[int]) -> Any:
+    def _rows_without_data(self, used: list[int]) -> Any:
         """Return the empty rows, the comments, and the header again where two logs were joined."""
         frame, rows = self._frame, np.arange(len(self))
         for at in used:
@@ -260,7 +270,7 @@ class Columns:
         if not (self._typed or isinstance(cell, str)):  # Labels from a file are text, as in CSV.
             text = str(cell).removesuffix(" 00:00:00")
             cell = text.upper() if isinstance(cell, bool | np.bool_) else text
-        return unshield(tidy(cell)) if self.delimiter else tidy(cell)
+        return unescape_formula(clean_label(cell)) if self.delimiter else clean_label(cell)
 
     def _column_labels(self, column: int) -> tuple[list[Any], Ints]:
         import pandas as pd

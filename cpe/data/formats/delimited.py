@@ -11,7 +11,7 @@ from itertools import islice, pairwise, takewhile
 from typing import Any
 
 from cpe.core.errors import DataWarning, InputError
-from cpe.data.cells import is_text, unshield
+from cpe.data.cells import is_text, unescape_formula
 from cpe.data.formats.headers import ReadOptions, Row, Sheet, check_shape, find_headers, first_rows
 from cpe.data.opening import plain_line_ends
 
@@ -33,6 +33,11 @@ def _text_rows(text: str, delimiter: str) -> Iterator[Row]:
         yield line, ["…"]
 
 
+def _head(text: str, delimiter: str) -> list[Row]:
+    rows = first_rows(_text_rows(text, delimiter))
+    return [(line, [*map(unescape_formula, row)]) for line, row in rows]
+
+
 def text_sheet(name: Any, text: str, wanted: Sequence[Any], options: ReadOptions) -> Sheet:
     """Return the table under the first delimiter that gives the `wanted` columns."""
     import pandas as pd
@@ -42,10 +47,7 @@ def text_sheet(name: Any, text: str, wanted: Sequence[Any], options: ReadOptions
         parts = _QUOTED_CELL.split(text) if quoted else [text]
         parts[::2] = map(plain_line_ends, parts[::2])
         text = "".join(parts)
-    heads: dict[str, list[Row]] = {
-        mark: [(line, [*map(unshield, row)]) for line, row in first_rows(_text_rows(text, mark))]
-        for mark in _DELIMITERS
-    }
+    heads = {mark: _head(text, mark) for mark in _DELIMITERS}
     [(mark, (header, start, below)), *_] = find_headers(name, heads, wanted, options).items()
     if _has_row_names(header, below, mark, text):
         header = ["", *header]

@@ -10,7 +10,7 @@ from cpe.core.errors import InputError
 from cpe.core.state import Saved
 from cpe.core.stats import Stats
 from cpe.learners.base import Problem, StatefulLearner
-from cpe.learners.feedback import Feedback
+from cpe.learners.feedback import FeedbackKind
 from cpe.learners.models.arms import ArmModel, ArmProof
 from cpe.learners.models.base import Model
 from cpe.learners.models.cases.model import CaseModel
@@ -22,7 +22,7 @@ from cpe.learners.models.proof import Proof
 from cpe.learners.models.quantiles import QuantileModel, QuantileProof
 from cpe.learners.planning.rivals import Rivals
 
-MODELS: dict[Feedback, tuple[type[Model], type[Proof]]] = {
+MODELS: dict[FeedbackKind, tuple[type[Model], type[Proof]]] = {
     "arm": (ArmModel, ArmProof),
     "cases": (CaseModel, CaseProof),
     "decision": (PartModel, DecisionProof),

@@ -10,7 +10,7 @@ import numpy as np
 from cpe.core.arrays import Floats, Ints, Mask
 from cpe.learners.models.cases.layout import ListLayout
 from cpe.learners.questions.scores import ScoreBounds
-from cpe.learners.questions.trial import Trial
+from cpe.learners.questions.trial import ClaimBets
 from cpe.questions.base import Answer, Claim, Estimates, Lead
 from cpe.questions.search import RivalSearch
 
@@ -21,7 +21,7 @@ _TRIES = 8
 """The searches for a worse rival, after which no bound on the gap is given."""
 
 
-class Doubts(NamedTuple):
+class OpenRivals(NamedTuple):
     """The rivals that each arm's own bounds do not refute, each with its easiest condition.
 
     Attributes:
@@ -85,10 +85,10 @@ class Evidence:
     variances: Floats
     bounds: list[ScoreBounds]
     layout: ListLayout | None
-    trial: Trial | None = None
+    trial: ClaimBets | None = None
     met: list[Mask] = field(default_factory=list)
 
-    def doubts(self, answer: Answer, all_rivals: bool = False) -> Doubts:
+    def doubts(self, answer: Answer, all_rivals: bool = False) -> OpenRivals:
         """Return what is in doubt about the rivals at hand, or with `all_rivals` every one."""
         parts: list[tuple[np.ndarray, ...]] = [(*np.zeros((4, 0)), *np.zeros((2, 0), np.int64))]
         count, proven, tolerance = 0, True, 0.0
@@ -107,7 +107,9 @@ class Evidence:
                 places = rows[each.rows[entries]], each.arms[entries]
                 parts.append((*sizes, each.excess[0, kept] + gaps, *places))
         scores, gaps, errors, widths, rows, arms = map(np.concatenate, zip(*parts, strict=True))
-        return Doubts(scores.astype(np.int64), gaps, errors, widths, rows, arms, proven, tolerance)
+        return OpenRivals(
+            scores.astype(np.int64), gaps, errors, widths, rows, arms, proven, tolerance
+        )
 
     def rules_out_others(self, answer: Answer, most_calls: float) -> bool:
         """Whether the rivals that are not at hand are refuted too."""

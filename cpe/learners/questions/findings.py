@@ -13,7 +13,7 @@ from cpe.questions.inquiry import Inquiry
 
 
 @dataclass(frozen=True, eq=False)
-class Findings:
+class Conclusions:
     """The answer as things stand, and what is known of each metric.
 
     Attributes:

@@ -23,12 +23,12 @@ from cpe.learners.models.cases.model import CaseModel
 from cpe.learners.models.learner import kinds_for
 from cpe.learners.planning.budget import EVEN_SHARE
 from cpe.learners.planning.pacing import GROWTH, Pacing
-from cpe.learners.questions.evidence import Doubts, Evidence
-from cpe.learners.questions.findings import Findings
+from cpe.learners.questions.evidence import Evidence, OpenRivals
+from cpe.learners.questions.findings import Conclusions
 from cpe.learners.questions.joint import apart
 from cpe.learners.questions.planning import DoubtPlanner
 from cpe.learners.questions.scores import MeasuredScore, ScoreBounds
-from cpe.learners.questions.trial import BOLDNESS, Trial
+from cpe.learners.questions.trial import BOLDNESS, ClaimBets
 from cpe.learners.verify import Verify
 from cpe.questions.base import Answer, within
 
@@ -74,7 +74,7 @@ class Inquirer(StatefulLearner):
     feedbacks = ("arm", "cases")
     serves_history = allows_for_losses = True
     met: Saved[Mask]
-    trial: Saved[Trial | None]
+    trial: Saved[ClaimBets | None]
     trials: Saved[int]
     proven: Saved[Answer | None]
     most_calls: Saved[int]
@@ -142,7 +142,8 @@ class Inquirer(StatefulLearner):
         if self._trials_level and _HOLD <= doubts.clearness < np.inf:
             self.trials += 1
             level = self._trials_level / (self.trials * (self.trials + 1))
-            return self._bet(Trial.open(answer, level, *evidence.variances.shape), doubts, evidence)
+            trial = ClaimBets.open(answer, level, *evidence.variances.shape)
+            return self._bet(trial, doubts, evidence)
         return self._planner().to_prove(doubts)
 
     def tell(self, batch: Stats) -> None:
@@ -183,12 +184,12 @@ class Inquirer(StatefulLearner):
         self.problem = replace(self.problem, tolerance=tolerance)
         return True
 
-    def findings(self, seen: Mapping[str, Stats]) -> Findings:
+    def findings(self, seen: Mapping[str, Stats]) -> Conclusions:
         """Return the answer and what is known. `seen` is, by metric, as for `gap_bound`."""
         means = {metric: model.estimates(seen[metric]) for metric, model in self.models.items()}
         intervals = self._intervals(seen)
         if (self._arms & (self.stats.counts == 0)).any():
-            return Findings(self.inquiry, None, np.inf, self._arms, means, intervals)
+            return Conclusions(self.inquiry, None, np.inf, self._arms, means, intervals)
         twin = copy.copy(self)
         evidence = replace(twin._evidence(), trial=self.trial)
         answer = self.proven or (self.trial.answer if self.trial else None)
@@ -205,7 +206,7 @@ class Inquirer(StatefulLearner):
             value = sign * float(evidence.estimates.means[0] @ (1.0 * first - second))
             ends = value, sign * evidence.lead(first, second), -sign * evidence.lead(second, first)
             difference = value, min(ends), max(ends)
-        return Findings(self.inquiry, answer, bound, in_doubt, means, intervals, difference)
+        return Conclusions(self.inquiry, answer, bound, in_doubt, means, intervals, difference)
 
     def is_blocked(self) -> bool:
         if self.stats.lost is None or self.problem.goal == "budget" or self._warm_up() is not None:
@@ -352,7 +353,7 @@ class Inquirer(StatefulLearner):
         self.met = np.vstack([met, self.met[~within(self.met, met)]])[:most]
         return new
 
-    def _judge(self, answer: Answer, evidence: Evidence) -> Doubts:
+    def _judge(self, answer: Answer, evidence: Evidence) -> OpenRivals:
         """Return an answer's doubts, and certify it if it has none."""
         doubts = evidence.doubts(answer)
         if doubts.proven:
@@ -369,7 +370,7 @@ class Inquirer(StatefulLearner):
         pacing = Pacing(self.growth, self.min_round, self.slots)
         return DoubtPlanner(self.problem, pacing, *sizes, self.listed is not None)
 
-    def _bet(self, trial: Trial, doubts: Doubts, evidence: Evidence) -> Ints:
+    def _bet(self, trial: ClaimBets, doubts: OpenRivals, evidence: Evidence) -> Ints:
         """Return a round for the held answer, and fix its stakes."""
         planner = self._planner()
         pulls, stakes = planner.to_bet(doubts)

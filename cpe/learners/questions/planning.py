@@ -10,7 +10,7 @@ from cpe.learners.planning.allocation import steering_costs, top_up, whole_pulls
 from cpe.learners.planning.budget import round_price
 from cpe.learners.planning.pacing import Pacing
 from cpe.learners.planning.tuning import GapRule
-from cpe.learners.questions.evidence import Doubts
+from cpe.learners.questions.evidence import OpenRivals
 
 _RULE = GapRule(shift=1.0, floor=1.5)
 _HELD_RULE = GapRule(shift=-0.7, floor=2.0)
@@ -60,7 +60,7 @@ class DoubtPlanner:
         finite = problem.cases is not None and not problem.cases.sampled
         self.population = np.maximum(counts + room, 1) if finite else np.full(len(room), np.inf)
 
-    def to_prove(self, doubts: Doubts) -> Ints | None:
+    def to_prove(self, doubts: OpenRivals) -> Ints | None:
         """Return a round toward the counts at which each bound is as narrow as its gap."""
         counts, growth = self.counts, self.pacing.growth
         widths = np.clip(doubts.widths / doubts.errors, 1e-3, _MOST_ERRORS)
@@ -80,7 +80,7 @@ class DoubtPlanner:
         pulls = self.pacing.filled(pulls + self._evenly(price), int(counts.sum()), self.room)
         return np.asarray(np.minimum(np.ceil(pulls), self.room), np.int64)
 
-    def to_bet(self, doubts: Doubts) -> tuple[Ints, Floats]:
+    def to_bet(self, doubts: OpenRivals) -> tuple[Ints, Floats]:
         """Return a round of a trial, and each score's stake on it.
 
         One stake serves all doubts of a score. It is sized for the finest gap, so another doubt
@@ -98,7 +98,7 @@ class DoubtPlanner:
         np.minimum.at(stakes, doubts.scores, bearable / errors)
         return pulls.astype(np.int64), np.where(np.isinf(stakes), 0.0, stakes)
 
-    def to_spend(self, doubts: Doubts, left: float) -> Ints | None:
+    def to_spend(self, doubts: OpenRivals, left: float) -> Ints | None:
         """Return a round of a fixed budget, which makes the least clear doubts clearer."""
         counts, costs, room = self.counts, self.costs, self.room
         gaps = _BUDGET_RULE.planned(doubts.gaps, doubts.errors**2)
@@ -113,7 +113,7 @@ class DoubtPlanner:
         pulls[arms] = np.minimum(whole_pulls(shares, costs[arms], price), room[arms])
         return pulls
 
-    def cheapest(self, doubts: Doubts, errors: Floats, least: Ints) -> Floats:
+    def cheapest(self, doubts: OpenRivals, errors: Floats, least: Ints) -> Floats:
         """Return the cheapest counts, from `least` up, that give each doubt that standard error."""
         rows, arms, costs, most = doubts.rows, doubts.arms, self.costs, self.population
         needs = self.variances[doubts.scores[rows], arms] / errors[rows] ** 2

@@ -16,7 +16,7 @@ _CAPITALS = np.log([0.25, 0.45, 0.22, 0.08])
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class ClaimBets:
     """An answer whose claims were fixed before any value that is bet on here.
 
     Attributes:
@@ -36,7 +36,7 @@ class Trial:
     joining: Mask
 
     @classmethod
-    def open(cls, answer: Answer, level: float, scores: int, size: int) -> Trial:
+    def open(cls, answer: Answer, level: float, scores: int, size: int) -> ClaimBets:
         """Return a trial that proves a wrong answer with a chance of at most `level`."""
         # The difference behind a verdict is reported, so both of its ends must hold.
         tests = max(len(claim.conditions) for claim in answer.claims) + (answer.verdict is not None)

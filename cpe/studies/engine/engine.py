@@ -23,7 +23,7 @@ from cpe.studies.engine.rows import Rows
 from cpe.studies.engine.starting import fixed_arm_pulls, start_learner, start_on_the_rest
 from cpe.studies.engine.trace import Trace
 from cpe.studies.feedback import Opening, Totals
-from cpe.studies.feedback.estimates import Estimates, Standing
+from cpe.studies.feedback.estimates import ArmEstimates, Standing
 from cpe.studies.settings import Settings
 
 _MOST_RESTARTS = 5
@@ -114,7 +114,7 @@ class Engine:
         """Return all the values so far."""
         return self.logs.totals()
 
-    def estimates(self, adapter: Adapter, bounds: bool = True) -> Estimates:
+    def estimates(self, adapter: Adapter, bounds: bool = True) -> ArmEstimates:
         """Return the means and intervals as they are now, if need be with no learner's `bounds`."""
         settings, totals, open_round = self.settings, self.totals(), self.open_round
         bounds = bounds and settings.plain and bool(settings.oracle.size)

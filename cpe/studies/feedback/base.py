@@ -22,7 +22,7 @@ from cpe.spaces.base import DecisionSpace
 from cpe.studies.engine.rounds import BLOCK
 from cpe.studies.engine.rows import EVIDENCE, NO_CASE, Rows
 from cpe.studies.feedback.columns import ExportedTable, arm_cells, arm_columns
-from cpe.studies.feedback.estimates import Estimates, Standing
+from cpe.studies.feedback.estimates import ArmEstimates, Standing
 from cpe.studies.feedback.log import Log, LogSettings
 from cpe.studies.feedback.lost import is_empty
 from cpe.studies.feedback.metrics import as_answers, columns_of, lacking, side_by_side
@@ -289,9 +289,9 @@ class Feedback(ABC):
 
     # Results
 
-    def estimates(self, standing: Standing) -> Estimates:
+    def estimates(self, standing: Standing) -> ArmEstimates:
         """Return the means, values and intervals that a result shows."""
-        return Estimates(standing)
+        return ArmEstimates(standing)
 
     @abstractmethod
     def assumptions(self) -> list[str]:

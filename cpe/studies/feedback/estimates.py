@@ -64,7 +64,7 @@ class Standing(NamedTuple):
     trusted: Stats
 
 
-class Estimates:
+class ArmEstimates:
     """Estimates from each arm's own values. Decisions are masks over the arms that a learner sees.
 
     Attributes:

@@ -12,14 +12,14 @@ import numpy as np
 from cpe.core.arrays import Floats, Mask
 from cpe.core.labels import ByArm, Decision
 from cpe.deadlines import OutOfTimeError
-from cpe.learners.questions import Findings, Inquirer
+from cpe.learners.questions import Conclusions, Inquirer
 from cpe.learners.verify import Verify
 from cpe.questions import Answer
 from cpe.spaces.derived import lead
 from cpe.studies.engine.adapter import Adapter, Idle, answer_of, gap_bound
 from cpe.studies.engine.concerns import metric_concerns, remarks
 from cpe.studies.engine.engine import Engine
-from cpe.studies.feedback.estimates import Estimates
+from cpe.studies.feedback.estimates import ArmEstimates
 from cpe.studies.result.assumptions import assumptions
 from cpe.studies.result.findings import Points, Status
 from cpe.studies.result.intervals import Intervals, around
@@ -153,7 +153,7 @@ class _Report:
     """
 
     difference: Total | None
-    found: Findings | None = None
+    found: Conclusions | None = None
 
     def __init__(self, engine: Engine) -> None:
         self.settings = settings = engine.settings
@@ -194,7 +194,7 @@ class _Report:
     def labels(self, decision: Mask) -> Decision:
         return self.settings.arms.labels(self.settings.oracle.whole(decision))
 
-    def by_arm(self, metric: str, estimates: Estimates) -> tuple[Floats, Floats | None]:
+    def by_arm(self, metric: str, estimates: ArmEstimates) -> tuple[Floats, Floats | None]:
         """Return each arm's mean of a metric, and its ends if there is a noise model."""
         modelled = self.settings.by_metric[metric].noise is not None
         return estimates.means(), estimates.arm_intervals() if modelled else None
@@ -269,7 +269,7 @@ class _Report:
 class _QuestionReport(_Report):
     """The same for limits, or for a question other than the best decision."""
 
-    def by_arm(self, metric: str, estimates: Estimates) -> tuple[Floats, Floats | None]:
+    def by_arm(self, metric: str, estimates: ArmEstimates) -> tuple[Floats, Floats | None]:
         (means, ends), shown = super().by_arm(metric, estimates), self.settings.oracle.shown
         if self.found and ends is not None and metric in self.found.intervals:
             ends[shown] = np.column_stack(self.found.intervals[metric])

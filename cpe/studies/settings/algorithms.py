@@ -13,7 +13,7 @@ from cpe.core import codec
 from cpe.core.errors import InputError
 from cpe.core.labels import Arms
 from cpe.learners.base import Goal, Learner
-from cpe.learners.feedback import Feedback
+from cpe.learners.feedback import FeedbackKind
 from cpe.spaces.registry import registry
 from cpe.studies.feedback import KINDS
 from cpe.studies.settings.declaring import differs, must_be_equal
@@ -26,7 +26,7 @@ _GOALS = {
 }
 
 
-def choose_learner(algorithm: Any, goal: Goal, feedback: Feedback = "arm") -> Learner:
+def choose_learner(algorithm: Any, goal: Goal, feedback: FeedbackKind = "arm") -> Learner:
     """Return a learner for `goal` and `feedback`, from a name, a class or an instance."""
     if algorithm is None:
         algorithm = DEFAULT_ALGORITHMS[goal]

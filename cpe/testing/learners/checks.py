@@ -12,7 +12,7 @@ from typing import Any, get_args
 from cpe.core.arguments import checked_count, checked_seed
 from cpe.core.errors import InputError
 from cpe.learners.base import Goal, Learner
-from cpe.learners.feedback import Feedback
+from cpe.learners.feedback import FeedbackKind
 from cpe.spaces.registry import registry
 from cpe.testing.learners.runs import RefusedError, Run
 from cpe.testing.learners.worlds import SAMPLERS, World, easy_worlds, near_tie
@@ -71,7 +71,7 @@ def _built(offer: Any) -> Learner:
 
 def _declarations(learner: Learner) -> None:
     name = type(learner).__name__
-    for attribute, known in (("goals", get_args(Goal)), ("feedbacks", get_args(Feedback))):
+    for attribute, known in (("goals", get_args(Goal)), ("feedbacks", get_args(FeedbackKind))):
         given = getattr(learner, attribute)
         if not (isinstance(given, tuple | list) and given and all(one in known for one in given)):
             raise CheckError(f"{name}.{attribute} is {given!r}, not a tuple of some of {known}")
@@ -136,7 +136,7 @@ def _tightens(learner: Learner, tie: World) -> None:
         raise run.fault("retarget", "returned True, but kept the certificate of the old tolerance")
 
 
-def _keeps_to_delta(learner: Learner, feedback: Feedback, seeds: range) -> None:
+def _keeps_to_delta(learner: Learner, feedback: FeedbackKind, seeds: range) -> None:
     from scipy.special import bdtrc
 
     wrong = 0

@@ -14,7 +14,7 @@ from cpe.core.arrays import Floats, Ints, Mask
 from cpe.core.labels import Arms
 from cpe.core.stats import Stats
 from cpe.learners.base import Goal, Problem
-from cpe.learners.feedback import CaseLists, CaseValues, Feedback, Probes, Readings, entries
+from cpe.learners.feedback import CaseLists, CaseValues, FeedbackKind, Probes, Readings, entries
 from cpe.noise import Bounded, Gaussian, Noise
 from cpe.problems import Instance
 from cpe.spaces.oracle import Oracle
@@ -187,7 +187,7 @@ class TotalSampler(PartsSampler):
         )
 
 
-SAMPLERS: dict[Feedback, type[Sampler]] = {
+SAMPLERS: dict[FeedbackKind, type[Sampler]] = {
     "arm": Sampler,
     "cases": CaseSampler,
     "decision": PartsSampler,
@@ -195,7 +195,7 @@ SAMPLERS: dict[Feedback, type[Sampler]] = {
 }
 
 
-def easy_worlds(goal: Goal, feedback: Feedback, seed: int) -> Iterator[World]:
+def easy_worlds(goal: Goal, feedback: FeedbackKind, seed: int) -> Iterator[World]:
     """Yield problems that any working learner solves in few pulls."""
     assignments = make_space("assignment", pairs=list(product("ab", "xyz")))
     uneven = make_space("enumerated", decisions=[[], ["a"], ["b", "c"], ["a", "c", "d"]])
@@ -214,7 +214,7 @@ def easy_worlds(goal: Goal, feedback: Feedback, seed: int) -> Iterator[World]:
     yield from SAMPLERS[feedback].variants(assignment)
 
 
-def near_tie(feedback: Feedback, seed: int) -> World:
+def near_tie(feedback: FeedbackKind, seed: int) -> World:
     """Return two arms that no short run can tell apart, so that half of all guesses are wrong."""
     means = 0.5 + 1e-9 * np.roll([1, 0], seed)
     world = _world("a near tie of two arms", _pair(*means), "confidence", feedback, seed)
@@ -231,7 +231,12 @@ def _one_list(arms: int, length: float) -> CaseLists:
 
 
 def _world(
-    title: str, instance: Instance, goal: Goal, feedback: Feedback, seed: int, coins: bool = False
+    title: str,
+    instance: Instance,
+    goal: Goal,
+    feedback: FeedbackKind,
+    seed: int,
+    coins: bool = False,
 ) -> World:
     oracle = Oracle(instance.space)
     noise: Noise = Bounded(0, 1) if coins else Gaussian(_SIGMA)

@@ -11,7 +11,7 @@ from cpe.learners.betting.ledger import log_total
 from cpe.learners.lost import LostValues
 from cpe.learners.questions.bets import ValueBets, Winnings
 from cpe.learners.questions.cases import CaseBets
-from cpe.learners.questions.trial import Trial
+from cpe.learners.questions.trial import ClaimBets
 from cpe.questions import Answer, Claim, Lead
 
 TABLE = np.array([[2.0, 0, 2, 2, 1], [1, 1, 4, 1, 2]])
@@ -80,14 +80,14 @@ def test_a_trials_bound_is_passed_no_more_often_than_its_level_allows():
     chances, over = np.array([0.3, 0.6]), np.array([True, False])
     noise = LostValues(cpe.Bounded(0, 1).bind(cpe.Arms(range(2))), False, 0.0)
     answer = Answer(over[None], (Claim((Lead(over),)),))
-    opened, expected = Trial.open(answer, 0.05, 1, 2), 0.0
+    opened, expected = ClaimBets.open(answer, 0.05, 1, 2), 0.0
     for values in product([0.0, 1.0], repeat=6):
         arms, values = np.array([0, 0, 1, 1, 0, 0]), np.array(values)
         first, second = cpe.Stats.of(2, arms[:4], values[:4]), cpe.Stats.of(2, arms[4:], values[4:])
         bets, boldness = ValueBets.none(4, 2), np.array([1.5, 0.9, 0.5, 0.2])
         bets = bets.after(noise, cpe.Stats.empty(2), first, 0.7 * boldness, np.ones(2))
         bets = bets.after(noise, first, second, 0.4 * boldness, np.ones(2))
-        trial = Trial(answer, opened.threshold, (bets,), np.array([1.1]), None, None)
+        trial = ClaimBets(answer, opened.threshold, (bets,), np.array([1.1]), None, None)
         weights, margins = trial.bounds(0, over, chances)
         excess = 0.3 - (weights[:, 1] - weights[:, 0] + margins)
         chance = np.where(values, chances[arms], 1 - chances[arms]).prod()

@@ -13,7 +13,7 @@ from cpe.learners import CaseLists
 from cpe.learners.questions import Inquirer, answering
 from cpe.learners.questions.bets import ValueBets, Winnings
 from cpe.learners.questions.cases import CaseBets
-from cpe.learners.questions.trial import Trial
+from cpe.learners.questions.trial import ClaimBets
 from cpe.questions import Answer, Claim, Lead, NoWorse, Question, Ranking
 from tests.custom_spaces import ArgmaxOnly, Family
 from tests.questions import promises, situations
@@ -272,7 +272,7 @@ def test_only_the_default_learners_answer_questions():
     ("kind", "names"),
     [
         (Inquirer, "met trial trials proven most_calls left"),
-        (Trial, "answer threshold bets totals stakes joining"),
+        (ClaimBets, "answer threshold bets totals stakes joining"),
         (ValueBets, "rising falling"),
         (Winnings, "gains stakes"),
         (CaseBets, "counts values"),

@@ -15,10 +15,10 @@ from cpe.learners.models.cases.tally import CaseTally
 from cpe.noise.quantile import quantile_intervals
 from cpe.studies.feedback.cases.lists import Lists
 from cpe.studies.feedback.cases.log import CaseLog
-from cpe.studies.feedback.estimates import Estimates, Standing
+from cpe.studies.feedback.estimates import ArmEstimates, Standing
 
 
-class CaseEstimates(Estimates):
+class CaseEstimates(ArmEstimates):
     """Known cases may have been picked, so a plain confidence interval does not hold for them."""
 
     def __init__(self, standing: Standing, lists: Lists) -> None:

@@ -26,7 +26,7 @@ from cpe.studies.feedback.cases.lists import Lists
 from cpe.studies.feedback.cases.log import CaseLog
 from cpe.studies.feedback.cases.tables import TableLookup, cells_of
 from cpe.studies.feedback.columns import ExportedTable, arm_cells, arm_columns
-from cpe.studies.feedback.estimates import Estimates, Standing
+from cpe.studies.feedback.estimates import ArmEstimates, Standing
 from cpe.studies.feedback.log import Log, LogSettings
 from cpe.studies.feedback.requests import Request
 from cpe.studies.feedback.translation import Translation
@@ -154,7 +154,7 @@ class CaseFeedback(Feedback):
         lines = ((one.id, *cells[one.arm], one.case, *self._spread(one.value)) for one in measured)
         return ["id", *arm_columns(self.arms), "case", *(self.metrics or ["value"])], lines
 
-    def estimates(self, standing: Standing) -> Estimates:
+    def estimates(self, standing: Standing) -> ArmEstimates:
         return CaseEstimates(standing, self.lists)
 
     def assumptions(self) -> list[str]:

@@ -25,7 +25,7 @@ from cpe.studies.feedback.base import STEADY, Carried
 from cpe.studies.feedback.columns import ExportedTable, own_column
 from cpe.studies.feedback.decisions.feedback import DecisionFeedback, DecisionTranslation
 from cpe.studies.feedback.decisions.log import DecisionLog
-from cpe.studies.feedback.estimates import Estimates, Standing
+from cpe.studies.feedback.estimates import ArmEstimates, Standing
 from cpe.studies.feedback.log import Log
 
 _LARGEST_OFFSETS = 1e12
@@ -57,7 +57,7 @@ class TotalTranslation(DecisionTranslation):
         return self.batch(values)
 
 
-class FittedEstimates(Estimates):
+class FittedEstimates(ArmEstimates):
     """No arm has values of its own, so every estimate comes from the learner's fit."""
 
     def __init__(self, standing: Standing) -> None:
@@ -162,7 +162,7 @@ class TotalFeedback(DecisionFeedback):
         pairs = list(zip(decisions, table.numbers(totals).tolist(), strict=True))
         return self._carried(log, pairs, range(len(pairs)))
 
-    def estimates(self, standing: Standing) -> Estimates:
+    def estimates(self, standing: Standing) -> ArmEstimates:
         return FittedEstimates(standing)
 
     def assumptions(self) -> list[str]:
