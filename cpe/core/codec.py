@@ -19,7 +19,8 @@ from uuid import UUID
 
 import numpy as np
 
-from cpe.core.state import snapshot
+from cpe.core.samples import Sample
+from cpe.core.state import restore, snapshot
 from cpe.core.stats import Stats
 
 _ENCODER = json.JSONEncoder(separators=(",", ":"))
@@ -63,8 +64,11 @@ def pack(stats: Stats | None) -> dict[str, Any] | None:
     if stats is None:
         return None
     arms = np.flatnonzero(stats.counts)
-    packed = {"size": len(stats.counts), "arms": arms, **snapshot(stats[arms])}
-    return packed if stats.inflation is None else packed | {"inflation": stats.inflation}
+    # These two also say something of the arms that have no value, so they are kept whole.
+    whole = {"inflation": stats.inflation, "sample": snapshot(stats.sample)}
+    sums = snapshot(replace(stats, inflation=None, sample=None)[arms])
+    kept = {name: part for name, part in whole.items() if part is not None}
+    return {"size": len(stats.counts), "arms": arms, **sums, **kept}
 
 
 def unpack(packed: Mapping[str, Any] | None) -> Stats | None:
@@ -72,7 +76,9 @@ def unpack(packed: Mapping[str, Any] | None) -> Stats | None:
     if packed is None:
         return None
     stats = Stats(packed["counts"], packed["sums"], packed["squares"], lost=packed.get("lost"))
-    return replace(stats.spread(packed["arms"], packed["size"]), inflation=packed.get("inflation"))
+    stats = stats.spread(packed["arms"], packed["size"])
+    sample = restore(Sample, packed["sample"]) if "sample" in packed else None
+    return replace(stats, inflation=packed.get("inflation"), sample=sample)
 
 
 def _encoded(value: Any) -> Any:

@@ -27,6 +27,7 @@ _PLOT_INCHES, _DPI = 8.0, 150
 _HEADLINE_LETTERS = 120
 _CHANGES = {
     "tolerance": "The tolerance went from {old} to {new}.",
+    "failures": "The setting for lost values went from {old} to {new}.",
     "correct": "The value of request {id} was corrected from {old} to {new}.",
     "drop": "The study went on without {arms}.",
     "late": "A value turned up after its reissue had been used.",

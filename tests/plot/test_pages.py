@@ -33,6 +33,7 @@ def study(path):
         study.correct(first.id, MEANS[first.arm])
         study.drop(["e"])
         study.set_tolerance(0.05)
+        study.set_failures("unrelated")
         study.run(cpe.Simulator.gaussian(MEANS, 0.3))
         yield study
 
@@ -42,6 +43,7 @@ def test_it_has_every_part_and_loads_nothing(study):
     assert not {"script", "i"} & set(page.tags)
     assert [link[:22] for link in page.links] == ["data:image/png;base64,"] * 3
     changes = ["corrected from 7", "went on without e", "tolerance went from 0 to 0.05"]
+    changes.append("went from unknown to unrelated")
     parts = ["<i>Which?", "Certified: within 0.05", f"From {result.pulls} pulls", "in place of"]
     for words in (*MEANS, *result.assumptions, *changes, *parts):
         assert words in page.text

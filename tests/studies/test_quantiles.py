@@ -75,3 +75,28 @@ def test_what_cannot_work_is_refused_with_the_reason():
         cpe.compare(
             space, cpe.Simulator.gaussian(dict.fromkeys(SERVERS, 0), 1), ["verify"], noise=TAIL
         )
+
+
+class Doubling(cpe.Learner):
+    """It has no `state`, so a reopened study replays its rounds."""
+
+    goals, serves_quantiles = ("confidence",), True
+
+    def ask(self):
+        if self.stats.pulls and self.gap_bound(self.best(self.stats), self.stats) <= 0:
+            self.certified = True
+            return None
+        return np.maximum(self.stats.counts, 4)
+
+
+@pytest.mark.parametrize("minimize", [False, True])
+def test_a_replayed_learner_gets_its_earlier_values_again(tmp_path, minimize):
+    rng = np.random.default_rng(0)
+    log = cpe.Replay({"a": rng.choice([1, -20], 99, p=[0.8, 0.2]) + 0.0, "b": rng.random(99)})
+    settings = {"noise": cpe.Quantile(0.5), "algorithm": Doubling, "minimize": minimize, "seed": 0}
+    whole = cpe.explore(["a", "b"], log, **settings)
+    with cpe.Study(["a", "b"], path=tmp_path / "study.cpe", **settings) as study:
+        assert study.run(log, pulls=20).status == "running"
+    with cpe.Study.open(tmp_path / "study.cpe", algorithm=Doubling) as study:
+        resumed = study.run(log)
+    assert (resumed.best, resumed.pulls, resumed.status) == (whole.best, whole.pulls, "certified")
