@@ -54,8 +54,10 @@ nav:
       - how-to/plots.md
       - reference/files.md
       - reference/cli.md
-  - Logs of other tools:
+  - Other tools:
       - how-to/inspect.md
+      - how-to/sklearn.md
+      - how-to/simpy.md
       - how-to/lm-eval.md
       - how-to/promptfoo.md
       - how-to/hyperfine.md
@@ -83,6 +85,7 @@ nav:
       - explanation/proof-decisions.md
       - explanation/proof-questions.md
       - explanation/proof-quantiles.md
+      - explanation/budget.md
       - explanation/oracle-methods.md
       - explanation/space-methods.md
   - Benchmarks:
@@ -93,7 +96,9 @@ nav:
       - benchmarks/decisions_misfit.md
       - benchmarks/decisions_large.md
       - benchmarks/questions.md
+      - benchmarks/budget.md
       - benchmarks/peers.md
+      - benchmarks/grids.md
       - benchmarks/paper.md
       - benchmarks/validity.md
       - benchmarks/cases_validity.md

@@ -149,23 +149,6 @@ def selection(run):
     return ["method", "calls", "wrong"], rows, note
 
 
-def budgets(run):
-    space, scores = published_problem(run, GSM, 1)
-    rows = []
-    for share, anchor in [(0.05, 0.67), (0.1, 0.97), (0.2, 1.0)][: 1 if run.quick else None]:
-        budget = round(83_000 * share)
-        (row,) = problems.compare(space, scores, "design", 1 if run.quick else 100, budget=budget)
-        run.check(
-            1 - row.error_rate >= anchor - 1e-9, f"the exact best at {share:.0%} of the table"
-        )
-        rows.append([f"{share:.0%}", budget, f"{1 - row.error_rate:.0%}", f"{anchor:.0%}"])
-    note = (
-        f"The share of 100 runs that name the exact best of `{GSM}`. The last column is a fixed "
-        "anchor: successive rejects on shared cases."
-    )
-    return ["share of the table", "calls", "exact best", "successive rejects"], rows, note
-
-
 def other_spaces(run):
     square, grid = cpe.problems.random_assignment(5).space, cpe.problems.random_grid_path(4).space
     cases, runs, rows = 100 if run.quick else 2000, 1 if run.quick else RUNS // 3, []
@@ -267,7 +250,6 @@ def sections(run):
         ("Published tables", tuned),
         ("Other published tables", untuned),
         ("Beside ranking and selection", selection),
-        ("At a fixed budget", budgets),
     ]:
         yield (
             table(title, *section(run)) if run.reference(f"{GSM}.csv.gz") else run.published(title)

@@ -191,42 +191,6 @@ def click_rates(run):
     yield table("Adapting to the variance", header, rows, note)
 
 
-def fixed_budget(run):
-    names = ["design", "gabillon", "csar", "uniform"]
-    runs, fresh_runs = 2 if run.quick else 200, 40
-
-    def errors(case, runs):
-        budget = round(2 * case.floor().characteristic_time)
-        return budget, case.compare(names, runs, budget=budget, noise=None)
-
-    rows, rates = [], []
-    for case in problems.fixed_cases()[: 1 if run.quick else 7]:
-        budget, found = errors(case, runs)
-        run.check(
-            found[0].error_low <= found[-1].error_high,
-            f"design is no worse than uniform on {case.name}",
-        )
-        rows.append([case.name, budget, *(f"{row.error_rate:.1%}" for row in found)])
-        rates.append([row.error_rate for row in found])
-    means = np.mean(rates, axis=0)
-    rows.append(["mean", "", *(f"{rate:.1%}" for rate in means)])
-    if not run.quick:
-        fresh = [errors(case, fresh_runs)[1] for case in problems.fresh_cases(2, FRESH_SEED)]
-        more = np.mean([[row.error_rate for row in found] for found in fresh], axis=0)
-        name = f"mean of {len(fresh)} fresh problems, {fresh_runs} runs each"
-        rows.append([name, "", *(f"{rate:.1%}" for rate in more)])
-    share = means[0] / max(means[2], 1e-9)
-    run.check(share <= 0.55, "design has at most 55% of CSAR's errors")
-    note = (
-        f"At the same budget, the default learner, `design`, gives {1 - share:.0%} fewer wrong "
-        f"answers than CSAR, the standard method. The table has the share of wrong answers in "
-        f"{runs:,} runs, with no noise model. The budget is twice the characteristic time T* of "
-        "`cpe.lower_bound`."
-    )
-    header = ["problem", "budget", "design", "Figure 1", "CSAR", "uniform"]
-    yield table("Fixed budget", header, rows, note)
-
-
 def engine_time(run):
     side, nodes, edges = (4, 8, 20) if run.quick else (50, 500, 5000)
     trees = cpe.problems.random_spanning_tree(nodes, edges, seed=FRESH_SEED, between=(0.1, 0.9))
@@ -296,5 +260,5 @@ def memory(run):
 
 def sections(run):
     confidence = (fixed_confidence, beside_the_baselines, fresh_confidence, with_a_tolerance)
-    for section in (*confidence, click_rates, fixed_budget, engine_time, memory):
+    for section in (*confidence, click_rates, engine_time, memory):
         yield from section(run)
