@@ -121,9 +121,11 @@ class Design(ModelLearner):
             agreeing = agreeing + 1 if (np.array(pair) == leader).all() else 0
             differing += not agreeing
             step = TUNING.warming**agreeing if agreeing else TUNING.cooling
-            self.temperature = min(max(self.temperature * step, 1.0), TUNING.hottest)
-            enough = differing >= TUNING.differing and pairs >= TUNING.pairs(oracle)
-            if enough or (agreeing and self.temperature == TUNING.hottest):
+            self.temperature = max(self.temperature * step, 1.0)
+            if self.temperature > TUNING.hottest:
+                self.temperature = 1.0  # No noise has shown yet, but a rare event may change that.
+                break
+            if differing >= TUNING.differing and pairs >= TUNING.pairs(oracle):
                 break
         self.rivals = Rivals.none(oracle.size)
         self.rivals.follow(leader)
