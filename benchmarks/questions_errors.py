@@ -45,10 +45,10 @@ def traps() -> dict[str, tuple]:
             [0, *[-0.2] * 3],
             limit,
         ),
-        "the same for pairs, by search": (
+        "better pairs are past a limit, found by search": (
             pairs,
-            ahead,
-            [0.1, *[-0.1] * 3],
+            [0.15, 0, 0, 0],
+            [0.1 + PAST, *[-0.1] * 3],
             both | {"question": Searched()},
         ),
         "a ranking, past the tolerance": (
