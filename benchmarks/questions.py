@@ -293,7 +293,7 @@ def made_up(run: Run) -> str:
             problems.append(normal(space, means, (0.3, 0.3), seed, tolerance=0.05, **options))
         rows.append(against_even(run, name, problems))
     note = (
-        "Single arms with uniform means, noise of 0.3 and a tolerance of 0.05. None was tuned on."
+        "Single arms with uniform means, noise of 0.3 and a tolerance of 0.05. No run was tuned on."
     )
     return table("Made-up problems", HEADER, rows, note)
 
@@ -320,7 +320,7 @@ def fixed_budget(run: Run) -> str:
         rows.append([name, *(f"{count} of {runs}" for count in right)])
     note = (
         f"Runs whose answer is exactly right after {budget:,} pulls of 30 candidates, with uniform "
-        "means and noise of 0.5. None was tuned on."
+        "means and noise of 0.5. No run was tuned on."
     )
     return table("A fixed budget", ["question", "right", "with even sampling"], rows, note)
 

@@ -120,6 +120,6 @@ def section(run: Run) -> str:
         f"Runs that certify a wrong answer, at a δ of {DELTA}. Each tolerance, slack and margin is "
         f"{STEP}, and wrong answers are past it by {HAIR:g}. The noise is {SIGMA}, and the two "
         "metrics share all of it, with a correlation of 1 and −1 in turn. A list has "
-        f"{CASES} cases. The last column gives both kinds a hundred times δ, which shows that the "
-        "traps work.",
+        f"{CASES} cases. The last column gives both kinds a hundred times δ, to show which traps "
+        "work. A row with no error there is weak evidence.",
     )
