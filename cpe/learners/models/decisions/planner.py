@@ -112,7 +112,9 @@ class ProbePlanner(RoundPlanner):
         self.gaps = self._planned(rule, tolerance)
         nearest = rivals.masks[np.argsort(self.gaps, kind="stable")[: len(self.essentials)]]
         self.pool = self.pool.plus(np.vstack([self.leader, nearest]))
-        self._widen_pool(self._balance())
+        # A few more decisions do little for a pool that is large and full.
+        if self.effort > 0.5 or len(self.pool.shares) < self.room:
+            self._widen_pool(self._balance())
         self.loads = self._balance()
         by_arm = rivals.least(self.gaps)
         widest = float(by_arm[np.isfinite(by_arm)].max())
