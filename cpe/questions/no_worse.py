@@ -15,7 +15,7 @@ from cpe.questions.base import Answer, Claim, Estimates, Lead, Question, checked
 from cpe.spaces.oracle import Oracle
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class NoWorse(Question):
     """True if `candidate` trails the baseline by at most `margin`, and False if by more.
 
@@ -40,6 +40,10 @@ class NoWorse(Question):
         object.__setattr__(self, "margin", checked_margin(self.margin, "margin"))
         if self.candidate == self.than:
             raise InputError("NoWorse needs two different decisions; got the same one twice")
+
+    def __repr__(self) -> str:
+        candidate, than = (sorted(arms, key=repr) for arms in (self.candidate, self.than))
+        return f"NoWorse({candidate!r}, than={than!r}, margin={self.margin!r})"
 
     def listed(self, oracle: Oracle) -> Mask:
         every, rows = Arms(oracle.space.arms), []

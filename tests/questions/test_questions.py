@@ -158,3 +158,9 @@ def test_a_usable_oracle_keeps_the_arms_of_every_decision():
     oracle = cpe.Oracle(Family(4, [{0, 1}, {0, 3}])).usable()
     assert oracle.arms == (0, 1, 3)
     assert oracle.whole(oracle.argmax(np.array([-1.0, 0, 1]))).tolist() == [1, 0, 0, 1]
+
+
+def test_no_worse_prints_its_arms_in_one_order():
+    question = NoWorse(set("hgfedcba"), than="z", margin=0.5)
+    assert repr(question) == f"NoWorse({list('abcdefgh')}, than=['z'], margin=0.5)"
+    assert eval(repr(question)) == question
