@@ -9,6 +9,7 @@ import cpe
 from cpe.core.objective import Objective
 from cpe.learners import CaseLists, CaseValues, Problem
 from cpe.learners.questions import Conclusions, Inquirer
+from cpe.learners.questions.joint import joined
 from cpe.questions import Best, Inquiry
 
 Source = Callable[[np.ndarray, np.ndarray], dict[str, cpe.Stats]]
@@ -101,7 +102,7 @@ def run(
 
 
 def found(learner: Inquirer) -> Conclusions:
-    return learner.findings({metric: model.stats for metric, model in learner.models.items()})
+    return learner.findings(joined([model.stats for model in learner.models.values()]))
 
 
 def is_right(learner: Inquirer, means: Mapping[str, np.ndarray]) -> bool:

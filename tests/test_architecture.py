@@ -103,7 +103,6 @@ FEEDBACK_HOMES = (
     "learners/models/",
     "storage/migrations/",  # It reads the kinds that earlier formats had.
     "analysis/lower_bounds/",  # `lower_bound` has a formula for each kind, and serves no study.
-    "questions/inquiry.py",  # It says why a question's proof needs single arms.
 )
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from cpe.core.arrays import Floats, Mask
 from cpe.core.stats import Stats
 from cpe.noise import ArmNoise
+from cpe.noise.base import range_ends
 
 SIGMAS = 16.0
 """Two sub-Gaussian values of one mean are further apart than this with a chance under 1e-13."""
@@ -93,8 +94,7 @@ class LostValues:
         return bool(np.isfinite(self._ends(stats)).all())
 
     def _ends(self, stats: Stats) -> tuple[Floats, Floats]:
-        far = np.full(len(stats.counts), np.inf)
-        return self.noise.confine(-far), self.noise.confine(far)
+        return range_ends(self.noise, len(stats.counts))
 
 
 def lasting_share(lost: Floats) -> Floats:

@@ -148,6 +148,12 @@ class ArmNoise(ABC):
         return stakes * (signs * batch.means) - stakes**2 * (variances / 2)
 
 
+def range_ends(noise: ArmNoise | None, size: int) -> tuple[Floats, Floats]:
+    """Return the least and the greatest mean of each arm. They are infinite if not known."""
+    far = np.full(size, np.inf)
+    return (-far, far) if noise is None else (noise.confine(-far), noise.confine(far))
+
+
 def checked_binding(noise: Noise, arms: Arms) -> ArmNoise:
     """Bind a model, and refuse one whose proof would rest on sigmas that make no sense."""
     bound = noise.bind(arms)

@@ -145,14 +145,3 @@ class Inquiry:
         """Return the score of a metric other than the objective."""
         weights = self.scoring.weights
         return Score(metric, Objective(weights, np.zeros_like(weights), minimize))
-
-
-def check_feedback(question: Question, feedback: str) -> None:
-    """Refuse whole decisions for a limit, or for any question but the plain one."""
-    if feedback not in ("arm", "cases"):
-        asked = "a limit" if question == Best() else type(question).__name__
-        raise InputError(
-            f"{asked} needs single arms or cases, not feedback={feedback!r}: its proof bounds each "
-            "arm from values of that arm alone. If a few decisions matter, pass them as a list of "
-            "candidates"
-        )

@@ -5,29 +5,27 @@ from __future__ import annotations
 import copy
 from collections.abc import Mapping
 from dataclasses import replace
-from itertools import cycle
-from typing import Any, Self
 
 import numpy as np
 
 from cpe.core.arrays import Floats, Ints, Mask
 from cpe.core.errors import InputError
-from cpe.core.state import Saved, restore, snapshot
+from cpe.core.state import Saved
 from cpe.core.stats import Stats
-from cpe.learners.base import Learner, Problem, StatefulLearner
+from cpe.learners.base import Learner, Problem
 from cpe.learners.betting import shares
 from cpe.learners.design import Design
 from cpe.learners.lost import lasting_share
 from cpe.learners.models.base import require_budget
 from cpe.learners.models.cases.model import CaseModel
-from cpe.learners.models.learner import kinds_for
 from cpe.learners.planning.budget import EVEN_SHARE
 from cpe.learners.planning.pacing import GROWTH, Pacing
+from cpe.learners.questions.bets import ValueBets
 from cpe.learners.questions.evidence import Evidence, OpenRivals
 from cpe.learners.questions.findings import Conclusions
-from cpe.learners.questions.joint import apart
+from cpe.learners.questions.metrics import MetricLearner
 from cpe.learners.questions.planning import DoubtPlanner
-from cpe.learners.questions.scores import MeasuredScore, ScoreBounds
+from cpe.learners.questions.scores import ScoreBounds
 from cpe.learners.questions.trial import BOLDNESS, ClaimBets
 from cpe.learners.verify import Verify
 from cpe.questions.base import Answer, within
@@ -53,15 +51,12 @@ def answering(learner: Learner) -> Inquirer:
     return Inquirer(**learner.options())
 
 
-class Inquirer(StatefulLearner):
+class Inquirer(MetricLearner):
     """Measure where an answer's claims are in doubt, until all are proven or the budget is spent.
 
-    It takes values by `tell_metrics` and `absorb_metrics`, and reports by `findings`. Its options
-    are those of `Verify`.
+    It reports by `findings`. Its options are those of `Verify`.
 
     Attributes:
-        models: The estimates and intervals of each metric.
-        scores: The bounds of each score that is measured, by its row.
         listed: All decisions that matter, or None if they are too many.
         met: The decisions that were met lately, if they are not listed.
         trial: The answer that is held, with the bets on it.
@@ -84,37 +79,13 @@ class Inquirer(StatefulLearner):
         self.growth, self.min_round = growth, min_round
 
     def start(self, problem: Problem) -> None:
-        assert problem.inquiry is not None, "a plain question has learners of its own"
-        self.inquiry = inquiry = problem.inquiry
-        own = {
-            metric: replace(
-                problem, noise=noise, cases=problem.cases and problem.cases.of_metric(at)
-            )
-            for at, (metric, noise) in enumerate(inquiry.noises.items())
-        }
-        self.models = {metric: kinds_for(each)[0](each) for metric, each in own.items()}
-        self._first = next(iter(self.models))
         super().start(problem)
-        self.scores = {
-            row: (score.metric, MeasuredScore(self.models[score.metric], score.scoring))
-            for row, score in enumerate(inquiry.scores)
-            if score.metric is not None
-        }
-        self.listed = inquiry.question.listed(problem.oracle)
+        self.listed = self.inquiry.question.listed(problem.oracle)
         self.met = np.zeros((0, problem.oracle.size), bool)
         self._arms: Mask = np.asarray(self._decisions.any(axis=0) | (not len(self._decisions)))
         self.trial, self.trials, self.proven = None, 0, None
         self.most_calls, self.left = _CALLS_A_PROOF, float(problem.budget or 0)
         self._share_delta()
-
-    @property
-    def stats(self) -> Stats:
-        """The values of the first metric."""
-        return self.models[self._first].stats
-
-    @stats.setter
-    def stats(self, stats: Stats) -> None:
-        self.models[self._first].stats = stats
 
     def ask(self) -> Ints | None:
         if self.certified:
@@ -147,14 +118,7 @@ class Inquirer(StatefulLearner):
         return self._planner().to_prove(doubts)
 
     def tell(self, batch: Stats) -> None:
-        self.tell_metrics(self.named(batch))
-
-    def absorb(self, history: Stats) -> None:
-        self.absorb_metrics(self.named(history))
-
-    def named(self, stats: Stats) -> dict[str, Stats]:
-        """Return `joined` statistics by metric. A round with no pull may come as one for all."""
-        return dict(zip(self.models, cycle(apart(stats))))
+        self.tell_metrics(self._by_metric(batch))
 
     def tell_metrics(self, batches: Mapping[str, Stats]) -> None:
         """Take each metric's values, as measured, of the whole round that `ask` returned last."""
@@ -168,12 +132,7 @@ class Inquirer(StatefulLearner):
         for metric, score in self.scores.values():
             score.add(self.models[metric], batches[metric])
         self.left -= self.models[self._first].price(batches[self._first])
-        self.absorb_metrics(batches)
-
-    def absorb_metrics(self, history: Mapping[str, Stats]) -> None:
-        """Take values of single arms that were not asked for. No bet rests on them."""
-        for metric, model in self.models.items():
-            model.add(history[metric])
+        self._add(batches)
 
     def refund(self, amount: float) -> None:
         self.left += amount
@@ -184,8 +143,9 @@ class Inquirer(StatefulLearner):
         self.problem = replace(self.problem, tolerance=tolerance)
         return True
 
-    def findings(self, seen: Mapping[str, Stats]) -> Conclusions:
-        """Return the answer and what is known. `seen` is, by metric, as for `gap_bound`."""
+    def findings(self, trusted: Stats) -> Conclusions:
+        """Return the answer and what is known. `trusted` is as `seen` for `gap_bound`."""
+        seen = self._by_metric(trusted)
         means = {metric: model.estimates(seen[metric]) for metric, model in self.models.items()}
         intervals = self._intervals(seen)
         if (self._arms & (self.stats.counts == 0)).any():
@@ -218,29 +178,6 @@ class Inquirer(StatefulLearner):
         conceded = doubts.sums(hidden * (lasting_share(self.stats.lost) + 0.5))
         return bool((doubts.gaps + doubts.widths / 2 < conceded).any())
 
-    def concerns(self) -> dict[str, str]:
-        return {code: text for m in self.models.values() for code, text in m.concerns().items()}
-
-    def state(self) -> dict[str, Any]:
-        models = tuple((snapshot(model.stats), snapshot(model)) for model in self.models.values())
-        scores = tuple(snapshot(score) for _, score in self.scores.values())
-        return super().state() | {"models": models, "scores": scores}
-
-    def restore(self, state: Mapping[str, Any]) -> None:
-        super().restore(state)
-        for model, (stats, saved) in zip(self.models.values(), state["models"], strict=True):
-            restore(model, saved).stats = restore(model.stats, stats)
-        for (_, score), saved in zip(self.scores.values(), state["scores"], strict=True):
-            restore(score, saved)
-
-    def __copy__(self) -> Self:
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
-        if hasattr(self, "scores"):
-            twin.models = {metric: copy.copy(model) for metric, model in self.models.items()}
-            twin.scores = {row: (m, copy.copy(score)) for row, (m, score) in self.scores.items()}
-        return twin
-
     @property
     def _decisions(self) -> Mask:
         return self.met if self.listed is None else self.listed
@@ -255,8 +192,8 @@ class Inquirer(StatefulLearner):
         for model in self.models.values():
             model.share = share * shares.METRIC_INTERVALS / len(self.models)
         share *= 1 - shares.METRIC_INTERVALS
-        betting = all(score.bets for _, score in self.scores.values())
-        on_trials = shares.TRIALS * share * (certifying and betting and problem.cases is None)
+        fresh_values = all(isinstance(score.bets, ValueBets) for _, score in self.scores.values())
+        on_trials = shares.TRIALS * share * (certifying and fresh_values)
         self._trials_level = on_trials * problem.delta
         share = (share - on_trials) / len(self.scores)
 
@@ -292,20 +229,6 @@ class Inquirer(StatefulLearner):
             wanted = np.where(unseen, max(int(EVEN_SHARE * self.left / price), 1), wanted)
         pulls = np.clip(wanted, 0, self._room()).astype(np.int64)
         return pulls if pulls.any() else None
-
-    def _intervals(self, seen: Mapping[str, Stats]) -> dict[str, tuple[Floats, Floats]]:
-        far = np.full(len(self._arms), np.inf)
-        return {
-            metric: model.intervals(seen[metric]) if model.problem.noise else (-far, far)
-            for metric, model in self.models.items()
-        }
-
-    def _variances(self) -> Floats:
-        """Return the variance of one value, by score and arm."""
-        variances = np.zeros((len(self.inquiry.scores), len(self._arms)))
-        for row, (metric, score) in self.scores.items():
-            variances[row] = score.variances(self.models[metric])
-        return variances
 
     def _evidence(self) -> Evidence:
         problem, counts = self.problem, np.maximum(self.stats.counts, 1)

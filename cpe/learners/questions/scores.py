@@ -21,6 +21,7 @@ from cpe.learners.planning.allocation import off_zero, pooled_variances
 from cpe.learners.questions.bets import EDGES, ValueBets
 from cpe.learners.questions.cases import CaseBets
 from cpe.noise import ArmNoise
+from cpe.noise.base import range_ends
 from cpe.noise.scaled import scaled
 
 _ERRORS_A_WIDTH, _WIDEST = 8.0, 8.0
@@ -64,7 +65,7 @@ class MeasuredScore:
         if noise is None:
             return
         self.noise = scaled(noise, scoring.sign * scoring.weights, scoring.sign * scoring.offsets)
-        least, most = (self.noise.confine(np.full(size, far)) for far in (-np.inf, np.inf))
+        least, most = range_ends(self.noise, size)
         self._ranged = bool(np.isfinite([least, most]).all())
         if noise.quantile is not None:
             return

@@ -128,7 +128,7 @@ class Adapter:
         """Return the answer as things stand, and its gap bound, if there is an answer."""
         learner, seen = self.learner, self.view(trusted)
         if isinstance(learner, Inquirer):
-            found = learner.findings(learner.named(seen))
+            found = learner.findings(seen)
             return found.answer, found.gap_bound if found.answer else None
         if not self._can_answer(seen.counts):
             return None, None

@@ -18,6 +18,7 @@ from cpe.core.objective import Objective
 from cpe.data.joint import JointSource
 from cpe.data.sources import Replay, Source, Stream
 from cpe.noise import Noise
+from cpe.questions import Question
 from cpe.spaces.base import DecisionSpace
 from cpe.studies.engine.rounds import BLOCK
 from cpe.studies.engine.rows import EVIDENCE, NO_CASE, Rows
@@ -126,6 +127,9 @@ class Feedback(ABC):
         """Return an empty log."""
 
     # Planning
+
+    def check_question(self, question: Question) -> None:  # noqa: B027
+        """Raise an error if this kind can only find the best total of one metric."""
 
     def least_budget(self, costs: Floats, shown: Mask) -> tuple[float, str]:
         """Return the smallest budget that a study accepts, and a clause that says why."""

@@ -11,6 +11,7 @@ import numpy as np
 from cpe.core.arrays import Floats, Ints, Mask
 from cpe.core.errors import InputError
 from cpe.noise import ArmNoise
+from cpe.noise.base import range_ends
 from cpe.studies.engine.rows import Rows, ragged
 
 ASSUMED = {
@@ -50,8 +51,7 @@ class LossRule:
     @property
     def middle(self) -> Floats | None:
         """The middle of each entry's range, if there is a range."""
-        far = np.full(len(self.worst), np.inf)
-        low, high = self.noise.confine(-far), self.noise.confine(far)
+        low, high = range_ends(self.noise, len(self.worst))
         return (low + high) / 2 if np.isfinite(high - low).all() else None
 
     def gives_up(self, failures: int, empty_cell: bool) -> bool:

@@ -13,7 +13,7 @@ from cpe.core.errors import InputError
 from cpe.core.labels import Arms, as_number
 from cpe.core.objective import Objective
 from cpe.noise import Bounded, Estimated, Noise
-from cpe.noise.base import checked_binding
+from cpe.noise.base import checked_binding, range_ends
 
 _LARGEST, _LARGEST_SCORE = 1e140, 1e145
 """Beyond these, sums of squared values could overflow."""
@@ -53,7 +53,7 @@ class ValueRange:
 
     def at_ends(self, arms: Ints, values: Floats) -> Mask:
         """Return the values that lie at an end of the range, as a capped one does."""
-        low, high = (self.noise.confine(np.full(len(self.arms), end)) for end in (-np.inf, np.inf))
+        low, high = range_ends(self.noise, len(self.arms))
         return np.asarray((values == low[arms]) | (values == high[arms]))
 
     def refusal(self, arm: int, value: Any, subject: str | None = None) -> str:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from cpe.core.arrays import Floats
 from cpe.core.reports import format_cell
 from cpe.core.stats import Stats
 from cpe.noise import Bounded, Gaussian
+from cpe.noise.base import range_ends
 from cpe.studies.engine.concerns import said_of
 from cpe.studies.settings import Settings
 
@@ -31,7 +30,7 @@ def _noise(settings: Settings) -> str:
     noise, model = settings.noise, settings.arm_noise
     subject, size = settings.feedback.value_word, len(settings.feedback.range.arms)
     if isinstance(noise, Bounded):
-        low, high = (model.confine(np.full(size, end)) for end in (-np.inf, np.inf))
+        low, high = range_ends(model, size)
         verb = "is capped to lie" if noise.clip else "lies"
         return f"Every {subject} {verb} between {_span(low)} and {_span(high)}."
     if model.quantile is not None:

@@ -297,7 +297,7 @@ class _QuestionReport(_Report):
     def _solve(self, asks: bool) -> None:
         learner, oracle = self.learner, self.settings.oracle
         assert isinstance(learner, Inquirer)
-        self.found = found = learner.findings(learner.named(self.trusted))
+        self.found = found = learner.findings(self.trusted)
         if self.answer is None and found.answer:
             rows = map(oracle.whole, found.answer.decisions)
             self.answer = answer_of(rows, len(oracle.shown), found.answer.verdict)

@@ -12,7 +12,7 @@ from cpe.core.errors import InputError
 from cpe.core.objective import Objective
 from cpe.learners.base import Goal
 from cpe.learners.questions import answering
-from cpe.questions.inquiry import check_feedback
+from cpe.noise.base import range_ends
 from cpe.spaces.base import DecisionSpace
 from cpe.spaces.oracle import Oracle
 from cpe.studies.feedback import Feedback, feedback_for
@@ -95,8 +95,7 @@ def _refuse_an_empty_answer(settings: Settings) -> None:
     oracle = settings.oracle
     if not settings.feedback.reveals_arms or not oracle.size or oracle.always.any():
         return
-    far = np.full(len(settings.arms), np.inf)
-    ends = np.array([settings.arm_noise.confine(end) for end in (-far, far)])
+    ends = np.array(range_ends(settings.arm_noise, len(settings.arms)))
     with np.errstate(invalid="ignore"):
         may_gain = settings.objective.scores(ends)[:, oracle.shown] > 0
     if not may_gain.any() and oracle.contains(np.zeros(oracle.size, bool)):
@@ -121,7 +120,7 @@ def check_inquiry(settings: Settings) -> None:
         raise InputError(f"{settings.question!r} names its own metrics; leave objective= out")
     if not (settings.plain or settings.oracle.size):
         raise InputError("the space's only decision has no arm, so there is nothing to measure")
-    check_feedback(settings.question, settings.feedback.name)
+    settings.feedback.check_question(settings.question)
     settings.inquiry.check(settings.oracle)
 
 

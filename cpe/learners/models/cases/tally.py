@@ -18,6 +18,7 @@ from cpe.learners.betting.losses import curvature
 from cpe.learners.feedback import GIVEN_WORTH, CaseLists, CaseValues
 from cpe.learners.lost import LostValues
 from cpe.noise import ArmNoise
+from cpe.noise.base import range_ends
 
 FAINTEST = 1e-150
 """Stands in for a range or a deviation of zero, and can still be squared."""
@@ -123,8 +124,7 @@ class CaseTally:
     @cached_property
     def ends(self) -> tuple[Floats, Floats]:
         """The least and the greatest value of each arm. They are infinite if not known."""
-        far = np.full(len(self.sizes), np.inf)
-        return (self.noise.confine(-far), self.noise.confine(far)) if self.noise else (-far, far)
+        return range_ends(self.noise, len(self.sizes))
 
     @cached_property
     def bounded(self) -> bool:

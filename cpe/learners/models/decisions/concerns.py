@@ -6,6 +6,7 @@ import numpy as np
 
 from cpe.learners.models.decisions.misfit import LEAST_REPEATS, Misfit, beyond
 from cpe.learners.models.decisions.records import PartRecord, Record, TotalRecord
+from cpe.noise.base import range_ends
 
 MISFIT_SHARE = 0.5
 """The part of the tolerance that a small misfit takes. A larger misfit is a concern."""
@@ -52,7 +53,7 @@ def _about_repeats(record: Record) -> dict[str, str]:
         return {}
     noisy = noise.approximate or noise.sigmas(record.noisy).any()
     # A range allows for constant values, and for rare events, which often agree by chance.
-    ranged = np.isfinite(noise.confine(np.full(len(record.noisy.counts), np.inf))).any()
+    ranged = np.isfinite(range_ends(noise, len(record.noisy.counts))[1]).any()
     excused = ranged and (isinstance(record, PartRecord) or len(np.unique(totals.means)) <= 2)
     if excused or not (noisy and totals.silent.all()):
         return {}

@@ -21,6 +21,7 @@ from cpe.learners.models.decisions.tally import DecisionTally
 from cpe.learners.planning.allocation import off_zero, pooled_variances
 from cpe.learners.planning.rivals import Rivals
 from cpe.learners.planning.span import APART, spanning
+from cpe.noise.base import range_ends
 
 _IMAGINED_LOSSES = 5
 """Plan as if so many pulls had lost their whole range, which keeps bets below their cap."""
@@ -211,8 +212,7 @@ class PartRecord(Record):
     @cached_property
     def ends(self) -> tuple[Floats, Floats]:
         """Each arm's least and greatest value."""
-        noise, far = self.problem.noise, np.full(self.problem.oracle.size, np.inf)
-        return (-far, far) if noise is None else (noise.confine(-far), noise.confine(far))
+        return range_ends(self.problem.noise, self.problem.oracle.size)
 
     @cached_property
     def quiet(self) -> bool:

@@ -12,6 +12,7 @@ from cpe.core.stats import Stats
 from cpe.learners.betting.shares import FIRST_ORDER
 from cpe.learners.betting.totals import Draws, Levels
 from cpe.learners.models.cases.tally import CaseTally
+from cpe.noise.base import range_ends
 from cpe.noise.quantile import quantile_intervals
 from cpe.studies.feedback.cases.lists import Lists
 from cpe.studies.feedback.cases.log import CaseLog
@@ -72,7 +73,7 @@ class CaseEstimates(ArmEstimates):
             return ends
         # Whichever cases are known, the others lie within the range.
         stats, sizes = standing.totals.trusted, lists.sizes[lists.of_arm][:, None]
-        limits = [standing.noise.confine(np.full(len(sizes), end)) for end in everything]
+        limits = range_ends(standing.noise, len(sizes))
         unseen = sizes - stats.counts[:, None]
         rest = unseen * np.where(unseen > 0, np.column_stack(limits), 0)
         hidden = np.outer(self._lost.hidden(stats) * stats.counts, [-1, 1])

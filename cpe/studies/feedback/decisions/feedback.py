@@ -14,6 +14,7 @@ from cpe.core.labels import Decision, name_some
 from cpe.data.sources import Source, Stream
 from cpe.learners.base import Learner
 from cpe.learners.feedback import Probes, Readings
+from cpe.questions import Best, Question
 from cpe.spaces.oracle import Oracle
 from cpe.studies.engine.rows import EVIDENCE, GUIDE, NO_CASE, Rows
 from cpe.studies.feedback.base import Carried, Feedback
@@ -21,6 +22,11 @@ from cpe.studies.feedback.decisions.log import DecisionLog
 from cpe.studies.feedback.log import Log, LogSettings
 from cpe.studies.feedback.requests import Request
 from cpe.studies.feedback.translation import Translation, bad_round, checked_counts
+
+_SINGLE_ARMS = (
+    "{} single arms or cases, not feedback={!r}: {} proof bounds each arm from values of that arm "
+    "alone. If a few decisions matter, pass them as a list of candidates"
+)
 
 
 class DecisionTranslation(Translation):
@@ -47,11 +53,11 @@ class DecisionFeedback(Feedback):
     takes_candidates = False
 
     def of_metrics(self, metrics: Mapping[str, Self]) -> Self:
-        raise InputError(
-            f"named metrics need single arms or cases, not feedback={self.name!r}: a limit's proof "
-            "bounds each arm from values of that arm alone. If a few decisions matter, pass them "
-            "as a list of candidates"
-        )
+        raise InputError(_SINGLE_ARMS.format("named metrics need", self.name, "a limit's"))
+
+    def check_question(self, question: Question) -> None:
+        asked = "a limit" if question == Best() else type(question).__name__
+        raise InputError(_SINGLE_ARMS.format(f"{asked} needs", self.name, "its"))
 
     def new_log(self, settings: LogSettings) -> Log:
         return DecisionLog(settings, self._readings)
