@@ -26,7 +26,8 @@ _PRIORS = np.column_stack([_FLAT, _RATIOS * np.exp(-(_RATIOS**2) / 2)])
 
 _ABOVE, _BELOW = np.linspace(1, 0, 8, endpoint=False), np.linspace(0, 1, 81)
 _MULTIPLIERS = 1.25 ** np.arange(-4, 5)
-_ARMS_AT_ONCE = 128
+_ARMS_AT_ONCE, _COARSER = 128, 4
+"""A decision of more arms is taken in parts, and on a grid that is so many times coarser."""
 
 
 class Draws(NamedTuple):
@@ -79,12 +80,13 @@ def lowest_total(draws: Draws, noise: ArmNoise, factors: Floats, levels: Levels)
         thresholds = gammainccinv(len(arms), np.exp(-thresholds))
     spread = np.linalg.norm(sizes * widths) / 10
     multipliers = _MULTIPLIERS * spread / np.sqrt(2 * min(thresholds.min(), 1e9) + 2 * len(arms))
+    step = 1 if len(arms) <= _ARMS_AT_ONCE else _COARSER
     alone, together = 0.0, -multipliers[:, None] * thresholds
     for part in np.array_split(np.arange(len(arms)), len(arms) // _ARMS_AT_ONCE + 1):
         # A mean between two points of the grid is at least the lower, with the higher's capital.
         centres = np.clip((signs * draws.centres)[arms[part]], *ends[part].T)[:, None]
         above, below = (ends[part, at, None] - centres for at in (1, 0))
-        grid = centres + np.hstack([above * _ABOVE, below * _BELOW])
+        grid = centres + np.hstack([above * _ABOVE[::step], below * _BELOW[::step]])
         capital = _log_capital(draws, noise, signs, arms[part], grid[:, :-1])
         totals = sizes[part, None] * grid[:, 1:]
         alone += np.where(capital[..., 0] < levels.alone, totals, totals[:, :1]).min(axis=1).sum()

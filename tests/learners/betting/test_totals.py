@@ -59,6 +59,13 @@ def test_no_means_that_pass_the_products_test_have_a_lower_total():
     assert least - 0.04 < found <= least
 
 
+def test_the_bound_on_many_arms_is_below_the_truth_and_far_above_their_ends():
+    rng, size = np.random.default_rng(3), 300
+    draws = draws_of(list(rng.normal(size=(size, 100))), [-0.6, 0.6])
+    noise = cpe.Gaussian(1).bind(cpe.Arms(range(size)))
+    assert -0.15 * size < lowest_total(draws, noise, np.ones(size), Levels(math.inf, 3, True)) < 0
+
+
 def test_a_sampler_that_stops_each_arm_on_its_luck_does_not_break_the_level():
     """It makes the usual interval, of 1.96 standard errors, miss in most runs."""
     rng, size, level = np.random.default_rng(2), 6, 0.2
