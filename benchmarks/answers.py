@@ -265,7 +265,7 @@ def forecast_row(name, runs):
 
 def sections(run):
     yield widths(run)
-    runs, seeds = (1 if run.quick else 20), count()
+    runs, seeds = (1 if run.quick else 8), count()
     kinds = (FITTED[0], OTHERS[5], HARDER[0]) if run.quick else (*FITTED, *OTHERS, *HARDER)
     seen = {kind.name: [watched(kind, next(seeds)) for _ in range(runs)] for kind in kinds}
 
