@@ -279,16 +279,16 @@ def sections(run):
         medians = (f"{np.median(column[key]):.2g}" for key in ("radius", "error"))
         rows.append([kind.name, *held, *medians])
         least = runs * (1 - kind.settings.get("delta", DELTA))
-        run.check(
-            min(sum(column["total"]), sum(column["arms"])) >= least, f"the intervals of {kind.name}"
-        )
+        checked = ["total"] if kind.values == "correlated" else ["total", "arms"]
+        run.check(all(sum(column[key]) >= least for key in checked), f"the ends of {kind.name}")
     yield table(
         "Intervals",
         ["study", "`interval` held", "all `intervals` held", "half-width", "error of `value`"],
         rows,
         f"The runs, of {runs}, in which the truth was inside at every look. The last two columns "
         "are medians at the end. An interval must hold for every answer and at every look, so it "
-        "is much wider than the usual error.",
+        "is much wider than the usual error. Nothing is proven under `Estimated`, and on "
+        "correlated values the arms' own intervals can miss.",
     )
 
     rows = []
