@@ -36,56 +36,63 @@ plugins:
 nav:
   - Start here: index.md
   - Tutorials:
-      - Airlines and destinations: tutorials/assignment.md
-      - Compressors on shared files: tutorials/compressors.md
-      - Clients and servers: tutorials/latency.md
-      - A chain of relays: tutorials/relays.md
-  - Measuring:
-      - how-to/measuring.md
-      - how-to/choosing.md
-      - how-to/cases.md
-      - how-to/quantiles.md
-      - how-to/decisions.md
-      - how-to/studies.md
-      - how-to/history.md
-      - how-to/workers.md
-      - how-to/failures.md
+      - tutorials/assignment.md
+      - tutorials/compressors.md
+  - How-to:
+      - Set up a search:
+          - how-to/measuring.md
+          - how-to/choosing.md
+          - how-to/cases.md
+          - how-to/decisions.md
+          - how-to/latencies.md
+          - how-to/quantiles.md
+      - Ask another question:
+          - how-to/limits.md
+          - how-to/ranking.md
+          - how-to/regression.md
+      - Run real measurements:
+          - how-to/studies.md
+          - how-to/workers.md
+          - how-to/failures.md
+          - how-to/history.md
+          - how-to/plots.md
+      - Work with other tools:
+          - how-to/sklearn.md
+          - how-to/inspect.md
+          - how-to/lm-eval.md
+          - how-to/promptfoo.md
+          - how-to/hyperfine.md
+          - how-to/simpy.md
+          - how-to/mip.md
+      - Do research:
+          - how-to/complexity.md
+          - how-to/compare.md
+      - Extend cpe:
+          - how-to/plugins.md
+          - how-to/learners.md
+          - how-to/noise.md
+          - how-to/questions.md
+  - Reference:
+      - reference/glossary.md
       - reference/results.md
-      - how-to/plots.md
-      - reference/files.md
-      - reference/cli.md
-  - Other tools:
-      - how-to/inspect.md
-      - how-to/sklearn.md
-      - how-to/simpy.md
-      - how-to/lm-eval.md
-      - how-to/promptfoo.md
-      - how-to/hyperfine.md
-  - Other questions:
-      - how-to/limits.md
-      - how-to/ranking.md
-      - how-to/regression.md
-      - reference/questions.md
-  - Spaces:
       - reference/spaces.md
       - reference/paths.md
-      - how-to/mip.md
-  - Research:
-      - how-to/complexity.md
-      - how-to/compare.md
-      - explanation/paper.md
-  - Extending:
-      - how-to/plugins.md
-      - how-to/learners.md
-      - how-to/noise.md
-  - Why it is right:
+      - reference/cases.md
+      - reference/questions.md
+      - reference/running.md
+      - reference/files.md
+      - reference/cli.md
+      - reference/file-format.md
+      - reference/api.md
+  - Explanation:
       - explanation/guarantees.md
       - explanation/checks.md
+      - explanation/budget.md
       - explanation/proof-cases.md
       - explanation/proof-decisions.md
       - explanation/proof-questions.md
       - explanation/proof-quantiles.md
-      - explanation/budget.md
+      - explanation/paper.md
       - explanation/oracle-methods.md
       - explanation/space-methods.md
   - Benchmarks:
@@ -115,9 +122,7 @@ nav:
       - benchmarks/files.md
       - benchmarks/scaling.md
       - benchmarks/pictures.md
-  - Reference:
-      - reference/glossary.md
-      - reference/api.md
-      - reference/file-format.md
+  - The project:
+      - changelog.md
       - architecture.md
       - contributing.md

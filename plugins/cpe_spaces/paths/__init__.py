@@ -1,4 +1,4 @@
-"""Simple paths between two nodes. docs/reference/paths.md gives the methods and their arguments."""
+"""Simple paths between two nodes. docs/explanation/space-methods.md gives the methods."""
 
 from cpe_spaces.paths.space import Paths
 
