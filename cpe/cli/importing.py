@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from typing import Any
 
-from cpe.cli.loading import files_of, read_log, read_options, relabelled, value_names
+from cpe.cli.loading import files_of, match_labels, read_log, read_options, value_names
 from cpe.cli.options import Options
 from cpe.cli.values import feedback_of
 from cpe.core.errors import DataWarning, InputError
@@ -55,7 +55,7 @@ def read_history(study: Study, options: Options) -> tuple[Any, int | None]:
 def _log(study: Study, options: Options, value: str) -> Replay:
     arms = study.space.arms
     log = read_log(files_of(options), options.arms or arm_columns(arms), value, options)
-    names = relabelled({arm: arm for arm in log.arms}, arms, options.symmetric)
+    names = match_labels(log.arms, arms, options.symmetric)
     if not names:
         raise InputError(
             f"{files_of(options)} has the arms {name_some(log.arms)}, but the study has "
@@ -95,8 +95,8 @@ def _totals(study: Study, options: Options) -> list[tuple[frozenset[Any], float]
         flags = [at for at in table.rest if at and {*map(str, table.cells(at))} == {"0", "1"}]
         columns = [table.title(at) for at in table.rest if table.title(at) in names or at in flags]
     log = read_decisions(files_of(options), value, columns, **reading)
-    named = {label: label for decision, _ in log for label in decision}
-    arm_of = {label: arm for arm, label in relabelled(named, arms, options.symmetric).items()}
+    named = dict.fromkeys(label for decision, _ in log for label in decision)
+    arm_of = {label: arm for arm, label in match_labels(named, arms, options.symmetric).items()}
     if unknown := [label for label in named if label not in arm_of]:
         raise InputError(
             f"{files_of(options)} chooses {name_some(unknown)}, but the study has "

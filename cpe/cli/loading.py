@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -30,13 +30,13 @@ _NUMBER = re.compile(r"-\d+|-?\d*\.\d+")
 """Digits alone may name a column, such as that of a year."""
 
 
-def relabelled(values: Mapping[Any, Any], arms: Iterable[Any], symmetric: bool) -> dict[Any, Any]:
-    """Return a file's values under those `arms` that are spelt like their labels."""
-    spellings, found = Spellings(values), {}
+def match_labels(labels: Iterable[Any], arms: Iterable[Any], symmetric: bool) -> dict[Any, Any]:
+    """Return a file's label for each arm that is spelt like one."""
+    spellings, found = Spellings(labels), {}
     for arm in arms:
         turned = reversed_edge(words(arm))
-        if labels := spellings.find(arm) or (symmetric and spellings.find(turned)):
-            found[arm] = values[labels[0]]
+        if alike := spellings.find(arm) or (symmetric and spellings.find(turned)):
+            found[arm] = alike[0]
     return found
 
 
@@ -142,7 +142,7 @@ class ProblemFile:
 
     def _names(self, log: Replay, column: str | None, arms: Arms) -> dict[Any, Any]:
         """Return each arm's label in a log."""
-        names = relabelled({arm: arm for arm in log.arms}, arms, self._options.symmetric)
+        names = match_labels(log.arms, arms, self._options.symmetric)
         if lacking := [arm for arm in arms if arm not in names]:
             raise InputError(f"the file has no {column or 'value'!r} for {name_some(lacking)}")
         return names

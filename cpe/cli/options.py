@@ -10,7 +10,7 @@ import math
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, NoReturn
 
 from cpe.core.errors import InputError
@@ -78,38 +78,19 @@ def add_table_options(parser: argparse.ArgumentParser, value: bool | None) -> An
     """Add the options for reading a table. `value` says if values are required; None omits them."""
     group = parser.add_argument_group("reading the file")
     add = group.add_argument
-    add(
-        "--arms",
-        type=comma_separated,
-        metavar="COLUMNS",
-        help="the label columns, such as source,target",
-    )
+    add_columns = partial(add, type=comma_separated, metavar="COLUMNS")
+    add_columns("--arms", help="the label columns, such as source,target")
     either = group.add_mutually_exclusive_group(required=bool(value)).add_argument
     if value is not None:
         either("--value", metavar="NAME", help="the column or attribute of values; a,b for metrics")
     either("--wide", action="store_true", help="a row for each case, and a column for each arm")
-    add(
-        "--case",
-        type=comma_separated,
-        metavar="COLUMNS",
-        help="the column that names each row's case",
-    )
-    add(
-        "--by",
-        type=comma_separated,
-        metavar="COLUMNS",
-        help="split the rows: the arms are GROUP,ARM",
-    )
+    add_columns("--case", help="the column that names each row's case")
+    add_columns("--by", help="split the rows: the arms are GROUP,ARM")
     add("--symmetric", action="store_true", help="take u,v and v,u as one arm")
     where: dict[str, Any] = {"type": _pair, "action": "append", "metavar": "COLUMN=VALUE"}
     add("--where", help="keep only such rows; repeat it for more columns or values", **where)
     add("--records", metavar="NAME", help="the dotted name of the list of records in JSON")
-    add(
-        "--header",
-        type=comma_separated,
-        metavar="COLUMNS",
-        help="the names, if the file has no header",
-    )
+    add_columns("--header", help="the names, if the file has no header")
     add("--decimal", choices=".,", metavar="MARK", help="the decimal mark: '.' or ','")
     add("--encoding", metavar="NAME", help="if the labels come out garbled")
     add("--sheet", metavar="NAME", help="the sheet of a workbook")
@@ -150,17 +131,14 @@ def add_space_arguments(parser: argparse.ArgumentParser) -> None:
     for space in available_spaces():
         for name, parameter in list(inspect.signature(space_factory(space)).parameters.items())[1:]:
             users.setdefault(name, []).append(space)
-            switches |= (
-                {name} if "bool" in f"{parameter.annotation} {type(parameter.default)}" else set()
-            )
+            if "bool" in f"{parameter.annotation} {type(parameter.default)}":
+                switches.add(name)
     add = parser.add_argument_group("arguments of the spaces (see cpe spaces)").add_argument
     for name, spaces in users.items():
         kind: dict[str, Any] = {"action": "store_true"} if name in switches else {"metavar": "X"}
+        flag, used_by = f"--{name.replace('_', '-')}", f"for {', '.join(spaces)}".replace("%", "%%")
         with suppress(argparse.ArgumentError):
-            flag, used_by = f"--{name.replace('_', '-')}", f"for {', '.join(spaces)}"
-            add(
-                flag, dest=_OF_A_SPACE + name, default=None, help=used_by.replace("%", "%%"), **kind
-            )
+            add(flag, dest=_OF_A_SPACE + name, default=None, help=used_by, **kind)
 
 
 def space_arguments(options: Options) -> dict[str, Any]:

@@ -40,7 +40,6 @@ class Entry:
         names: The attributes that the row and its trials share.
         settings: The arguments, checked.
         truth: What judges the answers.
-        approximate: Whether the learner stops by a rule that is not proven.
     """
 
     space: Any
@@ -49,7 +48,6 @@ class Entry:
     names: dict[str, Any]
     settings: Settings
     truth: Truth
-    approximate: bool
 
 
 def plan(problems: Any, source: Any, algorithms: Any, settings: dict[str, Any]) -> list[Entry]:
@@ -138,7 +136,7 @@ def _entries(problem: str | None, algorithms: Any, arguments: dict[str, Any]) ->
             "tolerance": settings.tolerance,
         }
         given = {**point, "algorithm": learner}
-        yield Entry(space, source, given, names, settings, truth, learner.approximate)
+        yield Entry(space, source, given, names, settings, truth)
 
 
 def _sweep(settings: Mapping[str, Any]) -> list[dict[str, Any]]:

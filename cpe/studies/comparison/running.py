@@ -159,7 +159,8 @@ def _caveats(entries: list[Entry]) -> Iterator[str]:
             problems.setdefault(note, {})[entry.names["problem"]] = None
     for note, names in problems.items():
         yield note if None in names else f"{name_some(names)}: {note}"
-    for label in dict.fromkeys(entry.names["algorithm"] for entry in entries if entry.approximate):
+    approximate = (entry for entry in entries if entry.arguments["algorithm"].approximate)
+    for label in dict.fromkeys(entry.names["algorithm"] for entry in approximate):
         yield f"{label} is approximate: its errors may exceed delta."
 
 

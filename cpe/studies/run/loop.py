@@ -149,7 +149,7 @@ class StudyRun:
         """How many of the open round's requests have gone out."""
         return self._session.state.leases.cursor
 
-    def share(self, seconds_each: float) -> int:
+    def calls_to_take(self, seconds_each: float) -> int:
         """Return for how many calls to take requests, so that no other worker waits for them."""
         return int(min(max(self.hold / max(seconds_each, 1e-9), 1), _MOST_AHEAD))
 
@@ -162,7 +162,7 @@ class StudyRun:
         self._left -= batch.size if batch else 0
         return batch if batch and batch.size else None
 
-    def next(self, most: int) -> Rows | None:
+    def wait_and_take(self, most: int) -> Rows | None:
         """As `take` with no call under way, but wait for other holders. None is the end."""
         self.flush()
         while self._left and not self.over:

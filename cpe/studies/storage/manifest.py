@@ -8,6 +8,7 @@ from typing import Any
 
 from cpe.core import codec
 from cpe.core.errors import InputError
+from cpe.core.labels import Arms
 from cpe.spaces.base import DecisionSpace
 from cpe.spaces.oracle import Oracle
 from cpe.spaces.registry import make_space, registry
@@ -30,7 +31,7 @@ class Manifest:
     """What a file records of the settings.
 
     Attributes:
-        entries: Plain values by name: each declared setting, the goal, and what tells the space.
+        entries: Plain values by name: each setting, the goal, and what identifies the space.
         labels: Each arm's label as JSON text.
     """
 
@@ -48,7 +49,7 @@ class Manifest:
         """Return the settings. `space` and `own` are what a file cannot hold, or None."""
         entries, space = self.entries, self._space() if space is None else space
         arms = Oracle(as_space(space)[0]).arms
-        self._check_labels(list(map(label_text, arms)))
+        self._check_labels(arms)
         given = {
             name: each.restore(entries[name], arms) if own.get(name) is None else own[name]
             for name, each in SETTINGS.items()
@@ -60,7 +61,7 @@ class Manifest:
         """Return a caller's settings as the study began with them, or name a difference."""
         if settings.plain and settings.oracle.exact_is_dear and not self.entries["cheap"]:
             settings = replace(settings, oracle=Oracle(settings.space).reduced(exactly=True))
-        self._check_labels(list(map(label_text, settings.arms)))
+        self._check_labels(settings.arms)
         return self._checked(settings)
 
     def check_changed(self, given: Settings, now: Settings) -> None:
@@ -99,7 +100,8 @@ class Manifest:
             began["candidates"] = {}
         return replace(settings, **began)
 
-    def _check_labels(self, labels: list[str]) -> None:
+    def _check_labels(self, arms: Arms) -> None:
+        labels = list(map(label_text, arms))
         if len(labels) != len(self.labels):
             difference = differs("a number of arms of", len(self.labels), len(labels))
             raise InputError(f"{difference}. {_CARRY_OVER}")

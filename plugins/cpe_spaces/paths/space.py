@@ -27,7 +27,7 @@ _WIDTH_NODES = 10_000  # the width of an acyclic graph takes a table of nodes by
 _HEAVY_STATES = 200_000
 """A diagram of more states takes longer than the relaxation, which is then tried first."""
 
-_SOLVER_EDGES, _HOPELESS = 400, 0.25
+_SOLVER_EDGES, _MOST_PRICED = 400, 0.25
 """CP-SAT is quick on so many edges. It is needed where this share of the nodes have a price."""
 
 
@@ -134,9 +134,8 @@ class Paths(BuiltInSpace):
         """Return minus the log of the chance that a random walk which never turns back takes it."""
         network, edges = self._network, self._mask(mask)[self._kept]
         exits = np.bincount(network.arcs[1], minlength=network.nodes)
-        if (
-            not self.directed
-        ):  # No step leads to the source, so its neighbours may have no way back.
+        if not self.directed:
+            # No step leads to the source, so its neighbours may have no way back.
             back = np.arange(network.nodes) != network.source
             back[network.arcs[2][network.arcs[1] == network.source]] = False
             exits -= back
@@ -221,21 +220,22 @@ class Paths(BuiltInSpace):
         network, only_costs = self._network, not self._acyclic and gains.max() <= 0
         if only_costs and not include.any():
             return shortest(network, np.where(exclude, np.inf, -gains))
-        sweeper = self._dynamic_program
-        if isinstance(sweeper, Acyclic) or (sweeper and sweeper.states <= _HEAVY_STATES):
-            return sweeper.best(gains, include, exclude)
+        program = self._dynamic_program
+        if isinstance(program, Acyclic) or (program and program.states <= _HEAVY_STATES):
+            return program.best(gains, include, exclude)
         if only_costs and include.sum() == 1 and not self.directed:
             costs = np.where(include | exclude, np.inf, -gains)
             return shortest_through(network, costs, int(include.argmax()))
         if exact and self.directed and include.sum() == 1 and not (gains.any() or exclude.any()):
             return path_through(network, int(include.argmax()))
         relaxed = WalkRelaxation(self._turns, gains, include, exclude)
-        if not (exact or sweeper) and (network.size > _SOLVER_EDGES or relaxed.priced < _HOPELESS):
+        use_heuristic = network.size > _SOLVER_EDGES or relaxed.priced < _MOST_PRICED
+        if use_heuristic and not (exact or program):
             return relaxed.good_path()
         if (path := relaxed.proven_path()) is not None or not len(relaxed.walk):
             return path
-        if sweeper is not None:
-            return sweeper.best(gains, include, exclude)
+        if program is not None:
+            return program.best(gains, include, exclude)
         return solvers.best_circuit(network, gains, include, exclude)
 
     def _flip_costs(self, weights: Floats, include: Mask, exclude: Mask) -> Floats | None:

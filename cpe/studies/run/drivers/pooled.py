@@ -76,10 +76,10 @@ class Driver:
 
     def _take(self, room: int) -> bool:
         run, measurer = self._run, self._run.measurer
-        calls = max(room, run.share(self._seconds_each / self._pool.window))
+        calls = max(room, run.calls_to_take(self._seconds_each / self._pool.window))
         most = BLOCK if measurer.samples else measurer.size * calls
         if not (self._in_flight or self._paused):
-            batch, self._ask_at = run.next(most), 0.0
+            batch, self._ask_at = run.wait_and_take(most), 0.0
         elif time.monotonic() < self._ask_at:
             return False
         elif not (batch := run.take(most)):  # Others hold the rest of the round.

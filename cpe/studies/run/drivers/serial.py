@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from cpe.data.sources import Stream
 from cpe.studies.engine.rounds import BLOCK
 from cpe.studies.run.loop import TICK, StudyRun
-from cpe.studies.run.measuring import Job
+from cpe.studies.run.measuring import Job, Measurer
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
@@ -17,14 +17,14 @@ if TYPE_CHECKING:
 def measure(run: StudyRun, loop: AbstractEventLoop | None) -> None:
     """Call the user's code until the run ends."""
     measurer, calls = run.measurer, 1
-    while batch := run.next(BLOCK if measurer.samples else _requests(calls, measurer.size)):
+    while batch := run.wait_and_take(_requests(calls, measurer)):
         began = time.monotonic()
         for job in measurer.jobs(batch):
             if run.over:
                 return
             _call(run, job, loop)
             run.flush_if_due()
-        calls = run.share((time.monotonic() - began) * measurer.size / batch.size)
+        calls = run.calls_to_take((time.monotonic() - began) * measurer.size / batch.size)
 
 
 def simulate(run: StudyRun, stream: Stream) -> None:
@@ -32,14 +32,16 @@ def simulate(run: StudyRun, stream: Stream) -> None:
     while not run.over:
         if not run.sweep(stream):
             # Up to the end of a block, after which sweeping can go on.
-            if not (batch := run.next(BLOCK - run.place % BLOCK)):
+            if not (batch := run.wait_and_take(BLOCK - run.place % BLOCK)):
                 return
             run.simulate(batch)
             run.flush()
 
 
-def _requests(calls: int, size: int) -> int:
-    return size * max(min(calls, BLOCK // size), 1)
+def _requests(calls: int, measurer: Measurer) -> int:
+    """Return how many requests to take for that many calls: up to a block, and at least a call."""
+    size = measurer.size
+    return BLOCK if measurer.samples else size * max(min(calls, BLOCK // size), 1)
 
 
 def _call(run: StudyRun, job: Job, loop: AbstractEventLoop | None) -> None:
