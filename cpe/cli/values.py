@@ -74,9 +74,11 @@ def told_value(study: Study, id: int, subject: Any, word: str) -> Any:
 
 
 def as_word(value: Any) -> str:
-    """Return a value as `told_value` reads it."""
+    """Return a value as `cpe study tell` reads it."""
     if isinstance(value, dict):
         return ",".join(f"{metric}={number!r}" for metric, number in value.items())
+    if np.isnan(value).any():
+        return "failed"
     return ":".join(map(repr, value)) if isinstance(value, list) else repr(value)
 
 

@@ -1,4 +1,5 @@
 import io
+import math
 import os
 import signal
 import subprocess
@@ -211,7 +212,8 @@ def test_repeats_and_replacements_need_a_flag(run):
 
 
 @posix
-def test_values_that_no_disk_takes_are_printed_as_a_command(run, monkeypatch):
+@pytest.mark.parametrize(("script", "kept"), [("echo 4.5", [4.5]), ("sleep 60", [])])
+def test_values_that_no_disk_takes_are_printed_as_a_command(run, monkeypatch, script, kept):
     def full(*_):
         raise cpe.StorageError("the disk is full")
 
@@ -219,10 +221,10 @@ def test_values_that_no_disk_takes_are_printed_as_a_command(run, monkeypatch):
     Path("s.cpe-waiting").touch()  # So the folder for waiting values cannot be made.
     with monkeypatch.context() as patch:
         patch.setattr(FileStore, "append", full)
-        code, _, err = run("study run s.cpe", *program("echo 4.5"))
+        code, _, err = run(f"study run s.cpe --timeout {60 if kept else 0.1}", *program(script))
     assert code == 4
     assert run(err.partition("Keep them by: cpe ")[2].splitlines()[0]).code == 0
-    assert values() == [4.5]
+    assert [value for value in values() if not math.isnan(value)] == kept
 
 
 def test_import_takes_only_what_is_new(run):
