@@ -56,9 +56,8 @@ def compare(
         jobs: The number of joblib workers, with -1 for all cores. The default follows an
             enclosing `joblib.parallel_config`, and otherwise runs in this process.
         progress: Whether to show a bar. The default is on a terminal only.
-        **settings: `noise`, `minimize`, `delta`, `tolerance`, `budget`, `costs`, `cases`,
-            `feedback`, `weights`, `offsets` and `precision`, as in `cpe.explore`. A list of
-            budgets, deltas or tolerances gives a row for each.
+        **settings: The settings of a search, as in `cpe.explore`: `noise`, `delta`, `question`,
+            `limits` and the others. A list of budgets, deltas or tolerances gives a row for each.
 
     Examples:
         >>> import cpe

@@ -77,12 +77,10 @@ class Rows(NamedTuple):
     lost: Ints | None = None
 
     @classmethod
-    def history(
-        cls, targets: Ints, cases: Ints, values: Floats, parts: NDArray[Any] | None = None
-    ) -> Rows:
+    def history(cls, targets: Ints, cases: Ints, values: Floats) -> Rows:
         """Return measurements that were not asked for."""
         unasked = np.full(len(targets), IMPORTED)
-        return cls(unasked, unasked, targets, cases, values, parts)
+        return cls(unasked, unasked, targets, cases, values)
 
     @classmethod
     def summary(cls, arm: int, count: int, total: float, squares: float) -> Rows:
