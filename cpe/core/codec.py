@@ -20,7 +20,7 @@ from uuid import UUID
 import numpy as np
 
 from cpe.core.samples import Sample
-from cpe.core.state import restore, snapshot
+from cpe.core.state import snapshot
 from cpe.core.stats import Stats
 
 _ENCODER = json.JSONEncoder(separators=(",", ":"))
@@ -77,7 +77,7 @@ def unpack(packed: Mapping[str, Any] | None) -> Stats | None:
         return None
     stats = Stats(packed["counts"], packed["sums"], packed["squares"], lost=packed.get("lost"))
     stats = stats.spread(packed["arms"], packed["size"])
-    sample = restore(Sample, packed["sample"]) if "sample" in packed else None
+    sample = Sample(**packed["sample"]) if "sample" in packed else None
     return replace(stats, inflation=packed.get("inflation"), sample=sample)
 
 

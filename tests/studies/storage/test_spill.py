@@ -17,7 +17,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::cpe.DataWarning")
 @pytest.fixture
 def reader(path, monkeypatch):
     """Call it to leave a SELECT half read. It returns the cursor."""
-    monkeypatch.setattr(database, "_HURRIED_WRITE", 0.02)
+    monkeypatch.setattr(database, "_LAST_WRITE_WAIT", 0.02)
     monkeypatch.setattr(database, "_SILENT_SECONDS", 0.02)
     with closing(sqlite3.connect(path, check_same_thread=False, timeout=30)) as connection:
         cursor = connection.cursor()
