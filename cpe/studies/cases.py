@@ -22,8 +22,8 @@ class Cases:
             sample, and the answer is to be about the population behind it.
         repeatable: Whether an arm always gives the same value on the same case. With None, the
             study finds out by repeating up to 60 of them. With False, an arm is worth its expected
-            score. True is a promise, and saves the repeats. Equal items are one case with several
-            values in a sample, and, unless this is True, in a list that has each equally often.
+            score. True is a promise, and saves the repeats. Items that are all listed equally often
+            are cases with several values, in a sample and, unless this is True, in a list.
 
     Examples:
         >>> import cpe

@@ -129,7 +129,7 @@ def remarks(engine: Engine, seen: Stats, capped: dict[str, float]) -> list[str]:
         found.append(f"The answer is among the decisions without {dropped}.")
     found += [_CHECKING] * (engine.checking and not engine.only_imprecise)
     found += _about_losses(engine, seen)
-    found += [*engine.log.remarks(seen), *engine.feedback.remarks()]
+    found += engine.log.remarks(seen)
     for (metric, own), stats in zip(settings.by_metric.items(), apart(seen), strict=False):
         whose = metric and f"{metric}: "
         found += [whose + remark for remark in _on_the_range(engine, own, stats, capped[metric])]
@@ -168,7 +168,7 @@ def _about_losses(engine: Engine, seen: Stats) -> list[str]:
         return []
     count = "1 value was lost." if lost == 1 else f"{lost:,} values were lost."
     if settings.failures == "unknown" and seen.lost is None:
-        return [f"{count} Another try gave each."]
+        return [f"{count} Another try gave each that was needed."]
     if settings.noise is None:
         return [count]
     found = [f"{count} Each {said_of(settings)}."]

@@ -306,10 +306,6 @@ class Feedback(ABC):
         term = "mean" if self.objective.plain else "weight times its mean, plus its offset"
         return f"A decision's total is the sum, over its arms, of each one's {term}."
 
-    def remarks(self) -> list[str]:
-        """Return what a result should say about the study's setup."""
-        return []
-
     # Built-in sources, for simulations and comparisons
 
     def simulator(self, source: Source, stream: Stream) -> Callable[[Log, Rows], Any]:

@@ -52,7 +52,9 @@ def cases_of(cases: Any, feedback: str, source: Any) -> Any:
         source = next(iter(source.metrics.values()))
     is_table = isinstance(source, Scores)
     if cases is None:
-        return Cases(source) if is_table and feedback == CaseFeedback.argument else None
+        if not is_table or feedback != CaseFeedback.argument:
+            return None
+        cases = source
     cases = cases if isinstance(cases, Cases) else Cases(cases)
     if cases.repeatable is not None:
         return cases

@@ -177,7 +177,7 @@ class Log(ABC):
         return self.admitted(rows)
 
     def measures_again(self, history: Rows) -> Mask:
-        """Return the gaps of some history that the study can fill, and so does not import."""
+        """Return the gaps of some history that the study can fill."""
         return np.zeros(history.size, bool)
 
     @abstractmethod

@@ -72,9 +72,9 @@ def take_history(
         incoming, random = _from_a_study(engine, *history.rows_for(engine), warn), False
     else:
         incoming = _from_the_user(engine, history, random, warn)
-    if (gaps := engine.log.measures_again(rows := incoming.rows)).any():
+    if engine.log.measures_again(rows := incoming.rows).any():
         # Which cells are left may depend on their values.
-        rows, random = rows.only(~gaps), random and engine.settings.failures == "unrelated"
+        random = random and engine.settings.failures == "unrelated"
     known = _known(state, rows, again)
     if known.any() and not engine.log.by_cell:
         warn(_KNOWN.format(_count(rows.only(known)), _count(rows)))
@@ -148,7 +148,7 @@ def _known_cells(engine: Engine, rows: Rows, skipped: Mask) -> Mask:
     """Return the cells that the study has, and refuse those that it has with another value."""
     for (log, open_round), own in zip(engine.logs, rows.by_metric(), strict=False):
         known = log.known_values(own, open_round)
-        for at in np.flatnonzero(~np.isnan(known) & (known != own.values) & ~skipped)[:1].tolist():
+        for at in np.flatnonzero((np.abs(known - own.values) > 0) & ~skipped)[:1].tolist():
             _, words = engine.feedback.named(log, own.only([at]))
             cure = _ONE_VALUE if log.single_valued else _FURTHER_VALUES
             raise InputError(

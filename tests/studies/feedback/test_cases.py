@@ -60,7 +60,7 @@ def test_a_tie_ends_with_each_case_measured_once(new_study):
 
 
 def test_a_file_continues_exactly_through_failures_and_reopenings(path):
-    settings = {"cases": [f"q{at}" for at in range(600)], "noise": UNIT, "seed": 3}
+    settings = {"cases": fixed([f"q{at}" for at in range(600)]), "noise": UNIT, "seed": 3}
     calm = cpe.explore(BEST, lambda arm, case: score(arm, int(case[1:])), **settings)
     cpe.Study(BEST, path=path, **settings)
     while requests := (study := cpe.Study.open(path)).ask(40):

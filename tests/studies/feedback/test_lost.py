@@ -309,7 +309,7 @@ def test_a_study_measures_the_gaps_of_its_history():
     study = cpe.Study(list(table.arms), noise=UNIT, cases=cpe.Cases(range(300), repeatable=True))
     assert study.add_history(table, random=True) == 500
     result = study.run(lambda arm, case: 0.0)
-    assert (result.status, result.best, result.lost) == ("certified", {"good"}, 0)
+    assert (result.status, result.best, result.lost) == ("certified", {"good"}, 100)
 
 
 @settings(max_examples=25)

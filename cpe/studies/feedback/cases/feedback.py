@@ -34,16 +34,16 @@ from cpe.studies.feedback.translation import Translation
 _OF_A_LIST = (
     "An arm's mean is its average over the listed cases. Nothing is claimed of other cases.",
     "An arm's value on a case, or its chances there, do not depend on when it is measured.",
-    "If the few cells that were repeated gave the same values again, all cells would.",
 )
 _OF_A_SAMPLE = (
     "The cases are an independent random sample of the population that the answer is about.",
     STEADY,
 )
-_LISTED_UNEVENLY = (
-    "Some cases are listed more often than others, and each counts once. To count every entry, "
-    "tell them apart, as list(enumerate(cases)) does."
-)
+_OF_CELLS = {
+    None: ["If the few cells that were repeated gave the same values again, all cells would."],
+    True: ["An arm has one value on a case. If it answers at random, another pass could differ."],
+    False: [],
+}
 
 
 class CaseTranslation(Translation):
@@ -158,11 +158,10 @@ class CaseFeedback(Feedback):
         return CaseEstimates(standing, self.lists)
 
     def assumptions(self) -> list[str]:
-        return [*(_OF_A_SAMPLE if self.lists.sample else _OF_A_LIST), self.sum_assumption()]
-
-    def remarks(self) -> list[str]:
-        listings = (np.bincount(at)[at] for at in self.lists.originals if at is not None)
-        return [_LISTED_UNEVENLY] * any(map(np.ptp, listings))
+        own = (
+            _OF_A_SAMPLE if self.lists.sample else (*_OF_A_LIST, *_OF_CELLS[self.lists.repeatable])
+        )
+        return [*own, self.sum_assumption()]
 
     def simulator(self, source: Source, stream: Stream) -> Callable[[Log, Rows], Any]:
         tables = source.picked([*self.metrics]) if isinstance(source, JointSource) else []

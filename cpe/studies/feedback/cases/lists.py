@@ -17,6 +17,12 @@ from cpe.core.labels import Arms, Spellings, as_label, name_some
 from cpe.data.scores import Scores
 from cpe.studies.cases import SEEDS, Cases
 
+_LISTED_UNEVENLY = (
+    "most cases of this sample are listed several times, and not equally often. If each entry is a "
+    "draw of its own, tell them apart, as list(enumerate(cases)) does. If they are the same cases "
+    "asked again, list each equally often, or once"
+)
+
 
 class UnknownList(Sequence[Any]):
     """Stands for a list whose items a file could not hold. A case is then its position."""
@@ -62,7 +68,8 @@ class Lists:
             return cases
         cases = cases if isinstance(cases, Cases) else Cases(cases)
         if isinstance(table := cases.items, Scores):
-            repeatable = table.repeatable if cases.repeatable is None else cases.repeatable
+            # One value of each cell does not show that a function would give it again.
+            repeatable = cases.repeatable if table.repeatable else bool(cases.repeatable)
             own = cls.of(Cases(table.lists, cases.sample, repeatable), arms)
             return replace(
                 own, epochs=max(int(np.bincount(table.rows(arm)[0]).max()) for arm in table.arms)
@@ -71,7 +78,9 @@ class Lists:
             cases = replace(cases, items=cases.items.to_dict())
         flags = cases.sample, cases.repeatable
         if not isinstance(cases.items, Mapping):
-            return cls((_sequence(cases.items, ""),), np.zeros(len(arms), np.int64), *flags)
+            lists = cls((_sequence(cases.items, ""),), np.zeros(len(arms), np.int64), *flags)
+            lists._check_samples(arms)
+            return lists
         if missing := [arm for arm in arms if arm not in cases.items]:
             raise InputError(
                 f"cases has no list for {name_some(missing)}; it has {name_some(cases.items)}"
@@ -112,11 +121,10 @@ class Lists:
     def originals(self) -> tuple[Ints | None, ...]:
         """For each list whose equal items are one case, where each item is first listed.
 
-        In a finite list they stay apart unless all are equally frequent, which keeps its average.
+        They stay apart unless all are equally frequent, which keeps the list's average.
         """
-        if self.sample:
-            return tuple(map(_originals, self.items))
-        found = (None if self.repeatable else _originals(items) for items in self.items)
+        apart = self.repeatable and not self.sample
+        found = (None if apart else _originals(items) for items in self.items)
         return tuple(None if at is None or np.ptp(np.bincount(at)[at]) else at for at in found)
 
     @cached_property
@@ -219,7 +227,11 @@ class Lists:
         return {each.name: getattr(self, each.name) for each in fields(self)}
 
     def _check_samples(self, arms: Arms) -> None:
-        """Refuse samples that overlap, since their values would be dependent yet not paired."""
+        """Refuse samples that overlap, and those whose equal items can be read in two ways."""
+        for at in map(_originals, self.items if self.sample else ()):
+            counts = np.ones(1) if at is None else np.unique(at, return_counts=True)[1]
+            if np.ptp(counts) and np.median(counts) > 1:
+                raise InputError(_LISTED_UNEVENLY)
         owners: dict[Any, int] = {}
         for number, items in enumerate(self.items if self.sample and len(self.items) > 1 else ()):
             for item in items:

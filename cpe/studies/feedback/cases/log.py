@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import secrets
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -63,6 +63,7 @@ class CaseOrdering:
             fresh draws.
         spent_imports: Nor can this many of the first imported values.
         reused: Whether a later learner has all of a sample, with the cases that were known.
+        holes: The cells that were gaps in history, and are to be measured again.
     """
 
     shuffle: tuple[int, int]
@@ -72,6 +73,7 @@ class CaseOrdering:
     spent_pulls: int = 0
     spent_imports: int = 0
     reused: bool = False
+    holes: Ints | None = field(default=None, kw_only=True)
 
 
 class CaseLog(Log):
@@ -113,7 +115,7 @@ class CaseLog(Log):
 
     @property
     def repeatable(self) -> bool:
-        return bool(self._repeatable())
+        return bool(self._repeatable()) and not self.ordering.reading.flaky
 
     def admitted(self, rows: Rows) -> Rows:
         """What a second try is worth may yet change, so only gaps are marked here, by -1."""
@@ -123,8 +125,16 @@ class CaseLog(Log):
         return rows._replace(values=values, lost=np.where(np.isnan(rows.values), -1, rows.lost))
 
     def measures_again(self, history: Rows) -> Mask:
-        fills = self.budget != 0 and self.ordering.reading.repeatable is not False
+        fills = self.budget != 0 and self._lists.repeatable is not False
         return np.isnan(history.values) & fills
+
+    def usable(self, rows: Rows) -> Rows:
+        """A gap in history is a first try that failed. The cell's next value is its second."""
+        if (gaps := self.measures_again(rows) & (rows.pulls == IMPORTED)).any():
+            ordering, keys = self.ordering, cell_keys(rows.targets, rows.cases)[gaps]
+            ordering.holes = np.union1d(_NONE if ordering.holes is None else ordering.holes, keys)
+            rows = rows.only(~gaps)
+        return self.admitted(rows)
 
     def known_values(self, rows: Rows, open_round: OpenRound) -> Floats:
         if not self.single_valued:
@@ -264,12 +274,15 @@ class CaseLog(Log):
         finishers = self._finishers() & (not certified) if ended else None
         old = ordering.reading
         tables = [log._known() for log in (self, *peers)]
-        ordering.reading = new = rule.revised(old, tables, self.budget, finishers)
+        new, flaky = rule.revised(old, tables, self.shown, self.budget, finishers), old.flaky
+        if self.lost and new.repeatable is None and self.losses.failures != "unrelated":
+            flaky = flaky or (self.repeatable and rule.fails_often(tables[0])) or None
+        ordering.reading = new = replace(new, flaky=flaky)
         if new.same_as(old):
             return None
-        if new.drawn:
+        if redrawing := new.drawn and not old.drawn:
             ordering.starts = ()
-        if new.drawn or not rule.proven:  # No proof has rested on this reading of the values.
+        if redrawing or not rule.proven:  # No proof has rested on this reading of the values.
             delta_spent = 0.0
         elif new.calls != old.calls and ordering.starts:
             delta_spent += (1 - delta_spent) / 2
@@ -280,7 +293,7 @@ class CaseLog(Log):
     def totals(self, open_round: OpenRound) -> Totals:
         reading, fresh = self.ordering.reading, open_round.rows()
         known, cells = self._known().rows, self._known(fresh)
-        if cells.rows.lost is not None:
+        if cells.rows.lost is not None or self.ordering.holes is not None:
             cells = CellTable(self._judged(cells.rows))
         arms, full = cells.firsts.targets, cells.counts >= reading.calls
         every = Stats.of(self.size, arms, cells.means(1 if self.quantile else None), self.quantile)
@@ -338,7 +351,8 @@ class CaseLog(Log):
             return math.inf, math.inf
         unknown = (self._lists.sizes[self._lists.of_arm] - seen.counts) * reading.calls
         cells = np.where(self.shown, unknown, np.minimum(open_round.plan.counts, unknown))
-        repeats = self._rule.wanted(reading, self._known(open_round.rows()), None, early=False)
+        known = self._known(open_round.rows())
+        repeats = self._rule.wanted(reading, known, self.shown, None, early=False)
         return float(cells.sum() + repeats), float(cells @ self.costs + repeats * self.costs.max())
 
     # Saving
@@ -377,6 +391,10 @@ class CaseLog(Log):
 
     def _judged(self, rows: Rows) -> Rows:
         """Return rows of the table as `Log.admitted` does, by what is known of the cells now."""
+        if self.ordering.holes is not None:
+            keys = cell_keys(rows.targets, rows.cases)
+            refilled = np.isin(keys, self.ordering.holes) & (occurrences(keys) == 0)
+            rows = rows._replace(lost=np.where(rows.losses == 0, refilled, rows.losses))
         if rows.lost is None:
             return rows
         values = np.where(rows.lost < 0, np.nan, rows.values)
@@ -452,7 +470,7 @@ class CaseLog(Log):
     ) -> Ints:
         """Return the cells of `arms` to repeat now, among those that are known or `fresh`."""
         known = self._known() if open_round is None else self._known(open_round.rows())
-        wanted = self._rule.wanted(self.ordering.reading, known, self.budget, early)
+        wanted = self._rule.wanted(self.ordering.reading, known, self.shown, self.budget, early)
         if not wanted:
             return _NONE
         once = (known.counts == 1) & (known.firsts.losses >= 0)

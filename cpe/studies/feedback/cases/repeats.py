@@ -6,12 +6,13 @@ docs/explanation/proof-cases.md, "Random cells", has the arguments.
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from cpe.core.arrays import Floats, Ints, Mask
 from cpe.core.stats import Stats
+from cpe.studies.engine.rows import IMPORTED
 from cpe.studies.feedback.cases.cells import CellTable, split_keys
 from cpe.studies.feedback.cases.lists import Lists
 from cpe.studies.feedback.log import LogSettings
@@ -28,6 +29,9 @@ _TINY_TABLE = 12
 _EARLY = 1 / 3
 """This part of them goes with the first rounds. The rest waits for the contenders to emerge."""
 
+_STRAY_FAILURES, _STRAY_SHARE = 2, 0.05
+"""More failures of an arm than both of these, on cells that later answer, show that calls vary."""
+
 _BORROWED_REPEATS = 10
 """An arm's jitter is estimated as if it also had this many repeats like those of all arms."""
 
@@ -43,6 +47,7 @@ class Reading:
         calls: Otherwise, the number of a cell's values whose mean the learner is told.
         jitter: As in `CaseLists`, for all arms.
         repeats: The number of repeats that `jitter` was estimated from.
+        flaky: Whether so many cells failed and then answered that a second try proves nothing.
     """
 
     repeatable: bool | None
@@ -50,6 +55,7 @@ class Reading:
     calls: int = 1
     jitter: Floats | None = None
     repeats: int = 0
+    flaky: bool | None = field(default=None, kw_only=True)
 
     def same_as(self, other: Reading) -> bool:
         """Whether a learner would see no difference."""
@@ -57,7 +63,7 @@ class Reading:
             (each.drawn, each.calls, None if each.jitter is None else each.jitter.tolist())
             for each in (self, other)
         )
-        return ours == theirs
+        return ours == theirs and self.flaky == other.flaky
 
 
 class RepeatRule:
@@ -81,24 +87,47 @@ class RepeatRule:
         table = self._lists.listed_sizes[self._lists.of_arm] @ self._costs
         return float(table + self._quota(None) * self._costs.max())
 
-    def wanted(self, reading: Reading, table: CellTable, budget: float | None, early: bool) -> int:
+    def wanted(
+        self, reading: Reading, table: CellTable, shown: Mask, budget: float | None, early: bool
+    ) -> int:
         """Return how many more cells are to be repeated: for now if `early`, or else in all."""
         settled = (
             reading.repeatable or reading.drawn or (reading.repeatable is False and self.proven)
         )
         if settled or self._lists.sample or not self._modelled:
             return 0
-        quota = self._quota(budget)
-        return max(math.ceil(_EARLY * quota if early else quota) - table.repeats, 0)
+        quota, made = self._quota(budget), table.repeats
+        if reading.repeatable is None:
+            # Those of dropped arms, or of an earlier study, say nothing of what is measured now.
+            own = (table.rows.pulls != IMPORTED).any()
+            rows, firsts = (
+                int((shown[each.targets] & ((each.pulls != IMPORTED) | ~own)).sum())
+                for each in (table.rows, table.firsts)
+            )
+            made = rows - firsts
+        return max(math.ceil(_EARLY * quota if early else quota) - made, 0)
+
+    @staticmethod
+    def fails_often(table: CellTable) -> bool:
+        """Whether some arm's cells needed a second try more often than stray failures explain."""
+        retried = np.bincount(table.rows.targets, table.rows.losses > 0)
+        often = retried - np.sqrt(retried) > _STRAY_SHARE * np.bincount(table.rows.targets)
+        return bool((often & (retried > _STRAY_FAILURES)).any())
 
     def revised(
-        self, old: Reading, tables: list[CellTable], budget: float | None, finishers: Mask | None
+        self,
+        old: Reading,
+        tables: list[CellTable],
+        shown: Mask,
+        budget: float | None,
+        finishers: Mask | None,
     ) -> Reading:
         """Return the reading that the values so far call for.
 
         Args:
             old: The present one.
             tables: The values of each metric that has a role. If one is random, all are read so.
+            shown: The arms that still matter.
             budget: The study's.
             finishers: If a learner has just ended, the arms whose lists it has used up in vain.
         """
@@ -110,7 +139,7 @@ class RepeatRule:
             return replace(new, calls=self._calls(self._lists.calls, table, budget))
         if not random:
             # A fixed budget goes to repeats only if it is left over. Until then, allow for both.
-            unchecked = not self.certifying and self.wanted(new, table, budget, early=False) > 0
+            unchecked = not self.certifying and self.wanted(new, table, shown, budget, early=False)
             if not unchecked:
                 return replace(new, drawn=old.drawn)
         if self.quantile or (self.proven and self.certifying and budget != 0):
