@@ -59,9 +59,7 @@ nav:
       - Work with other tools:
           - how-to/sklearn.md
           - how-to/inspect.md
-          - how-to/lm-eval.md
-          - how-to/promptfoo.md
-          - how-to/hyperfine.md
+          - how-to/logs.md
           - how-to/simpy.md
           - how-to/mip.md
       - Do research:
