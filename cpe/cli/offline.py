@@ -93,7 +93,8 @@ def _complexity(options: Options) -> None:
     if len(file.metrics) > 1:
         raise InputError(f"complexity takes one column as --value; got {name_some(file.metrics)}")
     means = _logs(file, options)[0].means
-    report = complexity(file.space, means, options.minimize, options.time_limit, **file.objective())
+    minimize = bool(options.minimize)
+    report = complexity(file.space, means, minimize, options.time_limit, **file.objective())
     print(report.to_json() if options.json else report)
     if options.plot:
         draw(options.plot, partial(plot.complexities, report))

@@ -111,7 +111,8 @@ def add_problem_options(parser: argparse.ArgumentParser, value: bool) -> None:
     add("--directed", dest="one_way", action="store_true", default=None, help="links lead one way")
     add = parser.add_argument_group("the space").add_argument
     add("--space", required=True, metavar="NAME", help="one that cpe spaces lists")
-    add("--minimize", action="store_true", help="look for the lowest total, not the highest")
+    lowest = "look for the lowest total, not the highest"
+    add("--minimize", action=argparse.BooleanOptionalAction, help=lowest)
     add("--weights", metavar="COLUMN", help="a factor for each arm's mean, or one number for all")
     add("--offsets", metavar="COLUMN", help="a known term for each arm, or one number for all")
     add("--arm-table", metavar="TABLE", help="read the columns by arm from here, and not from FILE")

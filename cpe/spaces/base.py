@@ -52,6 +52,8 @@ class DecisionSpace(ABC):
         arms: The labels, with methods that translate them to and from arrays.
         drawn_as: What the arms are, for plots: `"grid"` for `(row, column)` pairs, `"graph"`
             for edges, `"digraph"` for directed edges, or None to judge by the labels.
+        states_costs: Whether it comes from a model that minimises a total of its arms. A study
+            must then be told its direction.
         node_arguments: The constructor's arguments that name a node. The command line looks
             them up among the nodes of a graph file.
         from_arms: A static function that turns the arms of a file into the constructor's first
@@ -69,6 +71,7 @@ class DecisionSpace(ABC):
     """
 
     drawn_as: str | None = None
+    states_costs: bool = False
     node_arguments: ClassVar[tuple[str, ...]] = ()
     from_arms: ClassVar[Any] = list
     _made_by: tuple[str, dict[str, Any]] | None = None

@@ -48,7 +48,8 @@ class Study:
             Requests and results then have the name, and `run` gives `measure` the object.
         noise: What is known of the measurements. Only a fixed budget can do without. With a
             dict of models by metric, each measurement is a dict of numbers by metric.
-        minimize: Look for the lowest total, not the highest.
+        minimize: Look for the lowest total, not the highest. It must be given if the space comes
+            from a model that minimises.
         delta: The chance that a certificate is wrong. The default is 0.05.
         tolerance: How far from the best total a certified answer may be. The default is 0. A
             `Front` also takes a dict by metric.
@@ -91,7 +92,7 @@ class Study:
         space: DecisionSpace | Candidates,
         *,
         noise: Noises = None,
-        minimize: bool = False,
+        minimize: bool | None = None,
         delta: float | None = None,
         tolerance: float | Mapping[str, float] | None = None,
         precision: float | None = None,

@@ -41,6 +41,7 @@ class Limited(DecisionSpace):
         if backend == "ortools" and not space.provides("formulate"):
             raise InputError(f"{space!r} has no formulate for CP-SAT; use backend='auto'")
         self._space, self.backend, self.drawn_as = space, backend, space.drawn_as
+        self.states_costs = space.states_costs
         self._prices = exact_prices(self.arms, prices)
         given = {"at_most": at_most, "at_least": at_least}
         self._ends = {name: exact(end, name) for name, end in given.items() if end is not None}

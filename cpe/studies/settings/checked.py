@@ -54,7 +54,7 @@ class Settings:
         restore=noises.restore,
         option=Option("MODEL", noises.FORMS, noises.parse, by_metric=True),
     )
-    minimize: bool = setting(default=False)
+    minimize: bool = setting(lambda given, _: False if given is None else given)
     delta: float = setting(
         numbers.delta, option=Option("P", "the chance of a wrong certificate (0.05)", float)
     )

@@ -53,6 +53,12 @@ def configure(
     """
     assert given.keys() <= SETTINGS.keys()
     space, candidates = as_space(space)
+    if space.states_costs and given.get("minimize") is None:
+        raise InputError(
+            "this space's model minimises, and a study looks for the highest total by default. "
+            "Pass minimize=True (--minimize) if you measure costs, or else minimize=False "
+            "(--no-minimize)"
+        )
     is_new = goal is None
     oracle, goal = Oracle(space), goal or goal_of(given)
     arms = oracle.arms

@@ -54,6 +54,7 @@ class MixedInteger(ConstraintSpace):
         variables = [self._model.variables[at] for at in positions]
         self.coefficients = {variable.name: variable.coefficient for variable in variables}
         self.minimize = self._model.minimize
+        self.states_costs = self.minimize and any(self.coefficients.values())
         if is_unbounded(self._model):
             raise cpe.InputError(
                 "the model is unbounded: if it has a solution, its objective can improve without "

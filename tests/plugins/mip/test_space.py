@@ -209,3 +209,15 @@ def test_miplib_has_its_published_optima(reference_data):
         space = cpe.make_space("mip", model=reference_data / "miplib" / f"{name}.mps.gz")
         costs = np.array(list(space.coefficients.values()))
         assert costs[space.argmax(-costs)].sum() == optimum
+
+
+def test_a_study_of_a_model_that_minimises_must_be_told_its_direction(tmp_path):
+    path = tmp_path / "pick.lp"
+    path.write_text("Minimize\n cost: a + 2 b\nSubject To\n one: a + b = 1\nBinary\n a b\nEnd\n")
+    space, exact = MixedInteger(path), cpe.Gaussian(0)
+    with pytest.raises(cpe.InputError, match="minimize=True"):
+        cpe.explore(space, space.coefficients.get, noise=exact)
+    for minimize, best in (True, {"a"}), (False, {"b"}):
+        stored = tmp_path / f"{minimize}.cpe"
+        cpe.Study(space, noise=exact, minimize=minimize, path=stored)
+        assert cpe.Study.open(stored).run(space.coefficients.get).best == best
