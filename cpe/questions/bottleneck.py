@@ -16,13 +16,16 @@ _NEAREST = 1e-3
 """In the choice among equally good decisions, no arm counts as nearer to the bottleneck than this
 part of the means' spread."""
 
+_MOST_CUTS = 16
+"""At most so many of the answer's arms get a cut of their own, which takes oracle calls."""
+
 
 @dataclass(frozen=True)
 class Bottleneck(OneDecision):
     """The decision whose worst arm is best, such as the route whose slowest link is quickest.
 
-    Its proof is a *cut*: arms of which every decision holds one, and none of which beats an arm of
-    the answer by more than the tolerance.
+    Its proof is a *cut* for each arm of the answer: arms of which every decision holds one, and
+    none of which beats that arm by more than the tolerance.
     """
 
     def listed(self, oracle: Oracle) -> Mask:
@@ -39,9 +42,18 @@ class Bottleneck(OneDecision):
         if not best.any():
             return Answer(best[None], ())
         poor = np.flatnonzero(means <= level)
-        cut = _trimmed(oracle, means <= level, poor[np.argsort(-means[poor], kind="stable")])
-        rivals = _alone(cut)
-        return Answer(best[None], tuple(Claim((Lead(arm),), rivals) for arm in _alone(best)))
+        poor = poor[np.argsort(-means[poor], kind="stable")]
+        shared = _trimmed(oracle, means <= level, poor)
+        arms = _alone(best)[np.argsort(means[best], kind="stable")]
+        cuts = [_alone(shared)] * len(arms)
+        # An arm that nearly ties with the answer's worst is hard to tell from it, and need not be.
+        lead = level - means[shared & ~best].max(initial=-np.inf)
+        for at, arm in enumerate(arms[:_MOST_CUTS]):
+            own = arm | (means <= level) & ~best
+            if means[arm][0] - level < lead and not (arm & shared).any() and _blocks(oracle, own):
+                cuts[at] = _alone(_trimmed(oracle, own, poor))
+        claims = (Claim((Lead(arm),), cut) for arm, cut in zip(arms, cuts, strict=True))
+        return Answer(best[None], tuple(claims))
 
     def value(self, scores: Floats) -> float:
         return float(scores.min(initial=np.inf))

@@ -45,6 +45,12 @@ class Limit:
                 f"at_least={self.at_least:g} is above at_most={self.at_most:g}; swap them"
             )
 
+    @property
+    def allowed(self) -> tuple[float, float]:
+        """The lowest and highest total that an answer may have, with the slack."""
+        low = -math.inf if self.at_least is None else self.at_least - self.slack
+        return low, math.inf if self.at_most is None else self.at_most + self.slack
+
     def __str__(self) -> str:
         ends = ("at least", self.at_least), ("at most", self.at_most)
         text = " and ".join(f"{words} {end:g}" for words, end in ends if end is not None)

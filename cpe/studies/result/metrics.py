@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -36,6 +37,7 @@ class Metric:
     limit: Limit | None
     _weights: Floats = field(repr=False)
     _best: Decision | None = field(repr=False)
+    _within_limit: Collection[Decision] = field(repr=False)
 
     @property
     def value(self) -> float | None:
@@ -55,10 +57,14 @@ class Metric:
 
     def total(self, decision: Any) -> Total:
         """Return the estimate and the interval of any decision's total."""
-        arms = self.means.arms.mask(decision) & (self._weights != 0)
+        chosen = self.means.arms.mask(decision)
+        arms = chosen & (self._weights != 0)
         weights = self._weights[arms]
         value, interval = float(weights @ self.means.array[arms]), None
         if self.intervals is not None:
             ends = np.sort(weights[:, None] * self.intervals.array[arms], axis=1).sum(axis=0)
-            interval = float(ends[0]), float(ends[1])
+            if self.limit and self.means.arms.labels(chosen) in self._within_limit:
+                # The proof that a limit is met has sharper bounds than the arms' intervals.
+                ends = np.clip(ends, *self.limit.allowed)
+            interval = min(float(ends[0]), value), max(float(ends[1]), value)
         return Total(None if math.isnan(value) else value, interval)

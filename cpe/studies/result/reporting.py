@@ -56,7 +56,8 @@ def report(
     stopped = status == "budget_spent" and settings.goal == "confidence" and study is not None
     ahead = outlook(engine, totals, now.forecast)
     approximations = _approximations(settings)
-    metrics = _metrics(engine, now, best)
+    bounded = now.gap_bound is not None and now.gap_bound < math.inf
+    metrics = _metrics(engine, now, best, [*(each_total or ())] if bounded else [])
     notes = (
         *now.learner.notes(),
         *remarks(engine, totals.every, capped),
@@ -116,7 +117,9 @@ def report(
     )
 
 
-def _metrics(engine: Engine, now: _Report, best: Decision | None) -> dict[str, Metric]:
+def _metrics(
+    engine: Engine, now: _Report, best: Decision | None, proven: list[Decision]
+) -> dict[str, Metric]:
     """Describe each named metric. One that no learner sees gets intervals that need none."""
     settings, estimates = engine.settings, now.estimates
     found: dict[str, Metric] = {}
@@ -132,7 +135,7 @@ def _metrics(engine: Engine, now: _Report, best: Decision | None) -> dict[str, M
             now.notes.append(_NO_INTERVALS.format(name, ", ".join(codes)))
         intervals = None if ends is None else Intervals(settings.arms, around(ends, means))
         weights, limit = settings.objective.weights, settings.limits.get(name)
-        found[name] = Metric(ByArm(settings.arms, means), intervals, limit, weights, best)
+        found[name] = Metric(ByArm(settings.arms, means), intervals, limit, weights, best, proven)
     return found
 
 

@@ -283,3 +283,23 @@ def test_only_the_default_learners_answer_questions():
 )
 def test_the_stored_names_stay(kind, names):
     assert set(saved_fields(kind)) == set(names.split())
+
+
+def test_a_tie_between_the_answers_own_worst_arms_does_not_block_a_bottleneck():
+    delays = {("a", "b"): 3, ("b", "c"): 1, ("c", "d"): 3, ("a", "c"): 5, ("b", "d"): 8}
+    routes = cpe.make_space("path", edges=list(delays), source="a", target="d")
+    asked = {"question": cpe.questions.Bottleneck(), "minimize": True, "budget": 2000, "seed": 0}
+    ping = cpe.Simulator.gaussian(delays, sigma=1, seed=0)
+    result = cpe.explore(routes, ping, noise=cpe.Gaussian(1), delta=0.05, **asked)
+    assert (result.status, result.best) == ("certified", {("a", "b"), ("b", "c"), ("c", "d")})
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_interval_of_a_limited_total_agrees_with_the_certificate(sign):
+    limit = cpe.Limit(**{"at_least" if sign > 0 else "at_most": sign * 0.6}, slack=0.01)
+    asked = {"objective": {"a": 2, "b": 1}, "limits": {"score": limit}, "weights": sign, "seed": 0}
+    scores = cpe.Simulator.bernoulli({"a": 0.7, "b": 0.2}, seed=0)
+    result = cpe.explore(["a", "b"], scores, noise={"score": cpe.Bounded(0, 1)}, **asked)
+    score = result.metrics["score"]
+    assert result.status == "certified"
+    assert score.intervals["a"][0] < 0.59 == min(map(abs, score.interval))
