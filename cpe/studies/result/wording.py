@@ -33,6 +33,7 @@ _NO_NARROWER = (
     "More budget would not narrow the interval enough: the cases are used up, too many values are "
     "lost, or the measurements say nothing of the total."
 )
+_IMPORTED = "The guarantee needs history that was not filtered by its values, whole arms included."
 _EMPTY = (
     "The answer has no arm, since the space allows that. A matching must have edges if it is "
     "made with largest=True or perfect=True."
@@ -139,8 +140,10 @@ def limits(result: Findings) -> list[str]:
 
 
 def notes(result: Findings) -> list[str]:
-    """Return the result's notes, and one for an answer that chooses nothing."""
-    return [*result.notes, *([_EMPTY] if result.answer == frozenset() else [])]
+    """Return the result's notes, and those for history and for an answer that chooses nothing."""
+    trusts_history = bool(result.imported) and result.gap_bound is not None
+    applies = {_IMPORTED: trusts_history, _EMPTY: result.answer == frozenset()}
+    return [*result.notes, *filter(applies.get, applies)]
 
 
 def effort(result: Findings) -> str:

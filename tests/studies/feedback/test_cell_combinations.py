@@ -85,3 +85,15 @@ def test_a_popular_item_of_a_sample_keeps_its_weight():
 def test_a_sample_that_may_be_draws_or_uneven_epochs_is_refused():
     with pytest.raises(cpe.InputError, match="not equally often"):
         cpe.Study(["a", "b"], cases=cpe.Cases([*range(30)] * 20 + [0], sample=True), noise=UNIT)
+
+
+@pytest.mark.parametrize("promise", [None, True])
+def test_the_printed_result_names_what_no_check_can_see(promise):
+    study = cpe.Study(["a", "b"], cases=cpe.Cases(range(20), repeatable=promise), noise=UNIT)
+    assert "history" not in str(study.run(models()))
+    study = cpe.Study(["a", "b"], cases=cpe.Cases(range(20), repeatable=promise), noise=UNIT)
+    study.add_history({("a", 1): 1})
+    result = study.run(models())
+    assert "history that was not filtered" in str(result)
+    assert ("A cache" in str(result)) == (promise is None)
+    assert any("were repeated" in each for each in result.assumptions) == (promise is None)

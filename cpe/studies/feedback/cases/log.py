@@ -28,6 +28,7 @@ _PICKED = (
     "The estimates of arms with few fresh values lean on the imported cases, and are off if those "
     "are not typical. The guarantee does not rest on that."
 )
+_AGREED = "Repeated calls agreed, so all values count as fixed. A cache can hide randomness."
 
 _CONTENDING = 0.8
 """The arms that have answered this part of the most cases of any in their list get the repeats."""
@@ -343,7 +344,8 @@ class CaseLog(Log):
         picked = np.bincount(firsts.targets[firsts.pulls == IMPORTED], minlength=self.size)
         few = seen.counts - picked < np.minimum(picked, GIVEN_WORTH) * (not self.ordering.at_random)
         unfinished = seen.counts < self._lists.sizes[self._lists.of_arm]
-        return [_PICKED] if (few & unfinished & self.shown).any() else []
+        tested = self._lists.repeatable is None and self._repeatable() and self._known().repeats
+        return [_PICKED] * bool((few & unfinished & self.shown).any()) + [_AGREED] * bool(tested)
 
     def left_to_measure(self, seen: Stats, open_round: OpenRound) -> tuple[float, float]:
         reading = self.ordering.reading
