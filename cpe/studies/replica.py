@@ -24,7 +24,7 @@ from cpe.studies.state import State
 from cpe.studies.storage.manifest import ENTRIES, Manifest
 from cpe.studies.storage.protocol import SharedStore, new_identity
 
-_NONSENSE = (ArithmeticError, LookupError, TypeError, ValueError)
+_SIGNS_OF_DAMAGE = (ArithmeticError, LookupError, TypeError, ValueError)
 _DAMAGED = "it is truncated or damaged. Restore it from a copy"
 
 _MOVING = ("revision", "budget", "refused", "edits", "requests")
@@ -181,7 +181,7 @@ class Replica(State):
         """Begin again at the start of the stored round, with as much of the cache as is usable."""
         decisions, cache = self._decisions(0), None
         self._decisions_read = len(decisions)
-        with suppress(*_NONSENSE):
+        with suppress(*_SIGNS_OF_DAMAGE):
             engine = self._engine_at(snapshot, decisions)
             found = codec.loads(self.store.since("cache", snapshot["revision"])[0])
             saving.restore_log(engine, found)
@@ -253,5 +253,5 @@ def _as_damage(store: SharedStore) -> Iterator[None]:
         yield
     except Error:
         raise
-    except _NONSENSE as error:
+    except _SIGNS_OF_DAMAGE as error:
         raise store.unusable(_DAMAGED) from error

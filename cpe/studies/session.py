@@ -165,7 +165,7 @@ class Session:
         deferral = DeferInterrupt()
         # To copy the engine for `editing` would cost far more than a tell.
         with nullcontext() if self.state.shared else deferral.installed(), deferral, self.writing():
-            if len(ids) == 1 and failed is None and self._took_plainly(ids, values[0]):
+            if len(ids) == 1 and failed is None and self._told_one_number(ids, values[0]):
                 return
             lost = None if failed is None else handout.resolve(self.state, failed)
             error = answers.take_values(self.state, ids, values) if len(ids) else None
@@ -248,7 +248,7 @@ class Session:
                 found = concerns(engine)
             self.warn(found)
 
-    def _took_plainly(self, ids: Ints, answer: Any) -> bool:
+    def _told_one_number(self, ids: Ints, answer: Any) -> bool:
         """Take a good number for a first request that lacks one: `take_values`, but quicker."""
         state, engine = self.state, self.state.engine
         settings, plan = engine.settings, engine.open_round.plan

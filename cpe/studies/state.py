@@ -13,7 +13,7 @@ import numpy as np
 
 from cpe.core.arrays import Floats, Ints
 from cpe.deadlines import OutOfTimeError, time_left
-from cpe.studies.engine import saving
+from cpe.studies.engine import advancing, saving
 from cpe.studies.engine.engine import Engine
 from cpe.studies.engine.leases import Leases
 from cpe.studies.engine.rows import IMPORTED, SUPERSEDED, Rows
@@ -101,7 +101,7 @@ class State:
         if self.engine.adapter is not None:
             self.engine.adapter.learner.slots = self.slots
         try:
-            self.engine.advance()
+            advancing.advance(self.engine)
         finally:
             if self.engine.open_round.plan is not plan:
                 self.leases.clear()

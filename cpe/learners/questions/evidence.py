@@ -17,6 +17,9 @@ from cpe.questions.search import RivalSearch
 _ENDLESS = 1e150
 """Stands in for an infinite end, so that sums and products stay finite."""
 
+_HUGE = _ENDLESS / 1e10
+"""A number above this came from such an end, and counts as infinite."""
+
 _TRIES = 8
 """The searches for a worse rival, after which no bound on the gap is given."""
 
@@ -143,7 +146,7 @@ class Evidence:
         condition = Lead(over, tolerant=False)
         (weighed,) = self._weigh(Claim((condition,), rival[None]), rival[None])
         bound = float(weighed.excess.min()) + self.estimates.bar(condition)
-        return bound if bound < _ENDLESS / 1e10 else np.inf
+        return bound if bound < _HUGE else np.inf
 
     def _unlisted(self, answer: Answer) -> list[Claim]:
         return [claim for claim in answer.claims if claim.among is None and not self.listed]
@@ -155,13 +158,13 @@ class Evidence:
         for at, each in enumerate(weighed):
             rivals = (easiest == at) & (each.excess[0] > 0)
             row = int(each.excess[:, rivals].max(axis=1, initial=-np.inf).argmin())
-            if at == 0 or np.abs(each.weights[row]).max() < _ENDLESS / 1e10:
+            if at == 0 or np.abs(each.weights[row]).max() < _HUGE:
                 weights.append(each.weights[row])
                 bars.append(float(each.bars[row]))
             else:
                 weights.append(0 * each.weights[row])
                 bars.append(-1.0)
-        if np.abs(weights[0]).max() >= _ENDLESS / 1e10:
+        if np.abs(weights[0]).max() >= _HUGE:
             weights[0], bars[0] = 0 * weights[0], -np.inf
 
         def refuted(rival: Mask) -> bool:
@@ -224,7 +227,7 @@ class Evidence:
             for each, row in zip(claim.conditions, excess, strict=True)
         ]
         tolerance = float(np.min(needed, axis=0).max(initial=0.0))
-        return tolerance if tolerance < _ENDLESS / 1e10 else np.inf
+        return tolerance if tolerance < _HUGE else np.inf
 
 
 def _easiest(weighed: list[_Weighing]) -> Ints:

@@ -167,7 +167,7 @@ class Adapter:
             take = self.learner.absorb if self.confirming else self.learner.tell
             take(joined([*map(self._translation.batch, apart(told))]))
 
-    def _takes_its_word(self) -> bool:
+    def _certificate_stands(self) -> bool:
         """Whether a learner's certificate stands, although values were lost.
 
         With no range, it does not if they are frequent, as the pulls of a later check may show.
@@ -178,7 +178,7 @@ class Adapter:
         rare = self.problem.lost.bounded(stats) or (SPREADS * stats.lost <= stats.counts).all()
         return learner.allows_for_losses and bool(rare)
 
-    def _confirm(self) -> None:
+    def _start_confirming(self) -> None:
         self.confirming = True
         vars(self.learner)["allows_for_losses"] = False
 
@@ -187,12 +187,12 @@ class Adapter:
         learner = self.learner
         lossy = learner.stats.lost is not None and self.problem.goal == "confidence"
         # Gaps that count for nothing at the end of a list only delay the answer.
-        patient = learner.certified or (self.problem.cases and self.problem.cases.skips_gaps)
-        if lossy and not patient and learner.is_blocked():
+        may_go_on = learner.certified or (self.problem.cases and self.problem.cases.skips_gaps)
+        if lossy and not may_go_on and learner.is_blocked():
             return None
         asked: Ints | Probes | None = None if self.confirming else self._translation.ask(learner)
-        if lossy and asked is None and learner.certified and not self._takes_its_word():
-            self._confirm()
+        if lossy and asked is None and learner.certified and not self._certificate_stands():
+            self._start_confirming()
         if not self.confirming:
             return asked
         learner.certified, stats = False, learner.stats
@@ -242,7 +242,7 @@ class Adapter:
             learner.certified, learner.delta_spent = stored["certified"], stored["delta_spent"]
             learner.restore(state)
             if stored.get("confirming"):
-                adapter._confirm()
+                adapter._start_confirming()
             if _outline(learner.state()) != expected:
                 raise ValueError("the learner keeps other state now")
         return adapter

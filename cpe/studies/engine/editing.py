@@ -10,8 +10,10 @@ import numpy as np
 from cpe.core.arrays import Ints
 from cpe.core.errors import InputError
 from cpe.core.labels import name_some
+from cpe.studies.engine.certifying import certify_by_bound
 from cpe.studies.engine.edits import TOKEN_SHARE, Restart
 from cpe.studies.engine.engine import Engine
+from cpe.studies.engine.overtaking import is_overtaken
 from cpe.studies.engine.rows import Rows
 from cpe.studies.engine.starting import start_learner
 from cpe.studies.feedback import Opening
@@ -33,7 +35,7 @@ def set_tolerance(engine: Engine, tolerance: float | dict[str, float]) -> None:
     if (tighter or stuck) and engine.settings.oracle.size:
         engine.answer, engine.finished = None, False
     if engine.answer is None:
-        engine.certify_by_bound()
+        certify_by_bound(engine)
 
 
 def set_failures(engine: Engine, failures: str) -> None:
@@ -113,12 +115,12 @@ def note(engine: Engine, kind: str, **detail: Any) -> None:
 
 
 def restart(engine: Engine, how: Restart) -> None:
-    """Withdraw any certificate, and have a fresh learner take over after the open round.
+    """As `Engine.restart`, and count it as an edit.
 
     A replay is only valid for a search whose aim was fixed before its values were seen.
     """
-    _edit(engine, restart=how if engine.log.can_replay and engine.edits.allow_replay else "absorb")
-    engine.adapter, engine.answer, engine.finished = None, None, False
+    engine.restart(how if engine.log.can_replay and engine.edits.allow_replay else "absorb")
+    _edit(engine)
 
 
 def stop_betting_on_the_past(engine: Engine) -> None:
@@ -152,7 +154,7 @@ def revise(engine: Engine) -> None:
         answer = replace(answer, decisions=answer.decisions[:, engine.settings.oracle.shown])
         if not engine.settings.plain and engine.finished and engine.adapter:
             answer = engine.adapter.proven(engine.totals().trusted)  # It has the claims.
-        if engine.is_overtaken(answer):
+        if is_overtaken(engine, answer):
             stop_betting_on_the_past(engine)
 
 

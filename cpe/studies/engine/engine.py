@@ -1,4 +1,4 @@
-"""The engine: it plans rounds and collects their values, and does no I/O."""
+"""The engine: a study's rounds, values and learner. It does no I/O."""
 
 from __future__ import annotations
 
@@ -6,32 +6,28 @@ import copy
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from cpe.core.arrays import Floats, Ints, Mask
 from cpe.core.state import Saved
 from cpe.questions import Answer
-from cpe.spaces.crosscheck import cross_check
-from cpe.studies.engine.adapter import Adapter, Idle, Step, answer_of
-from cpe.studies.engine.edits import TOKEN_SHARE, Edits
+from cpe.studies.engine.adapter import Adapter, Idle
+from cpe.studies.engine.edits import TOKEN_SHARE, Edits, Restart
 from cpe.studies.engine.logs import MetricLogs
-from cpe.studies.engine.overtaking import is_overtaken
 from cpe.studies.engine.rounds import RoundPlan
 from cpe.studies.engine.rows import Rows
-from cpe.studies.engine.starting import fixed_arm_pulls, start_learner, start_on_the_rest
+from cpe.studies.engine.starting import start_learner, start_on_the_rest
 from cpe.studies.engine.trace import Trace
 from cpe.studies.feedback import Opening, Totals
 from cpe.studies.feedback.estimates import ArmEstimates, Standing
 from cpe.studies.settings import Settings
 
-_MOST_RESTARTS = 5
-"""If so many learners in a row end on an answer that is overtaken, with no pull, none is given."""
-
 
 class Engine:
-    """All of a study's state but its leases. `editing` changes it, and `saving` stores it.
+    """All of a study's state but its leases.
+
+    `advancing` plans its rounds, `certifying` ends it, `editing` changes it and `saving` stores it.
 
     Attributes:
         settings: The settings, as they are after any edits.
@@ -77,12 +73,12 @@ class Engine:
     def due(self) -> bool:
         """Whether the open round is complete, and `advance` has work to do."""
         complete = self.open_round.told == self.open_round.plan.size
-        return complete and (self._has_new_budget or not (self.finished or self._answered))
+        return complete and (self.has_new_budget or not (self.finished or self._certified_early))
 
     @property
     def done(self) -> bool:
         """Whether every pull that is wanted and paid for has its value. Nothing may be due."""
-        return self._answered or self.open_round.has_first(self.limit)
+        return self._certified_early or self.open_round.has_first(self.limit)
 
     @property
     def checking(self) -> bool:
@@ -96,7 +92,12 @@ class Engine:
         if not (self.checking and self.adapter and self.settings.precision):
             return False
         proven = self.adapter.problem.tolerance <= self.settings.tolerance
-        return proven and not self._plan_check(certified=True).size
+        return proven and not self.plan_check(certified=True).size
+
+    @property
+    def budget_left(self) -> float:
+        """What the closed rounds have left of the budget."""
+        return math.inf if self.budget is None else self.budget - self.charged
 
     @property
     def prices(self) -> Floats:
@@ -166,33 +167,11 @@ class Engine:
     def stand_in(self) -> Adapter:
         """Return a learner that knows the values, for a report between two learners."""
         opening = self.logs.preview()
-        adapter = self._fresh_adapter(opening)
+        adapter = self.fresh_adapter(opening)
         if opening.absorbed is not None and self.totals().trusted.pulls:
             adapter.absorb(opening.absorbed)
         adapter.learner.certified = self.answer is not None
         return adapter
-
-    def advance(self) -> None:
-        """Close the complete round, and open the next."""
-        plan, calls = self.open_round.plan, self.settings.oracle.calls
-        first = plan.first + plan.size
-        # A learner that raises or is interrupted is in no known state, so it is not kept.
-        adapter, self.adapter = self.adapter, None
-        step = self._close(self.asked and adapter is not None, adapter)
-        self.charged += float(self.open_round.stats.counts @ self.prices)
-        self.rounds += self.asked
-        self.revision += 1
-        self.asked = False
-        self.open(self.log.empty_round(first))
-        plan = self._plan(adapter, step, first)
-        self.edits = replace(self.edits, restart=None)
-        self.open(plan)
-        self.oracle_calls += self.settings.oracle.calls - calls
-        if plan.size and self.log.unserved and not self._awaits_fixed_arms():
-            self.certify_by_bound()
-        self.trace = self.trace.noted(
-            first - 1, lambda: None if self.finished else self._bound()[1]
-        )
 
     def record(self, rows: Rows) -> None:
         """Take history, values of the open round, and values that no round wants."""
@@ -229,7 +208,10 @@ class Engine:
             The values, or None if the block must go the ordinary way.
         """
         open_round = self.open_round
-        if not (start == open_round.summed == open_round.told < self.limit) or self._answered:
+        if (
+            not (start == open_round.summed == open_round.told < self.limit)
+            or self._certified_early
+        ):
             return None
         arms = open_round.plan.block(start)
         if len(arms) > min(most, self.limit - start):
@@ -241,20 +223,16 @@ class Engine:
         self.logs.record_block(arms, rows)
         return rows
 
-    def certify_by_bound(self) -> None:
-        """Certify the answer if its gap bound, which holds at all times, is small enough."""
-        best, bound = self._bound() if self.settings.goal == "confidence" else (None, None)
-        enough = best is not None and bound is not None and bound <= self.settings.tolerance
-        if best is None or not enough or self.is_overtaken(best):
-            return
-        if self._plan_check(certified=True).size:
-            return
-        if not self._narrowing(self.adapter or self.stand_in(), best).any():
-            self._certify(best)
+    def plan_check(self, certified: bool) -> RoundPlan:
+        """Return the pulls that the checks of the data want before the study may end."""
+        if not self.settings.oracle.size or self.answer is not None:
+            return self.log.empty_round(self.open_round.plan.first)
+        return self.logs.plan_check(certified, self.budget_left)
 
-    def is_overtaken(self, answer: Answer, adapter: Adapter | None = None) -> bool:
-        """Whether all the values so far contradict an answer, which must then be withheld."""
-        return is_overtaken(answer, self.settings, self.logs, adapter or self.stand_in())
+    def restart(self, how: Restart) -> None:
+        """Withdraw any certificate, and have a fresh learner take over after the open round."""
+        self.edits = replace(self.edits, restart=how)
+        self.adapter, self.answer, self.finished = None, None, False
 
     def revised(self, ended: bool = False, certified: bool = False) -> bool:
         """Let the log adapt to its values. Return whether a fresh learner is to take over."""
@@ -262,130 +240,37 @@ class Engine:
         if revision is None:
             return False
         replay = self.edits.allow_replay
-        self.edits = replace(self.edits, restart="replay" if replay else "absorb")
-        self.delta_spent = max(
-            revision.delta_spent, min(self.delta_spent, TOKEN_SHARE * (not replay))
-        )
-        self.adapter, self.answer, self.finished = None, None, False
+        self.restart("replay" if replay else "absorb")
+        token = 0.0 if replay else min(self.delta_spent, TOKEN_SHARE)
+        self.delta_spent = max(revision.delta_spent, token)
         if self.budget is None and revision.cap is not None:
             self.set_budget(revision.cap if self.settings.priced else int(revision.cap))
         return True
 
     @property
-    def _answered(self) -> bool:
+    def _certified_early(self) -> bool:
         """Whether a bound has certified an answer, while the learner would have gone on."""
         return self.answer is not None and not self.finished
 
     @property
-    def _has_new_budget(self) -> bool:
+    def has_new_budget(self) -> bool:
+        """Whether a fixed budget has been raised since the learner started."""
         return self.settings.goal == "budget" and self.budget != self.allotted
 
-    def _close(self, asked: bool, adapter: Adapter | None) -> Step:
-        if asked and adapter is not None and self.log.refund:
-            adapter.learner.refund(self.log.refund)
-        return self.logs.close(asked)
-
-    def _plan(self, adapter: Adapter | None, step: Step, first: int) -> RoundPlan:
-        """Step the learner, and serve it from history, until it needs fresh pulls or ends."""
-        (told, absorbed), asked, restarts = step, None, 0
-        adapter = None if self.revised() else adapter
-        if adapter is not None and adapter.tolerances != self.settings.tolerances:
-            adapter = adapter if adapter.retarget(told, self.settings) else None
-            told = None
-        if (
-            adapter is not None
-            and not self.finished
-            and (adapter.steps or not self._has_new_budget)
-        ):
-            asked = adapter.step(told, absorbed)
-        while True:
-            if adapter is None or (asked is None and self._has_new_budget):
-                untouched = first == 1 and not self.delta_spent and not self.rounds
-                replay = untouched or self.edits.restart == "replay"
-                opening = self.logs.begin(absorbed, replay, self.delta_spent > 0)
-                adapter, self.allotted = self._fresh_adapter(opening), self.budget
-                asked = adapter.step(None, opening.absorbed)
-            self.delta_spent = max(self.delta_spent, float(adapter.learner.delta_spent))
-            wanted = self._with_fixed_arms(asked, adapter)
-            plan = self.log.empty_round(first) if wanted is None else self.logs.plan(first, wanted)
-            if asked is None and self.revised(True, adapter.learner.certified):
-                adapter = None
-            elif asked is None and self._ends_overtaken(adapter):
-                if (restarts := restarts + 1) > _MOST_RESTARTS:
-                    adapter.learner.certified = False
-                    break
-                self.edits = replace(self.edits, restart="absorb")
-                adapter, self.delta_spent = None, max(self.delta_spent, TOKEN_SHARE)
-            elif asked is None or plan.size:
-                break
-            else:
-                asked = adapter.step(*self._close(True, adapter))
-        if asked is None and (check := self._plan_ending(adapter)).size:
-            # Any check of the data may delay the end. That costs pulls, and no part of delta.
-            self.adapter, self.finished = adapter, False
-            return check
-        if asked is None and adapter.learner.certified:
-            self._certify(adapter.proven(self.totals().trusted))
-        self.adapter, self.asked, self.finished = adapter, asked is not None, asked is None
-        return plan
-
-    def _ends_overtaken(self, adapter: Adapter) -> bool:
-        certified = bool(adapter.learner.certified)
-        return certified and self.is_overtaken(adapter.proven(self.totals().trusted), adapter)
-
-    def _plan_check(self, certified: bool) -> RoundPlan:
-        """Return the pulls that the checks of the data want before the study may end."""
-        if not self.settings.oracle.size or self.answer is not None:
-            return self.log.empty_round(self.open_round.plan.first)
-        money = math.inf if self.budget is None else self.budget - self.charged
-        return self.logs.plan_check(certified, money)
-
-    def _narrowing(self, adapter: Adapter, answer: Answer) -> Ints:
-        """Return the pulls of each arm that `precision` wants next."""
-        settings = self.settings
-        alarms = self.log.alarms(self.open_round).values() if settings.precision else ()
-        if settings.precision is None or any(arms[settings.oracle.shown].any() for arms in alarms):
-            return np.zeros(len(settings.arms), np.int64)
-        estimates = self.estimates(adapter)
-        return estimates.narrowing(answer.decisions[0], settings.precision, settings.costs)
-
-    def _plan_ending(self, adapter: Adapter) -> RoundPlan:
-        """Return the pulls that must come before the end: the checks', and then `precision`'s."""
-        plan = self._plan_check(certified := adapter.learner.certified)
-        if plan.size or not certified or self.settings.precision is None:
-            return plan
-        answer = adapter.proven(self.totals().trusted)
-        pulls, arms = self._narrowing(adapter, answer), self.settings.oracle.whole
-        return self.logs.plan_more(arms(answer.decisions[0]), pulls) if pulls.any() else plan
-
-    def _with_fixed_arms(self, asked: Any, adapter: Adapter) -> Any:
-        """Add pulls of the arms that are in every decision, until they have a value."""
-        if not self._unseen_fixed_arms().any():
-            return asked
-        left = math.inf if self.budget is None else self.budget - self.charged
-        set_aside = adapter.steps == 1 and (adapter.problem.budget or 0) < left
-        if not (set_aside or self.settings.goal == "confidence"):
-            return asked
-        pulls = fixed_arm_pulls(self.settings, self._unseen_fixed_arms(), left)
-        return pulls if asked is None else asked + pulls
-
-    def _awaits_fixed_arms(self) -> bool:
-        unseen = self._unseen_fixed_arms()
-        return bool(unseen.any() and self.limit and self.open_round.plan.counts[unseen].any())
-
-    def _unseen_fixed_arms(self) -> Mask:
+    def unseen_fixed_arms(self) -> Mask:
+        """Return the arms that are in every decision, and still need a value of their own."""
         if self._unseen is None:
             self._unseen = self.feedback.fixed_arms(self.settings.oracle.always)
         if self._unseen.any():
             self._unseen = self._unseen & (self.totals().every.counts == 0)
         return self._unseen
 
-    def _fresh_adapter(self, opening: Opening) -> Adapter:
+    def fresh_adapter(self, opening: Opening) -> Adapter:
         """Start a learner on what is left of delta and of a fixed budget."""
         if self.settings.goal == "confidence" or self.budget is None:
             return start_learner(self.learner_settings, None, self.delta_spent, opening)
-        left = (self.budget - self.charged + opening.prepaid) / opening.calls
-        unseen = self._unseen_fixed_arms()
+        left = (self.budget_left + opening.prepaid) / opening.calls
+        unseen = self.unseen_fixed_arms()
         return start_on_the_rest(
             self.learner_settings,
             left,
@@ -393,20 +278,4 @@ class Engine:
             opening,
             unseen,
             may_idle=self.charged > 0,
-        )
-
-    def _bound(self) -> tuple[Answer | None, float | None]:
-        """Return the learner's answer as things stand, and its gap bound, if there are any."""
-        if self.settings.noise is None or not self.settings.oracle.size:
-            return None, None
-        return (self.adapter or self.stand_in()).bound(self.totals().trusted)
-
-    def _certify(self, answer: Answer) -> None:
-        """Check the space's shortcuts, and take the answer. Every certificate ends here."""
-        settings, oracle = self.settings, self.settings.oracle
-        means = settings.objective.scores(self.totals().every.means)[oracle.shown]
-        for best in answer.decisions[:1]:
-            cross_check(oracle, means, best)
-        self.answer = answer_of(
-            map(oracle.whole, answer.decisions), len(oracle.shown), answer.verdict
         )

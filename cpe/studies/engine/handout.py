@@ -16,7 +16,7 @@ from cpe.studies.state import State
 MOST_FAILURES = 20
 """A pull that fails this often in a row ends the run."""
 
-_PATIENCE = 4
+_LIFETIME_GROWTH = 4
 """Each late value that voids the evidence makes a request last this many times longer."""
 
 UNKNOWN = -1
@@ -37,7 +37,7 @@ def hand_out(state: State, most: int, holder: Holder, arms: Mask | None) -> Rows
     if waiting := [lease for lease in leases.items if lease.holder is None]:
         rows = open_requests(state, waiting)
         chosen = _first(_wanted(state, rows, arms), most)
-        if error := _worn_out(state, rows.only(chosen)):
+        if error := _repeated_failure(state, rows.only(chosen)):
             return error
         leases.items = [lease for lease in leases.items if lease.holder]
         taken, passed, most = [rows.only(chosen)], [rows.ids[~chosen]], most - int(chosen.sum())
@@ -58,7 +58,7 @@ def hand_out(state: State, most: int, holder: Holder, arms: Mask | None) -> Rows
     rows = Rows.joined(taken)
     for ids in passed:
         leases.lend(ids, None, None)
-    leases.lend(rows.ids, holder, _due(now, _lifetime(state)))
+    leases.lend(rows.ids, holder, _expiry(now, _lifetime(state)))
     return rows
 
 
@@ -185,10 +185,10 @@ def _reclaim(state: State, now: float, take_over: bool) -> None:
 
 def _lifetime(state: State) -> float | None:
     expire_after, late = state.engine.settings.expire_after, state.engine.edits.late
-    return None if expire_after is None else expire_after * _PATIENCE ** min(late, 20)
+    return None if expire_after is None else expire_after * _LIFETIME_GROWTH ** min(late, 20)
 
 
-def _due(now: float, lifetime: float | None) -> float | None:
+def _expiry(now: float, lifetime: float | None) -> float | None:
     """Return when a lease expires, at most 1% late, so that neighbours in time can merge."""
     if lifetime is None:
         return None
@@ -230,15 +230,17 @@ def _reissue(state: State, rows: Rows, failed: bool, empty: bool = False) -> Non
         engine.record(gaps)
 
 
-def _worn_out(state: State, rows: Rows) -> MeasurementError | None:
+def _repeated_failure(state: State, rows: Rows) -> MeasurementError | None:
     """Return the error for a pull that keeps failing, and give every such pull a fresh start."""
     reissues = rows.ids[rows.ids >= FIRST_RETRY]
     retries = state.store.retries(reissues)
-    worn = [id for id in reissues.tolist() if retries[id].failures >= MOST_FAILURES]
-    if not worn:
+    failing = [id for id in reissues.tolist() if retries[id].failures >= MOST_FAILURES]
+    if not failing:
         return None
-    state.store.add_retries({id: retries[id]._replace(failures=1) for id in worn})
-    subject, words = state.engine.feedback.named(state.engine.log, rows.only(rows.ids == worn[0]))
+    state.store.add_retries({id: retries[id]._replace(failures=1) for id in failing})
+    subject, words = state.engine.feedback.named(
+        state.engine.log, rows.only(rows.ids == failing[0])
+    )
     return MeasurementError(
         f"{words} keeps failing: one of its requests has failed or expired {MOST_FAILURES} times "
         'in a row. Fix the cause and ask again, call study.set_failures("worst"), or go on '

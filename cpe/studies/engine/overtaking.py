@@ -8,15 +8,17 @@ from cpe.core.arrays import ROUNDING
 from cpe.questions import Answer
 from cpe.spaces.derived import lead
 from cpe.studies.engine.adapter import Adapter
+from cpe.studies.engine.engine import Engine
 from cpe.studies.engine.logs import MetricLogs
 from cpe.studies.settings import Settings
 
 
-def is_overtaken(answer: Answer, settings: Settings, logs: MetricLogs, adapter: Adapter) -> bool:
+def is_overtaken(engine: Engine, answer: Answer, adapter: Adapter | None = None) -> bool:
     """Whether the estimates contradict an answer, over the shown arms, by more than the tolerance.
 
     Arms that share cases must also do so on the cases that they all have.
     """
+    settings, logs, adapter = engine.settings, engine.logs, adapter or engine.stand_in()
     oracle, trusted = settings.oracle, logs.totals().trusted
     if not (oracle.size and settings.feedback.can_answer(trusted.counts[oracle.shown])):
         return False

@@ -90,7 +90,7 @@ def restored(
 
 
 def cache(engine: Engine) -> dict[str, Any]:
-    """Return the log and the learner as plain data, just after `Engine.advance`."""
+    """Return the log and the learner as plain data, just after `advancing.advance`."""
     assert engine.adapter is not None
     return {
         "version": CACHE_VERSION,

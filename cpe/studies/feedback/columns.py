@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -76,9 +77,9 @@ def arm_cells(arms: Arms) -> dict[object, tuple[object, ...]]:
     return {arm: (arm,) if whole else arm for arm in arms}
 
 
-def own_column(name: str, arms: Arms) -> str:
-    """Name a column that stands beside one for each arm, so that it is none of those."""
-    taken = set(map(str, arms))
+def own_column(name: str, others: Iterable[object]) -> str:
+    """Name a column that stands beside others, so that it is none of those."""
+    taken = set(map(str, others))
     while name in taken:
         name += "_"
     return name

@@ -10,7 +10,7 @@ from cpe.core.errors import InputError
 from cpe.data.writing import write_table
 from cpe.studies.engine.engine import Engine
 from cpe.studies.feedback.base import Carried
-from cpe.studies.feedback.columns import ORIGIN, ExportedTable
+from cpe.studies.feedback.columns import ORIGIN, ExportedTable, own_column
 from cpe.studies.history.origins import Origins
 from cpe.studies.history.studies import EarlierStudy
 
@@ -29,11 +29,8 @@ def export(study: EarlierStudy, own: Path | None, path: Path, overwrite: bool) -
     rows = study.rows.only(singles)
     header, lines = feedback.table(log, rows)
     origins = study.origins().only(singles[feedback.entries(log, rows)[0]])
-    name = ORIGIN
-    while name in header:
-        name += "_"
     traced = ((*line, origin) for line, origin in zip(lines, origins.texts(), strict=True))
-    write_table(path, [*header, name], traced, len(origins.use))
+    write_table(path, [*header, own_column(ORIGIN, header)], traced, len(origins.use))
 
 
 def read_export(engine: Engine, path: Path) -> tuple[Carried, Origins]:

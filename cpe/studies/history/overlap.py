@@ -33,7 +33,7 @@ def same_values(rows: Rows, held: Rows) -> Mask:
 
     Values that two studies measured are told apart by their origins, and are not compared.
     """
-    marks, origins, found = _marks(rows), rows.source.origins, np.zeros(rows.size, bool)
+    marks, origins, found = _fingerprints(rows), rows.source.origins, np.zeros(rows.size, bool)
     held = held.only(~np.isin(held.source.origins, origins))
     kinds = rows.source.counts > 0, held.source.counts > 0
     for summaries in False, True:
@@ -48,11 +48,11 @@ def same_values(rows: Rows, held: Rows) -> Mask:
 
 
 def _repeated(targets: Ints, marks: Ints, held: Rows) -> Mask:
-    """Recognise a log that has grown at either end, has been reordered, or has moved on."""
+    """Recognise a log that has grown at either end, has been reordered, or has been rotated."""
     origins = held.source.origins
     _, firsts, numbers = np.unique(origins, return_index=True, return_inverse=True)
     order = np.argsort(firsts[numbers], kind="stable")
-    lines = np.array([held.targets, _marks(held)])
+    lines = np.array([held.targets, _fingerprints(held)])
     batches = np.split(lines[:, order], np.flatnonzero(np.diff(origins[order])) + 1, axis=1)
     new = np.array([targets, marks])
     for batch in [*batches, lines]:
@@ -60,7 +60,7 @@ def _repeated(targets: Ints, marks: Ints, held: Rows) -> Mask:
             return np.ones(len(marks), bool)
     forward = _at_the_start(new, batches)
     backward = _at_the_start(new[:, ::-1], [batch[:, ::-1] for batch in batches])[::-1]
-    return max(forward, backward, _moved_on(new, lines), key=np.count_nonzero)
+    return max(forward, backward, _in_a_sliding_window(new, lines), key=np.count_nonzero)
 
 
 def _at_the_start(new: Ints, batches: list[Ints]) -> Mask:
@@ -75,7 +75,7 @@ def _at_the_start(new: Ints, batches: list[Ints]) -> Mask:
     return np.asarray(occurrences(new[0]) < taken[new[0]])
 
 
-def _moved_on(new: Ints, held: Ints) -> Mask:
+def _in_a_sliding_window(new: Ints, held: Ints) -> Mask:
     """Find where each target's new values begin in the middle of its old ones, as windows do."""
     found, (targets, marks) = np.zeros(new.shape[1], bool), np.hstack([new, held])
     order = np.argsort(targets, kind="stable")
@@ -94,7 +94,7 @@ def _sorted(lines: Ints) -> Ints:
     return lines[:, np.lexsort(lines)]
 
 
-def _marks(rows: Rows) -> Ints:
+def _fingerprints(rows: Rows) -> Ints:
     """Return one number for each row, which rows with the same values share."""
     marks = (np.nan_to_num(rows.values, nan=np.inf) + 0.0).view(np.int64) + rows.source.counts
     for column in rows.parts, rows.metrics:

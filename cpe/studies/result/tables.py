@@ -20,11 +20,7 @@ def overview(result: Findings) -> str:
     """Return what the printed lines say, but for the arms' means."""
     rows = [
         *(("Answer", line) for line in verdict(result)),
-        ("Best", wording.answer(result)),
-        (f"Estimated {question_wording.worth(result)}", wording.total(result)),
-        ("Difference", question_wording.difference(result)),
-        ("Also measured", question_wording.recorded(result)),
-        *(("Limit", text) for text in wording.limits(result)),
+        *wording.first_rows(result),
         ("Guarantee", wording.guarantee(result)),
         ("Cost", wording.effort(result)),
         ("Runner-up", wording.runner_up(result)),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from cpe.core.labels import Decision
@@ -42,20 +42,28 @@ _EMPTY = (
 
 def lines(result: Findings, with_advice: bool) -> list[str]:
     """Return the printed lines."""
-    headed = {
-        "Best": answer(result),
-        f"Estimated {question_wording.worth(result)}": total(result),
-        "Difference": question_wording.difference(result),
-        "Also measured": question_wording.recorded(result),
-    }
-    later = {"Means": means(result), "Runner-up": runner_up(result), "In doubt": doubts(result)}
-    head, tail = (
-        [f"{key}: {text}" for key, text in each.items() if text] for each in (headed, later)
-    )
-    head = [*question_wording.sentences(result), *head]
-    head += [f"Limit: {text}" for text in limits(result)]
-    found = [*head, guarantee(result), effort(result), *tail, forecast(result), *notes(result)]
+    later = ("Means", means(result)), ("Runner-up", runner_up(result)), ("In doubt", doubts(result))
+    head = [*question_wording.sentences(result), *_headed(first_rows(result))]
+    found = [
+        *head,
+        guarantee(result),
+        effort(result),
+        *_headed(later),
+        forecast(result),
+        *notes(result),
+    ]
     return [line for line in found + (advice(result) if with_advice else []) if line]
+
+
+def first_rows(result: Findings) -> list[tuple[str, str]]:
+    """Return the headings and texts that describe the answer. Texts that do not apply are empty."""
+    return [
+        ("Best", answer(result)),
+        (f"Estimated {question_wording.worth(result)}", total(result)),
+        ("Difference", question_wording.difference(result)),
+        ("Also measured", question_wording.recorded(result)),
+        *(("Limit", text) for text in limits(result)),
+    ]
 
 
 def arm_name(result: Findings, arm: Any) -> str:
@@ -254,6 +262,10 @@ def advice(result: Findings) -> list[str]:
         step = f"result.study.set_tolerance({rounded_up(result.gap_bound, 2):g})"
         found[-1] += f" To accept this answer, call {step}."
     return found
+
+
+def _headed(rows: Iterable[tuple[str, str]]) -> list[str]:
+    return [f"{heading}: {text}" for heading, text in rows if text]
 
 
 def _lacks_precision(result: Findings) -> bool:
