@@ -142,6 +142,7 @@ def test_one_accent_at_the_end_of_a_long_file_is_read(write):
     "encoding, labels",
     [
         ("mac-roman", ("München", "Köln")),
+        ("cp1250", ("Łódź", "Kraków")),
         ("cp1251", ("Москва", "Казань")),
         ("cp932", ("東京", "大阪")),
         ("gb18030", ("北京", "上海")),
