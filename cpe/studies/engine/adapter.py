@@ -17,7 +17,6 @@ from cpe.core.state import restore, snapshot
 from cpe.core.stats import Stats
 from cpe.learners.base import Learner, Problem
 from cpe.learners.feedback import CaseLists, Probes
-from cpe.learners.lost import SPREADS
 from cpe.learners.questions import Inquirer, answering
 from cpe.learners.questions.idle import IdleInquirer
 from cpe.learners.questions.joint import apart, joined
@@ -167,17 +166,6 @@ class Adapter:
             take = self.learner.absorb if self.confirming else self.learner.tell
             take(joined([*map(self._translation.batch, apart(told))]))
 
-    def _certificate_stands(self) -> bool:
-        """Whether a learner's certificate stands, although values were lost.
-
-        With no range, it does not if they are frequent, as the pulls of a later check may show.
-        """
-        learner, stats = self.learner, self.learner.stats
-        if self.problem.noise is None or stats.lost is None or not _has_radii(learner):
-            return learner.allows_for_losses
-        rare = self.problem.lost.bounded(stats) or (SPREADS * stats.lost <= stats.counts).all()
-        return learner.allows_for_losses and bool(rare)
-
     def _start_confirming(self) -> None:
         self.confirming = True
         vars(self.learner)["allows_for_losses"] = False
@@ -191,7 +179,7 @@ class Adapter:
         if lossy and not may_go_on and learner.is_blocked():
             return None
         asked: Ints | Probes | None = None if self.confirming else self._translation.ask(learner)
-        if lossy and asked is None and learner.certified and not self._certificate_stands():
+        if lossy and asked is None and learner.certified and not learner.allows_for_losses:
             self._start_confirming()
         if not self.confirming:
             return asked

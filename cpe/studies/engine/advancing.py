@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
+from cpe.learners.lost import SPREADS
 from cpe.studies.engine.adapter import Adapter, Step
 from cpe.studies.engine.certifying import certify, certify_by_bound, current_bound, plan_ending
 from cpe.studies.engine.edits import TOKEN_SHARE
@@ -44,6 +45,9 @@ def _plan(engine: Engine, adapter: Adapter | None, step: Step, first: int) -> Ro
     """Step the learner, and serve it from history, until it needs fresh pulls or ends."""
     (told, absorbed), asked, restarts = step, None, 0
     adapter = None if engine.revised() else adapter
+    if adapter is not None and _lost_too_much_since_its_answer(engine, adapter):
+        adapter = None
+        _set_the_evidence_aside(engine)
     if adapter is not None and adapter.tolerances != engine.settings.tolerances:
         adapter = adapter if adapter.retarget(told, engine.settings) else None
         told = None
@@ -65,8 +69,8 @@ def _plan(engine: Engine, adapter: Adapter | None, step: Step, first: int) -> Ro
             if (restarts := restarts + 1) > _MOST_RESTARTS:
                 adapter.learner.certified = False
                 break
-            engine.edits = replace(engine.edits, restart="absorb")
-            adapter, engine.delta_spent = None, max(engine.delta_spent, TOKEN_SHARE)
+            adapter = None
+            _set_the_evidence_aside(engine)
         elif asked is None or plan.size:
             break
         else:
@@ -81,10 +85,27 @@ def _plan(engine: Engine, adapter: Adapter | None, step: Step, first: int) -> Ro
     return plan
 
 
+def _set_the_evidence_aside(engine: Engine) -> None:
+    """Let the next learner only plan and bound with the values so far."""
+    engine.edits = replace(engine.edits, restart="absorb")
+    engine.delta_spent = max(engine.delta_spent, TOKEN_SHARE)
+
+
 def _close(engine: Engine, asked: bool, adapter: Adapter | None) -> Step:
     if asked and adapter is not None and engine.log.refund:
         adapter.learner.refund(engine.log.refund)
     return engine.logs.close(asked)
+
+
+def _lost_too_much_since_its_answer(engine: Engine, adapter: Adapter) -> bool:
+    """Whether the pulls of a check have shown frequent losses of values that have no range."""
+    settings, checked = engine.settings, adapter.learner.certified and not engine.finished
+    if not (checked and engine.log.lost and settings.failures == "unknown"):
+        return False
+    rules, seen = map(settings.losses_of, settings.deciding), engine.totals().trusted
+    if seen.lost is None or all(rule.middle is not None or rule.noise.quantile for rule in rules):
+        return False
+    return bool((SPREADS * seen.lost > seen.counts)[settings.oracle.shown].any())
 
 
 def _ends_overtaken(engine: Engine, adapter: Adapter) -> bool:

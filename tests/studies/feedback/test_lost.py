@@ -147,9 +147,11 @@ def test_every_kind_of_study_is_blocked_and_can_go_on(more):
     assert (after.reached_tolerance, after.best) == (True, {"fast"})
 
 
-def test_losses_in_the_checks_withdraw_a_certificate_that_has_no_range(place):
+@pytest.mark.parametrize("question", [None, cpe.questions.Ranking(2)])
+def test_losses_in_the_checks_withdraw_a_certificate_that_has_no_range(place, question):
     probe, calls = Probe(), itertools.count()
-    study = cpe.Study(ARMS, path=place, **SETTINGS | {"noise": cpe.Gaussian(0.02)})
+    more = {"noise": cpe.Gaussian(0.02), "question": question}
+    study = cpe.Study(ARMS, path=place, **SETTINGS | more)
     while not (study := reopened(study)).done:
         for request in study.ask(20):
             lost = request.arm == "fast" and next(calls) % 3 == 2
