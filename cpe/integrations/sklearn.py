@@ -179,21 +179,24 @@ class RaceSearchCV(GridSearchCV):  # type: ignore[misc]
             delta=self.delta,
             seed=int(check_random_state(self.random_state).randint(2**31 - 1)),
         )
-        while requests := study.ask(candidates * self.n_splits_):
-            values = scores([(request.arm, request.case) for request in requests])
-            ids, arms = np.array([(request.id, request.arm) for request in requests]).T
-            scored = np.isfinite(values)
-            study.tell_many(ids[scored], values[scored])
-            if failed := set(arms[~scored].tolist()):
+        while True:
+            if requests := study.ask(candidates * self.n_splits_):
+                values = scores([(request.arm, request.case) for request in requests])
+                ids, arms = np.array([(request.id, request.arm) for request in requests]).T
+                scored = np.isfinite(values)
+                study.tell_many(ids[scored], values[scored])
+                failed = set(arms[~scored].tolist())
+            else:
+                if (result := study.result()).best is None:
+                    raise cpe.InputError("budget must allow at least one fit for each candidate")
+                rest = [(*result.best, split) for split in range(self.n_splits_)]
+                if self.budget is not None or np.isfinite(scores(rest)).all():
+                    return result
+                failed = set(result.best)
+            if failed:
                 if not (candidates := candidates - len(failed)):
                     return None
                 study.drop(failed)
-        result = study.result()
-        if result.best is None:
-            raise cpe.InputError("budget must allow at least one fit for each candidate")
-        if self.budget is None:
-            scores([(*result.best, split) for split in range(self.n_splits_)])
-        return result
 
     def _entry(self, fit: dict[str, float] | str, name: str) -> float:
         if isinstance(fit, str):

@@ -114,6 +114,13 @@ def test_a_candidate_that_fails_or_scores_nan_ranks_last(budget):
     assert search.cv_results_["rank_test_score"].tolist() == [3, 2, 1, 3]
 
 
+def test_a_leader_that_scores_nan_after_the_race_does_not_win():
+    table = np.tile([0.9, 0.1], (100, 1))
+    raced = race(table, noise=cpe.Bounded(0, 1), budget=200, delta=0.05).cv_results_
+    table[next(at for at in range(100) if np.isnan(raced[f"split{at}_test_score"][0])), 0] = np.nan
+    assert race(table, noise=cpe.Bounded(0, 1), refit=False).best_params_ == {"pick": 1}
+
+
 def test_error_score_is_a_score_or_raises():
     table = np.array([[-1.0], [-2.0]])
     with pytest.warns(FitFailedWarning):
