@@ -29,6 +29,8 @@ from cpe.studies.feedback.columns import arm_columns
 _NUMBER = re.compile(r"-\d+|-?\d*\.\d+")
 """Digits alone may name a column, such as that of a year."""
 
+_MODEL = re.compile(r".*\.(mps|lp)(\.gz)?", re.IGNORECASE)
+
 
 def match_labels(labels: Iterable[Any], arms: Iterable[Any], symmetric: bool) -> dict[Any, Any]:
     """Return a file's label for each arm that is spelt like one."""
@@ -80,6 +82,16 @@ class ProblemFile:
         self._logs: dict[str | None, Replay] = {}
         if self._path in NAMES and not Path(self._path).exists():
             self._path = dataset_path(self._path)
+        self.is_model = bool(_MODEL.fullmatch(str(self._path)))
+        if self.is_model:
+            if options.space not in (None, "mip") or self.metrics:
+                raise InputError(
+                    f"{self._path} is a model, which takes no other --space or --value"
+                )
+            options.space, options.set = "mip", [("model", self._path), *options.set]
+            self._path = None
+        elif options.space is None:
+            raise InputError("--space is required, with a name that cpe spaces lists")
 
     @cached_property
     def graph(self) -> Graph | None:

@@ -78,6 +78,9 @@ def _spaces(options: Options) -> None:
 
 def _logs(file: ProblemFile, options: Options) -> list[Replay]:
     """Return the values of each metric."""
+    if not (file.metrics or options.wide):
+        other = "; give the model by --set model=PATH, beside a table" * file.is_model
+        raise InputError(f"--value or --wide is required, to say where the values are{other}")
     logs = [file.replay(name) for name in file.metrics] or [file.replay(None)]
     if not options.json:
         print(f"Read {sum(logs[0].counts.values()):,} values of {len(logs[0].arms):,} arms.")
@@ -87,13 +90,18 @@ def _logs(file: ProblemFile, options: Options) -> list[Replay]:
 def _complexity(options: Options) -> None:
     """Say how hard a problem is: H, Chen's H and the width.
 
-    Each arm's mean is the mean of its rows in a table, or its value in a graph file.
+    Each arm's mean is the mean of its rows in a table, or its value in a graph file. An MPS or
+    LP file is taken with the coefficients and the direction of its own objective.
     """
     file = ProblemFile(options)
     if len(file.metrics) > 1:
         raise InputError(f"complexity takes one column as --value; got {name_some(file.metrics)}")
-    means = _logs(file, options)[0].means
-    minimize = bool(options.minimize)
+    if file.is_model:
+        model: Any = file.space
+        means = model.coefficients
+        minimize = model.minimize if options.minimize is None else options.minimize
+    else:
+        means, minimize = _logs(file, options)[0].means, bool(options.minimize)
     report = complexity(file.space, means, minimize, options.time_limit, **file.objective())
     print(report.to_json() if options.json else report)
     if options.plot:

@@ -74,14 +74,14 @@ def add_command(
     return parser
 
 
-def add_table_options(parser: argparse.ArgumentParser, value: bool | None) -> Any:
-    """Add the options for reading a table. `value` says if values are required; None omits them."""
+def add_table_options(parser: argparse.ArgumentParser, value: bool) -> Any:
+    """Add the options for reading a table, with --value or without."""
     group = parser.add_argument_group("reading the file")
     add = group.add_argument
     add_columns = partial(add, type=comma_separated, metavar="COLUMNS")
     add_columns("--arms", help="the label columns, such as source,target")
-    either = group.add_mutually_exclusive_group(required=bool(value)).add_argument
-    if value is not None:
+    either = group.add_mutually_exclusive_group().add_argument
+    if value:
         either("--value", metavar="NAME", help="the column or attribute of values; a,b for metrics")
     either("--wide", action="store_true", help="a row for each case, and a column for each arm")
     add_columns("--case", help="the column that names each row's case")
@@ -103,14 +103,14 @@ def add_problem_options(parser: argparse.ArgumentParser, value: bool) -> None:
         "file",
         metavar="FILE",
         nargs="+" if value else "*",
-        help="tables, a graph file, or a bundled data set: flights_4x11, zoo_geant2012, TataNld",
+        help="tables, a graph, a model, or a bundled data set: flights_4x11, zoo_geant2012, TataNld",
     )
-    add = add_table_options(parser, value or None).add_argument
+    add = add_table_options(parser, value).add_argument
     add("--format", metavar="NAME", help="table, matrix, gml, graphml, json, edgelist, mtx, dimacs")
     add("--node-label", metavar="NAME", help="the attribute that names a graph's nodes, or id")
     add("--directed", dest="one_way", action="store_true", default=None, help="links lead one way")
     add = parser.add_argument_group("the space").add_argument
-    add("--space", required=True, metavar="NAME", help="one that cpe spaces lists")
+    add("--space", metavar="NAME", help="one that cpe spaces lists; an MPS or LP file needs none")
     lowest = "look for the lowest total, not the highest"
     add("--minimize", action=argparse.BooleanOptionalAction, help=lowest)
     add("--weights", metavar="COLUMN", help="a factor for each arm's mean, or one number for all")

@@ -101,7 +101,7 @@ def add_commands(commands: Any) -> None:
     )
     for name, text in (("counts", "trials, if VALUE has successes"), ("deviations", "deviations")):
         parser.add_argument(f"--{name}", metavar="COLUMN", help=f"one row an arm: its {text}")
-    shared.add_table_options(parser, value=False)
+    shared.add_table_options(parser, value=True)
 
     add = step("export", _export, "values.csv").add_argument
     add("file", metavar="TABLE", help="a .csv, .tsv or .xlsx file")

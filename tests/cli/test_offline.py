@@ -32,6 +32,19 @@ def test_spaces_lists_arguments(run):
     assert [entry["name"] for entry in run("spaces --json").json] == cpe.available_spaces()
 
 
+def test_a_model_file_brings_its_space_its_means_and_its_direction(run):
+    pytest.importorskip("ortools")
+    rows = "obj: a + 2 b + 6 c", "Subject To", "one: a + b + c = 1", "Binaries", "a b c", "End"
+    Path("plan.lp").write_text("\n".join(["Minimize", *rows, ""]))
+    space = cpe.make_space("top_k", arms="a b c".split(), k=1)
+    report = cpe.complexity(space, {"a": 1, "b": 2, "c": 6}, minimize=True)
+    assert run("complexity plan.lp --json").json["total"] == pytest.approx(report.total)
+    assert "of 3 arms" in run("study new plan.cpe plan.lp --noise gaussian:1 --minimize").out
+    assert "is a model" in run("complexity plan.lp --space top_k").err
+    assert "--space is required" in run("complexity links.csv --value km").err
+    assert "--value or --wide" in run("complexity links.csv --space spanning_tree").err
+
+
 def test_json_is_that_of_the_python_objects(run):
     log = cpe.read_table("links.csv", ["source", "target"], "km")
     space = cpe.make_space("spanning_tree", edges=log.arms)
