@@ -69,7 +69,9 @@ def decision(
         draw_network(ax, arms, counts, chosen, positions, space.drawn_as == "digraph")
     else:
         ax = _draw_bars(ax, arms, counts, chosen)
-    answer = "No answer yet" if result.totals is None else "The answer (orange)"
+    answer = "The answer (orange)" if chosen.any() else "No arm is chosen"
+    if result.totals is None:
+        answer = "No answer yet"
     ax.set_title(f"{answer} after {result.pulls:,} pulls", loc="left")
     return ax
 

@@ -56,7 +56,10 @@ def means(result: Result, *, ax: Axes | None = None) -> Axes:
     # On small axes the names shrink, and the lines of thousands of arms merge into a band.
     row = _POINTS_AN_INCH * ax.bbox.height / ax.figure.dpi / max(len(order), 1)
     width, size = float(np.clip(0.7 * row, 0.3, 2.5)), float(np.clip(row, 2.5, 6))
-    kinds = (("other arms", BLUE, ~chosen), ("in the answer", ORANGE, chosen))
+    kinds = (
+        ("other arms" if chosen.any() else "arms", BLUE, ~chosen),
+        ("in the answer", ORANGE, chosen),
+    )
     for name, colour, some in sorted(kinds, key=lambda kind: -kind[2].sum()):
         if not some.any():
             continue

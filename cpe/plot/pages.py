@@ -124,7 +124,7 @@ def _answer_pictures(result: Result, positions: Mapping[Any, Any] | None) -> Ite
     """Yield the answer as a picture, if its space is a grid or a graph, or it is a front."""
     limited = not result.space.drawn_as and any(one.limit for one in result.metrics.values())
     if result.totals and len(result.metrics) > 1 and (limited or result.question.scores()):
-        lines = " Each line holds a true total of the answer." * (result.gap_bound is not None)
+        lines = " The bars hold the answer's true totals." * (result.gap_bound is not None)
         yield _picture(partial(front, result), 5.0, f"The decisions by two metrics.{lines}")
     if result.space.drawn_as and result.counts.array.any():
         draw = partial(decision, result.space, result, positions=positions)

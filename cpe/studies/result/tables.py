@@ -95,7 +95,9 @@ def _table(result: Findings, positions: Ints, most: int, roles: Mapping[Any, str
     ]
     if result.intervals is not None:
         ends = result.intervals.array[shown]
-        columns["true mean"] = [" to ".join(format_ends(low, high)) for low, high in ends]
+        columns["true mean"] = [
+            "unknown" if np.isinf(pair).all() else " to ".join(format_ends(*pair)) for pair in ends
+        ]
     return _first_rows(columns, len(positions))
 
 
