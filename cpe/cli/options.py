@@ -103,7 +103,7 @@ def add_problem_options(parser: argparse.ArgumentParser, value: bool) -> None:
         "file",
         metavar="FILE",
         nargs="+" if value else "*",
-        help="tables, a graph, a model, or a bundled data set: flights_4x11, zoo_geant2012, TataNld",
+        help="tables, a graph, a model, or bundled data: flights_4x11, zoo_geant2012, TataNld",
     )
     add = add_table_options(parser, value).add_argument
     add("--format", metavar="NAME", help="table, matrix, gml, graphml, json, edgelist, mtx, dimacs")

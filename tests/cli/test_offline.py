@@ -36,7 +36,7 @@ def test_a_model_file_brings_its_space_its_means_and_its_direction(run):
     pytest.importorskip("ortools")
     rows = "obj: a + 2 b + 6 c", "Subject To", "one: a + b + c = 1", "Binaries", "a b c", "End"
     Path("plan.lp").write_text("\n".join(["Minimize", *rows, ""]))
-    space = cpe.make_space("top_k", arms="a b c".split(), k=1)
+    space = cpe.make_space("top_k", arms=["a", "b", "c"], k=1)
     report = cpe.complexity(space, {"a": 1, "b": 2, "c": 6}, minimize=True)
     assert run("complexity plan.lp --json").json["total"] == pytest.approx(report.total)
     assert "of 3 arms" in run("study new plan.cpe plan.lp --noise gaussian:1 --minimize").out
