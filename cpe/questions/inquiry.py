@@ -58,8 +58,8 @@ class Inquiry:
     def scores(self) -> list[Score]:
         """The scores that the question compares, and then one for each end of a limit."""
         named = self.objective if isinstance(self.objective, str) else None
-        own = [self.score(*pair) for pair in (self.question.scores() or {}).items()]
-        limited = [self.score(metric, low) for metric, low, _, _ in self._ends]
+        own = [self._score(*pair) for pair in (self.question.scores() or {}).items()]
+        limited = [self._score(metric, low) for metric, low, _, _ in self._ends]
         return (own or [Score(named, self.scoring)]) + limited
 
     @cached_property
@@ -141,7 +141,7 @@ class Inquiry:
             if end is not None
         ]
 
-    def score(self, metric: str, minimize: bool) -> Score:
+    def _score(self, metric: str, minimize: bool) -> Score:
         """Return the score of a metric other than the objective."""
         weights = self.scoring.weights
         return Score(metric, Objective(weights, np.zeros_like(weights), minimize))

@@ -34,15 +34,14 @@ class Conclusions:
     intervals: dict[str, tuple[Floats, Floats]]
     difference: tuple[float, float, float] | None = None
 
-    def total(self, metric: str | None, decision: Mask) -> tuple[float, float, float]:
-        """Return a decision's weighted total of a metric and its ends; for None, its value."""
-        inquiry = self.inquiry
-        score = inquiry.scores[0] if metric is None else inquiry.score(metric, minimize=False)
+    def total(self, decision: Mask) -> tuple[float, float, float]:
+        """Return a decision's value under the question, and its ends."""
+        inquiry, score = self.inquiry, self.inquiry.scores[0]
         if score.metric is None:
             means = low = high = np.asarray(inquiry.objective)
         else:
             means, (low, high) = self.means[score.metric], self.intervals[score.metric]
-        value = inquiry.question.value if metric is None else np.sum
+        value = inquiry.question.value
         rows = score.scoring.scores(means), *scored_ends(score.scoring, low, high)
         total, *ends = (score.scoring.sign * float(value(row[decision])) for row in rows)
         return total, min(total, *ends), max(total, *ends)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from cpe.core.arrays import Floats, Mask
+from cpe.core.arrays import Mask
 from cpe.core.labels import name_some
 from cpe.core.stats import Stats
 from cpe.learners.lost import SIGMAS, SPREADS
 from cpe.learners.questions.joint import apart
 from cpe.noise import Bounded, Quantile
+from cpe.noise.base import range_ends
 from cpe.studies.engine.engine import Engine
 from cpe.studies.feedback.lost import ASSUMED
 from cpe.studies.settings import Settings
@@ -144,7 +145,7 @@ def _on_the_range(engine: Engine, settings: Settings, seen: Stats, capped: float
         found.append(_CLIPS + (_AT_THE_CAP.format(100 * capped) if capped else ""))
     searching = settings.goal == "confidence" and engine.answer is None
     if searching and engine.feedback.reveals_arms and seen.pulls >= _ENOUGH_TO_JUDGE:
-        low, high = _ends(settings)
+        low, high = range_ends(settings.arm_noise, len(settings.arms))
         if (high - low > _WIDE * np.sqrt(seen.variances))[settings.oracle.shown].all():
             found.append(
                 "The values fill little of their range, and pulls grow with its width. A new study "
@@ -153,7 +154,7 @@ def _on_the_range(engine: Engine, settings: Settings, seen: Stats, capped: float
     return found
 
 
-def said_of(settings: Settings) -> str:
+def assumed_of_losses(settings: Settings) -> str:
     """Return what is assumed of a lost value, to follow those words."""
     losses = settings.losses
     if settings.failures != "unknown" or losses.noise.quantile:
@@ -171,7 +172,7 @@ def _about_losses(engine: Engine, seen: Stats) -> list[str]:
         return [f"{count} Another try gave each that was needed."]
     if settings.noise is None:
         return [count]
-    found = [f"{count} Each {said_of(settings)}."]
+    found = [f"{count} Each {assumed_of_losses(settings)}."]
     searching = settings.goal == "confidence" and engine.answer is None
     if seen.lost is not None and searching and settings.failures == "unknown":
         worst = np.argsort(-seen.lost / np.maximum(seen.counts, 1), kind="stable")
@@ -180,16 +181,11 @@ def _about_losses(engine: Engine, seen: Stats) -> list[str]:
     return found
 
 
-def _ends(settings: Settings) -> tuple[Floats, Floats]:
-    far = np.full(len(settings.arms), np.inf)
-    return settings.arm_noise.confine(-far), settings.arm_noise.confine(far)
-
-
 def _all_capped(settings: Settings, seen: Stats) -> Mask:
     """Return the arms that lie on one end of a clipping range, if they are most of the arms."""
     if not (isinstance(settings.noise, Bounded) and settings.noise.clip):
         return np.zeros(len(seen.counts), bool)
-    low, high = _ends(settings)
+    low, high = range_ends(settings.arm_noise, len(settings.arms))
     from_an_end = np.minimum(seen.means - low, high - seen.means)
     stuck = (seen.counts >= _ENOUGH_CAPPED) & (from_an_end <= 1e-9 * (high - low))
     return np.asarray(stuck & (2 * stuck.sum() > settings.oracle.size))

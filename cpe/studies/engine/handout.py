@@ -103,7 +103,7 @@ def with_losses(state: State, rows: Rows) -> Rows:
     """Return requests with the number of failed tries that came before each."""
     earlier = state.store.retries(rows.ids)
     lost = np.array([earlier[id].failures if id in earlier else 0 for id in rows.ids.tolist()])
-    return rows._replace(lost=lost) if lost.any() else rows
+    return rows.losing(lost)
 
 
 def remember(state: State, rows: Rows) -> None:

@@ -120,6 +120,10 @@ class Rows(NamedTuple):
         """`lost`, or zeros if there is none."""
         return np.zeros(self.size, np.int64) if self.lost is None else self.lost
 
+    def losing(self, lost: Ints | Mask) -> Rows:
+        """Return the rows with that column `lost`, or as they are if it is all 0."""
+        return self._replace(lost=lost.astype(np.int64)) if lost.any() else self
+
     def every_try(self) -> Rows:
         """Return the rows, each after one of NaN and no id for every try that failed."""
         if self.lost is None:

@@ -10,9 +10,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from cpe.core.arguments import as_numbers
 from cpe.core.arrays import Floats, Ints, Mask
-from cpe.core.errors import MeasurementError
 from cpe.core.labels import Arms
 from cpe.core.objective import Objective
 from cpe.data.joint import JointSource
@@ -22,31 +20,16 @@ from cpe.questions import Question
 from cpe.spaces.base import DecisionSpace
 from cpe.studies.engine.rounds import BLOCK
 from cpe.studies.engine.rows import EVIDENCE, NO_CASE, Rows
+from cpe.studies.feedback.admission import Admitted, admit_metrics, admit_numbers
 from cpe.studies.feedback.columns import ExportedTable, arm_cells, arm_columns
 from cpe.studies.feedback.estimates import ArmEstimates, Standing
 from cpe.studies.feedback.log import Log, LogSettings
-from cpe.studies.feedback.lost import is_empty
-from cpe.studies.feedback.metrics import as_answers, columns_of, lacking, side_by_side
+from cpe.studies.feedback.metrics import as_answers, side_by_side
 from cpe.studies.feedback.requests import Measurement, Request
 from cpe.studies.feedback.translation import Translation
 from cpe.studies.feedback.values import ValueRange
 
 STEADY = "What is measured does not change over time."
-
-
-class Admitted(NamedTuple):
-    """The outcome of `Feedback.admit`.
-
-    Attributes:
-        rows: The rows with their values, which are NaN where they were refused or empty. `lost`
-            marks the empty ones.
-        error: The error for the first that was refused.
-        raw: The arm and the number as given of each single value, for `Engine.note_refusals`.
-    """
-
-    rows: Rows
-    error: MeasurementError | None
-    raw: tuple[Ints, Floats]
 
 
 class Carried(NamedTuple):
@@ -189,19 +172,14 @@ class Feedback(ABC):
 
     def admit(self, log: Log, rows: Rows, answers: Any) -> Admitted:
         """Check one answer for each row."""
+
+        def named(at: int) -> tuple[Any, str]:
+            return self.named(log, rows.only([at]))
+
         if self.metrics:
-            return self._admit_metrics(log, rows, answers)
-        arms, numbers = self._range_entries(rows.targets), as_numbers(answers)
-        values, error = self.range.admit(arms, numbers), None
-        lost = np.zeros(rows.size, np.int64)
-        for at in np.flatnonzero(np.isnan(values)).tolist():
-            lost[at] = is_empty(answers[at])
-            if not (lost[at] or error):
-                subject, words = self.named(log, rows.only([at]))
-                fault = self.range.refusal(int(arms[at]), answers[at], words)
-                error = MeasurementError(fault, subject)
-        rows = rows._replace(lost=lost) if lost.any() else rows
-        return Admitted(rows._replace(values=values), error, (arms, numbers))
+            ranges = {name: own.range for name, own in self.metrics.items()}
+            return admit_metrics(ranges, rows, answers, named)
+        return admit_numbers(self.range, self._range_entries(rows.targets), rows, answers, named)
 
     def in_range(self, arms: Ints, numbers: Floats) -> Floats:
         """As `range.admit`, for one number each or for a row of numbers by metric."""
@@ -348,28 +326,6 @@ class Feedback(ABC):
         position = np.array([self.arms.positions.get(arm, -1) for arm in old.arms])
         places = np.flatnonzero(position[rows.targets] >= 0)
         return rows._replace(targets=position[rows.targets]).only(places), places
-
-    def _admit_metrics(self, log: Log, rows: Rows, answers: Any) -> Admitted:
-        """Check each metric's numbers. If one of them is refused or empty, so is the whole row."""
-        names = [*self.metrics]
-        columns = columns_of(answers, names)
-        numbers = np.column_stack([as_numbers(column) for column in columns])
-        values, error = self.in_range(rows.targets, numbers), None
-        lost = np.zeros(rows.size, np.int64)
-        for at in np.flatnonzero(np.isnan(values).any(axis=1)).tolist():
-            empty = [is_empty(column[at]) for column in columns]
-            wrong = np.isnan(values[at]) & ~np.array(empty)
-            lack = None if is_empty(answers[at]) else lacking(answers[at], names)
-            lost[at], values[at] = not (lack or wrong.any()), np.nan
-            if lost[at] or error:
-                continue
-            (subject, words), metric = self.named(log, rows.only([at])), int(wrong.argmax())
-            refusal = self.metrics[names[metric]].range.refusal(
-                int(rows.targets[at]), columns[metric][at], f"for {names[metric]!r}, {words}"
-            )
-            error = MeasurementError(f"{words} {lack}" if lack else refusal, subject)
-        rows = rows._replace(lost=lost) if lost.any() else rows
-        return Admitted(rows.valued(values), error, (rows.targets, numbers))
 
     def _exported_answers(self, table: ExportedTable) -> Any:
         """Return an array with the answer of each line."""

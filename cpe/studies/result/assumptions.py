@@ -7,7 +7,7 @@ from cpe.core.reports import format_cell
 from cpe.core.stats import Stats
 from cpe.noise import Bounded, Gaussian
 from cpe.noise.base import range_ends
-from cpe.studies.engine.concerns import said_of
+from cpe.studies.engine.concerns import assumed_of_losses
 from cpe.studies.settings import Settings
 
 
@@ -23,7 +23,7 @@ def assumptions(settings: Settings) -> tuple[str, ...]:
     own = settings.feedback.assumptions()
     if not settings.question.sums:
         own.remove(settings.feedback.sum_assumption())
-    return (*models, *own, f"A lost value {said_of(settings)}.")
+    return (*models, *own, f"A lost value {assumed_of_losses(settings)}.")
 
 
 def _noise(settings: Settings) -> str:

@@ -283,7 +283,7 @@ class _QuestionReport(_Report):
             return Total()
         # The learner's own means count the numbers that stand in for lost values.
         means = {self.settings.deciding[0]: self.estimates.means()[self.settings.oracle.shown]}
-        value, low, high = replace(self.found, means=means).total(None, decision)
+        value, low, high = replace(self.found, means=means).total(decision)
         if math.isnan(value):
             return Total()
         known = not isinstance(self.settings.optimised, str) and not self.settings.question.scores()

@@ -14,7 +14,8 @@ from cpe.core import codec
 from cpe.core.arrays import Floats
 from cpe.core.errors import InputError
 from cpe.spaces.oracle import Oracle
-from cpe.studies.feedback.cases.lists import Lists, UnknownList
+from cpe.studies.feedback.cases.items import UnknownList
+from cpe.studies.feedback.cases.lists import Lists
 from cpe.studies.settings.declaring import differs
 
 _PROBES = 4

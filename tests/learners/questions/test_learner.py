@@ -149,8 +149,8 @@ def test_weights_offsets_and_the_direction_reach_the_limits_and_the_totals():
     findings = found(run(asked, from_normals(means, {"a": 0.1, "b": 0.1}, 0)))
     (best,) = findings.answer.decisions
     assert best.tolist() == [True, False, False]
-    for metric, truth in (None, 0.4), ("b", 0.6):
-        _, low, high = findings.total(metric, best)
+    limited = (2 * end[0] for end in findings.intervals["b"])
+    for (low, high), truth in (findings.total(best)[1:], 0.4), (limited, 0.6):
         assert truth - 0.5 < low < truth < high < truth + 0.5
 
 

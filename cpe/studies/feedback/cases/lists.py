@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import hashlib
-from collections.abc import Iterable, Mapping, Sequence, Set
-from contextlib import suppress
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
@@ -13,34 +11,27 @@ import numpy as np
 
 from cpe.core.arrays import Floats, Ints, occurrences
 from cpe.core.errors import InputError
-from cpe.core.labels import Arms, Spellings, as_label, name_some
+from cpe.core.labels import Arms, Spellings, name_some
 from cpe.data.scores import Scores
 from cpe.studies.cases import SEEDS, Cases
+from cpe.studies.feedback.cases.items import (
+    FrameRows,
+    UnknownList,
+    as_list,
+    content_key,
+    equal_lists,
+    first_listings,
+    label_key,
+    refuse_two_meanings,
+    row_names,
+    whole_number,
+)
 
 _LISTED_UNEVENLY = (
     "most cases of this sample are listed several times, and not equally often. If each entry is a "
     "draw of its own, tell them apart, as list(enumerate(cases)) does. If they are the same cases "
     "asked again, list each equally often, or once"
 )
-
-
-class UnknownList(Sequence[Any]):
-    """Stands for a list whose items a file could not hold. A case is then its position."""
-
-    def __init__(self, size: int, digest: str, originals: Sequence[int] | None = None) -> None:
-        self._size, self.digest, self.originals = size, digest, originals
-
-    def __len__(self) -> int:
-        return self._size
-
-    def __getitem__(self, position: Any) -> Any:
-        return range(self._size)[position]
-
-
-class _Records(tuple[Any, ...]):
-    """A data frame's rows as dicts, and the frame, whose index names them."""
-
-    frame: Any
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +69,7 @@ class Lists:
             cases = replace(cases, items=cases.items.to_dict())
         flags = cases.sample, cases.repeatable
         if not isinstance(cases.items, Mapping):
-            lists = cls((_sequence(cases.items, ""),), np.zeros(len(arms), np.int64), *flags)
+            lists = cls((as_list(cases.items, ""),), np.zeros(len(arms), np.int64), *flags)
             lists._check_samples(arms)
             return lists
         if missing := [arm for arm in arms if arm not in cases.items]:
@@ -91,9 +82,9 @@ class Lists:
         given = [cases.items[arm] for arm in arms]
         for arm, own in zip(arms, given, strict=True):
             if id(own) not in numbers:
-                listed = _sequence(own, f" of arm {arm!r}")
-                peers = alike.setdefault((len(listed), _key(listed[0])), [])
-                number = next((at for at in peers if _equal(items[at], listed)), len(items))
+                listed = as_list(own, f" of arm {arm!r}")
+                peers = alike.setdefault((len(listed), label_key(listed[0])), [])
+                number = next((at for at in peers if equal_lists(items[at], listed)), len(items))
                 if number == len(items):
                     items.append(listed)
                     peers.append(number)
@@ -124,7 +115,7 @@ class Lists:
         They stay apart unless all are equally frequent, which keeps the list's average.
         """
         apart = self.repeatable and not self.sample
-        found = (None if apart else _originals(items) for items in self.items)
+        found = (None if apart else first_listings(items) for items in self.items)
         return tuple(None if at is None or np.ptp(np.bincount(at)[at]) else at for at in found)
 
     @cached_property
@@ -158,13 +149,15 @@ class Lists:
         items, (distinct, back) = self.items[number], np.unique(places, return_inverse=True)
         cases = [other[at] for at in distinct.tolist()]
         twins = [
-            at < len(items) and _equal([items[at]], [case])
+            at < len(items) and equal_lists([items[at]], [case])
             for at, case in zip(distinct.tolist(), cases, strict=True)
         ]
         found = distinct
         if not all(twins):
-            index = {} if _key(items[0]) is not None else _first_places(map(_content, items))
-            equal = np.array([index.get(_content(case), -1) for case in cases])
+            index = (
+                {} if label_key(items[0]) is not None else _first_places(map(content_key, items))
+            )
+            equal = np.array([index.get(content_key(case), -1) for case in cases])
             found = np.where(twins, distinct, equal if index else self.positions(number, cases))
         return self.original(number, found[back])
 
@@ -175,7 +168,7 @@ class Lists:
             return self.positions(number, texts)
         arm = int(np.argmax(self.of_arm == number))
         index = _first_places(str(self.case(arm, at)) for at in range(len(items)))
-        if _key(items[0]) is None:  # A study that lacks its cases exports their positions.
+        if label_key(items[0]) is None:  # A study that lacks its cases exports their positions.
             index = _first_places(map(str, range(len(items)))) | index
         return self.original(number, np.array([index.get(text, -1) for text in texts], np.int64))
 
@@ -185,7 +178,7 @@ class Lists:
         numbers, positions = self.of_arm[arms], positions.copy()
         for number in np.unique(numbers[crowded]).tolist():
             apart = self.originals[number] is None
-            if apart and (firsts := _originals(self.items[number])) is not None:
+            if apart and (firsts := first_listings(self.items[number])) is not None:
                 ours = (numbers == number) & (positions >= 0)
                 cases, order = firsts[positions[ours]], np.argsort(firsts, kind="stable")
                 ranks = np.minimum(occurrences(arms[ours], cases), np.bincount(firsts)[cases] - 1)
@@ -200,23 +193,23 @@ class Lists:
         """
         items = self.items[number]
         if isinstance(items, range):
-            wholes = map(_whole, cases)
+            wholes = map(whole_number, cases)
             found = [items.index(at) if at is not None and at in items else -1 for at in wholes]
             return np.array(found, np.int64)
         if number not in self._indexes:
-            index = {_key(item, id(item)): at for at, item in reversed(list(enumerate(items)))}
-            names = _row_names(items) if _key(items[0]) is None else ()
+            index = {label_key(item, id(item)): at for at, item in reversed(list(enumerate(items)))}
+            names = row_names(items) if label_key(items[0]) is None else ()
             index = {name: at for at, name in enumerate(names)} | index
             self._indexes[number] = index, Spellings(() if len(names) else index)
         index, spellings = self._indexes[number]
-        has_named_index = isinstance(items, _Records) and items.frame.index.name
+        has_named_index = isinstance(items, FrameRows) and items.frame.index.name
         numbers = [case for case in cases if type(case) is int]
         if numbers and isinstance(items[0], Mapping) and not has_named_index:
-            _refuse_two_meanings(items, numbers, index)
-        keys = [_key(case, id(case)) for case in cases]
+            refuse_two_meanings(items, numbers, index)
+        keys = [label_key(case, id(case)) for case in cases]
         keys = [key if key in index else next(iter(spellings.find(key)), key) for key in keys]
         if isinstance(items[0], int | np.integer):
-            keys = [key if key in index else _whole(key) for key in keys]
+            keys = [key if key in index else whole_number(key) for key in keys]
         return self.original(number, np.array([index.get(key, -1) for key in keys], np.int64))
 
     @cached_property
@@ -228,14 +221,14 @@ class Lists:
 
     def _check_samples(self, arms: Arms) -> None:
         """Refuse samples that overlap, and those whose equal items can be read in two ways."""
-        for at in map(_originals, self.items if self.sample else ()):
+        for at in map(first_listings, self.items if self.sample else ()):
             counts = np.ones(1) if at is None else np.unique(at, return_counts=True)[1]
             if np.ptp(counts) and np.median(counts) > 1:
                 raise InputError(_LISTED_UNEVENLY)
         owners: dict[Any, int] = {}
         for number, items in enumerate(self.items if self.sample and len(self.items) > 1 else ()):
             for item in items:
-                if (other := owners.setdefault(_key(item) or repr(item), number)) != number:
+                if (other := owners.setdefault(label_key(item) or repr(item), number)) != number:
                     one, two = (arms[int(np.argmax(self.of_arm == at))] for at in (other, number))
                     raise InputError(
                         f"with sample=True, two lists must be equal or have no case in common; "
@@ -244,68 +237,8 @@ class Lists:
                     )
 
 
-def _sequence(items: Any, whose: str) -> Any:
-    is_list = hasattr(items, "__iter__") or hasattr(items, "__getitem__")
-    if not is_list or isinstance(items, str | bytes | Set | Mapping | Cases):
-        raise InputError(
-            f"the cases{whose} must be a list, such as range(100); got {items!r:.80}. For a "
-            "sample with a list for each arm, pass cpe.Cases({arm: list}, sample=True)"
-        )
-    if hasattr(items, "iloc") and items.ndim == 2:
-        frame, items = items, _Records(items.to_dict("records"))
-        items.frame = frame
-    elif isinstance(items, np.ndarray):
-        # NumPy hands out a time in nanoseconds as a bare integer.
-        if "[ns]" in items.dtype.str and not (items.view(np.int64) % 1000).any():
-            items = items.astype(items.dtype.str.replace("[ns]", "[us]"))
-    elif hasattr(items, "tolist") and hasattr(items, "isna"):  # of pandas
-        items = tuple(items.tolist())
-    elif isinstance(items, list) or not (
-        hasattr(items, "__getitem__") and hasattr(items, "__len__")
-    ):
-        items = tuple(items)
-    if not len(items):
-        raise InputError(f"the list of cases{whose} is empty; give at least one")
-    return items
-
-
-def _originals(items: Any) -> Ints | None:
-    """Return the position at which each item is first listed, or None if no item is listed twice.
-
-    A sequence that makes its items on demand is not read through.
-    """
-    if isinstance(items, UnknownList):
-        return None if items.originals is None else np.array(items.originals, np.int64)
-    if not isinstance(items, tuple | np.ndarray):
-        return None
-    firsts: dict[Any, int] = {}
-    listed = items.tolist() if isinstance(items, np.ndarray) else items
-    with suppress(TypeError):
-        if len(set(listed)) == len(listed):
-            return None
-    if isinstance(items, _Records) and list(items.frame.index) != list(range(len(items))):
-        listed = list(zip(items.frame.index, items, strict=True))  # The index names the rows.
-    found = [firsts.setdefault(_content(item), at) for at, item in enumerate(listed)]
-    return None if len(firsts) == len(found) else np.array(found, np.int64)
-
-
 def _first_places(keys: Iterable[Any]) -> dict[Any, int]:
     return {key: at for at, key in reversed(list(enumerate(keys)))}
-
-
-def _content(item: Any) -> Any:
-    """Return a key that equal cases share. An object that is no plain data only equals itself."""
-    if isinstance(item, Mapping):
-        return frozenset((name, _content(part)) for name, part in item.items())
-    if isinstance(item, list | tuple):
-        return tuple(map(_content, item))
-    if isinstance(item, np.ndarray):
-        return item.shape, item.dtype.str, hashlib.sha256(item.tobytes()).digest()
-    try:
-        hash(item)
-    except TypeError:
-        return UnknownList, id(item)
-    return type(item), None if isinstance(item, float) and np.isnan(item) else item
 
 
 def _is_series_of_lists(items: Any, arms: Arms) -> bool:
@@ -313,48 +246,5 @@ def _is_series_of_lists(items: Any, arms: Arms) -> bool:
     return is_series and all(isinstance(each, list | range | np.ndarray) for each in items)
 
 
-def _whole(case: Any) -> int | None:
-    return int(case) if str(case).removeprefix("-").isdecimal() else None
-
-
-def _row_names(items: Any) -> Sequence[Any]:
-    if not isinstance(items, _Records):
-        return range(len(items))
-    if not items.frame.index.is_unique:
-        raise InputError("the index of the cases has a label twice, so history cannot name a row")
-    return list(items.frame.index)
-
-
-def _refuse_two_meanings(rows: Any, numbers: list[int], index: Mapping[Any, int]) -> None:
-    """Refuse whole numbers that name some rows, if they are also the ids of others."""
-    for field in [field for field, value in rows[0].items() if _whole(value) is not None]:
-        ids = {_whole(row.get(field)): at for at, row in enumerate(rows)}
-        if len(ids) == len(rows) and all(number in ids for number in numbers):
-            for number in (number for number in numbers if ids[number] != index.get(number)):
-                raise InputError(
-                    f"the case {number} may be the row at that place, or the one whose {field!r} "
-                    f"it is; give cases as a data frame with {field!r} as its index, or as the ids"
-                )
-
-
 def _is_seeds(items: Any) -> bool:
     return isinstance(items, range) and items == SEEDS
-
-
-def _key(item: Any, identity: int | None = None) -> Any:
-    """Return what finds an item in a dict: its label, or else its identity, if one is given."""
-    with suppress(InputError):
-        return as_label(item)
-    return identity and (UnknownList, identity)
-
-
-def _equal(first: Any, second: Any) -> bool:
-    if isinstance(first, _Records) and isinstance(second, _Records):
-        return bool(first.frame.equals(second.frame)) or first == second
-    if isinstance(first, np.ndarray) and isinstance(second, np.ndarray):
-        return np.array_equal(first, second)
-    with suppress(ValueError):
-        if type(first) is not type(second):
-            first, second = tuple(first), tuple(second)
-        return (first == second) is True
-    return False

@@ -18,7 +18,8 @@ from cpe.data.scores import Scores
 from cpe.data.sources import Replay, Simulator, Stream
 from cpe.learners.feedback import Readings
 from cpe.studies.engine.rows import Rows, ragged
-from cpe.studies.feedback.base import STEADY, Admitted, Carried
+from cpe.studies.feedback.admission import Admitted
+from cpe.studies.feedback.base import STEADY, Carried
 from cpe.studies.feedback.columns import ExportedTable, arm_cells, arm_columns
 from cpe.studies.feedback.decisions.feedback import DecisionFeedback, DecisionTranslation
 from cpe.studies.feedback.log import Log
@@ -71,8 +72,8 @@ class PartsFeedback(DecisionFeedback):
             error = MeasurementError(f"in {words}, {faults[at]}", subject)
         lost = np.isnan(totals)  # A pull that lacks one arm's value is lost as a whole.
         lost[list(faults)] = False
-        rows = rows._replace(lost=lost.astype(np.int64)) if lost.any() else rows
-        return Admitted(rows._replace(values=totals, parts=ragged(parts)), error, (arms, numbers))
+        rows = rows.losing(lost)._replace(values=totals, parts=ragged(parts))
+        return Admitted(rows, error, (arms, numbers))
 
     def answers(self, log: Log, rows: Rows) -> Any:
         parts = () if rows.parts is None else rows.parts
