@@ -109,7 +109,7 @@ FEEDBACK_HOMES = (
 def kind_tests(source):
     """Yield the lines that compare a kind of feedback, or test for the class of one."""
     classes = tuple(kind.__name__ for kind in KINDS.values())
-    classes += ("ArmLog", "CaseLog", "DecisionLog", "DecisionFeedback")
+    classes += ("ArmLog", "CaseLog", "CellLog", "DecisionLog", "DecisionFeedback")
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Compare | ast.Match):
             text = ast.unparse(node)

@@ -13,6 +13,7 @@ import numpy as np
 from cpe.core.arrays import Floats, Ints
 from cpe.core.stats import Stats
 from cpe.noise import ArmNoise
+from cpe.noise.base import range_ends
 
 # Any bets, priors, grid and multipliers are valid. These only make the intervals narrow.
 _BETS = 0.95 * 2.0 ** (np.arange(-26, 7) / 2)
@@ -98,9 +99,8 @@ def lowest_total(draws: Draws, noise: ArmNoise, factors: Floats, levels: Levels)
 
 def _log_capital(draws: Draws, noise: ArmNoise, signs: Floats, arms: Ints, means: Floats) -> Floats:
     """Return at most the log of what each mixture has won, if those are the signed means."""
-    stats, far = draws.stats, np.full(len(signs), np.inf)
-    floors = np.where(signs > 0, noise.confine(-far), -noise.confine(far))
-    spans = noise.confine(far) - noise.confine(-far)
+    stats, (least, most) = draws.stats, range_ends(noise, len(signs))
+    floors, spans = np.where(signs > 0, least, -most), most - least
     bounded = np.isfinite(spans[arms]).all()
     units = spans if bounded else 2 * noise.sigmas(stats)
     units = np.where(units > 0, units, np.inf)

@@ -11,7 +11,8 @@ from cpe.studies.engine.edits import Edits
 from cpe.studies.engine.engine import Engine
 from cpe.studies.engine.rows import Rows
 from cpe.studies.feedback.arms.log import ArmLog, UnusedHistory
-from cpe.studies.feedback.cases.log import CaseLog, CaseOrdering
+from cpe.studies.feedback.cases.log import CaseLog
+from cpe.studies.feedback.cases.orders import CaseOrdering
 from cpe.studies.feedback.cases.repeats import Reading
 from cpe.studies.feedback.decisions.log import DecisionLog
 

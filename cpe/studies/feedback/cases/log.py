@@ -1,12 +1,11 @@
-"""The log of cases: a sparse table of known values, and each arm's place in its list's order."""
+"""The log of cases: each arm's place in its list's order, and the cells that a round measures."""
 
 from __future__ import annotations
 
 import math
-import secrets
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Self
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Self
 
 import numpy as np
 
@@ -14,21 +13,17 @@ from cpe.core.arrays import Floats, Ints, Mask, occurrences
 from cpe.core.errors import Error
 from cpe.core.state import Saved
 from cpe.core.stats import Stats
-from cpe.learners.feedback import GIVEN_WORTH, CaseLists, CaseValues
+from cpe.learners.feedback import CaseLists, CaseValues
 from cpe.studies.engine.rounds import OpenRound, RoundPlan
 from cpe.studies.engine.rows import IMPORTED, Rows
-from cpe.studies.feedback.cases.cells import CellTable, cell_keys, split_keys
+from cpe.studies.feedback.cases.cells import cell_keys, split_keys
+from cpe.studies.feedback.cases.known import CellLog
 from cpe.studies.feedback.cases.lists import Lists
-from cpe.studies.feedback.cases.orders import extended, redrawn
-from cpe.studies.feedback.cases.repeats import Reading, RepeatRule
-from cpe.studies.feedback.log import Log, LogSettings, Opening, Revision, Totals
+from cpe.studies.feedback.cases.orders import ListStart, extended, redrawn
+from cpe.studies.feedback.cases.repeats import RepeatRule
+from cpe.studies.feedback.log import LogSettings, Opening, Revision
 
 _NONE = np.empty(0, np.int64)
-_PICKED = (
-    "The estimates of arms with few fresh values lean on the imported cases, and are off if those "
-    "are not typical. The guarantee does not rest on that."
-)
-_AGREED = "Repeated calls agreed, so all values count as fixed. A cache can hide randomness."
 
 _CONTENDING = 0.8
 """The arms that have answered this part of the most cases of any in their list get the repeats."""
@@ -37,130 +32,24 @@ _NEARLY_SPENT = 0.75
 """Repeats wait no longer than for this part of a budget, since a bound may have to rest on them."""
 
 
-class ListStart(NamedTuple):
-    """How the order of one list begins.
-
-    Attributes:
-        front: The cases that go first.
-        given: How many of those were not drawn at random, and so allow no bet.
-        skipped: The cases that get no place.
-    """
-
-    front: Ints
-    given: int
-    skipped: Ints
-
-
-@dataclass(eq=False)
-class CaseOrdering:
-    """What fixes the lists' orders.
-
-    Attributes:
-        shuffle: Seeds them. A learner that may not reuse an order gets the next one.
-        reading: How the learner reads the cells.
-        at_random: Whether the user has promised that history's cases were picked at random.
-        starts: For each list. There are none until a learner has begun.
-        spent_pulls: The pulls up to this number may have steered the study, so they cannot serve as
-            fresh draws.
-        spent_imports: Nor can this many of the first imported values.
-        reused: Whether a later learner has all of a sample, with the cases that were known.
-        holes: The cells that were gaps in history, and are to be measured again.
-    """
-
-    shuffle: tuple[int, int]
-    reading: Reading
-    at_random: bool = False
-    starts: tuple[ListStart, ...] = ()
-    spent_pulls: int = 0
-    spent_imports: int = 0
-    reused: bool = False
-    holes: Ints | None = field(default=None, kw_only=True)
-
-
-class CaseLog(Log):
+class CaseLog(CellLog):
     """It serves every request from the values that it knows, so none is paid for twice.
 
     Attributes:
-        table: The values. A cell has several if it is random, or was repeated to find that out.
-        spare: The values that no round wanted.
         orders: As much of each list's order as has been needed.
         dealt: How many cases each arm has told the learner.
         asked: How many more the open round is for.
     """
 
-    by_cell = True
-    ordering: CaseOrdering
-
-    table: Saved[Rows]
-    spare: Saved[Rows]
     orders: Saved[list[Ints]]
     dealt: Saved[Ints]
     asked: Saved[Ints]
     refund: Saved[float]
 
     def __init__(self, settings: LogSettings, lists: Lists) -> None:
-        super().__init__(settings)
-        self._lists, self._rule, self.can_replay = lists, RepeatRule(settings, lists), True
-        seed = secrets.randbits(63) if settings.seed is None else settings.seed
-        self.ordering = CaseOrdering((seed, 0), Reading(lists.repeatable))
-        self.table, self.spare, self.orders = Rows.joined([]), Rows.joined([]), []
+        super().__init__(settings, lists)
+        self._rule, self.can_replay, self.orders = RepeatRule(settings, lists), True, []
         self.dealt = self.asked = np.zeros(self.size, np.int64)
-        self._new: list[Rows] = []
-        self._cells = CellTable(self.table)
-
-    # Taking rows
-
-    @property
-    def single_valued(self) -> bool:
-        return bool(self.ordering.reading.repeatable)
-
-    @property
-    def repeatable(self) -> bool:
-        return bool(self._repeatable()) and not self.ordering.reading.flaky
-
-    def admitted(self, rows: Rows) -> Rows:
-        """What a second try is worth may yet change, so only gaps are marked here, by -1."""
-        if rows.lost is None:
-            return rows
-        values = self.losses.applied(rows, (), repeatable=True).values
-        return rows._replace(values=values, lost=np.where(np.isnan(rows.values), -1, rows.lost))
-
-    def measures_again(self, history: Rows) -> Mask:
-        fills = self.budget != 0 and self._lists.repeatable is not False
-        return np.isnan(history.values) & fills
-
-    def usable(self, rows: Rows) -> Rows:
-        """A gap in history is a first try that failed. The cell's next value is its second."""
-        if (gaps := self.measures_again(rows) & (rows.pulls == IMPORTED)).any():
-            ordering, keys = self.ordering, cell_keys(rows.targets, rows.cases)[gaps]
-            ordering.holes = np.union1d(_NONE if ordering.holes is None else ordering.holes, keys)
-            rows = rows.only(~gaps)
-        return self.admitted(rows)
-
-    def known_values(self, rows: Rows, open_round: OpenRound) -> Floats:
-        if not self.single_valued:
-            return self._known(open_round.rows()).matching(rows)
-        cells = CellTable(Rows.joined([self._known().rows, open_round.rows(), rows]))
-        first = cells.find(cell_keys(rows.targets, rows.cases), np.zeros(rows.size, np.int64))
-        own = np.arange(rows.size) + cells.rows.size - rows.size
-        return np.where(first < own, cells.rows.values[first], np.nan)
-
-    def mark_random(self, random: bool, open_round: OpenRound) -> bool:
-        before = self.ordering.at_random
-        self.ordering.at_random = random and (before or not self.totals(open_round).imported)
-        return self.ordering.at_random != before
-
-    def add_history(self, rows: Rows) -> None:
-        self._new.append(rows._replace(sources=None))
-
-    def add_spare(self, rows: Rows) -> None:
-        self.spare = Rows.joined([self.spare, rows])
-
-    def recall(self, rows: Rows, replay: bool) -> None:
-        self._new.append(rows)
-
-    def watch(self, targets: Ints, values: Floats) -> None:
-        """Only the values on random cases are independent, and `close` tells which those are."""
 
     # Rounds
 
@@ -240,6 +129,9 @@ class CaseLog(Log):
 
     # Checks of the data
 
+    def watch(self, targets: Ints, values: Floats) -> None:
+        """Only the values on random cases are independent, and `close` tells which those are."""
+
     def alarms(self, open_round: OpenRound) -> dict[str, Mask]:
         found = self.monitor.alarms(paired=True)
         return {"correlated": found.correlated, "drift": found.drift}
@@ -256,17 +148,6 @@ class CaseLog(Log):
             keys = rule.lacking(self._known(), self._finishers(), 2 * reading.calls)
             keys = self._rng().permutation(keys)
         return self._round(open_round.plan.first, keys)
-
-    def paired(self, arms: Mask, trusted: Stats) -> Stats:
-        cells, of_arm = self._known(), self._lists.of_arm
-        ours = arms[cells.firsts.targets]
-        rows, values = cells.firsts.only(ours), cells.means(1 if self.quantile else None)[ours]
-        lists = of_arm[rows.targets]
-        _, back, holders = np.unique(
-            cell_keys(lists, rows.cases), return_inverse=True, return_counts=True
-        )
-        shared = holders[back] == np.bincount(of_arm[arms])[lists]
-        return Stats.of(self.size, rows.targets[shared], values[shared], self.quantile)
 
     def revise(
         self, delta_spent: float, ended: bool, certified: bool, peers: Sequence[Self]
@@ -291,33 +172,6 @@ class CaseLog(Log):
 
     # Reporting
 
-    def totals(self, open_round: OpenRound) -> Totals:
-        reading, fresh = self.ordering.reading, open_round.rows()
-        known, cells = self._known().rows, self._known(fresh)
-        if cells.rows.lost is not None or self.ordering.holes is not None:
-            cells = CellTable(self._judged(cells.rows))
-        arms, full = cells.firsts.targets, cells.counts >= reading.calls
-        every = Stats.of(self.size, arms, cells.means(1 if self.quantile else None), self.quantile)
-        trusted = every
-        if cells.repeats or reading.calls > 1:
-            trusted = Stats.of(
-                self.size, arms[full], cells.means(reading.calls)[full], self.quantile
-            )
-        if cells.rows.lost is not None:
-            missing = CellTable(cells.rows._replace(values=cells.rows.lost.astype(float)))
-            every = every.losing(arms, missing.means(1 if self.quantile else None))
-            trusted = trusted.losing(arms[full], missing.means(reading.calls)[full])
-        picked = cells.firsts.pulls == IMPORTED
-        if picked.any() and not (self.ordering.at_random or self.quantile):
-            every = self._weighted(every, Stats.of(self.size, arms[picked], cells.means()[picked]))
-        paid = Rows.joined([known.only(known.pulls != IMPORTED), fresh, self.spare]).targets
-        imported, spent = int((known.pulls == IMPORTED).sum()), float(self.costs[paid].sum())
-        return Totals(every, trusted, len(paid), imported, spent, self._repeatable())
-
-    @property
-    def independent(self) -> bool:
-        return len(self._lists.items) > 1
-
     def in_order(self, open_round: OpenRound) -> CaseValues:
         """Return each arm's values in its list's order, up to the first case that it lacks."""
         usable, calls = self._usable(open_round.rows()), self.ordering.reading.calls
@@ -339,14 +193,6 @@ class CaseLog(Log):
         fresh = self._usable(open_round.rows()).find(keys, ranks) < 0
         return self._round(open_round.plan.first, keys[fresh])
 
-    def remarks(self, seen: Stats) -> list[str]:
-        firsts = self._known().firsts
-        picked = np.bincount(firsts.targets[firsts.pulls == IMPORTED], minlength=self.size)
-        few = seen.counts - picked < np.minimum(picked, GIVEN_WORTH) * (not self.ordering.at_random)
-        unfinished = seen.counts < self._lists.sizes[self._lists.of_arm]
-        tested = self._lists.repeatable is None and self._repeatable() and self._known().repeats
-        return [_PICKED] * bool((few & unfinished & self.shown).any()) + [_AGREED] * bool(tested)
-
     def left_to_measure(self, seen: Stats, open_round: OpenRound) -> tuple[float, float]:
         reading = self.ordering.reading
         if reading.drawn or (reading.repeatable is False and not self._lists.sample):
@@ -357,73 +203,11 @@ class CaseLog(Log):
         repeats = self._rule.wanted(reading, known, self.shown, None, early=False)
         return float(cells.sum() + repeats), float(cells @ self.costs + repeats * self.costs.max())
 
-    # Saving
-
-    def snapshot(self) -> dict[str, Any]:
-        self._known()
-        return super().snapshot()
-
-    def restore(self, state: Mapping[str, Any]) -> None:
-        super().restore(state)
-        self._new, self.table = [self.table], Rows.joined([])
-
-    def _repeatable(self) -> bool | None:
-        """Return whether a cell has one value, or None if bounds allow for either."""
-        reading = self.ordering.reading
-        if reading.repeatable is not None:
-            return reading.repeatable
-        if self._known().varies:  # A metric with no role does not change the reading.
-            return False
-        return None if self._lists.sample or reading.drawn or reading.jitter is not None else True
-
-    def _weighted(self, stats: Stats, picked: Stats) -> Stats:
-        """Return `stats` with means in which picked cases stand only for their share of a list."""
-        worth = np.minimum(picked.counts, GIVEN_WORTH)
-        drawn = np.maximum(stats.counts - picked.counts + worth, 1)
-        guesses = (stats.sums - picked.sums + worth * picked.means) / drawn
-        unseen = 1 - stats.counts / self._lists.sizes[self._lists.of_arm]
-        shifts = unseen * (guesses - stats.means) * (picked.counts > 0)
-        return replace(stats, sums=stats.sums + shifts * stats.counts)
-
     def _as_values(self, counts: Ints, rows: Rows) -> CaseValues:
         """Return judged rows, which are in the order of `_requests`, as one value for each case."""
         calls = self.ordering.reading.calls
         values, missing = (each.reshape(-1, calls).mean(1) for each in (rows.values, rows.losses))
         return CaseValues.grouped(counts, values, self.quantile).marked(missing)
-
-    def _judged(self, rows: Rows) -> Rows:
-        """Return rows of the table as `Log.admitted` does, by what is known of the cells now."""
-        if self.ordering.holes is not None:
-            keys = cell_keys(rows.targets, rows.cases)
-            refilled = np.isin(keys, self.ordering.holes) & (occurrences(keys) == 0)
-            rows = rows._replace(lost=np.where(rows.losses == 0, refilled, rows.losses))
-        if rows.lost is None:
-            return rows
-        values = np.where(rows.lost < 0, np.nan, rows.values)
-        rows = rows._replace(values=values, lost=np.abs(rows.lost))
-        return self.losses.applied(rows, (), self.repeatable)
-
-    def _known(self, *more: Rows) -> CellTable:
-        """Return the table, or a copy of it with `more` rows."""
-        if any(rows.size for rows in self._new):
-            self._cells = self._indexed(self.table, *self._new)
-            self.table = self._cells.rows
-        self._new = []
-        return self._indexed(self.table, *more) if any(rows.size for rows in more) else self._cells
-
-    def _indexed(self, *pieces: Rows) -> CellTable:
-        cells = CellTable(Rows.joined(pieces))
-        return cells.single_valued() if self.single_valued else cells
-
-    def _usable(self, *more: Rows) -> CellTable:
-        """Return the values that a learner may be served."""
-        ordering, known = self.ordering, self._known(*more)
-        if not (ordering.reading.drawn and (ordering.spent_pulls or ordering.spent_imports)):
-            return known
-        rows = known.rows
-        imported = rows.pulls == IMPORTED
-        later = np.cumsum(imported) > ordering.spent_imports
-        return CellTable(rows.only(np.where(imported, later, rows.pulls > ordering.spent_pulls)))
 
     def _requests(self, dealt: Ints, asked: Ints) -> tuple[Ints, Ints]:
         """Return the cell of each value that `asked` stands for, arm after arm, and its rank."""

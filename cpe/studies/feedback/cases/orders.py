@@ -2,11 +2,55 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
 import numpy as np
 
 from cpe.core.arrays import Ints, occurrences
+from cpe.studies.feedback.cases.repeats import Reading
 
 _FIRST_STAGE = 256
+
+
+class ListStart(NamedTuple):
+    """How the order of one list begins.
+
+    Attributes:
+        front: The cases that go first.
+        given: How many of those were not drawn at random, and so allow no bet.
+        skipped: The cases that get no place.
+    """
+
+    front: Ints
+    given: int
+    skipped: Ints
+
+
+@dataclass(eq=False)
+class CaseOrdering:
+    """What fixes the lists' orders.
+
+    Attributes:
+        shuffle: Seeds them. A learner that may not reuse an order gets the next one.
+        reading: How the learner reads the cells.
+        at_random: Whether the user has promised that history's cases were picked at random.
+        starts: For each list. There are none until a learner has begun.
+        spent_pulls: The pulls up to this number may have steered the study, so they cannot serve as
+            fresh draws.
+        spent_imports: Nor can this many of the first imported values.
+        reused: Whether a later learner has all of a sample, with the cases that were known.
+        holes: The cells that were gaps in history, and are to be measured again.
+    """
+
+    shuffle: tuple[int, int]
+    reading: Reading
+    at_random: bool = False
+    starts: tuple[ListStart, ...] = ()
+    spent_pulls: int = 0
+    spent_imports: int = 0
+    reused: bool = False
+    holes: Ints | None = field(default=None, kw_only=True)
 
 
 def extended(order: Ints, size: float, skipped: Ints, wanted: int, seed: list[int]) -> Ints:
