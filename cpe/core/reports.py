@@ -95,10 +95,10 @@ def _to_width(value: float, low: float, high: float, rounding: str) -> str:
 
 
 def format_cell(value: Any) -> str:
-    """Return a value for a table: four significant digits, and a dash for None."""
+    """Return a value for a table: four significant digits, and a dash for None or NaN."""
     if isinstance(value, np.generic):
         value = value.item()
-    if value is None:
+    if value is None or (isinstance(value, float) and math.isnan(value)):
         return "-"
     if isinstance(value, float):
         return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value + 0.0:.4g}"

@@ -4,7 +4,7 @@ import math
 
 from hypothesis import given, settings, strategies as st
 
-from cpe.core.reports import format_ends, format_estimate, rounded_up
+from cpe.core.reports import format_cell, format_ends, format_estimate, rounded_up
 
 NUMBERS = st.floats(-1e12, 1e12).filter(lambda x: not 0 < abs(x) < 1e-200)
 
@@ -33,3 +33,7 @@ def test_an_estimate_has_the_digits_of_its_interval():
     assert format_estimate(12345.6, (12000, 12700)) == "12,350"
     assert format_estimate(1.2345e-12, (1e-12, 1.5e-12)) == "1.23e-12"
     assert format_estimate(0.74611, None) == format_estimate(0.74611, (0.74611,) * 2) == "0.7461"
+
+
+def test_a_number_that_is_not_known_is_a_dash():
+    assert format_cell(float("nan")) == format_cell(None) == "-"
