@@ -15,7 +15,7 @@ from cpe.core.errors import InputError
 from cpe.core.state import restore, saved_fields, snapshot
 from cpe.core.stats import Stats
 from cpe.learners.feedback import CaseLists, FeedbackKind, Probes
-from cpe.learners.lost import LostValues, kindest, lasting_share
+from cpe.learners.lost import LostValues, best_case, lasting_share
 from cpe.noise import ArmNoise
 from cpe.questions.inquiry import Inquiry
 from cpe.spaces.derived import lead
@@ -249,7 +249,7 @@ class Learner(ABC):
         lost, oracle = self.stats.lost, self.problem.oracle
         if lost is None or not lasting_share(lost).any():
             return False
-        if (weights := self._kindest(best := self.best(self.stats), lost)) is None:
+        if (weights := self._best_case(best := self.best(self.stats), lost)) is None:
             return False
         return lead(weights, oracle.good_leader(weights), best) > self.problem.tolerance
 
@@ -289,12 +289,12 @@ class Learner(ABC):
             raise InputError(f"{type(self).__name__} needs noise=, such as cpe.Bounded(0, 1)")
         return self.problem.noise
 
-    def _kindest(self, decision: Mask, lost: Floats) -> Floats | None:
+    def _best_case(self, decision: Mask, lost: Floats) -> Floats | None:
         """Return the means that `decision` can hope for, or None if it is too early to say."""
         stats = self.stats
         if (worst := self._against(decision, stats)) is None:
             return None
-        return kindest(decision, stats.means, worst, self.problem.lost.hidden(stats), lost)
+        return best_case(decision, stats.means, worst, self.problem.lost.hidden(stats), lost)
 
     def _against(self, decision: Mask, seen: Stats) -> Floats | None:
         """Return the means within the radii that suit `decision` least; None if one is infinite."""

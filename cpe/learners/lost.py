@@ -102,8 +102,8 @@ def lasting_share(lost: Floats) -> Floats:
     return np.asarray(np.maximum(1 - _SURE_ERRORS / np.sqrt(np.maximum(lost, 1)), 0))
 
 
-def kindest(decision: Mask, means: Floats, worst: Floats, hidden: Floats, lost: Floats) -> Floats:
-    """Return means as kind to a decision as more pulls are likely to make them.
+def best_case(decision: Mask, means: Floats, worst: Floats, hidden: Floats, lost: Floats) -> Floats:
+    """Return means as favourable to a decision as more pulls are likely to make them.
 
     The lost values count against it, and half of the rest of the way to `worst` counts for it.
     """

@@ -11,8 +11,8 @@ from cpe.core.stats import Stats
 from cpe.learners.budget.base import Doubts, Posterior, Spender
 from cpe.learners.budget.priors import noise_variances, normal_prior, trust
 from cpe.learners.models.arms import ArmModel
-from cpe.learners.models.quantiles import QuantileModel
 from cpe.learners.planning.allocation import off_zero, top_up, whole_pulls
+from cpe.noise.base import range_ends
 
 
 class ByArmSpender(Spender):
@@ -23,8 +23,7 @@ class ByArmSpender(Spender):
         return self._shrunk(seen, seen.means, noise, 1 / np.maximum(seen.counts, 1))
 
     def ends(self) -> tuple[Floats, Floats]:
-        noise, (low, high) = self.problem.noise, super().ends()
-        return (low, high) if noise is None else (noise.confine(low), noise.confine(high))
+        return range_ends(self.problem.noise, len(self.weights))
 
     def _noise(self, squares: Floats, freedom: Ints, stats: Stats) -> Floats | None:
         """Return the variance of a pull of each arm. A proven noise model gives an upper limit."""
@@ -73,27 +72,19 @@ class ArmSpender(ByArmSpender):
             return None
         least = self.problem.costs[counts == 0].sum()
         each = self._even_pulls(left, least, "measure each arm that matters once")
-        return np.clip(each - counts, 0, self._room()).astype(np.int64)
+        return np.clip(each - counts, 0, self.model.room()).astype(np.int64)
 
     def round(self, posterior: Posterior, doubts: Doubts, price: float) -> Ints | None:
         wanted = np.sqrt(doubts.by_arm(posterior.variances) * posterior.noise / self.prices)
         have = posterior.noise / posterior.variances
-        return topped_up(wanted, have, self._room(), self.prices, price)
-
-    def _room(self) -> Floats:
-        return np.full(len(self.prices), np.inf)
+        return topped_up(wanted, have, self.model.room(), self.prices, price)
 
 
 class QuantileSpender(ArmSpender):
     """The variance of a quantile is not known, so its estimate is never shrunk."""
 
-    model: QuantileModel
-
     def posterior(self, seen: Stats) -> Posterior:
         return replace(super().posterior(seen), means=seen.means)
-
-    def _room(self) -> Floats:
-        return self.model.room()
 
 
 def topped_up(

@@ -14,6 +14,7 @@ from cpe.core.stats import Stats
 from cpe.learners.feedback import Probes
 from cpe.learners.models.base import Model, require_budget
 from cpe.learners.planning.budget import EVEN_SHARE
+from cpe.noise.base import range_ends
 from cpe.spaces.oracle import Oracle
 
 
@@ -165,8 +166,7 @@ class Spender(Stateful, ABC):
 
     def ends(self) -> tuple[Floats, Floats]:
         """Return the least and the greatest plausible mean of each arm."""
-        far = np.full(len(self.weights), np.inf)
-        return -far, far
+        return range_ends(None, len(self.weights))
 
     def add(self, batch: Stats) -> None:
         """Take a round's measurements."""

@@ -73,8 +73,7 @@ class CaseSpender(ByArmSpender):
         random = 1 - tally.given / tally.population
         unknown = seen.counts < tally.population
         means = self.model.ranking(seen) - unknown * random * luck
-        worth = np.maximum(tally.drawn + np.minimum(tally.given, GIVEN_WORTH), 1)
-        parts = unknown * random * tally.unseen / worth
+        parts = unknown * random * tally.unseen / tally.worth
         own = self._shrunk(stats, means, self._noise(squares, freedom, stats), parts)
         whole = self._shrunk(stats, means, self._noise(stats.squares, freedom, stats), parts)
         paired = (layout.least == layout.most)[layout.of_arm]
@@ -93,9 +92,7 @@ class CaseSpender(ByArmSpender):
         first = wanted == layout.largest(wanted)
         second = layout.largest(wanted * (~first | (layout.count(first) > 1)))
         wanted -= first * (wanted - second) * (1 - posterior.unshared)
-        have = np.maximum(tally.drawn + np.minimum(tally.given, GIVEN_WORTH), 1.0)
-        room = tally.sizes - tally.stats.counts
-        return topped_up(wanted, have, room, self.prices, price)
+        return topped_up(wanted, tally.worth, self.model.room(), self.prices, price)
 
     def _against_their_lists(self) -> tuple[Floats, Floats]:
         """Return each arm's luck, and the squared deviations that it does not share with others."""

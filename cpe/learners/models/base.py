@@ -12,7 +12,7 @@ from cpe.core.errors import InputError
 from cpe.core.state import Stateful
 from cpe.core.stats import Stats
 from cpe.learners.base import Problem, least_favourable
-from cpe.learners.lost import kindest
+from cpe.learners.lost import best_case
 from cpe.learners.planning.rivals import Rivals
 from cpe.noise import ArmNoise
 
@@ -53,6 +53,12 @@ class Model(Stateful, ABC):
     def add(self, batch: Stats) -> None:
         """Take more measurements."""
         self.stats += batch
+
+    def room(self) -> Floats:
+        """Return how many more values each arm can give. Only a list of cases runs out."""
+        lists = self.problem.cases
+        sizes = lists.sizes[lists.of_arm] if lists else np.inf
+        return np.asarray(sizes - self.stats.counts, float)
 
     def exact(self) -> Mask:
         """Return the arms whose means are known exactly."""
@@ -113,11 +119,11 @@ class Model(Stateful, ABC):
             return None
         return self.noise.confine(least_favourable(decision, seen.means, radii))
 
-    def kindest(self, decision: Mask, lost: Floats) -> Floats | None:
+    def best_case(self, decision: Mask, lost: Floats) -> Floats | None:
         """Return the means that `decision` can hope for, if values go on being lost as so far."""
         if (worst := self.against(decision, self.stats)) is None:
             return None
-        return kindest(decision, self.estimates(self.stats), worst, self.hidden(), lost)
+        return best_case(decision, self.estimates(self.stats), worst, self.hidden(), lost)
 
     def concerns(self) -> dict[str, str]:
         """Return a short code and a sentence for each assumption that the data contradict."""

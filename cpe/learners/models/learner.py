@@ -98,8 +98,8 @@ class ModelLearner(StatefulLearner):
     def concerns(self) -> dict[str, str]:
         return self.model.concerns()
 
-    def _kindest(self, decision: Mask, lost: Floats) -> Floats | None:
-        return self.model.kindest(decision, lost)
+    def _best_case(self, decision: Mask, lost: Floats) -> Floats | None:
+        return self.model.best_case(decision, lost)
 
     def _against(self, decision: Mask, seen: Stats) -> Floats | None:
         return self.model.against(decision, seen)

@@ -242,6 +242,6 @@ class Proof(ABC):
             return False
         if not np.isfinite(radii := self.model.radii(stats)).all():
             return False
-        kindest = least_favourable(rivals.leader, stats.means, -radii)
-        slack = self.problem.oracle.lead_bound(kindest, rivals.leader, *rivals.forcing)
+        best_case = least_favourable(rivals.leader, stats.means, -radii)
+        slack = self.problem.oracle.lead_bound(best_case, rivals.leader, *rivals.forcing)
         return bool(slack > self.problem.tolerance + radii.min())

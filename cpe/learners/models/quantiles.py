@@ -42,10 +42,6 @@ class QuantileModel(ArmModel):
             self.populations = None if lists.sampled else self.sizes
             self.share = max((1 - problem.delta_spent) * BUDGET_INTERVALS, np.finfo(float).tiny)
 
-    def room(self) -> Floats:
-        """Return how many more values each arm can give."""
-        return np.asarray(self.sizes - self.stats.counts)
-
     def exact(self) -> Mask:
         return np.asarray(
             (self.room() == 0) & (self.populations is not None) & _complete(self.stats)
@@ -60,7 +56,7 @@ class QuantileModel(ArmModel):
         whole = (seen.counts == self.sizes) & (self.populations is not None) & _complete(seen)
         return np.where(whole, seen.means, low), np.where(whole, seen.means, high)
 
-    def kindest(self, decision: Mask, lost: Floats) -> Floats | None:
+    def best_case(self, decision: Mask, lost: Floats) -> Floats | None:
         sample, counts = self.stats.sample, self.stats.counts
         if sample is None or not counts.all():
             return None

@@ -1,6 +1,6 @@
 """Where the next pulls should go: the lower bound's allocation, for the estimated means.
 
-All of this is a heuristic. It steers the default learners, and no guarantee rests on it.
+All of this is a heuristic. It only steers, and no guarantee rests on it.
 """
 
 from __future__ import annotations
@@ -128,7 +128,7 @@ class Planner:
     def _cover_arms(self, planned: _Planned) -> tuple[Floats, float]:
         """Find the nearest rival of some arms. Return least pulls for the others, by their gaps."""
         rivals, bulk = self.rivals, self.oracle.bounds_in_bulk
-        steady = self.problem.goal == "confidence" and not self.problem.tolerance
+        steady = not self.problem.tolerance
         floors, gaps = np.zeros((2, self.oracle.size))
         arms, most = np.flatnonzero(~rivals.settled), rivals.ration(_WITNESSES, steady)
         if not bulk and len(arms) <= FEW_ARMS:

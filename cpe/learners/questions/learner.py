@@ -209,10 +209,8 @@ class Inquirer(MetricLearner):
             self.models[metric].share += unused / problem.delta
 
     def _room(self) -> Floats:
-        """Return how many more values each arm can give."""
-        lists = self.problem.cases
-        sizes = lists.sizes[lists.of_arm] if lists else np.inf
-        return np.where(self._arms, sizes - self.stats.counts, 0.0)
+        """Return how many more values each arm that matters can give."""
+        return np.where(self._arms, self.models[self._first].room(), 0.0)
 
     def _warm_up(self) -> Ints | None:
         """Return the pulls that must come before any answer, if there are some."""

@@ -64,14 +64,14 @@ class Races:
             with the allowance.
         """
         capitals, backing = self.capitals.copy(), self.backing.copy()
-        doubts = tally.doubts(taken)
+        margins = tally.lost_margins(taken)
         beaten, outrun = np.zeros((2, len(self.leader)), bool)
         for blends in self._blends(layout, tally, taken.batch.counts > 0, allowance):
             arms, some = blends.arms, blends.arms[0]
             differences, earlier = map(blends.against, (taken.block(arms), tally.stats.sums[arms]))
-            if doubts is not None:
-                earlier -= blends.conceded(doubts[0][arms])
-                differences -= blends.conceded(taken.block(arms, doubts[1]))
+            if margins is not None:
+                earlier -= blends.conceded(margins[0][arms])
+                differences -= blends.conceded(taken.block(arms, margins[1]))
             seen = tally.stats.counts[some] + np.arange(differences.shape[1])
             unseen = 1 - seen / tally.population[some]
             sums = earlier[:, None] + differences.cumsum(axis=1)

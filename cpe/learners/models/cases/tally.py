@@ -132,11 +132,16 @@ class CaseTally:
         return bool(np.isfinite(self.ends).all())
 
     @cached_property
+    def worth(self) -> Floats:
+        """How many random cases each arm's values count as in a guess, and at least 1."""
+        return np.asarray(np.maximum(self.drawn + np.minimum(self.given, GIVEN_WORTH), 1.0))
+
+    @cached_property
     def guesses(self) -> Floats:
         """A guess at each arm's next value."""
         stats, worth = self.stats, np.minimum(self.given, GIVEN_WORTH)
         borrowed = self.given_sums * (worth / np.maximum(self.given, 1) - 1)
-        guesses = (stats.sums + borrowed) / np.maximum(self.drawn + worth, 1)
+        guesses = (stats.sums + borrowed) / self.worth
         return np.clip(guesses, *self.ends)
 
     @cached_property
@@ -208,7 +213,7 @@ class CaseTally:
         """The same for `pooled` times `weights`. A value also enters each later estimate."""
         return self.hidden(self.stats) * (1 + self.weights / self.population)
 
-    def doubts(self, taken: CaseRound) -> tuple[Floats, Floats] | None:
+    def lost_margins(self, taken: CaseRound) -> tuple[Floats, Floats] | None:
         """Return how far each earlier sum and each value of a round can be from the true one.
 
         It is None if nothing is lost, or if there is no range to keep the bets from ruin.
@@ -221,10 +226,10 @@ class CaseTally:
 
     def conceded(self, taken: CaseRound, signs: Floats) -> tuple[CaseTally, CaseRound]:
         """Return the tally and its next round, with lost values at their worst for `signs`."""
-        if (doubts := self.doubts(taken)) is None:
+        if (margins := self.lost_margins(taken)) is None:
             return self, taken
-        tally = replace(self, stats=replace(self.stats, sums=self.stats.sums - signs * doubts[0]))
-        values = taken.batch.values - signs[taken.arms] * doubts[1]
+        tally = replace(self, stats=replace(self.stats, sums=self.stats.sums - signs * margins[0]))
+        values = taken.batch.values - signs[taken.arms] * margins[1]
         return tally, tally.read(CaseValues.grouped(taken.batch.counts, values))
 
     def outright(self, seen: Stats) -> tuple[Floats, Floats]:

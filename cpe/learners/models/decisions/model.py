@@ -175,9 +175,9 @@ class TotalModel(DecisionModel):
         known = self.known()
         return known.hidden(known.fit)
 
-    def kindest(self, decision: Mask, lost: Floats) -> Floats | None:
+    def best_case(self, decision: Mask, lost: Floats) -> Floats | None:
         """A lost total moves the fit of all arms."""
-        return super().kindest(decision, np.full_like(lost, lost.max()))
+        return super().best_case(decision, np.full_like(lost, lost.max()))
 
     def identified(self, seen: Stats) -> Mask:
         return self.known().fit.covers(with_constant(np.eye(self.problem.oracle.size), 0.0))
