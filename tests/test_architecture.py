@@ -101,6 +101,7 @@ def test_no_module_imports_itself_by_a_circle():
 FEEDBACK_HOMES = (
     "studies/feedback/",
     "learners/models/",
+    "learners/questions/scores.py",  # It has the bets of a question, for each kind that serves one.
     "storage/migrations/",  # It reads the kinds that earlier formats had.
     "analysis/lower_bounds/",  # `lower_bound` has a formula for each kind, and serves no study.
 )
@@ -110,13 +111,14 @@ def kind_tests(source):
     """Yield the lines that compare a kind of feedback, or test for the class of one."""
     classes = tuple(kind.__name__ for kind in KINDS.values())
     classes += ("ArmLog", "CaseLog", "CellLog", "DecisionLog", "DecisionFeedback")
+    classes += ("ArmModel", "CaseModel", "DecisionModel", "PartModel", "TotalModel")
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Compare | ast.Match):
             text = ast.unparse(node)
             names_a_kind = any(repr(name) in text for name in KINDS) and re.search(
                 "feedback|kind", text
             )
-            if names_a_kind or re.search(r"\.lists is\b", text):
+            if names_a_kind or re.search(r"\.lists is\b|problem\.cases is\b", text):
                 yield node.lineno
         elif isinstance(node, ast.If | ast.IfExp):
             if re.search(r"settings\.(lists|whole)\b", ast.unparse(node.test)):
@@ -133,6 +135,8 @@ def kind_tests(source):
         'study.feedback == "total"',
         'settings.feedback.name in ("arm", "cases")',
         "settings.lists is None",
+        "self.problem.cases is not None",
+        "isinstance(model, CaseModel)",
         "1 if engine.settings.lists else 0",
         "isinstance(engine.log, ArmLog | CaseLog)",
     ],

@@ -13,6 +13,7 @@ from cpe.core.state import Stateful
 from cpe.core.stats import Stats
 from cpe.learners.base import Problem, least_favourable
 from cpe.learners.lost import best_case
+from cpe.learners.models.cases.layout import ListLayout
 from cpe.learners.planning.rivals import Rivals
 from cpe.noise import ArmNoise
 
@@ -27,7 +28,10 @@ class Model(Stateful, ABC):
         problem: What is to be solved.
         stats: The values by arm. The learner stores them, so a model does not.
         share: The part of delta that the intervals may use.
+        layout: How the lists of cases meet the space, if arms are compared case by case.
     """
+
+    layout: ListLayout | None = None
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.share = problem, 1.0
@@ -49,6 +53,16 @@ class Model(Stateful, ABC):
     def pulls(self) -> int:
         """The number of pulls that `means` rest on."""
         return self.stats.pulls
+
+    @property
+    def finite(self) -> bool:
+        """Whether each arm's worth is taken over a finite list of cases."""
+        return self.problem.cases is not None and not self.problem.cases.sampled
+
+    @property
+    def unseen(self) -> Floats | float:
+        """The part of each mean that rests on values which have not been measured."""
+        return 1.0
 
     def add(self, batch: Stats) -> None:
         """Take more measurements."""

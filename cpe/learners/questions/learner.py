@@ -17,7 +17,6 @@ from cpe.learners.betting import shares
 from cpe.learners.design import Design
 from cpe.learners.lost import lasting_share
 from cpe.learners.models.base import require_budget
-from cpe.learners.models.cases.model import CaseModel
 from cpe.learners.planning.budget import EVEN_SHARE
 from cpe.learners.planning.pacing import GROWTH, Pacing
 from cpe.learners.questions.bets import ValueBets
@@ -238,10 +237,9 @@ class Inquirer(MetricLearner):
         bounds = [ScoreBounds(row, row) for row in estimates.means]
         for row, (metric, score) in self.scores.items():
             bounds[row] = score.bounds(self.models[metric], intervals[metric])
-        variances, model, layout = self._variances() / counts, self.models[self._first], None
-        if isinstance(model, CaseModel):
-            variances, layout = variances * model.tally.unseen, model.layout
-        return Evidence(estimates, self.listed is not None, variances, bounds, layout)
+        model = self.models[self._first]
+        variances = self._variances() / counts * model.unseen
+        return Evidence(estimates, self.listed is not None, variances, bounds, model.layout)
 
     def _review(self, evidence: Evidence, draws: int) -> tuple[Answer, Evidence]:
         """Return the likeliest answer, after a search for the decisions that bear on it."""
@@ -289,7 +287,7 @@ class Inquirer(MetricLearner):
     def _planner(self) -> DoubtPlanner:
         sizes = self.stats.counts, self._room(), self._variances()
         pacing = Pacing(self.growth, self.min_round, self.slots)
-        return DoubtPlanner(self.problem, pacing, *sizes, self.listed is not None)
+        return DoubtPlanner(self.models[self._first], pacing, *sizes, self.listed is not None)
 
     def _bet(self, trial: ClaimBets, doubts: OpenRivals, evidence: Evidence) -> Ints:
         """Return a round for the held answer, and fix its stakes."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from cpe.core.arrays import Floats, Ints, Mask
-from cpe.learners.base import Problem
+from cpe.learners.models.base import Model
 from cpe.learners.planning.allocation import steering_costs, top_up, whole_pulls
 from cpe.learners.planning.budget import round_price
 from cpe.learners.planning.pacing import Pacing
@@ -38,7 +38,7 @@ class DoubtPlanner:
     """Plans one round.
 
     Args:
-        problem: The problem.
+        model: That of any one metric.
         pacing: How large a round should be.
         counts: Each arm's pulls so far.
         room: How many more it can have.
@@ -48,7 +48,7 @@ class DoubtPlanner:
 
     def __init__(
         self,
-        problem: Problem,
+        model: Model,
         pacing: Pacing,
         counts: Ints,
         room: Floats,
@@ -56,9 +56,8 @@ class DoubtPlanner:
         listed: bool,
     ) -> None:
         self.pacing, self.counts, self.room, self.variances = pacing, counts, room, variances
-        self.costs, self.listed = steering_costs(problem.costs, room > 0), listed
-        finite = problem.cases is not None and not problem.cases.sampled
-        self.population = np.maximum(counts + room, 1) if finite else np.full(len(room), np.inf)
+        self.costs, self.listed = steering_costs(model.problem.costs, room > 0), listed
+        self.population = np.where(model.finite, np.maximum(counts + room, 1), np.inf)
 
     def to_prove(self, doubts: OpenRivals) -> Ints | None:
         """Return a round toward the counts at which each bound is as narrow as its gap."""

@@ -28,6 +28,7 @@ class CaseModel(Model):
     """
 
     tally: Saved[CaseTally]
+    layout: ListLayout
 
     def __init__(self, problem: Problem) -> None:
         self.tally = CaseTally.empty(problem)
@@ -53,6 +54,10 @@ class CaseModel(Model):
     def pulls(self) -> int:
         """One more than the random cases that were answered, so that it is never 0."""
         return int(self.tally.drawn.sum()) + 1
+
+    @property
+    def unseen(self) -> Floats:
+        return self.tally.unseen
 
     def add(self, batch: Stats) -> None:
         self.take(batch)
