@@ -49,7 +49,8 @@ def test_the_planning_tree_rewards_its_first_leaf():
 
 def test_every_space_has_a_tested_generator():
     assert set(GENERATED) == {name for name in problems.__all__ if name.startswith("random_")}
-    assert {kind for kind, _, _ in GENERATED.values()} == set(cpe_spaces.cpe_spaces())
+    from_a_file = {"mip"}
+    assert {kind for kind, _, _ in GENERATED.values()} == {*cpe_spaces.cpe_spaces()} - from_a_file
 
 
 @pytest.mark.parametrize("name", GENERATED)

@@ -16,7 +16,6 @@ from cpe.learners.models.cases.bets import Bets
 from cpe.learners.models.cases.duels import Duels
 from cpe.learners.models.cases.model import CaseModel
 from cpe.learners.models.cases.races import Races
-from cpe.learners.models.decisions.fit import Fit
 from cpe.learners.models.decisions.tally import DecisionTally
 from cpe.learners.planning.rivals import Rivals
 
@@ -70,12 +69,12 @@ def test_a_fit_moves_by_its_exposure_at_most():
     rng = np.random.default_rng(0)
     decisions, rows = rng.random((7, 4)) < 0.5, np.r_[0:7, 0, 0, 3]
     totals, missing = rng.normal(size=10), np.isin(np.arange(10), [0, 2, 7, 9])
-    fit = Fit(DecisionTally.of(Readings.of_totals(decisions, rows, totals).marked(missing)))
+    fit = DecisionTally.of(Readings.of_totals(decisions, rows, totals).marked(missing)).fit
     moves = []
     for signs in itertools.product([-1, 1], repeat=4):
         true = totals.copy()
         true[missing] += signs
-        moves.append(Fit(DecisionTally.of(Readings.of_totals(decisions, rows, true))).means)
+        moves.append(DecisionTally.of(Readings.of_totals(decisions, rows, true)).fit.means)
     assert np.max(moves - fit.means, axis=0) == pytest.approx(fit.exposure())
 
 

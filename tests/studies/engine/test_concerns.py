@@ -25,9 +25,9 @@ def test_a_value_outside_the_range_leaves_a_lasting_warning(new_study, way):
 @pytest.mark.parametrize("value", [None, "slow", float("nan")])
 def test_what_is_no_number_is_not_blamed_on_the_range(new_study, value):
     study = new_study(PAIR, noise=cpe.Bounded(0, 100))
-    with pytest.raises(cpe.MeasurementError, match="expected a finite number"):
+    with pytest.raises(cpe.MeasurementError, match=r"a finite number|gave no value"):
         study.run(lambda arm: value)
-    assert study.result().notes == ()
+    assert study.result().concerns == ()
 
 
 def test_a_result_says_that_it_is_about_capped_values():

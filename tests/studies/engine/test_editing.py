@@ -241,7 +241,8 @@ def test_a_correction_does_not_take_the_order_of_arrival_for_drift(new_study):
 
 
 def test_a_run_begins_no_call_once_a_tolerance_has_certified(new_study):
-    study = new_study(top_two(), noise=NOISE, algorithm=cpe.Verify(min_round=300), seed=0)
+    learner = cpe.Verify(min_round=300)
+    study = new_study(top_two(), noise=cpe.Bounded(-6, 6), algorithm=learner, seed=0)
     study.add_history({arm: [mean - 1, mean + 1, mean] for arm, mean in MEANS.items()})
     calls, draws = [], source()
 

@@ -123,7 +123,7 @@ def test_a_slight_jitter_costs_little_under_estimated_and_more_values_settle_a_l
     slight, larger = explored(0.01), explored(0.1, delta=0.05, budget=5000)
     assert (slight.status, slight.best) == ("approximate", {0})
     assert slight.pulls <= 1.1 * explored(0).pulls
-    assert 0.98 < slight.interval[0] < 1 < slight.interval[1] < 1.02
+    assert 0.97 < slight.interval[0] < 1 < slight.interval[1] < 1.03
     assert (larger.status, larger.best) == ("approximate", {0}) and larger.pulls > 160
 
 

@@ -182,7 +182,8 @@ class ArmLog(Log):
         if not certified:
             return self.empty_round(first)
         totals = self.totals(open_round)
-        sure, suspected = self._checks(open_round, totals)
+        can_measure = self.budget is None or totals.spent < self.budget
+        sure, suspected = self._checks(open_round, totals, can_measure)
         if any((arms & self.shown).any() for arms in sure.values()):
             return self.empty_round(first)
         return RoundPlan(first, further_pulls(totals.every.counts) * (suspected & self.shown))
@@ -197,13 +198,15 @@ class ArmLog(Log):
             self.unused.compact()
         return super().snapshot()
 
-    def _checks(self, open_round: OpenRound, totals: Totals) -> tuple[dict[str, Mask], Mask]:
+    def _checks(
+        self, open_round: OpenRound, totals: Totals, can_measure: bool = True
+    ) -> tuple[dict[str, Mask], Mask]:
         """Return `alarms`, and the arms that are only suspected."""
         sure, suspected = {}, np.zeros(self.size, bool)
         if self.noise is not None:
             seen = totals.every[self.shown].spread(np.flatnonzero(self.shown), self.size)
             sure["spread"] = self.noise.contradicted(seen)
-            suspected = self.noise.suspected(seen, measuring=totals.pulls > 0)
+            suspected = self.noise.suspected(seen, measuring=can_measure and totals.pulls > 0)
         if self._estimated:  # It allows for the rest.
             return sure, suspected
         found = self.monitor.alarms(*open_round.unsummed(), final=self.budget == 0)
