@@ -244,13 +244,13 @@ def test_a_run_begins_no_call_once_a_tolerance_has_certified(new_study):
     learner = cpe.Verify(min_round=300)
     study = new_study(top_two(), noise=cpe.Bounded(-6, 6), algorithm=learner, seed=0)
     study.add_history({arm: [mean - 1, mean + 1, mean] for arm, mean in MEANS.items()})
-    calls, draws = [], source()
+    calls = []
 
     def measure(arm):
         calls.append(arm)
         if len(calls) == 50:
             study.set_tolerance(100)
-        return draws(arm)
+        return MEANS[arm]
 
     result = study.run(measure)
     assert (result.status, result.pulls, len(calls), study.pending()) == ("certified", 50, 50, [])

@@ -22,6 +22,7 @@ from cpe.learners.planning.pacing import Pacing
 from cpe.learners.planning.rivals import Rivals
 from cpe.learners.planning.span import spanning
 from cpe.learners.planning.tuning import ROUNDS
+from cpe.spaces.derived import lead
 
 # No guarantee depends on the constants below.
 _FIRST_CASES = 2
@@ -120,7 +121,9 @@ class CaseProof(Proof):
 
     def intervals_suffice(self) -> bool:
         by_races = self._race_bound(self.model.stats) <= self.problem.tolerance
-        return by_races or super().intervals_suffice()
+        return (
+            by_races or super().intervals_suffice() or (self.exhausted and self._leads_the_rest())
+        )
 
     def settle_if_exact(self) -> bool:
         if settled := super().settle_if_exact():
@@ -148,6 +151,14 @@ class CaseProof(Proof):
             return int(np.ceil(pulls))
         guess = super().forecast()
         return guess and int(min(guess, self._room().sum()))
+
+    def _leads_the_rest(self) -> bool:
+        """Whether the intervals certify the leader against rivals that keep the proven arms."""
+        leader, proven = self.rivals.leader, self.proven
+        if (weights := self.against(leader, self.model.stats)) is None:
+            return False
+        rival = self.problem.oracle.argmax_forced(weights, leader & proven, ~leader & proven)
+        return rival is not None and lead(weights, rival, leader) <= self.problem.tolerance
 
     def _room(self) -> Floats:
         return self.model.tally.room(~self.rivals.settled)

@@ -196,8 +196,8 @@ def test_memory_follows_the_calls(k):
 
 def test_failures_delays_and_reopening_change_nothing(path):
     table, rng = scores([0, 0.2, 0.4, 0.6], 200), np.random.default_rng(0)
-    options = {"noise": cpe.Bounded(), "cases": range(200), "tolerance": 0.05, "seed": 0}
-    options["algorithm"] = Verify(1.5)
+    options = {"noise": cpe.Bounded(), "tolerance": 0.05, "seed": 0, "algorithm": Verify(1.5)}
+    options["cases"] = cpe.Cases(range(200), repeatable=True)
     plain = cpe.explore(top(2, 4), table.item, **options)
     while True:
         with cpe.Study(top(2, 4), path=path, resume=True, **options) as study:
