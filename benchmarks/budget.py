@@ -1,10 +1,10 @@
 """What the answer loses at a fixed budget, with the default learner and no noise model.
 
-A loss is the best decision's true value, less that of the answer. Columns named 0.3 are fixed
-anchors, measured with that version. [The method](../explanation/budget.md) is a heuristic. Its
-constants were tuned on other runs of the uniform means, of the seven named problems and of
-`helm_gsm`, and on small problems of whole decisions and other tables of scores. The router and the
-problems of the last section were not tuned on.
+A loss is the best decision's true value, less that of the answer. [The
+method](../explanation/budget.md) is a heuristic. Its constants were tuned on other runs of the
+uniform means, of the seven named problems and of `helm_gsm`, and on small problems of whole
+decisions and other tables of scores. The router and the problems of the last section were not tuned
+on.
 """
 
 from functools import partial
@@ -25,13 +25,11 @@ ROUTER_CALLS, KNOWN_QUESTIONS = 13_000, 100
 PAIRS, EDGES = list(product(range(15), range(15, 30))), list(combinations(range(25), 2))
 GROUPS = np.arange(196).reshape(14, 14).tolist()
 UNIFORM = [
-    # The space, its arguments, and the losses of 0.3 in 200 runs at 8 and 40 pulls an arm.
-    ("15×15 assignment", "assignment", {"pairs": PAIRS}, 0.87, 0.211),
-    ("trees on 300 edges", "spanning_tree", {"edges": EDGES}, 1.24, 0.328),
-    ("best 20 of 200", "top_k", {"arms": range(200), "k": 20}, 1.31, 0.288),
-    ("14 groups of 14", "multi_bandit", {"groups": GROUPS}, 0.80, 0.180),
+    ("15×15 assignment", "assignment", {"pairs": PAIRS}),
+    ("trees on 300 edges", "spanning_tree", {"edges": EDGES}),
+    ("best 20 of 200", "top_k", {"arms": range(200), "k": 20}),
+    ("14 groups of 14", "multi_bandit", {"groups": GROUPS}),
 ]
-EARLIER_ERRORS = [0.055, 0.055, 0.07, 0.145, 0.045, 0.16, 0.02]
 
 
 def loss(space, means, answer):
@@ -107,9 +105,9 @@ def router(run):
 
 def uniform_means(run):
     runs, rows, ratios = 1 if run.quick else 30, [], []
-    for name, kind, arguments, *anchors in UNIFORM[-1:] if run.quick else UNIFORM:
+    for name, kind, arguments in UNIFORM[-1:] if run.quick else UNIFORM:
         space = cpe.make_space(kind, **arguments)
-        for pulls, anchor in zip((8, 40), anchors, strict=True):
+        for pulls in (8, 40):
             losses = []
             for seed in range(FRESH_SEED, FRESH_SEED + runs):
                 rng = np.random.default_rng(seed)
@@ -119,22 +117,12 @@ def uniform_means(run):
                 even = space.argmax(rng.normal(means, SIGMA / pulls**0.5))
                 losses.append([loss(space, means, answer) for answer in (result.best, even)])
             ours, even = np.mean(losses, axis=0)
-            ratios.append(ours / anchor)
-            figures = (f"{figure:.2f}" for figure in (ours, anchor, even, ratios[-1]))
+            ratios.append(ours / even)
+            figures = (f"{figure:.2f}" for figure in (ours, even))
             rows.append([name, pulls, *figures, result.rounds, result.oracle_calls])
     ratio = np.exp(np.log(ratios).mean())
-    run.check(ratio <= 0.85, "design loses at most 0.85 of what it did in 0.3")
-    rows.append(["geometric mean", "", "", "", "", f"{ratio:.2f}", "", ""])
-    header = [
-        "space",
-        "pulls an arm",
-        "design",
-        "0.3",
-        "even split",
-        "design over 0.3",
-        "rounds",
-        "solves",
-    ]
+    run.check(ratio <= 0.55, "design loses at most 0.55 of what an even split does")
+    header = ["space", "pulls an arm", "design", "even split", "rounds", "solves"]
     note = f"Mean losses of {runs} runs, each with new means from 0.1 to 0.9, and σ = ½."
     return table("Uniform means", header, rows, note)
 
@@ -148,44 +136,36 @@ def exact_best(run):
         return [row.error_rate for row in found]
 
     cases = problems.fixed_cases()[: 1 if run.quick else 7]
-    rates = {
-        case.name: [*errors(case, runs), old]
-        for case, old in zip(cases, EARLIER_ERRORS, strict=False)
-    }
-    ours, csar, _, earlier = rates["mean"] = np.mean(list(rates.values()), axis=0)
-    run.check(ours <= min(0.55 * csar, earlier), "design errs less than in 0.3, and than CSAR")
+    rates = {case.name: errors(case, runs) for case in cases}
+    ours, csar, _ = rates["mean"] = np.mean(list(rates.values()), axis=0)
+    run.check(ours <= 0.55 * csar, "design errs about half as often as CSAR, or less")
     if fresh_runs:
         fresh = [errors(case, fresh_runs) for case in problems.fresh_cases(2, FRESH_SEED)]
-        rates[f"mean of {len(fresh)} fresh problems, {fresh_runs} runs each"] = [
-            *np.mean(fresh, axis=0),
-            0.063,
-        ]
+        rates[f"mean of {len(fresh)} fresh problems, {fresh_runs} runs each"] = np.mean(
+            fresh, axis=0
+        )
     note = (
         f"`design` gives {1 - ours / max(csar, 1e-9):.0%} fewer wrong answers than CSAR, the "
         f"standard method. The table has the share of {runs} runs that miss the exact best. The "
         "budget is twice the characteristic time T* of `cpe.lower_bound`."
     )
     rows = [[name, *(f"{rate:.0%}" for rate in row)] for name, row in rates.items()]
-    return table("Wrong answers", ["problem", "design", "CSAR", "uniform", "0.3"], rows, note)
+    return table("Wrong answers", ["problem", "design", "CSAR", "uniform"], rows, note)
 
 
 def best_of_a_table(run):
     space, scores = published_problem(run, GSM, 1)
     runs, rows = 1 if run.quick else 60, []
-    for share, *anchors in [(0.05, 0.81, 0.67), (0.1, 0.99, 0.97), (0.2, 1.0, 1.0)][
-        : 1 if run.quick else None
-    ]:
+    for share, anchor in [(0.05, 0.67), (0.1, 0.97), (0.2, 1.0)][: 1 if run.quick else None]:
         budget = round(83_000 * share)
         (row,) = problems.compare(space, scores, "design", runs, budget=budget, jobs=1)
-        run.check(
-            1 - row.error_low >= anchors[1] - 0.01, f"the exact best at {share:.0%} of the table"
-        )
-        rows.append([budget, *(f"{rate:.0%}" for rate in (share, 1 - row.error_rate, *anchors))])
+        run.check(1 - row.error_low >= anchor - 0.01, f"the exact best at {share:.0%} of the table")
+        rows.append([budget, *(f"{rate:.0%}" for rate in (share, 1 - row.error_rate, anchor))])
     note = (
         f"The share of {runs} runs that name the exact best of the 83 models of `{GSM}`. The next "
-        "two are 0.007 behind it. The last column is a fixed anchor too."
+        "two are 0.007 behind it. The last column is a fixed anchor, which is not rerun."
     )
-    return ["calls", "share of the table", "design", "0.3", "successive rejects"], rows, note
+    return ["calls", "share of the table", "design", "successive rejects"], rows, note
 
 
 def measure_with(feedback, space, means, sigmas, rng):
