@@ -33,6 +33,7 @@ _NO_NARROWER = (
     "More budget would not narrow the interval enough: the cases are used up, too many values are "
     "lost, or the measurements say nothing of the total."
 )
+_UNCHECKED = "The bound is within the tolerance, but a check of the data wants more values first."
 _IMPORTED = "The guarantee needs history that was not filtered by its values, whole arms included."
 _EMPTY = (
     "The answer has no arm, since the space allows that. A matching must have edges if it is "
@@ -253,6 +254,9 @@ def advice(result: Findings) -> list[str]:
         return [_NO_NARROWER] if result.exhausted else found
     if "noise" in result.approximations and result.gap_bound == math.inf and _all_equal(result):
         return [*found, _ALL_EQUAL]
+    within = isinstance(result.tolerance, float) and 0 < (result.gap_bound or 0) <= result.tolerance
+    if within and not result.exhausted:
+        return [*found, _UNCHECKED]
     kind = "a larger tolerance" if result.tolerance else "a tolerance"
     if not (result.exhausted and result.lost):
         found.append(f"If the best decisions tie, or nearly, only {kind} will end the search.")

@@ -266,3 +266,19 @@ def test_a_dropped_arms_value_is_charged_while_its_round_is_open(new_study, reop
         study = reopened(study) if reopen else study
     result = study.run(source())
     assert (result.pulls, result.counts["a"]) == (60, 1)
+
+
+def test_a_spent_budget_does_not_certify_with_sigma_unchecked():
+    rng = np.random.default_rng(0)
+    study = cpe.Study(["a", "b"], noise=cpe.Gaussian(0.01), budget=2, delta=0.05, seed=0)
+    result = study.run(lambda arm: rng.normal(0, 10))
+    assert (result.status, result.pulls) == ("budget_spent", 2)
+    assert "a check of the data" in str(result)
+
+
+def test_a_tolerance_that_a_check_holds_back_is_not_advised_again():
+    rng = np.random.default_rng(0)
+    study = cpe.Study(["a", "b"], noise=cpe.Gaussian(1), budget=20, delta=0.05, seed=0)
+    study.set_tolerance(1.1 * study.run(lambda arm: rng.normal(0, 1.9)).gap_bound)
+    printed = str(study.result())
+    assert "a check of the data" in printed and "set_tolerance" not in printed

@@ -182,8 +182,10 @@ class ArmLog(Log):
         if not certified:
             return self.empty_round(first)
         totals = self.totals(open_round)
-        can_measure = self.budget is None or totals.spent < self.budget
-        sure, suspected = self._checks(open_round, totals, can_measure)
+        # A spent budget makes do with the repeats that it has, but with none sigma is unchecked.
+        spent = self.budget is not None and totals.spent >= self.budget
+        repeated = bool((totals.every.counts[self.shown] > 1).any())
+        sure, suspected = self._checks(open_round, totals, waits=not (spent and repeated))
         if any((arms & self.shown).any() for arms in sure.values()):
             return self.empty_round(first)
         return RoundPlan(first, further_pulls(totals.every.counts) * (suspected & self.shown))
@@ -199,14 +201,14 @@ class ArmLog(Log):
         return super().snapshot()
 
     def _checks(
-        self, open_round: OpenRound, totals: Totals, can_measure: bool = True
+        self, open_round: OpenRound, totals: Totals, waits: bool = True
     ) -> tuple[dict[str, Mask], Mask]:
         """Return `alarms`, and the arms that are only suspected."""
         sure, suspected = {}, np.zeros(self.size, bool)
         if self.noise is not None:
             seen = totals.every[self.shown].spread(np.flatnonzero(self.shown), self.size)
             sure["spread"] = self.noise.contradicted(seen)
-            suspected = self.noise.suspected(seen, measuring=can_measure and totals.pulls > 0)
+            suspected = self.noise.suspected(seen, measuring=waits and totals.pulls > 0)
         if self._estimated:  # It allows for the rest.
             return sure, suspected
         found = self.monitor.alarms(*open_round.unsummed(), final=self.budget == 0)
