@@ -19,7 +19,9 @@ _REGRET_DECAY = 0.9
 """The leader's expected regret is averaged with this part of the last round's."""
 
 _MOST_LENIENCE = 2.0
+
 _STEPS = 2**16
+"""The number of factors among which `_scaled_to` searches."""
 
 
 @dataclass(frozen=True)
@@ -30,12 +32,17 @@ class Pacing:
     min_round: int
     slots: int = 1
 
+    @property
+    def fills_slots(self) -> bool:
+        """Whether there are slots to fill, and no `min_round` that overrules them."""
+        return self.slots != 1 and not self.min_round
+
     def least(self, spent: int) -> int:
         """Return the fewest pulls in a round, after `spent` of them.
 
         Workers stand idle at the end of a round, so a long run fills its slots several times.
         """
-        if self.min_round or self.slots == 1:
+        if not self.fills_slots:
             return self.min_round
         usable = min(self.slots, max(ROUNDS.first_slots, ROUNDS.slots_growth * spent))
         return int(max(usable, min(ROUNDS.waves * self.slots, ROUNDS.waves_growth * spent)))
@@ -48,10 +55,10 @@ class Pacing:
             spent: The pulls so far.
             room: The most pulls that each arm can take.
         """
-        if self.min_round or self.slots == 1:
+        if not self.fills_slots:
             return pulls
         total = max(float(np.minimum(np.ceil(pulls), room).sum()), self.least(spent))
-        if self.least(spent) < self.slots > total:
+        if total < self.slots:  # The run is still too short to fill them all.
             return _scaled_to(total, pulls, room)
         nearest = max(round(total / self.slots), 1)
         for waves in (nearest, nearest + 1):
@@ -62,7 +69,7 @@ class Pacing:
 
     def filling_price(self, price: float, mean_price: float, spent: int) -> float:
         """Return the price of a round near `price` that fills the slots, by a pull's mean price."""
-        if self.min_round or self.slots == 1:
+        if not self.fills_slots:
             return price
         return mean_price * float(self.filled(np.array([price / mean_price]), spent)[0])
 
