@@ -15,7 +15,7 @@ from itertools import count
 import numpy as np
 
 import cpe
-from benchmarks.harness import table
+from benchmarks.harness import figure, table
 from cpe import problems
 
 TITLE = "Intervals and forecasts"
@@ -231,7 +231,7 @@ def widths(run):
     rows = []
     for (name, target), each in found.items():
         radius, ratio = np.median(each, axis=0)
-        rows.append([name, f"{radius:.2g}", f"{ratio:.2f}", target])
+        rows.append([name, radius, ratio, str(target)])
         run.check(ratio < 0.9, f"the width of {name}")
     return table(
         "Widths",
@@ -250,7 +250,7 @@ def forecast_row(name, runs):
     inside = (low <= needed) & (needed <= high)
     by_stage = [inside[(start <= stage) & (stage < stop)] for start, stop in STAGES.values()]
     shares = [f"{some.mean():.0%}" if len(some) else None for some in by_stage]
-    ratios = "{:.2f}, {:.2f}, {:.2f}".format(*np.quantile(guess / needed, [0.1, 0.5, 0.9]))
+    ratios = ", ".join(map(figure, np.quantile(guess / needed, [0.1, 0.5, 0.9])))
     row = [
         name,
         len(pulls),
@@ -276,7 +276,7 @@ def sections(run):
             for key in ("total", "arms", "radius", "error")
         }
         held = [sum(column["total"]), None if kind.values == "total" else sum(column["arms"])]
-        medians = (f"{np.median(column[key]):.2g}" for key in ("radius", "error"))
+        medians = (np.median(column[key]) for key in ("radius", "error"))
         rows.append([kind.name, *held, *medians])
         least = runs * (1 - kind.settings.get("delta", DELTA))
         checked = ["total"] if kind.values == "correlated" else ["total", "arms"]

@@ -73,7 +73,7 @@ def certified(space, scores, runs, **settings):
     """Return the size of the table, the mean calls, their share of it, and the wrong runs."""
     (row,) = problems.compare(space, scores, "verify", runs, noise=UNIT, **settings)
     size = sum(map(len, scores.cases.values()))
-    return [size, round(row.pulls), f"{row.pulls / size:.1%}", f"{row.errors} of {row.runs}"]
+    return [size, row.pulls, f"{row.pulls / size:.0%}", f"{row.errors} of {row.runs}"]
 
 
 def tuned(run):
@@ -138,7 +138,7 @@ def selection(run):
     )
     wrong = (values.mean(axis=0).max() - values.mean(axis=0)[answers] > 0.02).sum()
     rows = [
-        ["Kim and Nelson", round(calls.mean()), f"{wrong} of {runs}"],
+        ["Kim and Nelson", calls.mean(), f"{wrong} of {runs}"],
         ["cpe", *certified(space, scores, runs, tolerance=0.02)[1::2]],
     ]
     note = (
@@ -207,7 +207,7 @@ def histories(run):
         without, with_it = (np.mean([r.pulls for r in results]) for results in (before, after))
         fall = 1 - with_it / without
         run.check(fall >= 0.75 or settings is cases, f"history saves three quarters: {name}")
-        rows.append([name, round(without), round(with_it), f"{fall:.0%}"])
+        rows.append([name, without, with_it, f"{fall:.0%}"])
     note = (
         f"The best of 12 made-up arms on 5,000 cases, in {runs} runs. Each arm's history has 1.5 "
         "times its mean count in a run without. Cases that may have been picked by their values "

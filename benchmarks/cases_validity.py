@@ -130,7 +130,7 @@ def rates(run, rows, runs):
         ]
         run.check(errors[0] <= binom.isf(LUCK, runs, DELTA) / runs, f"{name}: errors within δ")
         weak.append(errors[1])
-        lines.append([name, runs, *(f"{rate:.3f}" for rate in errors)])
+        lines.append([name, runs, *(f"{rate:.0%}" for rate in errors)])
     run.check(max(weak) > 1.25 * DELTA, "a weakened threshold breaks the promise")
     return ["problem", "runs", "error rate", "with a weakened threshold"], lines
 

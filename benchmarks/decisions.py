@@ -11,7 +11,7 @@ from joblib import Parallel, delayed
 
 import cpe
 from benchmarks.decisions_errors import SCENES, certifies_wrongly
-from benchmarks.harness import table, timed
+from benchmarks.harness import rate, table, timed
 from benchmarks.problems import DELTA, SIGMA, Case, fixed_cases, fresh_cases
 
 TITLE = "Whole decisions"
@@ -42,13 +42,11 @@ def over_the_bound(run, title, cases, runs, most=None):
             noise = cpe.Gaussian(SIGMA, independent=kind == "decision")
             (row,) = case.compare(["verify"], runs, feedback=kind, noise=noise)
             ratios[kind].append(row.pulls / floor.pulls)
-            cells += [round(floor.pulls), round(ratios[kind][-1], 2)]
+            cells += [round(floor.pulls), ratios[kind][-1]]
             wrong += row.errors
         rows.append([*cells, wrong])
     means = {kind: float(np.exp(np.log(ratios[kind]).mean())) for kind in KINDS}
-    rows.append(
-        ["geometric mean", "", round(means["total"], 2), "", round(means["decision"], 2), ""]
-    )
+    rows.append(["geometric mean", "", means["total"], "", means["decision"], ""])
     for kind, limit in (most or {}).items():
         run.check(means[kind] <= limit, f"{KINDS[kind]} take at most {limit} times the lower bound")
     header = [f"{words}: {cell}" for words in KINDS.values() for cell in ("bound", "pulls over it")]
@@ -67,14 +65,13 @@ def groups(run):
     for name, problem, kind in [("totals", case, "total"), ("listed as 243 arms", listed, "arm")]:
         (sure,) = problem.compare(["verify"], runs, feedback=kind)
         (fixed,) = problem.compare(["design"], 3 * runs, feedback=kind, budget=300)
-        rows.append([name, round(sure.pulls), sure.error_rate, fixed.error_rate])
+        rows.append([name, sure.pulls, *(rate(row.errors, row.runs) for row in (sure, fixed))])
     run.check(3 * rows[0][1] <= rows[1][1], "totals take a third of the pulls of listing, or less")
     return table(
         "Five groups of three options",
-        ["method", "pulls for a certificate", "share wrong", "share wrong at a budget of 300"],
+        ["method", "pulls for a certificate", "wrong", "wrong at a budget of 300"],
         rows,
-        f"The options of a group are 0.2 to 0.4 apart. {runs} runs for a certificate, and "
-        f"{3 * runs} at the budget.",
+        "The options of a group are 0.2 to 0.4 apart.",
     )
 
 
@@ -115,18 +112,20 @@ def errors(run):
     with Parallel(1 if run.quick else -1) as parallel:
         for name, scene in SCENES.items():
             job = delayed(certifies_wrongly)
-            rates = [
-                np.mean(parallel(job(scene, seed, discount, 4) for seed in range(runs)))
+            wrong = [
+                sum(parallel(job(scene, seed, discount, 4) for seed in range(runs)))
                 for discount in (0.0, WEAKER)
             ]
-            rows.append([name, *map(float, rates)])
-            run.check((rates[0] <= scene.delta) == scene.truthful, f"the error rate of {name}")
+            rows.append([name, *(f"{count} of {runs}" for count in wrong)])
+            run.check(
+                (wrong[0] <= scene.delta * runs) == scene.truthful, f"the error rate of {name}"
+            )
     return table(
         "Error rates",
-        ["scene", "share of runs certified wrongly", f"with a threshold {WEAKER} nats lower"],
+        ["scene", "runs certified wrongly", f"with a threshold {WEAKER} nats lower"],
         rows,
         "The learner is made to hold, for ever, a decision that is just outside the tolerance. "
-        f"Delta is 0.2, and each cell has {runs} runs. Congestion is one shock that all six hops "
+        "Delta is 0.2. Congestion is one shock that all six hops "
         "of a probe share. In the last row the learner is told, falsely, that they do not.",
     )
 
@@ -139,12 +138,12 @@ def trees(run, title, path):
         noise = cpe.Gaussian(case.sigma, independent=independent)
         (row,) = case.compare(["verify"], runs, feedback="decision", noise=noise, delta=0.1)
         name = "independent edges" if independent else "any correlation"
-        rows.append([name, runs, round(row.pulls), row.error_rate, row.seconds])
-    run.check(rows[0][2] <= 2200 and rows[0][4] < 2, "whole trees take 2,200 pulls and 2 s at most")
+        rows.append([name, row.pulls, rate(row.errors, runs), row.seconds])
+    run.check(rows[0][1] <= 2200 and rows[0][3] < 2, "whole trees take 2,200 pulls and 2 s at most")
     floor = cpe.lower_bound(space, case.means, case.sigma, 0.1, feedback="decision").pulls
     return table(
         title,
-        ["assumption", "runs", "pulls", "share wrong", "seconds a run"],
+        ["assumption", "pulls", "wrong", "seconds a run"],
         rows,
         "The problem of Tzeng, Wang, Proutiere and Lu (NeurIPS 2023), with a deviation of 1 and "
         f"delta 0.1. Its lower bound is {floor:,.0f} trees. Their P-FWS reports 1,176 trees and "

@@ -44,8 +44,7 @@ def each_arm(run, found):
         run.check(all(right), f"{name}: certified and right")
         run.check(max(seconds) < MOST_SECONDS, f"{name}: under a minute")
         run.check(max(megabytes) < MOST_MEGABYTES, f"{name}: under {MOST_MEGABYTES} MB")
-        times = round(median(seconds)), round(max(seconds))
-        cells = round(median(pulls)), *times, round(max(megabytes))
+        cells = float(median(pulls)), median(seconds), max(seconds), max(megabytes)
         rows.append([name, f"{sum(right)} of {len(runs)}", *cells])
     header = ["problem", "right", "median pulls", "median s", "longest s", "MB"]
     note = (
@@ -110,7 +109,7 @@ def totals(run):
     for name, space in spaces.items():
         planning, checking = np.median(list(islice(timed_rounds(space), 1, 6)), axis=0)
         run.check(planning < 1, f"planning a round of totals on {name} takes under a second")
-        rows.append([name, len(space.arms), round(planning, 1), round(checking, 1)])
+        rows.append([name, len(space.arms), planning, checking])
     header = ["problem", "arms", "seconds to plan", "seconds to weigh the evidence"]
     return table("One round of totals", header, rows, "Medians of five rounds, with all arms open.")
 

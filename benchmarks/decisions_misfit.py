@@ -8,10 +8,9 @@ from itertools import product
 from unittest.mock import patch
 
 import numpy as np
-from scipy.stats import binomtest
 
 import cpe
-from benchmarks.harness import table
+from benchmarks.harness import rate, table
 from benchmarks.problems import DELTA
 from cpe.learners.models.decisions.totals import TotalProof
 
@@ -45,9 +44,9 @@ def real(run, times):
         pulls, _, beyond, questioned = np.array(outcomes).T
         wrong = int((beyond > questioned).sum())
         run.check(wrong <= DELTA * runs, f"wrong runs at noise {sigma} and tolerance {tolerance}")
-        cells = round(pulls.mean()), int(beyond.sum()), int(questioned.sum()), share(wrong, runs)
-        rows.append([f"{sigma:.0%}", f"{tolerance:.0%}", runs, *cells])
-    header = ["noise", "tolerance", "runs", "pulls", "beyond the tolerance", "in question", "wrong"]
+        cells = pulls.mean(), int(beyond.sum()), int(questioned.sum()), rate(wrong, runs)
+        rows.append([f"{sigma:.0%}", f"{tolerance:.0%}", *cells])
+    header = ["noise", "tolerance", "pulls", "beyond the tolerance", "in question", "wrong"]
     note = "The noise model is `cpe.Estimated()`. The brackets hold 95% intervals."
     return table("Real timings", header, rows, note)
 
@@ -60,15 +59,10 @@ def sound(run, sums):
         run.check(pulls <= 1.03 * ready, f"the check adds at most 3% of the pulls under {name}")
         run.check(questioned < runs / 200, f"few sound runs end in question under {name}")
         added = f"{pulls / ready - 1:.1%}"
-        rows.append([name, runs, round(pulls / runs), added, share(int(questioned), runs)])
-    header = ["noise model", "runs", "pulls", "added by the check", "in question"]
+        rows.append([name, pulls / runs, added, rate(int(questioned), runs)])
+    header = ["noise model", "pulls", "added by the check", "in question"]
     note = "The timings are replaced by the nearest sums. The noise is 2%, and the tolerance 3%."
     return table("Totals that do add up", header, rows, note)
-
-
-def share(count, runs):
-    low, high = binomtest(count, runs).proportion_ci()
-    return f"{count} ({low:.0%} to {high:.0%})"
 
 
 def tune(times, noise, sigma, tolerance, seed):

@@ -93,7 +93,7 @@ def sections(run):
             start = time.process_time()
             pd.read_csv(path, sep=FORMS[form][1])
             ratio = seconds / (time.process_time() - start)
-            rows.append([form, f"{seconds:.1f}", round(megabytes), f"{ratio:.0f}"])
+            rows.append([form, f"{seconds:.1f}", megabytes, f"{ratio:.0f}"])
             run.check(ratio < 25, f"{form}: within 25 times pandas")
         header = ["values", "seconds", "MB", "times as long as `pandas.read_csv` alone"]
         yield table(f"A table of {size:,} rows", header, rows)
@@ -107,7 +107,7 @@ def sections(run):
         }
         for what, (write, count) in list(writers.items())[: 1 if run.quick else None]:
             small, large = (run.fresh(MODULE, "read", *write(count * k)) for k in (1, 10))
-            figures = [f"{small[0]:.1f}", round(small[1]), f"{large[0]:.1f}", round(large[1])]
+            figures = [f"{small[0]:.1f}", small[1], f"{large[0]:.1f}", large[1]]
             rows.append([f"{count:,} {what}", *figures])
             run.check(large[0] < 25 * small[0], f"{what}: time in step with size")
         header = ["file", "seconds", "MB", "seconds at ten times the size", "MB"]

@@ -9,10 +9,10 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
+from numbers import Integral
 from pathlib import Path
 from typing import Any
-
-from cpe.core.reports import format_cell
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = ROOT / "docs" / "benchmarks"
@@ -66,16 +66,38 @@ class Run:
         return json.loads(done.stdout.splitlines()[-1])
 
 
+def figure(value: Any) -> str:
+    """Return a cell's text. An integer is an exact count, and a float a measurement.
+
+    A measurement gets two significant digits, since few here are good to better than 5%.
+    """
+    if value is None or value != value:
+        return "-"
+    if isinstance(value, Integral) and not isinstance(value, bool):
+        return f"{value:,}"
+    if isinstance(value, float):
+        return f"{Decimal(f'{value:.1e}'):,f}" if value else "0"
+    return str(value)
+
+
+def rate(count: int, runs: int) -> str:
+    """Return a count of runs, and the exact 95% interval of its share."""
+    from scipy.stats import binomtest  # It would add to the peak memory of fresh processes.
+
+    low, high = binomtest(count, runs).proportion_ci()
+    return f"{count} of {runs:,} ({low:.0%} to {high:.0%})"
+
+
 def table(title: str, header: Sequence[str], rows: Sequence[Sequence[Any]], note: str = "") -> str:
     """Return one section of a page: a heading, the method in `note`, and a Markdown table."""
-    lines = [header, ["---"] * len(header), *([format_cell(cell) for cell in row] for row in rows)]
+    lines = [header, ["---"] * len(header), *([figure(cell) for cell in row] for row in rows)]
     body = "\n".join(f"| {' | '.join(line)} |" for line in lines)
     return "\n\n".join(part for part in (f"## {title}", note, body) if part)
 
 
-def picture(run: Run, figure: Any, name: str, caption: str) -> str:
+def picture(run: Run, drawing: Any, name: str, caption: str) -> str:
     """Save a Matplotlib figure beside the page, and return the Markdown that shows it."""
-    figure.savefig(run.folder / f"{name}.png", dpi=100, bbox_inches="tight")
+    drawing.savefig(run.folder / f"{name}.png", dpi=100, bbox_inches="tight")
     return f"![{caption}]({name}.png)"
 
 

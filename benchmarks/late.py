@@ -60,7 +60,7 @@ def measured(way, runs):
     clocked = mock.patch("time.time", return_value=time.time())
     with clocked as clock, warnings.catch_warnings(action="ignore"):
         wrong, pulls = zip(*(one_run(way, seed, clock) for seed in range(runs)), strict=True)
-    return sum(wrong), round(float(np.mean(pulls)))
+    return sum(wrong), np.mean(pulls)
 
 
 def sections(run):

@@ -33,8 +33,7 @@ def row(run: Run, name: str, path: Path) -> list:
     excess = costs[space.arms.mask(result.best)].sum() / optimum - 1
     run.check(least == optimum, f"argmax gives the published optimum of {name}")
     run.check(result.status == "certified" and excess <= TOLERANCE, f"{name} is certified rightly")
-    pulls = int(float(f"{result.pulls:.2g}"))
-    return [f"`{name}`", len(costs), optimum, int(least), f"{excess:.1%}", pulls, round(seconds)]
+    return [f"`{name}`", len(costs), optimum, int(least), f"{excess:.1%}", result.pulls, seconds]
 
 
 def sections(run: Run) -> Iterator[str]:

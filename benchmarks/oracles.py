@@ -27,9 +27,6 @@ TITLE = "Oracle speed"
 OVER_NETWORKX = 10
 OVER_BARE = 1.5
 FORCED_SHARE = 0.9
-WIDTH_SECONDS = 10
-WIDTH_RATIO = 1.5
-WIDTH_TITLE = "The width of a network's matchings"
 
 
 @dataclass(frozen=True)
@@ -170,7 +167,7 @@ def shortcuts(name: str, space: cpe.DecisionSpace, repeats: int) -> list:
         partial(space.flip_costs, *late),
     ]
     seconds = median_seconds(*jobs, repeats=repeats)
-    return [name, len(best), *(round(1e6 * each) for each in seconds), seconds[2] / seconds[0]]
+    return [name, len(best), *(1e6 * each for each in seconds), seconds[2] / seconds[0]]
 
 
 def spaces() -> Iterator[tuple[str, cpe.DecisionSpace]]:
@@ -220,20 +217,6 @@ def large_matching(run: Run, name: str, graph: nx.Graph) -> list:
     run.check(np.isclose(weights[space.argmax(weights)].sum(), total, rtol=1e-12), f"{name} agrees")
     (own,) = median_seconds(partial(space.argmax, weights), repeats=1)
     return [name, len(graph), len(weights), own, whole / own]
-
-
-def network_width(run: Run) -> str:
-    if run.quick or (path := run.reference("Kdl.gml")) is None:
-        return run.published(WIDTH_TITLE)
-    space = cpe.make_space("matching", edges=cpe.read_graph(path))
-    seconds, (low, high) = timed(partial(cpe.width_bounds, space, WIDTH_SECONDS))
-    run.check(high <= WIDTH_RATIO * low, "the width of Kdl's matchings is bounded closely")
-    return table(
-        WIDTH_TITLE,
-        ["network", "edges", "lower bound", "upper bound", "ratio", "seconds"],
-        [["Kdl, of the Internet Topology Zoo", len(space.arms), low, high, high / low, seconds]],
-        f"`cpe.width_bounds` has {WIDTH_SECONDS} seconds.",
-    )
 
 
 def sections(run: Run) -> Iterator[str]:
@@ -289,4 +272,3 @@ def sections(run: Run) -> Iterator[str]:
         [large_matching(run, name, graph) for name, graph in graphs.items()],
         "A graph with many triangles leaves so much in doubt that it is solved whole after all.",
     )
-    yield network_width(run)

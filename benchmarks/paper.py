@@ -14,7 +14,7 @@ Gaussian noise of σ = ½. The problems are those of `cpe.problems`:
 """
 
 import cpe
-from benchmarks.harness import picture, table
+from benchmarks.harness import picture, rate, table
 from benchmarks.problems import BATCH, SIGMA, Case, comparison
 from cpe.plot.canvas import BLUE, ORANGE, axes, plain_ticks
 from cpe.problems import example_1, example_2, multi_bandit, planning_tree
@@ -93,7 +93,7 @@ def complexities(run):
             error = max(abs(a / b - 1) for a, b in zip(totals, closed_form(m), strict=True))
             one_arm = (report.chen_per_arm.array / report.per_arm.array).max()
             run.check(report.exact and error < 1e-9, f"{name}, m = {m}: exact, as in closed form")
-            rows.append([name, m, size, *totals, totals[1] / totals[0], one_arm])
+            rows.append([name, m, size, *map(round, totals), totals[1] / totals[0], one_arm])
             points.append((size, *totals))
         arms, ours, chen = zip(*points, strict=True)
         grid[name].loglog(arms, chen, "s-", color=ORANGE, label="Chen's H")
@@ -119,17 +119,13 @@ def errors(run):
         budgets = [round(unit * times) for times in (0.5, 1, 2, 4, 8)]
         found = comparison(case.space, case.source, BUDGET_LEARNERS, runs, budget=budgets)
         cpe.plot.error_against_budget(found, ax=grid[name])
-        rates = [
-            f"{row.error_rate:.3f} ({row.error_low:.3f}-{row.error_high:.3f})"
-            for row in found.rows
-            if row.budget == budgets[2]
-        ]
+        rates = [rate(row.errors, row.runs) for row in found.rows if row.budget == budgets[2]]
         promised = cpe.budget_for_error(cpe.complexity(case.space, case.means), SIGMA, 0.05)
         rows.append([name, budgets[2], *rates, promised])
     share_legend(figure)
     header = ["problem", "budget", *BUDGET_LEARNERS, "Theorem 1's budget for an error of 0.05"]
     note = (
-        f"Error rates with 95% intervals, from {runs} runs at twice the characteristic time T* "
+        "Wrong runs, with 95% intervals, at twice the characteristic time T* "
         "of `cpe.lower_bound`. The picture goes from half of T* to eight times it."
     )
     yield table("Errors at a fixed budget", header, rows, note)

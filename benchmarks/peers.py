@@ -25,10 +25,9 @@ from typing import Any
 
 import numpy as np
 from scipy.special import stdtr
-from scipy.stats import binomtest
 
 import cpe
-from benchmarks.harness import Run, table
+from benchmarks.harness import Run, rate, table
 from benchmarks.problems import DELTA, SIGMA, Case, fixed_cases
 
 TITLE = "Other tools"
@@ -63,14 +62,13 @@ class Outcome:
 
     @property
     def error_rate(self) -> str:
-        low, high = binomtest(self.errors, self.runs).proportion_ci()
         capped = f", {self.capped} capped" if self.capped else ""
-        return f"{self.errors / self.runs:.3f} ({low:.3f}-{high:.3f}){capped}"
+        return rate(self.errors, self.runs) + capped
 
     def costs_beside(self, other: "Outcome") -> list[float]:
         """Return the pulls and the seconds, each followed by its ratio to the other's."""
         pulls, seconds = self.pulls / other.pulls, self.seconds / other.seconds
-        return [round(self.pulls), pulls, self.seconds, seconds]
+        return [float(self.pulls), pulls, self.seconds, seconds]
 
 
 class RepeatedTTests(cpe.Learner):
@@ -163,11 +161,8 @@ def best_arm(run: Run) -> str:
             f"{'more' if change > 0 else 'fewer'} pulls than cpe, and "
             f"{theirs.seconds / ours.seconds:.1f} times as long to choose them."
         )
-    rows = [
-        [name, it.runs, it.error_rate, *it.costs_beside(ours)]
-        for name, it in (methods | peers).items()
-    ]
-    header = ["method", "runs", "error rate", "mean pulls", "ratio", "s per run", "ratio"]
+    rows = [[name, it.error_rate, *it.costs_beside(ours)] for name, it in (methods | peers).items()]
+    header = ["method", "errors", "mean pulls", "ratio", "s per run", "ratio"]
     note = (
         f"The means are evenly spaced from {min(means)} to {max(means)}. Ratios are to cpe's "
         f"default, so a method below 1 does better. The peer's pins are `{' '.join(PINS)}`."
@@ -179,15 +174,15 @@ def t_tests(quick: bool) -> str:
     runs, rows = 2 if quick else 120, []
     for name, means in list(NEAR_TIES.items())[: 1 if quick else None]:
         theirs, ours = (run_learner(means, it, runs, -1) for it in (RepeatedTTests, "verify"))
-        pulls = [round(theirs.pulls), round(ours.pulls), theirs.pulls / ours.pulls]
+        pulls = [theirs.pulls, ours.pulls, theirs.pulls / ours.pulls]
         rows.append([name, theirs.error_rate, ours.error_rate, *pulls])
-    header = ["problem", "t-tests' error rate", "cpe's", "t-tests' mean pulls", "cpe's", "ratio"]
+    header = ["problem", "t-tests' errors", "cpe's", "t-tests' mean pulls", "cpe's", "ratio"]
     note = (
         "Each round pulls every arm 10 times, or 5% of its pulls so far if that is more. The "
         f"t-tests stop once the leader beats each other arm at p < {DELTA}, by Welch's two-sided "
         "test. Every look is another chance of a false result, so the p-value does not bound the "
         "error rate. An error on a near tie loses little; where that is acceptable, give cpe a "
-        f"`tolerance`. Here it has none. Each method has {runs} runs on each problem. A "
+        f"`tolerance`. Here it has none. A "
         f"capped run is one that reached {MOST_PULLS:,} pulls; it counts with its answer then."
     )
     return table("Repeated t-tests on near ties", header, rows, note)

@@ -71,11 +71,6 @@ def baselines():
     }
 
 
-def error_cell(row):
-    """Return a row's error rate with its 95% interval."""
-    return f"{row.error_rate:.4f} ({row.error_low:.4f}-{row.error_high:.4f})"
-
-
 def fixed_cases():
     """Return the eight problems of instances.json."""
     entries = json.loads(Path(__file__).with_name("instances.json").read_text(encoding="utf-8"))

@@ -34,10 +34,6 @@ class Even(Inquirer):
         return planner
 
 
-def rounded(calls: float) -> int:
-    return int(float(f"{calls:.3g}"))
-
-
 def wide(path: Path, skipped: int) -> dict[str, np.ndarray]:
     return {"score": pd.read_csv(path).iloc[:, skipped:].to_numpy(float).T}
 
@@ -91,14 +87,14 @@ def published(run: Run) -> str:
     rows = []
     for name, tables, options, baseline in questions:
         calls = calls_on(run, tables, SEEDS, 3.3, **options)
-        rows.append([name, tables["score"].size, baseline, rounded(calls), calls / baseline])
+        rows.append([name, tables["score"].size, baseline, calls, calls / baseline])
     ratios = [row[-1] for row in rows]
     mean = float(np.exp(np.log(ratios).mean()))
     run.check(max(ratios) <= 1 and mean <= 0.8, "the tables take at most 0.8 of the baseline")
     return table(
         title,
         ["question", "whole table", "baseline", "calls", "over the baseline"],
-        [[*row[:-1], f"{row[-1]:.2f}"] for row in rows],
+        rows,
         f"Mean calls over {SEEDS} seeds, on the results that HELM, MMLU-Pro and SWE-bench publish. "
         "The baseline's figures are fixed targets: those of a simple learner, with a betting "
         "interval for each arm and a union over all arms and metrics. The geometric mean of the "
@@ -137,7 +133,7 @@ def known_prices(run: Run) -> str:
     return table(
         title,
         ["question", "whole table", "one by one", "calls"],
-        [["HELM GSM8K, the cheapest with 80%", scores.size, rounded(in_turn), rounded(calls)]],
+        [["HELM GSM8K, the cheapest with 80%", scores.size, in_turn, calls]],
         f"Prices rise with accuracy. Mean calls over {SEEDS} seeds. One by one, each model in "
         "order of price gets a betting test after every case, at δ over the number of models, "
         "until one passes. Four models are within 0.005 of the limit, and take almost all "
@@ -158,7 +154,7 @@ def untuned_tables(run: Run) -> str:
         title,
         ["question", "whole table", "calls"],
         [
-            [name, tables["score"].size, rounded(calls_on(run, tables, 5, 0.14, **options))]
+            [name, tables["score"].size, calls_on(run, tables, 5, 0.14, **options)]
             for name, options in questions.items()
         ],
         "AgentOpt's 81 pairs of models on the 190 questions of HotpotQA that all answered, with "
@@ -229,8 +225,7 @@ def against_even(run: Run, name: str, problems: list) -> list:
         seconds = max(seconds, time.process_time() - start)
         run.check(learner.certified and asking.is_right(learner, truth), f"{name} is right")
         pulls += learner.stats.pulls, asking.run(asked, source(), learner=Even()).stats.pulls
-    means = map(rounded, pulls / len(problems))
-    return [name, len(problems), *means, round(pulls[0] / pulls[1], 2), round(seconds, 1)]
+    return [name, len(problems), *pulls / len(problems), pulls[0] / pulls[1], seconds]
 
 
 HEADER = ["problem", "runs", "pulls", "even sampling", "ratio", "most seconds"]

@@ -21,7 +21,7 @@ import numpy as np
 
 import cpe
 from benchmarks import problems
-from benchmarks.harness import median_seconds, table, timed
+from benchmarks.harness import figure, median_seconds, table, timed
 from benchmarks.problems import BATCH, DELTA, Case
 
 TITLE = "Pulls and engine time"
@@ -31,7 +31,8 @@ FRESH_SEED = 20261225
 
 
 def with_error(value, error):
-    return f"{value:.2f} ± {error:.2f}"
+    digits = 1 if error >= 0.05 else 2
+    return f"{value:.{digits}f} ± {error:.{digits}f}"
 
 
 def pooled_ratio(rows):
@@ -42,7 +43,7 @@ def pooled_ratio(rows):
 
 @cache
 def default_rows(quick):
-    """Return each fixed problem with the row of `verify`, which two sections show."""
+    """Return each fixed problem with the row of `verify`, which several sections show."""
     cases, runs = (problems.fixed_cases()[:1], 2) if quick else (problems.fixed_cases(), 150)
     return [(case, *case.compare("verify", runs)) for case in cases]
 
@@ -53,11 +54,11 @@ def fixed_confidence(run):
         slow = case.compare([cpe.GabillonConfidence(batch=BATCH), cpe.CLUCB(BATCH)], slow_runs)
         ours.append(row)
         others.append([each.ratio for each in slow])
-        sizes = [case.name, round(row.lower_bound), round(row.pulls), round(row.rounds)]
-        rows.append([*sizes, with_error(row.ratio, row.ratio_se), *map(round, others[-1])])
+        sizes = [case.name, round(row.lower_bound), row.pulls, round(row.rounds)]
+        rows.append([*sizes, with_error(row.ratio, row.ratio_se), *others[-1]])
     typical = geometric_mean(row.ratio for row in ours)
     paper, clucb = map(geometric_mean, zip(*others, strict=True))
-    rows.append(["geometric mean", "", "", "", pooled_ratio(ours), round(paper), round(clucb)])
+    rows.append(["geometric mean", "", "", "", pooled_ratio(ours), paper, clucb])
     run.check(typical <= 4, "verify takes at most 4 times the lower bound on the fixed problems")
     run.check(max(row.ratio for row in ours) <= 5.5, "and at most 5.5 times on each")
     header = ["problem", "lower bound", "pulls", "rounds", "verify", "Figure 2", "CLUCB"]
@@ -89,11 +90,11 @@ def beside_the_baselines(run):
         rows.append([f"the same for {len(fresh)} fresh problems", *map(pooled_ratio, more)])
     rows += [
         ["wrong answers, fixed problems", *map(wrong_answers, columns)],
-        ["mean rounds, fixed problems", *(round(mean(r.rounds for r in each)) for each in columns)],
+        ["mean rounds, fixed problems", *(mean(r.rounds for r in each) for each in columns)],
     ]
     if not run.quick:
         large = large_assignment(10, 0).compare(learners, large_runs, tolerance=0.2)
-        cells = (f"{row.pulls:,.0f} ± {row.pulls_se:,.0f}" for row in large)
+        cells = (f"{figure(row.pulls)} ± {figure(row.pulls_se)}" for row in large)
         rows.append([f"pulls of a 10×10 assignment, tolerance 0.2, {large_runs} runs", *cells])
     ours, *theirs = (geometric_mean(row.ratio for row in each) for each in columns)
     changes = " and ".join(
@@ -161,7 +162,7 @@ def large_assignment(side, seed):
 def pulls_row(name, pairs):
     ours, clucb = (geometric_mean(row.pulls for row in rows) for rows in zip(*pairs, strict=True))
     rounds = round(mean(row.rounds for row, _ in pairs))
-    return [name, round(ours), rounds, round(clucb), clucb / ours]
+    return [name, ours, rounds, clucb, clucb / ours]
 
 
 def click_rates(run):
@@ -176,7 +177,7 @@ def click_rates(run):
             problems.compare(problem, cpe.Simulator.bernoulli, "verify", runs, noise=noise)[0]
             for noise in (cpe.Bounded(0, 1), cpe.Gaussian(0.5))
         )
-        pulls = [round(gaussian.pulls), round(bounded.pulls)]
+        pulls = [gaussian.pulls, bounded.pulls]
         rows.append([len(rows) + 1, *pulls, pulls[0] / pulls[1], wide / bounded.lower_bound])
     gain, ideal = (geometric_mean(row[at] for row in rows) for at in (3, 4))
     run.check(gain >= 0.8 * ideal, "Bounded gains 80% of what the real variances allow")
@@ -231,7 +232,7 @@ def engine_row(case, tolerance=None):
         raise RuntimeError(f"{case.name}: {result}")
     (call,) = median_seconds(lambda: case.space.argmax(weights), repeats=99)
     sizes = [case.name, len(weights), result.pulls, result.rounds]
-    return [*sizes, seconds, round(seconds / call), megabytes]
+    return [*sizes, seconds, seconds / call, megabytes]
 
 
 def traced_peak(job):

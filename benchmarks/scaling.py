@@ -34,7 +34,7 @@ from typing import Any
 import numpy as np
 
 import cpe
-from benchmarks.harness import Run, median_seconds, peak_megabytes, picture, table, timed
+from benchmarks.harness import Run, figure, median_seconds, peak_megabytes, picture, table, timed
 
 TITLE = "Scaling"
 
@@ -145,7 +145,7 @@ def growth(points: Mapping[str, list[Point]]) -> str:
 
 
 def grown(first: float, last: float) -> str:
-    return f"{last:{',.0f' if last >= 100 else '.3g'}} (×{last / first:.1f})"
+    return f"{figure(last)} (×{last / first:.1f})"
 
 
 def draw(points: Mapping[str, list[Point]]) -> Any:
@@ -159,9 +159,9 @@ def draw(points: Mapping[str, list[Point]]) -> Any:
         "run_megabytes": ("Peak memory of a run", "MB", 1),
         "argmax_megabytes": ("Peak memory of argmax", "MB", 1),
     }
-    figure = Figure(figsize=(10, 8), layout="constrained")
+    drawing = Figure(figsize=(10, 8), layout="constrained")
     for ax, (field, (title, unit, scale)) in zip(
-        figure.subplots(2, 2).flat, panels.items(), strict=True
+        drawing.subplots(2, 2).flat, panels.items(), strict=True
     ):
         for (name, curve), marker in zip(points.items(), "osD^vX", strict=True):
             values = [scale * getattr(point, field) for point in curve]
@@ -173,9 +173,9 @@ def draw(points: Mapping[str, list[Point]]) -> Any:
         else:
             ax.set_yscale("log")
             plain_ticks(ax.yaxis)
-    handles, labels = figure.axes[0].get_legend_handles_labels()
-    figure.legend(handles, labels, loc="outside lower center", ncols=6, frameon=False)
-    return figure
+    handles, labels = drawing.axes[0].get_legend_handles_labels()
+    drawing.legend(handles, labels, loc="outside lower center", ncols=6, frameon=False)
+    return drawing
 
 
 def import_seconds(statement: str, cache: str) -> float:

@@ -148,9 +148,8 @@ def rows_of(run: Run, name: str, clear: bool) -> list[list[Any]]:
         now = solve(name, arms, clear) if run.quick else averaged(run, name, arms, clear)
         label = f"{name}, {now['arms']:,} arms"
         run.check(now["right"] == 1, f"{label}: the answer is certified and right")
-        growth = f"×{now['seconds'] / earlier['seconds']:.1f}" if earlier else "-"
-        figures = (now[key] for key in ("seconds", "megabytes", "calls", "pulls"))
-        cells = (f"{each:{',.0f' if each >= 100 else '.3g'}}" for each in figures)
+        growth = now["seconds"] / earlier["seconds"] if earlier else None
+        cells = (now[key] for key in ("seconds", "megabytes", "calls", "pulls"))
         rows.append([name, now["arms"], *cells, growth])
         earlier = now
     return rows
@@ -166,7 +165,7 @@ def road_row(run: Run, path: str, relative: bool, clear: bool) -> list[Any]:
         f"{right} of {PAIRS}",
         median(seconds),
         max(seconds),
-        round(median(each["pulls"] for each in found)),
+        float(median(each["pulls"] for each in found)),
     ]
 
 

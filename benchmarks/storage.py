@@ -1,6 +1,6 @@
 """A stored study beside bare SQLite, on the same rows in the same folder.
 
-But for the last table, each study is a choice among 100 arms, with one round that is still open,
+In the first four tables, each study is a choice among 100 arms, with one round that is still open,
 so that reopening has to read every measurement again. That is the worst case: a closed round is
 read from its sums.
 The bare insert is one `executemany` of the same request, arm and value, into a table with no
@@ -225,7 +225,7 @@ def one_value(run):
     return table(
         "The cost of one value",
         ["way", "µs"],
-        [[way, float(f"{each:.2g}")] for way, each in zip(WAYS, times, strict=True)],
+        list(zip(WAYS, times, strict=True)),
         "The least of three tries. The last three rows are processor time, without the disk's.",
     )
 
@@ -238,7 +238,7 @@ def a_large_study(run):
     return table(
         "Many arms",
         ["state (MB)", "ask, resident (s)", "open and ask, fresh process (s)"],
-        [[float(f"{each:.2g}") for each in row]],
+        [row],
         f"The default learner picks a tenth of {arms:,} arms, and has had four pulls for each arm. "
         "The state is all that the file holds but the settings, the labels and the values.",
     )

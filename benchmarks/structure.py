@@ -204,7 +204,7 @@ def floors(run):
             with patch.object(facts, "CELLS", 0):
                 share = cpe.lower_bound(*arguments, feedback=feedback).pulls / listed
             run.check(share > 0.9, f"the floor for {feedback} without a listing, {case.name}")
-            rows[-1] += [listed, share]
+            rows[-1] += [round(listed), f"{share:.0%}"]
     header = ["problem", '`"decision"`', "share without a listing", '`"total"`', "share without"]
     note = (
         f"Pulls at σ = {SIGMA} and δ = {DELTA}, from a listing, and the share of that which is "

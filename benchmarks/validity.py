@@ -1,7 +1,7 @@
 """How often the default learner is wrong, and how long its worst runs are.
 
 The promise is an error rate of at most δ = 0.05; [the guarantee](../explanation/guarantees.md)
-proves it. Each rate is a share of the runs, with its exact 95% interval. A run is wrong if its
+proves it. Each count of runs has the exact 95% interval of its share. A run is wrong if its
 answer is further from the best than the tolerance, and capped if it reaches 10⁸ pulls without a
 certificate.
 """
@@ -10,27 +10,39 @@ import numpy as np
 
 import cpe
 from benchmarks import problems
-from benchmarks.harness import table
-from benchmarks.problems import DELTA, Case, error_cell
+from benchmarks.harness import rate, table
+from benchmarks.problems import DELTA, Case
+from benchmarks.samples import default_rows
 
 TITLE = "Error rates"
 
-HEADER = ["problem", "runs", "error rate", "mean pulls", "99th percentile", "capped"]
+HEADER = ["problem", "wrong", "mean pulls", "99th percentile", "capped"]
 
 
 def cells(name, row):
-    return [name, row.runs, error_cell(row), round(row.pulls), round(row.pulls_99), row.capped]
+    return [name, rate(row.errors, row.runs), row.pulls, float(row.pulls_99), row.capped]
+
+
+def judge(run, name, row):
+    run.check(row.error_rate <= DELTA and not row.capped, f"{name}: errors within δ, and no cap")
 
 
 def judged(run, name, row):
-    run.check(row.error_rate <= DELTA and not row.capped, f"{name}: errors within δ, and no cap")
+    judge(run, name, row)
     return cells(name, row)
 
 
 def ordinary(run):
-    cases, runs = problems.fixed_cases()[: 1 if run.quick else None], 2 if run.quick else 150
-    rows = [judged(run, case.name, *case.compare("verify", runs)) for case in cases]
-    yield table("The eight fixed problems", HEADER, rows, "Gaussian noise of σ = ½.")
+    found = [row for _, row in default_rows(run.quick)]
+    for case, row in default_rows(run.quick):
+        judge(run, case.name, row)
+    wrong = rate(sum(row.errors for row in found), sum(row.runs for row in found))
+    longest = max(row.pulls_99 / row.pulls for row in found)
+    yield (
+        f"## The eight fixed problems\n\nOf [the runs on these](samples.md#fixed-confidence), "
+        f"{wrong} are wrong. No problem's 99th percentile of pulls is above {longest:.1f} times "
+        "its mean."
+    )
 
 
 def misleading_cases():

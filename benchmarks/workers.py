@@ -126,7 +126,7 @@ def price_of_rounds(run):
 
     def ratios(runs):
         each = runs[:, 0] / defaults[:, 0]
-        return [round(float(ratio), 2) for ratio in (np.exp(np.log(each).mean()), each.max())]
+        return [np.exp(np.log(each).mean()), each.max()]
 
     rows = []
     for count in BATCHES:

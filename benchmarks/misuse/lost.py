@@ -118,7 +118,7 @@ def costs(run):
         reached = [sum(result.reached_tolerance for result in each) for each in flaky]
         run.check(reached[0] == len(seeds), f"{name}: one failure costs no certificate")
         ratios = [f"{np.mean([r.pulls for r in each]) / pulls:.1f}" for each in flaky]
-        rows.append([name, round(pulls), ratios[0], reached[0], ratios[1], reached[1]])
+        rows.append([name, pulls, ratios[0], reached[0], ratios[1], reached[1]])
     header = ["noise", "pulls with no failure", "times that, with one", "reached the tolerance"]
     header += ["times that, if 1% fail", "reached the tolerance"]
     note = f"Four coins, {len(seeds)} runs each. The failures are unrelated, but nobody says so."

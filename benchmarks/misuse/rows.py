@@ -1,16 +1,11 @@
 """What the families share: judging a row of runs, and sources that go on where they stopped."""
 
 import numpy as np
-from scipy.stats import binomtest
+
+from benchmarks.harness import rate
 
 DELTA = 0.05
-HEADER = ["input", "runs", "wrong", "reached the tolerance", "in question", "mean pulls"]
-
-
-def rate(count, runs):
-    """Return a share of the runs, with its exact 95% interval."""
-    low, high = binomtest(count, runs).proportion_ci()
-    return f"{count / runs:.3f} ({low:.3f}-{high:.3f})"
+HEADER = ["input", "wrong", "reached the tolerance", "in question", "mean pulls"]
 
 
 def row(run, name, attempt, runs, most_wrong=DELTA):
@@ -29,8 +24,8 @@ def row(run, name, attempt, runs, most_wrong=DELTA):
     wrong = int(np.logical_and(claims, misses).sum())
     run.check(wrong <= most_wrong * runs, f"{name}: at most {most_wrong:g} wrong")
     questioned = sum(result.status == "in_question" for result in results)
-    pulls = round(float(np.mean([result.pulls for result in results])))
-    return [name, runs, rate(wrong, runs), sum(claims), questioned, pulls]
+    pulls = np.mean([result.pulls for result in results])
+    return [name, rate(wrong, runs), sum(claims), questioned, pulls]
 
 
 class InOrder:

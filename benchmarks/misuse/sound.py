@@ -6,8 +6,7 @@ from unittest import mock
 import numpy as np
 
 import cpe
-from benchmarks.harness import table
-from benchmarks.misuse.rows import rate
+from benchmarks.harness import rate, table
 from cpe.noise.serial import Series
 from cpe.studies.feedback.arms.log import ArmLog
 
@@ -54,7 +53,7 @@ def measured(run, name, k, means, draw, noise, runs):
     questioned = sum(result.status == "in_question" for result in results)
     extra = sum(result.pulls for result in results) / before - 1
     run.check(questioned < runs / 200 and extra <= 0.03, f"{name}: the checks cost little")
-    return [name, runs, rate(questioned, runs), round(before / runs), f"{extra:.1%}"]
+    return [name, rate(questioned, runs), before / runs, f"{extra:.1%}"]
 
 
 def sections(run):
@@ -64,5 +63,5 @@ def sections(run):
         ("best of 3 coins, `Bounded`", 1, [0.7, 0.4, 0.3], coin, cpe.Bounded(0, 1), 100),
         ("best 2 of 4, log-normal, `Estimated`", 2, [2, 1.8, 1, 0.5], skewed, cpe.Estimated(), 100),
     ]
-    header = ["problem", "runs", "in question", "mean pulls without the checks", "extra pulls"]
+    header = ["problem", "in question", "mean pulls without the checks", "extra pulls"]
     yield table("Sound data", header, [measured(run, *each) for each in problems])
