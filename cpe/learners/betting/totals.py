@@ -1,6 +1,7 @@
 """Confidence intervals for the total of a decision that the data chose.
 
-They bet against each arm's mean, and need no learner. docs/explanation/guarantees.md has the proof.
+They bet against each arm's mean, and need no learner. docs/explanation/proof-intervals.md has
+the proof.
 """
 
 from __future__ import annotations
@@ -69,15 +70,16 @@ class Levels(NamedTuple):
 
 def lowest_total(draws: Draws, noise: ArmNoise, factors: Floats, levels: Levels) -> float:
     """Return a lower bound on the sum of each arm's mean times its factor."""
-    from scipy.special import gammainccinv
-
     arms, signs = np.flatnonzero(factors), np.sign(factors)
     ends = np.sort(signs[arms, None] * draws.ends[arms], axis=1)
     sizes, widths = np.abs(factors[arms]), np.diff(ends)[:, 0]
     if noise.quantile or not (np.isfinite(ends).all() and widths.any()):
         return float(sizes @ ends[:, 0])
     thresholds = levels.together - np.log(_SCALE_PRIOR / _SCALE_PRIOR.sum())
-    if not levels.stopped:  # The highest log-capital of each arm is then at most exponential.
+    if not levels.stopped and math.isfinite(levels.together):
+        from scipy.special import gammainccinv
+
+        # The highest log-capital of each arm is then at most exponential.
         thresholds = gammainccinv(len(arms), np.exp(-thresholds))
     spread = np.linalg.norm(sizes * widths) / 10
     multipliers = _MULTIPLIERS * spread / np.sqrt(2 * min(thresholds.min(), 1e9) + 2 * len(arms))

@@ -1,5 +1,7 @@
 import itertools
 import math
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -80,3 +82,15 @@ def test_a_sampler_that_stops_each_arm_on_its_luck_does_not_break_the_level():
         missed += lowest_total(draws, noise, np.ones(size), levels) > 0
         usual += draws.centres.sum() > 1.96 * np.sqrt((1 / counts).sum())
     assert missed <= 100 * level < 50 < usual
+
+
+def test_a_plain_run_and_its_intervals_do_not_load_scipy():
+    script = """
+import sys, cpe
+source = cpe.Simulator.gaussian({"a": 0, "b": 1, "c": 2, "d": 3}, sigma=0.5)
+space = cpe.make_space("top_k", arms=list("abcd"), k=2)
+str(cpe.explore(space, source, noise=cpe.Gaussian(0.5), seed=0))
+print(*sys.modules)
+"""
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
+    assert "scipy" not in loaded.stdout.decode().split()
