@@ -92,7 +92,7 @@ def add_table_options(parser: argparse.ArgumentParser, value: bool) -> Any:
     add("--records", metavar="NAME", help="the dotted name of the list of records in JSON")
     add_columns("--header", help="the names, if the file has no header")
     add("--decimal", choices=".,", metavar="MARK", help="the decimal mark: '.' or ','")
-    add("--encoding", metavar="NAME", help="if the labels come out garbled")
+    add("--encoding", metavar="NAME", help="if it is neither Unicode nor Windows-1252")
     add("--sheet", metavar="NAME", help="the sheet of a workbook")
     return group
 

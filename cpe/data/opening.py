@@ -17,11 +17,8 @@ from cpe.core.errors import Error, InputError, TooLargeError
 PathLike: TypeAlias = str | os.PathLike[str]
 
 ZIP = b"PK\x03\x04"
-_ENCODINGS = [
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1252", "mac-roman", "cp1250", "cp1251", "cp932", "gb18030", "cp949"),
-]
-"""Unicode, and what spreadsheets save. Each further candidate misreads more short tables."""
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+"""A table has too few words to tell code pages apart: any other one here garbles Windows-1252."""
 
 _UNREADABLE = {
     b"\xd0\xcf\x11\xe0": "an xls workbook, or one with a password",

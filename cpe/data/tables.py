@@ -69,7 +69,7 @@ def read_table(
         records: The dotted name of the list of records in a JSON document.
         header: The names of all columns, for a file that has no header.
         decimal: `"."` or `","`, where the values leave it open, as `1,234` does.
-        encoding: The encoding of the text, if its labels come out garbled.
+        encoding: That of text which is neither Unicode nor Windows-1252, such as `"cp1251"`.
         sheet: The sheet of a workbook in which several have these columns.
         seed: The seed of the replay.
 

@@ -1,6 +1,7 @@
 import bz2
 import gzip
 import io
+import itertools
 import lzma
 import re
 import zipfile
@@ -132,6 +133,13 @@ def test_windows_text_is_read_however_few_its_letters(write, label):
         assert cpe.read_table(write(text.encode("cp1252")), "arm", "v").arms == (label, "Bern")
 
 
+def test_no_pair_of_windows_labels_is_taken_for_another_code_page(write):
+    labels = ["Tromsø", "naïve", "crème brûlée", "£5", "½ size", "it’s", "Niño", "m²", "ÄÄNI"]
+    for pair in itertools.combinations(labels, 2):
+        text = "arm,v\r\n" + "{},1.5\r\n{},2.5\r\n".format(*pair)
+        assert cpe.read_table(write(text.encode("cp1252")), "arm", "v").arms == pair
+
+
 def test_one_accent_at_the_end_of_a_long_file_is_read(write):
     text = "arm,v\n" + "Bern,22\n" * 50_000 + "Zürich,1\n"
     for encoding in ("cp1252", "utf-8"):
@@ -149,9 +157,10 @@ def test_one_accent_at_the_end_of_a_long_file_is_read(write):
         ("cp949", ("서울", "부산")),
     ],
 )
-def test_what_other_spreadsheets_save_is_read(write, encoding, labels):
+def test_another_code_page_is_read_by_its_name(write, encoding, labels):
     text = "city,ms\n{},1\n{},2\n".format(*labels)
-    assert cpe.read_table(write(text.encode(encoding)), "city", "ms").arms == labels
+    path = write(text.encode(encoding))
+    assert cpe.read_table(path, "city", "ms", encoding=encoding).arms == labels
 
 
 def test_a_wrong_encoding_is_named(write):
