@@ -1,6 +1,7 @@
 """What the benchmarks share: timing, tables and where pictures go."""
 
 import json
+import math
 import os
 import re
 import statistics
@@ -81,11 +82,11 @@ def figure(value: Any) -> str:
 
 
 def rate(count: int, runs: int) -> str:
-    """Return a count of runs, and the exact 95% interval of its share."""
+    """Return a count of runs, and the exact 95% interval of its share, rounded outward."""
     from scipy.stats import binomtest  # It would add to the peak memory of fresh processes.
 
     low, high = binomtest(count, runs).proportion_ci()
-    return f"{count} of {runs:,} ({low:.0%} to {high:.0%})"
+    return f"{count} of {runs:,} ({math.floor(100 * low)}% to {math.ceil(100 * high)}%)"
 
 
 def table(title: str, header: Sequence[str], rows: Sequence[Sequence[Any]], note: str = "") -> str:
