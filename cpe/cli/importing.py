@@ -10,8 +10,8 @@ from cpe.cli.options import Options
 from cpe.cli.values import feedback_of
 from cpe.core.errors import DataWarning, InputError
 from cpe.core.labels import name_some
+from cpe.data.formats.columns import Columns
 from cpe.data.formats.headers import ReadOptions
-from cpe.data.formats.stacking import open_columns
 from cpe.data.joint import JointSource
 from cpe.data.sources import Replay
 from cpe.data.tables import read_decisions
@@ -27,7 +27,7 @@ def read_history(study: Study, options: Options) -> tuple[Any, int | None]:
     feedback, file = feedback_of(study), files_of(options)
     shaped = options.arms or options.value or options.case or options.wide or options.counts
     plain = isinstance(file, str) and not (shaped or any(read_options(options).values()))
-    if plain and open_columns(file, [], ReadOptions(), rest=True).has_origins:
+    if plain and Columns(file, [], ReadOptions(), rest=True).has_origins:
         return file, None
     if not feedback.reveals_arms:
         totals = _totals(study, options)
@@ -90,7 +90,7 @@ def _totals(study: Study, options: Options) -> list[tuple[frozenset[Any], float]
     value, reading = options.value or own_column("value", arms), read_options(options)
     columns = options.arms
     if not (columns or options.value):  # An export, perhaps of a study with other arms.
-        table = open_columns(files_of(options), [value], ReadOptions(**reading), rest=True)
+        table = Columns(files_of(options), [value], ReadOptions(**reading), rest=True)
         names = {*map(str, arms)}
         flags = [at for at in table.rest if at and {*map(str, table.cells(at))} == {"0", "1"}]
         columns = [table.title(at) for at in table.rest if table.title(at) in names or at in flags]

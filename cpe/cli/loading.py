@@ -16,7 +16,6 @@ from cpe.core.labels import Arms, Spellings, name_some, reversed_edge, words
 from cpe.data.datasets import NAMES, dataset_path
 from cpe.data.formats.columns import Columns
 from cpe.data.formats.headers import ReadOptions
-from cpe.data.formats.stacking import open_columns
 from cpe.data.graphs import Graph, graph_format, read_graph
 from cpe.data.sources import Replay, Source
 from cpe.data.tables import arms_of, read_table, unwrapped
@@ -200,7 +199,7 @@ class ProblemFile:
         if self._value is not None or self._options.wide:
             return list(self._log(self._value).arms)
         names = [*(self._options.by or ()), *self._columns]
-        table = open_columns(self._path, names, ReadOptions(**read_options(self._options)))
+        table = Columns(self._path, names, ReadOptions(**read_options(self._options)))
         return unwrapped(arms_of(table, table.named, self._options.symmetric)[0])
 
 

@@ -16,13 +16,13 @@ import numpy as np
 
 from cpe.core.errors import DataWarning, InputError
 from cpe.core.labels import Arms, ByArm, name_some
-from cpe.data.cells import clean_label, read_numbers
+from cpe.data.cells import clean_label, is_text, read_numbers
 from cpe.data.formats import networks
+from cpe.data.formats.columns import Columns
 from cpe.data.formats.headers import ReadOptions
 from cpe.data.formats.networks import MAX_LINKS, Items, Parsed, read_directed
-from cpe.data.formats.stacking import open_columns
-from cpe.data.matrices import parse_matrix, parse_matrix_market
 from cpe.data.opening import check_size, decode, extension, plain_line_ends, read_bytes
+from cpe.data.wide import check_header
 
 MAX_BYTES = 50_000_000
 _ENDS = ("source", "target")
@@ -35,7 +35,7 @@ PARSERS = {
     "gml": networks.parse_gml,
     **dict.fromkeys(("edgelist", "edges"), networks.parse_edge_list),
     **dict.fromkeys(("dimacs", "gr"), networks.parse_dimacs),
-    "mtx": parse_matrix_market,
+    "mtx": networks.parse_matrix_market,
 }
 """The parser for each file extension. A file with any other is a table."""
 
@@ -110,7 +110,7 @@ def read_graph(
     if kind == "table":
         parsed = _parse_table(path_or_frame, arms, value, reading)
     elif kind == "matrix":
-        parsed = parse_matrix(path_or_frame, directed, reading)
+        parsed = _parse_matrix(path_or_frame, directed, reading)
     elif reading.where:
         raise InputError(f"where selects the rows of a table, and {name} is read as {kind}")
     else:
@@ -150,7 +150,7 @@ def _parse_table(source: Any, arms: Sequence[Any], value: Any, options: ReadOpti
     if isinstance(arms, str) or len(arms) not in (2, 3):
         raise InputError(f"arms must name two columns of ends, and perhaps a key; got {arms!r}")
     names = [*arms] if value is None else [*arms, value]
-    table = open_columns(source, names, options, ["type", "directed"])
+    table = Columns(source, names, options, ["type", "directed"])
     check_size(table.name, len(table), MAX_LINKS, "links")
     labels, codes = table.labels(table.named[: len(arms)])
     links = [dict(zip(("source", "target", "key"), labels[at], strict=False)) for at in codes]
@@ -164,6 +164,49 @@ def _parse_table(source: Any, arms: Sequence[Any], value: Any, options: ReadOpti
             if (word := str(cell).strip().lower()) and (own or word in _DIRECTIONS):
                 link["directed"] = _DIRECTIONS.get(word, word)
     return Parsed(Items(links, table.place), keyed=len(arms) == 3)
+
+
+def _parse_matrix(source: Any, directed: bool | None, options: ReadOptions) -> Parsed:
+    """Parse a table with a link from its row to its column in each cell that is not empty."""
+    table = Columns(source, [], options, rest=True)
+    columns = table.rest
+    if columns[:1] == [0] and (is_text(table.cells(0)) or table.guessed_header):
+        labels, codes = table.labels([0])
+        rows, columns = [labels[code][0] for code in codes], columns[1:]
+    else:
+        rows = table.row_names()
+    if not columns:
+        raise InputError(f"{table.name} is no matrix; it needs a column for each node")
+    heads = [table.title(at) for at in columns]
+    grid = np.column_stack([table.numbers(at) for at in columns])
+    check_header(table, [table.title(0), *heads], grid)
+    table.check_last_rows(grid)
+    if table.guessed_header:
+        rows = list(map(str, rows))
+        if table.title(0) != "" and not is_text(rows) and {*rows} != {*heads}:
+            raise InputError(
+                f"{table.name}: the first column, {table.title(0)!r}, holds numbers; put the rows' "
+                "names there, under an empty header cell"
+            )
+    if len({*rows}) < len(rows) or len({*heads}) < len(heads):
+        raise InputError(f"{table.name} has two rows, or two columns, with one name; rename them")
+    if square := {*rows} == {*heads}:
+        grid, heads = grid[:, [heads.index(row) for row in rows]], rows
+    one_way = square
+    if square and not np.nan_to_num(grid.diagonal()).any():  # Distances, and not an assignment.
+        np.fill_diagonal(grid, np.nan)
+        if (grid == 0).any():
+            table.warn("a cell of 0 is a link of value 0; leave it empty where there is no link")
+        if np.array_equal(grid, grid.T, equal_nan=True) and not directed:
+            grid[np.tril_indices(len(grid))] = np.nan
+        filled = ~np.isnan(grid)
+        one_way = bool(np.triu(filled).any() and np.tril(filled).any())
+    check_size(table.name, len(cells := np.argwhere(~np.isnan(grid))), MAX_LINKS, "links")
+    links = [{"source": rows[u], "target": heads[v], "weight": grid[u, v]} for u, v in cells]
+    nodes = Items([{"id": node} for node in dict.fromkeys([*rows, *heads])])
+    return Parsed(
+        Items(links, lambda at: table.place(cells[at, 0])), nodes, one_way, value="weight"
+    )
 
 
 def _identities(items: Items, part: str) -> list[Any]:

@@ -12,8 +12,7 @@ import numpy as np
 from cpe.core.arrays import Floats, Ints
 from cpe.core.errors import InputError
 from cpe.core.labels import Arms, ByArm, as_label, name_some, numbered
-from cpe.data.sources import Replay
-from cpe.data.sources.replay import checked_log
+from cpe.data.sources import Replay, checked_log
 
 _ANY_CASE: Any = object()
 
@@ -107,7 +106,8 @@ class Scores(Replay):
 
     def _fill(self, rows: Any, cases: list[Any], seed: int | None, group: Grouping | None) -> None:
         self._rows = {arm: (at, checked_log(arm, log)) for arm, (at, log) in rows.items()}
-        cells = [_cell_means(*row) for row in self._rows.values()]
+        known = ((at[~np.isnan(log)], log[~np.isnan(log)]) for at, log in self._rows.values())
+        cells = [_cell_means(*row) for row in known]
         super().__init__(dict(zip(rows, (means for _, means in cells), strict=True)), seed)
         self._names, self._known = cases, [positions for positions, _ in cells]
         groups = map(group or _find_grouping(self.arms, self._known), self.arms)
@@ -171,10 +171,7 @@ class Scores(Replay):
     @property
     def lost(self) -> ByArm:
         """The number of each arm's gaps and empty values, by label."""
-        counts = [
-            len(self._lists[self._groups[arm]]) - len(np.unique(at)) + np.isnan(log).sum()
-            for arm, (at, log) in self._rows.items()
-        ]
+        counts = [np.isnan(self.rows(arm)[1]).sum() for arm in self.arms]
         return ByArm(self.arms, np.array(counts, np.int64))
 
     def __call__(self, arm: Any, case: Any = _ANY_CASE) -> float:
@@ -206,10 +203,7 @@ class Scores(Replay):
 
     def averaged(self) -> Self:
         """Return the table of each cell's mean. That of a cell with a lost value is lost."""
-        rows = {}
-        for arm, (positions, log) in self._rows.items():
-            cases, codes, counts = np.unique(positions, return_inverse=True, return_counts=True)
-            rows[arm] = cases, np.bincount(codes, log) / counts
+        rows = {arm: _cell_means(*row) for arm, row in self._rows.items()}
         return self._derived(rows, self._groups.get)
 
     def complete(self, group: Grouping | None = None) -> Self:
@@ -219,7 +213,7 @@ class Scores(Replay):
             group: Gives an arm's group. By default that is all but the last part of a tuple,
                 so the subject of `(subject, model)`, and other arms are all one group.
         """
-        group = group or group_of
+        group = group or (lambda arm: arm[:-1] if isinstance(arm, tuple) else ())
         common: dict[Any, Ints] = {}
         for arm, known in zip(self.arms, self._known, strict=True):
             key = group(arm)
@@ -241,10 +235,9 @@ class Scores(Replay):
 
 
 def _cell_means(positions: Ints, log: Floats) -> tuple[Ints, Floats]:
-    """Return the positions that have a known value, and the mean of those at each."""
-    known = ~np.isnan(log)
-    cases, codes, counts = np.unique(positions[known], return_inverse=True, return_counts=True)
-    return cases, np.bincount(codes, log[known]) / counts
+    """Return the distinct positions, and the mean of the values at each."""
+    cases, codes, counts = np.unique(positions, return_inverse=True, return_counts=True)
+    return cases, np.bincount(codes, log) / counts
 
 
 def _find_grouping(arms: Arms, cases: list[Ints]) -> Grouping:
@@ -258,8 +251,3 @@ def _find_grouping(arms: Arms, cases: list[Ints]) -> Grouping:
         if len(labels) < len(arms) and (last_owner[every] == owners).all():
             parts.append(part)
     return lambda arm: tuple(arm[part] for part in parts)
-
-
-def group_of(arm: Any) -> tuple[Any, ...]:
-    """Return what arms that should share their cases have in common: all but their last part."""
-    return arm[:-1] if isinstance(arm, tuple) else ()

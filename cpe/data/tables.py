@@ -16,7 +16,6 @@ from cpe.core.labels import Decision, name_some, numbered, reversed_edge
 from cpe.data.cells import is_text, read_grades
 from cpe.data.formats.columns import Columns
 from cpe.data.formats.headers import ReadOptions
-from cpe.data.formats.stacking import open_columns
 from cpe.data.joint import JointSource
 from cpe.data.scores import Scores
 from cpe.data.sources import Replay
@@ -91,7 +90,7 @@ def read_table(
     names, groups, keys = _as_list(arms), _as_list(by), _as_list(case)
     if wide and (value is not None or symmetric):
         raise InputError("each arm has its own column if wide; leave out value and symmetric")
-    metrics = value if isinstance(value, list) else [value] * (value is not None)
+    metrics = value if isinstance(value, list) else [] if value is None else [value]
     if not wide and not (metrics and names):
         raise InputError(
             f"arms and value must name the columns of labels and of measurements; got {arms!r} "
@@ -101,9 +100,9 @@ def read_table(
         raise InputError(f"symmetric needs the columns of an edge's ends, and no by; got {arms!r}")
     labelled, numeric = ([*keys, *groups], names) if wide else ([*keys, *groups, *names], metrics)
     options = ReadOptions(header, decimal, encoding, sheet, records, where)
-    rest = () if wide and names else wide or _STATES
+    rest = (not names) if wide else _STATES
     files = list(path_or_frame) if isinstance(path_or_frame, Iterator) else path_or_frame
-    table = open_columns(files, labelled + numeric, options, rest, len(labelled))
+    table = Columns(files, labelled + numeric, options, rest, len(labelled))
     value_columns = table.named[len(labelled) :]
     table.spread_lists([] if wide else value_columns)
     cases, case_codes = table.labels(table.named[: len(keys)], alike=False)
@@ -144,7 +143,7 @@ def read_table(
 
     sources = [source(column) for column in values.T]
     if isinstance(sources[0], Scores) and not sources[0].repeatable:
-        whole = open_columns(files, labelled + numeric, options, True, len(labelled))
+        whole = Columns(files, labelled + numeric, options, True, len(labelled))
         _report_repeats(whole, whole.named[: len(labelled)])
     if isinstance(value, list):
         return JointSource(dict(zip(metrics, sources, strict=True)), seed)
@@ -174,7 +173,7 @@ def read_decisions(
         True
     """
     names = _as_list(arms)
-    table = open_columns(path_or_frame, [value, *names], ReadOptions(**options), not names)
+    table = Columns(path_or_frame, [value, *names], ReadOptions(**options), not names)
     totals = table.numbers(table.named[0])
     table.check_last_rows(totals[:, None])
     chosen: list[list[Any]] = [[] for _ in range(len(table))]
@@ -231,7 +230,8 @@ def unwrapped(labels: list[Any]) -> list[Any]:
 def _row_cases(table: Columns) -> tuple[list[Any], Ints]:
     """Return the cases of a wide table that has no column for them, as `Columns.labels` does."""
     cases, codes = numbered((name,) for name in table.row_names())
-    for row in np.flatnonzero(codes != np.arange(len(codes))):
+    if len(cases) < len(codes):
+        row = np.argmax(codes != np.arange(len(codes)))
         raise InputError(
             f"{table.place(row)}: the index has the case {cases[codes[row]][0]!r} twice; give "
             "case, or call reset_index(drop=True) on the frame"
@@ -254,12 +254,11 @@ def _report_gaps(table: Columns, grid: Floats, left_out: list[Any], wide: bool) 
     """Warn of arms with no value, and of empty cells unless they are the gaps of a wide table."""
     if (empty := np.isnan(grid)).all():
         raise InputError(f"{table.name} has no values; all their cells are empty")
-    notes = (
-        [f"an empty value counts as lost ({empty.sum():,} in all)"]
-        if empty.any() and not wide
-        else []
-    )
-    notes += [f"left out, for lack of any value: {name_some(left_out)}"] * bool(left_out)
+    notes = []
+    if empty.any() and not wide:
+        notes.append(f"an empty value counts as lost ({empty.sum():,} in all)")
+    if left_out:
+        notes.append(f"left out, for lack of any value: {name_some(left_out)}")
     if notes:
         table.warn("; ".join(notes), np.argwhere(empty)[0, 0])
 

@@ -252,3 +252,8 @@ def test_any_text_gives_finite_means_or_an_input_error(tmp_path_factory, body):
         assert np.isfinite(list(cpe.read_table(path, "arm", "v").means.values())).all()
     except cpe.InputError as error:
         assert "any.csv" in str(error)
+
+
+def test_where_refuses_a_column_that_is_named_twice(write):
+    with pytest.raises(cpe.InputError, match="columns 2 and 4 are both named 's'"):
+        cpe.read_table(write("arm,s,v,s\nx,a,1,b\ny,b,0,a\n"), "arm", "v", where={"s": "a"})

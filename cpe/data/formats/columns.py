@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import math
+import os
 import re
 import unicodedata
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,9 +26,9 @@ from cpe.data.cells import (
     read_numbers,
     unescape_formula,
 )
-from cpe.data.formats.headers import COMMENT, ReadOptions, Sheet
+from cpe.data.formats.headers import COMMENT, ReadOptions, Sheet, check_shape
 from cpe.data.formats.sheets import open_sheet
-from cpe.data.opening import as_input_error
+from cpe.data.opening import as_input_error, extension
 
 _TOTAL = re.compile(r"(.* )?(sub)?totals?:?|sum:?", re.IGNORECASE)
 _SUMMARY = re.compile(rf"{_TOTAL.pattern}|(average|avg|mean|overall|all)[.:]?", re.IGNORECASE)
@@ -39,7 +42,7 @@ class Columns:
     """The rows of a table that hold data, in file order. Columns go by their positions.
 
     Args:
-        source: A file, a frame, or a `Sheet`.
+        source: A file or a frame, a list of files, or a mapping of either by name.
         names: The columns that it must have.
         options: The options for reading it.
         rest: Columns to read too if it has them, or True for all.
@@ -62,26 +65,22 @@ class Columns:
         labels: int | None = None,
     ) -> None:
         where = options.where or {}
-        opened = isinstance(source, Sheet)
-        self._sheet = sheet = source if opened else open_sheet(source, [*names, *where], options)
-        self._decimal, self._typed = options.decimal, hasattr(source, "columns")
-        self.name = "the DataFrame" if self._typed else "the list of files" if opened else source
+        if stacked := isinstance(source, list | tuple | Mapping | Iterator):
+            sheet = _stacked_sheet(source, names, options, rest, labels)
+        else:
+            sheet = open_sheet(source, [*names, *where], options)
+        self._sheet, self._decimal, self._typed = sheet, options.decimal, hasattr(source, "columns")
+        self.name = "the DataFrame" if self._typed else "the list of files" if stacked else source
         self.guessed_header, self.delimiter = sheet.guessed, sheet.delimiter
-        self.named = [places[0] for places in find_names(names, sheet.header)]
-        for name, (first, *others) in zip(names, find_names(names, sheet.header), strict=True):
-            if others:
-                raise InputError(
-                    f"{self.name}: columns {first + 1} and {others[0] + 1} are both named "
-                    f"{name!r}; rename one"
-                )
+        self.named = self._find(names)
         if len(set(self.named)) < len(names):
             raise InputError(f"each option must name different columns; got {name_some(names)}")
         spare = find_names(sheet.header if rest is True else rest or (), sheet.header)
-        filters = [places[0] for places in find_names(where, sheet.header)]
+        filters = self._find(where)
         others = sorted(set().union(*spare) - {*self.named, *filters})
         self.rest = [at for at in others if self.title(at) != ""]
         used = self.named + self.rest
-        self._unnamed = [0] * (self.title(0) == "" and 0 not in used)  # as pandas saves an index
+        self._unnamed = [0] if self.title(0) == "" and 0 not in used else []  # pandas' index
         numeric = [] if labels is None else used[labels:]
         self._frame = frame = sheet.load([*{*used, *others, *filters, *self._unnamed}], numeric)
         for at in sorted({*others} - {0, *self.rest}):
@@ -97,6 +96,8 @@ class Columns:
             raise InputError(f"{self.name} has a header but no rows")
         for at, wanted in zip(filters, where.values(), strict=True):
             self._keep_rows(at, wanted)
+        if stacked:
+            self.rest = [at for at in self.rest if self.title(at) != "file"]
 
     def __len__(self) -> int:
         return len(self._frame)
@@ -233,6 +234,17 @@ class Columns:
                         "others, not measurements; remove it"
                     )
 
+    def _find(self, names: Collection[Any]) -> list[int]:
+        """Return the position of each name's column, of which there must be only one."""
+        found = find_names(names, self.header)
+        for name, (first, *others) in zip(names, found, strict=True):
+            if others:
+                raise InputError(
+                    f"{self.name}: columns {first + 1} and {others[0] + 1} are both named "
+                    f"{name!r}; rename one"
+                )
+        return [places[0] for places in found]
+
     def _keep_rows(self, column: int, wanted: Any) -> None:
         """Keep the rows in which a column has the wanted value, or one of a list of them."""
         choices = wanted if isinstance(wanted, list | tuple | set | range) else [wanted]
@@ -303,3 +315,59 @@ class Columns:
                     advice = "are kept apart; if they are one, spell them alike"
                     self.warn(f"{label!r} and {first!r} {advice}", np.argmax(codes == code))
                     return
+
+
+def _stacked_sheet(
+    source: Any, names: Sequence[Any], options: ReadOptions, rest: Any, labels: int | None
+) -> Sheet:
+    """Return several files as one table, in which the column `file` tells them apart."""
+    import pandas as pd
+
+    files = source if isinstance(source, Mapping) else _by_name(list(source))
+    if not files:
+        raise InputError("the list of files is empty; check the folder and the pattern")
+    # Each file is read with the filters' columns first, since they hold no measurements.
+    filters = [name for name in options.where or () if not any(find_names([name], names))]
+    own = [name for name in (*filters, *names) if str(name).casefold() != "file"]
+    count = None if labels is None else len(own) - len(names[labels:])
+    parts, frames = [], []
+    for name, file in files.items():
+        parts.append(part := Columns(file, own, replace(options, where=None), rest, count))
+        titles = [*own, *map(part.title, part.rest)]
+        if len(set(titles)) < len(titles):
+            raise InputError(f"{part.name}: several columns have one name; rename them")
+        cells = zip(titles, map(part.column, part.named + part.rest), strict=True)
+        frames.append(pd.DataFrame(dict(cells)).assign(file=str(name)).reset_index(drop=True))
+        check_shape("the list of files", sum(map(len, parts)), len(titles))
+    if not all(part.delimiter for part in parts):  # Or else pandas makes floats of whole numbers.
+        frames = [frame.astype(object) for frame in frames]
+    whole = pd.concat(frames, keys=range(len(frames)))
+    stack = whole.set_axis(range(whole.shape[1]), axis=1).reset_index(drop=True)
+    marks = {part.delimiter for part in parts}
+    return Sheet(
+        [*whole.columns],
+        lambda *_: stack,
+        lambda row: parts[whole.index[row][0]].place(whole.index[row][1]),
+        None if None in marks else ";" if ";" in marks else ",",
+        guessed=any(part.guessed_header for part in parts),
+        absent=lambda title: np.repeat([title not in each for each in frames], [*map(len, frames)]),
+    )
+
+
+def _by_name(paths: list[Any]) -> dict[str, Any]:
+    """Name files without their extensions, and with as many folders as tell them apart."""
+    if not all(isinstance(path, str | os.PathLike) for path in paths):
+        raise InputError("a list must hold paths; give DataFrames in a dict, by their names")
+    places = [Path(path).absolute() for path in paths]
+    places = [place.with_name(_stem(place)) for place in places]
+    for depth in range(1, max((len(place.parts) for place in places), default=1) + 1):
+        names = ["/".join(place.parts[-depth:]) for place in places]
+        if len(set(names)) == len(names):
+            return dict(zip(names, paths, strict=True))
+    twice = next(place for place in places if places.count(place) > 1)
+    raise InputError(f"the list has {twice} twice; keep one, or name the files in a dict")
+
+
+def _stem(path: Path) -> str:
+    kind = extension(path)
+    return path.name[: path.name.lower().rindex(f".{kind}")] if kind else path.stem

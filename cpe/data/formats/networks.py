@@ -243,6 +243,33 @@ def parse_dimacs(name: str, text: str) -> Parsed:
     return Parsed(links, nodes, directed=arcs > 0, value=value)
 
 
+def parse_matrix_market(name: str, text: str) -> Parsed:
+    """Parse Matrix Market. Nodes count from 1, on two sides if the matrix is not square."""
+    from scipy.io import mminfo, mmread
+    from scipy.sparse import coo_array
+
+    data = f"{text.strip()}\n".encode()
+    with as_input_error(f"{name} is not a sound Matrix Market file"):
+        height, width, entries, _, field, symmetry = mminfo(io.BytesIO(data))
+        check_size(name, max(height, width, entries), MAX_LINKS, "nodes or links")
+        matrix = coo_array(mmread(io.BytesIO(data)))
+    sides = ("", "") if height == width else ("left ", "right ")
+    tails = [f"{sides[0]}{node + 1}" for node in range(height)]
+    heads = [f"{sides[1]}{node + 1}" for node in range(width)]
+    cells = zip(matrix.row.tolist(), matrix.col.tolist(), matrix.data.tolist(), strict=True)
+    links = [
+        {"source": tails[u], "target": heads[v]} | ({} if field == "pattern" else {"weight": value})
+        for u, v, value in cells
+        if u >= v or symmetry != "symmetric"
+    ]
+    return Parsed(
+        Items(links, lambda at: f"{name}, entry {at + 1}"),
+        Items([{"id": node} for node in dict.fromkeys([*tails, *heads])]),
+        directed=symmetry != "symmetric" and height == width,
+        value=None if field == "pattern" else "weight",
+    )
+
+
 def _has_header(name: str, links: list[dict[Any, Any]]) -> bool:
     """Whether an edge list's first line names its columns. If that is in doubt, warn."""
     first = [links[0]["source"].lower(), links[0]["target"].lower()] if links else []

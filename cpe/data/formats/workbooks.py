@@ -61,9 +61,9 @@ def workbook_sheet(name: Any, data: bytes, wanted: Sequence[Any], options: ReadO
                 table.append([row[at] if at < len(row) else None for at in columns])
         frame = pd.DataFrame(table, range(1, len(table) + 1), columns, object)
         frame = frame.loc[start or len(table) + 1 :]
-        for row in frame.index[frame.isin([_UNCALCULATED]).any(axis=1)]:
+        if len(rows := frame.index[frame.isin([_UNCALCULATED]).any(axis=1)]):
             raise InputError(
-                f"{place(row)}: a formula has no saved result; open the file in a spreadsheet "
+                f"{place(rows[0])}: a formula has no saved result; open the file in a spreadsheet "
                 "program, recalculate and save it"
             )
         return frame
