@@ -86,6 +86,9 @@ nav:
       - explanation/guarantees.md
       - explanation/checks.md
       - explanation/budget.md
+      - explanation/proof-arms.md
+      - explanation/proof-intervals.md
+      - explanation/proof-studies.md
       - explanation/proof-cases.md
       - explanation/proof-decisions.md
       - explanation/proof-questions.md
