@@ -64,6 +64,87 @@ def test_a_log_may_move_on_or_have_its_newest_lines_first(second, new, digits):
     assert study.add_history({"a": second(log)}) == new
 
 
+def edited(log, *places):
+    return [1 - value if at in places else value for at, value in enumerate(log)]
+
+
+def shuffled(log):
+    return np.random.default_rng(1).permutation(log).tolist()
+
+
+@pytest.mark.parametrize(
+    ("second", "new"),
+    [
+        (lambda log: edited(log[:600], 3, 150, 160, 395), 200),
+        (lambda log: edited(log[200:600], 100), 200),
+        (lambda log: log[:100] + log[105:600], 200),
+        (lambda log: log[200:400] + log[:200] + log[400:500], 100),
+    ],
+)
+@pytest.mark.parametrize("digits", [0, 2, 9])
+def test_an_edited_log_gives_only_its_new_values(second, new, digits):
+    log = np.random.default_rng(0).random(800).round(digits).tolist()
+    study = cpe.Study(["a", "b"], noise=UNIT)
+    study.add_history({"a": log[:400]})
+    # A few discrete values may go on to agree by chance.
+    assert new - 5 * (digits == 0) <= study.add_history({"a": second(log)}) <= new
+
+
+@pytest.mark.parametrize(
+    ("old", "second", "digits", "new"),
+    [
+        (400, lambda log: log[:500], 9, 100),
+        (400, lambda log: log[300:700], 9, 300),
+        (400, lambda log: edited(log[:400], 7, 8), 9, 2),
+        (400, lambda log: np.round(log[:500], 5), 9, 100),
+        (400, lambda log: log[:450], 2, 50),
+        (400, lambda log: log[:390], 2, 0),
+        (6, lambda log: log[1:8], 9, 2),
+    ],
+)
+def test_a_shuffled_log_gives_only_its_new_values(old, second, digits, new):
+    log = np.random.default_rng(0).random(800).round(digits).tolist()
+    study = cpe.Study(["a", "b"], noise=UNIT)
+    study.add_history({"a": log[:old]})
+    assert study.add_history({"a": shuffled(second(log))}) == new
+
+
+@pytest.mark.parametrize("kind", ["arm", "decision", "total"])
+def test_every_feedback_knows_a_shuffled_log(kind):
+    values = np.random.default_rng(0).random((60, 2))
+    study = cpe.Study(["a", "b"], noise=UNIT, **KINDS[kind])
+    study.add_history(log_of(kind, values[:40].ravel()))
+    assert study.add_history(log_of(kind, np.ravel(shuffled(values[10:])))) == 40
+
+
+def test_a_shuffled_overlap_of_coarse_values_is_refused():
+    log = np.random.default_rng(0).random(4000).round(3).tolist()
+    study = cpe.Study(["a", "b"], noise=UNIT)
+    study.add_history({"a": log[:2000]})
+    with pytest.raises(cpe.InputError, match="cannot be told apart"):
+        study.add_history({"a": shuffled(log[800:2800])})
+    assert study.add_history({"a": log[800:2800]}) == 800
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda rng, size: rng.random(size) < 0.3,
+        lambda rng, size: rng.random(size) < 0.1 * (1 + size % 4),
+        lambda rng, size: rng.integers(8, size=size) / 7,
+        lambda rng, size: rng.random(size).round(2),
+        lambda rng, size: np.sort(rng.random(size).round(2)),
+        lambda rng, size: (rng.random(size) < 0.2).cumsum() % 2,
+        lambda rng, size: rng.choice(np.random.default_rng(0).random(500), size),
+    ],
+)
+@pytest.mark.parametrize(("arms", "least"), [(2, 1000), (60, 30)])
+def test_values_that_merely_coincide_are_new(draw, arms, least):
+    rng, study = np.random.default_rng(0), cpe.Study(range(arms), noise=UNIT)
+    for size in range(least, least + 5):
+        assert study.add_history({arm: draw(rng, size) for arm in range(arms)}) == arms * size
+
+
 def test_independent_logs_are_taken_whole():
     rng, study = np.random.default_rng(0), cpe.Study(["a", "b"], noise=UNIT)
     for rate in [0.5, 0.1] * 10:
