@@ -19,7 +19,7 @@ _FALSE_ALARM, _FALSE_SUSPICION = 1e-6, 0.005
 _WIDE = 1.3
 """A variance of up to this many times sigma's square is not worth further pulls."""
 
-_LEAST_REPEATS = 8
+LEAST_REPEATS = 8
 """So many repeats, of all arms together, nearly always expose a sigma that is 3 times too small."""
 
 _QUIET, _QUIET_REPEATS = 0.7, 40
@@ -75,7 +75,7 @@ class _GaussianArms(ArmNoise):
         noisy = (self.scales > 0) & (stats.counts > 0)
         repeats = (stats.counts[noisy] - 1).sum()
         quiet = 0 < (stats.squares[noisy] / self.scales[noisy] ** 2).sum() < _QUIET * repeats
-        if measuring and repeats < (_QUIET_REPEATS if quiet else _LEAST_REPEATS):
+        if measuring and repeats < (_QUIET_REPEATS if quiet else LEAST_REPEATS):
             return np.asarray(noisy)
         return self._beyond(stats, _FALSE_SUSPICION, _WIDE)
 

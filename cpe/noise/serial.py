@@ -201,7 +201,8 @@ class Series:
             stretch = (1 + likely) / (1 - likely)
             stretch *= 1 + np.minimum(stretch / counts, 1)
             own = _BATCH**depth * level.variances / np.maximum(levels[0].variances, 1e-300)
-            factors = np.where(seen > 0, own * stretch, factors)
+            # An arm with too few batches for this level keeps what the shorter ones showed.
+            factors = np.where((seen > 0) & (level.counts > 0), own * stretch, factors)
         excess, score = self.sharing()
         return np.maximum(factors, min(1 + excess, together()) if score > _SEEN else 1)
 

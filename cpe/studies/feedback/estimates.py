@@ -1,6 +1,6 @@
 """The means, totals and confidence intervals that a result shows, in the user's units.
 
-docs/explanation/guarantees.md has the argument for the intervals.
+docs/explanation/proof-intervals.md has the argument for the intervals.
 """
 
 from __future__ import annotations

@@ -11,6 +11,7 @@ import numpy as np
 from cpe.core.arrays import Floats, Ints, Mask, occurrences
 from cpe.core.state import Saved, Unsaved
 from cpe.core.stats import Stats
+from cpe.noise.gaussian import LEAST_REPEATS
 from cpe.studies.engine.monitor import further_pulls
 from cpe.studies.engine.rounds import OpenRound, RoundPlan
 from cpe.studies.engine.rows import EVIDENCE, NO_CASE, UNORDERED_GUIDE, Rows
@@ -170,8 +171,9 @@ class ArmLog(Log):
         every = every + self.spare if self.spare else every
         measured = every.counts - self.imported
         spent = float(measured @ self.costs)
-        unbroken = self._inflated(unbroken, *open_round.unsummed())
-        every = replace(every, inflation=unbroken.inflation)
+        if self._estimated:
+            unbroken = self._inflated(unbroken, *open_round.unsummed())
+            every = replace(every, inflation=unbroken.inflation)
         return Totals(every, unbroken, int(measured.sum()), int(self.imported.sum()), spent)
 
     def alarms(self, open_round: OpenRound) -> dict[str, Mask]:
@@ -182,9 +184,9 @@ class ArmLog(Log):
         if not certified:
             return self.empty_round(first)
         totals = self.totals(open_round)
-        # A spent budget makes do with the repeats that it has, but with none sigma is unchecked.
+        # A spent budget need not wait for signs of correlation, but sigma is checked in any case.
         spent = self.budget is not None and totals.spent >= self.budget
-        repeated = bool((totals.every.counts[self.shown] > 1).any())
+        repeated = np.maximum(totals.every.counts[self.shown] - 1, 0).sum() >= LEAST_REPEATS
         sure, suspected = self._checks(open_round, totals, waits=not (spent and repeated))
         if any((arms & self.shown).any() for arms in sure.values()):
             return self.empty_round(first)
