@@ -14,6 +14,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
+from functools import partial
 from typing import Any
 from uuid import UUID
 
@@ -87,10 +88,10 @@ def _encoded(value: Any) -> Any:
     if isinstance(value, tuple):
         return list(value if set(map(type, value)) <= _SCALARS else map(_encoded, value))
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
-        if value.nbytes > _LARGEST_PLAIN:
-            packed = _encoded(zlib.compress(value.tobytes(), level=1))["$bytes"]
-            return {"$zlib": [value.dtype.str, value.shape, packed]}
-        return {"$array": [value.dtype.str, value.shape, _encoded(value.tobytes())["$bytes"]]}
+        kind, data = "$array", value.tobytes()
+        if len(data) > _LARGEST_PLAIN:
+            kind, data = "$zlib", zlib.compress(data, level=1)
+        return {kind: [value.dtype.str, value.shape, base64.b64encode(data).decode()]}
     if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biufUO":
         return _encoded(value.tolist())
     if isinstance(value, list):
@@ -111,22 +112,17 @@ def _encoded(value: Any) -> Any:
     raise TypeError(f"{type(value).__name__} is not plain data")
 
 
-def _array(parts: tuple[str, tuple[int, ...], str]) -> Any:
-    kind, shape, data = parts
-    return np.frombuffer(base64.b64decode(data), kind).reshape(shape).copy()
-
-
-def _compressed_array(parts: tuple[str, tuple[int, ...], str]) -> Any:
+def _array(parts: Any, unpacked: Callable[[bytes], bytes] = bytes) -> Any:
     kind, shape, data = parts
     try:
-        return np.frombuffer(zlib.decompress(base64.b64decode(data)), kind).reshape(shape).copy()
+        return np.frombuffer(unpacked(base64.b64decode(data)), kind).reshape(shape).copy()
     except zlib.error as error:
         raise ValueError(error) from None
 
 
 _READERS: dict[str, Callable[[Any], Any]] = {
     "$array": _array,
-    "$zlib": _compressed_array,
+    "$zlib": partial(_array, unpacked=zlib.decompress),
     "$list": list,
     "$set": set,
     "$frozenset": frozenset,

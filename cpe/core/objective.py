@@ -35,15 +35,15 @@ class Objective:
         scales = arms.spread(1.0 if weights is None else weights, "weights")
         shifts = arms.spread(0.0 if offsets is None else offsets, "offsets")
         sizes = np.abs(scales)
-        for at in np.flatnonzero((sizes > _LARGEST) | ((sizes > 0) & (sizes < _LEAST_WEIGHT)))[:1]:
+        if (wrong := (sizes > _LARGEST) | ((sizes > 0) & (sizes < _LEAST_WEIGHT))).any():
             raise InputError(
                 f"a weight must be 0, or of a size from {_LEAST_WEIGHT:g} to {_LARGEST:g}; got "
-                f"{scales[at]:g} for arm {arms[int(at)]!r}"
+                f"{scales[wrong][0]:g} for arm {arms.pick(wrong)[0]!r}"
             )
-        for at in np.flatnonzero(np.abs(shifts) > _LARGEST)[:1]:
+        if (wrong := np.abs(shifts) > _LARGEST).any():
             raise InputError(
-                f"an offset must be of a size up to {_LARGEST:g}; got {shifts[at]:g} for arm "
-                f"{arms[int(at)]!r}"
+                f"an offset must be of a size up to {_LARGEST:g}; got {shifts[wrong][0]:g} for "
+                f"arm {arms.pick(wrong)[0]!r}"
             )
         return cls(scales, shifts, bool(minimize))
 

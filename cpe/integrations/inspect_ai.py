@@ -227,8 +227,9 @@ def _score(scores: Mapping[str, Any], scorer: str | None) -> float:
 
 
 def _check_metrics(names: str | Iterable[str]) -> None:
-    for name in {names} - {*METRICS} if isinstance(names, str) else {*names} - {*METRICS}:
-        raise cpe.InputError(f"a sample's metrics are {', '.join(METRICS)}; got {name!r}")
+    for name in [names] if isinstance(names, str) else names:
+        if name not in METRICS:
+            raise cpe.InputError(f"a sample's metrics are {', '.join(METRICS)}; got {name!r}")
 
 
 def _chosen(metrics: dict[str, float], wanted: str | list[str]) -> Any:
