@@ -133,9 +133,9 @@ def _terminate_as_interrupt() -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    # A hang-up that is ignored, as under nohup, stays so.
-    hang_up = getattr(signal, "SIGHUP", signal.SIGTERM)
-    numbers = {signal.SIGTERM, *[hang_up] * (signal.getsignal(hang_up) != signal.SIG_IGN)}
+    numbers = [signal.SIGTERM]
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        numbers.append(signal.SIGHUP)  # A hang-up that is ignored, as under nohup, stays so.
     before = {number: signal.signal(number, interrupt) for number in numbers}
     try:
         yield

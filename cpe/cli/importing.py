@@ -18,6 +18,10 @@ from cpe.data.tables import read_decisions
 from cpe.studies.feedback.columns import arm_columns, own_column
 from cpe.studies.study import Study
 
+_SUMMARY_NEEDS = (
+    "a summary needs --counts, one row for each arm, and a study of single arms and one metric"
+)
+
 
 def read_history(study: Study, options: Options) -> tuple[Any, int | None]:
     """Return what `add_history` takes, and the number of arms that it covers, if known.
@@ -25,7 +29,12 @@ def read_history(study: Study, options: Options) -> tuple[Any, int | None]:
     The columns are by default those that `export` writes.
     """
     feedback, file = feedback_of(study), files_of(options)
-    shaped = options.arms or options.value or options.case or options.wide or options.counts
+    summary, several = options.counts or options.deviations, len(feedback.metrics) > 1
+    if summary and (options.wide or several or not (options.counts and feedback.summable)):
+        raise InputError(_SUMMARY_NEEDS)
+    if options.wide and several:
+        raise InputError("a wide table holds one metric; give a column for each, as in --value a,b")
+    shaped = options.arms or options.value or options.case or options.wide or summary
     plain = isinstance(file, str) and not (shaped or any(read_options(options).values()))
     if plain and Columns(file, [], ReadOptions(), rest=True).has_origins:
         return file, None
@@ -40,13 +49,13 @@ def read_history(study: Study, options: Options) -> tuple[Any, int | None]:
         raise InputError(f"--value needs a column for each of {name_some(names)}, in that order")
     columns = names if sorted(columns) == sorted(names) else columns
     log, *others = (_log(study, options, column) for column in columns)
-    ours = _of_the_study(study, log)
+    ours = log.renamed({arm: arm for arm in log.arms if arm in study.space.arms.positions})
     if left_out := sum(log.counts.values()) - sum(ours.counts.values()):
         message = f"{file}: left out {left_out:,} values of arms that the study lacks"
         warnings.warn(message, DataWarning, stacklevel=1)
-    if others:
+    if several:
         return JointSource(dict(zip(names, [log, *others], strict=True))), len(ours.arms)
-    if options.counts or options.deviations:
+    if summary:
         return _summaries(study, options, ours), len(ours.arms)
     # The study must see how many other arms there are, since its own may be the best-looking.
     return log if feedback.single_value else feedback.from_table(ours), len(ours.arms)
@@ -65,15 +74,9 @@ def _log(study: Study, options: Options, value: str) -> Replay:
     return log.renamed({arm: arm for arm in log.arms if arm not in taken} | names)
 
 
-def _of_the_study(study: Study, log: Replay) -> Replay:
-    return log.renamed({arm: arm for arm in log.arms if arm in study.space.arms.positions})
-
-
 def _summaries(study: Study, options: Options, values: Replay) -> dict[Any, dict[str, Any]]:
-    if not options.counts or max(values.counts.values()) > 1 or not feedback_of(study).summable:
-        raise InputError(
-            "a summary needs --counts, one row for each arm, and a study of single arms"
-        )
+    if max(values.counts.values()) > 1:
+        raise InputError(_SUMMARY_NEEDS)
     counts = _log(study, options, options.counts).means
     if not options.deviations:
         successes = values.means.items()

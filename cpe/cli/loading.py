@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
+import inspect
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from cpe.cli.options import Options, comma_separated, space_arguments
 from cpe.cli.questions import question_of
-from cpe.cli.spaces import file_arguments
 from cpe.core.errors import Error, InputError
-from cpe.core.labels import Arms, Spellings, name_some, reversed_edge, words
+from cpe.core.labels import Arms, Spellings, as_label, name_some, reversed_edge, words
 from cpe.data.datasets import NAMES, dataset_path
 from cpe.data.formats.columns import Columns
 from cpe.data.formats.headers import ReadOptions
@@ -20,12 +20,12 @@ from cpe.data.graphs import Graph, graph_format, read_graph
 from cpe.data.sources import Replay, Source
 from cpe.data.tables import arms_of, read_table, unwrapped
 from cpe.spaces.base import DecisionSpace
-from cpe.spaces.registry import make_space
+from cpe.spaces.registry import DERIVED_SPACES, make_space, space_factory
 from cpe.studies.cases import Cases
 from cpe.studies.feedback import cases_of
 from cpe.studies.feedback.columns import arm_columns
 
-_NUMBER = re.compile(r"-\d+|-?\d*\.\d+")
+_NUMBER = re.compile(r"(?!\d+$)[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 """Digits alone may name a column, such as that of a year."""
 
 _MODEL = re.compile(r".*\.(mps|lp)(\.gz)?", re.IGNORECASE)
@@ -57,7 +57,9 @@ def files_of(options: Options) -> Any:
 
 def value_names(text: str | None) -> list[str]:
     """Return the columns that --value names."""
-    return [] if text is None else comma_separated(text) if "," in text else [text]
+    if text is None:
+        return []
+    return comma_separated(text) if "," in text and text.strip(", ") else [text]
 
 
 def read_log(path: Any, columns: Any, value: str | None, options: Options) -> Replay:
@@ -67,6 +69,41 @@ def read_log(path: Any, columns: Any, value: str | None, options: Options) -> Re
         columns, value = options.arms, None
     log: Replay = read_table(path, columns, value, **shape, **read_options(options))
     return log
+
+
+def file_arguments(
+    name: str, given: Mapping[str, Any], read_arms: Callable[[], list[Any]] | None, graph: Any
+) -> dict[str, Any]:
+    """Return the arguments for `make_space`: what was given, and what a file can add to that.
+
+    A factory steers this by two optional attributes, which `DecisionSpace` describes. Its
+    `from_arms` turns the file's arms into its first argument. Its `node_arguments` are looked
+    up among the graph's nodes by their spelling, as is any argument that is text.
+
+    Args:
+        name: The registered space.
+        given: Arguments from the user, which win over the file's.
+        read_arms: Returns the file's arms, and is only called if they are needed. None says
+            that there is no file.
+        graph: The file's `cpe.Graph`, or None. Its `nodes` and `directed` go to a factory that
+            takes arguments of those names.
+    """
+    factory, arguments = space_factory(name), dict(given)
+    takes = list(inspect.signature(factory).parameters)
+    if graph is not None:
+        nodes = Spellings(graph.nodes)
+        for key, value in given.items():
+            if isinstance(value, str) or key in getattr(factory, "node_arguments", ()):
+                arguments[key] = next(iter(nodes.find(as_label(value))), value)
+        carried = {key: getattr(graph, key) for key in ("nodes", "directed") if key in takes}
+        arguments = carried | arguments
+    if takes and takes[0] not in arguments:
+        from_arms = None if name in DERIVED_SPACES else getattr(factory, "from_arms", list)
+        if read_arms is None or from_arms is None:
+            or_file = "a FILE with the arms, or " if from_arms else ""
+            raise InputError(f"space {name!r} needs {or_file}--set {takes[0]}=...")
+        arguments[takes[0]] = from_arms(read_arms())
+    return arguments
 
 
 class ProblemFile:
@@ -128,9 +165,13 @@ class ProblemFile:
         return space
 
     def objective(self) -> dict[str, Any]:
-        """Return the arguments `weights` and `offsets`."""
-        columns = {"weights": self._options.weights, "offsets": self._options.offsets}
-        return {name: self._number_or_column(word) for name, word in columns.items() if word}
+        """Return the arguments `weights` and `offsets`: each is one number, or a column."""
+        given = {"weights": self._options.weights, "offsets": self._options.offsets}
+        return {
+            name: float(word) if _NUMBER.fullmatch(word) else self._by_arm(word, self.space.arms)
+            for name, word in given.items()
+            if word
+        }
 
     def settings(self, table: Source | None = None) -> dict[str, Any]:
         """Return the arguments of a search that come from files. A `table` may bring cases."""
@@ -157,9 +198,6 @@ class ProblemFile:
         if lacking := [arm for arm in arms if arm not in names]:
             raise InputError(f"the file has no {column or 'value'!r} for {name_some(lacking)}")
         return names
-
-    def _number_or_column(self, word: str) -> float | dict[Any, float]:
-        return float(word) if _NUMBER.fullmatch(word) else self._by_arm(word, self.space.arms)
 
     def _by_arm(self, column: str, arms: Arms) -> dict[Any, float]:
         log = self._column(column, arms)
@@ -215,7 +253,7 @@ def _cases(options: Options, arms: Arms, table: Source | None) -> Cases | None:
                 "--sample, --repeatable and --case-group describe cases; name their file by --cases"
             )
         return None
-    names = [options.case_group] * bool(options.case_group) + [options.case_column]
+    names = [name for name in (options.case_group, options.case_column) if name]
     columns = Columns(options.cases, names, ReadOptions())
     labels = columns.labels(columns.named, alike=False)[0]
     if not options.case_group:

@@ -18,9 +18,11 @@ def show_result(options: Options, result: Result, positions: Any = None) -> int:
     """Print a result, draw it if --plot asks, and return the exit code."""
     print(result.to_json() if options.json else result.summary(advice=False))
     if getattr(options, "plot", None):
-        panels = [partial(plot.decision, result.space, result, positions=positions)]
-        panels = [partial(plot.front, result)] if result.question.scores() else panels
-        draw(options.plot, *panels, *[partial(plot.progress, result)] * bool(result.trace))
+        answer = partial(plot.decision, result.space, result, positions=positions)
+        panels = [partial(plot.front, result) if result.question.scores() else answer]
+        if result.trace:
+            panels.append(partial(plot.progress, result))
+        draw(options.plot, *panels)
     if options.gate:
         return _verdict(result)
     if result.status == "in_question" and getattr(options, "check", True):

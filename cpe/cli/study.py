@@ -5,8 +5,9 @@ from __future__ import annotations
 import json
 import shlex
 import sys
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import reduce
+from functools import reduce, wraps
 from operator import or_
 from pathlib import Path
 from typing import Any
@@ -38,6 +39,7 @@ def add_commands(commands: Any) -> None:
     steps = group.add_subparsers(title="steps", metavar="STEP", required=True)
 
     def step(name: str, action: Any, example: str = "", **more: Any) -> Any:
+        action = action if action is _new else _on_open_study(action)
         parser = add_command(steps, name, action, f"cpe study {name} links.cpe {example}", **more)
         parser.add_argument("study", metavar="STUDY", help="the study's file")
         return parser
@@ -120,16 +122,15 @@ def _new(options: Options) -> None:
         _confirm(options, study, f"{options.study} is a study of {len(file.space.arms):,} arms.")
 
 
-def _ask(options: Options) -> None:
+def _ask(study: Study, options: Options) -> None:
     """Hand out requests.
 
     Each line has an id and the arm's parts, then any case, with tabs between. For a whole
     decision it has each arm's parts. There is no line when the study is done, or when all
     of a round is handed out.
     """
-    with _open(options) as study:
-        arms = None if options.arm is None else named_arms(study.space.arms, options.arm)
-        requests = study.pending(arms=arms) if options.pending else study.ask(options.n, arms=arms)
+    arms = None if options.arm is None else named_arms(study.space.arms, options.arm)
+    requests = study.pending(arms=arms) if options.pending else study.ask(options.n, arms=arms)
     if options.json:
         fields = [feedback_of(study).fields(each) for each in requests]
         print(json.dumps(json_ready(fields), ensure_ascii=False))
@@ -139,7 +140,7 @@ def _ask(options: Options) -> None:
         print(request.id, *(word.translate(_ONE_LINE) for word in parts), sep="\t")
 
 
-def _tell(options: Options) -> None:
+def _tell(study: Study, options: Options) -> None:
     """Record the values of requests: all of them, or on an error none.
 
     A VALUE is a number; or "failed" or "timeout", if the value is lost; or "worst",
@@ -154,21 +155,19 @@ def _tell(options: Options) -> None:
         raise InputError(f"ids and values come in pairs, but {given[-1]!r} is left over")
     answers = [(_id(id), word) for id, word in zip(given[::2], given[1::2], strict=True)]
     told = [(id, word) for id, word in answers if word not in _LOST]
-    with _open(options) as study:
-        failed = [id for id, word in answers if word in _LOST]
-        study.tell_many([id for id, _ in told], _values(study, told), failed=failed)
-        _confirm(options, study, None)
+    failed = [id for id, word in answers if word in _LOST]
+    study.tell_many([id for id, _ in told], _values(study, told), failed=failed)
+    _confirm(options, study, None)
 
 
-def _status(options: Options) -> int:
+def _status(study: Study, options: Options) -> int:
     """Show the answer so far, and what is guaranteed."""
-    with _open(options) as study:
-        result = study.result()
+    result = study.result()
     code = show_result(options, result)
     return NOT_DONE if options.check and result.status == "running" else code
 
 
-def _run(options: Options) -> int:
+def _run(study: Study, options: Options) -> int:
     """Measure by calling a program, until the study is done or a limit is reached.
 
     The program gets the words that ask prints as its last arguments, with no shell, and
@@ -176,26 +175,25 @@ def _run(options: Options) -> int:
     --timeout is killed. Its value is lost, as is that of a call that fails. Several runs may share
     a study.
     """
-    with _open(options) as study:
-        program = Program(options.program, options.timeout, study)
-        if options.failures:
-            study.set_failures(options.failures)
-        limits, retries = (options.pulls, options.seconds), min(options.retries, MOST_RETRIES)
-        with ThreadPoolExecutor(options.jobs) as pool:
-            try:
-                executor = pool if options.jobs > 1 else None
-                result = study.run(program, *limits, executor=executor, retries=retries)
-            except MeasurementError as error:
-                way_on = (
-                    "To go on past such failures: --failures unrelated, or --failures worst. To go "
-                    f"on without an arm: cpe study drop {options.study} ARM"
-                )
-                if isinstance(error.__cause__, OSError):
-                    way_on = "A script needs a first line such as #!/bin/sh, and Unix line ends."
-                raise MeasurementError(f"{error}. {way_on}", error.arm) from None
-            finally:
-                program.stop()
-                _print_unwritten(study, options)
+    program = Program(options.program, options.timeout, study)
+    if options.failures:
+        study.set_failures(options.failures)
+    limits, retries = (options.pulls, options.seconds), min(options.retries, MOST_RETRIES)
+    with ThreadPoolExecutor(options.jobs) as pool:
+        try:
+            executor = pool if options.jobs > 1 else None
+            result = study.run(program, *limits, executor=executor, retries=retries)
+        except MeasurementError as error:
+            way_on = (
+                "To go on past such failures: --failures unrelated, or --failures worst. To go "
+                f"on without an arm: cpe study drop {options.study} ARM"
+            )
+            if isinstance(error.__cause__, OSError):
+                way_on = "A script needs a first line such as #!/bin/sh, and Unix line ends."
+            raise MeasurementError(f"{error}. {way_on}", error.arm) from None
+        finally:
+            program.stop()
+            _print_unwritten(study, options)
     return show_result(options, result)
 
 
@@ -211,82 +209,79 @@ def _print_unwritten(study: Study, options: Options) -> None:
         print(f"cpe: some values could not be written. Keep them by: {command}", file=sys.stderr)
 
 
-def _budget(options: Options) -> None:
+def _budget(study: Study, options: Options) -> None:
     """Raise the total budget, so that a study that has spent it can go on."""
-    with _open(options) as study:
-        study.raise_budget(options.budget)
-        _confirm(options, study, f"The budget is now {options.budget:,.15g}.")
+    study.raise_budget(options.budget)
+    _confirm(options, study, f"The budget is now {options.budget:,.15g}.")
 
 
-def _import(options: Options) -> None:
+def _import(study: Study, options: Options) -> None:
     """Add earlier measurements, which cost no budget.
 
     By default the columns are those that export writes. Values that the study has
     already are skipped, so a log that has grown can be imported again.
     """
-    with _open(options) as study:
-        history, arms = read_history(study, options)
-        imported = study.add_history(history, again=options.again, random=options.random)
-        whose = "" if arms is None else f" of {arms:,} arms"
-        _confirm(options, study, f"Imported {imported:,} values{whose}.")
+    history, arms = read_history(study, options)
+    imported = study.add_history(history, again=options.again, random=options.random)
+    whose = "" if arms is None else f" of {arms:,} arms"
+    _confirm(options, study, f"Imported {imported:,} values{whose}.")
 
 
-def _tolerance(options: Options) -> None:
+def _tolerance(study: Study, options: Options) -> None:
     """Aim at another tolerance. One that the answer already meets certifies it at once."""
-    with _open(options) as study:
-        tolerance, *more = options.tolerance
-        if more and not all(isinstance(each, dict) for each in options.tolerance):
-            raise InputError("give one tolerance, or METRIC=X for each metric")
-        study.set_tolerance(tolerance := reduce(or_, more, tolerance))
-        shown = as_word(tolerance) if more else f"{tolerance:.15g}"
-        _confirm(options, study, f"The tolerance is now {shown}.")
+    tolerance, *more = options.tolerance
+    if more and not all(isinstance(each, dict) for each in options.tolerance):
+        raise InputError("give one tolerance, or METRIC=X for each metric")
+    study.set_tolerance(tolerance := reduce(or_, more, tolerance))
+    shown = as_word(tolerance) if more else f"{tolerance:.15g}"
+    _confirm(options, study, f"The tolerance is now {shown}.")
 
 
-def _failures(options: Options) -> None:
+def _failures(study: Study, options: Options) -> None:
     """Say what lost values may have been, the earlier ones too."""
-    with _open(options) as study:
-        study.set_failures(options.failures)
-        _confirm(options, study, f"Failures now count as {options.failures}.")
+    study.set_failures(options.failures)
+    _confirm(options, study, f"Failures now count as {options.failures}.")
 
 
-def _correct(options: Options) -> None:
+def _correct(study: Study, options: Options) -> None:
     """Replace a value that was written down wrongly."""
-    with _open(options) as study:
-        id = _id(options.id)
-        study.correct(id, *_values(study, [(id, options.value)]))
-        _confirm(options, study, f"Request {id} now has the value {options.value}.")
+    id = _id(options.id)
+    study.correct(id, *_values(study, [(id, options.value)]))
+    _confirm(options, study, f"Request {id} now has the value {options.value}.")
 
 
-def _drop(options: Options) -> None:
+def _drop(study: Study, options: Options) -> None:
     """Go on without some arms, such as one whose program always fails."""
-    with _open(options) as study:
-        study.drop(arms := named_arms(study.space.arms, options.arms))
-        _confirm(options, study, f"Dropped {name_some(arms)}.")
+    study.drop(arms := named_arms(study.space.arms, options.arms))
+    _confirm(options, study, f"Dropped {name_some(arms)}.")
 
 
-def _report(options: Options) -> None:
+def _report(study: Study, options: Options) -> None:
     """Write one HTML page that explains the answer, to hand to a colleague."""
-    with _open(options) as study:
-        target = Path(options.file)
-        if target.suffix.lower() not in (".html", ".htm"):
-            raise InputError(f"the page's name must end in .html; got {options.file}")
-        if target.exists() and not options.overwrite:
-            raise InputError(f"{target} exists already; choose another name, or give --overwrite")
-        target.write_text(plot.page(study), encoding="utf-8")
-        _confirm(options, study, f"Wrote {options.file}.")
+    target = Path(options.file)
+    if target.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"the page's name must end in .html; got {options.file}")
+    if target.exists() and not options.overwrite:
+        raise InputError(f"{target} exists already; choose another name, or give --overwrite")
+    target.write_text(plot.page(study), encoding="utf-8")
+    _confirm(options, study, f"Wrote {options.file}.")
 
 
-def _export(options: Options) -> None:
+def _export(study: Study, options: Options) -> None:
     """Write every measurement to a table."""
-    with _open(options) as study:
-        study.export(options.file, overwrite=options.overwrite)
-        _confirm(options, study, f"Wrote {options.file}.")
+    study.export(options.file, overwrite=options.overwrite)
+    _confirm(options, study, f"Wrote {options.file}.")
 
 
-def _open(options: Options) -> Study:
-    if not Path(options.study).exists():
-        raise StorageError(f"there is no study {options.study}; cpe study new creates one")
-    return Study.open(options.study)
+def _on_open_study(action: Callable[[Study, Options], Any]) -> Callable[[Options], Any]:
+    @wraps(action)
+    def run(options: Options) -> Any:
+        if not Path(options.study).exists():
+            raise StorageError(f"there is no study {options.study}; cpe study new creates one")
+        with Study.open(options.study) as study:
+            return action(study, options)
+
+    return run
 
 
 def _confirm(options: Options, study: Study, sentence: str | None) -> None:

@@ -1,10 +1,11 @@
 import json
+from pathlib import Path
 
 import pytest
 
 import cpe
 from cpe.cli import main
-from cpe.cli.spaces import file_arguments
+from cpe.cli.loading import file_arguments
 
 PICK_ONE = ["--space", "top_k", "--k", "1"]
 
@@ -54,3 +55,32 @@ def test_a_file_fills_in_the_arguments_that_a_space_declares():
         file_arguments("enumerated", {}, lambda: edges, None)
     with pytest.raises(cpe.InputError, match="needs a FILE with the arms, or --set arms="):
         file_arguments("subsets", {}, None, None)
+
+
+@pytest.mark.parametrize("weight, total", [("1e-3", 0.005), ("-2.", -4), ("+2", 10)])
+def test_a_weight_is_a_number_however_it_is_written(run, weight, total):
+    line = f"replay links.csv --space spanning_tree --value km --budget 9 --weights {weight} --json"
+    assert run(line).json["value"] == pytest.approx(total)
+
+
+def test_a_value_of_only_commas_is_no_column(run):
+    code, _, error = run("complexity links.csv --space spanning_tree --value ,")
+    assert code == 2 and "has no column ','" in error
+
+
+METRICS = "--noise a=bounded:0:9 --noise b=bounded:0:9 --objective a --limit b=at-most:5"
+
+
+@pytest.mark.parametrize(
+    "study, reading, cause",
+    [
+        (METRICS, "--arms arm --value a,b --counts n", "a summary needs"),
+        (METRICS, "--wide --arms x,y", "one metric"),
+        ("--noise gaussian:1 --feedback total", "--arms x,y --value a --counts n", "a summary"),
+    ],
+)
+def test_an_import_never_passes_over_its_layout(run, study, reading, cause):
+    Path("log.csv").write_text("arm,a,b,n,x,y\nx,3,4,9,1,0\ny,5,2,9,0,1\n")
+    assert run(f"study new s.cpe log.csv --arms arm --space top_k --k 1 {study}").code == 0
+    code, _, error = run(f"study import s.cpe log.csv {reading}")
+    assert code == 2 and cause in error

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import cpe
-from cpe.cli.demo import examples as demo
+from cpe.cli import demo
 
 TREE = "links.csv --space spanning_tree --value km --minimize"
 STEPS = ["new", "ask", "tell", "status", "run", "budget", "import", "export"]
