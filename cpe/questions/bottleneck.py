@@ -46,11 +46,10 @@ class Bottleneck(OneDecision):
         shared = _trimmed(oracle, means <= level, poor)
         arms = _alone(best)[np.argsort(means[best], kind="stable")]
         cuts = [_alone(shared)] * len(arms)
-        # An arm that nearly ties with the answer's worst is hard to tell from it, and need not be.
-        lead = level - means[shared & ~best].max(initial=-np.inf)
+        # Two arms of the answer may tie, so neither is in the other's cut if that can be avoided.
         for at, arm in enumerate(arms[:_MOST_CUTS]):
             own = arm | (means <= level) & ~best
-            if means[arm][0] - level < lead and not (arm & shared).any() and _blocks(oracle, own):
+            if not (arm & shared).any() and _blocks(oracle, own):
                 cuts[at] = _alone(_trimmed(oracle, own, poor))
         claims = (Claim((Lead(arm),), cut) for arm, cut in zip(arms, cuts, strict=True))
         return Answer(best[None], tuple(claims))

@@ -303,3 +303,14 @@ def test_the_interval_of_a_limited_total_agrees_with_the_certificate(sign):
     score = result.metrics["score"]
     assert result.status == "certified"
     assert score.intervals["a"][0] < 0.59 == min(map(abs, score.interval))
+
+
+def test_an_arm_close_to_a_bottleneck_gets_its_own_cut_while_the_estimates_are_rough():
+    # The tree's worst arms are 0.52 and 0.56, and comparing them takes 18,000 pulls.
+    trees = cpe.make_space("spanning_tree", edges=[(u, v) for u in range(4) for v in range(4, 8)])
+    means = dict(zip("ab", np.random.default_rng(202).random((2, 16)), strict=True))
+    noise = dict.fromkeys(means, cpe.Gaussian(0.3))
+    asked = problem(trees, noise, cpe.questions.Bottleneck(), tolerance=0.05)
+    learner = run(asked, from_normals(means, dict.fromkeys(means, 0.3), 202))
+    assert learner.certified and learner.stats.pulls < 6000
+    assert learner.inquiry.is_right(asked.oracle, learner.proven, means, 0.05)
