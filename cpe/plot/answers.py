@@ -10,7 +10,17 @@ import numpy as np
 from cpe.core.arrays import Floats, Ints, Mask
 from cpe.core.errors import InputError
 from cpe.core.labels import numbered
-from cpe.plot.canvas import BLUE, INK, MOST_NAMES, ORANGE, axes, caption, expect, pull_shades
+from cpe.plot.canvas import (
+    BLUE,
+    INK,
+    MOST_NAMES,
+    ORANGE,
+    axes,
+    caption,
+    expect,
+    is_narrow,
+    pull_shades,
+)
 from cpe.plot.networks import draw_network
 from cpe.spaces.base import DecisionSpace
 from cpe.studies.result import Result
@@ -72,7 +82,7 @@ def decision(
     answer = "The answer (orange)" if chosen.any() else "No arm is chosen"
     if result.totals is None:
         answer = "No answer yet"
-    ax.set_title(f"{answer} after {result.pulls:,} pulls", loc="left")
+    ax.set_title(f"{answer} after {result.pulls:,} pulls", loc="left", wrap=True)
     return ax
 
 
@@ -87,7 +97,7 @@ def _draw_grid(
     shades = pull_shades(ax, counts)
     grid = np.full((len(rows), len(columns)), np.nan)
     grid[ys, xs] = np.maximum(counts, 1)
-    roomy = grid.size <= _MOST_NUMBERS
+    roomy = grid.size <= _MOST_NUMBERS and not (is_narrow(ax) and len(columns) > 8)
     borders = (np.arange(len(names) + 1) - 0.5 for names in (columns, rows))
     look: dict[str, Any] = {"edgecolors": "white", "linewidth": 1.5 * roomy}
     ax.pcolormesh(*borders, grid, cmap=shades.cmap, norm=shades.norm, **look)
@@ -108,7 +118,7 @@ def _label_grid(ax: Axes, rows: list[Any], columns: list[Any]) -> None:
         shown = range(0, len(names), -(-len(names) // MOST_NAMES))
         size = 9 if len(names) <= 20 else 6
         axis.set_ticks(shown, [caption(names[at]) for at in shown], size=size)
-    if sum(len(caption(name)) + 1 for name in columns) > 50:
+    if sum(len(caption(name)) + 1 for name in columns) > (22 if is_narrow(ax) else 50):
         for name in ax.get_xticklabels():
             name.set(rotation=45 if len(columns) <= 20 else 90, ha="right", rotation_mode="anchor")
     ax.set_ylim(len(rows) - 0.5, -0.5)

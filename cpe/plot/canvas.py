@@ -27,6 +27,20 @@ def axes(ax: Axes | None, size: tuple[float, float] = (7, 4)) -> Axes:
     return ax
 
 
+def is_narrow(ax: Axes) -> bool:
+    """Whether the figure is about as wide as a telephone's screen."""
+    return bool(ax.figure.bbox.width < 5 * ax.figure.dpi)
+
+
+def head(ax: Axes, title: str, markerscale: float = 1.0) -> None:
+    """Put a title and a legend above `ax`: side by side, or on a narrow figure in two rows."""
+    narrow = is_narrow(ax)
+    ax.set_title(title, loc="left", wrap=True, pad=22 if narrow else None)
+    if ax.get_legend_handles_labels()[0]:
+        look = {"borderaxespad": 0, "handletextpad": 0, "ncols": 2, "markerscale": markerscale}
+        ax.legend(frameon=False, loc="lower right", bbox_to_anchor=(1, 1), fontsize=9, **look)
+
+
 def expect(given: Any, kind: type, source: str) -> None:
     """Refuse what a plot cannot draw, and say where the right thing comes from."""
     if not isinstance(given, kind):

@@ -54,7 +54,7 @@ def progress(result: Result, *, label: str | None = None, ax: Axes | None = None
         ax.annotate(level, spot, (6, 4), xycoords=frame, textcoords="offset points")
     _scale(ax)
     ax.set(xlabel="pulls", ylabel="gap bound")
-    ax.set_title("How far from the best the answer can be", loc="left")
+    ax.set_title("How far from the best the answer can be", loc="left", wrap=True)
     ax.legend(frameon=False, loc="upper right")
     return ax
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from cpe.core.arrays import Floats
 from cpe.core.errors import InputError
-from cpe.plot.canvas import BLUE, MOST_NAMES, ORANGE, axes, caption, expect
+from cpe.plot.canvas import BLUE, MOST_NAMES, ORANGE, axes, caption, expect, head, is_narrow
 from cpe.studies.feedback import KINDS
 from cpe.studies.result import Result
 from cpe.studies.result.wording import arm_name
@@ -68,18 +68,18 @@ def means(result: Result, *, ax: Axes | None = None) -> Axes:
             ax.hlines(ranks[some], low, high, colors=_TINTS[colour], linewidth=width, gid=name)
         ax.plot(points[some], ranks[some], "o", color=colour, ms=size, mew=0, label=name)
     if named:
-        names = [caption(arm_name(result, arms[at]), _LONGEST_NAME) for at in order.tolist()]
+        longest = 28 if is_narrow(ax) else _LONGEST_NAME
+        names = [caption(arm_name(result, arms[at]), longest) for at in order.tolist()]
         ax.set_yticks(ranks, names, size=min(9, row))
     else:
         ax.set_ylabel(f"{len(order):,} arms, by rank")
     margin = 0.6 if named else 0.01 * len(order)
     ax.set(xlim=limits, ylim=(len(order) + margin, 1 - margin))
-    unknown = f" (not shown: {len(arms) - len(order):,} with no mean)" * (len(order) < len(arms))
-    ax.set_xlabel(("mean" if ends is None else "mean, with its interval") + unknown)
-    ax.set_title(" of ".join(["Each arm's mean", *map(caption, [*result.metrics][:1])]), loc="left")
-    if len(order):
-        look = {"markerscale": 6 / size, "borderaxespad": 0, "handletextpad": 0, "ncols": 2}
-        ax.legend(frameon=False, loc="lower right", bbox_to_anchor=(1, 1), fontsize=9, **look)
+    word, missing = result.statistic, len(arms) - len(order)
+    unknown = f" (not shown: {missing:,} with no {word})" if missing else ""
+    ax.set_xlabel((word if ends is None else f"{word}, with its interval") + unknown, wrap=True)
+    title = " of ".join([f"Each arm's {word}", *map(caption, [*result.metrics][:1])])
+    head(ax, title, markerscale=6 / size)
     return ax
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from cpe.core.errors import InputError
 from cpe.core.labels import name_some
-from cpe.plot.canvas import GREY, ORANGE, axes, caption, expect
+from cpe.plot.canvas import GREY, ORANGE, axes, caption, expect, head
 from cpe.spaces.oracle import Oracle
 from cpe.studies.result import Result
 
@@ -79,6 +79,5 @@ def front(
     }
     ax.set_xlabel(caption(names[0]) + ways.get(names[0], ""))
     ax.set_ylabel(caption(names[1]) + ways.get(names[1], ""))
-    ax.set_title("The decisions' estimated totals", loc="left")
-    ax.legend(frameon=False, loc="lower right", bbox_to_anchor=(1, 1), fontsize=9, ncols=2)
+    head(ax, "The decisions' estimated totals")
     return ax

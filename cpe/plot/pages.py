@@ -23,7 +23,10 @@ from cpe.studies.result import Result, question_wording, tables, wording
 from cpe.studies.study import Study
 
 _MOST_ROWS = 200
-_PLOT_INCHES, _DPI = 8.0, 150
+_DPI = 150
+_WIDE_INCHES, _NARROW_INCHES = 8.0, 4.0
+"""Each plot is drawn at both widths, since text that is scaled down to a telephone is too small."""
+
 _HEADLINE_LETTERS = 120
 _CHANGES = {
     "tolerance": "The tolerance went from {old} to {new}.",
@@ -37,6 +40,7 @@ _CHANGES = {
 
 class _Picture(NamedTuple):
     png: str
+    narrow: str
     caption: str
 
 
@@ -140,8 +144,10 @@ def _measurement_pictures(
         return 1.8 + 0.2 * rows if rows <= MOST_NAMES else 5.5
 
     if known := int(np.isfinite(result.means.array).sum()):
-        lines = " Each line holds the arm's true mean." if result.intervals is not None else ""
-        yield _picture(partial(means, result), height(known), f"The arms' estimated means.{lines}")
+        caption = f"The arms' estimated {result.statistic}s."
+        if result.intervals is not None:
+            caption += f" Each line holds the arm's true {result.statistic}."
+        yield _picture(partial(means, result), height(known), caption)
     if not result.space.drawn_as and result.counts.array.any():
         rows = min(len(result.counts), MOST_NAMES)
         draw = partial(decision, result.space, result, positions=positions)
@@ -154,7 +160,10 @@ def _measurement_pictures(
 def _picture(draw: Callable[..., Any], height: float, caption: str) -> _Picture:
     from matplotlib.figure import Figure
 
-    figure, image = Figure(figsize=(_PLOT_INCHES, height), layout="constrained"), io.BytesIO()
-    draw(ax=figure.subplots())
-    figure.savefig(image, format="png", dpi=_DPI, metadata={"Software": None})
-    return _Picture(base64.b64encode(image.getvalue()).decode(), caption)
+    def png(width: float) -> str:
+        figure, image = Figure(figsize=(width, height), layout="constrained"), io.BytesIO()
+        draw(ax=figure.subplots())
+        figure.savefig(image, format="png", dpi=_DPI, metadata={"Software": None})
+        return base64.b64encode(image.getvalue()).decode()
+
+    return _Picture(png(_WIDE_INCHES), png(_NARROW_INCHES), caption)

@@ -1,5 +1,6 @@
 """A page stands alone, and users' text stays text in it."""
 
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import pytest
@@ -65,3 +66,21 @@ def test_it_opens_with_the_decision_as_a_picture_and_a_table():
     assert opening.tags.index("img") < opening.tags.index("table")
     assert opening.tags.count("tr") == 1 + 8
     assert space.describe(result.best) not in opening.text
+
+
+def test_quantiles_are_not_called_means():
+    space = cpe.make_space("top_k", arms=list("abc"), k=2)
+    log = {arm: [at + step / 100 for step in range(99)] for at, arm in enumerate("abc")}
+    result = cpe.explore(space, cpe.Replay(log), noise=cpe.Quantile(0.5), seed=0)
+    ax = cpe.plot.means(result)
+    page = Page(cpe.plot.page(replace(result, assumptions=()))).text
+    for text in str(result), result._repr_html_(), page, ax.get_xlabel(), ax.get_title("left"):
+        assert "0.5 quantile" in text and "mean" not in text.lower()
+
+
+@pytest.mark.filterwarnings("ignore::cpe.DataWarning")
+@pytest.mark.parametrize("lost", [0, 1])
+def test_lost_values_are_among_the_assumptions_only_if_there_are_some(lost):
+    history = {"a": [1, 0, 1] + [None] * lost, "b": [0, 1, 0]}
+    result = cpe.assess(["a", "b"], history, noise=cpe.Bounded(0, 1))
+    assert result.lost == lost == Page(cpe.plot.page(result)).text.count("A lost value")

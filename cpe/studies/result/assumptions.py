@@ -11,8 +11,11 @@ from cpe.studies.engine.concerns import assumed_of_losses
 from cpe.studies.settings import Settings
 
 
-def assumptions(settings: Settings) -> tuple[str, ...]:
-    """Return a sentence for each assumption, and none if there is no guarantee."""
+def assumptions(settings: Settings, lost: int) -> tuple[str, ...]:
+    """Return a sentence for each assumption, and none if there is no guarantee.
+
+    A run that has lost no value is the same whatever is assumed of one, so that is left out.
+    """
     if settings.noise is None:
         return ()
     models = [
@@ -23,7 +26,14 @@ def assumptions(settings: Settings) -> tuple[str, ...]:
     own = settings.feedback.assumptions()
     if not settings.question.sums:
         own.remove(settings.feedback.sum_assumption())
-    return (*models, *own, f"A lost value {assumed_of_losses(settings)}.")
+    of_losses = [f"A lost value {assumed_of_losses(settings)}."] if lost else []
+    return (*models, *own, *of_losses)
+
+
+def statistic(settings: Settings) -> str:
+    """Return the words for what an arm is worth, such as "mean" or "0.95 quantile"."""
+    level = settings.arm_noise.quantile
+    return "mean" if level is None else f"{level:g} quantile"
 
 
 def _noise(settings: Settings) -> str:
@@ -34,7 +44,7 @@ def _noise(settings: Settings) -> str:
         verb = "is capped to lie" if noise.clip else "lies"
         return f"Every {subject} {verb} between {_span(low)} and {_span(high)}."
     if model.quantile is not None:
-        return f'The "mean" of an arm stands for the {model.quantile:g} quantile of its values.'
+        return f"An arm is worth the {statistic(settings)} of its values."
     if model.approximate:
         return "The spread seen so far is the true one: there are no rare, huge values."
     if isinstance(noise, Gaussian):

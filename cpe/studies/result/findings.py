@@ -60,7 +60,9 @@ class Findings:
     advised_budget: float | None
     approximations: tuple[Literal["noise", "learner"], ...]
     assumptions: tuple[str, ...]
+    statistic: str
     exhausted: bool
+    _unchecked: bool
     question: Question
     answer: Any
     totals: Mapping[Decision, Total] | None

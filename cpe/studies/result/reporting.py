@@ -20,7 +20,7 @@ from cpe.studies.engine.adapter import Adapter, Idle, answer_of, gap_bound
 from cpe.studies.engine.concerns import metric_concerns, remarks
 from cpe.studies.engine.engine import Engine
 from cpe.studies.feedback.estimates import ArmEstimates
-from cpe.studies.result.assumptions import assumptions
+from cpe.studies.result.assumptions import assumptions, statistic
 from cpe.studies.result.findings import Points, Status
 from cpe.studies.result.intervals import Intervals, around
 from cpe.studies.result.metrics import Metric, Total
@@ -102,7 +102,9 @@ def report(
         forecast_range=ahead.range,
         advised_budget=ahead.budget if stopped else None,
         approximations=approximations,
-        assumptions=assumptions(settings),
+        assumptions=assumptions(settings, engine.log.lost),
+        statistic=statistic(settings),
+        _unchecked=stopped and bounded and engine.plan_check(certified=True).size > 0,
         exhausted=stopped and engine.finished,
         question=settings.question,
         answer=answer and settings.question.labelled(answer, settings.arms),

@@ -19,7 +19,7 @@ _JSON = (
     "spent budget rounds oracle_calls forecast in_doubt counts means trace notes "
     "concerns feedback scope repeatable table_size table_share interval intervals runner_up "
     "forecast_range advised_budget exhausted approximations assumptions lost failures answer "
-    "objective capped_share precision"
+    "objective capped_share precision statistic"
 )
 
 
@@ -61,6 +61,7 @@ class Result(Findings):
         means: Each arm's mean as measured, or NaN if the values do not tell it. With several
             metrics it is the objective's, or else that of the first with a role.
         intervals: The low and high end for each arm's true mean. None without a noise model.
+        statistic: What those two are about: "mean", or with `Quantile` such as "0.95 quantile".
         rounds: The learner's rounds that have a value.
         oracle_calls: The learner's queries to the space.
         forecast: A guess at the pulls still needed, or None.

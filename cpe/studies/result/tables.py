@@ -89,13 +89,13 @@ def _table(result: Findings, positions: Ints, most: int, roles: Mapping[Any, str
     if result.metrics:
         return _first_rows(columns, len(positions))
     means, intervals = result.means, result.intervals
-    columns["mean"] = [
+    columns[result.statistic] = [
         None if math.isnan(mean) else format_estimate(mean, intervals[arm] if intervals else None)
         for arm, mean in zip(labels, means.array[shown].tolist(), strict=True)
     ]
     if result.intervals is not None:
         ends = result.intervals.array[shown]
-        columns["true mean"] = [
+        columns[f"true {result.statistic}"] = [
             "unknown" if np.isinf(pair).all() else " to ".join(format_ends(*pair)) for pair in ends
         ]
     return _first_rows(columns, len(positions))

@@ -33,7 +33,7 @@ _NO_NARROWER = (
     "More budget would not narrow the interval enough: the cases are used up, too many values are "
     "lost, or the measurements say nothing of the total."
 )
-_UNCHECKED = "The bound is within the tolerance, but a check of the data wants more values first."
+_UNCHECKED = "No tolerance can be certified yet, since a check of the data wants more values first."
 _IMPORTED = "The guarantee needs history that was not filtered by its values, whole arms included."
 _EMPTY = (
     "The answer has no arm, since the space allows that. A matching must have edges if it is "
@@ -43,7 +43,11 @@ _EMPTY = (
 
 def lines(result: Findings, with_advice: bool) -> list[str]:
     """Return the printed lines."""
-    later = ("Means", means(result)), ("Runner-up", runner_up(result)), ("In doubt", doubts(result))
+    later = [
+        (f"{result.statistic.capitalize()}s", means(result)),
+        ("Runner-up", runner_up(result)),
+        ("In doubt", doubts(result)),
+    ]
     head = [*question_wording.sentences(result), *_headed(first_rows(result))]
     found = [
         *head,
@@ -254,15 +258,14 @@ def advice(result: Findings) -> list[str]:
         return [_NO_NARROWER] if result.exhausted else found
     if "noise" in result.approximations and result.gap_bound == math.inf and _all_equal(result):
         return [*found, _ALL_EQUAL]
-    within = isinstance(result.tolerance, float) and 0 < (result.gap_bound or 0) <= result.tolerance
-    if within and not result.exhausted:
+    if result._unchecked and not result.exhausted:
         return [*found, _UNCHECKED]
     kind = "a larger tolerance" if result.tolerance else "a tolerance"
     if not (result.exhausted and result.lost):
         found.append(f"If the best decisions tie, or nearly, only {kind} will end the search.")
         if any(metric.limit for metric in result.metrics.values()):
             found[-1] += " If a total lies on a limit, or nearly, only a slack will."
-    if result.gap_bound is not None and 0 < result.gap_bound < math.inf:
+    if result.gap_bound and result.gap_bound < math.inf and not result._unchecked:
         step = f"result.study.set_tolerance({rounded_up(result.gap_bound, 2):g})"
         found[-1] += f" To accept this answer, call {step}."
     return found
