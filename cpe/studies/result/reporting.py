@@ -129,7 +129,9 @@ def _metrics(
         own, (log, open_round) = settings.by_metric[name], engine.logs[name]
         if found:
             standing, totals = now.estimates.standing, log.totals(open_round)
-            standing = standing._replace(noise=own.arm_noise, totals=totals, learner=None)
+            standing = standing._replace(
+                noise=own.arm_noise, totals=totals, learner=None, log=log, open_round=open_round
+            )
             estimates = own.feedback.estimates(standing)
         means, ends = now.by_arm(name, estimates)
         if name not in settings.deciding and (codes := metric_concerns(engine, name)):
