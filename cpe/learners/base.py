@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, TypeAlias
+from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 
 from cpe.core.arrays import Floats, Ints, Mask
 from cpe.core.errors import InputError
-from cpe.core.state import restore, saved_fields, snapshot
+from cpe.core.state import Stateful, restore, saved_fields, snapshot
 from cpe.core.stats import Stats
 from cpe.learners.feedback import CaseLists, FeedbackKind, Probes
 from cpe.learners.lost import LostValues, best_case, lasting_share
@@ -92,6 +93,12 @@ class Problem:
 def least_favourable(decision: Mask, means: Floats, radii: Floats) -> Floats:
     """Return the lower ends of the intervals on `decision`, and the upper ends elsewhere."""
     return means + np.where(decision, -radii, radii)
+
+
+def worst_ends(decision: Mask, low: Floats, high: Floats) -> Floats | None:
+    """Return `low` on `decision` and `high` elsewhere, or None if one of those is infinite."""
+    ends = np.where(decision, low, high)
+    return ends if np.isfinite(ends).all() else None
 
 
 class Learner(ABC):
@@ -297,15 +304,18 @@ class Learner(ABC):
         return best_case(decision, stats.means, worst, self.problem.lost.hidden(stats), lost)
 
     def _against(self, decision: Mask, seen: Stats) -> Floats | None:
-        """Return the means within the radii that suit `decision` least; None if one is infinite."""
-        radii = self.problem.lost.radii(self.radii, seen)
-        if not np.isfinite(radii).all():
-            return None
-        return self.noise.confine(least_favourable(decision, seen.means, radii))
+        """Return weights under which no rival leads `decision` by less than it truly does."""
+        return worst_ends(decision, *self.intervals(seen))
 
 
 class StatefulLearner(Learner):
     """A learner whose state is the attributes that its class marks as `Saved`."""
+
+    def __copy__(self) -> Self:
+        """Keep the run as it is now, for a result that computes some of its parts later."""
+        twin = object.__new__(type(self))
+        vars(twin).update(_forked(vars(self), {}))
+        return twin
 
     def state(self) -> dict[str, Any]:
         state: dict[str, Any] = snapshot(self)
@@ -313,3 +323,12 @@ class StatefulLearner(Learner):
 
     def restore(self, state: Mapping[str, Any]) -> None:
         restore(self, {name: state[name] for name in saved_fields(type(self))})
+
+
+def _forked(attributes: dict[str, Any], twins: dict[int, Stateful]) -> dict[str, Any]:
+    """Copy the `Stateful` attributes, and theirs, each once. All else is never written to."""
+    for part in attributes.values():
+        if isinstance(part, Stateful) and id(part) not in twins:
+            twin = twins[id(part)] = copy.copy(part)
+            vars(twin).update(_forked(vars(twin), twins))
+    return {name: twins.get(id(part), part) for name, part in attributes.items()}

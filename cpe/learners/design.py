@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import copy
 from itertools import cycle
-from typing import Self
 
 import numpy as np
 
@@ -131,13 +129,6 @@ class Design(ModelLearner):
         self.rivals.follow(leader)
         self.rivals.add(found)
         return Doubts(leader, np.array(found), np.array(weights))
-
-    def __copy__(self) -> Self:
-        twin = super().__copy__()
-        if hasattr(self, "spender"):
-            twin.spender = copy.copy(self.spender)
-            twin.spender.model = twin.model
-        return twin
 
 
 def _bent(errors: Floats, below: Floats, above: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""What bounds must concede for lost values. docs/explanation/guarantees.md has the proof."""
+"""What bounds must concede for lost values. docs/explanation/proof-studies.md has the proof."""
 
 from __future__ import annotations
 

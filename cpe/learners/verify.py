@@ -1,12 +1,10 @@
-"""The default learner for a certificate. docs/explanation/guarantees.md has its proof."""
+"""The default learner for a certificate. docs/explanation/proof-arms.md has its proof."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Self
-
-import numpy as np
+from typing import Any
 
 from cpe.core.arguments import checked_count
 from cpe.core.arrays import Floats, Ints, Mask
@@ -18,8 +16,7 @@ from cpe.learners.base import Problem
 from cpe.learners.feedback import Probes
 from cpe.learners.models.learner import ModelLearner, kinds_for
 from cpe.learners.models.proof import Proof
-from cpe.learners.planning.allocation import Plan, Planner
-from cpe.learners.planning.pacing import GROWTH, Pacing, lenience, smoothed
+from cpe.learners.planning.pacing import GROWTH, Pacing
 from cpe.learners.planning.tuning import HOLDING
 from cpe.spaces.derived import lead
 
@@ -109,12 +106,6 @@ class Verify(ModelLearner):
         super().restore(state)
         self.proof.delta_spent = self.delta_spent
 
-    def __copy__(self) -> Self:
-        twin = super().__copy__()
-        if hasattr(self, "proof"):
-            twin.proof = self.proof.copied(twin.model, twin.rivals)
-        return twin
-
     def _against(self, decision: Mask, seen: Stats) -> Floats | None:
         return self.proof.against(decision, seen)
 
@@ -127,9 +118,8 @@ class Verify(ModelLearner):
             # The arms that a new leader reopens may have to catch up first.
             if self.certified or proof.exhausted or (pulls := proof.warm_up()) is not None:
                 break
-            planner = proof.planner()
+            pulls = proof.next_round()
             self.delta_spent = proof.delta_spent
-            pulls = proof.next_round(planner, self._plan(planner) if planner else None)
             self.certified = bool(self.rivals.settled.all())
         return pulls
 
@@ -144,37 +134,10 @@ class Verify(ModelLearner):
         proof, oracle, means = self.proof, self.problem.oracle, self.model.means
         best = self.rivals.best(oracle, means)
         if proof.held_at:
-            behind = (
-                lead(means, best, self.rivals.leader) > HOLDING.let_go * proof.problem.tolerance
-            )
+            margin = HOLDING.let_go * proof.problem.tolerance
+            behind = lead(means, best, self.rivals.leader) > margin
             if not behind and self.model.pulls < HOLDING.patience * proof.held_at:
                 return
             proof.let_go()
             best = self.rivals.best(oracle, means)
         proof.follow(best)
-
-    def _plan(self, planner: Planner) -> Plan:
-        proof = self.proof
-        if not proof.held_at:
-            return self._explore(planner)
-        diffuse = proof.is_diffuse(planner.finest_error())
-        return planner.plan(HOLDING.exploring if diffuse else HOLDING.verifying, proof.usable)
-
-    def _explore(self, planner: Planner) -> Plan:
-        """Plan for a leader that may change. Hold it if it looks good enough, and that pays."""
-        proof, tolerance = self.proof, self.proof.problem.tolerance
-        regret, error = planner.regret(), planner.finest_error()
-        length = proof.pacing.length(self.model.pulls)
-        if not np.isinf(proof.regret) and not proof.is_diffuse(error):
-            regret = smoothed(proof.regret, regret, length)
-        proof.regret = regret
-        # A rival can differ in many separate places, which then share the one tolerance.
-        proof.usable = tolerance * min(1.0, HOLDING.usable * error / max(regret, 1e-300))
-        plan = planner.plan(
-            HOLDING.exploring if error < HOLDING.in_reach * tolerance else HOLDING.verifying,
-            proof.usable,
-        )
-        lenient = tolerance * lenience(length)
-        if regret <= HOLDING.hold * lenient and plan.finest <= HOLDING.in_reach * lenient:
-            proof.held_at = self.model.pulls
-        return plan

@@ -1,6 +1,6 @@
 """The evidence against every decision at once.
 
-docs/explanation/guarantees.md proves what it is worth.
+docs/explanation/proof-arms.md proves what it is worth.
 """
 
 from __future__ import annotations
@@ -12,13 +12,14 @@ from typing import Any
 import numpy as np
 
 from cpe.core.arrays import ROUNDING, Floats, Ints, Mask
+from cpe.core.state import Stateful
 
 _NOISELESS = 1e-13
 """An arm with less than this part of the largest noise needs no bettor on its own scale."""
 
 
 @dataclass(eq=False)
-class Ledger:
+class Ledger(Stateful):
     """The accounts of bettors who bet, in each round, that its leader beats every rival.
 
     A bettor's log-capital against a decision is a sum over the arms, so the oracle can
@@ -91,7 +92,7 @@ class Ledger:
         slopes[np.ix_(state["turnover"] > 0, sloped)] = state["slopes"]
         return {**state, "slopes": slopes}
 
-    def copy(self) -> Ledger:
+    def __copy__(self) -> Ledger:
         """Return a ledger that later rounds leave alone."""
         written = "bases", "slopes", "turnover", "streaks"
         return replace(self, **{name: getattr(self, name).copy() for name in written})

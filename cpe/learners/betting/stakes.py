@@ -10,19 +10,6 @@ _MOST_OVER_BEST = 1.5
 """A stake may be this many times the best one against a rival. At 2 it would win nothing."""
 
 
-def planned_stakes(edges: Floats, gains: Floats, finest: float, nats: Floats | float) -> Floats:
-    """Return each bettor's gain over the variance that the round leaves a rival at its edge.
-
-    Args:
-        edges: The gap that each bettor plays for.
-        gains: The part of it that the bettor can count on.
-        finest: The smallest gap that the round is planned for.
-        nats: The evidence that it is planned to give against every rival.
-    """
-    stakes: Floats = 2 * nats * np.maximum(gains, 0) / np.maximum(edges, finest) ** 2
-    return stakes
-
-
 def safe_stakes(edges: Floats, gaps: Floats, errors: Floats, variances: Floats) -> Floats:
     """Return the most that each bettor can stake, and still beat the rivals that may be its own.
 

@@ -15,12 +15,7 @@ from cpe.learners.base import COST_RATIO
 from cpe.learners.betting.ledger import Ledger
 from cpe.learners.models.base import Model
 from cpe.learners.models.proof import Proof
-from cpe.learners.planning.allocation import (
-    Plan,
-    Planner,
-    off_zero,
-    pooled_variances,
-)
+from cpe.learners.planning.allocation import Planner, off_zero, pooled_variances
 from cpe.learners.planning.pacing import GROWTH, enough_nats, nats_to_hold
 from cpe.learners.planning.rivals import Rivals
 
@@ -77,16 +72,12 @@ class ArmProof(Proof):
         missing = self.model.noise.warm_up(self.model.stats)
         return missing if missing.any() else None
 
-    def planner(self) -> Planner:
-        variances = self.model.variances(self.rivals.signs)
-        if self.ledger is None:
-            self.open_ledger(variances)
-        return Planner(self.problem, self.model.stats, variances, self.rivals)
-
-    def next_round(self, planner: Planner | None, plan: Plan | None) -> Ints:
-        assert planner and plan and self.ledger
-        rivals, costs, variances = self.rivals, planner.costs, planner.variances
-        scale = nats = self._nats(self.ledger, plan.pulls, costs, variances)
+    def next_round(self) -> Ints:
+        rivals, variances = self.rivals, self.model.variances(self.rivals.signs)
+        ledger = self.ledger or self.open_ledger(variances)
+        planner = Planner(self.problem, self.model.stats, variances, rivals)
+        plan, costs, variances = self.plan(planner), planner.costs, planner.variances
+        scale = nats = self._nats(ledger, plan.pulls, costs, variances)
         if self.is_diffuse(error := planner.finest_error()):
             # A longer round keeps the stakes of a plain one. Larger ones would lose on far arms.
             spent = float((self.model.stats.counts * costs)[~rivals.settled].sum())
@@ -96,7 +87,7 @@ class ArmProof(Proof):
         filled = self.pacing.filled(alone, self.model.pulls)
         nats *= float(filled.sum() / alone.sum())
         pulls = np.maximum(np.rint(np.where(rivals.settled, scale * plan.pulls, filled)), 1)
-        self.place_stakes(self.ledger.edges, plan, nats, rivals.sums(variances / pulls))
+        self.place_stakes(ledger.edges, plan, nats, rivals.sums(variances / pulls))
         return np.where(rivals.settled, 0, pulls).astype(np.int64)
 
     def tell(self, batch: Stats) -> None:

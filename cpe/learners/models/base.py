@@ -11,7 +11,7 @@ from cpe.core.arrays import Floats, Mask
 from cpe.core.errors import InputError
 from cpe.core.state import Stateful
 from cpe.core.stats import Stats
-from cpe.learners.base import Problem, least_favourable
+from cpe.learners.base import Problem, worst_ends
 from cpe.learners.lost import best_case
 from cpe.learners.models.cases.layout import ListLayout
 from cpe.learners.planning.rivals import Rivals
@@ -104,14 +104,10 @@ class Model(Stateful, ABC):
         """Return the arms whose `estimates` mean something by themselves."""
         return np.asarray(seen.counts > 0)
 
-    def radii(self, seen: Stats) -> Floats:
-        """Return radii that hold for all arms at all times."""
-        radii = partial(self.noise.radii, level=self.share * self.problem.delta)
-        return self.problem.lost.radii(radii, seen)
-
     def intervals(self, seen: Stats) -> tuple[Floats, Floats]:
         """Return ends that hold all the means at all times."""
-        radii = self.radii(seen)
+        radii_of = partial(self.noise.radii, level=self.share * self.problem.delta)
+        radii = self.problem.lost.radii(radii_of, seen)
         return self.noise.confine(seen.means - radii), self.noise.confine(seen.means + radii)
 
     def value(self, decision: Mask, seen: Stats) -> float:
@@ -124,14 +120,8 @@ class Model(Stateful, ABC):
         return float(low[decision].sum()), float(high[decision].sum())
 
     def against(self, decision: Mask, seen: Stats) -> Floats | None:
-        """Return weights under which no rival leads `decision` by less than it truly does.
-
-        They are None while an interval is infinite.
-        """
-        radii = self.radii(seen)
-        if not np.isfinite(radii).all():
-            return None
-        return self.noise.confine(least_favourable(decision, seen.means, radii))
+        """Return weights under which no rival leads `decision` by less than it truly does."""
+        return worst_ends(decision, *self.intervals(seen))
 
     def best_case(self, decision: Mask, lost: Floats) -> Floats | None:
         """Return the means that `decision` can hope for, if values go on being lost as so far."""

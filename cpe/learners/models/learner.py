@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import copy
-from typing import Self
+import numpy as np
 
 from cpe.core.arrays import Floats, Mask
 from cpe.core.errors import InputError
@@ -84,7 +83,8 @@ class ModelLearner(StatefulLearner):
         return self.model.identified(seen)
 
     def radii(self, seen: Stats) -> Floats:
-        return self.model.radii(seen)
+        means, (low, high) = self.model.estimates(seen), self.intervals(seen)
+        return np.maximum(means - low, high - means)
 
     def intervals(self, seen: Stats) -> tuple[Floats, Floats]:
         return self.model.intervals(seen)
@@ -103,11 +103,3 @@ class ModelLearner(StatefulLearner):
 
     def _against(self, decision: Mask, seen: Stats) -> Floats | None:
         return self.model.against(decision, seen)
-
-    def __copy__(self) -> Self:
-        """Keep the run as it is now, for a result that computes some of its parts later."""
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
-        if hasattr(self, "model"):
-            twin.model, twin.rivals = copy.copy(self.model), copy.copy(self.rivals)
-        return twin

@@ -1,27 +1,25 @@
-"""The bets of one run, and what they have proven. docs/explanation/guarantees.md has the proof."""
+"""The bets of one run, and what they have proven. docs/explanation/proof-arms.md has the proof."""
 
 from __future__ import annotations
 
-import copy
 import math
 from abc import ABC, abstractmethod
-from typing import Self
 
 import numpy as np
 
 from cpe.core.arrays import Floats, Ints, Mask
-from cpe.core.state import Saved
+from cpe.core.state import Saved, Stateful
 from cpe.core.stats import Stats
-from cpe.learners.base import Problem, least_favourable
+from cpe.learners.base import Problem, worst_ends
 from cpe.learners.betting.certificate import Certificate
 from cpe.learners.betting.ledger import Ledger
 from cpe.learners.betting.shares import FIRST_LEDGER, LATER_LEDGER, ONLY_LEDGER, RADII_SHARE
-from cpe.learners.betting.stakes import planned_stakes, safe_stakes
+from cpe.learners.betting.stakes import safe_stakes
 from cpe.learners.feedback import Probes
 from cpe.learners.models.base import Model
 from cpe.learners.planning.allocation import Plan, Planner
 from cpe.learners.planning.forecast import further_share
-from cpe.learners.planning.pacing import Pacing
+from cpe.learners.planning.pacing import Pacing, lenience, smoothed
 from cpe.learners.planning.rivals import Rivals
 from cpe.learners.planning.tuning import HOLDING
 from cpe.spaces.derived import lead
@@ -31,11 +29,10 @@ _BETTORS_BELOW, _BETTORS_ABOVE, _BETTORS_TOLERANCES = 4, 2, 4
 """The bettors worth a sweep: from a part of the finest gap to a multiple of the widest."""
 
 
-class Proof(ABC):
+class Proof(Stateful, ABC):
     """The evidence against the leader's rivals. A subclass bets on one kind of feedback.
 
-    `Verify` chooses the leader. For each round it calls `warm_up`, `planner`, `next_round` and
-    `tell`, in that order.
+    `Verify` chooses the leader. For each round it calls `warm_up`, `next_round` and `tell`.
 
     Attributes:
         model: The measurements.
@@ -73,11 +70,7 @@ class Proof(ABC):
         """Return the pulls that must come before any further bet, if there are some."""
 
     @abstractmethod
-    def planner(self) -> Planner | None:
-        """Open a ledger if one is due, and return a planner unless the round needs no plan."""
-
-    @abstractmethod
-    def next_round(self, planner: Planner | None, plan: Plan | None) -> Ints | Probes | None:
+    def next_round(self) -> Ints | Probes | None:
         """Fix a round and its stakes. Return None if it is over without a new measurement."""
 
     @abstractmethod
@@ -110,12 +103,6 @@ class Proof(ABC):
     def exhausted(self) -> bool:
         """Whether the open arms have no measurement left to give."""
         return False
-
-    def copied(self, model: Model, rivals: Rivals) -> Self:
-        """Return a copy over copies of the model and the rivals, which later rounds leave alone."""
-        twin = copy.copy(self)
-        twin.model, twin.rivals, twin.ledger = model, rivals, self.ledger and self.ledger.copy()
-        return twin
 
     def spend(self, part: float) -> float:
         """Take `part` of the delta that is left, and return the share of all delta that this is."""
@@ -219,6 +206,25 @@ class Proof(ABC):
         """Whether the leader's regret is a sum over many places, and so moves slowly and surely."""
         return self.rivals.large and HOLDING.diffuse * error < self.regret
 
+    def plan(self, planner: Planner) -> Plan:
+        """Plan a round. Hold a free leader if it looks good enough, and that pays."""
+        tolerance = self.problem.tolerance
+        if self.held_at:
+            diffuse = self.is_diffuse(planner.finest_error())
+            return planner.plan(HOLDING.exploring if diffuse else HOLDING.verifying, self.usable)
+        regret, error = planner.regret(), planner.finest_error()
+        length = self.pacing.length(self.model.pulls)
+        if not np.isinf(self.regret) and not self.is_diffuse(error):
+            regret = smoothed(self.regret, regret, length)
+        self.regret = regret
+        # A rival can differ in many separate places, which then share the one tolerance.
+        self.usable = tolerance * min(1.0, HOLDING.usable * error / max(regret, 1e-300))
+        rule = HOLDING.exploring if error < HOLDING.in_reach * tolerance else HOLDING.verifying
+        plan, lenient = planner.plan(rule, self.usable), tolerance * lenience(length)
+        if regret <= HOLDING.hold * lenient and plan.finest <= HOLDING.in_reach * lenient:
+            self.held_at = self.model.pulls
+        return plan
+
     def gains(self, edges: Floats) -> Floats:
         """Return the part of each bettor's edge that it can count on."""
         return edges if self.held_at else edges - self.problem.tolerance - self.regret
@@ -227,21 +233,20 @@ class Proof(ABC):
         self, edges: Floats, plan: Plan, nats: Floats | float, variances: Floats
     ) -> None:
         """Fix the stakes of a round, which measures each known rival's gap with `variances`."""
-        self.stakes = np.minimum(
-            planned_stakes(edges, self.gains(edges), plan.finest, nats),
-            safe_stakes(edges, *self.gaps(self.usable), variances),
-        )
+        # This is each bettor's gain, over the variance that the round leaves a rival at its edge.
+        planned = 2 * nats * np.maximum(self.gains(edges), 0) / np.maximum(edges, plan.finest) ** 2
+        self.stakes = np.minimum(planned, safe_stakes(edges, *self.gaps(self.usable), variances))
         least = min(plan.finest / _BETTORS_BELOW, edges[-1])
         most = _BETTORS_ABOVE * plan.widest + _BETTORS_TOLERANCES * self.problem.tolerance
         self.bettors = np.flatnonzero((least <= edges) & (edges <= most))[::-1]
 
     def _bounds_too_loose(self) -> bool:
-        """Whether the cheap bounds would fail the leader under any means within the radii."""
-        rivals, stats = self.rivals, self.model.stats
+        """Whether the cheap bounds would fail the leader under any means within the intervals."""
+        rivals = self.rivals
         if np.count_nonzero(~rivals.settled) <= FEW_ARMS:
             return False
-        if not np.isfinite(radii := self.model.radii(stats)).all():
+        low, high = self.model.intervals(self.model.stats)
+        if (best_case := worst_ends(~rivals.leader, low, high)) is None:
             return False
-        best_case = least_favourable(rivals.leader, stats.means, -radii)
         slack = self.problem.oracle.lead_bound(best_case, rivals.leader, *rivals.forcing)
-        return bool(slack > self.problem.tolerance + radii.min())
+        return bool(slack > self.problem.tolerance + (high - low).min() / 2)

@@ -11,7 +11,7 @@ from cpe.learners.betting.shares import BUDGET_INTERVALS, LATER_LEDGER, ONLY_LED
 from cpe.learners.lost import lasting_share
 from cpe.learners.models.arms import ArmModel
 from cpe.learners.models.proof import Proof
-from cpe.learners.planning.allocation import Plan, Planner, steering_costs
+from cpe.learners.planning.allocation import steering_costs
 from cpe.learners.planning.pacing import Pacing
 from cpe.learners.planning.rivals import Rivals
 from cpe.noise.quantile import quantile_intervals
@@ -66,14 +66,6 @@ class QuantileModel(ArmModel):
         far = 1e6 * (np.abs(sample.values).max() + self.problem.tolerance)
         return np.asarray(np.clip(np.where(decision, *np.sort(ends, axis=0)), -far, far))
 
-    def radii(self, seen: Stats) -> Floats:
-        low, high = self.intervals(seen)
-        return np.maximum(seen.means - low, high - seen.means)
-
-    def against(self, decision: Mask, seen: Stats) -> Floats | None:
-        weights = np.where(decision, *self.intervals(seen))
-        return weights if np.isfinite(weights).all() else None
-
 
 class QuantileProof(Proof):
     """There are no bets. Rounds narrow the intervals in doubt, until those certify the leader."""
@@ -94,14 +86,9 @@ class QuantileProof(Proof):
         missing = np.clip(_FIRST_PULLS - self.model.stats.counts, 0, self.model.room())
         return missing.astype(np.int64) if missing.any() else None
 
-    def planner(self) -> None:
-        return None
-
-    def next_round(self, planner: Planner | None, plan: Plan | None) -> Ints:
-        gains = self._gains()
-        pulls = (
-            (gains >= _WORTH_A_PULL * gains.max()) * self.pacing.growth * self.model.stats.counts
-        )
+    def next_round(self) -> Ints:
+        gains, counts = self._gains(), self.model.stats.counts
+        pulls = (gains >= _WORTH_A_PULL * gains.max()) * self.pacing.growth * counts
         pulls *= max(self.pacing.min_round / pulls.sum(), 1)
         pulls = self.pacing.filled(pulls, self.model.pulls, self.model.room())
         return np.asarray(np.minimum(np.ceil(pulls), self.model.room()), np.int64)

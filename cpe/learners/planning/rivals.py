@@ -9,6 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from cpe.core.arrays import Floats, Ints, Mask
+from cpe.core.state import Stateful
 from cpe.spaces.derived import lead
 from cpe.spaces.oracle import FEW_ARMS, Oracle
 
@@ -23,7 +24,7 @@ _SETTLED_WORK = 0.05
 
 
 @dataclass(eq=False)
-class Rivals:
+class Rivals(Stateful):
     """Decisions that differ from the leader, but not on a settled arm.
 
     A rival is kept as the arms that it flips, so a near one costs little however many arms there

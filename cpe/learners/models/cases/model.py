@@ -112,14 +112,6 @@ class CaseModel(Model):
     def intervals(self, seen: Stats) -> tuple[Floats, Floats]:
         return self.tally.intervals(seen, *self._thresholds())
 
-    def radii(self, seen: Stats) -> Floats:
-        low, high = self.intervals(seen)
-        return np.maximum(high - seen.means, seen.means - low)
-
-    def against(self, decision: Mask, seen: Stats) -> Floats | None:
-        weights = np.where(decision, *self.intervals(seen))
-        return weights if np.isfinite(weights).all() else None
-
     def _thresholds(self) -> tuple[float, float]:
         """Return minus the logs of the levels of the intervals' bets, and of the slack."""
         threshold = float(-np.log(self.problem.delta) - np.log(self.share))

@@ -17,7 +17,7 @@ from cpe.learners.models.cases.model import CaseModel
 from cpe.learners.models.cases.races import Races
 from cpe.learners.models.cases.tally import CaseRound, CaseTally
 from cpe.learners.models.proof import Proof
-from cpe.learners.planning.allocation import Plan, Planner, steering_costs
+from cpe.learners.planning.allocation import Planner, steering_costs
 from cpe.learners.planning.pacing import Pacing
 from cpe.learners.planning.rivals import Rivals
 from cpe.learners.planning.span import spanning
@@ -78,20 +78,18 @@ class CaseProof(Proof):
         lagging: Ints = np.minimum(wanted - stats.counts, self._room()).astype(np.int64)
         return lagging if lagging.any() else None
 
-    def planner(self) -> Planner | None:
-        model = self.model
-        if not self._keeps_ledger() and (self.held_at or not self.problem.tolerance):
-            return None
-        variances, counts = model.variances(self.rivals), model.stats.counts
-        if self._keeps_ledger() and self.ledger is None:
-            self.open_ledger(variances)
-        stats = Stats(counts, model.means * counts, model.stats.squares)
-        return Planner(self.problem, stats, variances, self.rivals)
-
-    def next_round(self, planner: Planner | None, plan: Plan | None) -> Ints:
-        if plan and self._keeps_ledger():
-            return self._next_cases(self.layout.largest(plan.pulls * ~self.rivals.settled))
-        return self._next_cases(np.maximum(self.model.tally.drawn, 1.0))
+    def next_round(self) -> Ints:
+        model, rivals = self.model, self.rivals
+        # Races need no plan, but making one decides whether the leader is held.
+        if self._keeps_ledger() or (self.problem.tolerance and not self.held_at):
+            variances, counts = model.variances(rivals), model.stats.counts
+            if self._keeps_ledger() and self.ledger is None:
+                self.open_ledger(variances)
+            stats = Stats(counts, model.means * counts, model.stats.squares)
+            plan = self.plan(Planner(self.problem, stats, variances, rivals))
+            if self._keeps_ledger():
+                return self._next_cases(self.layout.largest(plan.pulls * ~rivals.settled))
+        return self._next_cases(np.maximum(model.tally.drawn, 1.0))
 
     def tell(self, batch: Stats) -> None:
         before, betting = self.model.tally, self.warm_up() is None

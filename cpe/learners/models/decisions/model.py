@@ -12,7 +12,7 @@ from cpe.core.arrays import Floats, Mask
 from cpe.core.errors import InputError, TooLargeError
 from cpe.core.state import Saved
 from cpe.core.stats import Stats
-from cpe.learners.base import Problem, least_favourable
+from cpe.learners.base import Problem, least_favourable, worst_ends
 from cpe.learners.betting.dominance import dominating
 from cpe.learners.feedback import Probes, Readings
 from cpe.learners.models.base import Model
@@ -135,10 +135,7 @@ class PartModel(DecisionModel):
         return Probes(self.essentials[counts > 0], counts[counts > 0]) if counts.any() else None
 
     def against(self, decision: Mask, seen: Stats) -> Floats | None:
-        radii = np.where(self.unusable, 0.0, self.radii(seen))
-        if not np.isfinite(radii).all():
-            return None
-        return self.noise.confine(least_favourable(decision, seen.means, radii))
+        return worst_ends(decision, *np.where(self.unusable, 0.0, self.intervals(seen)))
 
     def concerns(self) -> dict[str, str]:
         backlog = self.backlog

@@ -21,7 +21,7 @@ from cpe.learners.models.decisions.records import PartRecord, TotalRecord
 from cpe.learners.models.decisions.tally import DecisionTally
 from cpe.learners.models.decisions.wide import CoverPlanner
 from cpe.learners.models.proof import Proof
-from cpe.learners.planning.allocation import Plan, Planner
+from cpe.learners.planning.allocation import Plan
 from cpe.learners.planning.forecast import further_share
 from cpe.learners.planning.pacing import Pacing
 from cpe.learners.planning.rivals import Rivals
@@ -69,31 +69,30 @@ class DecisionProof(Proof):
             self.proven = self.rivals.settled = self.proven | model.unusable
         return probes
 
-    def planner(self) -> RoundPlanner | None:
+    def next_round(self) -> Probes | None:
         model, record, rivals = self.model, self.model.record, self.rivals
-        if self.ledger is None:
-            self.open_ledger(np.broadcast_to(record.variances, len(rivals.leader)))
+        if (ledger := self.ledger) is None:
+            ledger = self.open_ledger(np.broadcast_to(record.variances, len(rivals.leader)))
             self.essentials = model.essentials
         if rivals.settled.any():
             known = np.vstack([self.essentials, model.pool.decisions])
             self.essentials = record.essentials(rivals, known)
+        planner: RoundPlanner
         if isinstance(record, PartRecord) and record.wide:
-            return CoverPlanner(record, rivals, model.pool, self.essentials)
-        planner = ProbePlanner(record, rivals, model.pool, self.essentials)
-        return planner if rivals.count else None
-
-    def next_round(self, planner: Planner | None, plan: Plan | None) -> Probes | None:
-        assert self.ledger
-        if not (plan and isinstance(planner, RoundPlanner)):
-            self.settle(self.ledger, self.model.record.stats.counts)
-            return None
-        self.model.pool = planner.pool
+            planner = CoverPlanner(record, rivals, model.pool, self.essentials)
+        else:
+            planner = ProbePlanner(record, rivals, model.pool, self.essentials)
+            if not rivals.count:
+                self.settle(ledger, record.stats.counts)
+                return None
+        plan = self.plan(planner)
+        model.pool = planner.pool
         self.serving, enough = self._portion(self.essentials)
         design, probes = self.model.backlog.design(self.serving), None
         if not enough:
             fresh = self._fresh_pulls(planner, plan, design)
             design, probes = design + fresh, Probes(fresh.decisions, fresh.totals.counts)
-        self._stake(self.ledger.edges, plan, planner.gaps, design)
+        self._stake(ledger.edges, plan, planner.gaps, design)
         if enough:
             self._play(self._serve().readings())
         return probes
@@ -170,11 +169,8 @@ class DecisionProof(Proof):
         lacking = self._lacking(self.allowance).max(initial=0.0) or np.inf
         # Rounds shrink near the threshold, so that the last one overshoots little.
         nats = np.clip(lacking**2, 1.0, ROUNDS.most_nats)
-        wanted = (
-            0.0
-            if self.serving
-            else self.pacing.growth * min(self.model.record.spent, float(nats) * unit)
-        )
+        spent = 0.0 if self.serving else self.model.record.spent
+        wanted = self.pacing.growth * min(spent, float(nats) * unit)
         mean_price = unit / float(plan.pulls.sum())
         price = max(wanted, mean_price * max(ROUNDS.least * len(essentials), self.pacing.min_round))
         price = self.pacing.filling_price(price, mean_price, self.model.pulls)
@@ -194,20 +190,16 @@ class DecisionProof(Proof):
         self.place_stakes(edges, plan, nats, variances)
 
     def _portion(self, essentials: Mask) -> tuple[int, bool]:
-        due = max(
-            int(self.pacing.growth * self.model.record.pulls), _LEAST_HISTORY * len(essentials)
-        )
+        least = _LEAST_HISTORY * len(essentials)
+        due = max(int(self.pacing.growth * self.model.pulls), least)
         lacking, settled = self.model.record.lacking, self.rivals.settled
         return self.model.backlog.portion(due, lambda pulled: lacking(pulled, essentials, settled))
 
     def _serve(self) -> Backlog:
         """Take the round's part out of the backlog."""
-        served, self.model.backlog = (
-            self.model.backlog[: self.serving],
-            self.model.backlog[self.serving :],
-        )
-        self.serving = 0
-        return served
+        backlog, served = self.model.backlog, self.serving
+        self.model.backlog, self.serving = backlog[served:], 0
+        return backlog[:served]
 
     def _play(self, batch: Readings) -> None:
         """Enter a round in the ledger, and settle what it allows, from the clearest arms on."""

@@ -16,8 +16,6 @@ from cpe.learners.models.decisions.misfit import Misfit
 from cpe.learners.models.decisions.model import TotalModel
 from cpe.learners.models.decisions.proof import DecisionProof
 from cpe.learners.models.decisions.tally import distinct
-from cpe.learners.planning.pacing import Pacing
-from cpe.learners.planning.rivals import Rivals
 from cpe.spaces.derived import flip, lead
 
 _NEAREST = 5
@@ -35,11 +33,7 @@ class TotalProof(DecisionProof):
     """
 
     model: TotalModel
-    reserved: Saved[float]
-
-    def __init__(self, model: TotalModel, rivals: Rivals, pacing: Pacing) -> None:
-        super().__init__(model, rivals, pacing)
-        self.reserved = 0.0
+    reserved: Saved[float] = 0.0
 
     @property
     def problem(self) -> Problem:
