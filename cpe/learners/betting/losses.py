@@ -1,4 +1,4 @@
-"""What a bet on each bounded value pays for the noise."""
+"""What a bet pays for the noise, and how large it may be before that outweighs its gain."""
 
 from __future__ import annotations
 
@@ -8,6 +8,10 @@ from cpe.core.arrays import Floats
 
 _RUIN = -0.99
 """Only a value outside its assumed range can take more than this part of a bettor's capital."""
+
+
+_MOST_OVER_BEST = 1.5
+"""A stake may be this many times the best one against a rival. At 2 it would win nothing."""
 
 
 def losses(returns: Floats) -> Floats:
@@ -21,3 +25,21 @@ def curvature(at_risk: Floats) -> Floats:
     at_risk = np.maximum(at_risk, 1e-4)
     factors: Floats = (-np.log1p(-at_risk) - at_risk) / at_risk**2
     return factors
+
+
+def safe_stakes(edges: Floats, gaps: Floats, errors: Floats, variances: Floats) -> Floats:
+    """Return the most that each bettor can stake, and still beat the rivals that may be its own.
+
+    Without this, stakes that suit quiet arms ruin the bettors that a noisy arm needs later.
+
+    Args:
+        edges: The gap that each bettor plays for.
+        gaps: Each known rival's estimated gap.
+        errors: Its standard error.
+        variances: The variance of that gap as the coming round alone will measure it.
+    """
+    least, most = (gaps - 2 * errors) / 2, 2 * (np.maximum(gaps, 0) + 2 * errors)
+    own = (least <= edges[:, None]) & (edges[:, None] <= most)
+    limits = np.where(own, _MOST_OVER_BEST * edges[:, None] / variances, np.inf)
+    safe: Floats = limits.min(axis=1, initial=np.inf)
+    return safe

@@ -13,8 +13,8 @@ from cpe.core.stats import Stats
 from cpe.learners.base import Problem, worst_ends
 from cpe.learners.betting.certificate import Certificate
 from cpe.learners.betting.ledger import Ledger
+from cpe.learners.betting.losses import safe_stakes
 from cpe.learners.betting.shares import FIRST_LEDGER, LATER_LEDGER, ONLY_LEDGER, RADII_SHARE
-from cpe.learners.betting.stakes import safe_stakes
 from cpe.learners.feedback import Probes
 from cpe.learners.models.base import Model
 from cpe.learners.planning.allocation import Plan, Planner

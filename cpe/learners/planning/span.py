@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from cpe.core.arrays import Floats, Mask
+from cpe.core.arrays import Floats, Ints, Mask
 from cpe.learners.planning.rivals import Rivals
 from cpe.spaces.oracle import Oracle
 
-APART = 1e-7
+_APART = 1e-7
 """A vector of zeros and ones is outside a span if it is this far from it."""
 
 _CONFIRMATIONS = 2
@@ -19,21 +19,18 @@ def directions(differences: Floats) -> Floats:
     if not differences.size:
         return np.zeros((differences.shape[1], 0))
     _, sizes, turns = np.linalg.svd(differences, full_matrices=False)
-    basis: Floats = turns[sizes > APART].T
+    basis: Floats = turns[sizes > _APART].T
     return basis
 
 
-def independent(leader: Mask, decisions: Mask) -> Mask:
-    """Return rows of `decisions` whose differences from `leader` are a basis of all of theirs."""
+def independent(vectors: Floats) -> Ints:
+    """Return the positions of some rows that are a basis of all."""
     from scipy.linalg import qr
 
-    if not decisions.size:
-        return decisions
-    varying = (decisions != leader).any(axis=0) | (np.arange(len(leader)) == 0)
-    apart = decisions[:, varying] - leader[varying].astype(float)
-    triangle, order = qr(apart.T, mode="r", pivoting=True)
-    rows: Mask = decisions[order[: int((np.abs(np.diag(triangle)) > APART).sum())]]
-    return rows
+    if not vectors.any():
+        return np.zeros(0, np.int64)
+    triangle, order = qr(vectors[:, vectors.any(axis=0)].T, mode="r", pivoting=True)
+    return np.asarray(order[: int((np.abs(np.diag(triangle)) > _APART).sum())])
 
 
 def spanning(oracle: Oracle, rivals: Rivals, known: Mask | None = None) -> Mask:
@@ -49,7 +46,8 @@ def spanning(oracle: Oracle, rivals: Rivals, known: Mask | None = None) -> Mask:
     """
     leader, free = rivals.leader, ~rivals.settled
     rows = rivals.masks if known is None else np.vstack([known, rivals.masks])
-    found = list(independent(leader, rows[~((rows != leader) & ~free).any(axis=1)]))
+    rows = rows[~((rows != leader) & ~free).any(axis=1)]
+    found = list(rows[independent(rows[:, free] - leader[free].astype(float))])
     basis = directions(np.array([leader, *found])[:, free] - leader[free].astype(float))
     rng, quiet = np.random.default_rng(0), 0
     while quiet < _CONFIRMATIONS and len(found) < free.sum():
@@ -60,7 +58,7 @@ def spanning(oracle: Oracle, rivals: Rivals, known: Mask | None = None) -> Mask:
             rival = oracle.argmax_forced(sign * weights, *rivals.forcing)
             assert rival is not None, "the leader respects the forcing"
             rest = _across(basis, rival[free] - leader[free].astype(float))
-            if (length := np.linalg.norm(rest)) > APART:
+            if (length := np.linalg.norm(rest)) > _APART:
                 basis, quiet = np.column_stack([basis, rest / length]), 0
                 found.append(rival)
                 break

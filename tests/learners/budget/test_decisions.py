@@ -7,8 +7,7 @@ from hypothesis import given, settings, strategies as st
 import cpe
 from cpe.learners import Design
 from cpe.learners.feedback import Probes
-from cpe.learners.models.decisions.fit import with_constant
-from cpe.learners.models.decisions.tally import DecisionTally
+from cpe.learners.models.decisions.tally import DecisionTally, with_constant
 from tests.custom_spaces import Family
 from tests.learners.driving import families
 from tests.learners.probing import CONSTANT, FEEDBACKS, World, finish, listed, rounds, start

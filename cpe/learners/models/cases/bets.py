@@ -8,8 +8,7 @@ import numpy as np
 
 from cpe.core.arrays import Floats, Ints, Mask
 from cpe.learners.betting.ledger import Ledger
-from cpe.learners.betting.losses import curvature, losses
-from cpe.learners.betting.stakes import safe_stakes
+from cpe.learners.betting.losses import curvature, losses, safe_stakes
 from cpe.learners.models.cases.layout import ListLayout
 from cpe.learners.models.cases.tally import FAINTEST, CaseRound, CaseTally
 from cpe.learners.planning.rivals import Rivals

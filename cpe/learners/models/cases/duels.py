@@ -63,10 +63,8 @@ class Duels:
             moments[np.ix_(rows, rows)] += values @ values.T
         added = playing * taken.weights[arms]
         weights = duels.weights + added
-        pooled = duels.pooled + (taken.estimates[arms] - duels.pooled) * added / np.maximum(
-            weights, 1
-        )
-        return replace(duels, weights=weights, pooled=pooled, moments=moments)
+        steps = (taken.estimates[arms] - duels.pooled) * added / np.maximum(weights, 1)
+        return replace(duels, weights=weights, pooled=duels.pooled + steps, moments=moments)
 
     def evidence(self, tally: CaseTally, winners: Ints, losers: Ints, slack: Floats) -> Floats:
         """Return the log-evidence that each of `winners`, in rows, beats each of `losers`."""

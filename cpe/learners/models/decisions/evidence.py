@@ -39,10 +39,8 @@ def covariance(record: Record, design: DecisionTally, rivals: Rivals) -> Floats:
         root = np.sqrt(record.variances) * design.fit.root[free]
         return np.asarray(root @ root.T)
     held, counts = design.decisions[:, free], design.totals.counts
-    sigmas, values = (
-        np.sqrt(record.variances[free]),
-        np.maximum(sums_by_arm(held, counts.astype(float)), 1),
-    )
+    sigmas = np.sqrt(record.variances[free])
+    values = np.maximum(sums_by_arm(held, counts.astype(float)), 1)
     if record.independent:
         return np.asarray(sigmas**2 / values * held.any(axis=0))
     if record.wide:
@@ -73,9 +71,8 @@ def evidence(record: Record, batch: Readings, stakes: Floats, rivals: Rivals) ->
             hidden = np.maximum(hidden, record.hidden(record.fit))  # As `LostValues.conceded` does.
         signed = rivals.signs * fit.means - hidden
     else:
-        signed = (
-            rivals.signs * record.problem.lost.conceded(batch, rivals.signs, record.stats).means
-        )
+        conceded = record.problem.lost.conceded(batch, rivals.signs, record.stats)
+        signed = rivals.signs * conceded.means
     gains = stakes[:, None] * signed[~rivals.settled]
     form = covariance(record, tally, rivals) / 2
     if form.ndim == 1:

@@ -17,11 +17,10 @@ from cpe.learners.betting.dominance import dominating
 from cpe.learners.feedback import Probes, Readings
 from cpe.learners.models.base import Model
 from cpe.learners.models.decisions.backlog import Backlog
-from cpe.learners.models.decisions.concerns import about_parts, about_totals
-from cpe.learners.models.decisions.fit import with_constant
+from cpe.learners.models.decisions.misfit import about_parts, about_totals
 from cpe.learners.models.decisions.planner import ProbePool
 from cpe.learners.models.decisions.records import PartRecord, Record, TotalRecord
-from cpe.learners.models.decisions.tally import distinct
+from cpe.learners.models.decisions.tally import distinct, with_constant
 from cpe.learners.planning.rivals import Rivals
 from cpe.learners.planning.span import directions
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 
@@ -15,12 +15,16 @@ from cpe.core.stats import Stats
 from cpe.learners.base import Problem
 from cpe.learners.feedback import Readings
 from cpe.learners.models.decisions.covers import cover, covering
-from cpe.learners.models.decisions.fit import UNMEASURED, Fit, measured, with_constant
-from cpe.learners.models.decisions.loads import Loads, PartLoads, TotalLoads
-from cpe.learners.models.decisions.tally import DecisionTally
+from cpe.learners.models.decisions.tally import (
+    UNMEASURED,
+    DecisionTally,
+    Fit,
+    measured,
+    with_constant,
+)
 from cpe.learners.planning.allocation import off_zero, pooled_variances
 from cpe.learners.planning.rivals import Rivals
-from cpe.learners.planning.span import APART, spanning
+from cpe.learners.planning.span import independent, spanning
 from cpe.noise.base import range_ends
 
 _IMAGINED_LOSSES = 5
@@ -29,6 +33,7 @@ _IMAGINED_LOSSES = 5
 _QUIET = 0.5
 
 MOST_IN_A_MATRIX = 200
+"""With more arms, bounds and plans do without a matrix over them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,21 +50,16 @@ class Record(ABC):
     tally: DecisionTally
     stats: Stats
 
-    confined: ClassVar[bool]
-    """Whether a round keeps to the decisions that agree on the settled arms."""
-
     @classmethod
     def empty(cls, problem: Problem) -> Self:
         """Return the record of no pull."""
-        return cls(
-            problem, DecisionTally.empty(problem.oracle.size), Stats.empty(problem.oracle.size)
-        )
+        size = problem.oracle.size
+        return cls(problem, DecisionTally.empty(size), Stats.empty(size))
 
     def plus(self, readings: Readings) -> Self:
         """Return the record of these pulls and `readings`."""
-        return replace(
-            self, tally=self.tally + DecisionTally.of(readings), stats=self.stats + readings
-        )
+        tally = self.tally + DecisionTally.of(readings)
+        return replace(self, tally=tally, stats=self.stats + readings)
 
     @property
     def pulls(self) -> int:
@@ -105,6 +105,11 @@ class Record(ABC):
         return pooled_variances(stats, self.means)
 
     @property
+    def independent(self) -> bool:
+        """Whether the values of a pull are taken to be independent."""
+        return self.problem.noise is None or self.problem.noise.independent
+
+    @property
     def wide(self) -> bool:
         """Whether the arms are so many that bounds and plans do without a matrix over them."""
         return False
@@ -130,15 +135,9 @@ class Record(ABC):
     def lacking(self, pulled: Mask, essentials: Mask, settled: Mask) -> Mask:
         """Return which `essentials` to add to the decisions `pulled`, to measure every open gap."""
 
-    @abstractmethod
-    def loads(self, rivals: Rivals, gaps: Floats, pool: Mask) -> Loads:
-        """Return how well pulls of the `pool` would measure each rival."""
-
 
 class TotalRecord(Record):
-    """Pulls that each gave one number. A settled arm that varied would be one more unknown."""
-
-    confined = True
+    """Pulls that each gave one number."""
 
     @property
     def fit(self) -> Fit:
@@ -178,23 +177,15 @@ class TotalRecord(Record):
         return spanning(self.problem.oracle, rivals, known)
 
     def lacking(self, pulled: Mask, essentials: Mask, settled: Mask) -> Mask:
-        from scipy.linalg import qr
-
         rows, axes = with_constant(essentials), measured(with_constant(pulled))
         rest, wanted = rows - rows @ axes @ axes.T, np.zeros(len(rows), bool)
         if np.linalg.norm(rest - rest[0], axis=1).max() >= UNMEASURED:
-            triangle, order = qr(rest.T, mode="r", pivoting=True)
-            wanted[order[: int((np.abs(np.diag(triangle)) > APART).sum())]] = True
+            wanted[independent(rest)] = True
         return wanted
-
-    def loads(self, rivals: Rivals, gaps: Floats, pool: Mask) -> Loads:
-        return TotalLoads(rivals, gaps, pool, self.variances)
 
 
 class PartRecord(Record):
-    """Pulls that each gave a value for every arm of the decision. Any may hold many open arms."""
-
-    confined = False
+    """Pulls that each gave a value for every arm of the decision."""
 
     @property
     def means(self) -> Floats:
@@ -203,11 +194,6 @@ class PartRecord(Record):
     @property
     def noisy(self) -> Stats:
         return self.stats
-
-    @property
-    def independent(self) -> bool:
-        """Whether the values of a pull are taken to be independent."""
-        return self.problem.noise is None or self.problem.noise.independent
 
     @cached_property
     def ends(self) -> tuple[Floats, Floats]:
@@ -248,6 +234,3 @@ class PartRecord(Record):
 
     def lacking(self, pulled: Mask, essentials: Mask, settled: Mask) -> Mask:
         return covering(essentials, ~settled & ~pulled.any(axis=0))
-
-    def loads(self, rivals: Rivals, gaps: Floats, pool: Mask) -> Loads:
-        return PartLoads(rivals, gaps, pool, self.variances, independent=self.independent)

@@ -11,8 +11,7 @@ from cpe.core.arrays import Mask
 from cpe.core.state import Saved
 from cpe.learners.base import Problem, least_favourable
 from cpe.learners.feedback import Probes
-from cpe.learners.models.decisions.concerns import MISFIT_SHARE
-from cpe.learners.models.decisions.misfit import Misfit
+from cpe.learners.models.decisions.misfit import MISFIT_SHARE, Misfit
 from cpe.learners.models.decisions.model import TotalModel
 from cpe.learners.models.decisions.proof import DecisionProof
 from cpe.learners.models.decisions.tally import distinct
