@@ -50,9 +50,9 @@ def admit_numbers(
 
 
 def admit_metrics(
-    ranges: Mapping[str, ValueRange], rows: Rows, answers: Any, named: Namer
+    ranges: Mapping[str, ValueRange], deciding: int, rows: Rows, answers: Any, named: Namer
 ) -> Admitted:
-    """Check each metric's numbers. If one of them is refused or empty, so is the whole row."""
+    """Check each metric's numbers. A row is lost if one of the first `deciding` is empty."""
     names, arms = [*ranges], rows.targets
     columns = columns_of(answers, names)
     numbers = np.column_stack([as_numbers(column) for column in columns])
@@ -63,8 +63,11 @@ def admit_metrics(
         empty = [is_empty(column[at]) for column in columns]
         wrong = np.isnan(values[at]) & ~np.array(empty)
         lack = None if is_empty(answers[at]) else lacking(answers[at], names)
-        lost[at], values[at] = not (lack or wrong.any()), np.nan
-        if lost[at] or error:
+        refused = bool(lack or wrong.any())
+        lost[at] = not refused and any(empty[:deciding])
+        if refused or lost[at]:
+            values[at] = np.nan
+        if error or not refused:
             continue
         (subject, words), metric = named(at), int(wrong.argmax())
         refusal = ranges[names[metric]].refusal(

@@ -54,6 +54,7 @@ class Feedback(ABC):
     Attributes:
         metrics: If the metrics have names, the feedback of each alone. An answer is then a mapping
             by metric, and `noise`, `range` and `objective` are those of the first.
+        deciding: How many of the first metrics have a role. A pull that lacks one of them is lost.
         range: The numbers that are accepted.
         table_size: How many different measurements there are.
         scope: What the means are taken over, if there are cases.
@@ -98,11 +99,12 @@ class Feedback(ABC):
         self.space, self.arms, self.objective = space, Arms(space.arms), objective
         self.noise, self.range = noise, ValueRange(noise, self._noise_arms(noise), objective)
         self.metrics: dict[str, Self] = {}
+        self.deciding = 1
 
-    def of_metrics(self, metrics: Mapping[str, Self]) -> Self:
+    def of_metrics(self, metrics: Mapping[str, Self], deciding: int) -> Self:
         """Return the feedback of named metrics, given that of each. This one is the first's."""
         joint = copy.copy(self)
-        joint.metrics = dict(metrics)
+        joint.metrics, joint.deciding = dict(metrics), max(deciding, 1)
         return joint
 
     @abstractmethod
@@ -178,7 +180,7 @@ class Feedback(ABC):
 
         if self.metrics:
             ranges = {name: own.range for name, own in self.metrics.items()}
-            return admit_metrics(ranges, rows, answers, named)
+            return admit_metrics(ranges, self.deciding, rows, answers, named)
         return admit_numbers(self.range, self._range_entries(rows.targets), rows, answers, named)
 
     def in_range(self, arms: Ints, numbers: Floats) -> Floats:
@@ -235,7 +237,9 @@ class Feedback(ABC):
         if not isinstance(history, JointSource):
             return self.read_history(log, history, random)
         tables = zip(self.metrics.values(), history.picked([*self.metrics]), strict=True)
-        return side_by_side([own.read_history(log, table, random) for own, table in tables])
+        return side_by_side(
+            [own.read_history(log, table, random) for own, table in tables], self.deciding
+        )
 
     @abstractmethod
     def carry_over(self, log: Log, old: Self, old_log: Log, rows: Rows) -> Carried:

@@ -74,7 +74,7 @@ class ArmEstimates:
     def __init__(self, standing: Standing) -> None:
         self.standing, self.learner = standing, standing.learner
         self._independent = standing.log.independent
-        self._lost = LostValues(standing.noise, standing.centred, 0.0)
+        self._lost = LostValues(standing.noise, standing.log.losses.centred, 0.0)
         self._known = self._lost.without(standing.totals.every)
 
     def means(self) -> Floats:

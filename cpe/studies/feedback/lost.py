@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from cpe.core.arrays import Floats, Ints, Mask
+from cpe.core.arrays import Floats, Ints, Mask, occurrences
 from cpe.core.errors import InputError
+from cpe.core.stats import Stats
 from cpe.noise import ArmNoise
 from cpe.noise.base import range_ends
 from cpe.studies.engine.rows import Rows, ragged
@@ -68,8 +69,7 @@ class LossRule:
         """
         if rows.lost is None:
             return rows
-        empty = np.isnan(rows.values)
-        lost = empty if repeatable or self.failures == "unrelated" else rows.lost > 0
+        empty, lost = np.isnan(rows.values), self._doubted(rows, repeatable)
         if self.failures == "worst":
             return _filled(rows, lost, self.worst, decisions)._replace(lost=None)
         if self.centred and (middle := self.middle) is not None:
@@ -78,6 +78,18 @@ class LossRule:
             rows, borrowed = self._guessed(rows, decisions)
             lost = lost | borrowed
         return rows._replace(lost=lost.astype(np.int64))
+
+    def marked(self, rows: Rows) -> Rows:
+        """Return rows whose `lost` also counts the values that this metric alone lacks."""
+        return rows
+
+    def settled(self, stats: Stats) -> Stats:
+        """Return the statistics of `applied` rows as a result reads them."""
+        return stats
+
+    def _doubted(self, rows: Rows, repeatable: bool) -> Mask:
+        forgiven = repeatable or self.failures == "unrelated"
+        return np.isnan(rows.values) if forgiven else rows.losses > 0
 
     def _guessed(self, rows: Rows, decisions: Sequence[Ints]) -> tuple[Rows, Mask]:
         """Put the mean of a target's earlier values in each gap, so no bet sees a later one.
@@ -105,6 +117,39 @@ class LossRule:
             numbers = values if parts is None else rows.flat_parts()
             fallback = np.full(len(self.worst), np.nanmean(numbers) if not left.all() else 0.0)
         return _filled(rows, left, fallback, decisions), borrowed
+
+
+class RecordedLosses(LossRule):
+    """The rule of a metric with no role, which may lack a value where the others have one.
+
+    No bet rests on it, so the stand-in is the estimate from all of the arm's known values. Until
+    those are summed up, a constant holds its place.
+    """
+
+    def marked(self, rows: Rows) -> Rows:
+        return rows.losing(np.maximum(rows.losses, np.isnan(rows.values)))
+
+    def applied(self, rows: Rows, decisions: Sequence[Ints], repeatable: bool = False) -> Rows:
+        lost = self._doubted(rows := self.marked(rows), repeatable)
+        return _filled(rows._replace(lost=None), lost, self._constants, decisions).losing(lost)
+
+    def settled(self, stats: Stats) -> Stats:
+        if stats.lost is None:
+            return stats
+        known, constants, sample = stats.counts - stats.lost, self._constants, stats.sample
+        means = (stats.sums - stats.lost * constants) / np.where(known > 0, known, np.inf)
+        between = stats.lost * known / np.maximum(stats.counts, 1) * (means - constants) ** 2
+        if sample is not None:
+            arms, held = sample.arms, sample.values == constants[sample.arms]
+            held &= occurrences(arms, 1 * held) < stats.lost[arms]
+            quantiles = replace(sample, arms=arms[~held], values=sample.values[~held]).quantiles
+            sample = replace(sample, values=np.where(held, quantiles[arms], sample.values))
+        counts, squares = stats.counts * (known > 0), np.maximum(stats.squares - between, 0)
+        return replace(stats, counts=counts, sums=means * counts, squares=squares, sample=sample)
+
+    @property
+    def _constants(self) -> Floats:
+        return np.zeros(len(self.worst)) if self.middle is None else self.middle
 
 
 def _filled(rows: Rows, which: Mask, by_entry: Floats, decisions: Sequence[Ints]) -> Rows:

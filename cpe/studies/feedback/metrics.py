@@ -46,7 +46,7 @@ def lacking(answer: Any, metrics: Sequence[str]) -> str | None:
     return f"gave no {name_some(missing)}; its answer has {has}" if missing else None
 
 
-def side_by_side(each: Sequence[Rows]) -> Rows:
+def side_by_side(each: Sequence[Rows], deciding: int) -> Rows:
     """Return one set of rows, given the same history for each metric alone."""
     if len({(rows.targets.tobytes(), rows.cases.tobytes()) for rows in each}) > 1:
         raise InputError("some rows of the history lack a metric; fill them in, or leave them out")
@@ -54,7 +54,7 @@ def side_by_side(each: Sequence[Rows]) -> Rows:
         return each[0]
     uses = np.max([rows.source.uses for rows in each], axis=0)
     values = np.column_stack([rows.values for rows in each])
-    values[lost := np.isnan(values).any(axis=1)] = np.nan
+    values[lost := np.isnan(values[:, :deciding]).any(axis=1)] = np.nan
     return (
         each[0]._replace(lost=lost.astype(int) if lost.any() else None).valued(values).used_as(uses)
     )

@@ -146,7 +146,8 @@ def _count(rows: Rows) -> int:
 
 def _known_cells(engine: Engine, rows: Rows, skipped: Mask) -> Mask:
     """Return the cells that the study has, and refuse those that it has with another value."""
-    for (log, open_round), own in zip(engine.logs, rows.by_metric(), strict=False):
+    metrics = zip(engine.logs, rows.by_metric(), strict=False)
+    for (log, open_round), own in reversed([*metrics]):  # The first metric has the last word.
         known = log.known_values(own, open_round)
         for at in np.flatnonzero((np.abs(known - own.values) > 0) & ~skipped)[:1].tolist():
             _, words = engine.feedback.named(log, own.only([at]))
@@ -155,4 +156,4 @@ def _known_cells(engine: Engine, rows: Rows, skipped: Mask) -> Mask:
                 f"history gives {words} the value {own.values[at]:g}, and it has {known[at]:g} "
                 f"already, so nothing was imported. {cure}"
             )
-    return ~np.isnan(known)
+    return np.asarray(~np.isnan(known))

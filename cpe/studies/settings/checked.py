@@ -22,7 +22,7 @@ from cpe.spaces.base import DecisionSpace
 from cpe.spaces.oracle import Oracle
 from cpe.studies.feedback import Feedback
 from cpe.studies.feedback.cases.lists import Lists
-from cpe.studies.feedback.lost import LossRule, checked_failures
+from cpe.studies.feedback.lost import LossRule, RecordedLosses, checked_failures
 from cpe.studies.feedback.metrics import UNNAMED
 from cpe.studies.settings import algorithms, fingerprints, metrics, noises, numbers
 from cpe.studies.settings.declaring import Option, declared_in, setting
@@ -218,7 +218,8 @@ class Settings:
         own, limit = self.by_metric[metric], self.limits.get(metric)
         if metric not in self.deciding:
             failures = "unknown" if self.failures == "worst" else self.failures
-            return replace(replace(own, failures=failures).losses, proven=False, centred=False)
+            worst = own.feedback.range.worst_ends
+            return RecordedLosses(failures, own.arm_noise, worst, centred=False, proven=False)
         if self.failures == "worst" and limit and None not in (limit.at_least, limit.at_most):
             raise InputError(f'failures="worst" needs a worse end, and {metric!r} has two limits')
         return own.losses

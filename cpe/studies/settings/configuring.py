@@ -141,7 +141,8 @@ def require_noise(settings: Settings, message: str = NOISE_NEEDED) -> None:
 def _feedback(checked: Mapping[str, Any], space: DecisionSpace, objective: Objective) -> Feedback:
     """Return the study's feedback, which holds one for each metric if they have names."""
     roles = checked["optimised"], checked["question"], checked["limits"]
-    models, each = metrics.noises_by_metric(checked["models"], metrics.deciding(*roles)), {}
+    deciding = metrics.deciding(*roles)
+    models, each = metrics.noises_by_metric(checked["models"], deciding), {}
     named = isinstance(checked["models"], Mapping) or list(models) != [UNNAMED]
     for name, noise in models.items():
         scoring = metrics.scoring_of(name, objective, *roles)
@@ -150,4 +151,4 @@ def _feedback(checked: Mapping[str, Any], space: DecisionSpace, objective: Objec
         except InputError as error:
             raise InputError(f"for the metric {name!r}, {error}") if named else error from None
     first = next(iter(each.values()))
-    return first.of_metrics(each) if named else first
+    return first.of_metrics(each, len(deciding)) if named else first

@@ -74,7 +74,7 @@ class ArmFeedback(Feedback):
         given = listed(label, given)
         arms, cases = np.full(len(given), arm), np.full(len(given), NO_CASE)
         rows = self.imported(log, arms, cases, given, EVIDENCE)
-        unordered = paired or any(map(_is_sorted, rows.by_row[rows.losses == 0].T))
+        unordered = paired or any(_is_sorted(each[~np.isnan(each)]) for each in rows.by_row.T)
         return rows.used_as(UNORDERED_GUIDE) if unordered else rows
 
     def _require_means(self) -> None:

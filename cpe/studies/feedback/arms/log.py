@@ -174,6 +174,7 @@ class ArmLog(Log):
         if self._estimated:
             unbroken = self._inflated(unbroken, *open_round.unsummed())
             every = replace(every, inflation=unbroken.inflation)
+        every, unbroken = map(self.losses.settled, (every, unbroken))
         return Totals(every, unbroken, int(measured.sum()), int(self.imported.sum()), spent)
 
     def alarms(self, open_round: OpenRound) -> dict[str, Mask]:

@@ -62,14 +62,14 @@ class CellLog(Log):
 
     def admitted(self, rows: Rows) -> Rows:
         """What a second try is worth may yet change, so only gaps are marked here, by -1."""
-        if rows.lost is None:
+        if (rows := self.losses.marked(rows)).lost is None:
             return rows
         values = self.losses.applied(rows, (), repeatable=True).values
-        return rows._replace(values=values, lost=np.where(np.isnan(rows.values), -1, rows.lost))
+        return rows._replace(values=values, lost=np.where(np.isnan(rows.values), -1, rows.losses))
 
     def measures_again(self, history: Rows) -> Mask:
         fills = self.budget != 0 and self._lists.repeatable is not False
-        return np.isnan(history.values) & fills
+        return np.isnan(history.values) & (history.losses > 0) & fills
 
     def usable(self, rows: Rows) -> Rows:
         """A gap in history is a first try that failed. The cell's next value is its second."""
@@ -108,20 +108,22 @@ class CellLog(Log):
         known, cells = self._known().rows, self._known(fresh)
         if cells.rows.lost is not None or self.ordering.holes is not None:
             cells = CellTable(self._judged(cells.rows))
-        arms, full = cells.firsts.targets, cells.counts >= reading.calls
-        every = Stats.of(self.size, arms, cells.means(1 if self.quantile else None), self.quantile)
-        trusted = every
-        if cells.repeats or reading.calls > 1:
-            trusted = Stats.of(
-                self.size, arms[full], cells.means(reading.calls)[full], self.quantile
-            )
-        if cells.rows.lost is not None:
-            missing = CellTable(cells.rows._replace(values=cells.rows.lost.astype(float)))
-            every = every.losing(arms, missing.means(1 if self.quantile else None))
-            trusted = trusted.losing(arms[full], missing.means(reading.calls)[full])
+        arms, calls, quantile = cells.firsts.targets, reading.calls, self.quantile
+        missing = cells.rows.lost is not None and CellTable(
+            cells.rows.valued(cells.rows.losses.astype(float))
+        )
+
+        def summed(which: Mask | slice, most: int | None) -> Stats:
+            stats = Stats.of(self.size, arms[which], cells.means(most)[which], quantile)
+            lost = missing.means(most)[which] if missing else None
+            return self.losses.settled(stats.losing(arms[which], lost))
+
+        every = trusted = summed(slice(None), 1 if quantile else None)
+        if cells.repeats or calls > 1:
+            trusted = summed(cells.counts >= calls, calls)
         picked = cells.firsts.pulls == IMPORTED
-        if picked.any() and not (self.ordering.at_random or self.quantile):
-            every = self._weighted(every, Stats.of(self.size, arms[picked], cells.means()[picked]))
+        if picked.any() and not (self.ordering.at_random or quantile):
+            every = self._weighted(every, summed(picked, None))
         paid = Rows.joined([known.only(known.pulls != IMPORTED), fresh, self.spare]).targets
         imported, spent = int((known.pulls == IMPORTED).sum()), float(self.costs[paid].sum())
         return Totals(every, trusted, len(paid), imported, spent, self._repeatable())

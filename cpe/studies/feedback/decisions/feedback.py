@@ -52,7 +52,7 @@ class DecisionFeedback(Feedback):
 
     takes_candidates = False
 
-    def of_metrics(self, metrics: Mapping[str, Self]) -> Self:
+    def of_metrics(self, metrics: Mapping[str, Self], deciding: int) -> Self:
         raise InputError(_SINGLE_ARMS.format("named metrics need", self.name, "a limit's"))
 
     def check_question(self, question: Question) -> None:
