@@ -285,7 +285,8 @@ class Feedback(ABC):
 
     def sum_assumption(self) -> str:
         """Return the one of those that says how a total is formed."""
-        term = "mean" if self.objective.plain else "weight times its mean, plus its offset"
+        worth = "mean" if self.range.noise.quantile is None else "quantile"
+        term = worth if self.objective.plain else f"weight times its {worth}, plus its offset"
         return f"A decision's total is the sum, over its arms, of each one's {term}."
 
     # Built-in sources, for simulations and comparisons

@@ -32,7 +32,7 @@ from cpe.studies.feedback.requests import Request
 from cpe.studies.feedback.translation import Translation
 
 _OF_A_LIST = (
-    "An arm's mean is its average over the listed cases. Nothing is claimed of other cases.",
+    "An arm is judged over the listed cases. Nothing is claimed of other cases.",
     "An arm's value on a case, or its chances there, do not depend on when it is measured.",
 )
 _OF_A_SAMPLE = (
