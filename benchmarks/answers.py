@@ -13,6 +13,7 @@ from functools import partial
 from itertools import count
 
 import numpy as np
+from scipy.stats import binom
 
 import cpe
 from benchmarks.harness import figure, table
@@ -23,6 +24,8 @@ SIGMA, DELTA, TOLERANCE, CASES = 0.5, 0.05, 0.05, 400
 MOST_PULLS, ENDLESS_CASES = 3_000_000, 100_000
 STAGES = {"first tenth": (0, 0.1), "up to half": (0.1, 0.5), "second half": (0.5, 1)}
 INNER = (0.2, 0.8)
+LUCK = 0.05
+"""A row fails if intervals that miss at exactly delta would do as badly this rarely."""
 
 
 @dataclass(frozen=True)
@@ -265,7 +268,7 @@ def forecast_row(name, runs):
 
 def sections(run):
     yield widths(run)
-    runs, seeds = (1 if run.quick else 8), count()
+    runs, seeds = (1 if run.quick else 12), count()
     kinds = (FITTED[0], OTHERS[5], HARDER[0]) if run.quick else (*FITTED, *OTHERS, *HARDER)
     seen = {kind.name: [watched(kind, next(seeds)) for _ in range(runs)] for kind in kinds}
 
@@ -278,17 +281,16 @@ def sections(run):
         held = [sum(column["total"]), None if kind.values == "total" else sum(column["arms"])]
         medians = (np.median(column[key]) for key in ("radius", "error"))
         rows.append([kind.name, *held, *medians])
-        least = runs * (1 - kind.settings.get("delta", DELTA))
-        checked = ["total"] if kind.values == "correlated" else ["total", "arms"]
-        run.check(all(sum(column[key]) >= least for key in checked), f"the ends of {kind.name}")
+        misses = runs - min(sum(column["total"]), sum(column["arms"]))
+        allowed = binom.isf(LUCK, runs, kind.settings.get("delta", DELTA))
+        run.check(misses <= allowed, f"the ends of {kind.name}")
     yield table(
         "Intervals",
         ["study", "`interval` held", "all `intervals` held", "half-width", "error of `value`"],
         rows,
         f"The runs, of {runs}, in which the truth was inside at every look. The last two columns "
         "are medians at the end. An interval must hold for every answer and at every look, so it "
-        "is much wider than the usual error. Nothing is proven under `Estimated`, and on "
-        "correlated values the arms' own intervals can miss.",
+        "is much wider than the usual error. Nothing is proven under `Estimated`.",
     )
 
     rows = []
