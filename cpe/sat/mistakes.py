@@ -1,38 +1,52 @@
-"""Clear errors for the usual mistakes in the CP-SAT constraints that users write."""
+"""Clear errors for the usual mistakes in the CP-SAT constraints that users write.
+
+OR-Tools refuses a float, but truncates any other number, such as a `Decimal`, wherever its native
+code wants an integer. No trace of that is left in the model. So while constraints are being added,
+its native methods are wrapped in a check of their arguments, and then they are put back.
+"""
 
 from __future__ import annotations
 
+import inspect
+import math
 import re
-from collections.abc import Callable, Mapping
+import threading
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any
+
+import numpy as np
 
 from cpe.core.errors import InputError
 
 # How OR-Tools words its refusal of a float, or of a division.
 _REFUSED = re.compile(r"Float|floating point|integer values|Invoked with.*\d\.\d|calling //")
 _WHOLE_NUMBERS = (
-    "CP-SAT takes only integers, but a constraint has a fractional or float coefficient or bound; "
+    "CP-SAT takes only integers, but a constraint has {}; "
     "multiply it through and use int(), or use subject_to or a mip space, which take any number"
 )
+
+_WRAPPING = threading.Lock()
+# A wrapped `+` nests its sums, and freeing a deep nest at once overflows the stack. This list
+# holds each sum, and so frees them one at a time. It is None where nothing is being checked.
+_SUMS: ContextVar[list[Any] | None] = ContextVar("sums", default=None)
 
 
 def add_constraints(
     constrain: Callable[[Any, Any], object], model: Any, chosen: Mapping[Any, Any]
 ) -> None:
     """Call `constrain(model, chosen)`, and refuse fractions and constraints that it returns."""
-    from ortools.sat.python.cp_model import BoundedLinearExpression, IntVar
+    from ortools.sat.python.cp_model import BoundedLinearExpression
 
-    checked = _checked_variable()
-    chosen = {
-        arm: checked(model.proto, variable.index) if type(variable) is IntVar else variable
-        for arm, variable in chosen.items()
-    }
     try:
-        returned = constrain(model, chosen)
+        with _refusing_fractions():
+            returned = constrain(model, dict(chosen))
     except (TypeError, ValueError, NotImplementedError) as error:
         if _REFUSED.search(str(error)):
-            raise InputError(_WHOLE_NUMBERS) from error
+            cause = "a fractional or float coefficient or bound"
+            raise InputError(_WHOLE_NUMBERS.format(cause)) from error
         raise
     items = returned if isinstance(returned, list | tuple) else [returned]
     if any(isinstance(item, BoundedLinearExpression) for item in items):
@@ -41,17 +55,62 @@ def add_constraints(
         )
 
 
+@contextmanager
+def _refusing_fractions() -> Iterator[None]:
+    if _SUMS.get() is not None:
+        yield
+        return
+    with _WRAPPING:
+        methods, token = _native_methods(), _SUMS.set([])
+        try:
+            for owner, name, _, checked in methods:
+                setattr(owner, name, checked)
+            yield
+        finally:
+            _SUMS.reset(token)
+            for owner, name, native, _ in methods:
+                setattr(owner, name, native)
+
+
 @cache
-def _checked_variable() -> Any:
-    """Return a variable type that refuses a factor like `Decimal("0.5")`, which OR-Tools cuts."""
-    from ortools.sat.python.cp_model import IntVar
+def _native_methods() -> list[tuple[type, str, Any, Any]]:
+    """Return each method that may take a number: its class, its name, itself and a checked one."""
+    from ortools.sat.python.cp_model import Domain
+    from ortools.sat.python.cp_model_helper import CpBaseModel, LinearExpr, SumArray
 
-    class CheckedVariable(IntVar):
-        def __mul__(self, factor: Any) -> Any:
-            if hasattr(factor, "as_integer_ratio") and factor % 1:
-                raise InputError(_WHOLE_NUMBERS)
-            return super().__mul__(factor)
+    def checked(method: Any) -> Any:
+        def call(*arguments: Any, **options: Any) -> Any:
+            if (sums := _SUMS.get()) is None:
+                return method(*arguments, **options)
+            options = {name: _untruncated(value) for name, value in options.items()}
+            result = method(*map(_untruncated, arguments), **options)
+            if isinstance(result, SumArray):
+                sums.append(result)
+            return result
 
-        __rmul__ = __mul__
+        return call
 
-    return CheckedVariable
+    methods = []
+    for owner in (LinearExpr, SumArray, Domain, CpBaseModel):
+        for name, native in vars(owner).items():
+            if inspect.isbuiltin(method := getattr(native, "__func__", None)):
+                static = isinstance(native, staticmethod)
+                wrapped = staticmethod(checked(method)) if static else checked(method)
+                methods.append((owner, name, native, wrapped))
+    return methods
+
+
+def _untruncated(value: Any) -> Any:
+    """Return an argument, unless OR-Tools would truncate a number in it."""
+    if isinstance(value, int | float | str | bytes):
+        return value
+    if isinstance(value, np.ndarray) and not value.ndim:
+        _untruncated(value[()])
+    elif isinstance(value, Iterator):
+        return list(map(_untruncated, value))
+    elif isinstance(value, Collection):
+        for item in value:
+            _untruncated(item)
+    elif hasattr(value, "__float__") and not (math.isfinite(value) and value == int(value)):
+        raise InputError(_WHOLE_NUMBERS.format(f"the number {value}"))
+    return value

@@ -13,6 +13,7 @@ from cpe.core.arrays import Floats, Mask
 from cpe.core.errors import InputError, SpaceError, TooLargeError
 from cpe.core.labels import Arms
 from cpe.deadlines import check_time
+from cpe.sat import add_constraints
 from cpe.spaces import derived
 from cpe.spaces.base import DecisionSpace, in_bulk
 from cpe.spaces.consistency import AnswerMemory
@@ -272,7 +273,7 @@ class Oracle:
     def formulate(self, model: Any) -> list[Any]:
         """Add the space to a CP-SAT model, and return a Boolean for each shown arm."""
         chosen = {arm: model.new_bool_var(f"arm{at}") for at, arm in enumerate(self.space.arms)}
-        self.space.formulate(model, chosen)
+        add_constraints(self.space.formulate, model, chosen)
         return [chosen[arm] for arm in self.arms]
 
     def _ask(self, method: str, *arguments: Any) -> Any:

@@ -72,7 +72,7 @@ class ConstraintSpace(BuiltInSpace):
 
     def formulate(self, model: Any, chosen: Mapping[Any, Any]) -> None:
         """Add the user's constraints."""
-        sat.add_constraints(self.constrain, model, dict(chosen))
+        sat.add_constraints(self.constrain, model, chosen)
 
     @property
     def _formulation(self) -> Formulation:

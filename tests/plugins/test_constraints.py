@@ -8,6 +8,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+from ortools.sat.python.cp_model import Domain, LinearExpr
 
 import cpe
 from cpe import sat
@@ -107,6 +108,64 @@ def test_a_fractional_number_is_named_as_the_cause(constrain):
         ConstraintSpace(range(2), constrain)
     with pytest.raises(cpe.InputError, match="takes only integers"):
         Own(range(2)).argmax([1, 1])
+
+
+WAYS_TO_GIVE_A_NUMBER = [
+    lambda model, x, number: model.add((x[0] + x[1]) * number >= 3),
+    lambda model, x, number: model.add(~x[0] * number >= 2),
+    lambda model, x, number: model.add(model.new_int_var(0, 1, "") * number >= x[0] + x[1]),
+    lambda model, x, number: model.add(x[0] + number <= 2 * x[1]),
+    lambda model, x, number: model.add(x[0] + x[1] - number >= 0),
+    lambda model, x, number: model.add(x[0] + x[1] >= number),
+    lambda model, x, number: model.add(x[0] + x[1] < number),
+    lambda model, x, number: model.add(x[0] + x[1] != number),
+    lambda model, x, number: model.add(LinearExpr.sum([x[0], x[1]]) == number),
+    lambda model, x, number: model.add(LinearExpr.term(x[0], coeff=number) >= 2),
+    lambda model, x, number: model.add(x[0] + x[1] == model.new_int_var(number, 4, "")),
+    lambda model, x, number: model.add(x[0] + x[1] == model.new_constant(number)),
+    lambda model, x, number: model.add_linear_constraint(x[0] + x[1], number, 3),
+    lambda model, x, number: model.add_allowed_assignments([x[0] + x[1]], np.array([[number]])),
+    lambda model, x, number: model.add_linear_expression_in_domain(
+        x[0] + x[1], Domain.from_values([number])
+    ),
+]
+
+
+@pytest.mark.parametrize("kind", [Decimal, Fraction, np.float32])
+@pytest.mark.parametrize("add", WAYS_TO_GIVE_A_NUMBER)
+def test_a_number_of_any_type_is_exact_or_refused(add, kind):
+    def space(number):
+        return ConstraintSpace(range(2), lambda model, chosen: add(model, chosen, number))
+
+    with pytest.raises(cpe.InputError, match=r"takes only integers.* number (1\.5|3/2)"):
+        space(kind("1.5"))
+    assert set(space(kind("2"))) == set(space(2))
+
+
+def test_a_fraction_is_refused_where_formulate_is_only_a_shortcut():
+    class Own(cpe.DecisionSpace):
+        def argmax(self, weights):
+            return weights == weights
+
+        def formulate(self, model, chosen):
+            model.add(chosen[0] + chosen[1] >= Decimal("1.5"))
+
+    with pytest.raises(cpe.InputError, match="takes only integers"):
+        cpe.Oracle(Own(range(2))).formulate(sat.new_model())
+
+
+def test_or_tools_is_left_as_it_was_even_after_a_refusal():
+    before = dict(vars(LinearExpr))
+    with pytest.raises(cpe.InputError):
+        ConstraintSpace(range(1), lambda model, chosen: model.add(chosen[0] <= Decimal("0.5")))
+    assert all(vars(LinearExpr)[name] is method for name, method in before.items())
+
+
+def test_a_very_long_sum_is_added_whole():
+    model, terms = sat.new_model(), 300_000
+    chosen = {0: model.new_bool_var("")}
+    sat.add_constraints(lambda model, x: model.add(sum([x[0]] * terms) <= 1), model, chosen)
+    assert list(model.proto.constraints[0].linear.coeffs) == [terms]
 
 
 def test_another_error_in_the_constraints_stays_as_it_is():
