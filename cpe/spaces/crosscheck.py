@@ -1,10 +1,13 @@
-"""A few cheap checks that a space's shortcuts agree with its `argmax`, made before a certificate.
+"""A few more queries before a certificate, to check that a space's shortcuts agree with `argmax`.
 
-They can expose a wrong shortcut, but not prove a right one. `cpe.testing.check_space` tries more.
+The oracle compares the answers of `argmax` and `argmax_forced` with each other, as it does in a
+run. The other shortcuts must allow each of those decisions. That can expose a wrong shortcut, but
+not prove a right one. `cpe.testing.check_space` tries more.
 """
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
@@ -13,10 +16,9 @@ import numpy as np
 from cpe.core.arrays import Floats, Mask
 from cpe.core.errors import SpaceError
 from cpe.core.labels import name_set
-from cpe.deadlines import Deadline, OutOfTimeError, check_time
+from cpe.deadlines import Deadline, OutOfTimeError
 from cpe.spaces import derived
-from cpe.spaces.consistency import SLACK
-from cpe.spaces.oracle import Oracle
+from cpe.spaces.oracle import SLACK, Oracle, contradiction
 
 _SHORTCUTS = (
     *("argmax_forced", "flip_costs", "value_bounds", "good_decision"),
@@ -38,104 +40,90 @@ def cross_check(oracle: Oracle, weights: Floats, decision: Mask) -> None:
         decision: The answer that is about to be certified. It need not be best for `weights`.
 
     Raises:
-        SpaceError: A shortcut contradicts `argmax`. The message names it.
+        SpaceError: A shortcut contradicts `argmax`, or two of the run's answers each other.
     """
+    oracle.compare_answers()
     if not oracle.size or not any(map(oracle.provides, _SHORTCUTS)):
         return
     wide = np.zeros(len(oracle.shown))
     wide[oracle.shown] = np.nan_to_num(weights, nan=0.0, posinf=0.0, neginf=0.0)
     wide /= np.abs(wide).max() or 1.0
     with suppress(OutOfTimeError), Deadline(_SECONDS).in_force():
-        _ShortcutCheck(Oracle(oracle.space), wide).run(oracle.whole(decision), ~oracle.shown)
+        _check(
+            Oracle(oracle.space), wide, oracle.whole(decision), hides_arms=not oracle.shown.all()
+        )
 
 
-class _ShortcutCheck:
-    """Holds the shortcuts' claims for one set of weights against the decisions of `argmax`."""
-
-    def __init__(self, oracle: Oracle, weights: Floats) -> None:
-        self.oracle, self.weights = oracle, weights
-        self.nothing = np.zeros(len(weights), bool)
-        self.slack = SLACK * (np.abs(weights).sum() + 1)
-        self.best = oracle.argmax(weights)
-        self.bulk = next(filter(oracle.provides, ("value_bounds", "flip_costs")), None)
-        self.bounds: tuple[Floats, Floats] | None = None
-        self.varying = ~self.nothing
-        self.listed: set[bytes] | None = None
-
-    def run(self, decision: Mask, hidden: Mask) -> None:
-        oracle, query = self.oracle, (self.weights, self.nothing, self.nothing)
-        if oracle.provides("argmax_forced"):
-            self._no_worse(oracle.argmax_forced(*query), self.best)
-        if self.bulk:
-            self.bounds = oracle.value_bounds(*query)
-        if hidden.any():
-            self.varying = oracle.may_vary()
-        if oracle.provides("decisions") and oracle.size <= _LISTED_ARMS:
-            listed = {mask.tobytes() for mask in islice(oracle.decisions(), _LISTED + 1)}
-            self.listed = listed if len(listed) <= _LISTED else None
-        self._allowed(self.best)
-        if oracle.provides("flip_costs"):
-            self._cheapest_flip()
-        if not self.varying.all():
-            self._allowed(oracle.argmax(np.where(self.best, -1.0, 1.0) * ~self.varying))
-        self._is_decision(decision)
-        random = np.random.default_rng(0)
-        for scale in _PERTURBATIONS:
-            check_time()
-            # Signs are kept, since a space can be far harder for other ones.
-            factors = np.exp(scale * random.normal(size=oracle.size))
-            self._allowed(oracle.argmax(self.weights * factors))
-
-    def _is_decision(self, decision: Mask) -> None:
-        if (decision == self.best).all():
-            return
-        if (self.oracle.argmax(np.where(decision, 1.0, -1.0)) != decision).any():
-            names = " or ".join(filter(self.oracle.provides, _SHORTCUTS))
-            raise self._fault(names, f"led to {self._show(decision)}, which is no decision")
-
-    def _cheapest_flip(self) -> None:
-        """Tilt the arm that is said to be cheapest to flip, and read its cost from the answer."""
-        costs = self.oracle.flip_costs(self.weights)
-        arm = int(costs.argmin())
-        tilt = 2 * costs[arm] + 2 * self.slack if costs[arm] < np.inf else 2.0 * len(costs)
-        tilted = self.weights.copy()
-        tilted[arm] += -tilt if self.best[arm] else tilt
-        rival = self.oracle.argmax(tilted)
-        flipped = rival[arm] != self.best[arm]
-        cost = derived.lead(self.weights, self.best, rival) if flipped else np.inf
-        if not np.isclose(cost, costs[arm], rtol=0, atol=self.slack):
-            raise self._fault("flip_costs", f"is wrong for arm {self.oracle.arms[arm]!r}")
-        self._allowed(rival)
-
-    def _allowed(self, rival: Mask) -> None:
-        """Check that no shortcut overlooks a decision that `argmax` returned."""
-        oracle, flips = self.oracle, rival != self.best
-        overlooked = {
+def _check(oracle: Oracle, weights: Floats, decision: Mask, hides_arms: bool) -> None:
+    best, nothing = oracle.argmax(weights), np.zeros(oracle.size, bool)
+    if oracle.provides("argmax_forced"):
+        oracle.argmax_forced(weights, nothing, nothing)
+    bulk = next(filter(oracle.provides, ("value_bounds", "flip_costs")), None)
+    inside, outside = oracle.value_bounds(weights, nothing, nothing) if bulk else (np.inf, np.inf)
+    varying = oracle.may_vary() if hides_arms else ~nothing
+    listed = None
+    if oracle.provides("decisions") and oracle.size <= _LISTED_ARMS:
+        listed = {mask.tobytes() for mask in islice(oracle.decisions(), _LISTED + 1)}
+    for rival in _rivals(oracle, weights, best, varying, decision):
+        flips = rival != best
+        overlooks = {
             "contains": oracle.provides("contains") and not oracle.contains(rival),
-            "may_vary" if oracle.varies_loosely else "varying": (flips > self.varying).any(),
-            "decisions": self.listed is not None and rival.tobytes() not in self.listed,
+            "may_vary" if oracle.varies_loosely else "varying": (flips > varying).any(),
+            "decisions": listed is not None
+            and len(listed) <= _LISTED
+            and rival.tobytes() not in listed,
+            str(bulk): np.where(rival, inside, outside).min()
+            < weights[rival].sum() - _slack(weights),
         }
-        if self.bulk and self.bounds:
-            least = np.where(rival, *self.bounds).min()
-            overlooked[self.bulk] = least < self.weights[rival].sum() - self.slack
-        for shortcut in (name for name, wrong in overlooked.items() if wrong):
-            raise self._fault(shortcut, f"overlooks the decision {self._show(rival)}")
+        if shortcut := next(filter(overlooks.get, overlooks), None):
+            raise _fault(oracle, shortcut, f"overlooks the decision {name_set(oracle.arms, rival)}")
         if flips.any() and oracle.provides("argmax_forced"):
             # Only some arms on which the two differ are left free, so the query is small.
             fixed = ~flips
             fixed[flips.argmax()] = True
-            self._no_worse(oracle.argmax_forced(self.weights, fixed & rival, fixed > rival), rival)
+            oracle.argmax_forced(weights, fixed & rival, fixed > rival)
+    oracle.compare_answers()
 
-    def _no_worse(self, answer: Mask | None, rival: Mask) -> None:
-        """Check a forced answer against a decision that respects the same forcing."""
-        if answer is None or derived.lead(self.weights, rival, answer) > self.slack:
-            raise self._fault("argmax_forced", f"overlooks the decision {self._show(rival)}")
 
-    def _show(self, decision: Mask) -> str:
-        return name_set(self.oracle.arms, decision)
-
-    def _fault(self, shortcut: str, problem: str) -> SpaceError:
-        return SpaceError(
-            f"{type(self.oracle.space).__name__}.{shortcut} contradicts argmax: it {problem}. "
-            "Nothing is certified; cpe.testing.check_space(space) gives a call that shows the fault"
+def _rivals(
+    oracle: Oracle, weights: Floats, best: Mask, varying: Mask, decision: Mask
+) -> Iterator[Mask]:
+    """Yield answers of `argmax`, the most telling first, and check that `decision` is one."""
+    yield best
+    if oracle.provides("flip_costs"):
+        yield _cheapest_flip(oracle, weights, best)
+    if not varying.all():
+        yield oracle.argmax(np.where(best, -1.0, 1.0) * ~varying)
+    if (decision != best).any() and (
+        oracle.argmax(np.where(decision, 1.0, -1.0)) != decision
+    ).any():
+        names = " or ".join(filter(oracle.provides, _SHORTCUTS))
+        raise _fault(
+            oracle, names, f"led to {name_set(oracle.arms, decision)}, which is no decision"
         )
+    random = np.random.default_rng(0)
+    for scale in _PERTURBATIONS:
+        # Signs are kept, since a space can be far harder for other ones.
+        yield oracle.argmax(weights * np.exp(scale * random.normal(size=oracle.size)))
+
+
+def _cheapest_flip(oracle: Oracle, weights: Floats, best: Mask) -> Mask:
+    """Tilt the arm that is said to be cheapest to flip, and check its cost by the answer."""
+    costs, slack = oracle.flip_costs(weights), _slack(weights)
+    arm = int(costs.argmin())
+    tilt = 2 * costs[arm] + 2 * slack if costs[arm] < np.inf else 2.0 * len(costs)
+    tilted = weights.copy()
+    tilted[arm] += -tilt if best[arm] else tilt
+    rival = oracle.argmax(tilted)
+    cost = derived.lead(weights, best, rival) if rival[arm] != best[arm] else np.inf
+    if not np.isclose(cost, costs[arm], rtol=0, atol=slack):
+        raise _fault(oracle, "flip_costs", f"is wrong for arm {oracle.arms[arm]!r}")
+    return rival
+
+
+def _slack(weights: Floats) -> float:
+    return SLACK * (float(np.abs(weights).sum()) + 1)
+
+
+def _fault(oracle: Oracle, shortcut: str, problem: str) -> SpaceError:
+    return contradiction(oracle.space, shortcut, f"contradicts argmax: it {problem}")

@@ -11,15 +11,20 @@ from numpy.typing import NDArray
 
 from cpe.core.arrays import Floats, Mask
 from cpe.core.errors import InputError, SpaceError, TooLargeError
-from cpe.core.labels import Arms
+from cpe.core.labels import Arms, name_set
 from cpe.deadlines import check_time
 from cpe.sat import add_constraints
 from cpe.spaces import derived
 from cpe.spaces.base import DecisionSpace, in_bulk
-from cpe.spaces.consistency import AnswerMemory
 
 FEW_ARMS = 200
 """With at most this many arms left free, even an expensive exact query is worth its time."""
+
+SLACK = 1e-9
+"""The lead that rounding may explain, as a share of the weights' summed sizes."""
+
+_MOST_KEPT, _CELLS = 64, 2**14  # the answers that are kept, and their number times the arms
+_ALL_AT_FIRST, _THEN_ONE_IN = 4, 16  # how many answers are compared for each one kept; and later
 
 
 class Oracle:
@@ -50,7 +55,7 @@ class Oracle:
         self.shown = np.ones(self.size, bool)
         self.always = np.zeros(self.size, bool)
         self.calls = 0
-        self._memory = AnswerMemory(space)
+        self._answers = _Answers(space)
 
     def reduced(self, exactly: bool = False) -> Oracle:
         """Return an oracle that hides arms on which all decisions agree.
@@ -101,7 +106,7 @@ class Oracle:
     def argmax(self, weights: Floats) -> Mask:
         """Return a best decision."""
         best = self._mask("argmax", self._ask("argmax", self._weights(weights)))
-        self._compare(best, weights)
+        self._keep(best, weights)
         return best
 
     def argmax_forced(self, weights: Floats, include: Mask, exclude: Mask) -> Mask | None:
@@ -111,8 +116,7 @@ class Oracle:
         if not self.provides("argmax_forced"):
             return derived.argmax_forced(self.argmax, weights, include, exclude)
         best = self._forced("argmax_forced", weights, include, exclude)
-        if best is not None:
-            self._compare(best, weights, include, exclude)
+        self._keep(best, weights, include, exclude)
         return best
 
     def argmax_flipping(
@@ -276,15 +280,19 @@ class Oracle:
         add_constraints(self.space.formulate, model, chosen)
         return [chosen[arm] for arm in self.arms]
 
+    def compare_answers(self) -> None:
+        """Raise `SpaceError` if two answers so far cannot both be right. Some may be waiting."""
+        self._answers.compare()
+
     def _ask(self, method: str, *arguments: Any) -> Any:
         check_time()
         self.calls += 1
         return getattr(self.space, method)(*arguments)
 
-    def _compare(self, best: Mask, weights: Floats, *forcing: Mask) -> None:
-        if self._memory.is_due():
-            query = np.asarray(weights, float), *forcing
-            self._memory.compare(self.whole(best), *map(self._widen, query))
+    def _keep(self, best: Mask | None, weights: Floats, *forcing: Mask) -> None:
+        if self._answers.is_due():
+            query = map(self._widen, (np.asarray(weights, float), *forcing))
+            self._answers.keep(None if best is None else self.whole(best), *query)
 
     def _forced(self, method: str, weights: Floats, include: Mask, exclude: Mask) -> Mask | None:
         answer = self._ask(method, *self._query(weights, include, exclude))
@@ -333,3 +341,71 @@ class Oracle:
             f"{type(self.space).__name__}.{method} returned {answer}; the space has "
             f"{len(self.shown):,} arms. cpe.testing.check_space(space) tests it in full"
         )
+
+
+class _Answers:
+    """Some of a space's answers, each with its query, to be compared in pairs.
+
+    An answer is a decision, so it must not beat the answer to any query whose forcing it respects.
+    For speed, they are compared in growing batches, and after the first few hundred only a sample.
+    """
+
+    def __init__(self, space: DecisionSpace) -> None:
+        self._space, size = space, len(space.arms)
+        rows = min(max(_CELLS // max(size, 1), 3), _MOST_KEPT)
+        self._weights, self._found = np.zeros((rows, size)), np.zeros(rows, bool)
+        self._decisions, self._include, self._exclude = np.zeros((3, rows, size), bool)
+        self._count, self._kept, self._next_batch = 0, 0, 2
+
+    def is_due(self) -> bool:
+        """Count an answer, and say whether it is one to keep."""
+        self._count += 1
+        return self._count <= _ALL_AT_FIRST * len(self._found) or not self._count % _THEN_ONE_IN
+
+    def keep(self, answer: Mask | None, weights: Floats, *forcing: Mask) -> None:
+        """Add an answer, in the place of an older one if there is no room."""
+        rows, row = len(self._found), self._kept
+        if row >= rows:
+            # The first quarter stays, since the answers that find the varying arms differ widely.
+            stay = -(-rows // 4)
+            row = stay + (row - rows) % (rows - stay)
+        self._found[row], self._weights[row] = answer is not None, weights
+        self._decisions[row] = False if answer is None else answer
+        self._include[row], self._exclude[row] = forcing or (False, False)
+        self._kept += 1
+        if self._kept >= self._next_batch:
+            self.compare()
+            self._next_batch += min(max(self._kept // 2, 1), rows // 2)
+
+    def compare(self) -> None:
+        """Raise `SpaceError` if the decision of one row is a better answer to another's query."""
+        kept = slice(self._kept)
+        decisions, weights = self._decisions[kept].astype(float), self._weights[kept]
+        include, exclude, found = self._include[kept], self._exclude[kept], self._found[kept]
+        allowed = decisions @ np.subtract(include, exclude, dtype=float).T == include.sum(axis=1)
+        with np.errstate(over="ignore", invalid="ignore"):
+            totals = decisions @ weights.T
+            leads = totals - np.where(found, totals.diagonal(), -np.inf)
+            wrong = found[:, None] & allowed & (leads > SLACK * np.abs(weights).sum(axis=1))
+        if not wrong.any():
+            return
+        row, at = np.argwhere(wrong)[0]
+        rival, answer = (name_set(self._space.arms, self._decisions[each]) for each in (row, at))
+        if not found[at]:
+            problem = f"contradicts argmax: it overlooks the decision {rival}"
+            raise contradiction(self._space, "argmax_forced", problem)
+        forced = self._space.provides("argmax_forced") and (include[at] | exclude[at]).any()
+        raise contradiction(
+            self._space,
+            "argmax_forced" if forced else "argmax",
+            f"is not optimal: it gave {answer}, but {rival}, another of the space's answers, is "
+            f"better by {leads[row, at]:.6g} under the same weights",
+        )
+
+
+def contradiction(space: DecisionSpace, method: str, problem: str) -> SpaceError:
+    """Return the error for a method whose answer cannot be true beside the space's others."""
+    return SpaceError(
+        f"{type(space).__name__}.{method} {problem}. Nothing is certified; "
+        "cpe.testing.check_space(space) gives a call that shows the fault"
+    )

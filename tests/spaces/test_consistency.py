@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import cpe
+from cpe.spaces.crosscheck import cross_check
 from cpe_spaces import Matching
 from tests.custom_spaces import Family
 
@@ -66,3 +67,24 @@ def test_a_long_run_is_still_watched_and_an_exact_space_passes():
     with pytest.raises(cpe.SpaceError, match="not optimal"):
         for weights in rng.normal(size=(1000, 9)):
             oracle.argmax(weights)
+
+
+def test_the_last_answers_are_compared_before_a_certificate():
+    oracle, weights = cpe.Oracle(Greedy(EDGES)), np.array([1.0, 0, 1])
+    for _ in range(9):
+        best = oracle.argmax(weights)
+    oracle.argmax(np.array([2.0, 3, 2]))
+    with pytest.raises(cpe.SpaceError, match="not optimal"):
+        cross_check(oracle, weights, best)
+
+
+def test_no_decision_is_no_answer_to_a_forcing_that_a_known_one_respects():
+    class Lazy(Matching):
+        def argmax_forced(self, weights, include, exclude):
+            return None
+
+    oracle, weights = cpe.Oracle(Lazy(EDGES)), np.ones(3)
+    best = oracle.argmax(weights)
+    assert oracle.argmax_forced(weights, ~best, best) is None
+    with pytest.raises(cpe.SpaceError, match=r"overlooks the decision \{\(0, 1\), \(2, 3\)\}"):
+        oracle.argmax_forced(weights, best, ~best)
