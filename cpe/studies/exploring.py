@@ -21,6 +21,7 @@ from cpe.studies.session import Session
 from cpe.studies.settings import NOISE_NEEDED, configure, require_noise, settings_among
 from cpe.studies.settings.candidates import Candidates
 from cpe.studies.settings.noises import Noises
+from cpe.studies.state import State
 from cpe.studies.study import Study
 
 
@@ -134,7 +135,7 @@ def assess(
         settings = replace(settings, learner=Idle())  # Intervals by arm are all that it takes.
     engine = Engine(settings)
     engine.set_budget(0)
-    session = Session.in_memory(engine)
+    session = Session(State(engine))
     session.add_history(history, random=random)
     return replace(session.result(None), algorithm="history", budget=None)
 

@@ -1,4 +1,8 @@
-"""One process's copy of a study in a shared store. It catches up at each transaction's start."""
+"""One process's copy of a study in a shared store. It catches up at each transaction's start.
+
+The table `progress` is part of the file format. The `cache` only saves work: without it, the values
+are counted again, and a fresh learner takes over.
+"""
 
 from __future__ import annotations
 
@@ -15,20 +19,18 @@ from cpe.core import codec
 from cpe.core.arrays import Ints
 from cpe.core.errors import Error, InputError
 from cpe.deadlines import OutOfTimeError
-from cpe.studies.engine import saving
-from cpe.studies.engine.engine import Engine
+from cpe.studies.engine.adapter import Adapter
+from cpe.studies.engine.engine import Engine, Trace
 from cpe.studies.engine.rounds import BLOCK
 from cpe.studies.engine.rows import Rows
 from cpe.studies.settings import Settings
 from cpe.studies.state import State
-from cpe.studies.storage.manifest import ENTRIES, Manifest
+from cpe.studies.storage.manifest import ENTRIES, Manifest, check_changed
 from cpe.studies.storage.protocol import SharedStore, new_identity
 
 _SIGNS_OF_DAMAGE = (ArithmeticError, LookupError, TypeError, ValueError)
 _DAMAGED = "it is truncated or damaged. Restore it from a copy"
-
-_MOVING = ("revision", "budget", "refused", "edits", "requests")
-"""The entries of `progress` that an ask or a tell can change, which are read every time."""
+_CACHE_VERSION = 2
 
 
 class Replica(State):
@@ -36,10 +38,9 @@ class Replica(State):
 
     shared = True
     store: SharedStore
-    _manifest: Manifest
 
     def __init__(self, store: SharedStore, engine: Engine) -> None:
-        super().__init__(store, engine)
+        super().__init__(engine, store)
         self._current = self._previewed = self._has_identity = False
         self._rows_read = self._decisions_read = 0
 
@@ -56,7 +57,7 @@ class Replica(State):
                 first = ((0, new_identity(), _place(store)),)
                 replica._put("settings", {**manifest.entries, "identities": first})
                 store.put("arms", dict(enumerate(manifest.labels)))
-                replica._put("progress", saving.snapshot(engine) | replica._moving_parts())
+                replica._put("progress", engine.snapshot() | replica._moving_parts())
                 replica._current = True
                 return replica
         if not resume:
@@ -66,7 +67,7 @@ class Replica(State):
             )
         replica = cls.open(store, lambda manifest: manifest.resumed(given))
         now = replace(replica.engine.settings, budget=replica.engine.budget)
-        replica._manifest.check_changed(given, now)
+        check_changed(given, replica.first_settings, now)
         return replica
 
     @classmethod
@@ -77,7 +78,6 @@ class Replica(State):
             with store.transaction(write=False):
                 manifest = _manifest_in(store)
         replica = cls(store, Engine(settings_of(manifest)))
-        replica._manifest = manifest
         with replica.transaction(write=False):
             return replica
 
@@ -104,18 +104,24 @@ class Replica(State):
     def all_or_nothing(self) -> Iterator[None]:
         yield  # The store's transaction sees to that.
 
-    def advance(self) -> None:
+    def _advance(self) -> None:
         super().preview()
         engine, adapter, store = self.engine, self.engine.adapter, self.store
         assert adapter is not None
-        cache = {**saving.cache(engine), "measurements": store.count()}
+        cache: dict[str, Any] = {
+            "version": _CACHE_VERSION,
+            "measurements": store.count(),
+            "trace": tuple(engine.trace),
+            "learner": adapter.snapshot(),
+            "logs": tuple(log.snapshot() for log in engine.logs.each),
+        }
         store.clear("cache")
         try:
             self._put("cache", {engine.revision: cache})
         except TypeError as error:
             learner = type(adapter.learner).__name__
             raise Error(f"{learner}.state cannot be stored: {error}") from None
-        self._put("progress", saving.snapshot(engine))
+        self._put("progress", engine.snapshot())
         if adapter.steps == 1:
             store.clear("steps")
         if cache["learner"]["state"] is None:
@@ -141,14 +147,22 @@ class Replica(State):
         return rows
 
     def _moving_parts(self) -> dict[str, Any]:
-        return saving.moving_parts(self.engine) | {"requests": self.leases.snapshot()}
+        """Return the entries of `progress` that an ask or a tell can change."""
+        engine = self.engine
+        return {
+            "revision": engine.revision,
+            "budget": engine.budget,
+            "refused": engine.refused,
+            "edits": engine.edits.count,
+            "requests": self.leases.snapshot(),
+        }
 
     def _write(self, before: Mapping[str, Any]) -> None:
         """Write what has changed in the transaction, beyond the measurements and new rounds."""
         engine, after = self.engine, self._moving_parts()
         changed = {key: after[key] for key in after if after[key] != before[key]}
         if "edits" in changed:
-            changed |= saving.snapshot(engine)
+            changed |= engine.snapshot()
             if engine.adapter is None:
                 self.store.clear("cache")
         self._put("progress", changed)
@@ -164,41 +178,62 @@ class Replica(State):
 
     def _catch_up(self, current: bool) -> None:
         """Take over what others have written since the engine was `current`, or else all of it."""
-        engine, moving = self.engine, _get(self.store, "progress", _MOVING)
+        engine, moving = self.engine, _get(self.store, "progress", self._moving_parts())
         self.leases.restore(moving["requests"])
         same_edits = current and moving["edits"] == engine.edits.count
         if same_edits and moving["revision"] == engine.revision:
             engine.log.number(self._decisions(self._decisions_read))
-            saving.take_moving_parts(engine, moving)
+            engine.refused = moving["refused"]
+            if moving["budget"] != engine.budget:
+                engine.set_budget(moving["budget"])
             for rows in self._pages(self._rows_read):
                 engine.record(rows)
         else:
-            snapshot = _get(self.store, "progress", saving.snapshot(engine))
+            snapshot = _get(self.store, "progress", engine.snapshot())
             self._load(snapshot, engine if same_edits else None)
         self._rows_read, self._decisions_read = self.store.count(), len(self.engine.log.decisions)
 
     def _load(self, snapshot: Mapping[str, Any], earlier: Engine | None) -> None:
         """Begin again at the start of the stored round, with as much of the cache as is usable."""
-        decisions, cache = self._decisions(0), None
+        decisions = self._decisions(0)
         self._decisions_read = len(decisions)
-        with suppress(*_SIGNS_OF_DAMAGE):
+        try:
             engine = self._engine_at(snapshot, decisions)
-            found = codec.loads(self.store.since("cache", snapshot["revision"])[0])
-            saving.restore_log(engine, found)
-            cache = found
-        if cache is None:
+            cache = codec.loads(self.store.since("cache", engine.revision)[0])
+            if cache["version"] != _CACHE_VERSION:
+                raise ValueError("another release wrote the cache")
+            for log, saved in zip(engine.logs.each, cache["logs"], strict=True):
+                log.restore(saved)
+            engine.trace = Trace(*cache["trace"])
+        except _SIGNS_OF_DAMAGE:
             return self._count_all(self._engine_at(snapshot, decisions))
         try:
-            saving.restore_learner(engine, cache, earlier, self._steps)
+            engine.adapter = self._learner(engine, cache["learner"], earlier)
         except OutOfTimeError:
             raise
         except Exception:  # However an old state trips a learner up, a fresh one can go on.
-            saving.note_lost_learner(engine)
+            engine.note_lost_learner()
         for rows in self._pages(cache["measurements"]):
             engine.record(self._marked(rows))
         engine.cancel_dropped()
         self.engine = engine
         return None
+
+    def _learner(self, engine: Engine, stored: dict[str, Any], earlier: Engine | None) -> Adapter:
+        """Return a stored learner, from its state or by replaying its rounds, or raise.
+
+        `earlier` is this process's engine at an earlier revision, whose learner may only lag.
+        """
+        born, stateless = engine.revision - stored["steps"], stored["state"] is None
+        adapter = earlier.adapter if earlier and stateless else None
+        if not (earlier and adapter and adapter.steps and earlier.revision - adapter.steps == born):
+            adapter = Adapter.restored(engine.learner_settings, stored, engine.log.learner_lists())
+        if stateless:
+            planned = np.where(engine.settings.oracle.shown, engine.open_round.plan.counts, 0)
+            texts = self.store.since("steps", born + adapter.steps + 1)
+            steps: Any = (tuple(map(codec.unpack, codec.loads(text))) for text in texts)
+            adapter.replay(steps, stored["steps"], planned if engine.asked else None)
+        return adapter
 
     def _pages(self, start: int) -> Iterator[Rows]:
         """Yield the measurements from `start` on."""
@@ -211,11 +246,6 @@ class Replica(State):
     def _decisions(self, start: int) -> list[Ints]:
         texts = self.store.since("decisions", start)
         return [np.array(codec.loads(text), np.int64) for text in texts]
-
-    def _steps(self, revision: int) -> Iterator[Any]:
-        """Yield the steps of a learner with no state, after a revision."""
-        for text in self.store.since("steps", revision + 1):
-            yield tuple(map(codec.unpack, codec.loads(text)))
 
     def _put(self, table: str, entries: Mapping[Any, Any]) -> None:
         if entries:

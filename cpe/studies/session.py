@@ -18,7 +18,7 @@ from cpe.core.arrays import Ints, Mask
 from cpe.core.errors import DataWarning, InputError, MeasurementError, StorageError
 from cpe.core.labels import as_number
 from cpe.deadlines import Deadline
-from cpe.studies.engine import answers, editing, handout
+from cpe.studies.engine import answers, handout
 from cpe.studies.engine.concerns import capped_shares, concerns
 from cpe.studies.engine.engine import Engine
 from cpe.studies.engine.leases import Holder
@@ -32,18 +32,12 @@ from cpe.studies.result import Result
 from cpe.studies.result.reporting import report
 from cpe.studies.settings import Settings
 from cpe.studies.state import State
-from cpe.studies.storage.lock_timeout import stop_waiting_when
-from cpe.studies.storage.memory import MemoryStore
-from cpe.studies.storage.protocol import ReadOnlyError
+from cpe.studies.storage.protocol import ReadOnlyError, stop_waiting_when
 from cpe.studies.storage.spill import Spill
 
 _HAS_A_VALUE = (
     "Request {0} has a value, so it cannot fail, and the value stays. If it is wrong, call "
     "study.correct({0}, value), or cpe study correct on the command line."
-)
-_TOO_LATE = (
-    "a study in memory can only change failures while it has all its values, and this one has "
-    "grown past that; give failures= from the start, or path= to keep every value"
 )
 _NOT_KEPT = (
     "a study in memory keeps running statistics only; pass path= to keep every measurement, "
@@ -70,19 +64,14 @@ class Session:
     def __reduce__(self) -> tuple[Any, ...]:
         return Session, (self.state,)
 
-    @classmethod
-    def in_memory(cls, engine: Engine) -> Session:
-        """Return the session of a new study that only this process has."""
-        return cls(State(MemoryStore(forgets=engine.feedback.summable), engine))
-
     @property
     def settings(self) -> Settings:
         """The settings, as they were at the last transaction."""
         return self.state.engine.settings
 
     @contextmanager
-    def writing(self) -> Iterator[Engine]:
-        """Yield the engine, to change it."""
+    def writing(self) -> Iterator[State]:
+        """Yield the state, to change it."""
         with self._lock:
             ended, state = set(self._ended), self.state
             with state.transaction(write=True):
@@ -91,7 +80,7 @@ class Session:
                     self._take_in(run, values)
                 for holder in ended:
                     state.leases.release(holder)
-                yield state.engine
+                yield state
             for run in spilled:
                 self.spill.clear(run)
             for holder in ended:
@@ -99,10 +88,10 @@ class Session:
             self._ended -= ended
 
     @contextmanager
-    def editing(self) -> Iterator[Engine]:
+    def editing(self) -> Iterator[State]:
         """As `writing`, but the block is undone if anything ends it, in memory too."""
-        with self.writing() as engine, self.state.all_or_nothing():
-            yield engine
+        with self.writing() as state, state.all_or_nothing():
+            yield state
 
     @contextmanager
     def reading(self, close_round: bool = True) -> Iterator[Engine]:
@@ -115,36 +104,26 @@ class Session:
                     yield self.state.engine
                     return
             with suppress(ReadOnlyError), self.writing():
-                self.catch_up()
+                self.state.close_rounds()
             with self.state.transaction(write=False):
                 while self.state.engine.due:
                     self.state.preview()
                 yield self.state.engine
-
-    def settle(self) -> None:
-        """Close a complete round."""
-        with self.reading():
-            pass
 
     def result(self, study: Any, deadline: Deadline | None = None) -> Result:
         """Return where things stand. With a deadline, a complete round is left as it is."""
         with self.reading(deadline is None) as engine, (deadline or Deadline(None)).in_force():
             found = concerns(engine)
             result = report(engine, study, found, capped_shares(self.state))
-        self.warn(found)
+        self._warn_once(found)
         return result
-
-    def catch_up(self) -> None:
-        """Close a complete round, while writing."""
-        while self.state.engine.due:
-            self.state.advance()
 
     def hand_out(self, most: int, holder: Holder, arms: Mask | None = None) -> Rows:
         """Lease up to `most` requests, only for `arms` if they are given."""
         self.settings.feedback.require_labels()
-        self.warn_now_and_then()
+        self._warn_now_and_then()
         with self.writing():
-            self.catch_up()
+            self.state.close_rounds()
             if holder.run:
                 self.state.store.start_run(holder)
             rows = handout.hand_out(self.state, most, holder, arms)
@@ -175,47 +154,24 @@ class Session:
         for request in told[:1]:
             _warn(_HAS_A_VALUE.format(request))
 
-    def note_failure(self, rows: Rows) -> None:
-        """Count a failed try of requests that a run keeps, to try them again or give them back."""
-        with self.writing():
-            handout.note_failure(self.state, rows)
-
-    def set_failures(self, failures: str) -> None:
-        """Treat all lost values in another way, also the earlier ones."""
-        with self.editing() as engine:
-            if failures == engine.settings.failures:
-                return
-            if engine.log.lost and not self.state.store.has_all_values:
-                raise InputError(_TOO_LATE)
-            editing.set_failures(engine, failures)
-            if engine.log.lost:
-                self.state.recount()
-
     def add_history(self, history: Any, again: bool = False, random: bool = False) -> int:
         """Record all of a history, or none. Return how many values that is."""
-        with self.editing():
-            return importing.take_history(self.state, history, again, random, _warn)
+        with self.editing() as state:
+            return importing.take_history(state, history, again, random, _warn)
 
     def as_history(self) -> EarlierStudy:
         """Return this study's values, to export them or for another study to import."""
         if not self.state.store.has_all_values:
             raise InputError(_NOT_KEPT)
         self._take_in_spilled()
-        with self._lock, self.state.transaction(write=False):
-            return EarlierStudy(self.state.engine, self.state.traced_rows())
-
-    def drop(self, arms: Ints) -> None:
-        """Go on without some arms. The values of their requests that are out are still kept."""
-        with self.editing() as engine:
-            out = handout.pending(self.state)
-            editing.drop(engine, arms)
-            handout.remember(self.state, out.only(~engine.open_round.lacks(out.pulls)))
+        with self.reading(close_round=False) as engine:
+            return EarlierStudy(engine, self.state.traced_rows())
 
     def measurements(self) -> Iterator[Measurement]:
         """Return every measurement so far, lazily."""
         self.require_a_file()
         self._take_in_spilled()
-        with self._lock, self.state.transaction(write=False):
+        with self.reading(close_round=False):
             stored = self.state.store.count()
         pages = (self._page(start, min(start + BLOCK, stored)) for start in range(0, stored, BLOCK))
         return chain.from_iterable(pages)
@@ -232,21 +188,20 @@ class Session:
                 self._take_in_spilled()
             self.state.store.close()
 
-    def warn(self, found: dict[str, str]) -> None:
+    def _warn_once(self, found: dict[str, str]) -> None:
         """Warn of each kind of concern once."""
         for kind in sorted(found.keys() - self._warned):
             self._warned.add(kind)
             _warn(found[kind])
 
-    def warn_now_and_then(self) -> None:
+    def _warn_now_and_then(self) -> None:
         """Check the data each time that the pulls have doubled."""
         engine = self.state.engine
-        pulls = engine.open_round.plan.first + engine.open_round.told
-        if pulls > 2 * self._checked_at + 100:
+        if (pulls := engine.pulls_told + 1) > 2 * self._checked_at + 100:
             self._checked_at = pulls
             with self._lock:
                 found = concerns(engine)
-            self.warn(found)
+            self._warn_once(found)
 
     def _told_one_number(self, ids: Ints, answer: Any) -> bool:
         """Take a good number for a first request that lacks one: `take_values`, but quicker."""
@@ -259,8 +214,7 @@ class Session:
         row.values[0] = number = as_number(answer)
         if state.leases.failed or not (low <= number <= high and engine.open_round.lacks(ids)[0]):
             return False
-        state.store.append(row)
-        engine.record(row)
+        state.keep(row)
         return True
 
     def _take_in(self, run: str, values: dict[int, Any]) -> None:
@@ -286,8 +240,7 @@ class Session:
                 pass
 
     def _page(self, start: int, stop: int) -> list[Measurement]:
-        with self._lock, self.state.transaction(write=False):
-            engine = self.state.engine
+        with self.reading(close_round=False) as engine:
             return engine.feedback.measurements(engine.log, self.state.rows(start, stop))
 
 

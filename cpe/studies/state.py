@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -12,11 +13,15 @@ from typing import Any
 import numpy as np
 
 from cpe.core.arrays import Floats, Ints
+from cpe.core.state import restore
 from cpe.deadlines import OutOfTimeError, time_left
-from cpe.studies.engine import advancing, saving
+from cpe.studies.engine import advancing
+from cpe.studies.engine.adapter import answer_of
 from cpe.studies.engine.engine import Engine
 from cpe.studies.engine.leases import Leases
+from cpe.studies.engine.rounds import RoundPlan
 from cpe.studies.engine.rows import IMPORTED, SUPERSEDED, Rows
+from cpe.studies.storage.memory import MemoryStore
 from cpe.studies.storage.protocol import Store, new_identity
 
 _MARGIN = 20
@@ -36,8 +41,9 @@ class State:
 
     shared, slots = False, 1
 
-    def __init__(self, store: Store, engine: Engine) -> None:
-        self.store, self.engine, self.leases = store, engine, Leases()
+    def __init__(self, engine: Engine, store: Store | None = None) -> None:
+        self.engine, self.leases = engine, Leases()
+        self.store = store or MemoryStore(forgets=engine.feedback.summable)
         self._identities = [(0, new_identity(), "")]
         self.first_settings = engine.settings
         self._longest = 0.1
@@ -83,17 +89,10 @@ class State:
             self.engine, self.leases, self.store = before
             raise
 
-    def advance(self) -> None:
-        """Go to the next round. If a deadline cuts that short, the learner stays as it was."""
-        began = time.monotonic()
-        before = self._copied() if time_left() < _MARGIN * self._longest else None
-        try:
-            self.preview()
-        except OutOfTimeError:
-            self.engine, self.leases = before or (self.engine, self.leases)
-            raise
-        finally:
-            self._longest = max(self._longest, time.monotonic() - began)
+    def close_rounds(self) -> None:
+        """Close each complete round, while writing."""
+        while self.engine.due:
+            self._advance()
 
     def preview(self) -> None:
         """Go to the next round without writing that, for a reader who may not write."""
@@ -106,11 +105,28 @@ class State:
             if self.engine.open_round.plan is not plan:
                 self.leases.clear()
 
+    def keep(self, rows: Rows) -> None:
+        """Store new values, and give them to the engine."""
+        self.store.append(rows)
+        self.engine.record(rows)
+
     def sweep(self, draw: Callable[[int, Ints], Floats], most: float) -> int:
-        """Fill the next block from a simulation, if it can be done whole. Return its pulls."""
-        rows = self.engine.sweep(draw, self.leases.cursor, most)
-        if rows is None:
+        """Fill the next block from a simulation, with no requests, and return its pulls.
+
+        That is 0 if the block cannot be done whole, and must go the ordinary way.
+        """
+        engine, start, open_round = self.engine, self.leases.cursor, self.engine.open_round
+        if engine.done or not start == open_round.summed == open_round.told:
             return 0
+        arms = open_round.plan.block(start)
+        if len(arms) > min(most, engine.limit - start):
+            return 0
+        values = engine.feedback.in_range(arms, draw(open_round.plan.first + start, arms))
+        if math.isnan(values.sum()):
+            return 0
+        rows = open_round.plan.requests(np.arange(start, start + len(arms)), arms).valued(values)
+        for each, own in zip(engine.logs.rounds, rows.by_metric(), strict=True):
+            each.record_block(arms, own.values)
         self.store.append(rows)
         self.leases.cursor += rows.size
         return rows.size
@@ -121,20 +137,50 @@ class State:
 
     def recount(self) -> None:
         """Build the engine anew from the values, after its learner was told to restart."""
-        self._count_all(self._engine_at(saving.snapshot(self.engine), self.engine.log.decisions))
+        self._count_all(self._engine_at(self.engine.snapshot(), self.engine.log.decisions))
 
     def rows(self, start: int, stop: int) -> Rows:
         """Return a slice of the measurements, in order of arrival."""
         return self.store.rows(start, stop)
 
+    def _advance(self) -> None:
+        """Go to the next round. If a deadline cuts that short, the learner stays as it was."""
+        began = time.monotonic()
+        before = self._copied() if time_left() < _MARGIN * self._longest else None
+        try:
+            self.preview()
+        except OutOfTimeError:
+            self.engine, self.leases = before or (self.engine, self.leases)
+            raise
+        finally:
+            self._longest = max(self._longest, time.monotonic() - began)
+
     def _engine_at(self, snapshot: Mapping[str, Any], decisions: list[Ints]) -> Engine:
-        """Return an engine with no values, at the start of a snapshot's round."""
-        return saving.restored(self.first_settings, snapshot, decisions, like=self.engine.settings)
+        """Return an engine with no values, at the start of the round of an `Engine.snapshot`."""
+        first, now, plan = self.first_settings, self.engine.settings, snapshot["round"]
+        engine = restore(Engine(first), snapshot["engine"])
+        engine.revision, engine.delta_spent = snapshot["revision"], snapshot["delta_spent"]
+        engine.refused, engine.budget = snapshot["refused"], snapshot["budget"]
+        if now.dropped and now.dropped == engine.edits.dropped:  # That saves solves.
+            engine.settings = now
+        engine.apply_edits()
+        if plan["answer"] is not None:
+            named, verdict = plan["answer"]
+            engine.answer = answer_of(map(first.mask, named), len(first.arms), verdict)
+        if plan["ordering"] is not None:
+            engine.log.ordering = restore(engine.log.ordering, plan["ordering"])
+            engine.logs.share_ordering()
+        engine.log.number(decisions)
+        counts = np.zeros(len(engine.log.prices), np.int64)
+        counts[list(plan["arms"])] = plan["counts"]
+        engine.open(RoundPlan(plan["first"], counts, plan["cases"]))
+        return engine
 
     def _count_all(self, engine: Engine) -> None:
         """Give such an engine every value, and go on with it."""
-        saving.note_lost_learner(engine)
-        saving.recall(engine, self._marked(self.rows(0, self.store.count())))
+        engine.note_lost_learner()
+        rows = self._marked(self.rows(0, self.store.count()))
+        engine.logs.recall(rows, engine.edits.restart == "replay")
         engine.cancel_dropped()
         self.engine = engine
 

@@ -23,12 +23,13 @@ from cpe.studies.feedback import Measurement, Request
 from cpe.studies.feedback.lost import checked_failures
 from cpe.studies.replica import Replica
 from cpe.studies.result import Result
-from cpe.studies.run.drivers.choosing import drive
+from cpe.studies.run.drivers.driving import drive
 from cpe.studies.run.loop import StudyRun
 from cpe.studies.session import Session
 from cpe.studies.settings import configure, numbers, require_noise, settings_among
 from cpe.studies.settings.candidates import Candidates
 from cpe.studies.settings.noises import Noises
+from cpe.studies.state import State
 from cpe.studies.storage.stores import store_at
 
 _ALL_KEPT = "Every earlier value is kept, and this error's .study can go on."
@@ -120,7 +121,7 @@ class Study:
         engine = Engine(settings)
         engine.begin()
         if path is None:
-            self._session = Session.in_memory(engine)
+            self._session = Session(State(engine))
         else:
             self._session = Session(Replica.create(store_at(path), engine, resume))
             if failures != self._session.state.first_settings.failures:
@@ -243,8 +244,8 @@ class Study:
         If a learner has used it, any certificate is withdrawn, and a fresh learner goes over all
         the values again on a new share of delta.
         """
-        with self._session.editing():
-            answers.correct(self._session.state, as_ids([id]), value)
+        with self._session.editing() as state:
+            answers.correct(state, as_ids([id]), value)
 
     def set_tolerance(self, tolerance: float | Mapping[str, float]) -> None:
         """Aim at another tolerance. One that is at least `gap_bound` certifies at once."""
@@ -254,21 +255,25 @@ class Study:
                 "a study with a fixed budget has no tolerance; its result's gap_bound says how "
                 "good the answer is"
             )
-        with self._session.writing():
-            self._session.catch_up()
-            with self._session.state.all_or_nothing():
-                editing.set_tolerance(self._session.state.engine, tolerance)
+        with self._session.writing() as state:
+            state.close_rounds()
+            with state.all_or_nothing():
+                editing.set_tolerance(state.engine, tolerance)
 
     def set_failures(self, failures: str) -> None:
         """Say what lost values may have been, the earlier ones too. Nothing is measured again."""
-        self._session.set_failures(checked_failures(failures))
+        failures = checked_failures(failures)
+        with self._session.editing() as state:
+            editing.set_failures(state, failures)
 
     def drop(self, arms: Iterable[Any]) -> None:
         """Go on among the decisions that have none of `arms`, such as one that is broken.
 
         The other arms keep their values. A fresh learner takes over on a new share of delta.
         """
-        self._session.drop(self._positions(arms))
+        positions = self._positions(arms)
+        with self._session.editing() as state:
+            editing.drop(state, positions)
 
     def changes(self) -> tuple[Change, ...]:
         """Return the record of tolerances, corrections, drops and restarts, oldest first."""
@@ -281,9 +286,8 @@ class Study:
         A capped search goes on as if it had never stopped. At a fixed budget, a fresh learner
         spends the difference, and knows all values so far.
         """
-        with self._session.writing() as engine:
-            handed_out = self._session.state.leases.cursor
-            editing.raise_budget(engine, engine.settings.checked_budget(budget), handed_out)
+        with self._session.writing() as state:
+            editing.raise_budget(state, state.engine.settings.checked_budget(budget))
 
     def add_history(self, history: Any, *, again: bool = False, random: bool = False) -> int:
         """Import earlier measurements, and return how many. They count as pulls already paid for.

@@ -7,15 +7,20 @@ from typing import Any
 
 from cpe.learners.lost import SPREADS
 from cpe.studies.engine.adapter import Adapter, Step
-from cpe.studies.engine.certifying import certify, certify_by_bound, current_bound, plan_ending
-from cpe.studies.engine.edits import TOKEN_SHARE
-from cpe.studies.engine.engine import Engine
-from cpe.studies.engine.overtaking import is_overtaken
+from cpe.studies.engine.certifying import (
+    certify,
+    certify_by_bound,
+    current_bound,
+    is_overtaken,
+    plan_ending,
+)
+from cpe.studies.engine.engine import Engine, Trace
 from cpe.studies.engine.rounds import RoundPlan
-from cpe.studies.engine.starting import fixed_arm_pulls
 
 _MOST_RESTARTS = 5
 """If so many learners in a row end on an answer that is overtaken, with no pull, none is given."""
+
+_TRACE_GROWTH = 1.25
 
 
 def advance(engine: Engine) -> None:
@@ -36,9 +41,9 @@ def advance(engine: Engine) -> None:
     engine.oracle_calls += engine.settings.oracle.calls - calls
     if plan.size and engine.log.unserved and not _awaits_fixed_arms(engine):
         certify_by_bound(engine)
-    engine.trace = engine.trace.noted(
-        first - 1, lambda: None if engine.finished else current_bound(engine)[1]
-    )
+    if (pulls := first - 1) > engine.trace.last * _TRACE_GROWTH:
+        points, bound = engine.trace.points, None if engine.finished else current_bound(engine)[1]
+        engine.trace = Trace(points if bound is None else (*points, (pulls, bound)), pulls)
 
 
 def _plan(engine: Engine, adapter: Adapter | None, step: Step, first: int) -> RoundPlan:
@@ -47,7 +52,7 @@ def _plan(engine: Engine, adapter: Adapter | None, step: Step, first: int) -> Ro
     adapter = None if engine.revised() else adapter
     if adapter is not None and _lost_too_much_since_its_answer(engine, adapter):
         adapter = None
-        _set_the_evidence_aside(engine)
+        engine.set_evidence_aside()
     if adapter is not None and adapter.tolerances != engine.settings.tolerances:
         adapter = adapter if adapter.retarget(told, engine.settings) else None
         told = None
@@ -63,32 +68,29 @@ def _plan(engine: Engine, adapter: Adapter | None, step: Step, first: int) -> Ro
         engine.delta_spent = max(engine.delta_spent, float(adapter.learner.delta_spent))
         wanted = _with_fixed_arms(engine, asked, adapter)
         plan = engine.log.empty_round(first) if wanted is None else engine.logs.plan(first, wanted)
-        if asked is None and engine.revised(True, adapter.learner.certified):
-            adapter = None
-        elif asked is None and _ends_overtaken(engine, adapter):
-            if (restarts := restarts + 1) > _MOST_RESTARTS:
-                adapter.learner.certified = False
-                break
-            adapter = None
-            _set_the_evidence_aside(engine)
-        elif asked is None or plan.size:
-            break
-        else:
+        if asked is not None:
+            if plan.size:
+                engine.adapter, engine.asked, engine.finished = adapter, True, False
+                return plan
             asked = adapter.step(*_close(engine, True, adapter))
-    if asked is None and (check := plan_ending(engine, adapter)).size:
-        # Any check of the data may delay the end. That costs pulls, and no part of delta.
-        engine.adapter, engine.finished = adapter, False
-        return check
-    if asked is None and adapter.learner.certified:
-        certify(engine, adapter.proven(engine.totals().trusted))
-    engine.adapter, engine.asked, engine.finished = adapter, asked is not None, asked is None
-    return plan
-
-
-def _set_the_evidence_aside(engine: Engine) -> None:
-    """Let the next learner only plan and bound with the values so far."""
-    engine.edits = replace(engine.edits, restart="absorb")
-    engine.delta_spent = max(engine.delta_spent, TOKEN_SHARE)
+            continue
+        if engine.revised(True, adapter.learner.certified):
+            adapter = None
+            continue
+        answer = adapter.proven(engine.totals().trusted) if adapter.learner.certified else None
+        if answer is None or not is_overtaken(engine, adapter, answer):
+            break
+        if (restarts := restarts + 1) > _MOST_RESTARTS:
+            adapter.learner.certified, answer = False, None
+            break
+        adapter = None
+        engine.set_evidence_aside()
+    # Any check of the data may delay the end. That costs pulls, and no part of delta.
+    check = plan_ending(engine, adapter, answer)
+    if answer is not None and not check.size:
+        certify(engine, answer)
+    engine.adapter, engine.finished = adapter, not check.size
+    return check if check.size else plan
 
 
 def _close(engine: Engine, asked: bool, adapter: Adapter | None) -> Step:
@@ -108,11 +110,6 @@ def _lost_too_much_since_its_answer(engine: Engine, adapter: Adapter) -> bool:
     return bool((SPREADS * seen.lost > seen.counts)[settings.oracle.shown].any())
 
 
-def _ends_overtaken(engine: Engine, adapter: Adapter) -> bool:
-    certified = bool(adapter.learner.certified)
-    return certified and is_overtaken(engine, adapter.proven(engine.totals().trusted), adapter)
-
-
 def _with_fixed_arms(engine: Engine, asked: Any, adapter: Adapter) -> Any:
     """Add pulls of the arms that are in every decision, until they have a value."""
     if not engine.unseen_fixed_arms().any():
@@ -121,7 +118,7 @@ def _with_fixed_arms(engine: Engine, asked: Any, adapter: Adapter) -> Any:
     set_aside = adapter.steps == 1 and (adapter.problem.budget or 0) < left
     if not (set_aside or engine.settings.goal == "confidence"):
         return asked
-    pulls = fixed_arm_pulls(engine.settings, engine.unseen_fixed_arms(), left)
+    pulls = engine.fixed_arm_pulls(left)
     return pulls if asked is None else asked + pulls
 
 

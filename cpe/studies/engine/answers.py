@@ -20,6 +20,11 @@ from cpe.studies.engine.leases import FIRST_RETRY
 from cpe.studies.engine.rows import SUPERSEDED, Rows
 from cpe.studies.state import State
 
+_FORGOTTEN = (
+    "a study in memory can only correct request {} while it has all its values, and this one has "
+    "grown past that; a study with path= keeps them all"
+)
+
 
 def take_values(state: State, ids: Ints, answers: Any) -> MeasurementError | None:
     """Record all the values or none. A request whose answer is empty has failed.
@@ -53,8 +58,7 @@ def take_values(state: State, ids: Ints, answers: Any) -> MeasurementError | Non
     if rows.size > 1 and rows.ids.max() >= FIRST_RETRY:
         order = np.argsort(rows.ids)
         rows, lacking = rows.only(order), lacking[order]
-    state.store.append(wanted := rows if lacking.all() else rows.only(lacking))
-    engine.record(wanted)
+    state.keep(rows if lacking.all() else rows.only(lacking))
     for at in np.flatnonzero(~lacking).tolist():
         _take_late(state, rows.only([at]))
     if empty is not None:
@@ -68,10 +72,9 @@ def correct(state: State, ids: Ints, answer: Any) -> None:
     asked = resolve(state, ids)
     if not old.size and (asked.targets[0] != UNKNOWN or state.store.has_all_values):
         raise InputError(f"request {request} has no value to correct; tell it one")
-    if not (
-        old.size and (state.store.has_all_values or asked.pulls[0] >= engine.open_round.plan.first)
-    ):
-        raise _forgotten(request)
+    is_closed = asked.pulls[0] < engine.open_round.plan.first
+    if not old.size or (is_closed and not state.store.has_all_values):
+        raise InputError(_FORGOTTEN.format(request))
     old = old._replace(pulls=asked.pulls)
     new, error, _ = engine.feedback.admit(engine.log, old, [answer])
     if error:
@@ -84,7 +87,7 @@ def correct(state: State, ids: Ints, answer: Any) -> None:
     counted = state.answered(int(asked.pulls[0]))[:1] in ([], [request])
     amended = counted and editing.amend(engine, new)
     if not (amended or state.store.has_all_values):
-        raise _forgotten(request)
+        raise InputError(_FORGOTTEN.format(request))
     state.store.overwrite(new)
     if not engine.feedback.single_value:
         before, after = tuple(before.values()), tuple(after.values())
@@ -129,10 +132,3 @@ def _take_late(state: State, row: Rows) -> None:
                     for log in engine.logs.each:
                         log.exclude_from_bounds()
     return engine.record(row._replace(pulls=np.array([SUPERSEDED])))
-
-
-def _forgotten(request: int) -> InputError:
-    return InputError(
-        f"a study in memory can only correct request {request} while it has all its values, and "
-        "this one has grown past that; a study with path= keeps them all"
-    )

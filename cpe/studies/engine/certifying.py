@@ -1,27 +1,29 @@
-"""Giving a certificate, and the pulls that the checks and `precision` want before it."""
+"""Giving a certificate, and all that can hold one back: checks, `precision` and other values."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from cpe.core.arrays import Ints
+from cpe.core.arrays import ROUNDING, Ints
 from cpe.questions import Answer
 from cpe.spaces.crosscheck import cross_check
+from cpe.spaces.derived import lead
 from cpe.studies.engine.adapter import Adapter, answer_of
 from cpe.studies.engine.engine import Engine
-from cpe.studies.engine.overtaking import is_overtaken
 from cpe.studies.engine.rounds import RoundPlan
 
 
 def certify_by_bound(engine: Engine) -> None:
     """Certify the answer if its gap bound, which holds at all times, is small enough."""
-    best, bound = current_bound(engine) if engine.settings.goal == "confidence" else (None, None)
-    enough = best is not None and bound is not None and bound <= engine.settings.tolerance
-    if best is None or not enough or is_overtaken(engine, best):
+    if engine.settings.goal != "confidence":
         return
-    if engine.plan_check(certified=True).size:
+    best, bound = current_bound(engine)
+    if best is None or bound is None or not bound <= engine.settings.tolerance:
         return
-    if not _narrowing(engine, engine.adapter or engine.stand_in(), best).any():
+    adapter = engine.adapter or engine.stand_in()
+    if is_overtaken(engine, adapter, best) or engine.plan_check(certified=True).size:
+        return
+    if not _narrowing(engine, adapter, best).any():
         certify(engine, best)
 
 
@@ -43,14 +45,45 @@ def current_bound(engine: Engine) -> tuple[Answer | None, float | None]:
     return (engine.adapter or engine.stand_in()).bound(engine.totals().trusted)
 
 
-def plan_ending(engine: Engine, adapter: Adapter) -> RoundPlan:
+def plan_ending(engine: Engine, adapter: Adapter, answer: Answer | None) -> RoundPlan:
     """Return the pulls that must come before the end: the checks', and then `precision`'s."""
-    plan = engine.plan_check(certified := adapter.learner.certified)
-    if plan.size or not certified or engine.settings.precision is None:
+    plan = engine.plan_check(certified=answer is not None)
+    if plan.size or answer is None or not (pulls := _narrowing(engine, adapter, answer)).any():
         return plan
-    answer = adapter.proven(engine.totals().trusted)
-    pulls, arms = _narrowing(engine, adapter, answer), engine.settings.oracle.whole
-    return engine.logs.plan_more(arms(answer.decisions[0]), pulls) if pulls.any() else plan
+    return engine.logs.plan_more(engine.settings.oracle.whole(answer.decisions[0]), pulls)
+
+
+def is_overtaken(engine: Engine, adapter: Adapter, answer: Answer) -> bool:
+    """Whether the estimates contradict an answer, over the shown arms, by more than the tolerance.
+
+    They include history that no learner has been served. Arms that share cases must also
+    contradict it on the cases that they all have.
+    """
+    settings, totals = engine.settings, engine.totals()
+    oracle, trusted = settings.oracle, totals.trusted
+    if not (oracle.size and settings.feedback.can_answer(trusted.counts[oracle.shown])):
+        return False
+    if not settings.plain:
+        return bool(totals.imported) and _is_wrong(engine, answer)
+    scores, best = adapter.learner.estimates(adapter.view(trusted)), answer.decisions[0]
+    rival = oracle.good_leader(scores)
+    allowed = settings.tolerance + ROUNDING * np.abs(scores[rival != best]).sum()
+    if lead(scores, rival, best) <= allowed:
+        return False
+    paired = engine.log.paired(oracle.whole(rival) != oracle.whole(best), trusted)
+    return bool(lead(adapter.learner.estimates(adapter.view(paired)), rival, best) > allowed)
+
+
+def _is_wrong(engine: Engine, answer: Answer) -> bool:
+    """Judge the answer to any other question as if the estimates were the true means."""
+    settings, oracle, plain, paired = engine.settings, engine.settings.oracle, {}, {}
+    for metric in settings.deciding:
+        log, open_round = engine.logs[metric]
+        trusted = log.totals(open_round).trusted
+        plain[metric] = trusted.means[oracle.shown]
+        paired[metric] = log.paired(oracle.shown, trusted).means[oracle.shown]
+    is_right = settings.inquiry.is_right
+    return not any(is_right(oracle, answer, means, settings.tolerance) for means in (plain, paired))
 
 
 def _narrowing(engine: Engine, adapter: Adapter, answer: Answer) -> Ints:

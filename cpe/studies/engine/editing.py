@@ -10,14 +10,19 @@ import numpy as np
 from cpe.core.arrays import Ints
 from cpe.core.errors import InputError
 from cpe.core.labels import name_some
-from cpe.studies.engine.certifying import certify_by_bound
-from cpe.studies.engine.edits import TOKEN_SHARE, Restart
+from cpe.studies.engine import handout
+from cpe.studies.engine.certifying import certify_by_bound, is_overtaken
+from cpe.studies.engine.edits import Restart
 from cpe.studies.engine.engine import Engine
-from cpe.studies.engine.overtaking import is_overtaken
 from cpe.studies.engine.rows import Rows
-from cpe.studies.engine.starting import start_learner
 from cpe.studies.feedback import Opening
 from cpe.studies.settings import check_inquiry
+from cpe.studies.state import State
+
+_TOO_LATE = (
+    "a study in memory can only change failures while it has all its values, and this one has "
+    "grown past that; give failures= from the start, or path= to keep every value"
+)
 
 
 def set_tolerance(engine: Engine, tolerance: float | dict[str, float]) -> None:
@@ -38,17 +43,24 @@ def set_tolerance(engine: Engine, tolerance: float | dict[str, float]) -> None:
         certify_by_bound(engine)
 
 
-def set_failures(engine: Engine, failures: str) -> None:
-    """Treat lost values in another way. If there are some, all values must be counted again."""
+def set_failures(state: State, failures: str) -> None:
+    """Treat lost values in another way. If there are some, all values are counted again."""
+    engine = state.engine
+    if failures == engine.settings.failures:
+        return
+    if engine.log.lost and not state.store.has_all_values:
+        raise InputError(_TOO_LATE)
     note(engine, "failures", old=engine.settings.failures, new=failures)
     _edit(engine, failures=failures)
     engine.apply_edits()
     if engine.log.lost:
         restart(engine, "replay")
+        state.recount()
 
 
-def raise_budget(engine: Engine, budget: float, handed_out: int) -> None:
+def raise_budget(state: State, budget: float) -> None:
     """Set a larger budget, unless a fixed-budget learner could not use the difference."""
+    engine, handed_out = state.engine, state.leases.cursor
     settings, floor, plan = engine.settings, engine.budget, engine.open_round.plan
     if floor is None:
         handed = plan.before(handed_out) if handed_out < plan.size else plan.counts
@@ -60,7 +72,7 @@ def raise_budget(engine: Engine, budget: float, handed_out: int) -> None:
     if starts_alone and engine.allotted is not None and budget > floor:
         used = engine.charged if engine.finished or not engine.revision else engine.allotted
         try:
-            start_learner(settings, budget - used, engine.delta_spent, Opening())
+            engine.start_learner(budget - used, Opening())
         except InputError as error:
             raise InputError(
                 f"a budget of {budget:.15g} leaves {budget - used:.15g} for a fresh learner, "
@@ -69,8 +81,9 @@ def raise_budget(engine: Engine, budget: float, handed_out: int) -> None:
     engine.set_budget(budget)
 
 
-def drop(engine: Engine, arms: Ints) -> None:
+def drop(state: State, arms: Ints) -> None:
     """Go on among the decisions without some arms. A certified answer that has none stays."""
+    engine, out = state.engine, handout.pending(state)
     settings, oracle = engine.settings, engine.settings.oracle
     dropped = tuple(sorted({*settings.dropped, *arms.tolist()}))
     if dropped == settings.dropped:
@@ -92,6 +105,7 @@ def drop(engine: Engine, arms: Ints) -> None:
     if answer is not None and not (answer.decisions & gone).any():
         engine.answer = answer
     engine.cancel_dropped()
+    handout.remember(state, out.only(~engine.open_round.lacks(out.pulls)))
 
 
 def leave_out(engine: Engine, count: int) -> None:
@@ -126,8 +140,8 @@ def restart(engine: Engine, how: Restart) -> None:
 def stop_betting_on_the_past(engine: Engine) -> None:
     """Let no learner take the values so far for fresh ones, since a choice has depended on them."""
     if engine.settings.goal == "confidence":
-        restart(engine, "absorb")
-        engine.delta_spent = max(engine.delta_spent, TOKEN_SHARE)
+        engine.set_evidence_aside()
+        _edit(engine)
 
 
 def rewind(engine: Engine) -> None:
@@ -154,7 +168,7 @@ def revise(engine: Engine) -> None:
         answer = replace(answer, decisions=answer.decisions[:, engine.settings.oracle.shown])
         if not engine.settings.plain and engine.finished and engine.adapter:
             answer = engine.adapter.proven(engine.totals().trusted)  # It has the claims.
-        if is_overtaken(engine, answer):
+        if is_overtaken(engine, engine.adapter or engine.stand_in(), answer):
             stop_betting_on_the_past(engine)
 
 

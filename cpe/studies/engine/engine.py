@@ -4,30 +4,40 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cpe.core.arrays import Floats, Ints, Mask
-from cpe.core.state import Saved
+from cpe.core.errors import InputError
+from cpe.core.state import Saved, snapshot
 from cpe.questions import Answer
 from cpe.studies.engine.adapter import Adapter, Idle
 from cpe.studies.engine.edits import TOKEN_SHARE, Edits, Restart
 from cpe.studies.engine.logs import MetricLogs
 from cpe.studies.engine.rounds import RoundPlan
 from cpe.studies.engine.rows import Rows
-from cpe.studies.engine.starting import start_learner, start_on_the_rest
-from cpe.studies.engine.trace import Trace
 from cpe.studies.feedback import Opening, Totals
 from cpe.studies.feedback.estimates import ArmEstimates, Standing
 from cpe.studies.settings import Settings
+
+_MOST_FIXED_PULLS, _FIXED_SHARE = 5, 0.05
+"""An arm that is in every decision gets so many pulls. Beyond one each, they get so much budget."""
+
+
+class Trace(NamedTuple):
+    """Pulls and gap bounds at geometrically spaced rounds, and the pulls at the last of those."""
+
+    points: tuple[tuple[int, float], ...] = ()
+    last: int = 0
 
 
 class Engine:
     """All of a study's state but its leases.
 
-    `advancing` plans its rounds, `certifying` ends it, `editing` changes it and `saving` stores it.
+    `advancing` plans its rounds, `certifying` ends it, and `editing` changes it.
 
     Attributes:
         settings: The settings, as they are after any edits.
@@ -95,6 +105,11 @@ class Engine:
         return proven and not self.plan_check(certified=True).size
 
     @property
+    def pulls_told(self) -> int:
+        """The pulls of the closed rounds, and those of the open one that have a value."""
+        return self.open_round.plan.first - 1 + self.open_round.told
+
+    @property
     def budget_left(self) -> float:
         """What the closed rounds have left of the budget."""
         return math.inf if self.budget is None else self.budget - self.charged
@@ -110,6 +125,16 @@ class Engine:
         left_out = self.edits.left_out
         jointly = self.log.reuses_values or (left_out > 0 and not self.feedback.reveals_arms)
         return self.settings.chosen_among(left_out, jointly)
+
+    @property
+    def _certified_early(self) -> bool:
+        """Whether a bound has certified an answer, while the learner would have gone on."""
+        return self.answer is not None and not self.finished
+
+    @property
+    def has_new_budget(self) -> bool:
+        """Whether a fixed budget has been raised since the learner started."""
+        return self.settings.goal == "budget" and self.budget != self.allotted
 
     def totals(self) -> Totals:
         """Return all the values so far."""
@@ -193,35 +218,14 @@ class Engine:
     def cancel_dropped(self) -> None:
         """Stop waiting for the open round's pulls of dropped arms."""
         if self.settings.dropped and self.open_round.plan.size:
-            targets = np.arange(len(self.open_round.plan.counts))
-            self.logs.cancel(self.is_dropped(targets))
+            dropped = self.is_dropped(np.arange(len(self.open_round.plan.counts)))
+            for log, open_round in self.logs:
+                open_round.cancel(dropped, log.watch)
 
     def note_refusals(self, arms: Ints, values: Floats) -> None:
         """Remember the arms of those raw `values` that are finite, yet were not admitted."""
         outside = np.isfinite(values) & np.isnan(self.feedback.in_range(arms, values))
         self.refused = tuple(sorted({*self.refused, *arms[outside.nonzero()[0]].tolist()}))
-
-    def sweep(self, draw: Callable[[int, Ints], Floats], start: int, most: float) -> Rows | None:
-        """Fill the block at place `start` from a simulation, with no requests.
-
-        Returns:
-            The values, or None if the block must go the ordinary way.
-        """
-        open_round = self.open_round
-        if (
-            not (start == open_round.summed == open_round.told < self.limit)
-            or self._certified_early
-        ):
-            return None
-        arms = open_round.plan.block(start)
-        if len(arms) > min(most, self.limit - start):
-            return None
-        values = self.feedback.in_range(arms, draw(open_round.plan.first + start, arms))
-        if math.isnan(values.sum()):
-            return None
-        rows = open_round.plan.requests(np.arange(start, start + len(arms)), arms).valued(values)
-        self.logs.record_block(arms, rows)
-        return rows
 
     def plan_check(self, certified: bool) -> RoundPlan:
         """Return the pulls that the checks of the data want before the study may end."""
@@ -233,6 +237,11 @@ class Engine:
         """Withdraw any certificate, and have a fresh learner take over after the open round."""
         self.edits = replace(self.edits, restart=how)
         self.adapter, self.answer, self.finished = None, None, False
+
+    def set_evidence_aside(self) -> None:
+        """Restart with a learner that only plans and bounds with the values so far."""
+        self.restart("absorb")
+        self.delta_spent = max(self.delta_spent, TOKEN_SHARE)
 
     def revised(self, ended: bool = False, certified: bool = False) -> bool:
         """Let the log adapt to its values. Return whether a fresh learner is to take over."""
@@ -247,16 +256,6 @@ class Engine:
             self.set_budget(revision.cap if self.settings.priced else int(revision.cap))
         return True
 
-    @property
-    def _certified_early(self) -> bool:
-        """Whether a bound has certified an answer, while the learner would have gone on."""
-        return self.answer is not None and not self.finished
-
-    @property
-    def has_new_budget(self) -> bool:
-        """Whether a fixed budget has been raised since the learner started."""
-        return self.settings.goal == "budget" and self.budget != self.allotted
-
     def unseen_fixed_arms(self) -> Mask:
         """Return the arms that are in every decision, and still need a value of their own."""
         if self._unseen is None:
@@ -265,17 +264,63 @@ class Engine:
             self._unseen = self._unseen & (self.totals().every.counts == 0)
         return self._unseen
 
+    def fixed_arm_pulls(self, money: float) -> Ints:
+        """Return a few pulls of the `unseen_fixed_arms`, for the answer's total."""
+        oracle, costs, unseen = self.settings.oracle, self.settings.costs, self.unseen_fixed_arms()
+        price, spare = costs[unseen].sum(), money - costs[oracle.shown].sum()
+        if not 0 < price <= spare:
+            return np.zeros(len(costs), np.int64)
+        share = _FIXED_SHARE if oracle.size else 1.0
+        each = int(np.clip(min(share * money, spare) / price, 1, _MOST_FIXED_PULLS))
+        return np.where(unseen, each, 0)
+
+    def start_learner(self, budget: float | None, opening: Opening) -> Adapter:
+        """Start the study's learner on what is left of delta. It may refuse the problem."""
+        settings = self.learner_settings
+        budget = budget if budget is None or settings.priced else int(budget)
+        return Adapter(settings, settings.learner, budget, self.delta_spent, opening.lists)
+
     def fresh_adapter(self, opening: Opening) -> Adapter:
-        """Start a learner on what is left of delta and of a fixed budget."""
+        """Start a learner on the rest of any fixed budget, less the fixed arms' pulls if it can."""
         if self.settings.goal == "confidence" or self.budget is None:
-            return start_learner(self.learner_settings, None, self.delta_spent, opening)
+            return self.start_learner(None, opening)
         left = (self.budget_left + opening.prepaid) / opening.calls
-        unseen = self.unseen_fixed_arms()
-        return start_on_the_rest(
-            self.learner_settings,
-            left,
-            self.delta_spent,
-            opening,
-            unseen,
-            may_idle=self.charged > 0,
-        )
+        if reserved := float(self.fixed_arm_pulls(left) @ self.settings.costs):
+            with suppress(InputError):
+                return self.start_learner(left - reserved, opening)
+        try:
+            return self.start_learner(left, opening)
+        except InputError:
+            if not self.charged:
+                raise
+            # A rest that is too small ends the study, and is no error.
+            return Adapter(self.learner_settings, Idle(), left, self.delta_spent, opening.lists)
+
+    def snapshot(self) -> dict[str, Any]:
+        """Return what cannot be recounted from the values. The keys are part of the file format."""
+        plan, answer = self.open_round.plan, self.answer
+        targets = np.flatnonzero(plan.counts)
+        return {
+            "revision": self.revision,
+            "budget": self.budget,
+            "refused": self.refused,
+            "delta_spent": self.delta_spent,
+            "engine": snapshot(self),
+            "round": {
+                "first": plan.first,
+                "arms": tuple(targets.tolist()),
+                "counts": tuple(plan.counts[targets].tolist()),
+                "cases": plan.cases,
+                "ordering": snapshot(self.log.ordering),
+                "answer": answer and (tuple(map(_positions, answer.decisions)), answer.verdict),
+            },
+        }
+
+    def note_lost_learner(self) -> None:
+        """Record that a stored learner is missing, unless it was meant to go or is not needed."""
+        if self.revision and not (self.edits.restart or self.finished):
+            self.edits = replace(self.edits.noted("restart"), restart="absorb")
+
+
+def _positions(arms: Mask) -> tuple[int, ...]:
+    return tuple(np.flatnonzero(arms).tolist())

@@ -92,9 +92,7 @@ def fail(state: State, rows: Rows, empty: bool = False) -> Ints:
 
 def note_failure(state: State, rows: Rows) -> None:
     """Count a failed try of requests that stay with their holder."""
-    rows = rows.only(state.engine.open_round.lacks(rows.pulls))
-    earlier = state.store.retries(rows.ids)
-    known = {id: earlier.get(id, retry) for id, retry in _as_retries(rows)}
+    known = _retries(state, rows.only(state.engine.open_round.lacks(rows.pulls)))
     state.store.add_retries({id: r._replace(failures=r.failures + 1) for id, r in known.items()})
     state.leases.failed = True
 
@@ -108,8 +106,7 @@ def with_losses(state: State, rows: Rows) -> Rows:
 
 def remember(state: State, rows: Rows) -> None:
     """Keep what some requests are for, so that their values can be told after the round."""
-    earlier = state.store.retries(rows.ids)
-    state.store.add_retries({id: earlier.get(id, retry) for id, retry in _as_retries(rows)})
+    state.store.add_retries(_retries(state, rows))
 
 
 def resolve(state: State, ids: Ints) -> Rows:
@@ -202,32 +199,30 @@ def _is_gone(state: State, holder: Holder, take_over: bool) -> bool:
     return take_over and (holder.is_here or not holder.alive)
 
 
-def _as_retries(rows: Rows) -> list[tuple[int, Retry]]:
+def _retries(state: State, rows: Rows) -> dict[int, Retry]:
+    """Return what each request is for, and how often its pull has failed."""
+    earlier = state.store.retries(rows.ids)
     columns = zip(*(column.tolist() for column in rows[:4]), strict=True)
-    return [(id, Retry(pull, target, 0, case)) for id, pull, target, case in columns]
+    return {id: earlier.get(id, Retry(pull, target, 0, case)) for id, pull, target, case in columns}
 
 
 def _reissue(state: State, rows: Rows, failed: bool, empty: bool = False) -> None:
     """Give each pull a new request. If the study gives the pull up, it answers that with NaN."""
-    leases, earlier = state.leases, state.store.retries(rows.ids)
-    start, retries = leases.next_retry, {}
-    for request, retry in _as_retries(rows):
-        retries[request] = earlier.get(request, retry)
-        retries[leases.next_retry] = retry._replace(failures=retries[request].failures + failed)
-        leases.next_retry += 1
-    if not retries:
+    if not rows.size:
         return
-    state.store.add_retries(retries)
-    leases.items.append(Lease(start, leases.next_retry))
+    engine, leases, old = state.engine, state.leases, _retries(state, rows)
+    ids = np.arange(leases.next_retry, leases.next_retry + rows.size)
+    new = [old[id]._replace(failures=old[id].failures + failed) for id in rows.ids.tolist()]
+    state.store.add_retries(old | dict(zip(ids.tolist(), new, strict=True)))
+    leases.items.append(Lease(leases.next_retry, leases.next_retry + rows.size))
+    leases.next_retry += rows.size
     leases.failed |= failed
-    engine, ids = state.engine, np.arange(start, leases.next_retry)
     rule, empty_cell = engine.log.losses, empty and engine.log.by_cell
-    final = [failed and rule.gives_up(retries[id].failures, empty_cell) for id in ids.tolist()]
-    if any(final):
-        gaps = rows._replace(ids=ids).only(np.array(final))
+    final = np.array([failed and rule.gives_up(retry.failures, empty_cell) for retry in new])
+    if final.any():
+        gaps = rows._replace(ids=ids).only(final)
         gaps = with_losses(state, engine.feedback.admit(engine.log, gaps, [None] * gaps.size).rows)
-        state.store.append(gaps)
-        engine.record(gaps)
+        state.keep(gaps)
 
 
 def _repeated_failure(state: State, rows: Rows) -> MeasurementError | None:

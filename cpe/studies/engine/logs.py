@@ -22,7 +22,7 @@ from cpe.studies.settings import Settings
 
 
 class MetricLogs:
-    """Every call that changes a log goes through here, so that all have the same rows and plans.
+    """The logs of all metrics, which get the same rows and plans.
 
     The first log speaks for all on whatever does not depend on values. What goes to a learner is
     `joined` over the metrics that have a role.
@@ -68,26 +68,20 @@ class MetricLogs:
         for (log, open_round), own in zip(self, rows.by_metric(), strict=False):
             _record(log, open_round, own)
 
-    def record_block(self, arms: Ints, rows: Rows) -> None:
-        """Take the whole next block of the open round."""
-        for open_round, own in zip(self.rounds, rows.by_metric(), strict=True):
-            open_round.record_block(arms, own.values)
-
     def amend(self, row: Rows) -> bool:
         """Give a pull of the open round another value, and return whether that could be done."""
         pairs = zip(self, row.by_metric(), strict=True)
         return all(now.amend(log.admitted(own)) for (log, now), own in pairs)
 
     def recall(self, rows: Rows, replay: bool) -> None:
-        """Take the values of closed rounds, when the study is counted again."""
-        for log, own in zip(self.each, rows.by_metric(), strict=True):
-            log.lost += int(own.losses.sum())
-            log.recall(log.usable(own), replay)
-
-    def cancel(self, targets: Mask) -> None:
-        """Stop waiting for the open round's pulls of some targets."""
-        for log, open_round in self:
-            open_round.cancel(targets, log.watch)
+        """Take all values again. Those of closed rounds count in the order of their requests."""
+        closed = (rows.pulls > 0) & (rows.pulls < self.rounds[0].plan.first)
+        if closed.any():
+            order = np.flatnonzero(closed)[np.argsort(rows.pulls[closed], kind="stable")]
+            for log, own in zip(self.each, rows.only(order).by_metric(), strict=True):
+                log.lost += int(own.losses.sum())
+                log.recall(log.usable(own), replay)
+        self.record(rows.only(~closed))
 
     def begin(self, news: Stats | None, replay: bool, spent: bool) -> Opening:
         """As `Log.begin`."""

@@ -20,13 +20,14 @@ from cpe.data.sources import Stream
 from cpe.deadlines import Deadline, OutOfTimeError
 from cpe.studies.engine.handout import MOST_FAILURES, awaits_the_caller, note_failure
 from cpe.studies.engine.leases import FIRST_RETRY, Holder
+from cpe.studies.engine.rounds import BLOCK
 from cpe.studies.engine.rows import Rows
 from cpe.studies.interrupts import DeferInterrupt, deferring_termination
 from cpe.studies.result import Result
 from cpe.studies.run.measuring import Job, Measurer
 from cpe.studies.run.progress import Bar
 from cpe.studies.session import Session
-from cpe.studies.storage.lock_timeout import LockedError, stop_waiting_when
+from cpe.studies.storage.protocol import LockedError, stop_waiting_when
 
 FUNCTION_PULLS = 10**5
 SAMPLER_PULLS = 10**8
@@ -101,8 +102,7 @@ class StudyRun:
         self._numbers: dict[int, float] = {}
         self._finished: list[tuple[Ints, Any]] = []
         self._flush_at = 0.0
-        self._failures, self._no_value_yet = 0, not session.state.engine.open_round.told
-        self._no_value_yet &= session.state.engine.open_round.plan.first == 1
+        self._failures, self._no_value_yet = 0, not session.state.engine.pulls_told
 
     @contextmanager
     def under_way(self, slots: int) -> Iterator[None]:
@@ -134,8 +134,12 @@ class StudyRun:
         session = self._session
         with stop_waiting_when(lambda: self.deadline.passed):
             if not self._planning_cut_short:
-                with suppress(OutOfTimeError, LockedError), self._grace().in_force():
-                    session.settle()
+                with (
+                    suppress(OutOfTimeError, LockedError),
+                    self._grace().in_force(),
+                    session.reading(),
+                ):
+                    pass  # That closes a complete round.
             session.state.slots = 1
             return session.result(study, self._grace())
 
@@ -143,11 +147,6 @@ class StudyRun:
     def over(self) -> bool:
         """Whether no more calls may begin."""
         return self.stopped or self.deadline.passed
-
-    @property
-    def place(self) -> int:
-        """How many of the open round's requests have gone out."""
-        return self._session.state.leases.cursor
 
     def calls_to_take(self, seconds_each: float) -> int:
         """Return for how many calls to take requests, so that no other worker waits for them."""
@@ -168,39 +167,27 @@ class StudyRun:
         while self._left and not self.over:
             if batch := self.take(most):
                 return batch
-            if self.over or bool(self._planning(self._is_at_an_end)):
+            if self.over or self._planning(self._is_at_an_end):
                 break
-            if self.place >= self._session.state.engine.limit:
+            if self._all_are_out:
                 time.sleep(TICK / 5)
         return None
 
-    def sweep(self, stream: Stream) -> bool:
-        """Simulate whole blocks for a moment, with no requests. Return whether any could be."""
-        session, pause = self._session, time.monotonic() + TICK
-
-        def blocks() -> bool:
-            before = self._left, session.state.engine.revision, self.place
-            with session.writing():
-                while time.monotonic() < pause and not (self.over or self.uninterrupted.pending):
-                    session.catch_up()
-                    if not (pulls := session.state.sweep(stream.draw, self._left)):
-                        break
-                    self._left -= pulls
-            return before != (self._left, session.state.engine.revision, self.place)
-
-        if self._durable or not session.settings.feedback.summable or not self._left:
-            return False
-        swept = self._planning(blocks)
-        return bool(swept)
-
-    def simulate(self, batch: Rows) -> None:
-        """Answer requests from a built-in source."""
-        assert self.measurer.simulation is not None
+    def simulate(self, stream: Stream) -> None:
+        """Draw from a built-in source until the run ends."""
         state = self._session.state
-        # A source draws by the pull's number, and would lose the same value again.
-        drawn = batch._replace(pulls=batch.ids) if state.leases.failed else batch
-        with self.uninterrupted:
-            self._keep(batch, self.measurer.simulation.answers(state.engine.log, drawn))
+        sweeps = not state.shared and state.engine.feedback.summable
+        while not self.over:
+            if sweeps and self._left and bool(self._planning(lambda: self._sweep(stream))):
+                continue
+            # Up to the end of a block, after which sweeping can go on.
+            if not (batch := self.wait_and_take(BLOCK - state.leases.cursor % BLOCK)):
+                return
+            # A source draws by the pull's number, and would lose the same value again.
+            drawn = batch._replace(pulls=batch.ids) if state.leases.failed else batch
+            with self.uninterrupted:
+                self._keep(batch, self.measurer.simulated(drawn))
+            self.flush()
 
     def still_wanted(self, job: Job) -> Job | None:
         """Return a call that is about to begin, less what an edit has made needless meanwhile."""
@@ -215,17 +202,14 @@ class StudyRun:
 
     def accept(self, job: Job, answer: Any) -> None:
         """Set a call's good values aside, and then raise for a bad one. Call it `uninterrupted`."""
-        number = self.measurer.plain_number(job, answer)
-        if number is None:
-            if self._keep(job.rows, self.measurer.answers(job, answer)):
-                self._failures, self._no_value_yet = 0, False
-            # Retries of a table's gaps fail one after another, which shows no fault.
-            elif (self._no_value_yet or job.rows.ids.min() < FIRST_RETRY) and self._is_broken():
-                cause = MeasurementError(f"it gave no value, time after time ({answer!r:.40})")
-                raise self.measurer.failure(job, cause)
-        else:
-            self._failures, self._no_value_yet = 0, False
+        if (number := self.measurer.plain_number(job, answer)) is not None:
             self._numbers[job.batch.ids.item(job.places[0])] = number
+        if number is not None or self._keep(job.rows, self.measurer.answers(job, answer)):
+            self._failures, self._no_value_yet = 0, False
+        # Retries of a table's gaps fail one after another, which shows no fault.
+        elif (self._no_value_yet or job.rows.ids.min() < FIRST_RETRY) and self._is_broken():
+            cause = MeasurementError(f"it gave no value, time after time ({answer!r:.40})")
+            raise self.measurer.failure(job, cause)
 
     def pause_after(self, job: Job, error: BaseException) -> float | None:
         """Record a failed call. Return the seconds before it is tried again, or raise the error.
@@ -238,7 +222,8 @@ class StudyRun:
             if goes_on:
                 session.tell(job.rows.ids[:0], [], job.rows.ids)
                 return None
-            session.note_failure(job.rows)
+            with session.writing() as state:
+                note_failure(state, job.rows)
         if not tries_again:
             raise self.measurer.failure(job, error)
         pause = min(_FIRST_PAUSE * 2.0**job.failures, _LONGEST_PAUSE)
@@ -268,17 +253,34 @@ class StudyRun:
                 self.stopped = self._planning_cut_short = True
                 return None
 
+    def _sweep(self, stream: Stream) -> bool:
+        """Simulate whole blocks for a moment, with no requests. Return whether any could be."""
+        pause = time.monotonic() + TICK
+        with self._session.writing() as state:
+            before = self._left, state.engine.revision, state.leases.cursor
+            while time.monotonic() < pause and not (self.over or self.uninterrupted.pending):
+                state.close_rounds()
+                if not (pulls := state.sweep(stream.draw, self._left)):
+                    break
+                self._left -= pulls
+            return before != (self._left, state.engine.revision, state.leases.cursor)
+
     def _terminate(self) -> None:
         self.stopped = self.interrupted = True
 
     def _grace(self) -> Deadline:
         return Deadline(max(self.deadline.left, _GRACE))
 
+    @property
+    def _all_are_out(self) -> bool:
+        state = self._session.state
+        return state.leases.cursor >= state.engine.limit
+
     def _is_at_an_end(self) -> bool:
         with self._session.reading() as engine:
             if engine.done:
                 return True
-            waits_for_ever = self.place >= engine.limit and self.deadline.seconds == math.inf
+            waits_for_ever = self._all_are_out and self.deadline.seconds == math.inf
             return waits_for_ever and awaits_the_caller(self._session.state)
 
     def _is_broken(self) -> bool:
@@ -294,9 +296,9 @@ class StudyRun:
         good = rows.only(~refused) if error else rows
         self._finished.append((good.ids, engine.feedback.answers(engine.log, good)))
         if error:
-            with suppress(LockedError), self._session.writing() as engine:
-                engine.note_refusals(*raw)
-                note_failure(self._session.state, rows.only(refused))
+            with suppress(LockedError), self._session.writing() as state:
+                state.engine.note_refusals(*raw)
+                note_failure(state, rows.only(refused))
             raise error
         return not rows.losses.all()
 

@@ -13,11 +13,12 @@ from cpe.core.arguments import listed
 from cpe.core.arrays import Ints
 from cpe.core.errors import InputError, MeasurementError
 from cpe.core.labels import as_number
-from cpe.data.sources import Source
+from cpe.data.joint import JointSource
+from cpe.data.sources import Source, Stream
 from cpe.studies.engine.rows import Rows
+from cpe.studies.feedback.metrics import as_answers
 from cpe.studies.run.batching import Batched
 from cpe.studies.run.calls import Call
-from cpe.studies.run.simulating import Simulation
 from cpe.studies.session import Session
 
 _AFTER_A_FAILURE = (
@@ -47,14 +48,17 @@ class Measurer:
     Attributes:
         samples: Whether one call gives all of an arm's values.
         size: Otherwise, the most requests in one call.
-        simulation: The draws of a built-in source, which need no call at all.
+        stream: The draws of a built-in source, by the pulls' numbers. They need no call at all.
     """
 
     def __init__(self, measure: Any, session: Session) -> None:
         self._measure, self._session, settings = measure, session, session.settings
-        self.simulation = Simulation.of(measure, settings)
+        self.stream: Stream | None = None
+        self._seed: int | None = None
+        if built_in := isinstance(measure, Source):
+            self._start_simulation(measure)
         sampler = callable(getattr(measure, "sample", None)) and not hasattr(measure, "iloc")
-        self.samples = sampler and (settings.feedback.fresh_draws or self.simulation is not None)
+        self.samples = sampler and (settings.feedback.fresh_draws or built_in)
         if isinstance(measure, type) if self.samples else not callable(measure):
             raise InputError(
                 "measure must be a function of an arm, or an object with sample(arm, n) such as "
@@ -66,9 +70,6 @@ class Measurer:
         self._function = (
             measure.sample if self.samples else measure.function if self._batched else measure
         )
-        self._seed = self.simulation.stream.seed if self.simulation else None
-        if self.simulation and self.simulation.overridden:
-            self.simulation = None
         self._ranges: dict[int, tuple[float, float]] = {}
         by_name = isinstance(measure, Source | Batched) or hasattr(measure, "takes_names")
         self._candidates = None if by_name else settings.candidates
@@ -106,6 +107,11 @@ class Measurer:
             return
         for at, arguments in enumerate(zip(labels, *others, strict=True)):
             yield Job(batch, (at,), Call(function, arguments, False))
+
+    def simulated(self, batch: Rows) -> Any:
+        """Return an answer for each of some requests, from the `stream`."""
+        drawn = self._draw(self._session.state.engine.log, batch)
+        return as_answers(drawn, self._metrics) if self._metrics else drawn
 
     def plain_number(self, job: Job, answer: Any) -> float | None:
         """Return a function's answer if it is surely acceptable. It is a shortcut past `admit`."""
@@ -147,6 +153,17 @@ class Measurer:
         error.__cause__ = cause
         error.add_note(_AFTER_A_FAILURE)
         return error
+
+    def _start_simulation(self, source: Source) -> None:
+        settings = self._session.settings
+        needed = settings.arms.pick(settings.oracle.shown | settings.oracle.always)
+        metrics = [*settings.feedback.metrics]
+        self._metrics = metrics if len(metrics) > 1 or isinstance(source, JointSource) else []
+        stream = source.stream(settings.arms, needed, settings.seed, self._metrics)
+        self._draw, self._seed = settings.feedback.simulator(source, stream), stream.seed
+        # A subclass's own `sample` must be called.
+        own = getattr(source.sample, "__func__", None) not in (Source.sample, JointSource.sample)
+        self.stream = None if own and settings.feedback.summable else stream
 
     def _named(self, job: Job) -> tuple[Any, str]:
         engine = self._session.state.engine

@@ -32,14 +32,14 @@ class Bar:
         if shows_bar(wanted):
             from tqdm.auto import tqdm
 
-            self._bar = tqdm(initial=self._pulls(), unit=" pulls", leave=False)
+            self._bar = tqdm(initial=session.state.engine.pulls_told, unit=" pulls", leave=False)
 
     def refresh(self) -> None:
         """Redraw, unless that was done a moment ago."""
         if self._bar is None or time.monotonic() < self._shown_at + _REFRESH_SECONDS:
             return
         with self._session.reading(close_round=False) as engine:
-            pulls, points = self._pulls(), engine.trace.points
+            pulls, points = engine.pulls_told, engine.trace.points
             forecast = (
                 engine.adapter.learner.forecast() if engine.adapter and engine.asked else None
             )
@@ -58,7 +58,3 @@ class Bar:
         """Take the bar off the screen."""
         if self._bar is not None:
             self._bar.close()
-
-    def _pulls(self) -> int:
-        open_round = self._session.state.engine.open_round
-        return open_round.plan.first - 1 + open_round.told

@@ -1,19 +1,22 @@
-"""A study's SQLite file: its transactions, and plain errors when it is unusable."""
+"""A study's SQLite file: its transactions, its locks, and plain errors when it is unusable."""
 
 from __future__ import annotations
 
+import glob
 import logging
 import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path, PurePath
+from typing import Any
 
 from cpe.core.errors import InputError, StorageError
-from cpe.studies.storage.lock_timeout import LockedError, should_stop_waiting
-from cpe.studies.storage.migrations import FORMAT
-from cpe.studies.storage.protocol import ReadOnlyError
+from cpe.studies.engine.leases import Holder
+from cpe.studies.settings import Settings
+from cpe.studies.storage.migrations.versions import FORMAT, migrate
+from cpe.studies.storage.protocol import STOPS_WAITING, LockedError, ReadOnlyError, SharedStore
 from cpe.studies.storage.schema import TABLES
 
 _APPLICATION = int.from_bytes(b"cpeS")
@@ -42,11 +45,21 @@ _CAUSES = {
 }
 
 
-class Database:
-    """A connection that is made on first use, and again after `close` or a fork.
+class Database(SharedStore):
+    """The half of a store that connects: on first use, and again after `close` or a fork.
 
     The journal is SQLite's default, so at rest a study is one file that is safe to copy.
+
+    A run shows that it is under way by a lock on an empty file beside the study. A process id means
+    nothing in another container. A lock is seen wherever the study's own locks are, ends with its
+    process, and cannot go stale while a measurement keeps that process busy.
+
+    Attributes:
+        connection: That of the transaction under way.
     """
+
+    path: Path
+    connection: sqlite3.Connection
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         if not isinstance(path, str | os.PathLike) or "\0" in os.fspath(path):
@@ -56,6 +69,11 @@ class Database:
         self._copy: sqlite3.Connection | None = None
         self._process = os.getpid()
         self._explained: set[str] = set()
+        self._run_prefix = f"{self.path.resolve()}-run-"
+        self._run_locks: dict[str, sqlite3.Connection] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.path,)
 
     @property
     def is_blank(self) -> bool:
@@ -66,47 +84,44 @@ class Database:
             return True
 
     @contextmanager
-    def transaction(self, write: bool) -> Iterator[sqlite3.Connection]:
-        """Yield the connection to a study. The block's changes are kept whole or not at all."""
-        with self._begun(write, create=False) as connection:
-            if self._format(connection) < FORMAT:
+    def transaction(self, write: bool) -> Iterator[None]:
+        with self._begun(write):
+            if self._format() < FORMAT:
                 raise self.unusable("it was replaced by an older file while it was open")
-            yield connection
+            yield
 
-    def upgrade(self, migrate: Callable[[sqlite3.Connection], None]) -> None:
+    def upgrade(self, read_settings: Callable[[], Settings]) -> None:
         """Bring an older file to the newest format, or a copy in memory if it is read-only."""
-        with self._begun(write=False, create=False) as connection:
-            if self._format(connection) == FORMAT:
+        with self._begun(write=False):
+            if self._format() == FORMAT:
                 return
         try:
-            with self._begun(write=True, create=False) as connection:
-                migrate(connection)
+            with self._begun(write=True):
+                migrate(self.connection, read_settings)
         except ReadOnlyError:
             copy = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
-            with self._begun(write=False, create=False) as connection:
-                connection.backup(copy)
-                migrate(copy)
+            with self._begun(write=False):
+                self.connection.backup(copy)
+                self.connection = copy
+                migrate(copy, read_settings)
             copy.execute("PRAGMA query_only = ON")
             self.close()
             self._copy = copy
 
     @contextmanager
-    def creation(self) -> Iterator[sqlite3.Connection | None]:
-        """Yield the connection to a new file with empty tables, or None if there is a file."""
+    def creation(self) -> Iterator[bool]:
         if not self.is_blank:
-            yield None
+            yield False
             return
         existed = os.path.lexists(self.path)
         try:
-            with self._begun(write=True, create=True) as connection:
-                if not self.is_blank:  # Another process was quicker.
-                    yield None
-                    return
-                connection.execute(f"PRAGMA application_id = {_APPLICATION}")
-                connection.execute(f"PRAGMA user_version = {FORMAT}")
-                for table in TABLES:
-                    connection.execute(f"CREATE TABLE {table}")
-                yield connection
+            with self._begun(write=True, create=True):
+                if blank := self.is_blank:  # Another process may have been quicker.
+                    self.connection.execute(f"PRAGMA application_id = {_APPLICATION}")
+                    self.connection.execute(f"PRAGMA user_version = {FORMAT}")
+                    for table in TABLES:
+                        self.connection.execute(f"CREATE TABLE {table}")
+                yield blank
         except BaseException:
             self.close()
             if not existed and self.is_blank:
@@ -114,8 +129,39 @@ class Database:
                     self.path.unlink()
             raise
 
+    def start_run(self, holder: Holder) -> None:
+        """Lock a run's file, and remove those that killed runs have left."""
+        run, prefix = holder.run, self._run_prefix
+        if run in self._run_locks:
+            return
+        for name in glob.glob(glob.escape(prefix) + "[0-9a-f]" * len(run)):  # noqa: PTH207
+            if not self.is_running(other := holder._replace(run=name.removeprefix(prefix))):
+                self.end_run(other)
+        lock = connect(Path(prefix + run), "rwc")
+        lock.execute("PRAGMA journal_mode = OFF")
+        lock.execute("BEGIN EXCLUSIVE")
+        self._run_locks[run] = lock
+
+    def end_run(self, holder: Holder) -> None:
+        if lock := self._run_locks.pop(holder.run, None):
+            lock.close()
+        with suppress(OSError):
+            if not (file := Path(self._run_prefix + holder.run)).stat().st_size:
+                file.unlink()
+
+    def is_running(self, holder: Holder) -> bool:
+        """Whether a run holds its lock. One that cannot be looked at may."""
+        if holder.run in self._run_locks:
+            return True
+        file = Path(self._run_prefix + holder.run)
+        try:
+            with closing(connect(file, "ro")) as connection:
+                connection.execute("PRAGMA schema_version")
+        except sqlite3.Error as error:
+            return _error_kind(error) == "SQLITE_BUSY" or file.exists()
+        return False
+
     def close(self) -> None:
-        """Drop the connection."""
         if self._connection is not None:
             self._connection.close()
             self._connection = None
@@ -125,25 +171,24 @@ class Database:
             self.close()
 
     def unusable(self, cause: str) -> StorageError:
-        """Return the error for this file."""
         return StorageError(f"cannot use {self.path}: {cause}")
 
     @contextmanager
-    def _begun(self, write: bool, create: bool) -> Iterator[sqlite3.Connection]:
+    def _begun(self, write: bool, create: bool = False) -> Iterator[None]:
         try:
-            connection = self._connected(create)
+            connection = self.connection = self._connected(create)
             try:
                 self._execute_when_free(connection, "BEGIN IMMEDIATE" if write else "BEGIN", write)
                 # This takes the read lock.
                 self._execute_when_free(connection, "PRAGMA schema_version")
-                yield connection
+                yield
                 self._execute_when_free(connection, "COMMIT", write)
             finally:
                 connection.rollback()
         except sqlite3.Error as error:
             self.close()
-            unusable = self.unusable(_CAUSES.get(error_kind(error), f"it is damaged ({error})"))
-            read_only = write and error_kind(error) in ("SQLITE_READONLY", "SQLITE_CANTOPEN")
+            unusable = self.unusable(_CAUSES.get(_error_kind(error), f"it is damaged ({error})"))
+            read_only = write and _error_kind(error) in ("SQLITE_READONLY", "SQLITE_CANTOPEN")
             raise (ReadOnlyError(*unusable.args) if read_only else unusable) from error
 
     def _connected(self, create: bool) -> sqlite3.Connection:
@@ -174,7 +219,7 @@ class Database:
             try:
                 connection.execute(sql).fetchall()
             except sqlite3.OperationalError as error:
-                if error_kind(error) != "SQLITE_BUSY":
+                if _error_kind(error) != "SQLITE_BUSY":
                     raise
             else:
                 return
@@ -183,7 +228,7 @@ class Database:
             if waited > _LOCK_SECONDS:
                 raise self.unusable(cause)
             last_wait = _LAST_WRITE_WAIT if write else _LAST_READ_WAIT
-            gives_up = waited > last_wait and should_stop_waiting()
+            gives_up = waited > last_wait and STOPS_WAITING.get()()
             if (gives_up or waited > _SILENT_SECONDS) and cause not in self._explained:
                 self._explained.add(cause)
                 logging.getLogger("cpe").warning("Waiting for %s: %s.", self.path, cause)
@@ -192,8 +237,9 @@ class Database:
             time.sleep(pause)
             pause = min(1.5 * pause, 0.01)
 
-    def _format(self, connection: sqlite3.Connection) -> int:
+    def _format(self) -> int:
         """Return the file's format, or raise if it is no study that this release can read."""
+        connection = self.connection
         kind, version, pages, page_size = (
             connection.execute(f"PRAGMA {name}").fetchone()[0]
             for name in ("application_id", "user_version", "page_count", "page_size")
@@ -229,6 +275,6 @@ def connect(path: PurePath, mode: str) -> sqlite3.Connection:
     )
 
 
-def error_kind(error: sqlite3.Error) -> str:
+def _error_kind(error: sqlite3.Error) -> str:
     """Return an error's primary code, such as SQLITE_IOERR for SQLITE_IOERR_WRITE."""
     return "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])

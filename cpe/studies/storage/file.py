@@ -2,24 +2,16 @@
 
 from __future__ import annotations
 
-import os
-import sqlite3
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, compress
 from typing import Any
 
 import numpy as np
 
 from cpe.core.arrays import Floats, Ints
-from cpe.core.errors import StorageError
-from cpe.studies.engine.leases import FIRST_RETRY, Holder, Retry
+from cpe.studies.engine.leases import FIRST_RETRY, Retry
 from cpe.studies.engine.rows import NO_CASE, Rows, Sources, ragged
-from cpe.studies.settings import Settings
 from cpe.studies.storage.database import Database
-from cpe.studies.storage.migrations import migrate
-from cpe.studies.storage.protocol import SharedStore
-from cpe.studies.storage.run_locks import RunLocks
 from cpe.studies.storage.schema import JSON_TABLES, checksum
 
 _MOST_VARIABLES = 999
@@ -34,35 +26,8 @@ _NULL = {**dict.fromkeys(("request", "lost", *_SOURCES), 0), "item": NO_CASE}
 """What NULL stands for in a column."""
 
 
-class FileStore(SharedStore):
+class FileStore(Database):
     """Keeps a study in one file."""
-
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        self._database = Database(path)
-        self.path = self._database.path
-        self._locks = RunLocks(self._database.path)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return FileStore, (self.path,)
-
-    @contextmanager
-    def creation(self) -> Iterator[bool]:
-        with self._database.creation() as connection:
-            if connection is not None:
-                self.connection = connection
-            yield connection is not None
-
-    @contextmanager
-    def transaction(self, write: bool) -> Iterator[None]:
-        with self._database.transaction(write) as self.connection:
-            yield
-
-    def upgrade(self, read_settings: Callable[[], Settings]) -> None:
-        def convert(connection: sqlite3.Connection) -> None:
-            self.connection = connection
-            migrate(connection, read_settings)
-
-        self._database.upgrade(convert)
 
     def get(self, table: str, names: Iterable[str]) -> dict[str, str]:
         names = list(names)
@@ -125,21 +90,6 @@ class FileStore(SharedStore):
     def add_retries(self, retries: Mapping[int, Retry]) -> None:
         rows = ((request, *retry) for request, retry in retries.items())
         self.connection.executemany("REPLACE INTO retries VALUES (?, ?, ?, ?, ?)", rows)
-
-    def start_run(self, holder: Holder) -> None:
-        self._locks.take(holder.run)
-
-    def end_run(self, holder: Holder) -> None:
-        self._locks.release(holder.run)
-
-    def is_running(self, holder: Holder) -> bool:
-        return self._locks.is_held(holder.run)
-
-    def unusable(self, cause: str) -> StorageError:
-        return self._database.unusable(cause)
-
-    def close(self) -> None:
-        self._database.close()
 
     def _entries(self, table: str, condition: str, given: Sequence[Any]) -> dict[Any, str]:
         """Return the entries whose keys meet a condition, or raise if one is not as written."""

@@ -64,21 +64,6 @@ class Manifest:
         self._check_labels(settings.arms)
         return self._checked(settings)
 
-    def check_changed(self, given: Settings, now: Settings) -> None:
-        """Raise unless each setting that can change is given as it began, or as it is `now`."""
-        for name, each in SETTINGS.items():
-            if each.changed_by:
-                first = self.entries[name]
-                value, latest = (
-                    each.store(getattr(one, each.attribute), now.arms) for one in (given, now)
-                )
-                # A program that raises the budget step by step may resume from any of them.
-                raised = name == "budget" and value and latest and (first or 0) < value <= latest
-                if not (value in (first, latest) or raised or name == "failures"):
-                    raise InputError(
-                        f"{differs(name, latest, value)}. {each.changed_by} changes it"
-                    )
-
     def _checked(self, settings: Settings) -> Settings:
         """Return the settings as they began, or raise if one that cannot change differs."""
         ours, theirs = self.entries, _entries(settings, self.entries["cheap"])
@@ -117,6 +102,19 @@ class Manifest:
         if name not in registry().names("space"):
             raise InputError(f"no plugin has the space {name!r}; install it, or pass space=")
         return make_space(name, **arguments)
+
+
+def check_changed(given: Settings, first: Settings, now: Settings) -> None:
+    """Raise unless each setting that can change is given as it was at `first`, or is `now`."""
+    for name, each in SETTINGS.items():
+        if each.changed_by and name != "failures":
+            value, began, latest = (
+                each.store(getattr(one, each.attribute), now.arms) for one in (given, first, now)
+            )
+            # A program that raises the budget step by step may resume from any of them.
+            raised = name == "budget" and value and latest and (began or 0) < value <= latest
+            if not (value in (began, latest) or raised):
+                raise InputError(f"{differs(name, latest, value)}. {each.changed_by} changes it")
 
 
 def _entries(settings: Settings, cheap: bool) -> dict[str, Any]:

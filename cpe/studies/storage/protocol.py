@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,26 @@ from cpe.studies.engine.leases import Holder, Retry
 from cpe.studies.engine.rows import Rows
 from cpe.studies.settings import Settings
 
+STOPS_WAITING: ContextVar[Callable[[], bool]] = ContextVar("stops_waiting", default=lambda: False)
+"""A long wait for another process's lock raises `LockedError` once this condition holds."""
+
+
+class LockedError(StorageError):
+    """Another process held the study's file, and the caller stopped waiting for it."""
+
 
 class ReadOnlyError(StorageError):
     """The study can be read, but not written."""
+
+
+@contextmanager
+def stop_waiting_when(condition: Callable[[], bool]) -> Iterator[None]:
+    """Set `STOPS_WAITING` for the block, as a run that is ending does."""
+    token = STOPS_WAITING.set(condition)
+    try:
+        yield
+    finally:
+        STOPS_WAITING.reset(token)
 
 
 def new_identity() -> int:
@@ -69,7 +87,10 @@ class Store(ABC):
         """Return the sorted pairs of pull and answered request, of one reissued pull or of all."""
 
     def start_run(self, holder: Holder) -> None:  # noqa: B027
-        """Let others see that a run is under way, until `end_run` or the end of its process."""
+        """Let others see that a run is under way, until `end_run` or the end of its process.
+
+        It is called while writing, so that no other process sees it half done.
+        """
 
     def end_run(self, holder: Holder) -> None:  # noqa: B027
         """Undo `start_run`."""

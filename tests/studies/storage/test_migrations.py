@@ -8,8 +8,8 @@ import sqlite3
 import pytest
 
 import cpe
-from cpe.studies.storage.migrations import FORMAT
-from cpe.studies.storage.migrations.format_3 import engine
+from cpe.studies.storage.migrations import format_3
+from cpe.studies.storage.migrations.versions import FORMAT
 from tests.studies.helpers import query, top_two
 from tests.studies.storage.fixtures.recipes import ENDINGS, FOLDER, finish, opened, standing
 
@@ -75,7 +75,7 @@ def test_an_interrupted_migration_leaves_the_file_as_it_was(name, path, monkeypa
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(engine, "convert_cache", interrupt)
+    monkeypatch.setattr(format_3, "_convert_cache", interrupt)
     with pytest.raises(KeyboardInterrupt):
         opened(name, path)
     assert path.read_bytes() == (FOLDER / f"{name}.cpe").read_bytes()
