@@ -20,9 +20,8 @@ from uuid import UUID
 
 import numpy as np
 
-from cpe.core.samples import Sample
 from cpe.core.state import snapshot
-from cpe.core.stats import Stats
+from cpe.core.stats import Sample, Stats
 
 _ENCODER = json.JSONEncoder(separators=(",", ":"))
 _SCALARS = {str, int, float, bool, type(None)}
