@@ -128,12 +128,13 @@ def _replay(options: Options) -> int:
     if options.json or result.totals is None:
         return code
     truth = Truth(checked := configure(file.space, **settings), source)
+    by_file = f"By the file's {result.statistic}s"
     if result.plain:
         found, optimum = (format_cell(truth.value(one)) for one in (result.answer, truth.best))
-        print(f"By the file's means, the answer totals {found} and the best decision {optimum}.")
+        print(f"{by_file}, the answer totals {found} and the best decision {optimum}.")
     else:
         right = truth.keeps_promise(result._claimed, checked)
-        print(f"By the file's means, the answer is {'right' if right else 'wrong'}.")
+        print(f"{by_file}, the answer is {'right' if right else 'wrong'}.")
     for note in truth.notes:
         print(note)
     if result.status == "budget_spent" and result.goal == "confidence":

@@ -39,4 +39,6 @@ def test_a_replay_can_compare_medians(run):
     line = "replay times.csv --arms arm --value ms --space top_k --k 1 --minimize --seed 0 --json"
     result = run(f"{line} --noise quantile:0.5").json
     assert (result["status"], result["best"]) == ("certified", ["spiky"])
+    text = run(f"{line.removesuffix(' --json')} --noise quantile:0.5").out
+    assert "By the file's 0.5 quantiles, the answer totals 1.12 " in text
     assert "such as 0.95" in run(f"{line} --noise quantile:95").err
