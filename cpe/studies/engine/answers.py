@@ -81,14 +81,14 @@ def correct(state: State, ids: Ints, answer: Any) -> None:
         raise error
     if np.isnan(new.values).any():
         raise InputError(f"request {request} can only be corrected to a value; got {answer!r:.80}")
-    before, after = (engine.feedback.answers(engine.log, row).item() for row in (old, new))
-    if before == after:
+    if not new.differs(old)[0]:
         return
     counted = state.answered(int(asked.pulls[0]))[:1] in ([], [request])
     amended = counted and editing.amend(engine, new)
     if not (amended or state.store.has_all_values):
         raise InputError(_FORGOTTEN.format(request))
     state.store.overwrite(new)
+    before, after = (engine.feedback.answers(engine.log, row).item() for row in (old, new))
     if not engine.feedback.single_value:
         before, after = tuple(before.values()), tuple(after.values())
     editing.note(engine, "correct", id=request, old=before, new=after)

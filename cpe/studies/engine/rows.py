@@ -203,7 +203,9 @@ class Rows(NamedTuple):
     def differs(self, other: Rows) -> Mask:
         """Return which rows have another value than those of `other`, for any arm or metric."""
         if self.parts is None or other.parts is None:
-            return np.asarray((self.by_row != other.by_row).any(axis=1))
+            ours, theirs = self.by_row, other.by_row
+            same = (ours == theirs) | (np.isnan(ours) & np.isnan(theirs))
+            return np.asarray(~same.all(axis=1))
         return ~np.fromiter(map(np.array_equal, self.parts, other.parts), bool, self.size)
 
     def flat_parts(self) -> Floats:

@@ -268,17 +268,24 @@ def test_a_dropped_arms_value_is_charged_while_its_round_is_open(new_study, reop
     assert (result.pulls, result.counts["a"]) == (60, 1)
 
 
-def test_a_spent_budget_does_not_certify_with_sigma_unchecked():
-    rng = np.random.default_rng(0)
-    study = cpe.Study(["a", "b"], noise=cpe.Gaussian(0.01), budget=2, delta=0.05, seed=0)
-    result = study.run(lambda arm: rng.normal(0, 10))
-    assert (result.status, result.pulls) == ("budget_spent", 2)
+@pytest.mark.parametrize(("budget", "sigma"), [(2, 0.01), (4, 1), (8, 1)])
+def test_a_spent_budget_does_not_certify_with_sigma_unchecked(budget, sigma):
+    rng, means = np.random.default_rng(0), {"a": 0, "b": 100}
+    study = cpe.Study(list(means), noise=cpe.Gaussian(sigma), budget=budget, delta=0.05, seed=0)
+    result = study.run(lambda arm: rng.normal(means[arm], 1))
+    assert (result.status, result.pulls) == ("budget_spent", budget)
     assert "a check of the data" in str(result)
 
 
-def test_a_tolerance_that_a_check_holds_back_is_not_advised_again():
+@pytest.mark.parametrize(("budget", "spread"), [(3, 1), (20, 1.9), (20, 1), (60, 1)])
+def test_a_tolerance_is_advised_only_if_it_certifies(budget, spread):
     rng = np.random.default_rng(0)
-    study = cpe.Study(["a", "b"], noise=cpe.Gaussian(1), budget=20, delta=0.05, seed=0)
-    study.set_tolerance(1.1 * study.run(lambda arm: rng.normal(0, 1.9)).gap_bound)
-    printed = str(study.result())
-    assert "a check of the data" in printed and "set_tolerance" not in printed
+    study = cpe.Study(["a", "b"], noise=cpe.Gaussian(1), budget=budget, delta=0.05, seed=0)
+    result = study.run(lambda arm: rng.normal(0, spread))
+    study.set_tolerance(1.1 * result.gap_bound)
+    held_back = budget < 10 or spread > 1
+    assert (study.result().status == "certified") == (not held_back)
+    assert ("set_tolerance" in str(result)) == (not held_back)
+    for printed in map(str, (result, study.result())):
+        assert ("a check of the data" in printed) == held_back
+    assert "set_tolerance" not in str(study.result())
