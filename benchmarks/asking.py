@@ -90,6 +90,10 @@ def from_normals(
     return answer
 
 
+def tell(learner: Inquirer, batches: Mapping[str, cpe.Stats]) -> None:
+    learner.tell(joined([batches[metric] for metric in learner.models]))
+
+
 def run(
     problem: Problem, source: Source, most_pulls: float = np.inf, learner: Any = None
 ) -> Inquirer:
@@ -97,12 +101,12 @@ def run(
     learner = learner or Inquirer()
     learner.start(problem)
     while (counts := learner.ask()) is not None and learner.stats.pulls < most_pulls:
-        learner.tell_metrics(source(learner.stats.counts, counts))
+        tell(learner, source(learner.stats.counts, counts))
     return learner
 
 
 def found(learner: Inquirer) -> Conclusions:
-    return learner.findings(joined([model.stats for model in learner.models.values()]))
+    return learner.conclusions(joined([model.stats for model in learner.models.values()]))
 
 
 def is_right(learner: Inquirer, means: Mapping[str, np.ndarray]) -> bool:

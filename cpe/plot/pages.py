@@ -19,7 +19,7 @@ from cpe.plot.estimates import means
 from cpe.plot.fronts import front
 from cpe.studies.engine.edits import Change
 from cpe.studies.feedback import KINDS
-from cpe.studies.result import Result, question_wording, tables, wording
+from cpe.studies.result import Result, tables, wording
 from cpe.studies.study import Study
 
 _MOST_ROWS = 200
@@ -79,9 +79,9 @@ def page(
         answer_table=tables.answer(result, _MOST_ROWS),
         whole_answer=answer if len(result.best or ()) > _MOST_ROWS else "",
         total=wording.total(result),
-        worth=question_wording.worth(result),
-        difference=question_wording.difference(result),
-        recorded=question_wording.recorded(result),
+        worth=wording.worth(result),
+        difference=wording.difference(result),
+        recorded=wording.recorded(result),
         look="concern" if result.concerns else "proven" if proven else "open",
         guarantee=wording.guarantee(result),
         doubts=wording.doubts(result),

@@ -111,6 +111,18 @@ class Inquiry:
         tolerances = [self.tolerances.get(score.metric or "", tolerance) for score in self.scores]
         return Estimates(oracle, decisions, np.array(rows), np.array(tolerances), self.floors)
 
+    def total(self, decision: Mask, means: Floats, ends: Floats) -> tuple[float, float, float]:
+        """Return a decision's value and its ends, from those of the first metric's arms.
+
+        They do not matter if the objective is known. `ends` has a row of low and one of high ends.
+        """
+        scoring = self.scores[0].scoring
+        if self.scores[0].metric is None:
+            means, ends = np.asarray(self.objective), np.array([self.objective] * 2)
+        rows = scoring.scores(means), *scored_ends(scoring, *ends)
+        total, *others = (scoring.sign * self.question.value(row[decision]) for row in rows)
+        return total, min(total, *others), max(total, *others)
+
     def is_right(
         self, oracle: Oracle, answer: Answer, means: Mapping[str, Floats], tolerance: float
     ) -> bool:
@@ -145,3 +157,9 @@ class Inquiry:
         """Return the score of a metric other than the objective."""
         weights = self.scoring.weights
         return Score(metric, Objective(weights, np.zeros_like(weights), minimize))
+
+
+def scored_ends(scoring: Objective, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+    """Return the ends of the scores, given those of the means."""
+    first, second = (scoring.scores(np.where(scoring.weights == 0, 0, end)) for end in (low, high))
+    return np.minimum(first, second), np.maximum(first, second)

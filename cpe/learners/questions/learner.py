@@ -5,26 +5,29 @@ from __future__ import annotations
 import copy
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import cycle
+from typing import Any, Self
 
 import numpy as np
 
 from cpe.core.arrays import Floats, Ints, Mask
 from cpe.core.errors import InputError
-from cpe.core.state import Saved
+from cpe.core.state import Saved, restore, snapshot
 from cpe.core.stats import Stats
-from cpe.learners.base import Learner, Problem
+from cpe.learners.base import Learner, Problem, StatefulLearner
 from cpe.learners.betting import shares
 from cpe.learners.design import Design
 from cpe.learners.lost import lasting_share
-from cpe.learners.models.base import require_budget
+from cpe.learners.models.base import Model, require_budget
+from cpe.learners.models.learner import kinds_for
 from cpe.learners.planning.budget import EVEN_SHARE
 from cpe.learners.planning.pacing import GROWTH, Pacing
 from cpe.learners.questions.bets import ValueBets
+from cpe.learners.questions.conclusions import Conclusions
 from cpe.learners.questions.evidence import Evidence, OpenRivals
-from cpe.learners.questions.findings import Conclusions
-from cpe.learners.questions.metrics import MetricLearner
+from cpe.learners.questions.joint import apart
 from cpe.learners.questions.planning import DoubtPlanner
-from cpe.learners.questions.scores import ScoreBounds
+from cpe.learners.questions.scores import MeasuredScore, ScoreBounds
 from cpe.learners.questions.trial import BOLDNESS, ClaimBets
 from cpe.learners.verify import Verify
 from cpe.questions.base import Answer, within
@@ -50,12 +53,19 @@ def answering(learner: Learner) -> Inquirer:
     return Inquirer(**learner.options())
 
 
-class Inquirer(MetricLearner):
+class Inquirer(StatefulLearner):
     """Measure where an answer's claims are in doubt, until all are proven or the budget is spent.
 
-    It reports by `findings`. Its options are those of `Verify`.
+    It is told several metrics at once, as `joined` statistics, and reports by `conclusions`.
+
+    Args:
+        growth: As for `Verify`, like `min_round`.
+        idle: Whether to ask for nothing, and certify what the absorbed values are enough for.
 
     Attributes:
+        inquiry: What is asked.
+        models: The estimates and intervals of each metric.
+        scores: The bounds of each score that is measured, by its row.
         listed: All decisions that matter, or None if they are too many.
         met: The decisions that were met lately, if they are not listed.
         trial: The answer that is held, with the bets on it.
@@ -74,11 +84,22 @@ class Inquirer(MetricLearner):
     most_calls: Saved[int]
     left: Saved[float]
 
-    def __init__(self, growth: float = GROWTH, min_round: int = 0) -> None:
-        self.growth, self.min_round = growth, min_round
+    def __init__(self, growth: float = GROWTH, min_round: int = 0, idle: bool = False) -> None:
+        self.growth, self.min_round, self.idle = growth, min_round, idle
 
     def start(self, problem: Problem) -> None:
+        assert problem.inquiry is not None, "a plain question has learners of its own"
+        self.inquiry = problem.inquiry
+        self.models: dict[str, Model] = {}
+        for at, (metric, noise) in enumerate(self.inquiry.noises.items()):
+            own = replace(problem, noise=noise, cases=problem.cases and problem.cases.of_metric(at))
+            self.models[metric] = kinds_for(own)[0](own)
         super().start(problem)
+        self.scores = {
+            row: MeasuredScore(score.metric, self.models[score.metric], score.scoring)
+            for row, score in enumerate(self.inquiry.scores)
+            if score.metric is not None
+        }
         self.listed = self.inquiry.question.listed(problem.oracle)
         self.met = np.zeros((0, problem.oracle.size), bool)
         self._arms: Mask = np.asarray(self._decisions.any(axis=0) | (not len(self._decisions)))
@@ -86,8 +107,19 @@ class Inquirer(MetricLearner):
         self.most_calls, self.left = _CALLS_A_PROOF, float(problem.budget or 0)
         self._share_delta()
 
+    @property
+    def stats(self) -> Stats:
+        """The values of the first metric."""
+        return self._first.stats
+
+    @stats.setter
+    def stats(self, stats: Stats) -> None:
+        self._first.stats = stats
+
     def ask(self) -> Ints | None:
-        if self.certified:
+        if self.idle and self.problem.goal == "confidence" and self.stats.counts[self._arms].all():
+            self._judge(*self._review(self._evidence(), 0))
+        if self.certified or self.idle:
             return None
         if (pulls := self._warm_up()) is not None:
             return pulls
@@ -117,21 +149,22 @@ class Inquirer(MetricLearner):
         return self._planner().to_prove(doubts)
 
     def tell(self, batch: Stats) -> None:
-        self.tell_metrics(self._by_metric(batch))
-
-    def tell_metrics(self, batches: Mapping[str, Stats]) -> None:
-        """Take each metric's values, as measured, of the whole round that `ask` returned last."""
+        batches = self._by_metric(batch)
         if trial := self.trial:
             bets = list(trial.bets)
-            for row, (metric, score) in self.scores.items():
+            for row, score in self.scores.items():
                 stakes = BOLDNESS * trial.stakes[row], trial.joining[row]
-                bets[row] = score.bet(bets[row], self.models[metric], batches[metric], *stakes)
-            totals, idle = trial.totals + trial.stakes, 0 * trial.stakes
-            self.trial = replace(trial, bets=tuple(bets), totals=totals, stakes=idle)
-        for metric, score in self.scores.values():
-            score.add(self.models[metric], batches[metric])
-        self.left -= self.models[self._first].price(batches[self._first])
-        self._add(batches)
+                bets[row] = score.bet(bets[row], batches[score.metric], *stakes)
+            totals, spent = trial.totals + trial.stakes, 0 * trial.stakes
+            self.trial = replace(trial, bets=tuple(bets), totals=totals, stakes=spent)
+        for score in self.scores.values():
+            score.add(batches[score.metric])
+        self.left -= self._first.price(apart(batch)[0])
+        self.absorb(batch)
+
+    def absorb(self, history: Stats) -> None:
+        for metric, values in self._by_metric(history).items():
+            self.models[metric].add(values)
 
     def refund(self, amount: float) -> None:
         self.left += amount
@@ -142,40 +175,74 @@ class Inquirer(MetricLearner):
         self.problem = replace(self.problem, tolerance=tolerance)
         return True
 
-    def findings(self, trusted: Stats) -> Conclusions:
+    def conclusions(self, trusted: Stats) -> Conclusions:
         """Return the answer and what is known. `trusted` is as `seen` for `gap_bound`."""
-        seen = self._by_metric(trusted)
-        means = {metric: model.estimates(seen[metric]) for metric, model in self.models.items()}
-        intervals = self._intervals(seen)
-        if (self._arms & (self.stats.counts == 0)).any():
-            return Conclusions(self.inquiry, None, np.inf, self._arms, means, intervals)
-        twin = copy.copy(self)
-        evidence = replace(twin._evidence(), trial=self.trial)
+        intervals = self._intervals(self._by_metric(trusted))
+        if not self.stats.counts[self._arms].all():
+            return Conclusions(None, lambda: np.inf, lambda: self._arms, intervals)
+        evidence = replace(self._evidence(), trial=self.trial)
         answer = self.proven or (self.trial.answer if self.trial else None)
         if answer is None:
-            answer, evidence = twin._review(evidence, 0)
-        in_doubt = np.zeros_like(self._arms)
-        bound = max([self.problem.tolerance, *self.inquiry.tolerances.values()])
-        if not self.certified:
-            in_doubt[evidence.doubts(answer).arms] = True
-            bound = evidence.gap_bound(answer, self.most_calls)
+            answer, evidence = copy.copy(self)._review(evidence, 0)
         difference = None
         if answer.verdict is not None:
             (first, second), sign = answer.decisions[:2], self.inquiry.scoring.sign
             value = sign * float(evidence.estimates.means[0] @ (1.0 * first - second))
             ends = value, sign * evidence.lead(first, second), -sign * evidence.lead(second, first)
             difference = value, min(ends), max(ends)
-        return Conclusions(self.inquiry, answer, bound, in_doubt, means, intervals, difference)
+
+        def gap_bound() -> float:
+            if self.certified:
+                return max([self.problem.tolerance, *self.inquiry.tolerances.values()])
+            return evidence.gap_bound(answer, self.most_calls)
+
+        def in_doubt() -> Mask:
+            return np.isin(np.arange(len(self._arms)), evidence.doubts(answer).arms)
+
+        return Conclusions(answer, gap_bound, in_doubt, intervals, difference)
 
     def is_blocked(self) -> bool:
         if self.stats.lost is None or self.problem.goal == "budget" or self._warm_up() is not None:
             return False
         answer, evidence = copy.copy(self)._review(self._evidence(), 0)
         doubts, hidden = evidence.doubts(answer), np.zeros_like(evidence.variances)
-        for row, (metric, score) in self.scores.items():
-            hidden[row] = np.abs(score.scoring.weights) * self.models[metric].hidden()
+        for row, score in self.scores.items():
+            hidden[row] = np.abs(score.scoring.weights) * score.model.hidden()
         conceded = doubts.sums(hidden * (lasting_share(self.stats.lost) + 0.5))
         return bool((doubts.gaps + doubts.widths / 2 < conceded).any())
+
+    def concerns(self) -> dict[str, str]:
+        return {code: text for m in self.models.values() for code, text in m.concerns().items()}
+
+    def state(self) -> dict[str, Any]:
+        models = tuple((snapshot(model.stats), snapshot(model)) for model in self.models.values())
+        scores = tuple(map(snapshot, self.scores.values()))
+        return super().state() | {"models": models, "scores": scores}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        super().restore(state)
+        for model, (stats, saved) in zip(self.models.values(), state["models"], strict=True):
+            restore(model, saved).stats = restore(model.stats, stats)
+        for score, saved in zip(self.scores.values(), state["scores"], strict=True):
+            restore(score, saved)
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        twin.models = {metric: copy.copy(model) for metric, model in self.models.items()}
+        twin.scores = {row: copy.copy(score) for row, score in self.scores.items()}
+        for score in twin.scores.values():
+            score.model = twin.models[score.metric]
+        return twin
+
+    @property
+    def _first(self) -> Model:
+        """The first metric's model. All have the same counts, costs and lists of cases."""
+        return next(iter(self.models.values()))
+
+    def _by_metric(self, stats: Stats) -> dict[str, Stats]:
+        """Return `joined` statistics by metric. A round with no pull may come as one for all."""
+        return dict(zip(self.models, cycle(apart(stats))))
 
     @property
     def _decisions(self) -> Mask:
@@ -184,6 +251,12 @@ class Inquirer(MetricLearner):
     def _share_delta(self) -> None:
         """Split a part of the delta that is left among the models, the scores and the trials."""
         problem, arms = self.problem, max(int(self._arms.sum()), 1)
+        if self.idle:  # With no bet to make, the models' intervals get all that is left.
+            for model in self.models.values():
+                model.share = (1 - problem.delta_spent) / len(self.models)
+            for score in self.scores.values():
+                score.bets = None
+            return
         certifying = problem.goal == "confidence"
         part = shares.ONLY_LEDGER if certifying and not problem.delta_spent else shares.LATER_LEDGER
         share = max((1 - shares.RADII_SHARE - problem.delta_spent) * part, 1e-250)
@@ -191,7 +264,7 @@ class Inquirer(MetricLearner):
         for model in self.models.values():
             model.share = share * shares.METRIC_INTERVALS / len(self.models)
         share *= 1 - shares.METRIC_INTERVALS
-        fresh_values = all(isinstance(score.bets, ValueBets) for _, score in self.scores.values())
+        fresh_values = all(isinstance(score.bets, ValueBets) for score in self.scores.values())
         on_trials = shares.TRIALS * share * (certifying and fresh_values)
         self._trials_level = on_trials * problem.delta
         share = (share - on_trials) / len(self.scores)
@@ -202,14 +275,14 @@ class Inquirer(MetricLearner):
         if problem.cases:
             partners = int(np.bincount(problem.cases.of_arm[self._arms], minlength=1).max()) - 1
         limited = {floor.score for floor in self.inquiry.floors}
-        for row, (metric, score) in self.scores.items():
+        for row, score in self.scores.items():
             paired = max(partners, 0) * (row not in limited)
             unused = score.share_out(share * problem.delta, arms, witnessed, paired)
-            self.models[metric].share += unused / problem.delta
+            score.model.share += unused / problem.delta
 
     def _room(self) -> Floats:
         """Return how many more values each arm that matters can give."""
-        return np.where(self._arms, self.models[self._first].room(), 0.0)
+        return np.where(self._arms, self._first.room(), 0.0)
 
     def _warm_up(self) -> Ints | None:
         """Return the pulls that must come before any answer, if there are some."""
@@ -217,9 +290,8 @@ class Inquirer(MetricLearner):
         given = problem.cases.given[problem.cases.of_arm] if problem.cases else 0 * counts
         wanted = np.maximum(given, 1) - counts
         if problem.goal == "confidence":
-            for metric, _ in self.scores.values():
-                model = self.models[metric]
-                wanted = np.maximum(wanted, model.noise.warm_up(model.stats))
+            for score in self.scores.values():
+                wanted = np.maximum(wanted, score.model.noise.warm_up(score.model.stats))
         elif (unseen := self._arms & (counts + given == 0)).any():
             price = float(problem.costs[unseen].sum())
             require_budget(self.left, price, "measure each arm that matters once")
@@ -235,11 +307,24 @@ class Inquirer(MetricLearner):
         )
         intervals = self._intervals({metric: model.stats for metric, model in self.models.items()})
         bounds = [ScoreBounds(row, row) for row in estimates.means]
-        for row, (metric, score) in self.scores.items():
-            bounds[row] = score.bounds(self.models[metric], intervals[metric])
-        model = self.models[self._first]
-        variances = self._variances() / counts * model.unseen
-        return Evidence(estimates, self.listed is not None, variances, bounds, model.layout)
+        for row, score in self.scores.items():
+            bounds[row] = score.bounds(intervals[score.metric])
+        variances = self._variances() / counts * self._first.unseen
+        return Evidence(estimates, self.listed is not None, variances, bounds, self._first.layout)
+
+    def _intervals(self, seen: Mapping[str, Stats]) -> dict[str, tuple[Floats, Floats]]:
+        far = np.full(self.problem.oracle.size, np.inf)
+        return {
+            metric: model.intervals(seen[metric]) if model.problem.noise else (-far, far)
+            for metric, model in self.models.items()
+        }
+
+    def _variances(self) -> Floats:
+        """Return the variance of one value, by score and arm."""
+        variances = np.zeros((len(self.inquiry.scores), self.problem.oracle.size))
+        for row, score in self.scores.items():
+            variances[row] = score.variances()
+        return variances
 
     def _review(self, evidence: Evidence, draws: int) -> tuple[Answer, Evidence]:
         """Return the likeliest answer, after a search for the decisions that bear on it."""
@@ -287,7 +372,7 @@ class Inquirer(MetricLearner):
     def _planner(self) -> DoubtPlanner:
         sizes = self.stats.counts, self._room(), self._variances()
         pacing = Pacing(self.growth, self.min_round, self.slots)
-        return DoubtPlanner(self.models[self._first], pacing, *sizes, self.listed is not None)
+        return DoubtPlanner(self._first, pacing, *sizes, self.listed is not None)
 
     def _bet(self, trial: ClaimBets, doubts: OpenRivals, evidence: Evidence) -> Ints:
         """Return a round for the held answer, and fix its stakes."""

@@ -23,6 +23,7 @@ from cpe.learners.questions.cases import CaseBets
 from cpe.noise import ArmNoise
 from cpe.noise.base import range_ends
 from cpe.noise.scaled import scaled
+from cpe.questions.inquiry import scored_ends
 
 _ERRORS_A_WIDTH, _WIDEST = 8.0, 8.0
 """Plans take an interval as so many standard errors wide, and at most so many times as wide as the
@@ -47,6 +48,8 @@ class MeasuredScore:
     """A metric in one role.
 
     Attributes:
+        metric: The metric's name.
+        model: Its estimates and intervals, which its other roles share.
         scoring: What turns the metric into the score.
         noise: The score's noise model, if there is one.
         bets: The score's own bets, if its noise model allows any.
@@ -56,8 +59,8 @@ class MeasuredScore:
 
     bets: Saved[ValueBets | CaseBets | None]
 
-    def __init__(self, model: Model, scoring: Objective) -> None:
-        self.scoring, self.bets = scoring, None
+    def __init__(self, metric: str, model: Model, scoring: Objective) -> None:
+        self.metric, self.model, self.scoring, self.bets = metric, model, scoring, None
         self.noise: ArmNoise | None = None
         self.for_arms: tuple[float, float] | None = None
         self.for_pairs: float | None = None
@@ -92,7 +95,7 @@ class MeasuredScore:
         self.for_arms = float(-np.log(low)), float(-np.log(high))
         return 0.0
 
-    def add(self, model: Model, batch: Stats) -> None:
+    def add(self, batch: Stats) -> None:
         """Bet on a round of the metric's values, before `model` has them."""
         if isinstance(self.bets, CaseBets):
             assert isinstance(batch, CaseValues), "the feedback is cases"
@@ -102,35 +105,33 @@ class MeasuredScore:
                 scores = np.where(batch.missing > 0, np.nan, scores)
             self.bets = self.bets.after(batch.counts, scores)
         elif self.bets:
-            stakes = batch.counts / np.sqrt(self.variances(model))
-            self.bets = self.bet(self.bets, model, batch, EDGES, stakes)
+            stakes = batch.counts / np.sqrt(self.variances())
+            self.bets = self.bet(self.bets, batch, EDGES, stakes)
 
-    def bet(
-        self, bets: ValueBets, model: Model, batch: Stats, stakes: Floats, by: Floats | Mask
-    ) -> ValueBets:
+    def bet(self, bets: ValueBets, batch: Stats, stakes: Floats, by: Floats | Mask) -> ValueBets:
         """Return `bets` after a round of fresh values, before `model` has them."""
         assert self.noise is not None, "only a noise model allows bets"
-        before, scores = self.scoring.scored(model.stats), self.scoring.scored(batch)
+        before, scores = self.scoring.scored(self.model.stats), self.scoring.scored(batch)
         warm = (self.noise.warm_up(before) == 0) | (not self.noise.approximate)
-        lost = LostValues(self.noise, model.problem.centred, model.problem.tolerance)
+        lost = LostValues(self.noise, self.model.problem.centred, self.model.problem.tolerance)
         return bets.after(lost, before, scores, stakes, 1.0 * by * warm)
 
-    def variances(self, model: Model) -> Floats:
+    def variances(self) -> Floats:
         """Return the variance of one value of each arm. It only steers."""
-        stats = self.scoring.scored(model.stats)
+        stats = self.scoring.scored(self.model.stats)
         if self.noise is None or (self.noise.approximate and self.noise.warm_up(stats).any()):
             return off_zero(pooled_variances(stats, stats.means), stats, 0.0)
         variances = self.noise.variances(stats)
         if self.noise.quantile is not None:
             # A quantile's interval need not shrink as a mean's does, and is infinite at first.
-            low, high = scored_ends(self.scoring, *model.intervals(model.stats))
+            low, high = scored_ends(self.scoring, *self.model.intervals(self.model.stats))
             widths = np.minimum(high - low, _WIDEST * np.ptp(stats.means[stats.counts > 0]))
             variances = np.maximum(variances, stats.counts * (widths / _ERRORS_A_WIDTH) ** 2)
         return off_zero(variances, stats, 0.0)
 
-    def bounds(self, model: Model, intervals: tuple[Floats, Floats]) -> ScoreBounds:
+    def bounds(self, intervals: tuple[Floats, Floats]) -> ScoreBounds:
         """Return the score's bounds, given the metric's intervals."""
-        bets, threshold = self.bets, self.for_pairs
+        bets, threshold, model = self.bets, self.for_pairs, self.model
         low, high = scored_ends(self.scoring, *intervals)
         if bets and self.for_arms:
             low, high = np.clip(bets.ends(*self.for_arms), low, high)
@@ -141,9 +142,3 @@ class MeasuredScore:
         slack = np.abs(self.scoring.weights) * model.slack
         excess = cache(lambda arm: bets.estimated_excess(arm, threshold) + slack + slack[arm])
         return ScoreBounds(low, high, excess)
-
-
-def scored_ends(scoring: Objective, low: Floats, high: Floats) -> tuple[Floats, Floats]:
-    """Return the ends of the scores, given those of the means."""
-    first, second = (scoring.scores(np.where(scoring.weights == 0, 0, end)) for end in (low, high))
-    return np.minimum(first, second), np.maximum(first, second)

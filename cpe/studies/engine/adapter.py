@@ -6,6 +6,7 @@ import copy
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,7 @@ from cpe.core.state import restore, snapshot
 from cpe.core.stats import Stats
 from cpe.learners.base import Learner, Problem
 from cpe.learners.feedback import CaseLists, Probes
-from cpe.learners.questions import Inquirer, answering
-from cpe.learners.questions.idle import IdleInquirer
+from cpe.learners.questions import Conclusions, Inquirer, answering
 from cpe.learners.questions.joint import apart, joined
 from cpe.questions import Answer
 from cpe.studies.feedback import KINDS
@@ -60,6 +60,7 @@ class Adapter:
 
     Attributes:
         learner: The learner.
+        idle: Whether it asks for nothing.
         steps: How often `step` has returned.
         last: The arguments of the last `step`, from which a stored study replays it.
         confirming: Whether the learner has ended with no regard for lost values, and the rounds
@@ -107,32 +108,48 @@ class Adapter:
         )
         self.steps, self.confirming = 0, False
         self.last: Step = None, None
-        self.learner = copy.deepcopy(learner) if oracle.size else Idle()
+        self.idle = isinstance(learner, Idle) or not oracle.size
+        self.learner: Learner
         if inquiry:
-            self.learner = IdleInquirer() if isinstance(learner, Idle) else answering(learner)
+            self.learner = Inquirer(idle=True) if self.idle else answering(learner)
+        else:
+            self.learner = Idle() if self.idle else copy.deepcopy(learner)
         self.learner.start(self.problem)
 
     def view(self, stats: Stats) -> Stats:
         """Return statistics by arm as the learner sees them."""
         return joined([*map(self._translation.view, apart(stats))])
 
+    def conclusions(self, every: Stats, trusted: Stats, proven: Mask | None = None) -> Conclusions:
+        """Return what the learner says of its answer, whatever the question.
+
+        Args:
+            every: All the values, by which the answer is chosen.
+            trusted: Those on which a bound may rest.
+            proven: The best decision, if the study has certified one.
+        """
+        learner, seen, trusted = self.learner, self.view(every), self.view(trusted)
+        if isinstance(learner, Inquirer):
+            return learner.conclusions(trusted)
+        if proven is None and not (learner.certified or self._can_answer(seen.counts)):
+            return Conclusions(None, lambda: math.inf, lambda: np.ones(len(seen.counts), bool))
+        best = learner.best(seen) if proven is None else proven
+        return Conclusions(
+            Answer(best[None], ()),
+            partial(gap_bound, learner, best, trusted),
+            partial(learner.in_doubt, best, trusted),
+        )
+
     def proven(self, trusted: Stats) -> Answer:
         """Return the answer of a learner that has certified one."""
-        if isinstance(self.learner, Inquirer):
-            assert self.learner.proven is not None
-            return self.learner.proven
-        return answer_of([self.learner.best(self.view(trusted))], self.problem.oracle.size)
+        answer = self.conclusions(trusted, trusted).answer
+        assert answer is not None
+        return answer
 
     def bound(self, trusted: Stats) -> tuple[Answer | None, float | None]:
         """Return the answer as things stand, and its gap bound, if there is an answer."""
-        learner, seen = self.learner, self.view(trusted)
-        if isinstance(learner, Inquirer):
-            found = learner.findings(seen)
-            return found.answer, found.gap_bound if found.answer else None
-        if not self._can_answer(seen.counts):
-            return None, None
-        best = learner.best(seen)
-        return answer_of([best], len(best)), gap_bound(learner, best, seen)
+        found = self.conclusions(trusted, trusted)
+        return found.answer, found.gap_bound() if found.answer else None
 
     def absorb(self, history: Stats) -> None:
         """Pass on values that the learner did not ask for."""
@@ -200,7 +217,7 @@ class Adapter:
         if state is None and self._needs_state:
             raise Error(f"{type(learner).__name__} needs state() and restore() in a stored study")
         return {
-            "idle": isinstance(learner, Idle | IdleInquirer),
+            "idle": self.idle,
             "version": learner.state_version,
             "started_with": (problem.budget, problem.delta_spent),
             "tolerance": self.tolerances,

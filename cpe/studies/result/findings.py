@@ -10,8 +10,7 @@ from typing import Any, Literal, TypeAlias
 from cpe.core.labels import ByArm, Decision
 from cpe.questions import Answer, Question
 from cpe.spaces.base import DecisionSpace
-from cpe.studies.result.intervals import Intervals
-from cpe.studies.result.metrics import Metric, Total
+from cpe.studies.result.metrics import Intervals, Metric, Total
 from cpe.studies.result.runner_up import RunnerUp
 
 Status: TypeAlias = Literal["certified", "approximate", "in_question", "budget_spent", "running"]

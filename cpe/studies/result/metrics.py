@@ -1,4 +1,4 @@
-"""What a result says of one metric."""
+"""Estimates with their intervals: of each arm, of a total, and of one metric."""
 
 from __future__ import annotations
 
@@ -10,9 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cpe.core.arrays import Floats
-from cpe.core.labels import ByArm, Decision
+from cpe.core.labels import ByArm, Decision, as_label
 from cpe.questions import Limit
-from cpe.studies.result.intervals import Intervals
+
+
+class Intervals(ByArm):
+    """A read-only mapping from each arm to its (low, high). `array` has these as two columns."""
+
+    def __getitem__(self, arm: Any) -> tuple[float, float]:
+        low, high = self.array[self.arms.positions[as_label(arm)]].tolist()
+        return low, high
 
 
 class Total(NamedTuple):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import math
-from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -12,18 +11,17 @@ import numpy as np
 from cpe.core.arrays import Floats, Mask
 from cpe.core.labels import ByArm, Decision
 from cpe.deadlines import OutOfTimeError
-from cpe.learners.questions import Conclusions, Inquirer
+from cpe.learners.questions import Conclusions
 from cpe.learners.verify import Verify
 from cpe.questions import Answer
 from cpe.spaces.derived import lead
-from cpe.studies.engine.adapter import Adapter, Idle, answer_of, gap_bound
+from cpe.studies.engine.adapter import Adapter, Idle, answer_of
 from cpe.studies.engine.concerns import metric_concerns, remarks
 from cpe.studies.engine.engine import Engine
 from cpe.studies.feedback.estimates import ArmEstimates
 from cpe.studies.result.assumptions import assumptions, statistic
 from cpe.studies.result.findings import Points, Status
-from cpe.studies.result.intervals import Intervals, around
-from cpe.studies.result.metrics import Metric, Total
+from cpe.studies.result.metrics import Intervals, Metric, Total
 from cpe.studies.result.outlook import outlook
 from cpe.studies.result.result import Result
 from cpe.studies.result.runner_up import RunnerUp, nearest_other
@@ -43,7 +41,7 @@ def report(
     engine: Engine, study: Any, concerns: dict[str, str], capped: dict[str, float]
 ) -> Result:
     """Describe an engine. If a round is due, or a deadline cuts a solve, say what is known."""
-    settings, feedback, now = engine.settings, engine.feedback, _report_of(engine)
+    settings, feedback, now = engine.settings, engine.feedback, _Report(engine)
     totals, decision = now.totals, now.decision
     means, ends = now.by_arm(next(iter(settings.by_metric)), now.estimates)
     best, answer = None if decision is None else now.labels(decision), now.answer
@@ -98,7 +96,7 @@ def report(
         repeatable=totals.repeatable,
         table_size=int(feedback.table_size) if feedback.table_size < math.inf else None,
         interval=interval,
-        intervals=None if ends is None else Intervals(settings.arms, around(ends, means)),
+        intervals=_intervals(settings, means, ends),
         forecast_range=ahead.range,
         advised_budget=ahead.budget if stopped else None,
         approximations=approximations,
@@ -137,14 +135,18 @@ def _metrics(
         if name not in settings.deciding and (codes := metric_concerns(engine, name)):
             ends = None
             now.notes.append(_NO_INTERVALS.format(name, ", ".join(codes)))
-        intervals = None if ends is None else Intervals(settings.arms, around(ends, means))
+        intervals = _intervals(settings, means, ends)
         weights, limit = settings.objective.weights, settings.limits.get(name)
         found[name] = Metric(ByArm(settings.arms, means), intervals, limit, weights, best, proven)
     return found
 
 
-def _report_of(engine: Engine) -> _Report:
-    return _Report(engine) if engine.settings.plain else _QuestionReport(engine)
+def _intervals(settings: Settings, means: Floats, ends: Floats | None) -> Intervals | None:
+    """Widen intervals to hold their estimates, which also count values that no bound may use."""
+    if ends is None:
+        return None
+    low, high = np.fmin(ends[:, 0], means), np.fmax(ends[:, 1], means)
+    return Intervals(settings.arms, np.column_stack([low, high]))
 
 
 class _Report:
@@ -155,18 +157,17 @@ class _Report:
         answer: The answer, over all arms.
         decision: Its best decision, over the arms that the learner sees.
         difference: That behind a verdict.
-        found: What a question's learner reports.
+        found: What the learner concludes, unless a deadline came first.
         cut_short: Whether a deadline cut a solve.
     """
-
-    difference: Total | None
-    found: Conclusions | None = None
 
     def __init__(self, engine: Engine) -> None:
         self.settings = settings = engine.settings
         self.earlier = engine.trace.points
         self.certified = engine.answer is not None or engine.only_imprecise
-        self.answer, self.difference = engine.answer, None
+        self.answer = engine.answer
+        self.found: Conclusions | None = None
+        self.difference: Total | None = None
         self.gap_bound = None if settings.noise is None else math.inf
         self.forecast: int | None = None
         self.cut_short = False
@@ -177,15 +178,18 @@ class _Report:
             adapter, self.cut_short = Adapter(settings, Idle(), None, 0.0), True
         self.estimates = engine.estimates(adapter, bounds=not self.cut_short)
         standing = self.estimates.standing
-        self.totals, self.seen, self.trusted = standing.totals, standing.seen, standing.trusted
-        self.learner = standing.learner or copy.copy(adapter.learner)
+        self.totals, self.seen = standing.totals, standing.seen
+        adapter = copy.copy(adapter)
+        self.learner = adapter.learner = standing.learner or copy.copy(adapter.learner)
         try:
-            self._solve(asks=engine.adapter is not None and not engine.finished)
+            self._conclude(adapter)
+            if engine.adapter and not (engine.finished or self.certified):
+                self.forecast = self.learner.forecast()
         except OutOfTimeError:
             self.cut_short = True
             if self.decision is None and isinstance(self.learner, Verify):
                 leader = self.learner.rivals.leader
-                self._answer_with(leader if leader.any() else None)
+                self._answer_with(Answer(leader[None], ()) if leader.any() else None)
         if engine.checking and not self.certified and self.gap_bound is not None:
             self.gap_bound, self.forecast = math.inf, None
         if self.certified and self.gap_bound is not None:
@@ -203,13 +207,24 @@ class _Report:
 
     def by_arm(self, metric: str, estimates: ArmEstimates) -> tuple[Floats, Floats | None]:
         """Return each arm's mean of a metric, and its ends if there is a noise model."""
-        modelled = self.settings.by_metric[metric].noise is not None
-        return estimates.means(), estimates.arm_intervals() if modelled else None
+        if self.settings.by_metric[metric].noise is None:
+            return estimates.means(), None
+        ends = estimates.arm_intervals()
+        if self.found and metric in self.found.intervals:
+            ends[self.settings.oracle.shown] = np.column_stack(self.found.intervals[metric])
+        return estimates.means(), ends
 
     def total(self, decision: Mask, ends: Floats | None) -> Total:
         """Return a decision's value and its interval, given the ends of the arms' means."""
-        interval = None if ends is None else self.estimates.total_interval(decision)
-        return Total(self.estimates.value(decision), interval)
+        settings, estimates = self.settings, self.estimates
+        if settings.plain:  # Its interval has a delta of its own.
+            interval = None if ends is None else estimates.total_interval(decision)
+            return Total(estimates.value(decision), interval)
+        means, inquiry = estimates.means()[settings.oracle.shown], settings.inquiry
+        known = np.array([means, means]) if ends is None else ends[settings.oracle.shown].T
+        value, low, high = inquiry.total(decision, means, known)
+        bounded = ends is not None or inquiry.scores[0].metric is None
+        return Total() if math.isnan(value) else Total(value, (low, high) if bounded else None)
 
     def answer_totals(self, answer: Answer, ends: Floats | None) -> dict[Decision, Total]:
         rows = answer.decisions[:, self.settings.oracle.shown]
@@ -219,9 +234,7 @@ class _Report:
         arms = self.settings.oracle.arms
         if self.certified or self.gap_bound is None:
             return frozenset() if self.certified else None
-        if self.decision is None or self.estimates.learner is None:
-            return frozenset(arms)
-        return arms.labels(self.estimates.learner.in_doubt(self.decision, self.trusted))
+        return arms.labels(self.found.in_doubt()) if self.found else frozenset(arms)
 
     def points(self) -> Points:
         pulls = self.totals.pulls
@@ -231,7 +244,7 @@ class _Report:
 
     def runner_up(self) -> RunnerUp | None:
         oracle, decision, seen = self.settings.oracle, self.decision, self.seen
-        if decision is None or not oracle.size or self.cut_short:
+        if decision is None or not (oracle.size and self.settings.plain) or self.cut_short:
             return None
         weights = self.learner.estimates(seen)
         rival, exact = nearest_other(oracle, weights, decision)
@@ -253,67 +266,33 @@ class _Report:
         low, high = self.estimates.lead_interval(decision, rival)
         return min(max(low, 0.0 - self.gap_bound), gap), max(high, gap)
 
-    def _answer_with(self, decision: Mask | None) -> None:
-        if decision is not None:
-            self.answer = answer_of([self.settings.oracle.whole(decision)], len(self.settings.arms))
+    def _answer_with(self, answer: Answer | None) -> None:
+        """Take an answer over the arms that the learner sees."""
+        if answer is not None:
+            rows = map(self.settings.oracle.whole, answer.decisions)
+            self.answer = answer_of(rows, len(self.settings.arms), answer.verdict)
 
-    def _solve(self, asks: bool) -> None:
-        """Find what may need the oracle: the answer, its gap bound and the forecast."""
-        settings, learner, counts = self.settings, self.learner, self.seen.counts
-        if not settings.oracle.size:
-            self._answer_with(np.zeros(0, bool))
+    def _conclude(self, adapter: Adapter) -> None:
+        """Find the answer and its gap bound, which may need the oracle."""
+        if not self.settings.oracle.size:
+            self._answer_with(Answer(np.zeros((1, 0), bool), ()))
             self.gap_bound = 0.0
             return
-        if self.decision is None and settings.feedback.can_answer(counts):
-            best = learner.best(self.seen)
-            self._answer_with(best if self.estimates.supports(best) else None)
-        if self.decision is not None and settings.noise is not None and self.estimates.learner:
-            self.gap_bound = gap_bound(learner, self.decision, self.trusted)
-        if asks and not self.certified:
-            self.forecast = learner.forecast()
-
-
-class _QuestionReport(_Report):
-    """The same for limits, or for a question other than the best decision."""
-
-    def by_arm(self, metric: str, estimates: ArmEstimates) -> tuple[Floats, Floats | None]:
-        (means, ends), shown = super().by_arm(metric, estimates), self.settings.oracle.shown
-        if self.found and ends is not None and metric in self.found.intervals:
-            ends[shown] = np.column_stack(self.found.intervals[metric])
-        return means, ends
-
-    def total(self, decision: Mask, ends: Floats | None) -> Total:
-        if self.found is None:
-            return Total()
-        # The learner's own means count the numbers that stand in for lost values.
-        means = {self.settings.deciding[0]: self.estimates.means()[self.settings.oracle.shown]}
-        value, low, high = replace(self.found, means=means).total(decision)
-        if math.isnan(value):
-            return Total()
-        known = not isinstance(self.settings.optimised, str) and not self.settings.question.scores()
-        return Total(value, (low, high) if known or ends is not None else None)
-
-    def doubts(self) -> Decision | None:
-        if self.found is None or self.certified or self.gap_bound is None:
-            return super().doubts()
-        return self.settings.oracle.arms.labels(self.found.in_doubt)
-
-    def runner_up(self) -> None:
-        return None
-
-    def _solve(self, asks: bool) -> None:
-        learner, oracle = self.learner, self.settings.oracle
-        assert isinstance(learner, Inquirer)
-        self.found = found = learner.findings(self.trusted)
+        certified = self.answer is not None
+        found = adapter.conclusions(self.totals.every, self.totals.trusted, self.decision)
         if self.answer is None and found.answer:
-            rows = map(oracle.whole, found.answer.decisions)
-            self.answer = answer_of(rows, len(oracle.shown), found.answer.verdict)
-            self.gap_bound = self.gap_bound and found.gap_bound
+            if not all(map(self.estimates.supports, found.answer.decisions)):
+                return
+            self._answer_with(found.answer)
+        if self.cut_short:
+            return
+        self.found = found
         if found.difference:
             value, low, high = found.difference
             self.difference = Total(value, (low, high) if self.settings.noise else None)
-        if asks and not self.certified:
-            self.forecast = learner.forecast()
+        # A question's learner may have moved on from an answer that a bound has certified.
+        if self.gap_bound is not None and (self.settings.plain or not certified):
+            self.gap_bound = found.gap_bound()
 
 
 def _approximations(settings: Settings) -> tuple[Literal["noise", "learner"], ...]:

@@ -10,9 +10,12 @@ import numpy as np
 
 from cpe.core.errors import InputError
 from cpe.core.reports import dump_json, printable
-from cpe.studies.result import question_wording, tables, wording
+from cpe.studies.result import tables, wording
 from cpe.studies.result.findings import Findings
 from cpe.studies.result.metrics import Total
+
+_UNHEADED = ("Answer", "Guarantee", "Cost", "Forecast", "Note", "Advice")
+"""These rows are whole sentences, which are printed without their heading."""
 
 _JSON = (
     "status best value gap_bound delta tolerance minimize approximate algorithm pulls imported "
@@ -95,7 +98,7 @@ class Result(Findings):
         if by not in ("arm", "decision"):
             raise InputError(f'by must be "arm" or "decision"; got {by!r}')
         if by == "decision":
-            columns = _triples(question_wording.columns(self), "total")
+            columns = _triples(wording.columns(self), "total")
             return pandas.DataFrame({"decision": [*(self.totals or ())], **columns})
         arms, rival = self.counts.arms, self.runner_up
         ends = np.full((len(arms), 2), np.nan) if self.intervals is None else self.intervals.array
@@ -134,7 +137,9 @@ class Result(Findings):
 
     def summary(self, advice: bool = True) -> str:
         """Return the printed lines, with or without those on how to go on from Python."""
-        return printable("\n".join(wording.lines(self, advice)))
+        rows = wording.rows(self, advice)
+        lines = (text if heading in _UNHEADED else f"{heading}: {text}" for heading, text in rows)
+        return printable("\n".join(lines))
 
     def __repr__(self) -> str:
         return self.summary()

@@ -10,7 +10,7 @@ import numpy as np
 
 from cpe.core.arrays import Ints
 from cpe.core.reports import format_ends, format_estimate, html_table
-from cpe.studies.result import question_wording, wording
+from cpe.studies.result import wording
 from cpe.studies.result.findings import Findings
 
 _MOST_ROWS = 30
@@ -18,24 +18,14 @@ _MOST_ROWS = 30
 
 def overview(result: Findings) -> str:
     """Return what the printed lines say, but for the arms' means."""
-    rows = [
-        *(("Answer", line) for line in verdict(result)),
-        *wording.first_rows(result),
-        ("Guarantee", wording.guarantee(result)),
-        ("Cost", wording.effort(result)),
-        ("Runner-up", wording.runner_up(result)),
-        ("In doubt", wording.doubts(result)),
-        ("Forecast", wording.forecast(result)),
-        *(("Note", note) for note in wording.notes(result)),
-        *(("Advice", line) for line in wording.advice(result)),
-    ]
-    return html_table((), [row for row in rows if row[1]])
+    elsewhere = {f"{result.statistic.capitalize()}s"} | (set() if verdict(result) else {"Answer"})
+    return html_table((), [row for row in wording.rows(result) if row[0] not in elsewhere])
 
 
 def verdict(result: Findings) -> list[str]:
     """Return the answer's sentences, unless it is a list that `decisions` shows."""
     listed = isinstance(result.answer, tuple) and result.totals
-    return [] if listed else question_wording.sentences(result)
+    return [] if listed else wording.sentences(result)
 
 
 def decisions(result: Findings, most: int = _MOST_ROWS) -> str:
@@ -46,8 +36,8 @@ def decisions(result: Findings, most: int = _MOST_ROWS) -> str:
     listed = isinstance(result.answer, tuple)
     names = result.question.sentences(tuple(named), result.space.describe) if listed else ()
     columns = {"decision": names if len(names) == len(named) else map(result.space.describe, named)}
-    for name, totals in question_wording.columns(result).items():
-        cells = [question_wording.estimate(result, total) for total in totals[:most]]
+    for name, totals in wording.columns(result).items():
+        cells = [wording.estimate(result, total) for total in totals[:most]]
         columns[name + "_" * (name in columns)] = cells
     return _first_rows(columns, len(result.totals))
 
@@ -84,7 +74,7 @@ def _table(result: Findings, positions: Ints, most: int, roles: Mapping[Any, str
         columns["in"] = [roles.get(arm, "") for arm in labels]
     columns["values"] = result.counts.array[shown].tolist()
     for name, metric in result.metrics.items():
-        cells = [question_wording.estimate(result, metric.of_arm(arm)) for arm in labels]
+        cells = [wording.estimate(result, metric.of_arm(arm)) for arm in labels]
         columns[name + "_" * (name in columns)] = cells
     if result.metrics:
         return _first_rows(columns, len(positions))

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from typing import Any
 
 from cpe.core.labels import Decision
 from cpe.core.reports import format_cell, format_ends, format_estimate, rounded_up
 from cpe.deadlines import Deadline, OutOfTimeError
 from cpe.studies.feedback import KINDS
-from cpe.studies.result import question_wording
 from cpe.studies.result.findings import Findings
+from cpe.studies.result.metrics import Total
 from cpe.studies.result.runner_up import SEARCH_SECONDS
 
 _WHOLE_ARMS, _WHOLE_LETTERS = 100, 2000
 """An answer is printed whole if it is within either of these."""
 
-_FIRST_ARMS, _SOME_ARMS = 20, 6
+_FIRST_ARMS, _SOME_ARMS, _MOST_LINES = 20, 6, 30
 _SCOPES = {None: "", "list": " over the listed cases", "population": " over the cases' population"}
 _STATES = {
     "certified": "Certified",
@@ -41,34 +41,49 @@ _EMPTY = (
 )
 
 
-def lines(result: Findings, with_advice: bool) -> list[str]:
-    """Return the printed lines."""
-    later = [
+def rows(result: Findings, with_advice: bool = True) -> list[tuple[str, str]]:
+    """Return a heading and a text for each thing that a result has to say."""
+    found = [
+        *(("Answer", line) for line in sentences(result)),
+        ("Best", answer(result)),
+        (f"Estimated {worth(result)}", total(result)),
+        ("Difference", difference(result)),
+        ("Also measured", recorded(result)),
+        *(("Limit", text) for text in limits(result)),
+        ("Guarantee", guarantee(result)),
+        ("Cost", effort(result)),
         (f"{result.statistic.capitalize()}s", means(result)),
         ("Runner-up", runner_up(result)),
         ("In doubt", doubts(result)),
+        ("Forecast", forecast(result)),
+        *(("Note", note) for note in notes(result)),
+        *(("Advice", line) for line in (advice(result) if with_advice else ())),
     ]
-    head = [*question_wording.sentences(result), *_headed(first_rows(result))]
-    found = [
-        *head,
-        guarantee(result),
-        effort(result),
-        *_headed(later),
-        forecast(result),
-        *notes(result),
-    ]
-    return [line for line in found + (advice(result) if with_advice else []) if line]
+    return [row for row in found if row[1]]
 
 
-def first_rows(result: Findings) -> list[tuple[str, str]]:
-    """Return the headings and texts that describe the answer. Texts that do not apply are empty."""
-    return [
-        ("Best", answer(result)),
-        (f"Estimated {question_wording.worth(result)}", total(result)),
-        ("Difference", question_wording.difference(result)),
-        ("Also measured", question_wording.recorded(result)),
-        *(("Limit", text) for text in limits(result)),
-    ]
+def estimate(result: Findings, total: Total) -> str:
+    """Return an estimate, with its interval if that says anything."""
+    text = "unknown" if total.value is None else format_estimate(total.value, total.interval)
+    if result.concerns or total.interval is None or not all(map(math.isfinite, total.interval)):
+        return text
+    low, high = format_ends(*total.interval)
+    return text if low == high else f"{text} ({low} to {high})"
+
+
+def worth(result: Findings) -> str:
+    """Return the word for what a decision is worth."""
+    return "total" if result.question.sums else "value"
+
+
+def columns(result: Findings) -> dict[str, list[Total]]:
+    """Return the totals of the answer's decisions: the objective's, and then each metric's."""
+    totals = result.totals or {}
+    found = {} if result.question.scores() else {result.objective or "total": [*totals.values()]}
+    for name, metric in result.metrics.items():
+        if name != result.objective:
+            found[name + "_" * (name in found)] = [*map(metric.total, totals)]
+    return found
 
 
 def arm_name(result: Findings, arm: Any) -> str:
@@ -89,6 +104,41 @@ def answer(result: Findings, whole: bool = False) -> str:
     return f"{_names(result, best, _FIRST_ARMS)} ({len(best):,} arms)"
 
 
+def sentences(result: Findings) -> list[str]:
+    """Return the answer as its question words it, unless it is just the best decision."""
+    if result.totals is None or isinstance(result.answer, frozenset):
+        return []
+    table = columns(result) if isinstance(result.answer, tuple) else {}
+    places = {decision: at for at, decision in enumerate(result.totals)}
+
+    def name(decision: Decision) -> str:
+        cells = (f"{key} {estimate(result, each[places[decision]])}" for key, each in table.items())
+        return result.space.describe(decision) + (f": {', '.join(cells)}" if table else "")
+
+    lines = result.question.sentences(result.answer, name)
+    more = [f"and {len(lines) - _MOST_LINES:,} more"] if len(lines) > _MOST_LINES else []
+    return lines[:_MOST_LINES] + more
+
+
+def difference(result: Findings) -> str:
+    """Return the difference behind a verdict."""
+    if result.difference is None or result.totals is None:
+        return ""
+    first, second, *_ = (estimate(result, total) for total in result.totals.values())
+    return f"{estimate(result, result.difference)}, which is {first} less {second}"
+
+
+def recorded(result: Findings) -> str:
+    """Return the best decision's totals of the metrics that no other line has."""
+    if not isinstance(result.answer, frozenset):
+        return ""
+    return ", ".join(
+        f"{name} {estimate(result, Total(metric.value, metric.interval))}"
+        for name, metric in result.metrics.items()
+        if name != result.objective and not metric.limit
+    )
+
+
 def total(result: Findings) -> str:
     """Return the estimated total, with its interval."""
     if not isinstance(result.answer, frozenset):
@@ -100,7 +150,7 @@ def total(result: Findings) -> str:
     if result.concerns or result.interval is None or not all(map(math.isfinite, result.interval)):
         return text
     low, high = format_ends(*result.interval)
-    true = f"{'their' if result.capped_share else 'the'} true {question_wording.worth(result)}"
+    true = f"{'their' if result.capped_share else 'the'} true {worth(result)}"
     return f"{text} (exact)" if low == high else f"{text} ({true} is {low} to {high})"
 
 
@@ -134,16 +184,18 @@ def guarantee(result: Findings) -> str:
             return f"{state}: there is no bound yet on the distance from {target}."
         within = rounded_up(result.gap_bound, 3)
     if not result.plain:
-        promise = question_wording.promise(result, within)
         scope = " in expectation" * bool(expected) + _SCOPES[result.scope]
-        return f"{state}. {promise} That holds{scope} {_chance(result)}."
+        return f"{state}. {_promise(result, within)} That holds{scope} {_chance(result)}."
     return f"{state}: {f'within {within:g} of ' if within else ''}{target}, {_chance(result)}."
 
 
 def limits(result: Findings) -> list[str]:
     """Return each limit on a metric or on the space's prices, beside the answer's total of it."""
-    found = question_wording.limits(result)
-    alone = isinstance(result.answer, frozenset)
+    found, alone = [], isinstance(result.answer, frozenset)
+    for name, metric in result.metrics.items():
+        if metric.limit:
+            own = estimate(result, Total(metric.value, metric.interval))
+            found.append(f"{name} {metric.limit}" + f"; the answer's is {own}" * alone + ".")
     for limit in result.space.price_totals(result.answer) if alone else []:
         ends = {"at least": limit.at_least, "at most": limit.at_most}
         allowed = " and ".join(f"{side} {end:,}" for side, end in ends.items() if end is not None)
@@ -176,21 +228,13 @@ def effort(result: Findings) -> str:
 
 def means(result: Findings) -> str:
     """Return the means and intervals of a short answer's arms, unless the total says it all."""
-    if result.concerns or result.intervals is None or not 1 < len(result.best or ()) <= _SOME_ARMS:
+    arms, ends = _in_order(result, result.best or ()), result.intervals
+    if result.concerns or ends is None or not (result.plain and 1 < len(arms) <= _SOME_ARMS):
         return ""
-    arms = _in_order(result, result.best or ())
-    if not result.plain or not all(
-        math.isfinite(sum(result.intervals[arm]) + result.means[arm]) for arm in arms
-    ):
+    if not all(math.isfinite(sum(ends[arm]) + result.means[arm]) for arm in arms):
         return ""
-    return ", ".join(
-        "{} is {} ({} to {})".format(
-            arm_name(result, arm),
-            format_estimate(result.means[arm], result.intervals[arm]),
-            *format_ends(*result.intervals[arm]),
-        )
-        for arm in arms
-    )
+    texts = (estimate(result, Total(result.means[arm], ends[arm])) for arm in arms)
+    return ", ".join(f"{arm_name(result, a)} is {t}" for a, t in zip(arms, texts, strict=True))
 
 
 def runner_up(result: Findings, whole: bool = False) -> str:
@@ -271,8 +315,13 @@ def advice(result: Findings) -> list[str]:
     return found
 
 
-def _headed(rows: Iterable[tuple[str, str]]) -> list[str]:
-    return [f"{heading}: {text}" for heading, text in rows if text]
+def _promise(result: Findings, tolerance: Any) -> str:
+    """Return what holds of the answer, with that tolerance, in one or two sentences."""
+    if not result.totals and result.answer in (None, ()):
+        return "Every decision misses a limit."
+    slacks = [metric.limit.slack for metric in result.metrics.values() if metric.limit]
+    met = "The limits are met" + ", to within their slack" * any(slacks)
+    return f"{met}. " * bool(slacks) + result.question.promise(tolerance)
 
 
 def _lacks_precision(result: Findings) -> bool:

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 import cpe
-from benchmarks.asking import found, from_normals, from_tables, one_of, problem, run
+from benchmarks.asking import found, from_normals, from_tables, one_of, problem, run, tell
 from cpe.core.state import saved_fields
 from cpe.learners import CaseLists
 from cpe.learners.questions import Inquirer, answering
@@ -68,8 +68,8 @@ def test_single_arms_get_a_right_certificate_and_true_gap_bounds_on_the_way(kind
     learner = Inquirer(growth=1)
     learner.start(problem(Family(ARMS, family), noise, question, limits=limits, tolerance=0.1))
     while (counts := learner.ask()) is not None:
-        learner.tell_metrics(source(learner.stats.counts, counts))
-        if (bound := found(learner).gap_bound) < np.inf:
+        tell(learner, source(learner.stats.counts, counts))
+        if (bound := found(learner).gap_bound()) < np.inf:
             assert promises.kept(question, family, means, limits, bound + 1e-9, labelled(learner))
     assert learner.certified
     assert promises.kept(question, family, means, limits, 0.1, labelled(learner))
@@ -150,7 +150,8 @@ def test_weights_offsets_and_the_direction_reach_the_limits_and_the_totals():
     (best,) = findings.answer.decisions
     assert best.tolist() == [True, False, False]
     limited = (2 * end[0] for end in findings.intervals["b"])
-    for (low, high), truth in (findings.total(best)[1:], 0.4), (limited, 0.6):
+    _, *ends = asked.inquiry.total(best, means["a"], np.array(findings.intervals["a"]))
+    for (low, high), truth in (ends, 0.4), (limited, 0.6):
         assert truth - 0.5 < low < truth < high < truth + 0.5
 
 
@@ -185,7 +186,7 @@ def test_a_fixed_budget_is_spent_on_the_close_calls(cases, known):
     assert 895 < learner.stats.counts @ costs <= 900 and not learner.certified
     assert labelled(learner) == ({1}, {2})
     assert learner.stats.counts[[1, 2]].min() > 2 * learner.stats.counts[[0, 3, 4]].max()
-    assert (found(learner).gap_bound < 0.3) == known
+    assert (found(learner).gap_bound() < 0.3) == known
 
 
 def test_cases_that_were_not_drawn_at_random_are_not_bet_on():
@@ -223,8 +224,8 @@ def test_a_restored_learner_goes_on_as_the_original_does(cases):
         twin.start(asked)
         twin.restore(learner.state())
         pulls, batches = learner.stats.pulls, source(learner.stats.counts, counts)
-        learner.tell_metrics(batches)
-        twin.tell_metrics(batches)
+        tell(learner, batches)
+        tell(twin, batches)
         counts = learner.ask()
         assert np.array_equal(twin.ask(), counts)
         assert frozen.stats.pulls == pulls
@@ -237,9 +238,9 @@ def test_a_smaller_tolerance_reopens_the_question_and_the_levels_sum_to_less_tha
     learner = run(problem(one_of(3), {"a": cpe.Gaussian(0.3)}, Ranking(2), tolerance=0.3), source)
     assert learner.retarget(0.0) and not learner.certified
     while (counts := learner.ask()) is not None:
-        learner.tell_metrics(source(learner.stats.counts, counts))
+        tell(learner, source(learner.stats.counts, counts))
     assert labelled(learner) == ({0}, {1})
-    low, high = np.exp(-np.array(learner.scores[0][1].for_arms))
+    low, high = np.exp(-np.array(learner.scores[0].for_arms))
     spent = 3 * low + 2 * high + learner._trials_level + 0.05 * learner.models["a"].share
     assert spent == pytest.approx(0.05 * learner.delta_spent) and learner.delta_spent < 1
 
