@@ -39,7 +39,7 @@ _CHANGES = {
 
 
 class _Picture(NamedTuple):
-    png: str
+    wide: str
     narrow: str
     caption: str
 

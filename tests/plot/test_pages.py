@@ -1,8 +1,12 @@
 """A page stands alone, and users' text stays text in it."""
 
+import base64
+import io
+import re
 from dataclasses import replace
 from html.parser import HTMLParser
 
+import matplotlib.image
 import pytest
 
 import cpe
@@ -66,6 +70,16 @@ def test_it_opens_with_the_decision_as_a_picture_and_a_table():
     assert opening.tags.index("img") < opening.tags.index("table")
     assert opening.tags.count("tr") == 1 + 8
     assert space.describe(result.best) not in opening.text
+
+
+def test_a_telephone_gets_plots_whose_text_it_can_show(study):
+    images = re.findall(
+        r'max-width[^>]*srcset="data:image/png;base64,([^"]+)', cpe.plot.page(study)
+    )
+    assert len(images) == 3
+    for image in images:
+        inches = matplotlib.image.imread(io.BytesIO(base64.b64decode(image))).shape[1] / pages._DPI
+        assert 9 / 72 / inches * 358 > 11  # The pixels of 9 points, on a screen of 390.
 
 
 def test_quantiles_are_not_called_means():
