@@ -248,7 +248,11 @@ class Study:
             answers.correct(state, as_ids([id]), value)
 
     def set_tolerance(self, tolerance: float | Mapping[str, float]) -> None:
-        """Aim at another tolerance. One that is at least `gap_bound` certifies at once."""
+        """Aim at another tolerance.
+
+        One that is at least `gap_bound` certifies at once, unless a check of the data or
+        `precision` wants more values first.
+        """
         tolerance = numbers.tolerances(tolerance)
         if self._session.settings.goal == "budget":
             raise InputError(

@@ -63,7 +63,7 @@ class RoundPlan:
         if self._one_pass:
             return self._order[places]
         starts, widths, _ = self._stretches
-        stretch = np.searchsorted(starts, places, "right") - 1
+        stretch = starts.searchsorted(places, "right") - 1
         return np.asarray(self._order[(places - starts[stretch]) % widths[stretch]])
 
     def block(self, start: int) -> Ints:
@@ -100,11 +100,11 @@ class RoundPlan:
     @cached_property
     def _stretches(self) -> tuple[Ints, Ints, Ints]:
         """For each run of equal passes: its first place, its arms a pass, and earlier passes."""
-        rising = self.counts[self._order[::-1]]
-        steps = np.diff(rising, prepend=0)
+        rising = np.concatenate([[0], self.counts[self._order[::-1]]])
+        steps = rising[1:] - rising[:-1]
         at = steps.nonzero()[0]
-        widths = len(rising) - at
-        return np.append(0, np.cumsum(widths * steps[at])), widths, rising[at] - steps[at]
+        widths = len(steps) - at
+        return np.concatenate([[0], (widths * steps[at]).cumsum()]), widths, rising[at]
 
 
 class OpenRound:
@@ -155,7 +155,8 @@ class OpenRound:
         """Take the values of distinct pulls that lack one. `watch` sees them in request order."""
         places = pulls - self.plan.first
         starts = places - places % BLOCK
-        for start in (starts if len(starts) == 1 else np.unique(starts)).tolist():
+        in_one = len(starts) == 1 or self.plan.size <= BLOCK
+        for start in (starts[:1] if in_one else np.unique(starts)).tolist():
             if start not in self._blocks:
                 self._missing[start] = min(BLOCK, self.plan.size - start)
                 self._blocks[start] = np.full(self._missing[start], np.nan)
