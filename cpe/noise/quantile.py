@@ -135,10 +135,8 @@ def _evidence(
     def falling(top: Floats, steps: Floats) -> Floats:
         return np.asarray(gammaln(top + 1) - gammaln(top - steps + 1))
 
-    prior, tails = (
-        np.array([level, 1 - level]) * _PRIOR_TAIL / min(level, 1 - level),
-        counts - found,
-    )
+    prior = np.array([level, 1 - level]) * _PRIOR_TAIL / min(level, 1 - level)
+    tails = counts - found
     mixture: Floats = betaln(prior[0] + found, prior[1] + tails) - betaln(*prior)
     if heads is None or populations is None:
         return np.asarray(mixture - found * np.log(level) - tails * np.log1p(-level))

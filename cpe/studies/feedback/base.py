@@ -10,7 +10,9 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from cpe.core.arguments import as_numbers
 from cpe.core.arrays import Floats, Ints, Mask
+from cpe.core.errors import MeasurementError
 from cpe.core.labels import Arms
 from cpe.core.objective import Objective
 from cpe.data.joint import JointSource
@@ -20,14 +22,14 @@ from cpe.questions import Question
 from cpe.spaces.base import DecisionSpace
 from cpe.studies.engine.rounds import BLOCK
 from cpe.studies.engine.rows import EVIDENCE, NO_CASE, Rows
-from cpe.studies.feedback.admission import Admitted, admit_metrics, admit_numbers
 from cpe.studies.feedback.columns import ExportedTable, arm_cells, arm_columns
-from cpe.studies.feedback.estimates import ArmEstimates, Standing
+from cpe.studies.feedback.estimates import ArmEstimates
 from cpe.studies.feedback.log import Log, LogSettings
-from cpe.studies.feedback.metrics import as_answers, side_by_side
+from cpe.studies.feedback.lost import is_empty
+from cpe.studies.feedback.metrics import as_answers, columns_of, lacking, side_by_side
 from cpe.studies.feedback.requests import Measurement, Request
 from cpe.studies.feedback.translation import Translation
-from cpe.studies.feedback.values import ValueRange
+from cpe.studies.feedback.values import Admitted, ValueRange
 
 STEADY = "What is measured does not change over time."
 
@@ -92,6 +94,9 @@ class Feedback(ABC):
     """The column of an exported table that ties the values of several arms together."""
 
     translation: ClassVar[type[Translation]] = Translation
+    estimates: ClassVar[type[ArmEstimates]] = ArmEstimates
+    """What gives the means, values and intervals that a result shows."""
+
     table_size: float = math.inf
     scope: Any = None
 
@@ -173,15 +178,26 @@ class Feedback(ABC):
     # Values
 
     def admit(self, log: Log, rows: Rows, answers: Any) -> Admitted:
-        """Check one answer for each row."""
-
-        def named(at: int) -> tuple[Any, str]:
-            return self.named(log, rows.only([at]))
-
-        if self.metrics:
-            ranges = {name: own.range for name, own in self.metrics.items()}
-            return admit_metrics(ranges, self.deciding, rows, answers, named)
-        return admit_numbers(self.range, self._range_entries(rows.targets), rows, answers, named)
+        """Check one answer for each row. It is admitted, lost or refused."""
+        names, arms = [*self.metrics], self._range_entries(rows.targets)
+        columns = columns_of(answers, names) if names else [answers]
+        numbers = np.column_stack([*map(as_numbers, columns)]) if names else as_numbers(answers)
+        values, lost, error = self.in_range(arms, numbers), np.zeros(rows.size, bool), None
+        gaps = np.isnan(values).reshape(rows.size, len(columns))
+        for at in np.flatnonzero(gaps.any(axis=1)).tolist():
+            empty = np.array([is_empty(column[at]) for column in columns])
+            wrong, lack = gaps[at] & ~empty, lacking(answers[at], names)
+            refused = bool(lack or wrong.any())
+            lost[at] = not refused and empty[: self.deciding].any()
+            if refused or lost[at]:
+                values[at] = np.nan
+            if refused and not error:
+                (subject, words), metric = self.named(log, rows.only([at])), int(wrong.argmax())
+                whose = f"for {names[metric]!r}, {words}" if names else words
+                accepted = self._each[metric].range
+                refusal = accepted.refusal(int(arms[at]), columns[metric][at], whose)
+                error = MeasurementError(f"{words} {lack}" if lack else refusal, subject)
+        return Admitted(rows.losing(lost).valued(values), error, (arms, numbers))
 
     def in_range(self, arms: Ints, numbers: Floats) -> Floats:
         """As `range.admit`, for one number each or for a row of numbers by metric."""
@@ -192,7 +208,7 @@ class Feedback(ABC):
 
     def check_stored(self, rows: Rows) -> None:
         """Raise `LookupError` for rows of a damaged file, whose targets have been checked."""
-        if rows.size and len(rows.by_metric()) != max(len(self.metrics), 1):
+        if rows.size and len(rows.by_metric()) != len(self._each):
             raise LookupError("a measurement lacks a metric")
 
     def answers(self, log: Log, rows: Rows) -> Any:
@@ -206,8 +222,7 @@ class Feedback(ABC):
     def at_ends(self, log: Log, rows: Rows, capped: bool = False) -> Ints:
         """Return how many of each row's numbers lie at an end of a range, or of one that caps."""
         found = np.zeros(rows.size, np.int64)
-        kinds: list[Feedback] = [*self.metrics.values()] or [self]
-        for own, alone in zip(kinds, rows.by_metric(), strict=False):
+        for own, alone in zip(self._each, rows.by_metric(), strict=False):
             if own.range.clips or not capped:
                 places, arms, numbers = own.entries(log, alone)
                 found += np.bincount(places[own.range.at_ends(arms, numbers)], minlength=rows.size)
@@ -220,7 +235,9 @@ class Feedback(ABC):
 
     def plain_range(self, target: int) -> tuple[float, float]:
         """Return ends between which `admit` surely takes a number as it is. It is a shortcut."""
-        return (math.inf, -math.inf) if self.metrics else self.range.ends(target)
+        if self.metrics or not self.single_value:
+            return math.inf, -math.inf
+        return self.range.ends(self._range_entries(target))
 
     def worst_value(self, subject: Any) -> Any:
         """Return the answer that is worst for the objective."""
@@ -263,21 +280,23 @@ class Feedback(ABC):
 
     def table(self, log: Log, rows: Rows) -> tuple[list[str], Iterable[tuple[Any, ...]]]:
         """Return the header and the lines of an exported table."""
-        cells = arm_cells(self.arms)
+        cells, grouped = arm_cells(self.arms), [self.group_column] if self.group_column else []
         lines = (
-            (id, *cells[arm], *self._spread(value)) for id, arm, value in self._paged(log, rows)
+            (
+                one.id,
+                *cells[one.arm],
+                *([one.case] if grouped else []),
+                *(one.value.values() if self.metrics else [one.value]),
+            )
+            for one in self._paged(log, rows)
         )
-        return ["id", *arm_columns(self.arms), *(self.metrics or ["value"])], lines
+        return ["id", *arm_columns(self.arms), *grouped, *(self.metrics or ["value"])], lines
 
     def from_table(self, table: Replay) -> Any:
         """Return a table with the columns of an export, in a form that `read_history` takes."""
         return table
 
     # Results
-
-    def estimates(self, standing: Standing) -> ArmEstimates:
-        """Return the means, values and intervals that a result shows."""
-        return ArmEstimates(standing)
 
     @abstractmethod
     def assumptions(self) -> list[str]:
@@ -314,13 +333,18 @@ class Feedback(ABC):
 
     # For subclasses
 
+    @property
+    def _each(self) -> list[Self]:
+        """The feedback of each metric, named or not."""
+        return [*self.metrics.values()] or [self]
+
     def _noise_arms(self, noise: Noise | None) -> Arms:
         """Return what the noise model describes, or refuse a model that does not suit the kind."""
         return self.arms
 
-    def _range_entries(self, targets: Ints) -> Ints:
-        """Return the entry of `range` that holds for each target."""
-        return targets
+    def _range_entries(self, targets: Any) -> Any:
+        """Return the entry of `range` that holds for each target. Totals have only one."""
+        return targets if self.reveals_arms else 0 * targets
 
     def _labels(self, log: Log, rows: Rows) -> list[list[Any]]:
         """Return the columns `arm`, `case` and `decision` of requests, as far as they apply."""
@@ -337,10 +361,6 @@ class Feedback(ABC):
         if not self.metrics or (len(self.metrics) == 1 and "value" in table.titles):
             return table.numbers("value")
         return as_answers(np.column_stack([*map(table.numbers, self.metrics)]), [*self.metrics])
-
-    def _spread(self, answer: Any) -> Iterable[float]:
-        """Return the cells of an answer in an exported table."""
-        return answer.values() if self.metrics else [answer]
 
     def _paged(self, log: Log, rows: Rows) -> Iterator[Measurement]:
         for start in range(0, rows.size, BLOCK):

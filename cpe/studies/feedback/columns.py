@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 
@@ -49,11 +50,11 @@ class ExportedTable:
         titles = [title for title in self.titles if re.fullmatch(r"arm\d+", title)]
         labels = list(zip(*map(self.texts, titles or ["arm"]), strict=True))
         cells = (arm if titles and isinstance(arm, tuple) else (arm,) for arm in arms)
-        index = {tuple(map(str, parts)): at for at, parts in enumerate(cells)}
-        if index.keys().isdisjoint(labels):
-            found = name_some(dict.fromkeys(map(",".join, labels)))
-            raise InputError(f"{self.path} has the arms {found}, and the study {name_some(arms)}")
-        return np.array([index.get(label, -1) for label in labels])
+        found = matches(labels, [tuple(map(str, parts)) for parts in cells])
+        if (found < 0).all():
+            named = name_some(dict.fromkeys(map(",".join, labels)))
+            raise InputError(f"{self.path} has the arms {named}, and the study {name_some(arms)}")
+        return found
 
     def _column(self, title: str) -> int:
         if title not in self.titles:
@@ -62,6 +63,18 @@ class ExportedTable:
                 "cases to both or neither"
             )
         return self._table.rest[self.titles.index(title)]
+
+
+def matches(labels: Sequence[tuple[str, ...]], known: Sequence[tuple[str, ...]]) -> Ints:
+    """Return each label's position among the `known`, or -1. An editor may recompose accents."""
+
+    def composed(label: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(normalize("NFC", part) for part in label)
+
+    exact = {label: at for at, label in enumerate(known)}
+    loose = {composed(label): at for label, at in exact.items()}
+    found = {label: exact.get(label, loose.get(composed(label), -1)) for label in set(labels)}
+    return np.array([found[label] for label in labels], np.int64)
 
 
 def arm_columns(arms: Arms) -> list[str]:

@@ -36,7 +36,6 @@ class Standing(NamedTuple):
 
     Attributes:
         noise: The noise model, in the user's units.
-        centred: Whether the middle of a range stands in for lost values.
         open_round: It changes as values arrive, so only the first use of an interval reads it.
         whole_rounds: Whether no round is under way, whose quickest values would be in `totals`.
         code_length: The space's, before any drop.
@@ -50,7 +49,6 @@ class Standing(NamedTuple):
     oracle: Oracle
     objective: Objective
     noise: ArmNoise
-    centred: bool
     delta: float
     totals: Totals
     log: Log
@@ -62,6 +60,7 @@ class Standing(NamedTuple):
     idle: bool
     seen: Stats
     trusted: Stats
+    centred: bool = False
 
 
 class ArmEstimates:

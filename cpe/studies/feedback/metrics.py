@@ -11,6 +11,7 @@ from cpe.core.arrays import Floats
 from cpe.core.errors import InputError
 from cpe.core.labels import name_some
 from cpe.studies.engine.rows import Rows
+from cpe.studies.feedback.lost import is_empty
 
 UNNAMED = ""
 """The name of the one metric of a study that names none."""
@@ -38,6 +39,8 @@ def as_answers(values: Floats, metrics: Sequence[str]) -> Any:
 
 def lacking(answer: Any, metrics: Sequence[str]) -> str | None:
     """Say which metrics an answer does not have, if there are any."""
+    if not metrics or is_empty(answer):
+        return None
     if not hasattr(answer, "keys"):
         wanted = f"gave {answer!r:.80}; expected a dict with the metrics {name_some(metrics)}"
         return wanted if len(metrics) > 1 else None
@@ -50,11 +53,8 @@ def side_by_side(each: Sequence[Rows], deciding: int) -> Rows:
     """Return one set of rows, given the same history for each metric alone."""
     if len({(rows.targets.tobytes(), rows.cases.tobytes()) for rows in each}) > 1:
         raise InputError("some rows of the history lack a metric; fill them in, or leave them out")
-    if not each[0].size:
-        return each[0]
-    uses = np.max([rows.source.uses for rows in each], axis=0)
     values = np.column_stack([rows.values for rows in each])
-    values[lost := np.isnan(values[:, :deciding]).any(axis=1)] = np.nan
-    return (
-        each[0]._replace(lost=lost.astype(int) if lost.any() else None).valued(values).used_as(uses)
-    )
+    lost = np.asarray(np.isnan(values[:, :deciding]).any(axis=1))
+    values[lost] = np.nan
+    uses = np.max([rows.source.uses for rows in each], axis=0)
+    return each[0]._replace(lost=None).losing(lost).valued(values).used_as(uses)

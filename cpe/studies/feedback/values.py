@@ -4,19 +4,35 @@ from __future__ import annotations
 
 import math
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cpe.core.arrays import Floats, Ints, Mask
-from cpe.core.errors import InputError
+from cpe.core.errors import InputError, MeasurementError
 from cpe.core.labels import Arms, as_number
 from cpe.core.objective import Objective
 from cpe.noise import Bounded, Estimated, Noise
 from cpe.noise.base import checked_binding, range_ends
+from cpe.studies.engine.rows import Rows
 
 _LARGEST, _LARGEST_SCORE = 1e140, 1e145
 """Beyond these, sums of squared values could overflow."""
+
+
+class Admitted(NamedTuple):
+    """The outcome of `Feedback.admit`.
+
+    Attributes:
+        rows: The rows with their values, which are NaN where they were refused or empty. `lost`
+            marks the empty ones.
+        error: The error for the first that was refused.
+        raw: The arm and the number as given of each single value, for `Engine.note_refusals`.
+    """
+
+    rows: Rows
+    error: MeasurementError | None
+    raw: tuple[Ints, Floats]
 
 
 class ValueRange:

@@ -11,8 +11,7 @@ from cpe.data.writing import write_table
 from cpe.studies.engine.engine import Engine
 from cpe.studies.feedback.base import Carried
 from cpe.studies.feedback.columns import ORIGIN, ExportedTable, own_column
-from cpe.studies.history.origins import Origins
-from cpe.studies.history.studies import EarlierStudy
+from cpe.studies.history.studies import EarlierStudy, Origins
 
 
 def export(study: EarlierStudy, own: Path | None, path: Path, overwrite: bool) -> None:

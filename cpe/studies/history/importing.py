@@ -18,9 +18,8 @@ from cpe.studies.engine import editing
 from cpe.studies.engine.engine import Engine
 from cpe.studies.engine.rows import GUIDE, Rows
 from cpe.studies.feedback.base import Carried
-from cpe.studies.history.origins import Origins
 from cpe.studies.history.overlap import same_gaps, same_origin, same_values
-from cpe.studies.history.studies import EarlierStudy
+from cpe.studies.history.studies import EarlierStudy, Origins
 from cpe.studies.state import State
 from cpe.studies.storage.protocol import new_identity
 

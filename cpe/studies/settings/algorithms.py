@@ -52,7 +52,10 @@ def choose_learner(algorithm: Any, goal: Goal, feedback: FeedbackKind = "arm") -
 
 def learner_name(learner: Learner) -> str:
     """Return the name under which a learner's class is registered, or else the class's own."""
-    return _registered(learner) or type(learner).__name__
+    for name in registry().names("learner"):
+        if type(learner) in _each(registry().find("learner", name)):
+            return name
+    return type(learner).__name__
 
 
 def store(learner: Learner, _: Arms) -> dict[str, Any]:
@@ -77,17 +80,9 @@ def agree(name: str, stored: Mapping[str, Any], given: Mapping[str, Any]) -> Non
     must_be_equal(name, stored["name"], given["name"])
     ours, theirs = stored["options"] or {}, given["options"] or {}
     for key in ours.keys() & theirs.keys():
-        if not (np.array_equal if isinstance(ours[key], np.ndarray) else eq)(
-            ours[key], theirs[key]
-        ):
+        same = np.array_equal if isinstance(ours[key], np.ndarray) else eq
+        if not same(ours[key], theirs[key]):
             raise differs(f"the learner's {key}", ours[key], theirs[key])
-
-
-def _registered(learner: Learner) -> str | None:
-    for name in registry().names("learner"):
-        if type(learner) in _each(registry().find("learner", name)):
-            return name
-    return None
 
 
 def _each(found: Any) -> tuple[Any, ...]:

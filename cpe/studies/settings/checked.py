@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -17,7 +17,7 @@ from cpe.core.labels import Arms, as_number
 from cpe.core.objective import Objective
 from cpe.learners.base import Goal, Learner
 from cpe.noise import ArmNoise, Noise
-from cpe.questions import Best, Inquiry, Limit, Question
+from cpe.questions import Best, Inquiry, Limit, Question, restored
 from cpe.spaces.base import DecisionSpace
 from cpe.spaces.oracle import Oracle
 from cpe.studies.feedback import Feedback
@@ -117,12 +117,15 @@ class Settings:
         metrics.objective, name="objective", store=metrics.store_objective
     )
     limits: Mapping[str, Limit] = setting(
-        metrics.limits, store=metrics.store_limits, restore=metrics.restore_limits
+        metrics.limits,
+        store=lambda limits, _: {name: asdict(one) for name, one in limits.items()} or None,
+        restore=lambda stored, _: stored and {name: Limit(**one) for name, one in stored.items()},
     )
     question: Question = setting(
-        metrics.question, store=metrics.store_question, restore=metrics.restore_question
+        metrics.question,
+        store=lambda question, _: None if question == Best() else question.saved(),
+        restore=lambda stored, _: stored and restored(stored),
     )
-
     failures: str = setting(
         lambda given, _: checked_failures(given),
         default="unknown",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from cpe.core.arrays import Floats
 from cpe.core.errors import InputError
 from cpe.core.labels import Arms, name_some
 from cpe.core.objective import Objective
-from cpe.questions import Best, Limit, Question, restored
+from cpe.questions import Best, Limit, Question
 from cpe.studies.feedback.metrics import UNNAMED
 from cpe.studies.settings import numbers
 
@@ -45,16 +45,6 @@ def limits(given: Any, _: Arms) -> dict[str, Limit]:
     return {name: found[name] for name in sorted(found, key=str)}
 
 
-def store_limits(given: Mapping[str, Limit], _: Arms) -> dict[str, Any] | None:
-    """Return the limits as plain data."""
-    return {name: asdict(limit) for name, limit in given.items()} or None
-
-
-def restore_limits(stored: Any, _: Arms) -> dict[str, Limit] | None:
-    """Undo `store_limits`."""
-    return stored and {name: Limit(**fields) for name, fields in stored.items()}
-
-
 def question(given: Any, _: Arms) -> Question:
     """Return the question."""
     if not (given is None or isinstance(given, Question)):
@@ -63,16 +53,6 @@ def question(given: Any, _: Arms) -> Question:
             f"got {given!r}"
         )
     return Best() if given is None else given
-
-
-def store_question(given: Question, _: Arms) -> dict[str, Any] | None:
-    """Return the question as plain data."""
-    return None if given == Best() else given.saved()
-
-
-def restore_question(stored: Any, _: Arms) -> Question | None:
-    """Undo `store_question`."""
-    return stored and restored(stored)
 
 
 def optimised_by_default(noise: Any, question: Question, limits: Mapping[str, Limit]) -> str | None:

@@ -170,3 +170,13 @@ def test_several_metrics_come_back_whole_and_keep_their_caps(tmp_path, carried, 
     assert values_of(new) == values_of(old)
     with pytest.raises(cpe.InputError, match="may have been capped"):
         study("c", cpe.Bounded(0, 2)).add_history(carried(old))
+
+
+@pytest.mark.parametrize("feedback", ["arm", "total"])
+def test_an_export_whose_accents_were_decomposed_loses_no_arm(path, feedback):
+    settings = {"noise": cpe.Bounded(0, 1), "feedback": feedback}
+    old, export = cpe.Study(["Köln", "Bonn"], path=path, **settings), path.with_suffix(".csv")
+    old.run(lambda _: 0.5, pulls=6)
+    old.export(export)
+    export.write_text(export.read_text("utf-8").replace("ö", "o\u0308"), "utf-8")
+    assert cpe.Study(["Köln", "Bonn"], **settings).add_history(export) == 6

@@ -159,9 +159,8 @@ class ArmLog(Log):
             self._queue(open_round.rows())
         self.served = None
         if asked:
-            return self._inflated(served + batch if served else batch), absorbed and self._inflated(
-                absorbed
-            )
+            told = self._inflated(served + batch if served else batch)
+            return told, absorbed and self._inflated(absorbed)
         news = _sum(batch if open_round.plan.size and not open_round.keeps else None, absorbed)
         return None, news and self._inflated(news)
 

@@ -14,7 +14,6 @@ from cpe.learners.betting.totals import Draws, Levels
 from cpe.learners.models.cases.tally import CaseTally
 from cpe.noise.base import range_ends
 from cpe.noise.quantile import quantile_intervals
-from cpe.studies.feedback.cases.lists import Lists
 from cpe.studies.feedback.cases.log import CaseLog
 from cpe.studies.feedback.estimates import ArmEstimates, Standing
 
@@ -22,11 +21,11 @@ from cpe.studies.feedback.estimates import ArmEstimates, Standing
 class CaseEstimates(ArmEstimates):
     """Known cases may have been picked, so a plain confidence interval does not hold for them."""
 
-    def __init__(self, standing: Standing, lists: Lists) -> None:
+    def __init__(self, standing: Standing) -> None:
         super().__init__(standing)
-        self.learner, self._lists = None if standing.idle else standing.learner, lists
         assert isinstance(standing.log, CaseLog)
-        self._log = standing.log
+        self._log, self._lists = standing.log, standing.log.lists
+        self.learner = None if standing.idle else standing.learner
 
     def _together(self, arms: Mask, levels: Levels) -> Levels:
         """Lists are independent, but an arm may catch up on cases that others have answered."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Self
 
@@ -25,8 +25,7 @@ from cpe.studies.feedback.cases.estimates import CaseEstimates
 from cpe.studies.feedback.cases.lists import Lists
 from cpe.studies.feedback.cases.log import CaseLog
 from cpe.studies.feedback.cases.tables import TableLookup, cells_of
-from cpe.studies.feedback.columns import ExportedTable, arm_cells, arm_columns
-from cpe.studies.feedback.estimates import ArmEstimates, Standing
+from cpe.studies.feedback.columns import ExportedTable
 from cpe.studies.feedback.log import Log, LogSettings
 from cpe.studies.feedback.requests import Request
 from cpe.studies.feedback.translation import Translation
@@ -73,6 +72,7 @@ class CaseFeedback(Feedback):
     fresh_draws = False
     group_column = "case"
     translation = CaseTranslation
+    estimates = CaseEstimates
 
     def __init__(
         self, space: DecisionSpace, noise: Noise | None, objective: Objective, cases: Any
@@ -147,15 +147,6 @@ class CaseFeedback(Feedback):
         rows = Rows.history(arms[lines], cases, np.zeros(len(lines)))
         answers = self._exported_answers(table)[lines]
         return self._carried(log, rows, answers, lines, names[cases < 0].tolist())
-
-    def table(self, log: Log, rows: Rows) -> tuple[list[str], Iterable[tuple[Any, ...]]]:
-        cells = arm_cells(self.arms)
-        measured = self._paged(log, rows)
-        lines = ((one.id, *cells[one.arm], one.case, *self._spread(one.value)) for one in measured)
-        return ["id", *arm_columns(self.arms), "case", *(self.metrics or ["value"])], lines
-
-    def estimates(self, standing: Standing) -> ArmEstimates:
-        return CaseEstimates(standing, self.lists)
 
     def assumptions(self) -> list[str]:
         own = (

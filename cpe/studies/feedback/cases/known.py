@@ -32,6 +32,7 @@ class CellLog(Log):
     """A sparse table of values by cell. `CaseLog` adds the rounds.
 
     Attributes:
+        lists: The arms' cases.
         table: The values. A cell has several if it is random, or was repeated to find that out.
         spare: The values that no round wanted.
     """
@@ -45,7 +46,7 @@ class CellLog(Log):
     def __init__(self, settings: LogSettings, lists: Lists) -> None:
         super().__init__(settings)
         seed = secrets.randbits(63) if settings.seed is None else settings.seed
-        self._lists, self.ordering = lists, CaseOrdering((seed, 0), Reading(lists.repeatable))
+        self.lists, self.ordering = lists, CaseOrdering((seed, 0), Reading(lists.repeatable))
         self.table, self.spare = Rows.joined([]), Rows.joined([])
         self._new: list[Rows] = []
         self._cells = CellTable(self.table)
@@ -68,7 +69,7 @@ class CellLog(Log):
         return rows._replace(values=values, lost=np.where(np.isnan(rows.values), -1, rows.losses))
 
     def measures_again(self, history: Rows) -> Mask:
-        fills = self.budget != 0 and self._lists.repeatable is not False
+        fills = self.budget != 0 and self.lists.repeatable is not False
         return np.isnan(history.values) & (history.losses > 0) & fills
 
     def usable(self, rows: Rows) -> Rows:
@@ -130,10 +131,10 @@ class CellLog(Log):
 
     @property
     def independent(self) -> bool:
-        return len(self._lists.items) > 1
+        return len(self.lists.items) > 1
 
     def paired(self, arms: Mask, trusted: Stats) -> Stats:
-        cells, of_arm = self._known(), self._lists.of_arm
+        cells, of_arm = self._known(), self.lists.of_arm
         ours = arms[cells.firsts.targets]
         rows, values = cells.firsts.only(ours), cells.means(1 if self.quantile else None)[ours]
         lists = of_arm[rows.targets]
@@ -147,8 +148,8 @@ class CellLog(Log):
         firsts = self._known().firsts
         picked = np.bincount(firsts.targets[firsts.pulls == IMPORTED], minlength=self.size)
         few = seen.counts - picked < np.minimum(picked, GIVEN_WORTH) * (not self.ordering.at_random)
-        unfinished = seen.counts < self._lists.sizes[self._lists.of_arm]
-        tested = self._lists.repeatable is None and self._repeatable() and self._known().repeats
+        unfinished = seen.counts < self.lists.sizes[self.lists.of_arm]
+        tested = self.lists.repeatable is None and self._repeatable() and self._known().repeats
         return [_PICKED] * bool((few & unfinished & self.shown).any()) + [_AGREED] * bool(tested)
 
     # Saving
@@ -168,14 +169,14 @@ class CellLog(Log):
             return reading.repeatable
         if self._known().varies:  # A metric with no role does not change the reading.
             return False
-        return None if self._lists.sample or reading.drawn or reading.jitter is not None else True
+        return None if self.lists.sample or reading.drawn or reading.jitter is not None else True
 
     def _weighted(self, stats: Stats, picked: Stats) -> Stats:
         """Return `stats` with means in which picked cases stand only for their share of a list."""
         worth = np.minimum(picked.counts, GIVEN_WORTH)
         drawn = np.maximum(stats.counts - picked.counts + worth, 1)
         guesses = (stats.sums - picked.sums + worth * picked.means) / drawn
-        unseen = 1 - stats.counts / self._lists.sizes[self._lists.of_arm]
+        unseen = 1 - stats.counts / self.lists.sizes[self.lists.of_arm]
         shifts = unseen * (guesses - stats.means) * (picked.counts > 0)
         return replace(stats, sums=stats.sums + shifts * stats.counts)
 

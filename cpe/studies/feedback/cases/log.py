@@ -67,7 +67,7 @@ class CaseLog(CellLog):
             ordering.spent_imports = imports = int((known.pulls == IMPORTED).sum())
             # History may come from a study with this seed, whose later shuffles are used up too.
             ordering.shuffle = ordering.shuffle[0], ordering.shuffle[1] + 1 + imports
-            ordering.reused = self._lists.sample and imports > 0 and not ordering.at_random
+            ordering.reused = self.lists.sample and imports > 0 and not ordering.at_random
             ordering.starts = self._planned_starts(first=False)
             ordering.spent_pulls = int(known.pulls.max(initial=0))
         elif not ordering.starts:
@@ -82,7 +82,7 @@ class CaseLog(CellLog):
         return Opening(None, self.learner_lists())
 
     def learner_lists(self) -> CaseLists:
-        lists, reading = self._lists, self.ordering.reading
+        lists, reading = self.lists, self.ordering.reading
         starts = self.ordering.starts or self._planned_starts(first=True)
         sizes = lists.lengths - [len(start.skipped) for start in starts]
         given = np.array([start.given for start in starts], np.int64)
@@ -137,8 +137,8 @@ class CaseLog(CellLog):
         return {"correlated": found.correlated, "drift": found.drift}
 
     def plan_check(self, open_round: OpenRound, certified: bool, money: float) -> RoundPlan:
-        rule, reading, of_arm = self._rule, self.ordering.reading, self._lists.of_arm
-        most = np.zeros(len(self._lists.items))
+        rule, reading, of_arm = self._rule, self.ordering.reading, self.lists.of_arm
+        most = np.zeros(len(self.lists.items))
         np.maximum.at(most, of_arm, self.dealt)
         contenders = self.shown & (self.dealt >= _CONTENDING * most[of_arm])
         keys = self._repeats(contenders, early=False, open_round=open_round)
@@ -168,7 +168,7 @@ class CaseLog(CellLog):
             delta_spent = 0.0
         elif new.calls != old.calls and ordering.starts:
             delta_spent += (1 - delta_spent) / 2
-        return Revision(delta_spent, None if self._lists.sample else rule.cap())
+        return Revision(delta_spent, None if self.lists.sample else rule.cap())
 
     # Reporting
 
@@ -195,9 +195,9 @@ class CaseLog(CellLog):
 
     def left_to_measure(self, seen: Stats, open_round: OpenRound) -> tuple[float, float]:
         reading = self.ordering.reading
-        if reading.drawn or (reading.repeatable is False and not self._lists.sample):
+        if reading.drawn or (reading.repeatable is False and not self.lists.sample):
             return math.inf, math.inf
-        unknown = (self._lists.sizes[self._lists.of_arm] - seen.counts) * reading.calls
+        unknown = (self.lists.sizes[self.lists.of_arm] - seen.counts) * reading.calls
         cells = np.where(self.shown, unknown, np.minimum(open_round.plan.counts, unknown))
         known = self._known(open_round.rows())
         repeats = self._rule.wanted(reading, known, self.shown, None, early=False)
@@ -211,7 +211,7 @@ class CaseLog(CellLog):
 
     def _requests(self, dealt: Ints, asked: Ints) -> tuple[Ints, Ints]:
         """Return the cell of each value that `asked` stands for, arm after arm, and its rank."""
-        ordering, lists, calls = self.ordering, self._lists, self.ordering.reading.calls
+        ordering, lists, calls = self.ordering, self.lists, self.ordering.reading.calls
         keys, ranks, stops = [_NONE], [_NONE], dealt + asked
         draws: dict[int, tuple[Ints, Ints]] = {}
         for arm in np.flatnonzero(asked).tolist():
@@ -243,7 +243,7 @@ class CaseLog(CellLog):
 
     def _finishers(self) -> Mask:
         """Return the arms that have told the learner all of their lists."""
-        return np.asarray(self.shown & (self.dealt >= self._lists.sizes[self._lists.of_arm]))
+        return np.asarray(self.shown & (self.dealt >= self.lists.sizes[self.lists.of_arm]))
 
     def _is_late(self, fresh: Ints) -> bool:
         """Whether a bound may end the study before the learner does, after those pulls."""
@@ -275,7 +275,7 @@ class CaseLog(CellLog):
         shuffled anew for it, and a sample goes on with the cases that no arm has seen. But if
         imported cases may have been picked, the rest is no random sample, and all are `reused`.
         """
-        lists, known, starts = self._lists, self._known().firsts, []
+        lists, known, starts = self.lists, self._known().firsts, []
         reading = self.ordering.reading
         matters: Mask = self.shown[known.targets] & ((known.pulls == IMPORTED) | (not first))
         # Known cells are constants only in a mean over fixed values, or with `slack` beside it.

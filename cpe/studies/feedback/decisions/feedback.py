@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
@@ -13,13 +12,14 @@ from cpe.core.errors import InputError
 from cpe.core.labels import Decision, name_some
 from cpe.data.sources import Source, Stream
 from cpe.learners.base import Learner
-from cpe.learners.feedback import Probes, Readings
+from cpe.learners.feedback import Probes
 from cpe.questions import Best, Question
 from cpe.spaces.oracle import Oracle
 from cpe.studies.engine.rows import EVIDENCE, GUIDE, NO_CASE, Rows
 from cpe.studies.feedback.base import Carried, Feedback
 from cpe.studies.feedback.decisions.log import DecisionLog
 from cpe.studies.feedback.log import Log, LogSettings
+from cpe.studies.feedback.metrics import as_answers
 from cpe.studies.feedback.requests import Request
 from cpe.studies.feedback.translation import Translation, bad_round, checked_counts
 
@@ -60,7 +60,7 @@ class DecisionFeedback(Feedback):
         raise InputError(_SINGLE_ARMS.format(f"{asked} needs", self.name, "its"))
 
     def new_log(self, settings: LogSettings) -> Log:
-        return DecisionLog(settings, self._readings)
+        return DecisionLog(settings, totals=self.single_value)
 
     def least_budget(self, costs: Floats, shown: Mask) -> tuple[float, str]:
         return float(costs.min(initial=1.0)), ""
@@ -117,22 +117,17 @@ class DecisionFeedback(Feedback):
 
     def simulator(self, source: Source, stream: Stream) -> Callable[[Log, Rows], Any]:
         def answers(log: Log, rows: Rows) -> Any:
-            drawn = np.empty(rows.size, float if self.single_value else object)
+            totals = self.single_value
+            drawn = np.empty(rows.size, float if totals else object)
             for at in rows.groups():
                 target, first = int(rows.targets[at[0]]), int(rows.pulls[at[0]])
-                drawn[at] = self._drawn(log, stream, target, first, len(at))
+                values: Any = stream.draw_whole(
+                    first, log.decisions[target], len(at), totals=totals
+                )
+                drawn[at] = values if totals else as_answers(values, self._members(log, target))
             return drawn
 
         return answers
-
-    @staticmethod
-    @abstractmethod
-    def _readings(decisions: Mask, places: Ints, rows: Rows) -> Readings:
-        """Return rows as a learner reads them, given each one's place among the decisions."""
-
-    @abstractmethod
-    def _drawn(self, log: Log, stream: Stream, target: int, first: int, count: int) -> Any:
-        """Return simulated answers for one decision, from the pull numbered `first`."""
 
     def _carried(self, log: Log, pairs: list[tuple[Any, Any]], places: Sequence[int]) -> Carried:
         """Return as history those of another study's pairs that have only arms of this one."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -25,7 +25,7 @@ class DecisionLog(Log):
 
     Args:
         settings: The study's.
-        readings: Builds what a learner is told, from the decisions, each row's, and the rows.
+        totals: Whether a pull gives only a total, and no value for each arm.
 
     Attributes:
         closed: The values up to the last closed round.
@@ -40,13 +40,11 @@ class DecisionLog(Log):
     asked: Saved[Ints]
     searched: Saved[bool]
 
-    def __init__(
-        self, settings: LogSettings, readings: Callable[[Mask, Ints, Rows], Readings]
-    ) -> None:
+    def __init__(self, settings: LogSettings, totals: bool) -> None:
         super().__init__(settings)
         self.closed, self.spare = Rows.joined([]), Rows.joined([])
         self.asked, self.searched = np.empty(0, np.int64), False
-        self._priced, self._as_readings = settings.priced, readings
+        self._priced, self._only_totals = settings.priced, totals
         self._numbers: dict[bytes, int] = {}
         self._prices: list[float] = []
         self._new: list[Rows] = []
@@ -79,11 +77,11 @@ class DecisionLog(Log):
         return self._checks(open_round)[0]
 
     def plan_check(self, open_round: OpenRound, certified: bool, money: float) -> RoundPlan:
-        plan = self.empty_round(open_round.plan.first)
-        if not certified:
-            return plan
-        sure, pulls = self._checks(open_round)
-        return plan if any(arms.any() for arms in sure.values()) else RoundPlan(plan.first, pulls)
+        if certified:
+            sure, pulls = self._checks(open_round)
+            if not any(arms.any() for arms in sure.values()):
+                return RoundPlan(open_round.plan.first, pulls)
+        return self.empty_round(open_round.plan.first)
 
     @property
     def independent(self) -> bool:
@@ -152,7 +150,7 @@ class DecisionLog(Log):
         sure = {"correlated": self._arms(found.correlated), "drift": self._arms(found.drift)}
         if self.noise is None:
             return sure, pulls
-        if rows.parts is None:  # The totals have one sigma, so their repeats are pooled.
+        if self._only_totals:  # The totals have one sigma, so their repeats are pooled.
             repeats = np.array([own.pulls - np.count_nonzero(own.counts)])
             seen = Stats(repeats + 1, np.zeros(1), own.squares[~own.silent].sum(keepdims=True))
             holders = rows.targets[-1:]
@@ -182,7 +180,9 @@ class DecisionLog(Log):
             mask[self.decisions[number]] = True
         order = np.argsort(numbers, kind="stable")
         places = order[np.searchsorted(numbers[order], rows.targets)]
-        return self._as_readings(decisions, places, rows).marked(rows.losses > 0)
+        if self._only_totals:
+            return Readings.of_totals(decisions, places, rows.values).marked(rows.losses > 0)
+        return Readings.of_parts(decisions, places, rows.flat_parts()).marked(rows.losses > 0)
 
     def _by_arm(self, rows: Rows) -> Stats:
         """Return each arm's values, or for totals only how many pulls it was part of."""

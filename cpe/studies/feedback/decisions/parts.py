@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -10,20 +9,20 @@ from typing import Any
 import numpy as np
 
 from cpe.core.arguments import as_numbers
-from cpe.core.arrays import Floats, Ints, Mask
+from cpe.core.arrays import Floats, Ints
 from cpe.core.errors import MeasurementError
 from cpe.core.labels import name_some
 from cpe.core.stats import Stats
 from cpe.data.scores import Scores
-from cpe.data.sources import Replay, Simulator, Stream
+from cpe.data.sources import Replay, Simulator
 from cpe.learners.feedback import Readings
 from cpe.studies.engine.rows import Rows, ragged
-from cpe.studies.feedback.admission import Admitted
 from cpe.studies.feedback.base import STEADY, Carried
 from cpe.studies.feedback.columns import ExportedTable, arm_cells, arm_columns
 from cpe.studies.feedback.decisions.feedback import DecisionFeedback, DecisionTranslation
 from cpe.studies.feedback.log import Log
 from cpe.studies.feedback.lost import is_empty
+from cpe.studies.feedback.values import Admitted
 
 
 class PartsTranslation(DecisionTranslation):
@@ -88,9 +87,6 @@ class PartsFeedback(DecisionFeedback):
         places = np.repeat(np.arange(rows.size), np.array([*map(len, members)], np.int64))
         return places, np.concatenate([rows.targets[:0], *members]), rows.flat_parts()
 
-    def plain_range(self, target: int) -> tuple[float, float]:
-        return math.inf, -math.inf
-
     def worst_value(self, subject: Any) -> Any:
         return {arm: self.range.worst(self.arms.position(arm)) for arm in subject}
 
@@ -134,15 +130,6 @@ class PartsFeedback(DecisionFeedback):
     def bound_sigmas(self, source: Any, sigmas: Floats) -> Floats | None:
         independent = isinstance(source, Simulator | Replay) or self.range.noise.independent
         return sigmas if independent else None
-
-    @staticmethod
-    def _readings(decisions: Mask, places: Ints, rows: Rows) -> Readings:
-        return Readings.of_parts(decisions, places, rows.flat_parts())
-
-    def _drawn(self, log: Log, stream: Stream, target: int, first: int, count: int) -> Any:
-        labels = self._members(log, target)
-        values = stream.draw_whole(first, log.decisions[target], count, totals=False)
-        return [dict(zip(labels, row, strict=True)) for row in values.tolist()]
 
     def _pair(self, entry: Any) -> tuple[Any, Any]:
         return (entry.keys(), entry) if isinstance(entry, Mapping) else super()._pair(entry)

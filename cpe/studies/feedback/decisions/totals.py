@@ -15,14 +15,14 @@ from cpe.core.errors import InputError
 from cpe.core.labels import Arms
 from cpe.core.objective import Objective
 from cpe.core.stats import Stats
-from cpe.data.sources import Replay, Simulator, Stream
+from cpe.data.sources import Replay, Simulator
 from cpe.learners.feedback import Readings
 from cpe.learners.lost import lasting_share
 from cpe.noise import ArmNoise, Noise
 from cpe.spaces.base import DecisionSpace
 from cpe.studies.engine.rows import Rows
 from cpe.studies.feedback.base import STEADY, Carried
-from cpe.studies.feedback.columns import ExportedTable, own_column
+from cpe.studies.feedback.columns import ExportedTable, matches, own_column
 from cpe.studies.feedback.decisions.feedback import DecisionFeedback, DecisionTranslation
 from cpe.studies.feedback.decisions.log import DecisionLog
 from cpe.studies.feedback.estimates import ArmEstimates, Standing
@@ -126,6 +126,7 @@ class TotalFeedback(DecisionFeedback):
     no_total = "there are too few totals"
     reveals_arms = False
     translation = TotalTranslation
+    estimates = FittedEstimates
 
     def __init__(self, space: DecisionSpace, noise: Noise | None, objective: Objective) -> None:
         if (objective.weights != 1).any():
@@ -141,9 +142,6 @@ class TotalFeedback(DecisionFeedback):
                 f"noise of {sigma:g}; got {size:g}. To forbid an arm, leave it out of the space"
             )
 
-    def plain_range(self, target: int) -> tuple[float, float]:
-        return self.range.ends(0)
-
     def worst_value(self, subject: Any) -> Any:
         return self.range.worst(0)
 
@@ -153,17 +151,15 @@ class TotalFeedback(DecisionFeedback):
         return [own_column("id", arms), *map(str, arms), own_column("value", arms)], lines
 
     def read_export(self, log: Log, table: ExportedTable) -> Carried:
-        arms, titles = {str(arm): arm for arm in self.arms}, table.titles[1:-2]
+        arms, titles = [*self.arms, object()], table.titles[1:-2]
         flags = np.column_stack([*map(table.numbers, titles)])
         if not np.isin(flags, (0, 1)).all():
             raise InputError(f"{table.path} is no export of totals; give both the same feedback")
-        labels, totals = [arms.get(title, object()) for title in titles], table.titles[-2]
+        places = matches([(title,) for title in titles], [(str(arm),) for arm in self.arms])
+        labels, totals = [arms[at] for at in places], table.titles[-2]
         decisions = [frozenset(compress(labels, line)) for line in flags.tolist()]
         pairs = list(zip(decisions, table.numbers(totals).tolist(), strict=True))
         return self._carried(log, pairs, range(len(pairs)))
-
-    def estimates(self, standing: Standing) -> ArmEstimates:
-        return FittedEstimates(standing)
 
     def assumptions(self) -> list[str]:
         found = [
@@ -180,13 +176,6 @@ class TotalFeedback(DecisionFeedback):
         if not isinstance(source, Simulator) or source.sigma is None or np.ptp(source.sigma.array):
             return None
         return np.full_like(sigmas, source.sigma.array[0])
-
-    @staticmethod
-    def _readings(decisions: Mask, places: Ints, rows: Rows) -> Readings:
-        return Readings.of_totals(decisions, places, rows.values)
-
-    def _drawn(self, log: Log, stream: Stream, target: int, first: int, count: int) -> Any:
-        return stream.draw_whole(first, log.decisions[target], count, totals=True)
 
     def _pair(self, entry: Any) -> tuple[Any, Any]:
         decision, total = super()._pair(entry)
@@ -205,6 +194,3 @@ class TotalFeedback(DecisionFeedback):
                 "for each arm"
             )
         return Arms(["total"])
-
-    def _range_entries(self, targets: Ints) -> Ints:
-        return np.zeros_like(targets)
