@@ -67,7 +67,9 @@ def test_a_file_continues_exactly_through_failures_and_reopenings(path):
         lost, *others = requests[::-1] if len(requests) > 9 else [None, *requests]
         values = [score(request.arm, int(request.case[1:])) for request in others]
         study.tell_many([request.id for request in others], values, failed=lost and [lost.id])
-    assert replace(study.result(), lost=0, notes=()).to_json() == calm.to_json()
+    *assumed, of_losses = (result := study.result()).assumptions
+    assert "lost value" in of_losses
+    assert replace(result, lost=0, notes=(), assumptions=tuple(assumed)).to_json() == calm.to_json()
     assert all(each.value == score(each.arm, int(each.case[1:])) for each in study.measurements())
 
     study.export(path.with_name("all.csv"))
