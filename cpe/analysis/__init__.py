@@ -2,8 +2,12 @@
 
 from cpe.analysis.complexities.pairs import complement, pair_complexity, pair_simplicity
 from cpe.analysis.complexities.report import Complexity, complexity
-from cpe.analysis.exchange.class_forms import ExchangeClass
-from cpe.analysis.exchange.classes import exchange_class, is_exchange_class, uncovered_pair
+from cpe.analysis.exchange.classes import (
+    ExchangeClass,
+    exchange_class,
+    is_exchange_class,
+    uncovered_pair,
+)
 from cpe.analysis.exchange.sets import ExchangeSet, independent, partial_exchange
 from cpe.analysis.exchange.widths import width, width_bounds
 from cpe.analysis.lower_bounds.alternatives import (

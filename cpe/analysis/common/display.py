@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
 from html import escape
 from typing import Any
 
@@ -16,32 +16,29 @@ SHOWN = 8
 """The arms that a printed report shows."""
 
 
-@dataclass(frozen=True)
-class Display:
-    """Some sentences above a table of the arms that rank highest."""
+class ArmReport(ABC):
+    """A report that prints as some sentences above a table of the arms that rank highest."""
 
-    lines: list[str]
-    ranking: ByArm
-    columns: Mapping[str, ByArm | None]
+    def __repr__(self) -> str:
+        above, header, rows, below = self._parts()
+        return "\n".join([*above, format_table(header, rows), *below])
 
-    def text(self) -> str:
-        """Return it for a terminal."""
-        return "\n".join([*self.lines, format_table(*self._table()), *self._rest()])
+    def _repr_html_(self) -> str:
+        above, header, rows, below = self._parts()
+        return _paragraphs(above) + html_table(header, rows) + _paragraphs(below)
 
-    def html(self) -> str:
-        """Return it for a notebook."""
-        return _paragraphs(self.lines) + html_table(*self._table()) + _paragraphs(self._rest())
+    @abstractmethod
+    def _summary(self) -> tuple[list[str], ByArm, Mapping[str, ByArm | None]]:
+        """Return the sentences, the values that rank the arms, and the table's columns."""
 
-    def _table(self) -> tuple[list[str], list[list[Any]]]:
-        rows, columns = [], self.columns.values()
-        for at in np.argsort(-self.ranking.array, kind="stable")[:SHOWN].tolist():
-            cells = [None if by_arm is None else by_arm.array[at] for by_arm in columns]
-            rows.append([str(self.ranking.arms[at]), *cells])
-        return ["arm", *self.columns], rows
-
-    def _rest(self) -> list[str]:
-        rest = len(self.ranking) - SHOWN
-        return [f"and {rest:,} more; to_frame() has every arm"] if rest > 0 else []
+    def _parts(self) -> tuple[list[str], list[str], list[list[Any]], list[str]]:
+        sentences, ranking, columns = self._summary()
+        rows, rest = [], len(ranking) - SHOWN
+        for at in np.argsort(-ranking.array, kind="stable")[:SHOWN].tolist():
+            cells = [None if by_arm is None else by_arm.array[at] for by_arm in columns.values()]
+            rows.append([str(ranking.arms[at]), *cells])
+        below = [f"and {rest:,} more; to_frame() has every arm"] if rest > 0 else []
+        return sentences, ["arm", *columns], rows, below
 
 
 def _paragraphs(lines: list[str]) -> str:

@@ -13,7 +13,6 @@ import numpy as np
 
 from cpe.analysis.complexities.bracket import Bracket
 from cpe.analysis.complexities.linear_rules import Rules
-from cpe.analysis.complexities.nogoods import Nogoods
 from cpe.analysis.complexities.ratios import Rival, favouring, measure_rival, steepest_rival
 from cpe.core.arrays import Floats, Ints, Mask
 from cpe.deadlines import check_time
@@ -28,6 +27,82 @@ GROWTH = 1.2
 
 TURN = 16
 """The most steps that one arm takes before the most urgent arm is chosen again."""
+
+
+LONGEST = 8
+"""Longer nogoods seldom apply twice, and are not kept."""
+
+CAPACITY = 8_000
+"""The nogoods that are kept. A new one then replaces the oldest."""
+
+
+class Nogoods:
+    """Sets of literals, each with a floor on g(U) for every U that meets them all.
+
+    Literal i says that arm i is in, and literal K + i that it is out. A cell is a mask of
+    the literals that are forced.
+    """
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._literals = np.zeros((LONGEST, CAPACITY), np.int64)
+        self._floors = np.zeros(CAPACITY)
+        self._added = 0
+
+    def add(self, literals: Ints, floor: float) -> None:
+        """Keep a nogood. Its column is padded with a literal that always holds."""
+        if len(literals) <= LONGEST:
+            at = self._added % CAPACITY
+            self._literals[:, at] = 2 * self._size
+            self._literals[: len(literals), at] = literals
+            self._floors[at] = floor
+            self._added += 1
+
+    def opposite(self, literals: Ints) -> Ints:
+        """Return the negations."""
+        return (literals + self._size) % (2 * self._size)
+
+    def tighten(self, cell: Mask, level: float) -> Ints | None:
+        """Force in `cell` what g(U) < `level` implies.
+
+        Returns:
+            The nogoods that still apply, as columns; or None if no such U is in the cell.
+        """
+        size, kept = self._size, min(self._added, CAPACITY)
+        nogoods = self._literals[:, :kept]
+        applies: Mask | np.bool_ = self._floors[:kept] >= level
+        # A literal counts 0 if it is forced, 1 if it is open, and more if it cannot hold.
+        counts = np.zeros(2 * size + 1, np.uint8)
+        while not (cell[:size] & cell[size:]).any():
+            counts[:-1] = ~cell
+            counts[:size][cell[size:]] = counts[size:-1][cell[:size]] = LONGEST + 1
+            unmet = counts.take(nogoods).sum(axis=0, dtype=np.uint8)
+            alive = applies & (unmet <= LONGEST)
+            nogoods, unmet, applies = nogoods.compress(alive, axis=1), unmet[alive], np.True_
+            if not unmet.all():
+                break
+            last = nogoods.compress(unmet == 1, axis=1)
+            if not last.size:
+                return nogoods
+            cell[self.opposite(last[counts.take(last) == 1])] = True
+        return None
+
+    def violated(self, nogoods: Ints, cell: Mask, decision: Mask) -> Ints | None:
+        """Return the open literals of a nogood that `decision` meets: as few as can be."""
+        met = np.concatenate([decision, ~decision, [True]]).take(nogoods).all(axis=0)
+        if not met.any():
+            return None
+        nogoods = nogoods.compress(met, axis=1)
+        unforced = np.append(~cell, False).take(nogoods)
+        at = unforced.sum(axis=0).argmin()
+        return np.asarray(nogoods[unforced[:, at], at])
+
+    def busiest_first(self, nogoods: Ints, cell: Mask, literals: Ints) -> Ints:
+        """Order literals by how much forcing them would imply, which makes the best branches."""
+        unforced = np.append(~cell, False).take(nogoods)
+        nearly_met = nogoods.compress(unforced.sum(axis=0, dtype=np.uint8) == 2, axis=1)
+        uses = np.bincount(nearly_met.ravel(), minlength=len(cell))
+        return literals[np.argsort(-uses[literals], kind="stable")]
 
 
 class BranchAndBound:
@@ -76,41 +151,24 @@ class BranchAndBound:
     def _refine(self, arm: int, contest: bool) -> Iterator[bool]:
         """Make one arm exact. After each step, yield whether its bounds have moved."""
         lower, upper = self._bracket.lower, self._bracket.upper
-        yield from self._begin(arm)
+        flipping = flip(self._best, arm, *forcing(self._oracle.size, None, None))
+        if (witness := self._oracle.argmax_forced(self._means, *flipping)) is None:
+            lower[arm] = upper[arm] = np.inf
+            return
+        self._evaluate(witness)
+        yield True
         while lower[arm] < upper[arm]:
             level = lower[arm] * GROWTH
             if contest or level == lower[arm] or level * GROWTH**0.5 > upper[arm]:
                 level = np.inf
-            cells = [np.concatenate(self._flipping(arm))]
+            cells = [np.concatenate(flipping)]
             while cells and lower[arm] < (level := min(level, self._goals[arm])):
                 before = upper[arm]
                 cells += self._branch(cells.pop(), level)
                 yield bool(upper[arm] < before)
-            self._raise(arm, level)
+            level = max(level, lower[arm])
+            lower[arm] = upper[arm] if level >= self._goals[arm] else level
             yield True
-
-    def _flipping(self, arm: int) -> tuple[Mask, Mask]:
-        return flip(self._best, arm, *forcing(self._oracle.size, None, None))
-
-    def _begin(self, arm: int) -> Iterator[bool]:
-        """Bound an arm by Chen's witness, and by the decision least steep from the best one."""
-        witness = self._oracle.argmax_forced(self._means, *self._flipping(arm))
-        if witness is None:
-            self._bracket.lower[arm] = self._bracket.upper[arm] = np.inf
-            return
-        self._evaluate(witness)
-        yield True
-        flattest = steepest_rival(
-            self._oracle, self._means, self._best, *self._flipping(arm), start=witness
-        )
-        assert flattest is not None
-        self._raise(arm, -flattest.simplicity)
-        yield True
-
-    def _raise(self, arm: int, level: float) -> None:
-        lower, upper = self._bracket.lower, self._bracket.upper
-        level = max(level, lower[arm])
-        lower[arm] = upper[arm] if level >= self._goals[arm] else level
 
     def _evaluate(self, decision: Mask) -> Rival:
         """Find g(U), and lower the upper bound of every arm that U flips."""
@@ -126,13 +184,8 @@ class BranchAndBound:
 
     def _branch(self, cell: Mask, level: float) -> list[Mask]:
         """Return the parts of a cell that may still hold a U with g(U) below `level`."""
-        size, best = self._oracle.size, self._best
-        include, exclude = cell[:size], cell[size:]
-        too_simple = self._bracket.lower >= level
-        include |= too_simple & best
-        exclude |= too_simple & ~best
-        if self._rules:
-            exclude |= self._rules.shut_out(include)
+        best, too_simple = self._best, self._bracket.lower >= level
+        cell |= np.concatenate([too_simple & best, too_simple & ~best])
         nogoods = self._nogoods.tighten(cell, level)
         decision = None if nogoods is None else self._surviving(best, cell, level)
         if nogoods is None or decision is None:

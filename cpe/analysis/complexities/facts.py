@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -71,38 +72,30 @@ class SpaceFacts:
 
     def _list(self, limit: int, deadline: Deadline) -> Mask | None:
         rows: list[Mask] = []
-        size = None if self.oracle.provides("decisions") else _SizeEstimate(self.oracle)
+        sizes = iter(()) if self.oracle.provides("decisions") else _least_sizes(self.oracle)
         allowed = deadline.left
         for decision in self.oracle.decisions():
             if len(rows) == limit or deadline.passed:
                 return None
             rows.append(decision)
-            if size and len(rows) > _BEFORE_ESTIMATE and len(rows) % 2:
+            if len(rows) > _BEFORE_ESTIMATE and len(rows) % 2:
                 spent = 1 - deadline.left / allowed if allowed < math.inf else 0.0
-                if size.at_least() > len(rows) / max(spent, len(rows) / limit):
+                if next(sizes, 0) > len(rows) / max(spent, len(rows) / limit):
                     return None
         return np.array(rows, bool).reshape(len(rows), self.oracle.size)
 
 
-class _SizeEstimate:
-    """Tells early that a slow listing is hopeless, from how seldom random decisions repeat.
+def _least_sizes(oracle: Oracle) -> Iterator[float]:
+    """Draw random decisions, and yield sizes that the space almost surely has, by the repeats.
 
-    A wrong verdict is very unlikely, and could only cost time or exactness, never validity.
+    They tell early that a slow listing is hopeless. A wrong one is very unlikely, and could only
+    cost time or exactness, never validity.
     """
-
-    def __init__(self, oracle: Oracle) -> None:
-        self._oracle = oracle
-        self._seen: Counter[bytes] = Counter()
-        self._draws = 0
-        self._repeats = 0
-
-    def at_least(self) -> float:
-        """Draw once more, and return a number of decisions that the space almost surely has."""
-        if self._repeats < _ENOUGH_REPEATS:
-            weights = np.random.default_rng(self._draws).normal(size=self._oracle.size)
-            key = np.packbits(self._oracle.argmax(weights)).tobytes()
-            self._draws += 1
-            self._repeats += self._seen[key]
-            self._seen[key] += 1
+    seen, draws, repeats = Counter[bytes](), 0, 0
+    while repeats < _ENOUGH_REPEATS:
+        weights = np.random.default_rng(draws).normal(size=oracle.size)
+        key = np.packbits(oracle.argmax(weights)).tobytes()
+        draws, repeats = draws + 1, repeats + seen[key]
+        seen[key] += 1
         # Among N decisions, each pair of draws is a repeat with a chance of 1/N or more.
-        return math.comb(self._draws, 2) / (12 + 2 * self._repeats)
+        yield math.comb(draws, 2) / (12 + 2 * repeats)

@@ -70,12 +70,11 @@ class Ladder:
 
     def run(self) -> None:
         """Climb, and then sweep, until that no longer helps."""
-        oracle = self._oracle
-        if oracle.bounds_in_bulk:
+        if self._oracle.bounds_in_bulk:
             self.climb_in_bulk()
         else:
             self._climb()
-        if not oracle.provides("flip_costs") or self._facts.rules:
+        if not self._oracle.provides("flip_costs") or self._facts.rules:
             self._sweep()
 
     def climb_in_bulk(self) -> None:
@@ -159,20 +158,12 @@ class Ladder:
         assert leading is not None, "the best decision respects the forcing"
         self._cap(leading, level)
         gains, noise = weights * (leading - 1.0 * best), rounding_in(weights)
-        excess = np.full(len(best), gains.sum())
         if rules := self._facts.rules:
             self._lower[self._fenced_off(rules, level, weights, leading, noise)] = level
-            parts, _ = rules.parts(self._lower < level)
-            excess = np.bincount(parts, gains)[parts]
-        if self._oracle.provides("flip_costs"):
-            costs = self._oracle.flip_costs(weights, *self._forcing(level))
-            proven = (costs > excess + noise) & (leading == best) & (self._lower < level)
-            self._lower[proven] = level
-            return
         for side in (~best, best):
             straddling = (self._lower < level) & (self._upper > level)
             hopeful = arms & side & straddling & (leading == best)
-            costs = (np.maximum(excess, 0.0) + noise) * hopeful
+            costs = (max(gains.sum(), 0.0) + noise) * hopeful
             more, _ = self._oracle.costly_flips(weights, leading, costs, *self._forcing(level))
             self._lower[more] = level
 
@@ -187,9 +178,9 @@ class Ladder:
         best, free = self._best, self._lower < level
         inside, gains = leading != best, weights * (leading - 1.0 * best)
         for _ in range(FENCES):
-            by_arm, by_rule = rules.parts(inside)
+            by_arm, by_rule = rules.linked_groups(inside)
             payments = np.bincount(by_arm, gains, len(by_arm) + len(by_rule)).clip(0)[by_rule]
-            paid = (rules.spread(payments) + noise) * (free & ~inside)
+            paid = (rules.sum_by_arm(payments) + noise) * (free & ~inside)
             with_payments = weights + np.where(best, -paid, paid)
             taker = self._oracle.argmax_forced(with_payments, *self._forcing(level))
             assert taker is not None, "the best decision respects the forcing"

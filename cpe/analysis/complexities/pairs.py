@@ -10,9 +10,14 @@ import numpy as np
 from cpe.analysis.common.inputs import read_decision, read_means, read_pair
 from cpe.analysis.common.timing import or_refuse
 from cpe.analysis.complexities.bracket import to_complexities
-from cpe.analysis.complexities.ratios import measure_rival, nearest_steepest_rival, steepest_rival
-from cpe.analysis.exchange.star_complement import star_complement
-from cpe.core.arrays import Floats
+from cpe.analysis.complexities.ratios import (
+    Rival,
+    measure_rival,
+    nearest_steepest_rival,
+    steepest_rival,
+)
+from cpe.analysis.exchange.pair_search import cheapest_first, swappable_part
+from cpe.core.arrays import Floats, Mask
 from cpe.core.errors import InputError
 from cpe.core.labels import Decision, name_set
 from cpe.core.objective import Objective
@@ -98,7 +103,7 @@ def complement(
     oracle = Oracle(space)
     with or_refuse(Deadline(time_limit), "which decision is the complement"):
         decision, scores = read_decision(oracle, U), _scores(oracle, means, minimize)
-        rival = (star_complement if star else nearest_steepest_rival)(oracle, scores, decision)
+        rival = (_star_complement if star else nearest_steepest_rival)(oracle, scores, decision)
         if rival and rival.simplicity > 0:
             return oracle.arms.labels(rival.mask)
         if star and (rival := steepest_rival(oracle, scores, decision)) and rival.simplicity > 0:
@@ -115,3 +120,32 @@ def complement(
 
 def _scores(oracle: Oracle, means: Any, minimize: bool) -> Floats:
     return read_means(oracle, means, Objective.of(oracle.arms, None, None, minimize))
+
+
+def _star_complement(oracle: Oracle, means: Floats, decision: Mask) -> Rival | None:
+    """Return the steepest independent step toward a best decision (Definition 8).
+
+    None says that there is no such step: `decision` is the best one, or every exchange that is
+    valid between the two leads to a decision that is not independent of it.
+    """
+    best = oracle.argmax(means)
+    if (best == decision).all():
+        return None
+
+    def steepest(include: Mask, exclude: Mask) -> tuple[float, Mask] | None:
+        rival = steepest_rival(oracle, means, decision, include, exclude)
+        return None if rival is None else (-rival.simplicity, rival.mask)
+
+    for found in cheapest_first(steepest, decision & best, ~(decision | best)):
+        step = _independent_part(oracle, means, decision, found)
+        if oracle.contains(best ^ decision ^ step.mask):
+            return step
+    return None
+
+
+def _independent_part(oracle: Oracle, means: Floats, decision: Mask, other: Mask) -> Rival:
+    """Split the step to `other` until it is independent. One part is always at least as steep."""
+    while ((part := swappable_part(oracle, decision, other)) != (decision ^ other)).any():
+        halves = (measure_rival(means, decision, end ^ part) for end in (decision, other))
+        other = max(halves, key=lambda half: half.simplicity).mask
+    return measure_rival(means, decision, other)

@@ -2,19 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import pickle
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, SupportsIndex
 
 import numpy as np
 
-from cpe.analysis.common.display import Display, arm_frame
+from cpe.analysis.common.display import ArmReport, arm_frame
 from cpe.analysis.common.inputs import read_means
-from cpe.analysis.complexities.bracket import Bracket, to_complexities, without_rounding
-from cpe.analysis.complexities.schedule import Schedule
-from cpe.analysis.complexities.witnesses import Witnesses
-from cpe.core.arrays import Floats
-from cpe.core.labels import Arms, ByArm, Decision
+from cpe.analysis.common.timing import or_refuse
+from cpe.analysis.complexities.bracket import (
+    SAME,
+    Bracket,
+    rounding_in,
+    to_complexities,
+    without_rounding,
+)
+from cpe.analysis.complexities.branch_and_bound import BranchAndBound
+from cpe.analysis.complexities.ratios import nearest_steepest_rival
+from cpe.analysis.complexities.search import Schedule
+from cpe.core.arrays import Floats, Mask
+from cpe.core.labels import ByArm, Decision, as_label
 from cpe.core.objective import Objective
 from cpe.core.reports import dump_json, format_cell
 from cpe.deadlines import Deadline
@@ -25,7 +34,7 @@ _INTERVAL = np.dtype([("low", float), ("high", float)])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Complexity:
+class Complexity(ArmReport):
     """How hard it is to identify the best decision, arm by arm and in total.
 
     An arm in every decision or in none has H_i = 0. An arm on which tied best decisions
@@ -76,16 +85,10 @@ class Complexity:
         names = (field.name for field in fields(self) if field.name != "witness")
         return dump_json({name: getattr(self, name) for name in names})
 
-    def __repr__(self) -> str:
-        return self._display().text()
-
-    def _repr_html_(self) -> str:
-        return self._display().html()
-
     def _lows(self) -> ByArm:
         return ByArm(self.arm_bounds.arms, self.arm_bounds.array["low"])
 
-    def _display(self) -> Display:
+    def _summary(self) -> tuple[list[str], ByArm, Mapping[str, ByArm | None]]:
         ours = f"H = {format_cell(self.total)} (exact), H-bar = {format_cell(self.h_bar)}"
         columns: dict[str, ByArm | None] = {"H_i": self.per_arm}
         if not self.exact:
@@ -98,7 +101,7 @@ class Complexity:
         }
         chen = _claim("Chen's H", self.chen_bounds)
         width = _claim("width", self.width_bounds)
-        return Display([ours, f"{chen}, {width}"], self.per_arm, columns)
+        return [ours, f"{chen}, {width}"], self.per_arm, columns
 
 
 def _claim(name: str, bounds: tuple[float, float]) -> str:
@@ -139,19 +142,8 @@ def complexity(
     scores = read_means(oracle, means, Objective.of(oracle.arms, weights, offsets, minimize))
     found = Schedule(oracle, scores, deadline)
     found.run()
-    witnesses = Witnesses(oracle, scores, found.bracket, time_limit)
-    return _report(oracle.arms, scores, found.bracket, found.gaps, found.width, witnesses)
-
-
-def _report(
-    arms: Arms,
-    scores: Floats,
-    bracket: Bracket,
-    gaps: Floats,
-    width: tuple[int, int],
-    witnesses: Witnesses,
-) -> Complexity:
-    """Assemble the report, with each inexact G_i raised to its floor from Theorem 3."""
+    arms, bracket, gaps, width = oracle.arms, found.bracket, found.gaps, found.width
+    # Each inexact G_i is raised to its floor from Theorem 3.
     narrowest, widest = (max(end, 1) for end in width)
     floors = without_rounding(np.fmax(gaps, 0) / widest, scores)
     inexact = bracket.undecided()
@@ -180,5 +172,68 @@ def _report(
             width_bounds=width,
             chen_bounds=(float(chen_lows.sum()), chen_total),
             arm_bounds=ByArm(arms, np.column_stack([lows, per_arm]).view(_INTERVAL)[:, 0]),
-            witness=witnesses,
+            witness=Witnesses(oracle, scores, bracket, time_limit),
         )
+
+
+class Witnesses(Mapping[Any, tuple[Decision, Decision] | None]):
+    """By arm, a decision U and its complement that differ on it, or None if no decisions do.
+
+    A pair is worked out when it is looked up, within the report's time limit.
+    """
+
+    def __init__(
+        self, oracle: Oracle, means: Floats, bracket: Bracket, time_limit: float | None
+    ) -> None:
+        self._oracle, self._means = oracle, means
+        self._bracket, self._time_limit = bracket, time_limit
+
+    def __getitem__(self, arm: Any) -> tuple[Decision, Decision] | None:
+        arms = self._oracle.arms
+        at = arms.positions[as_label(arm)]
+        with or_refuse(Deadline(self._time_limit), f"the witness of {arm!r}"):
+            decision = self._flipping(at)
+            pair = None if decision is None else self._exposed(decision, at)
+        return None if pair is None else (arms.labels(pair[0]), arms.labels(pair[1]))
+
+    def __contains__(self, arm: object) -> bool:
+        return as_label(arm) in self._oracle.arms.positions
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._oracle.arms)
+
+    def __len__(self) -> int:
+        return self._oracle.size
+
+    def __repr__(self) -> str:
+        return f"<witnesses of {len(self):,} arms>"
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        """Become None if the space cannot be pickled, so that its report still can."""
+        try:
+            pickle.dumps(self._oracle.space)
+        except (pickle.PicklingError, AttributeError, TypeError):
+            return type(None), ()
+        return super().__reduce_ex__(protocol)
+
+    def _flipping(self, arm: int) -> Mask | None:
+        """Return a decision U that flips the arm, with g(U) at most the arm's upper bound."""
+        known = self._bracket
+        if arm not in known.decisions and np.isfinite(known.lower[arm]):
+            fresh = Bracket(known.lower * (1 - SAME), np.full(len(self), np.inf))
+            fresh.lower[arm] = 0
+            level = known.upper[arm] * (1 + SAME) + rounding_in(self._means)
+            BranchAndBound(self._oracle, None, self._means, fresh).attain(arm, level)
+            known = fresh
+        return known.decisions.get(arm)
+
+    def _exposed(self, decision: Mask, arm: int) -> tuple[Mask, Mask]:
+        """Follow complements until one undoes the flip. No step is steeper than the last."""
+        oracle, means = self._oracle, self._means
+        while (rival := nearest_steepest_rival(oracle, means, decision)) and rival.simplicity > 0:
+            if rival.mask[arm] != decision[arm]:
+                return decision, rival.mask
+            decision = rival.mask
+        tied = oracle.argmax_flipping(means, decision, arm)
+        assert tied is not None, "the first best decision is on the other side"
+        return decision, tied

@@ -52,6 +52,12 @@ class Covers:
             if needed.size:
                 yield needed
 
+    def width_from(self, origin: int, least: int = 0) -> int:
+        """Return the widest exchange that Definition 2 needs from a row, or `least` if more."""
+        distances = self.distances(origin)
+        batches = self.narrowest(origin, np.flatnonzero(distances > least))
+        return max([least, *(int(distances[steps[0]]) for steps in batches)])
+
     def uncovered(self, origin: int, steps: Ints) -> tuple[int, int] | None:
         """Return a row V and an arm of U∖V that no valid exchange toward `steps` removes."""
         pending = self._words[origin] & ~self._words

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,24 +10,38 @@ import numpy as np
 from cpe.analysis.common.timing import GRACE, until
 from cpe.analysis.complexities.bracket import rounding_in
 from cpe.analysis.complexities.facts import FEW, SpaceFacts
+from cpe.analysis.complexities.ratios import measure_rival
 from cpe.analysis.complexities.search import chen_gaps
-from cpe.analysis.lower_bounds.designs import ArmPulls, DecisionPulls, PullShares
-from cpe.analysis.lower_bounds.near_rivals import CALLS_PER_ARM, NearRivals
-from cpe.analysis.lower_bounds.rivals import WeightedRivals
-from cpe.analysis.lower_bounds.tolerances import detectable_gaps
-from cpe.analysis.lower_bounds.totals import ListedTotals, RelaxedTotals, TotalPulls
-from cpe.core.arrays import Floats, Mask
+from cpe.analysis.lower_bounds.alternatives import CALLS_PER_ARM, NearRivals
+from cpe.analysis.lower_bounds.designs import (
+    ArmPulls,
+    ArmSets,
+    DecisionPulls,
+    ListedTotals,
+    PullShares,
+    RelaxedTotals,
+)
+from cpe.core.arrays import Floats, Ints, Mask
 from cpe.deadlines import Deadline, check_time
 from cpe.spaces.oracle import Oracle
-
-OVERSHOOTS = (1.05, 1.5, 3.0)
-"""With totals, new rivals are sought this many times as far off as the known ones take over."""
 
 PATIENCE = 10
 """The work ends after this many searches for rivals in a row that barely raise the floor."""
 
-LEADS = 16
-"""The known rivals that such a search starts from."""
+STEPS = 20
+"""The updates of the weights between two searches for a decision to pull."""
+
+ROUNDS = 15
+"""Such searches between two searches for rivals."""
+
+_FAR = 1e30
+"""A rival with a gap over this many times the least is left out, since it could overflow."""
+
+_NEGLIGIBLE = 1e-9
+"""No weight falls below this part of its first value, so that it can recover."""
+
+_HALVINGS = 50
+"""The steps of a bisection that uses nearly all the digits of a float."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,7 +162,7 @@ class _Allocation:
         arms = np.flatnonzero(~self._agreed & (self._sigmas > 0) & np.isfinite(self._costs))
         if not arms.size or task.delta >= 0.5:
             return
-        gaps = detectable_gaps(self._costs[arms], task.tolerance, task.delta)
+        gaps = _detectable_gaps(self._costs[arms], task.tolerance, task.delta)
         for arm, gap in zip(arms.tolist(), gaps.tolist(), strict=True):
             holder: Mask | None = self._best
             if task.feedback != "arm" and not self._best[arm]:
@@ -168,15 +182,127 @@ class _Allocation:
         oracle, design = self._task.oracle, known.design
         if self._listed is not None:
             return known.add_needy(known.neediest(self._listed)), True
-        if isinstance(design, TotalPulls):
-            return known.add_needy(self._beyond(known, design)), False
+        if isinstance(design, RelaxedTotals):
+            return 0, False
         variances = design.variances * known.movable
         search = NearRivals(oracle, known.means, known.best, variances, known.tolerance, known.unit)
         found = search.below(1 / (1 + design.slack), CALLS_PER_ARM * oracle.size, nearest=False)
         return known.add_needy(found), search.complete
 
-    def _beyond(self, known: WeightedRivals, design: TotalPulls) -> Iterator[Mask]:
-        """Yield the best decisions a little beyond the means at which known rivals take over."""
-        for arms, gap in known.heaviest(LEADS):
-            for factor in OVERSHOOTS:
-                yield self._task.oracle.good_leader(known.means + design.shift(arms, factor * gap))
+
+class WeightedRivals:
+    """The rivals that a design must tell from the best decision.
+
+    Args:
+        design: The design, which `balance` improves.
+        means: The means.
+        best: A best decision.
+        tolerance: Added to every gap.
+        movable: The arms whose means may change to make a rival lead.
+
+    Attributes:
+        unit: The first gap, in which all others are kept.
+        tied: The arms on which a rival without a gap differs.
+        flipped: The arms on which any rival differs.
+    """
+
+    def __init__(
+        self, design: PullShares, means: Floats, best: Mask, tolerance: float, movable: Mask
+    ) -> None:
+        self.design, self.means, self.best = design, means, best
+        self.tolerance, self.movable = tolerance, movable
+        self.unit = 1.0
+        self.tied = np.zeros_like(best)
+        self.flipped = np.zeros_like(best)
+        self._known: set[bytes] = set()
+        self._arms: list[Ints] = []
+        self._gaps: list[float] = []
+        self._weights = np.zeros(0)
+
+    def add(self, rival: Mask | None) -> bool:
+        """Add a rival, and return whether it is new and needs any pulls."""
+        if rival is None or (arms := np.flatnonzero(rival != self.best)).tobytes() in self._known:
+            return False
+        self._known.add(arms.tobytes())
+        self.flipped[arms] = True
+        gap = max(measure_rival(self.means, rival, self.best).simplicity, 0.0) * len(arms)
+        if gap + self.tolerance == 0:
+            self.tied[arms] = True
+            return False
+        return self.require(arms[self.movable[arms]], gap + self.tolerance, rival)
+
+    def require(self, arms: Ints, gap: float, rival: Mask | None) -> bool:
+        """Demand that the pulls detect a change of `gap`, spread over `arms` as suits `rival`."""
+        if not len(arms) or rival is None or (self._gaps and gap / _FAR > self.unit):
+            return False
+        self.design.offer(rival)
+        self.unit = self.unit if self._gaps else gap
+        self._arms.append(arms)
+        self._gaps.append(max(gap / self.unit, 1 / _FAR))
+        return True
+
+    def add_needy(self, candidates: Iterable[Mask]) -> int:
+        """Add the candidates that need more pulls than the design gives, and count them."""
+        enough = 1 + self.design.slack
+        return sum(self.add(rival) for rival in candidates if self._needs(rival[None])[0] > enough)
+
+    def neediest(self, rows: Mask) -> Mask:
+        """Return the listed decisions that are shortest of pulls."""
+        return rows[np.argsort(-self._needs(rows))[: len(self.means)]]
+
+    def balance(self, deadline: Deadline) -> bool:
+        """Move weight to the rivals that need it, and return whether the design is final."""
+        if not self._gaps:
+            return True
+        flips = ArmSets(self._arms, len(self.best))
+        scales = 2 / np.array(self._gaps) ** 2
+        fresh = scales[len(self._weights) :] / scales.sum()
+        weights, design = np.concatenate([self._weights, fresh / 10]), self.design
+        for step in range(1, STEPS * ROUNDS + 1):
+            self._weights = weights = np.maximum(weights, _NEGLIGIBLE * scales / scales.sum())
+            weights /= weights.sum()
+            needs = scales * design.improve(flips, weights * scales)
+            enough, late = needs.max() <= 1 + design.slack, deadline.passed
+            extended = (enough or late or step % STEPS == 1) and design.extend()
+            if late or (enough and not extended):
+                return not late
+            weights = weights * needs**design.step_power
+        return False
+
+    def _needs(self, rivals: Mask) -> Floats:
+        """Return the factor by which each rival needs the pulls to grow."""
+        flips = rivals != self.best
+        with np.errstate(over="ignore"):
+            gaps = flips @ np.where(self.best, self.means, -self.means) + self.tolerance
+            gaps /= self.unit
+            gaps[gaps <= 1 / _FAR] = np.inf
+            return np.asarray(2 * self.design.spreads(flips & self.movable) / gaps**2)
+
+
+def divergence(chance: Floats | float, delta: float) -> Floats:
+    """Return kl(chance, δ), or 0 where the chance is at most δ."""
+    odds = np.maximum(chance, delta)
+    misses = (1 - odds) * (np.log1p(-np.minimum(odds, 1 - 2.0**-53)) - np.log1p(-delta))
+    return np.asarray(odds * (np.log(odds) - np.log(delta)) + misses)
+
+
+def _detectable_gaps(costs: Floats, tolerance: float, delta: float) -> Floats:
+    """Return the change of each arm's mean that its own pulls must detect.
+
+    Moving the mean by tolerance + cost makes every decision on the best one's side of the arm
+    wrong. Moving it back by tolerance − cost does so for the other side. A learner answers on
+    one side or the other often enough that it must rule out one of these.
+
+    Args:
+        costs: The arms' flip costs, each at most the tolerance.
+        tolerance: The tolerance, above 0.
+        delta: The error probability, below 1/2.
+    """
+    low, high = np.full(len(costs), 0.5), np.full(len(costs), 1 - delta)
+    ratios = ((tolerance - costs) / (tolerance + costs)) ** 2
+    for _ in range(_HALVINGS):
+        middle = (low + high) / 2
+        weaker = divergence(middle, delta) * ratios < divergence(1 - middle, delta)
+        low, high = np.where(weaker, middle, low), np.where(weaker, high, middle)
+    with np.errstate(divide="ignore"):
+        return (tolerance + costs) * np.sqrt(divergence(1 - delta, delta) / divergence(low, delta))

@@ -1,27 +1,42 @@
-"""The nearest means under which another decision is best."""
+"""The nearest means under which another decision is best.
+
+docs/explanation/oracle-methods.md gives the argument.
+"""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from cpe.analysis.common.inputs import read_means, read_sizes, read_tolerance
 from cpe.analysis.common.timing import GRACE, or_refuse, until
 from cpe.analysis.complexities.facts import SpaceFacts
-from cpe.analysis.lower_bounds.near_rivals import CALLS_PER_ARM, NearRivals
 from cpe.core.arrays import Floats, Mask
 from cpe.core.labels import ByArm, Decision
 from cpe.core.objective import Objective
-from cpe.deadlines import Deadline
+from cpe.deadlines import Deadline, check_time
 from cpe.spaces.base import DecisionSpace
-from cpe.spaces.derived import lead
+from cpe.spaces.derived import flip, lead
 from cpe.spaces.oracle import Oracle
 
 LISTED = 2_000
 """A search that is used many times lists a space of up to this many decisions."""
+
+PRECISION = 1e-9
+"""A divergence that is lower by less than this part does not count as lower."""
+
+TANGENTS = 6
+"""The calls that may try to rule out a cell before it is split."""
+
+CALLS_PER_ARM = 20
+"""A search that is made again and again gives up its proof after this many calls for each arm."""
+
+BULK_STEP = 1.3
+"""All arms are tested at once again when the tangent point has moved by this factor."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,10 +116,8 @@ def nearest_alternative(
         variances = (sigmas / unit) ** 2 / np.where(sigmas > 0, pulls, 1.0)
     grace = deadline.at_least(GRACE)
     with or_refuse(grace, "which decision is best"):
-        question = _NearestQuery(oracle, scores, variances, margin, unit)
-    with until(grace):
-        question.search(math.inf)
-    found = question.answer()
+        rivals = NearRivals(oracle, scores, oracle.argmax(scores), variances, margin, unit)
+    found = rivals.nearest(math.inf, grace)
     moved = np.where(found.means == scores, given, objective.means(found.means))
     rival = None if found.rival is None else arms.labels(found.rival)
     best = arms.labels(found.best)
@@ -132,61 +145,171 @@ class AlternativeSearch:
             variances: σ_i²/n_i, which is infinite for an arm without pulls.
             tolerance: By how much the other decision must lead.
         """
-        question = _NearestQuery(self._oracle, means, variances, tolerance, 1.0)
-        listing = self._facts.listing(Deadline(None), LISTED)
+        oracle, never = self._oracle, Deadline(None)
+        rivals = NearRivals(oracle, means, oracle.argmax(means), variances, tolerance)
+        listing = self._facts.listing(never, LISTED)
         if listing and np.isfinite(variances).all():
-            question.choose(listing.rows)
-        else:
-            question.search(CALLS_PER_ARM * self._oracle.size)
-        return question.answer()
+            return rivals.nearest_of(listing.rows)
+        return rivals.nearest(CALLS_PER_ARM * oracle.size, never)
 
 
-class _NearestQuery:
-    """One search for the nearest rival, which has an answer whenever it is cut short."""
+_Cell: TypeAlias = tuple[Mask, Mask]
+
+
+class _FoundRival(NamedTuple):
+    """A rival, with its gap and the variance of that gap's estimate."""
+
+    mask: Mask
+    gap: float
+    variance: float
+
+    def slack(self, point: float, level: float) -> float:
+        """Return gap² − 2·level·variance, with gap² replaced by its tangent at `point`."""
+        return point * (2 * self.gap - point * (1 - PRECISION)) - 2 * level * self.variance
+
+
+class NearRivals:
+    """Branch and bound on a rival's divergence, (gap + tolerance)² / (2·variance).
+
+    Args:
+        oracle: The space.
+        means: The means.
+        best: A best decision.
+        variances: The variance of each mean's estimate, in squares of `unit`. It is infinite
+            for an arm without pulls.
+        tolerance: Added to every gap.
+        unit: The scale of the gaps that matter, so that their squares stay in range.
+
+    Attributes:
+        complete: Whether the search so far has passed over no rival.
+    """
 
     def __init__(
-        self, oracle: Oracle, means: Floats, variances: Floats, tolerance: float, unit: float
+        self,
+        oracle: Oracle,
+        means: Floats,
+        best: Mask,
+        variances: Floats,
+        tolerance: float = 0.0,
+        unit: float = 1.0,
     ) -> None:
-        self._oracle, self._means, self._best = oracle, means, oracle.argmax(means)
-        self._variances, self._tolerance, self._unit = variances, tolerance, unit
-        self._rival: Mask | None = None
-        self._exact = False
+        self._oracle, self._means, self._best = oracle, means, best
+        self._tolerance, self._unit, self._unpulled = tolerance, unit, np.isinf(variances)
+        self._variances = np.where(self._unpulled, 0.0, variances)
+        # The paths of a wide graph may take minutes over one call once costs turn into gains.
+        self._caps = np.where(oracle.exact_is_dear & (means <= 0), 0.0, np.inf)
+        self._level = math.inf
+        self.complete = True
 
-    def choose(self, rows: Mask) -> None:
-        """Take the nearest of all decisions."""
+    def nearest(self, calls: float, deadline: Deadline) -> Nearest:
+        """Return the nearest alternative that the oracle finds within the calls and the time."""
+        rival, exact, unpulled = None, False, self._unpulled
+        with until(deadline):
+            if unpulled.any():
+                free = self._oracle.argmax(np.where(self._best, -1.0, 1.0) * unpulled)
+                if (free != self._best)[unpulled].any():
+                    return self._alternative(free, exact=True)
+            for nearer in self.below(math.inf, calls, nearest=True):
+                rival = nearer
+            exact = self.complete
+        return self._alternative(rival, exact)
+
+    def nearest_of(self, rows: Mask) -> Nearest:
+        """Return the nearest alternative from all the decisions, if every arm has pulls."""
         flips = rows != self._best
         gaps = flips @ np.where(self._best, self._means, -self._means) + self._tolerance
         deviations = np.sqrt(flips @ self._variances)
         noisy = np.flatnonzero(deviations)
-        if noisy.size:
-            self._rival = rows[noisy[(gaps[noisy] / deviations[noisy]).argmin()]]
-        self._exact = True
+        rival = rows[noisy[(gaps[noisy] / deviations[noisy]).argmin()]] if noisy.size else None
+        return self._alternative(rival, exact=True)
 
-    def search(self, calls: float) -> None:
-        """Find the nearest rival through the oracle."""
-        unpulled = np.isinf(self._variances)
-        if unpulled.any():
-            rival = self._oracle.argmax(np.where(self._best, -1.0, 1.0) * unpulled)
-            if (rival != self._best)[unpulled].any():
-                self._rival, self._exact = rival, True
+    def below(self, level: float, calls: float, nearest: bool) -> Iterator[Mask]:
+        """Yield rivals of a divergence below `level`: some, unless there is none.
+
+        Args:
+            level: The divergence to beat.
+            calls: The calls to the space after which no cell is split.
+            nearest: Whether each rival must beat the one before, so that the last is nearest.
+        """
+        self._level, last_call = level, self._oracle.calls + calls
+        best, cleared, tested = self._best, np.zeros_like(self._best), math.inf
+        # Once the noisier arms are held still, the rivals that are left have like variances.
+        for arm in np.argsort(-self._variances, kind="stable").tolist():
+            self._level = self._level if nearest else level
+            if not (self._variances[arm] > 0 and self._level > 0):
                 return
-        variances = np.where(unpulled, 0.0, self._variances)
-        rivals = NearRivals(
-            self._oracle, self._means, self._best, variances, self._tolerance, self._unit
-        )
-        for rival in rivals.below(math.inf, calls, nearest=True):
-            self._rival = rival
-        self._exact = rivals.complete
+            point = 2 * math.sqrt(self._level) * math.sqrt(self._variances[arm])
+            if self._oracle.bounds_in_bulk and point * BULK_STEP < tested and not cleared[arm]:
+                cleared, tested = cleared | self._far_arms(point, cleared), point
+            cells = [] if cleared[arm] else [flip(best, arm, cleared & best, cleared & ~best)]
+            while cells and self._level > 0:
+                parts = yield from self._search(cells.pop(), point)
+                satisfied = self._level < level and not nearest
+                if parts and (satisfied or self._oracle.calls > last_call):
+                    self.complete = False
+                    break
+                cells += parts
+            cleared[arm] = True
 
-    def answer(self) -> Nearest:
+    def _gap(self, rival: Mask) -> float:
+        return max(lead(self._means, self._best, rival), 0.0) + self._tolerance
+
+    def _alternative(self, rival: Mask | None, exact: bool) -> Nearest:
         """Move the means toward the rival, each in proportion to its variance."""
-        best, rival = self._best, self._rival
+        best = self._best
         if rival is None:
-            return Nearest(best, None, self._means, math.inf, self._exact)
-        gap = max(lead(self._means, best, rival), 0.0) + self._tolerance
-        variances = np.where(rival != best, self._variances, 0.0)
-        total = float(variances.sum())
-        shares = np.isinf(variances) if math.isinf(total) else variances
+            return Nearest(best, None, self._means, math.inf, exact)
+        gap, free = self._gap(rival), self._unpulled & (rival != best)
+        shares = free if free.any() else self._variances * (rival != best)
         means = self._means + np.where(best, -gap, gap) * (shares / shares.sum())
-        scaled = gap / self._unit
-        return Nearest(best, rival, means, scaled / total * scaled / 2, self._exact)
+        scaled, variance = gap / self._unit, math.inf if free.any() else float(shares.sum())
+        return Nearest(best, rival, means, scaled / variance * scaled / 2, exact)
+
+    def _search(self, cell: _Cell, point: float) -> Generator[Mask, None, list[_Cell]]:
+        """Yield ever nearer rivals of a cell. Return its halves, unless a tangent rules it out."""
+        sides: dict[bool, _FoundRival] = {}
+        tries = 0
+        while tries < TANGENTS and self._level > 0:
+            check_time()
+            mask = self._oracle.argmax_forced(self._tilted(point), *cell)
+            if mask is None:
+                return []
+            gap = self._gap(mask) / self._unit
+            met = _FoundRival(mask, gap, float(self._variances[mask != self._best].sum()))
+            if gap * gap < 2 * self._level * met.variance * (1 - PRECISION):
+                self._level, point, sides = gap * gap / (2 * met.variance), gap, {}
+                yield mask
+                continue
+            if not met.slack(point, self._level) < 0:
+                return []
+            sides[gap > point], point, tries = met, gap, tries + 1
+            if len(sides) == 2:
+                near, far = sides[False], sides[True]
+                if not near.gap < far.gap:
+                    break
+                point = self._level * (far.variance - near.variance) / (far.gap - near.gap)
+                point = min(max(point, near.gap), far.gap)
+                if min(near.slack(point, self._level), far.slack(point, self._level)) < 0:
+                    break
+        if len(sides) == 2 and (differs := sides[False].mask != sides[True].mask).any():
+            arm = int(np.where(differs, self._variances, -1.0).argmax())
+            return [flip(side.mask, arm, *cell) for side in sides.values()]
+        if self._level > 0:
+            self.complete = False
+        return []
+
+    def _far_arms(self, point: float, cleared: Mask) -> Mask:
+        """Return arms that no rival below the level flips, by one tangent."""
+        best, weights = self._best, self._tilted(point)
+        inside, outside = self._oracle.value_bounds(weights, cleared & best, cleared & ~best)
+        losses = weights[best].sum() - np.where(best, outside, inside)
+        return np.asarray(2 * (losses + self._tolerance) >= point * self._unit)
+
+    def _tilted(self, point: float) -> Floats:
+        """Return the weights whose best decision has the least slack at `point`."""
+        if not math.isfinite(point):
+            return self._means
+        tilts = self._unit * (self._level / point * self._variances)
+        weights = self._means + np.where(self._best, -tilts, tilts)
+        self.complete &= bool((weights <= self._caps).all())
+        return np.minimum(weights, self._caps)

@@ -1,4 +1,7 @@
-"""Ways to share out pulls, when a pull gives one arm's value or one for each arm of a decision."""
+"""Ways to share out pulls, for each kind of feedback.
+
+docs/explanation/oracle-methods.md has the arguments.
+"""
 
 from __future__ import annotations
 
@@ -15,6 +18,15 @@ LEAST_SHARE = 1e-12
 
 REMIXES = 6
 """With a value for each arm, the mixture takes this many steps for each step of the weights."""
+
+MOST_ARMS = 2_000
+"""Each step factors a matrix with a row for each arm, so larger spaces are refused."""
+
+_RIDGE = 1e-9
+"""Added to the diagonal of the information matrix, which may be singular."""
+
+_NEGLIGIBLE = 1e-14
+"""Smaller eigenvalues than this part of the largest are rounding error."""
 
 
 class ArmSets:
@@ -122,6 +134,10 @@ class WholePulls(PullShares):
     def most_informative(self) -> tuple[Mask, float, float]:
         """Return a decision of the highest worth found, its worth, and what any other may add."""
 
+    def signed(self, flips: Mask) -> Floats:
+        """Return U* − V for each rival V, given by the arms that it flips."""
+        return np.where(flips, np.where(self.best, 1.0, -1.0), 0.0)
+
     def maximize(self, weights: Floats) -> tuple[Mask, float]:
         """Return, cheaply, a good decision and a bound on how far it is from the best."""
         decision = self.oracle.good_leader(weights)
@@ -192,3 +208,87 @@ class DecisionPulls(WholePulls):
     def most_informative(self) -> tuple[Mask, float, float]:
         decision, doubt = self.maximize(self._prices)
         return decision, float(self._prices[decision].sum()), doubt
+
+
+class ListedTotals(WholePulls):
+    """A pull gives a total, and the design is the best mixture of a listed space's decisions.
+
+    A total is the sum of its arms' means and of an unknown constant, with noise of 1. An arm
+    whose sigma is 0 has a known mean.
+    """
+
+    def __init__(self, sigmas: Floats, oracle: Oracle, best: Mask, listed: Mask) -> None:
+        super().__init__(sigmas, oracle, best)
+        self._listed = listed
+        self._changes = np.zeros((0, len(best)))
+        self._covariance = np.zeros((len(best), len(best)))
+
+    def spreads(self, flips: Mask) -> Floats:
+        signed = self.signed(flips)
+        return np.asarray(((signed @ self._covariance) * signed).sum(axis=1))
+
+    def offer(self, decision: Mask) -> None:
+        self.use(decision)
+
+    def improve(self, flips: ArmSets, weights: Floats) -> Floats:
+        self.remix()
+        signed = self.signed(flips.rows)
+        centred = (self.used.rows - self.shares) * self.sigmas
+        information = (centred.T * self.mixture) @ centred
+        inverse = np.linalg.inv(information + _RIDGE * np.eye(len(information)))
+        solved = signed @ inverse
+        # Each row is the change of the means that makes a rival lead and shows least in totals.
+        self._changes = np.sqrt(weights)[:, None] * solved * self.sigmas
+        spreads: Floats = (solved * signed).sum(axis=1)
+        self.rate(float(weights @ spreads), self._worths(self.used.rows))
+        self._covariance = inverse / self.floor_so_far
+        return spreads / self.floor_so_far
+
+    def most_informative(self) -> tuple[Mask, float, float]:
+        worths = self._worths(self._listed)
+        return self._listed[worths.argmax()], float(worths.max()), 0.0
+
+    def _worths(self, rows: Floats | Mask) -> Floats:
+        centred = rows - self.shares
+        worths = ((centred @ (self._changes.T @ self._changes)) * centred).sum(axis=1)
+        return np.asarray(np.maximum(worths, 0.0))
+
+
+class RelaxedTotals(WholePulls):
+    """Totals, with arms that are as often in a pull as in a mixture, but correlated at will.
+
+    No real design does better, and what a decision is worth to this one is linear.
+    """
+
+    def __init__(self, sigmas: Floats, oracle: Oracle, best: Mask) -> None:
+        super().__init__(sigmas, oracle, best)
+        self._prices, self._uses = np.ones(len(best)), np.ones(len(best))
+        self._varied = np.zeros_like(best)
+
+    def offer(self, decision: Mask) -> None:
+        if ((flips := decision != self.best) > self._varied).any():
+            self._varied |= flips
+            self.use(decision)
+
+    def improve(self, flips: ArmSets, weights: Floats) -> Floats:
+        self.remix()
+        room = np.maximum(self.shares * (1 - self.shares), _NEGLIGIBLE)
+        prices = np.where(flips.by_arm(weights) > 0, self._uses / room, 0.0)
+        self._prices = prices / prices.max()
+        scaled = self.signed(flips.rows) * np.sqrt(self._prices)
+        squares, axes = np.linalg.eigh((scaled.T * weights) @ scaled)
+        least = _NEGLIGIBLE * squares[-1]
+        sizes = np.sqrt(np.maximum(squares, least))
+        self._uses = axes**2 @ sizes
+        self.rate(float(sizes[squares > least].sum()), self._worths(self.used.rows))
+        # This is 1 when each arm varies just as much as its share allows, and more until then.
+        priced = self._prices > 0
+        strain = (self._uses[priced] ** 2 / (self._prices * room)[priced]).sum() / self.floor_so_far
+        return np.asarray((scaled @ axes) ** 2 @ (strain / sizes.sum() / sizes))
+
+    def most_informative(self) -> tuple[Mask, float, float]:
+        decision, doubt = self.maximize(self._prices * (1 - 2 * self.shares))
+        return decision, float(self._worths(decision[None])[0]), doubt
+
+    def _worths(self, rows: Floats | Mask) -> Floats:
+        return np.asarray((rows - self.shares) ** 2 @ self._prices)

@@ -9,12 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from cpe.analysis.common.display import Display, arm_frame
+from cpe.analysis.common.display import ArmReport, arm_frame
 from cpe.analysis.common.inputs import read_means, read_sizes, read_tolerance
-from cpe.analysis.lower_bounds.allocation import BoundProblem, TimeBound, least_pulls
-from cpe.analysis.lower_bounds.designs import DecisionPulls
-from cpe.analysis.lower_bounds.tolerances import divergence
-from cpe.analysis.lower_bounds.totals import MOST_ARMS, ListedTotals
+from cpe.analysis.lower_bounds.allocation import BoundProblem, TimeBound, divergence, least_pulls
+from cpe.analysis.lower_bounds.designs import MOST_ARMS, DecisionPulls, ListedTotals
 from cpe.core.arrays import Floats
 from cpe.core.errors import InputError, TooLargeError
 from cpe.core.labels import Arms, ByArm, Decision, as_number
@@ -29,7 +27,7 @@ SLIGHT = 1e-6
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LowerBound:
+class LowerBound(ArmReport):
     """A floor on the mean number of pulls of any learner that is right with probability 1 − δ.
 
     Attributes:
@@ -62,13 +60,7 @@ class LowerBound:
         pairs = None if self.decisions is None else list(self.decisions.items())
         return dump_json(values | {"decisions": pairs})
 
-    def __repr__(self) -> str:
-        return self._display().text()
-
-    def _repr_html_(self) -> str:
-        return self._display().html()
-
-    def _display(self) -> Display:
+    def _summary(self) -> tuple[list[str], ByArm, Mapping[str, ByArm | None]]:
         claim = f"Any learner needs {format_cell(self.pulls)} pulls or more on average"
         if math.isinf(self.pulls):
             claim = "The best decision is tied, so no number of pulls identifies it"
@@ -76,7 +68,7 @@ class LowerBound:
         if not self.converged:
             caveat = " (out of time: the floor may be higher)"
         line = f"{claim}, at delta = {self.delta:g}{caveat}"
-        return Display([line], self.allocation, {"pulls": self.allocation})
+        return [line], self.allocation, {"pulls": self.allocation}
 
 
 def lower_bound(

@@ -6,7 +6,7 @@ from hypothesis import given, strategies as st
 
 import cpe
 from cpe.analysis.exchange import classes
-from cpe.analysis.exchange.class_forms import SingleSwaps
+from cpe.analysis.exchange.classes import SingleSwaps
 from tests import brute
 from tests.analysis.cases import BUILT_IN, Modelled, assignment, families
 from tests.custom_spaces import ArgmaxOnly, Family
