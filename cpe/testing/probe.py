@@ -15,6 +15,7 @@ from cpe.core.errors import SpaceError
 from cpe.core.labels import name_set
 from cpe.spaces import derived
 from cpe.spaces.base import DecisionSpace
+from cpe.spaces.oracle import Oracle
 
 _SHOWN = 30  # the most weights or arms in a message
 _SLACK = 1e-12  # how far two totals may differ, as a share of the weights' summed sizes
@@ -40,116 +41,123 @@ class CheckError(SpaceError):
         self.weights, self.include, self.exclude = weights, include, exclude
 
 
-class Probe:
-    """Asks a space, and keeps every decision that `argmax` has returned.
+class Probe(Oracle):
+    """An oracle that derives every query from `argmax`, and so can judge the shortcuts.
 
     Attributes:
-        known: Those decisions, by their bytes.
+        known: Every decision that `argmax` has returned, by its bytes.
         complete: Whether they are all there are.
         weights: The weights to try.
+        method: The method under test, which a fault is blamed on.
+        query: The weights and any forcing under test, which a fault shows.
     """
 
     def __init__(self, space: DecisionSpace, trials: int, limit: int, seed: int) -> None:
-        self.space, self.limit = space, limit
-        self.size = len(space.arms)
-        self.rng = np.random.default_rng(seed)
+        super().__init__(space)
+        self.limit, self.rng = limit, np.random.default_rng(seed)
         self.nothing = np.zeros(self.size, bool)
         self.known: dict[bytes, Mask] = {}
         self.complete = False
+        self.method = "argmax"
+        self.query: tuple[Any, ...] = ()
         self.weights = [np.full(self.size, level) for level in (1.0, -1.0, 0.0)]
         for _ in range(trials):
             whole = self.rng.integers(-9, 10, self.size).astype(float)
             real = self.rng.normal(size=self.size)
             self.weights += [whole, np.sign(whole), real, np.abs(real), -np.abs(real)]
             self.weights += [1e-12 * real, 1e12 * real, 1e9 + whole, 1e9 - whole, whole - 1e9]
-        self._answers: list[tuple[Floats, Mask]] = []
+        self._to_review: list[tuple[Floats, Mask]] = []
 
-    def fault(self, method: str, problem: str, *query: Any) -> CheckError:
-        """Return the error for a problem; `query` is the weights and any forcing."""
-        lines = [f"{type(self.space).__name__}.{method} {problem}"]
-        if query:
-            rest = " (and more, in the error's .weights)" if self.size > _SHOWN else ""
-            lines.append(f"  weights: {query[0][:_SHOWN].tolist()}{rest}")
-        for side, mask in zip(("in", "out"), query[1:], strict=False):
-            if mask.any():
-                lines.append(f"  forced {side}: {self.show(mask)}")
-        return CheckError("\n".join(lines), *query)
+    def provides(self, shortcut: str) -> bool:
+        return False
 
-    def show(self, mask: Mask) -> str:
-        """Return a set of arms for a message."""
-        return name_set(self.space.arms, mask, _SHOWN)
+    def argmax(self, weights: Floats) -> Mask:
+        """Call `argmax`, and keep the answer for `review`."""
+        with self.testing("argmax"):
+            best = self.mask(self.ask(weights))
+        self.known.setdefault(best.tobytes(), best)
+        self._to_review.append((weights, best))
+        return best
 
     @contextmanager
-    def guard(self, method: str, *query: Any) -> Iterator[None]:
-        """Report whatever the block raises as a fault of `method`."""
+    def testing(self, method: str, *query: Any) -> Iterator[None]:
+        """Put `method` under test, and report whatever the block raises as its fault."""
+        outer, self.method, self.query = (self.method, self.query), method, query
         try:
             yield
         except CheckError:
             raise
         except Exception as error:
-            raise self.fault(method, f"raised {type(error).__name__}: {error}", *query) from error
+            raise self.fault(f"raised {type(error).__name__}: {error}") from error
+        finally:
+            self.method, self.query = outer
 
-    def ask(self, method: str, *query: Any) -> Any:
-        """Call a method with copies of the weights and any forcing."""
-        with self.guard(method, *query):
-            return getattr(self.space, method)(*(part.copy() for part in query))
+    def ask(self, *query: Any) -> Any:
+        """Call the method under test with copies of the weights and any forcing."""
+        self.query = query
+        return getattr(self.space, self.method)(*(part.copy() for part in query))
 
-    def mask(self, method: str, answer: Any, *query: Any) -> Mask:
+    def fault(self, problem: str) -> CheckError:
+        """Return the error for a problem with the method under test."""
+        lines = [f"{type(self.space).__name__}.{self.method} {problem}"]
+        if self.query:
+            rest = " (and more, in the error's .weights)" if self.size > _SHOWN else ""
+            lines.append(f"  weights: {self.query[0][:_SHOWN].tolist()}{rest}")
+        for side, mask in zip(("in", "out"), self.query[1:], strict=False):
+            if mask.any():
+                lines.append(f"  forced {side}: {self.show(mask)}")
+        return CheckError("\n".join(lines), *self.query)
+
+    def show(self, mask: Mask) -> str:
+        """Return a set of arms for a message."""
+        return name_set(self.arms, mask, _SHOWN)
+
+    def mask(self, answer: Any) -> Mask:
         """Return a copy of `answer`, which must be a bool mask over the arms."""
-        with self.guard(method, *query):
-            mask = np.array(answer)
+        mask = np.array(answer)
         if mask.shape != (self.size,) or (mask.dtype != bool and self.size):
             given = f"shape {mask.shape} and dtype {mask.dtype}" if mask.ndim else repr(answer)
             needed = f"a bool mask of shape ({self.size},), with one entry per arm"
-            raise self.fault(method, f"returned {given}, but must return {needed}", *query)
+            raise self.fault(f"returned {given}, but must return {needed}")
         return mask.astype(bool)
 
-    def floats(self, method: str, answer: Any, *query: Any) -> Floats:
+    def floats(self, answer: Any) -> Floats:
         """Return a copy of `answer`, which must be one number per arm."""
-        with self.guard(method, *query):
-            values = np.array(answer, float)
+        values = np.array(answer, float)
         if values.shape != (self.size,) or np.isnan(values).any():
             given = "nan" if values.shape == (self.size,) else f"shape {values.shape}"
             needed = f"one number for each of the {self.size} arms"
-            raise self.fault(method, f"returned {given}, but must return {needed}", *query)
+            raise self.fault(f"returned {given}, but must return {needed}")
         return values
 
-    def argmax(self, weights: Floats) -> Mask:
-        """Call `argmax`, and keep the answer for `review`."""
-        best = self.mask("argmax", self.ask("argmax", weights), weights)
-        self.known.setdefault(best.tobytes(), best)
-        self._answers.append((weights, best))
-        return best
+    def decision(self, answer: Any) -> Mask:
+        """Return `answer`, which must be a decision that respects any forcing under test."""
+        mask = self.mask(answer)
+        if not self.contains(mask):
+            problem = "which argmax does not return when those arms weigh 1 and the rest -1"
+            raise self.fault(f"gave {self.show(mask)}, {problem}")
+        if (forcing := self.query[1:]) and not derived.respects(mask, *forcing):
+            raise self.fault(f"gave {self.show(mask)}, which ignores the forcing")
+        return mask
 
-    def forced(self, weights: Floats, include: Mask, exclude: Mask) -> Mask | None:
+    def contains(self, mask: Mask) -> bool:
+        return mask.tobytes() in self.known or super().contains(mask)
+
+    def best_known(self, weights: Floats, include: Mask, exclude: Mask) -> Mask | None:
         """Return the best known decision under a forcing, after asking `argmax` for one."""
-        derived.argmax_forced(self.argmax, weights, include, exclude)
+        self.argmax_forced(weights, include, exclude)
         rows = self.respecting(include, exclude)
         return rows[(rows @ weights).argmax()] if len(rows) else None
 
-    def between(self, include: Mask, exclude: Mask) -> tuple[list[Mask], bool]:
-        """List decisions under a forcing by `argmax` alone, and say whether those are all."""
+    def between(self, first: Mask, second: Mask) -> list[Mask]:
+        """List the decisions that agree with two sets where those agree, up to `limit` + 1."""
 
-        def forced(weights: Floats, more_in: Mask, more_out: Mask) -> Mask | None:
-            forcing = include | more_in, exclude | more_out
-            return derived.argmax_forced(self.argmax, weights, *forcing)
+        def forced(weights: Floats, include: Mask, exclude: Mask) -> Mask | None:
+            return self.argmax_forced(
+                weights, include | first & second, exclude | ~(first | second)
+            )
 
-        listed = list(islice(derived.decisions(forced, self.size), self.limit + 1))
-        return listed, len(listed) <= self.limit
-
-    def is_decision(self, mask: Mask) -> bool:
-        """Whether `argmax` returns `mask` when its arms alone are rewarded."""
-        if mask.tobytes() not in self.known:
-            self.argmax(np.where(mask, 1.0, -1.0))
-        return mask.tobytes() in self.known
-
-    def decision(self, method: str, answer: Any, *query: Any) -> Mask:
-        """Return `answer`, which must be the mask of a decision."""
-        mask = self.mask(method, answer, *query)
-        if not self.is_decision(mask):
-            problem = "which argmax does not return when those arms weigh 1 and the rest -1"
-            raise self.fault(method, f"gave {self.show(mask)}, {problem}", *query)
-        return mask
+        return list(islice(derived.decisions(forced, self.size), self.limit + 1))
 
     def rows(self) -> Mask:
         """Return the known decisions as the rows of a matrix."""
@@ -164,21 +172,22 @@ class Probe:
         """Return up to `count` different known decisions, at random."""
         return self.rng.permutation(self.rows())[:count]
 
-    def optimal(self, method: str, answer: Mask, rival: Mask, *query: Any) -> None:
-        """Raise if `rival` beats `answer` by more than rounding."""
-        lead = math.fsum([*query[0][rival], *-query[0][answer]])
-        if lead > slack(query[0]):
+    def require_optimal(self, answer: Mask, rival: Mask) -> None:
+        """Raise if `rival` beats `answer` by more than rounding, for the weights under test."""
+        weights = self.query[0]
+        if (lead := math.fsum([*weights[rival], *-weights[answer]])) > slack(weights):
             problem = f"it gave {self.show(answer)}, but {self.show(rival)} is better by {lead:.6g}"
-            raise self.fault(method, f"is not optimal: {problem}", *query)
+            raise self.fault(f"is not optimal: {problem}")
 
     def review(self) -> None:
         """Compare every answer of `argmax` so far with every known decision."""
         rows = self.rows()
         numbers = rows.astype(float)
-        for weights, answer in self._answers:
+        for weights, answer in self._to_review:
             totals = numbers @ weights
             if totals.max() > weights[answer].sum() + slack(weights) / 2:
-                self.optimal("argmax", answer, rows[totals.argmax()], weights)
+                with self.testing("argmax", weights):
+                    self.require_optimal(answer, rows[totals.argmax()])
 
 
 def slack(weights: Floats) -> float:
