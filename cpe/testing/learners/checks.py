@@ -15,7 +15,7 @@ from cpe.learners.base import Goal, Learner
 from cpe.learners.feedback import FeedbackKind
 from cpe.spaces.registry import registry
 from cpe.testing.learners.runs import RefusedError, Run
-from cpe.testing.learners.worlds import SAMPLERS, World, easy_worlds, near_tie
+from cpe.testing.learners.worlds import World, easy_worlds, near_tie
 from cpe.testing.probe import CheckError
 
 _TIE_DELTA = 0.05
@@ -51,7 +51,7 @@ def check_learner(learner: Any, *, runs: int = 100, seed: int = 0) -> None:
         template = _built(offer)
         _declarations(template)
         for goal, feedback in product(template.goals, template.feedbacks):
-            _solves_some(template, list(easy_worlds(goal, feedback, seed)))
+            _solves_some(template, easy_worlds(goal, feedback, seed))
             if goal == "confidence":
                 with suppress(RefusedError):
                     _tightens(template, near_tie(feedback, seed))
@@ -106,7 +106,7 @@ def _solves(learner: Learner, world: World) -> None:
         if not _repeats(plain, learner, Run.report):
             raise plain.fault("ask", "changes when a result is read, which must change nothing")
         raise plain.fault("restore", "does not go on as before; state() must hold all it needs")
-    if SAMPLERS[world.problem.feedback].has_history:
+    if world.has_history:
         informed = Run(learner, world.changed("with history"))
         informed.absorb_history()
         informed.finish()

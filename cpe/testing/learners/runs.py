@@ -15,7 +15,7 @@ from cpe.core.errors import InputError
 from cpe.core.labels import as_number
 from cpe.core.stats import Stats
 from cpe.learners.base import Learner
-from cpe.testing.learners.worlds import SAMPLERS, World
+from cpe.testing.learners.worlds import World
 from cpe.testing.probe import CheckError
 
 _MOST_ROUNDS = 5_000
@@ -37,8 +37,7 @@ class Run:
     """
 
     def __init__(self, template: Learner, world: World) -> None:
-        self._template, self.world = template, world
-        self._sampler = SAMPLERS[world.problem.feedback](world)
+        self._template, self.world = template, replace(world)
         self._counts = np.zeros(len(world.means), np.int64)
         self._spent = 0.0
         self.rounds: list[Any] = []
@@ -81,7 +80,7 @@ class Run:
             probed = None if decisions is None else decisions.tolist()
             self.rounds.append((probed, counts.tolist()))
             self.pulls += int(counts.sum())
-            self._give("tell", self._sampler.measure(decisions, counts))
+            self._give("tell", self.world.measure(decisions, counts))
         return False
 
     def finish(self) -> None:
@@ -99,11 +98,11 @@ class Run:
 
     def absorb_history(self) -> None:
         """Give the learner values that it did not ask for."""
-        self._give("absorb", self._sampler.history())
+        self._give("absorb", self.world.history())
 
     def retarget(self, tolerance: float) -> bool:
         """Offer another tolerance, and return whether the learner takes it."""
-        self.world = replace(self.world, problem=replace(self.world.problem, tolerance=tolerance))
+        self.world.problem = replace(self.world.problem, tolerance=tolerance)
         taken = bool(self.call("retarget", tolerance))
         if taken and self.learner.problem.tolerance != tolerance:
             raise self.fault("retarget", "returned True, but self.problem has the old tolerance")
@@ -128,7 +127,7 @@ class Run:
             raise self.fault("notes", f"returned {notes!r}, not a list of sentences")
         if not isinstance(concerns, dict):
             raise self.fault("concerns", f"returned {concerns!r}, not a dict of sentences by code")
-        if not self._sampler.can_answer(seen, self.pulls):
+        if not self.world.can_answer(seen, self.pulls):
             return
         best = self.best()
         self.call("forecast")
@@ -182,7 +181,7 @@ class Run:
             return None
         problem = self.world.problem
         try:
-            decisions, counts = self._sampler.split(asked)
+            decisions, counts = self.world.split(asked)
         except TypeError as form:
             raise self.fault("ask", f"returned {asked!r}, not {form}") from None
         if decisions is not None:
