@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cpe.core.arrays import Floats, Mask
 from cpe.core.errors import InputError
 from cpe.core.labels import Arms, Decision
 from cpe.sat.formulation import Formulation
 from cpe.spaces import derived, inheritance
+
+_MAX_TOTAL = 1e307
 
 
 @dataclass(frozen=True)
@@ -272,16 +273,40 @@ class DecisionSpace(ABC):
     def __repr__(self) -> str:
         return f"<{type(self).__name__} with {len(self.arms):,} arms>"
 
-    def _checked(self, values: Any, kind: type) -> NDArray[Any]:
-        """Return a copy of the weights or of a mask, if that is fit for a solver."""
-        array = np.array(values)
-        if array.shape != (len(self.arms),):
+    def _checked_query(
+        self, weights: Floats, include: Mask | None, exclude: Mask | None
+    ) -> tuple[Floats, Mask, Mask]:
+        return (
+            self._checked_weights(weights),
+            self._checked_mask(include),
+            self._checked_mask(exclude),
+        )
+
+    def _checked_weights(self, weights: Any) -> Floats:
+        """Return a finite float for each arm. Anything else crashes or misleads the solvers."""
+        if isinstance(weights, Mapping):
+            raise InputError("weights must be an array in the order of space.arms, not a mapping")
+        vector, size = np.asarray(weights, float), len(self.arms)
+        if vector.shape != (size,):
+            raise InputError(f"weights has shape {vector.shape}, but there are {size:,} arms")
+        sizes = np.abs(vector)
+        # argmax also finds a nan, and is quicker than max on few arms.
+        if size and not sizes[at := sizes.argmax()] <= _MAX_TOTAL / size:
             raise InputError(
-                f"give an array in the order of space.arms; there are {len(self.arms):,} arms"
+                f"weights must be finite, and at most {_MAX_TOTAL / size:.0e} in size so that "
+                f"their totals are too; got {vector[at]} at position {at}"
             )
-        if not np.isfinite(array := array.astype(kind, copy=False)).all():
-            raise InputError(f"weights must be finite; got {array[~np.isfinite(array)][0]}")
-        return array
+        return vector
+
+    def _checked_mask(self, mask: Mask | None) -> Mask:
+        """Return a Boolean for each arm. None stands for no arm."""
+        mask = np.zeros(len(self.arms), bool) if mask is None else np.asarray(mask, bool)
+        if mask.shape != (len(self.arms),):
+            raise InputError(
+                f"a mask has shape {mask.shape}, but there are {len(self.arms):,} arms; "
+                "space.arms.mask(labels) makes one"
+            )
+        return mask
 
 
 class Solver(Protocol):
@@ -317,15 +342,13 @@ class _Formulated(DecisionSpace):
 
     def argmax_forced(self, weights: Floats, include: Mask, exclude: Mask) -> Mask | None:
         """Return a best solution of the model under a forcing, or None."""
-        forcing = self._checked(include, bool), self._checked(exclude, bool)
-        return Formulation.of(self).best(self._checked(weights, float), *forcing)
+        return Formulation.of(self).best(*self._checked_query(weights, include, exclude))
 
     def value_bounds(self, weights: Floats, include: Mask, exclude: Mask) -> tuple[Floats, Floats]:
         """Bound every arm by its reduced cost, if the model is linear."""
         if (relaxation := Formulation.of(self).relaxation) is None:
             return DecisionSpace.value_bounds(self, weights, include, exclude)
-        forcing = self._checked(include, bool), self._checked(exclude, bool)
-        return relaxation.bounds(self._checked(weights, float), *forcing)
+        return relaxation.bounds(*self._checked_query(weights, include, exclude))
 
     def varying(self) -> Mask:
         """Return the arms on which the model's solutions differ."""

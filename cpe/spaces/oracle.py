@@ -250,15 +250,11 @@ class Oracle:
 
     def width(self) -> int | None:
         """Return the width if the space has a closed form."""
-        width: int | None = self._ask("width") if self.provides("width") else None
-        return width
+        return self._ask("width") if self.provides("width") else None
 
     def width_bounds(self, time_limit: float) -> tuple[int, int] | None:
         """Return the space's own bounds on the width, if it has any."""
-        bounds: tuple[int, int] | None = None
-        if self.provides("width_bounds"):
-            bounds = self._ask("width_bounds", time_limit)
-        return bounds
+        return self._ask("width_bounds", time_limit) if self.provides("width_bounds") else None
 
     def simplicities(self, weights: Floats) -> Floats | None:
         """Return every G_i if the space has a closed form."""

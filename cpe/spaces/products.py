@@ -72,7 +72,7 @@ class Product(DecisionSpace):
 
     def argmax(self, weights: Floats) -> Mask:
         """Return each part's best decision."""
-        weights = self._checked(weights, float)
+        weights = self._checked_weights(weights)
         bests = [np.array(part.argmax(weights[at].copy())) for part, at in self._spans]
         return np.concatenate(bests)
 
@@ -98,7 +98,7 @@ class Product(DecisionSpace):
 
     def value_bounds(self, weights: Floats, include: Mask, exclude: Mask) -> tuple[Floats, Floats]:
         """Add the other parts' best totals to each part's bounds, or to its best total."""
-        weights = self._checked(weights, float)
+        weights = self._checked_weights(weights)
         if (best := self.argmax_forced(weights, include, exclude)) is None:
             return np.full(len(weights), -np.inf), np.full(len(weights), -np.inf)
         totals = [weights[at][best[at]].sum() for _, at in self._spans]
@@ -111,7 +111,7 @@ class Product(DecisionSpace):
 
     def contains(self, mask: Mask) -> bool:
         """Whether each part of `mask` is a decision."""
-        mask = self._checked(mask, bool)
+        mask = self._checked_mask(mask)
         return all(part.contains(mask[at].copy()) for part, at in self._spans)
 
     def varying(self) -> Mask:
@@ -158,7 +158,7 @@ class Product(DecisionSpace):
 
     def simplicities(self, weights: Floats) -> Floats | None:
         """Return each arm's simplicity within its own part, which is its simplicity."""
-        weights = self._checked(weights, float)
+        weights = self._checked_weights(weights)
         return _joined(part.simplicities(weights[at].copy()) for part, at in self._spans)
 
     def split(self, first: Mask, second: Mask) -> Mask | None:
@@ -202,8 +202,7 @@ class Product(DecisionSpace):
     def _queries(
         self, weights: Floats, include: Mask, exclude: Mask
     ) -> Iterator[tuple[DecisionSpace, tuple[Floats, Mask, Mask]]]:
-        weights = self._checked(weights, float)
-        include, exclude = self._checked(include, bool), self._checked(exclude, bool)
+        weights, include, exclude = self._checked_query(weights, include, exclude)
         for part, at in self._spans:
             yield part, (weights[at].copy(), include[at].copy(), exclude[at].copy())
 

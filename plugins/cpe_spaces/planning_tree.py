@@ -10,7 +10,7 @@ import numpy as np
 
 import cpe
 from cpe import Floats, Ints, Mask
-from cpe_spaces.common.arguments import check_count, check_weights
+from cpe_spaces.common.arguments import check_count
 from cpe_spaces.common.base import BuiltInSpace
 from cpe_spaces.common.flows import cheapest_flow, cost_bits
 from cpe_spaces.common.precision import best_one_of_each, two_parts
@@ -74,7 +74,7 @@ class PlanningTree(BuiltInSpace):
 
     def simplicities(self, weights: Floats) -> Floats:
         """Compare each sequence with the best one below each of its prefixes, in O(K·depth)."""
-        losses = self._losses(check_weights(weights, len(self.arms)), self._nothing, self._nothing)
+        losses = self._losses(self._checked_weights(weights), self._nothing, self._nothing)
         assert losses is not None
         least = self._least_below(losses)
         slopes = losses / (2 * self.depth)

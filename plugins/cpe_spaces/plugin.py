@@ -20,17 +20,8 @@ from cpe_spaces.top_k import TopK
 @cpe.hookimpl
 def cpe_spaces() -> dict[str, Callable[..., cpe.DecisionSpace]]:
     """Return the built-in spaces by name."""
-    return {
-        "arborescence": Arborescences,
-        "assignment": Assignment,
-        "cp_sat": ConstraintSpace,
-        "enumerated": Enumerated,
-        "matching": Matching,
-        "mip": MixedInteger,
-        "multi_bandit": MultiBandit,
-        "path": Paths,
-        "planning_tree": PlanningTree,
-        "spanning_tree": SpanningTrees,
-        "subsets": Subsets,
-        "top_k": TopK,
-    }
+    spaces = (
+        *(Arborescences, Assignment, ConstraintSpace, Enumerated, Matching, MixedInteger),
+        *(MultiBandit, Paths, PlanningTree, SpanningTrees, Subsets, TopK),
+    )
+    return {space._name: space for space in spaces}

@@ -17,17 +17,17 @@ from cpe_spaces import (
     PlanningTree,
     SpanningTrees,
     enumerated,
+    spanning_tree,
 )
-from cpe_spaces.common import long_paths, moves, transport
+from cpe_spaces.common import alternation, moves, transport
 from cpe_spaces.matching import blossom
-from cpe_spaces.spanning_tree import forests
 from tests import brute
 from tests.plugins import families, test_against_brute_force as small
 
 
 @pytest.mark.parametrize("kind", [families.capacities, families.bipartite, families.spanning_tree])
 def test_the_methods_for_large_graphs_agree_with_brute_force(kind, monkeypatch):
-    monkeypatch.setattr(forests, "_FEW_STEPS", 0)
+    monkeypatch.setattr(spanning_tree, "_FEW_STEPS", 0)
     monkeypatch.setattr(moves, "_DENSE_NODES", 0)
     monkeypatch.setattr(moves, "_BLOCK_CELLS", 8)
     monkeypatch.setattr(transport, "_DENSE_CELLS", 0)
@@ -40,13 +40,13 @@ def test_the_methods_for_large_graphs_agree_with_brute_force(kind, monkeypatch):
     [small.test_forcing_and_flip_costs, small.test_listing_membership_and_varying_arms],
 )
 def test_boruvka_agrees_with_brute_force(check, monkeypatch):
-    monkeypatch.setattr(forests, "_FEW_NODES", 0)
+    monkeypatch.setattr(spanning_tree, "_FEW_NODES", 0)
     check(families.spanning_tree)
 
 
 @pytest.mark.parametrize("edges", [0, 1, 200, 700, 6000])
 def test_a_large_forest_takes_each_edge_that_closes_no_cycle(edges):
-    size = 2 * forests._FEW_NODES
+    size = 2 * spanning_tree._FEW_NODES
     # The nodes arrive gradually, so that late edges matter too.
     ends = np.random.default_rng(edges).integers(np.linspace(2, size, edges), size=(2, edges))
     parts, expected = nx.utils.UnionFind(), []
@@ -54,7 +54,7 @@ def test_a_large_forest_takes_each_edge_that_closes_no_cycle(edges):
         if parts[tail] != parts[head]:
             parts.union(tail, head)
             expected.append(at)
-    assert forests.greedy_forest(size, *ends).tolist() == expected
+    assert spanning_tree.greedy_forest(size, *ends).tolist() == expected
 
 
 def sparse_pairs(rng, height, width):
@@ -215,8 +215,8 @@ def test_the_longest_path_lies_between_its_bounds(seed):
     graph.add_edges_from(nx.gnm_random_graph(11, seed % 5, seed=seed).edges)
     paths = (path for node in graph for path in nx.all_simple_paths(graph, node, set(graph)))
     longest, ends = max(map(len, paths)) - 1, np.array(graph.edges).T
-    assert long_paths.long_path(11, *ends, 11, Deadline(None)) in (longest - 1, longest)
-    assert longest <= long_paths.most_edges(11, *ends)
+    assert alternation.long_path(11, *ends, 11, Deadline(None)) in (longest - 1, longest)
+    assert longest <= alternation.most_edges(11, *ends)
 
 
 def test_the_width_of_a_tree_s_matchings_is_its_diameter():

@@ -73,7 +73,7 @@ class Limited(DecisionSpace):
     def argmax(self, weights: Floats) -> Mask:
         """Return a best decision within the limits."""
         if self.backend == "ortools":
-            query = self._checked(weights, float), self._nothing, self._nothing
+            query = self._checked_weights(weights), self._nothing, self._nothing
             best = Formulation.of(self).best(*query)
         else:
             best = Limited.argmax_forced(self, weights, self._nothing, self._nothing)
@@ -82,8 +82,8 @@ class Limited(DecisionSpace):
 
     def argmax_forced(self, weights: Floats, include: Mask, exclude: Mask) -> Mask | None:
         """Return a best decision with all of `include` and none of `exclude`, or None."""
-        include, exclude = self._checked(include, bool), self._checked(exclude, bool)
-        weights = self._checked(weights, float) * ~(include | exclude)
+        weights, include, exclude = self._checked_query(weights, include, exclude)
+        weights = weights * ~(include | exclude)
         if self._relaxation():
             return Formulation.of(self).best(weights, include, exclude)
         search, _ = self._search(weights)
@@ -92,8 +92,8 @@ class Limited(DecisionSpace):
 
     def good_decision(self, weights: Floats, include: Mask, exclude: Mask) -> Mask | None:
         """Return the best decision of a short search: a heuristic."""
-        include, exclude = self._checked(include, bool), self._checked(exclude, bool)
-        weights = self._checked(weights, float) * ~(include | exclude)
+        weights, include, exclude = self._checked_query(weights, include, exclude)
+        weights = weights * ~(include | exclude)
         spare = self._some.copy() if derived.respects(self._some, include, exclude) else None
         if spare is not None and not weights.any():
             return spare
@@ -102,17 +102,17 @@ class Limited(DecisionSpace):
 
     def value_bounds(self, weights: Floats, include: Mask, exclude: Mask) -> tuple[Floats, Floats]:
         """Bound every arm through the base, with the prices taken off the weights."""
-        include, exclude = self._checked(include, bool), self._checked(exclude, bool)
+        weights, include, exclude = self._checked_query(weights, include, exclude)
         if relaxation := self._relaxation():
-            return relaxation.bounds(self._checked(weights, float), include, exclude)
-        search, shift = self._search(self._checked(weights, float))
+            return relaxation.bounds(weights, include, exclude)
+        search, shift = self._search(weights)
         inside, outside = search.bounds(include, exclude)
         with np.errstate(over="ignore"):
             return np.ldexp(inside, shift), np.ldexp(outside, shift)
 
     def contains(self, mask: Mask) -> bool:
         """Whether `mask` is a decision of the base, and within every limit."""
-        mask = self._checked(mask, bool)
+        mask = self._checked_mask(mask)
         return all(limit.holds(mask) for limit in self._limits) and self.base.contains(mask)
 
     def varying(self) -> Mask:

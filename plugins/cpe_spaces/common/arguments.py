@@ -2,23 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 import cpe
-
-BACKENDS = ("auto", "ortools")
-_MAX_TOTAL = 1e307
-
-
-def check_backend(backend: Any) -> str:
-    """Return `backend` if it names a back end."""
-    if not isinstance(backend, str) or backend not in BACKENDS:
-        raise cpe.InputError(f"backend must be 'auto' or 'ortools'; got {backend!r}")
-    return backend
 
 
 def check_flag(value: Any, what: str) -> bool:
@@ -49,23 +39,6 @@ def check_list(values: Any, what: str, example: str) -> list[Any]:
     if isinstance(values, set | frozenset):
         return sorted(values, key=_stable_key)
     return list(values)
-
-
-def check_weights(weights: Any, size: int) -> cpe.Floats:
-    """Return `weights` as `size` finite floats. Anything else crashes or misleads the solvers."""
-    if isinstance(weights, Mapping):
-        raise cpe.InputError("weights must be an array in the order of space.arms, not a mapping")
-    vector = np.asarray(weights, float)
-    if vector.shape != (size,):
-        raise cpe.InputError(f"weights has shape {vector.shape}, but there are {size:,} arms")
-    sizes = np.abs(vector)
-    # argmax also finds a nan, and is quicker than max on few arms.
-    if size and not sizes[at := sizes.argmax()] <= _MAX_TOTAL / size:
-        raise cpe.InputError(
-            f"weights must be finite, and at most {_MAX_TOTAL / size:.0e} in size so that their "
-            f"totals are too; got {vector[at]} at position {at}"
-        )
-    return vector
 
 
 def _stable_key(value: Any) -> tuple[str, Any]:

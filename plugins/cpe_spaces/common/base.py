@@ -11,7 +11,6 @@ import numpy as np
 import cpe
 from cpe import Floats, Mask
 from cpe.sat.formulation import Formulation
-from cpe_spaces.common.arguments import check_backend, check_weights
 
 
 class BuiltInSpace(cpe.DecisionSpace):
@@ -25,12 +24,14 @@ class BuiltInSpace(cpe.DecisionSpace):
 
     def __init__(self, arms: Iterable[Any], backend: str) -> None:
         super().__init__(arms)
-        self.backend = check_backend(backend)
+        if not isinstance(backend, str) or backend not in ("auto", "ortools"):
+            raise cpe.InputError(f"backend must be 'auto' or 'ortools'; got {backend!r}")
+        self.backend = backend
         self._nothing = np.zeros(len(self.arms), bool)
 
     def argmax(self, weights: Floats) -> Mask:
         """Return the mask of a decision of the largest total."""
-        weights = check_weights(weights, len(self.arms))
+        weights = self._checked_weights(weights)
         if self.arms and self._uses_ortools():
             best = self._best_by_ortools(weights)
         else:
@@ -54,7 +55,7 @@ class BuiltInSpace(cpe.DecisionSpace):
 
     def contains(self, mask: Mask) -> bool:
         """Whether `mask` is a decision."""
-        return bool(self._contains(self._mask(mask)))
+        return bool(self._contains(self._checked_mask(mask)))
 
     def recipe(self) -> tuple[str, dict[str, Any]] | None:
         """Return the name and plain arguments from which `make_space` rebuilds this space."""
@@ -88,20 +89,8 @@ class BuiltInSpace(cpe.DecisionSpace):
     def _query(
         self, weights: Floats, include: Mask | None, exclude: Mask | None
     ) -> tuple[Floats, Mask, Mask] | None:
-        weights = check_weights(weights, len(self.arms))
-        include, exclude = self._mask(include), self._mask(exclude)
+        weights, include, exclude = self._checked_query(weights, include, exclude)
         return None if np.count_nonzero(include & exclude) else (weights, include, exclude)
-
-    def _mask(self, mask: Mask | None) -> Mask:
-        if mask is None:
-            return self._nothing
-        mask = np.asarray(mask, bool)
-        if mask.shape != self._nothing.shape:
-            raise cpe.InputError(
-                f"a mask has shape {mask.shape}, but there are {len(self.arms):,} arms; "
-                "space.arms.mask(labels) makes one"
-            )
-        return mask
 
     def _mask_at(self, positions: Any) -> Mask:
         mask = self._nothing.copy()

@@ -16,8 +16,7 @@ import numpy as np
 from cpe import Floats, Ints, Mask
 from cpe.deadlines import check_time
 from cpe_spaces.common.graphs import components
-from cpe_spaces.common.placement import Placement
-from cpe_spaces.common.transport import Transport
+from cpe_spaces.common.transport import Placement, Transport
 
 _BITS = 96  # rustworkx works in 128-bit integers
 _REGION_BITS = 56  # the regions work in 64-bit integers

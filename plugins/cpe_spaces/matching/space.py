@@ -10,13 +10,12 @@ import numpy as np
 import cpe
 from cpe import Floats, Ints, Mask
 from cpe.deadlines import Deadline
-from cpe_spaces.common.alternation import alternation_bounds
+from cpe_spaces.common.alternation import alternation_bounds, long_path
 from cpe_spaces.common.arguments import check_flag
 from cpe_spaces.common.base import BuiltInSpace
-from cpe_spaces.common.graphs import components, describe_edges, parse_graph
-from cpe_spaces.common.long_paths import long_path
+from cpe_spaces.common.graphs import NumberedGraph, components, describe_edges, parse_graph
 from cpe_spaces.common.precision import without_offset
-from cpe_spaces.matching.bipartite import as_placement
+from cpe_spaces.common.transport import Placement, Transport
 from cpe_spaces.matching.blossom import Edges, best_matching
 
 _SEARCH_SHARE = 0.6  # of the time for the width, to seek a long path before CP-SAT starts
@@ -62,7 +61,7 @@ class Matching(BuiltInSpace):
         self._pairs = ends[0] * len(self.nodes) + ends[1]
         self._linked_pairs = len(np.unique(self._pairs[self._links]))
         self._full = self.perfect or self.largest
-        self._bipartite = as_placement(graph, self._full)
+        self._bipartite = _as_placement(graph, self._full)
         self._least_edges = int(np.count_nonzero(self._a_largest())) if self._full else 0
         if self.perfect and 2 * self._least_edges < len(self.nodes):
             raise self._unmatchable()
@@ -223,3 +222,22 @@ class Matching(BuiltInSpace):
             f"there is no perfect matching: {cause}; add edges, or pass largest=True in place "
             "of perfect=True to match as many nodes as possible"
         )
+
+
+def _as_placement(graph: NumberedGraph, largest: bool) -> Placement | None:
+    """Find the two sides, or return None if the graph has an odd cycle or no link."""
+    links, size = graph.tails != graph.heads, len(graph.nodes)
+    tails, heads = graph.tails[links], graph.heads[links]
+    # In two crosswise joined copies of the graph, only an odd cycle joins a node to its twin.
+    part = components(2 * size, np.append(tails, heads), np.append(heads, tails) + size)
+    own, twin = part[:size], part[size:]
+    if not links.any() or (own == twin).any():
+        return None
+    sides = np.bincount(own, minlength=2 * size)
+    is_row = (sides[own] < sides[twin]) | ((sides[own] == sides[twin]) & (own < twin))
+    numbers = np.where(is_row, is_row.cumsum(), (~is_row).cumsum()) - 1
+    rows = numbers[np.where(is_row[tails], tails, heads)]
+    columns = numbers[np.where(is_row[tails], heads, tails)]
+    height = int(is_row.sum())
+    problem = Transport(rows, columns, height, np.ones(size - height, np.int64))
+    return Placement.of(problem, links, largest)

@@ -13,13 +13,13 @@ from cpe_spaces.mip.inequalities import (
     Inequality,
     Ranges,
     combine,
+    contradictions,
     eliminate,
     exact,
     implied_ranges,
     substitute,
 )
 from cpe_spaces.mip.model import LinearModel, Variable
-from cpe_spaces.mip.simplex import contradictions
 
 _LARGEST_INTEGER = 10**12
 _MOST_CACHED = 10_000

@@ -1,4 +1,4 @@
-"""Build a decision diagram of all simple paths, by deciding one edge after another.
+"""A decision diagram of all simple paths, built by deciding one edge after another.
 
 The frontier is the nodes that have both decided and undecided edges. The edges taken so far
 form pieces of a path, and all that matters for the rest is a code for each frontier node:
@@ -15,10 +15,10 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from cpe import Ints, Mask
+from cpe import Floats, Ints, Mask
 from cpe_spaces.paths.network import Network, search
 
-Level: TypeAlias = tuple[int, Ints, Ints]
+_Level: TypeAlias = tuple[int, Ints, Ints]
 """An edge, and each state's successor when it is left and when it is taken. State 0 is dead."""
 
 _States: TypeAlias = NDArray[np.uint8]
@@ -32,9 +32,12 @@ MAX_EDGES = 5_000
 _UNTOUCHED, _FULL, _END = 0, 1, 2
 _BEAM = 24  # the most partial orders of the nodes that are kept
 
+_FINISH = np.array([-np.inf, 0.0])  # the totals of the dead and the live state at either end
+_BATCH = 512  # the paths that are listed at once
 
-def build(network: Network) -> list[Level] | None:
-    """Return the levels of the diagram, whose root is state 1, or None if it is too large."""
+
+def build_diagram(network: Network) -> Diagram | None:
+    """Return the diagram, whose root is state 1, or None if it is too large."""
     order = _edge_order(network) if network.size <= MAX_EDGES else None
     if order is None:
         return None
@@ -55,7 +58,7 @@ def build(network: Network) -> list[Level] | None:
         total += len(states)
         if total > MAX_STATES or len(states) > MAX_STATES // 10:
             return None
-    return _merge(levels)
+    return Diagram(_merge(levels))
 
 
 def _take(states: _States, tail: int, head: int, directed: bool) -> tuple[_States, Mask]:
@@ -87,7 +90,7 @@ def _distinct(states: _States) -> tuple[_States, Ints]:
     return states[order[new]], numbers
 
 
-def _merge(levels: list[Level]) -> list[Level]:
+def _merge(levels: list[_Level]) -> list[_Level]:
     """Merge the states that have the same ways to finish. Those with none join state 0."""
     merged, renumber = [], np.arange(2)
     for edge, skip, take in reversed(levels):
@@ -153,3 +156,81 @@ def _node_order(neighbours: list[set[int]], start: int) -> tuple[int, list[int]]
             grown.append((cost, done, touched | around[node], [*order, node], frontier))
         beam = grown
     return beam[0][0], beam[0][3]
+
+
+class Diagram:
+    """Answers queries on levels whose walks from the root are exactly the simple paths.
+
+    A walk leaves or takes each level's edge, so forcing an edge closes one of the two ways.
+    """
+
+    def __init__(self, levels: list[_Level]) -> None:
+        self._levels = levels
+        self.states = sum(len(skip) for _, skip, _ in levels)
+
+    def best(self, weights: Floats, include: Mask, exclude: Mask) -> Mask | None:
+        """Return a best path that respects the forcing, or None."""
+        gains, needed, barred = weights.tolist(), include.tolist(), exclude.tolist()
+        totals = self._to_finish(gains, needed, barred)
+        if totals[0][1] == -np.inf:
+            return None
+        path, state = np.zeros(len(gains), bool), 1
+        for (edge, skip, take), here, after in zip(self._levels, totals, totals[1:], strict=False):
+            skipped = skip.item(state)
+            if needed[edge] or after.item(skipped) < here.item(state):
+                path[edge], state = True, take.item(state)
+            else:
+                state = skipped
+        return path
+
+    def values(self, weights: Floats, include: Mask, exclude: Mask) -> tuple[Floats, Floats]:
+        """Return the best total with each edge, and without it."""
+        gains, needed, barred = weights.tolist(), include.tolist(), exclude.tolist()
+        inside, outside = np.full((2, len(gains)), -np.inf)
+        before = _FINISH
+        totals = self._to_finish(gains, needed, barred)
+        for (edge, skip, take), after in zip(self._levels, totals[1:], strict=True):
+            reached = np.full(len(after), -np.inf)
+            if not needed[edge]:
+                np.maximum.at(reached, skip, before)
+                outside[edge] = (reached + after).max()
+            if not barred[edge]:
+                before = before + gains[edge]
+                np.maximum.at(reached, take, before)
+                inside[edge] = (before + after.take(take)).max()
+            before = reached
+        return inside, outside
+
+    def paths(self) -> Iterator[Mask]:
+        """Yield every path once: the n-th leaves an edge if more than n of those left do."""
+        ways = [np.array([0, 1])]
+        for _, skip, take in reversed(self._levels):
+            ways.append(np.minimum(ways[-1][skip] + ways[-1][take], 2**61))
+        total = int(ways.pop()[1])
+        for first in range(0, total, _BATCH):
+            ranks = np.arange(first, min(first + _BATCH, total))
+            states = np.ones(len(ranks), np.int64)
+            paths = np.zeros((len(ranks), len(self._levels)), bool)
+            for (edge, skip, take), after in zip(self._levels, reversed(ways), strict=True):
+                leaving = after[skip[states]]
+                paths[:, edge] = taking = ranks >= leaving
+                ranks -= leaving * taking
+                states = np.where(taking, take[states], skip[states])
+            yield from paths
+
+    def _to_finish(
+        self, gains: list[float], needed: list[bool], barred: list[bool]
+    ) -> list[Floats]:
+        """Return, for each level, the best total from each of its states to the finish."""
+        totals = [_FINISH]
+        for edge, skip, take in reversed(self._levels):
+            after = totals[-1]
+            if barred[edge]:
+                here = after.take(skip)
+            else:
+                here = after.take(take)
+                here += gains[edge]
+                if not needed[edge]:
+                    np.maximum(here, after.take(skip), out=here)
+            totals.append(here)
+        return totals[::-1]

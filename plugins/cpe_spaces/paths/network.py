@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
@@ -114,51 +114,69 @@ class Network:
         )
 
     def unavoidable(self) -> Mask:
-        """Return the edges that are on every path.
-
-        An edge of one path can be avoided when a detour leaves before it and rejoins after it.
-        """
+        """Return the edges that are on every path."""
         route = self.route(self.source, self.target) or {}
-        rank = {node: at for at, node in enumerate([self.source, *route])}
-        seen, rejoined, found = set(rank), 0, []
-        for (start, at), own in zip(rank.items(), route.values(), strict=False):
+        leg = {self.source: -1, **route}
+        reaches = self.detours(leg)
+        return self.mask(edge for at, edge in enumerate(route.values()) if reaches[at] <= at)
+
+    def detours(self, leg: dict[int, int], avoid: Iterable[int] = ()) -> list[int]:
+        """For each node of a path, return the farthest place on it that a detour has reached.
+
+        A detour leaves the path at that node or an earlier one, and takes none of its edges.
+
+        Args:
+            leg: The path, as each of its nodes and the edge into it.
+            avoid: Nodes that a detour must not visit.
+        """
+        places = {node: at for at, node in enumerate(leg)}
+        seen, farthest, reaches = {*leg, *avoid}, 0, []
+        for start in leg:
             stack = [start]
             while stack:
                 for edge, node in self.exits[stack.pop()]:
-                    if edge != own:
-                        rejoined = max(rejoined, rank.get(node, 0))
-                    if node not in seen:
+                    if node in leg and edge != leg[node]:
+                        farthest = max(farthest, places[node])
+                    elif node not in seen:
                         seen.add(node)
                         stack.append(node)
-            if rejoined <= at:
-                found.append(own)
-        return self.mask(found)
+            reaches.append(farthest)
+        return reaches
 
     def paths(self, acyclic: bool) -> Iterator[Mask]:
         """Yield every path once, never entering a node from which the target is cut off.
 
         In a pruned acyclic network there is no such node, so nothing need be checked.
         """
-        taken: dict[int, int] = {self.source: -1}
 
-        def onward(node: int) -> Iterator[tuple[int, int]]:
+        def onward(node: int, taken: dict[int, int]) -> list[tuple[int, int]]:
             steps = [step for step in self.exits[node] if step[1] not in taken]
             if len(steps) > 1 and not acyclic:
                 open_nodes = search(self.entries, self.target, taken)
                 steps = [step for step in steps if step[1] in open_nodes]
-            return iter(steps)
+            return steps
 
-        stack = [onward(self.source)]
+        return map(self.mask, filter(None, self.depth_first(onward)))
+
+    def depth_first(
+        self, onward: Callable[[int, dict[int, int]], list[tuple[int, int]]]
+    ) -> Iterator[list[int]]:
+        """Yield once for each step of a search: a path's edges if it ends one, and otherwise none.
+
+        Args:
+            onward: Gives the steps to try from a node, given the nodes so far and their edges.
+        """
+        taken = {self.source: -1}
+        stack = [iter(onward(self.source, taken))]
         while stack:
-            step = next(stack[-1], None)
-            if step is None:
+            edge, node = next(stack[-1], (-1, -1))
+            yield [*taken.values(), edge][1:] if node == self.target else []
+            if edge < 0:
                 stack.pop()
                 taken.popitem()
-            elif step[1] == self.target:
-                yield self.mask([*taken.values(), step[0]][1:])
-            else:
-                taken[step[1]] = step[0]
-                stack.append(onward(step[1]))
+            elif node != self.target:
+                taken[node] = edge
+                stack.append(iter(onward(node, taken)))
 
 
 def search(exits: Exits, start: int, avoid: Container[int] = ()) -> dict[int, tuple[int, int]]:

@@ -13,13 +13,12 @@ import cpe
 from cpe import Floats, Mask
 from cpe_spaces.common.base import BuiltInSpace
 from cpe_spaces.common.graphs import parse_graph
-from cpe_spaces.paths import frontier, solvers, swaps, widths
+from cpe_spaces.paths import solvers, widths
 from cpe_spaces.paths.acyclic import Acyclic
-from cpe_spaces.paths.diagram import Diagram
+from cpe_spaces.paths.frontier import Diagram, build_diagram
 from cpe_spaces.paths.network import Network, prune
-from cpe_spaces.paths.relaxation import WalkRelaxation
+from cpe_spaces.paths.relaxation import Turns, WalkRelaxation
 from cpe_spaces.paths.shortest import shortest, shortest_through
-from cpe_spaces.paths.turns import Turns
 from cpe_spaces.paths.usable import path_through, usable_edges
 
 _FLOW_NODES = 100  # up to here, `argmax` tries the flow solver first
@@ -77,10 +76,7 @@ class Paths(BuiltInSpace):
     @cached_property
     def _dynamic_program(self) -> Acyclic | Diagram | None:
         """The dynamic program that answers any query, unless the graph is too wide for one."""
-        if self._acyclic:
-            return Acyclic(self._network)
-        levels = frontier.build(self._network)
-        return None if levels is None else Diagram(levels)
+        return Acyclic(self._network) if self._acyclic else build_diagram(self._network)
 
     @cached_property
     def _turns(self) -> Turns:
@@ -132,7 +128,7 @@ class Paths(BuiltInSpace):
 
     def code_length(self, mask: Mask) -> float:
         """Return minus the log of the chance that a random walk which never turns back takes it."""
-        network, edges = self._network, self._mask(mask)[self._kept]
+        network, edges = self._network, self._checked_mask(mask)[self._kept]
         exits = np.bincount(network.arcs[1], minlength=network.nodes)
         if not self.directed:
             # No step leads to the source, so its neighbours may have no way back.
@@ -144,8 +140,11 @@ class Paths(BuiltInSpace):
 
     def split(self, first: Mask, second: Mask) -> Mask | None:
         """Find edges that two different paths can swap, so that both stay paths."""
-        first, second = self._mask(first)[self._kept], self._mask(second)[self._kept]
-        part = swaps.split(self._network, first, second)
+        first, second = (
+            self._checked_mask(first)[self._kept],
+            self._checked_mask(second)[self._kept],
+        )
+        part = widths.split(self._network, first, second)
         return None if part is None else self._widen(part)
 
     def width(self) -> int | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -53,7 +53,7 @@ def path_through(network: Network, edge: int) -> Mask | None:
         if not (common := legs[0].keys() & legs[1].keys()):
             return _joined(network, edge, legs)
         # Legs have the least room near their ends.
-        room = [dict(zip(leg, _distances_to_ends(len(leg)), strict=True)) for leg in legs]
+        room = [{node: min(at, len(leg) - 1 - at) for at, node in enumerate(leg)} for leg in legs]
         node = min(common, key=lambda node: min(room[0][node], room[1][node]))
         cases += [(barred[0] | {node}, set(barred[1])), (set(barred[0]), barred[1] | {node})]
     return best_circuit(network, np.zeros(network.size), network.mask([edge]), network.mask([]))
@@ -70,7 +70,8 @@ def _legs(
                 return None
             if second := _leg(network, *ends[other], barred[other] | leg.keys()):
                 return [leg, second]
-            barred[other].update(_unavoidable(network, leg, barred[own]))
+            reaches = [0, *network.detours(leg, barred[own])]
+            barred[other].update(node for at, node in enumerate(leg) if reaches[at] <= at)
             legs.append(leg)
         if sum(map(len, barred)) == known:
             return legs
@@ -100,26 +101,6 @@ def _joined(network: Network, edge: int, legs: Sequence[_Leg]) -> Mask:
 def _leg(network: Network, start: int, end: int, barred: set[int]) -> _Leg | None:
     route = None if start in barred else network.route(start, end, barred)
     return None if route is None else {start: -1, **route}
-
-
-def _unavoidable(network: Network, leg: _Leg, barred: set[int]) -> Iterator[int]:
-    """Yield the nodes of `leg` that no detour from an earlier node to a later one passes by."""
-    rank = {node: at for at, node in enumerate(leg)}
-    seen, rejoined = barred | rank.keys(), 0
-    for start, at in rank.items():
-        if rejoined <= at:
-            yield start
-        stack = [start]
-        while stack:
-            for _, node in network.exits[stack.pop()]:
-                rejoined = max(rejoined, rank.get(node, 0))
-                if node not in seen:
-                    seen.add(node)
-                    stack.append(node)
-
-
-def _distances_to_ends(length: int) -> list[int]:
-    return [min(at, length - 1 - at) for at in range(length)]
 
 
 def _must_cross(network: Network, edge: int) -> bool:

@@ -1,4 +1,4 @@
-"""The search for the width of a network with cycles."""
+"""The edges that two paths can swap, and the search for the width of a network with cycles."""
 
 from __future__ import annotations
 
@@ -12,13 +12,15 @@ from numpy.typing import NDArray
 from cpe import Floats, Ints, Mask
 from cpe.deadlines import Deadline
 from cpe_spaces.paths.network import Network
-from cpe_spaces.paths.swaps import split
 
 MAX_LISTED = 50_000
 """The most paths whose pairs are all compared."""
 
 MAX_WORDS = 4_000_000
 """The most words of bits that are compared at once."""
+
+MAX_STEPS = 200_000
+"""The most steps of the search for a swap."""
 
 _PATIENCE = 300
 """The sampling ends after this many pairs in a row that are no wider."""
@@ -81,7 +83,7 @@ def _compare_all(paths: Mask, high: int, deadline: Deadline) -> tuple[int, int]:
         for families in _families(firsts, far[:, np.concatenate(found)]):
             if families.size * families.shape[2] > MAX_WORDS or deadline.passed:
                 return low, high
-            low = _raise(low, families)
+            low = _width_needed(low, families)
         high = max(low, high - 1)
     return low, high
 
@@ -103,7 +105,7 @@ def _families(firsts: _Bits, seconds: _Bits) -> Iterator[_Bits]:
             yield firsts[:, members[at : at + batch]]
 
 
-def _raise(width: int, families: _Bits) -> int:
+def _width_needed(width: int, families: _Bits) -> int:
     """Raise `width` until swaps of that size move every edge on which each pair differs."""
     swaps = families[..., None] ^ families[..., None, :]
     sizes, differing = _sizes(swaps), np.bitwise_or.reduce(swaps, axis=-1)
@@ -135,3 +137,34 @@ def _sample(
                 low, idle = int(whole.sum()), 0
             second = first ^ max(part, whole ^ part, key=np.count_nonzero)
     return low
+
+
+def split(network: Network, first: Mask, second: Mask) -> Mask | None:
+    """Return a swap that is all of `first ^ second` only if it must be, or None if unsure.
+
+    It walks the paths within the two that hold all their shared edges, those most like
+    `first` first, until the remainder is a path too.
+    """
+    whole = first ^ second
+    shared = set(np.flatnonzero(first & second).tolist())
+    exits: dict[int, list[tuple[int, int]]] = {}
+    for edge in [*np.flatnonzero(first).tolist(), *np.flatnonzero(second & ~first).tolist()]:
+        tail, head = network.ends[edge]
+        exits.setdefault(tail, []).append((edge, head))
+        if not network.directed:
+            exits.setdefault(head, []).append((edge, tail))
+
+    def onward(node: int, taken: dict[int, int]) -> list[tuple[int, int]]:
+        steps = [step for step in exits[node] if step[0] != taken[node]]
+        steps = [step for step in steps if step[0] in shared] or steps
+        return [step for step in steps if step[1] not in taken]
+
+    for count, edges in enumerate(network.depth_first(onward)):
+        if count >= MAX_STEPS + 2 * network.size:
+            return None
+        if edges and shared.issubset(edges):
+            part = network.mask(edges) ^ first
+            proper = part.any() and (part != whole).any()
+            if proper and network.trace(np.flatnonzero(second ^ part).tolist()):
+                return part
+    return whole

@@ -8,7 +8,7 @@ import pytest
 import cpe
 from cpe.deadlines import Deadline, OutOfTimeError
 from cpe.testing import check_space
-from cpe_spaces.paths import Paths, frontier, solvers, turns
+from cpe_spaces.paths import Paths, frontier, relaxation, solvers
 from tests import brute
 from tests.plugins.paths.graphs import (
     KINDS,
@@ -140,7 +140,7 @@ def test_the_methods_agree_on_a_real_network(monkeypatch):
 @pytest.mark.parametrize("exits", [0, 2, 16])
 @pytest.mark.parametrize("kind", ["undirected", "directed"])
 def test_a_good_path_is_allowed_and_the_bounds_hold_with_any_states(kind, exits, monkeypatch):
-    monkeypatch.setattr(turns, "_MOST_EXITS", exits)
+    monkeypatch.setattr(relaxation, "_MOST_EXITS", exits)
     monkeypatch.setattr("cpe_spaces.paths.space._SOLVER_EDGES", 0)
     best = []
     for space, query, means, allowed in cases(kind, "wide", monkeypatch, 40):

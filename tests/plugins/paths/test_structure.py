@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from cpe_spaces.paths import Paths, swaps, usable, widths
+from cpe_spaces.paths import Paths, usable, widths
 from tests import brute
 from tests.plugins.paths.graphs import KINDS, build, complete, grid, random_graph, simple_paths
 
@@ -113,7 +113,7 @@ def test_running_out_of_steps_or_time_leaves_true_bounds(monkeypatch):
     width = space.width_bounds(60)[0]
     low, high = space.width_bounds(0)
     assert low < width <= high
-    monkeypatch.setattr(swaps, "MAX_STEPS", -48)
+    monkeypatch.setattr(widths, "MAX_STEPS", -48)
     monkeypatch.setattr(widths, "MAX_WORDS", 1)
     low, high = space.width_bounds(60)
     assert low < width <= high

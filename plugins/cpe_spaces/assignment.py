@@ -10,13 +10,11 @@ import numpy as np
 import cpe
 from cpe import Floats, Ints, Mask
 from cpe.deadlines import Deadline
-from cpe_spaces.assignment.structure import solutions, swappable_chain
 from cpe_spaces.common.alternation import alternation_bounds, widest_found
 from cpe_spaces.common.arguments import check_count, check_flag, check_list
 from cpe_spaces.common.base import BuiltInSpace
 from cpe_spaces.common.graphs import components, describe_edges
-from cpe_spaces.common.placement import Placement
-from cpe_spaces.common.transport import Transport
+from cpe_spaces.common.transport import Placement, Transport
 
 
 class Assignment(BuiltInSpace):
@@ -79,7 +77,7 @@ class Assignment(BuiltInSpace):
     def decisions(self) -> Iterator[Mask]:
         """Yield every assignment once, lazily."""
         if self._complete:
-            return map(self._mask_at, solutions(self._problem))
+            return map(self._mask_at, _solutions(self._problem))
         return super().decisions()
 
     def width(self) -> int | None:
@@ -101,7 +99,7 @@ class Assignment(BuiltInSpace):
         """Follow one row's move to the moves that it makes necessary."""
         if self._placement:
             first, second = map(self._placement.completed, (first, second))
-        chain = swappable_chain(self._problem, first, second)
+        chain = _swappable_chain(self._problem, first, second)
         return self._mask_at([arc for arc in chain if arc < len(self.arms)])
 
     def code_length(self, mask: Mask) -> float:
@@ -205,3 +203,54 @@ def _capacities(capacity: Any, columns: cpe.Arms) -> tuple[int | dict[Any, int],
         )
     limits = [check_count(given[key], f"the capacity of {key!r}", 0) for key in keys]
     return dict(zip(columns, limits, strict=True)), limits
+
+
+def _solutions(problem: Transport) -> Iterator[list[int]]:
+    """Yield the arcs of every solution. If all pairs are allowed, no branch is a dead end."""
+    room, columns = problem.room.tolist(), problem.columns.tolist()
+    options: list[list[int]] = [[] for _ in range(problem.height)]
+    for arc, row in enumerate(problem.rows.tolist()):
+        options[row].append(arc)
+    chosen: list[int] = []
+    untried = [iter(options[0])]
+    while untried:
+        arc = next((arc for arc in untried[-1] if room[columns[arc]]), -1)
+        if arc < 0:
+            untried.pop()
+            if chosen:
+                room[columns[chosen.pop()]] += 1
+        elif len(untried) == problem.height:
+            yield [*chosen, arc]
+        else:
+            chosen.append(arc)
+            room[columns[arc]] -= 1
+            untried.append(iter(options[len(chosen)]))
+
+
+def _swappable_chain(problem: Transport, first: Mask, second: Mask) -> list[int]:
+    """Return the arcs of a chain of rows that two solutions can swap.
+
+    A row that differs is a move from its column in `first` to its column in `second`. The
+    chain grows at its end while that column is full in `first`, and at its start while that
+    is full in `second`. If it meets itself, the cycle alone will do.
+    """
+    before, after = (
+        dict(zip(problem.rows[arcs].tolist(), arcs.tolist(), strict=True))
+        for arcs in (np.flatnonzero(first & ~second), np.flatnonzero(second & ~first))
+    )
+    row = next(iter(before))
+    chain, columns = [row], [int(problem.columns[arcs[row]]) for arcs in (before, after)]
+    for solution, here, there in ((first, before, after), (second, after, before)):
+        full = problem.loads(solution)[1] == problem.room
+        mover = {int(problem.columns[arc]): row for row, arc in here.items()}
+        places = {column: at for at, column in enumerate(columns)}
+        while full[columns[-1]]:
+            chain.append(mover[columns[-1]])
+            column = int(problem.columns[there[chain[-1]]])
+            if column in places:
+                return [arcs[row] for row in chain[places[column] :] for arcs in (before, after)]
+            places[column] = len(columns)
+            columns.append(column)
+        chain.reverse()
+        columns.reverse()
+    return [arcs[row] for row in chain for arcs in (before, after)]
