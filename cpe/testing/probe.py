@@ -52,7 +52,7 @@ class Probe(Oracle):
         query: The weights and any forcing under test, which a fault shows.
     """
 
-    def __init__(self, space: DecisionSpace, trials: int, limit: int, seed: int) -> None:
+    def __init__(self, space: DecisionSpace, trials: int, limit: int, seed: int | None) -> None:
         super().__init__(space)
         self.limit, self.rng = limit, np.random.default_rng(seed)
         self.nothing = np.zeros(self.size, bool)

@@ -12,7 +12,7 @@ import numpy as np
 from cpe.analysis.complexities.listing import Listing
 from cpe.analysis.complexities.ratios import steepest_rival
 from cpe.analysis.exchange.covers import Covers
-from cpe.core.arguments import checked_count
+from cpe.core.arguments import checked_count, checked_seed
 from cpe.core.arrays import Floats, Mask
 from cpe.deadlines import Deadline
 from cpe.sat import new_model, solve
@@ -53,7 +53,7 @@ def check_space(space: DecisionSpace, *, trials: int = 2, limit: int = 200, seed
         >>> check_space(Largest(["a", "b", "c"]))
     """
     trials, limit = checked_count("trials", trials, 1), checked_count("limit", limit, 1)
-    probe = Probe(space, trials, limit, seed)
+    probe = Probe(space, trials, limit, checked_seed(seed))
     for method, check in _CHECKS.items():
         if method in ("argmax", "recipe") or space.provides(method):
             with probe.testing(method):

@@ -136,6 +136,8 @@ FAULTS = [
     ("width", lambda f: 2.5, "needs whole numbers"),
     ("width_bounds", lambda f, seconds: (0, 1), r"gave \(0, 1\), but by Definition 2"),
     ("width_bounds", lambda f, seconds: (4, 1), "the lower one first"),
+    ("code_length", lambda f, decision: None, "raised TypeError"),
+    ("code_length", lambda f, decision: 0.0, "which is over 1"),
     ("describe", lambda f, decision: sorted(decision), "not a str"),
     ("recipe", lambda f: ("top_k", {"arms": ["a", "b", "c"], "k": 2}), "other arms"),
     ("recipe", lambda f: ("nameless", {}), "no space is named"),
@@ -214,6 +216,8 @@ def test_bad_arguments_are_explained():
         check_space(Pairs)
     with pytest.raises(cpe.InputError, match="trials must be a whole number of at least 1"):
         check_space(Pairs(range(3)), trials=0)
+    with pytest.raises(cpe.InputError, match="seed must be a whole number"):
+        check_space(Pairs(range(3)), seed=-1)
 
 
 def test_arms_that_were_set_by_hand_are_caught():
