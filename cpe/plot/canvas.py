@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 # Blue and orange stay apart under the common kinds of colour blindness.
 BLUE, ORANGE, GREY, INK = "#2166ac", "#e66101", "#969696", "#252525"
+COLOURS = (BLUE, ORANGE, "#1b9e77", "#984ea3", INK, "#a6761d")
+TINTS = {BLUE: "#a6c2de", ORANGE: "#f5b483"}
 MOST_NAMES = 60
 """Beyond this many arms or nodes, names would only hide the picture."""
 

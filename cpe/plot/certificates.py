@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cpe.core.errors import InputError
-from cpe.plot.canvas import BLUE, GREY, INK, ORANGE, axes, caption, expect, plain_ticks
+from cpe.plot.canvas import COLOURS, GREY, axes, caption, expect, plain_ticks
 from cpe.studies.result import Result
 
 if TYPE_CHECKING:
@@ -39,8 +39,7 @@ def progress(result: Result, *, label: str | None = None, ax: Axes | None = None
         raise InputError("this result has no gap bound to draw; explore with noise= to get one")
     ax = axes(ax)
     pulls, bounds = np.array([point for point in result.trace if point[0]], float).reshape(-1, 2).T
-    colours = (BLUE, ORANGE, "#1b7837", "#762a83", INK)
-    colour = colours[sum(line.get_gid() == "trace" for line in ax.lines) % len(colours)]
+    colour = COLOURS[sum(line.get_gid() == "trace" for line in ax.lines) % len(COLOURS)]
     name = f"{caption(label or result.algorithm, 60)}: {result.pulls:,} pulls"
     ax.plot(pulls, bounds, ".-", color=colour, markersize=4, label=name, gid="trace")
     if result.reached_tolerance:

@@ -5,16 +5,15 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from itertools import cycle
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from cpe.core.errors import InputError
-from cpe.plot.canvas import BLUE, GREY, INK, ORANGE, axes, caption, expect, plain_ticks
+from cpe.plot.canvas import COLOURS, GREY, INK, axes, caption, expect, plain_ticks
 from cpe.studies.comparison.report import Comparison, Summary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_COLOURS = (BLUE, ORANGE, "#1b9e77", "#984ea3", INK, "#a6761d")
 _MARKERS = "os^Dv"
 
 
@@ -85,8 +84,8 @@ def _curves(
         lines.setdefault(", ".join([caption(row.algorithm, 60), *setting]), []).append(row)
 
     ax = axes(ax)
-    for (label, line), colour, marker in zip(lines.items(), cycle(_COLOURS), cycle(_MARKERS)):
-        across, up = _column(line, x), _column(line, y)
+    for (label, line), colour, marker in zip(lines.items(), cycle(COLOURS), cycle(_MARKERS)):
+        across, up = ([getattr(row, name) for row in line] for name in (x, y))
         ax.plot(across, up, marker=marker, ms=4, color=colour, label=label)
         low, high = zip(*map(ends, line), strict=True)
         ax.vlines(across, low, high, color=colour, linewidth=3, alpha=0.4)
@@ -96,7 +95,3 @@ def _curves(
 
 def _pulls_interval(row: Summary) -> tuple[float, float]:
     return max(row.pulls - 2 * row.pulls_se, 1), row.pulls + 2 * row.pulls_se
-
-
-def _column(rows: list[Summary], name: str) -> list[Any]:
-    return [getattr(row, name) for row in rows]

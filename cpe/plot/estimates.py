@@ -8,7 +8,7 @@ import numpy as np
 
 from cpe.core.arrays import Floats
 from cpe.core.errors import InputError
-from cpe.plot.canvas import BLUE, MOST_NAMES, ORANGE, axes, caption, expect, head, is_narrow
+from cpe.plot.canvas import BLUE, MOST_NAMES, ORANGE, TINTS, axes, caption, expect, head, is_narrow
 from cpe.studies.feedback import KINDS
 from cpe.studies.result import Result
 from cpe.studies.result.wording import arm_name
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 _LONGEST_NAME = 40
 _MARGIN = 0.05
 _POINTS_AN_INCH = 72
-_TINTS = {BLUE: "#a6c2de", ORANGE: "#f5b483"}
 
 _WIDEST_SHOWN = 90
 """Of many arms, intervals that reach beyond this percentile run off the edge."""
@@ -65,7 +64,7 @@ def means(result: Result, *, ax: Axes | None = None) -> Axes:
             continue
         if ends is not None:
             low, high = np.clip(ends[some], *limits).T
-            ax.hlines(ranks[some], low, high, colors=_TINTS[colour], linewidth=width, gid=name)
+            ax.hlines(ranks[some], low, high, colors=TINTS[colour], linewidth=width, gid=name)
         ax.plot(points[some], ranks[some], "o", color=colour, ms=size, mew=0, label=name)
     if named:
         longest = 28 if is_narrow(ax) else _LONGEST_NAME

@@ -8,7 +8,7 @@ import numpy as np
 
 from cpe.core.errors import InputError
 from cpe.core.labels import name_some
-from cpe.plot.canvas import GREY, ORANGE, axes, caption, expect, head
+from cpe.plot.canvas import BLUE, GREY, ORANGE, TINTS, axes, caption, expect, head
 from cpe.spaces.oracle import Oracle
 from cpe.studies.result import Result
 
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_NAMED = 15
-_PALE_BLUE = "#a6c2de"
 
 
 def front(
@@ -52,7 +51,7 @@ def front(
     listed = map(oracle.arms.labels, () if rows is None else rows)
     others = [each for each in listed if each not in (result.totals or ())]
     for label, colour, some in (
-        ("other decisions", _PALE_BLUE, others),
+        ("other decisions", TINTS[BLUE], others),
         ("the answer", ORANGE, chosen),
     ):
         points = np.array([[one.total(each).value for each in some] for one in metrics], float)

@@ -9,8 +9,8 @@ import numpy as np
 
 from cpe.core.arrays import Floats, Ints, Mask
 from cpe.learners.models.cases.layout import ListLayout
+from cpe.learners.questions.bets import ClaimBets
 from cpe.learners.questions.scores import ScoreBounds
-from cpe.learners.questions.trial import ClaimBets
 from cpe.questions.base import Answer, Claim, Estimates, Lead
 from cpe.questions.search import RivalSearch
 

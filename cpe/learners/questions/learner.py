@@ -22,13 +22,12 @@ from cpe.learners.models.base import Model, require_budget
 from cpe.learners.models.learner import kinds_for
 from cpe.learners.planning.budget import EVEN_SHARE
 from cpe.learners.planning.pacing import GROWTH, Pacing
-from cpe.learners.questions.bets import ValueBets
+from cpe.learners.questions.bets import BOLDNESS, ClaimBets, ValueBets
 from cpe.learners.questions.conclusions import Conclusions
 from cpe.learners.questions.evidence import Evidence, OpenRivals
 from cpe.learners.questions.joint import apart
 from cpe.learners.questions.planning import DoubtPlanner
 from cpe.learners.questions.scores import MeasuredScore, ScoreBounds
-from cpe.learners.questions.trial import BOLDNESS, ClaimBets
 from cpe.learners.verify import Verify
 from cpe.questions.base import Answer, within
 
@@ -370,9 +369,8 @@ class Inquirer(StatefulLearner):
         return doubts
 
     def _planner(self) -> DoubtPlanner:
-        sizes = self.stats.counts, self._room(), self._variances()
-        pacing = Pacing(self.growth, self.min_round, self.slots)
-        return DoubtPlanner(self._first, pacing, *sizes, self.listed is not None)
+        pacing, listed = Pacing(self.growth, self.min_round, self.slots), self.listed is not None
+        return DoubtPlanner(self._first, pacing, self._room(), self._variances(), listed)
 
     def _bet(self, trial: ClaimBets, doubts: OpenRivals, evidence: Evidence) -> Ints:
         """Return a round for the held answer, and fix its stakes."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from cpe.core.arrays import Floats, Ints, Mask
@@ -34,30 +36,27 @@ _EVEN = 0.05
 _STEPS = 20
 
 
+@dataclass(eq=False)
 class DoubtPlanner:
     """Plans one round.
 
-    Args:
+    Attributes:
         model: That of any one metric.
         pacing: How large a round should be.
-        counts: Each arm's pulls so far.
-        room: How many more it can have.
+        room: How many more pulls each arm can have.
         variances: By score and arm, the variance of one value.
         listed: Whether all rivals are known.
     """
 
-    def __init__(
-        self,
-        model: Model,
-        pacing: Pacing,
-        counts: Ints,
-        room: Floats,
-        variances: Floats,
-        listed: bool,
-    ) -> None:
-        self.pacing, self.counts, self.room, self.variances = pacing, counts, room, variances
-        self.costs, self.listed = steering_costs(model.problem.costs, room > 0), listed
-        self.population = np.where(model.finite, np.maximum(counts + room, 1), np.inf)
+    model: Model
+    pacing: Pacing
+    room: Floats
+    variances: Floats
+    listed: bool
+
+    def __post_init__(self) -> None:
+        self.counts = self.model.stats.counts
+        self.costs = steering_costs(self.model.problem.costs, self.room > 0)
 
     def to_prove(self, doubts: OpenRivals) -> Ints | None:
         """Return a round toward the counts at which each bound is as narrow as its gap."""
@@ -114,7 +113,8 @@ class DoubtPlanner:
 
     def cheapest(self, doubts: OpenRivals, errors: Floats, least: Ints) -> Floats:
         """Return the cheapest counts, from `least` up, that give each doubt that standard error."""
-        rows, arms, costs, most = doubts.rows, doubts.arms, self.costs, self.population
+        rows, arms, costs = doubts.rows, doubts.arms, self.costs
+        most = np.where(self.model.finite, np.maximum(self.counts + self.room, 1), np.inf)
         needs = self.variances[doubts.scores[rows], arms] / errors[rows] ** 2
         needs = needs / (1 + np.bincount(rows, needs / most[arms]))[rows]
         # Multiplicative updates on the dual. A doubt's weight is at most what it would cost alone.

@@ -117,6 +117,8 @@ class Summary:
 
 def summarise(trials: Sequence[Trial], lower_bound: float | None) -> Summary:
     """Return the statistics of the runs of one learner at one setting."""
+    from scipy.stats import binomtest
+
     first, ended = trials[0], [trial for trial in trials if trial.status != "failed"]
 
     def values(name: str) -> Any:
@@ -128,7 +130,7 @@ def summarise(trials: Sequence[Trial], lower_bound: float | None) -> Summary:
     floor = lower_bound if lower_bound and lower_bound < math.inf else None
     pulls, errors = values("pulls"), sum(bool(trial.wrong) for trial in ended)
     pulls_90, pulls_99 = np.quantile(pulls, [0.9, 0.99], method="inverted_cdf").tolist()
-    low, high = error_interval(errors, len(ended))
+    low, high = binomtest(errors, len(ended)).proportion_ci(LEVEL) if ended else (0, 1)
     uncertified = sum(trial.status not in ("certified", "approximate") for trial in ended)
     return Summary(
         algorithm=first.algorithm,
@@ -140,8 +142,8 @@ def summarise(trials: Sequence[Trial], lower_bound: float | None) -> Summary:
         failed=len(trials) - len(ended),
         errors=errors,
         error_rate=float(values("wrong").mean()),
-        error_low=low,
-        error_high=high,
+        error_low=float(low),
+        error_high=float(high),
         pulls=float(pulls.mean()),
         pulls_median=float(np.median(pulls)),
         pulls_90=pulls_90,
@@ -158,14 +160,6 @@ def summarise(trials: Sequence[Trial], lower_bound: float | None) -> Summary:
         spent_se=standard_error("spent"),
         ratio_se=floor and standard_error("pulls") / floor,
     )
-
-
-def error_interval(errors: int, runs: int) -> tuple[float, float]:
-    """Return the Clopper–Pearson interval of a rate."""
-    from scipy.stats import binomtest
-
-    low, high = binomtest(errors, runs).proportion_ci(LEVEL) if runs else (0.0, 1.0)
-    return float(low), float(high)
 
 
 @dataclass(frozen=True, repr=False)

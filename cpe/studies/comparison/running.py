@@ -83,7 +83,11 @@ def compare(
     may_copy = all(hasattr(entry.source, "reseeded") for entry in entries)
     # The data's warnings come back in each run's notes.
     with warnings.catch_warnings(action="ignore", category=DataWarning):
-        outcomes = _shown(_execute(calls, jobs, may_copy), len(calls), progress)
+        outcomes = _execute(calls, jobs, may_copy)
+        if shows_bar(progress):
+            from tqdm.auto import tqdm
+
+            outcomes = tqdm(outcomes, total=len(calls), unit=" runs", leave=False)
         trials = [_judge(one, each, end) for (one, each), end in zip(tasks, outcomes, strict=True)]
 
     rows = []
@@ -109,7 +113,7 @@ def _run(space: DecisionSpace, source: Any, arguments: dict[str, Any], seed: int
     return {"seconds": seconds, **{name: getattr(result, name) for name in _MEASURED}}
 
 
-def _execute(calls: list[Any], jobs: int | None, may_copy: bool) -> Iterator[dict[str, Any]]:
+def _execute(calls: list[Any], jobs: int | None, may_copy: bool) -> Iterable[dict[str, Any]]:
     """Return the outcomes in order, and as they come if the back end can do that."""
     if jobs is not None and not (isinstance(jobs, int | np.integer) and jobs != 0):
         raise InputError(f"jobs must be a number of workers, or -1 for all cores; got {jobs!r}")
@@ -126,14 +130,6 @@ def _execute(calls: list[Any], jobs: int | None, may_copy: bool) -> Iterator[dic
     lazy = joblib.parallel.get_active_backend()[0].supports_return_generator
     workers = joblib.Parallel(jobs, return_as="generator" if lazy else "list", max_nbytes=None)
     outcomes: Iterable[dict[str, Any]] = workers(joblib.delayed(call)() for call in calls)
-    return iter(outcomes)
-
-
-def _shown(outcomes: Iterable[Any], total: int, wanted: bool | None) -> Iterable[Any]:
-    if shows_bar(wanted):
-        from tqdm.auto import tqdm
-
-        outcomes = tqdm(outcomes, total=total, unit=" runs", leave=False)
     return outcomes
 
 
@@ -141,10 +137,7 @@ def _judge(entry: Entry, seed: int, outcome: dict[str, Any]) -> Trial:
     if outcome["status"] != "failed":
         best, claimed, truth = outcome.pop("best"), outcome.pop("_claimed"), entry.truth
         if entry.settings.plain:
-            outcome |= {
-                "gap": truth.gap(best),
-                "wrong": truth.wrong(best, entry.settings.tolerance),
-            }
+            outcome.update(gap=truth.gap(best), wrong=truth.wrong(best, entry.settings.tolerance))
         else:
             outcome["wrong"] = not truth.keeps_promise(claimed, entry.settings)
     return Trial(seed=seed, **entry.names, **outcome)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ class Truth:
 
     Attributes:
         best: A best decision.
+        least_pulls: Gives the lower bound at a delta and a tolerance, and keeps it for other rows.
         notes: Caveats for whoever shows the verdict.
     """
 
@@ -31,7 +33,7 @@ class Truth:
         metrics = [*settings.feedback.metrics]
         sources = source.picked(metrics) if isinstance(source, JointSource) else [source]
         self._settings, self._source = settings, (source := sources[0])
-        self._floors: dict[tuple[float, float], float | None] = {}
+        self.least_pulls = cache(self._least_pulls)
         self.notes: list[str] = []
         _check(settings, source)
         capped = isinstance(settings.noise, Bounded) and settings.noise.clip
@@ -76,13 +78,8 @@ class Truth:
         rounding = 0.0 if decision is None else FLOAT_ERROR * np.abs(self._losses(decision)).sum()
         return bool(self.gap(decision) > tolerance + rounding)
 
-    def least_pulls(self, delta: float, tolerance: float) -> float | None:
+    def _least_pulls(self, delta: float, tolerance: float) -> float | None:
         """Return the lower bound for Gaussian noise of the source's spread, if one applies."""
-        if (delta, tolerance) not in self._floors:
-            self._floors[delta, tolerance] = self._floor(delta, tolerance)
-        return self._floors[delta, tolerance]
-
-    def _floor(self, delta: float, tolerance: float) -> float | None:
         settings, sigmas = self._settings, self._sigmas()
         if sigmas is not None:
             sigmas = settings.feedback.bound_sigmas(self._source, sigmas)

@@ -9,9 +9,8 @@ import cpe
 from cpe.learners import CaseLists
 from cpe.learners.betting.ledger import log_total
 from cpe.learners.lost import LostValues
-from cpe.learners.questions.bets import ValueBets, Winnings
+from cpe.learners.questions.bets import ClaimBets, ValueBets, Winnings
 from cpe.learners.questions.cases import CaseBets
-from cpe.learners.questions.trial import ClaimBets
 from cpe.questions import Answer, Claim, Lead
 
 TABLE = np.array([[2.0, 0, 2, 2, 1], [1, 1, 4, 1, 2]])

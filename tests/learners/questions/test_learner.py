@@ -11,9 +11,8 @@ from benchmarks.asking import found, from_normals, from_tables, one_of, problem,
 from cpe.core.state import saved_fields
 from cpe.learners import CaseLists
 from cpe.learners.questions import Inquirer, answering
-from cpe.learners.questions.bets import ValueBets, Winnings
+from cpe.learners.questions.bets import ClaimBets, ValueBets, Winnings
 from cpe.learners.questions.cases import CaseBets
-from cpe.learners.questions.trial import ClaimBets
 from cpe.questions import Answer, Claim, Lead, NoWorse, Question, Ranking
 from tests.custom_spaces import ArgmaxOnly, Family
 from tests.questions import promises, situations
