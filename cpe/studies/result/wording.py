@@ -309,7 +309,8 @@ def advice(result: Findings) -> list[str]:
         found.append(f"If the best decisions tie, or nearly, only {kind} will end the search.")
         if any(metric.limit for metric in result.metrics.values()):
             found[-1] += " If a total lies on a limit, or nearly, only a slack will."
-    if result.gap_bound and result.gap_bound < math.inf and not result._unchecked:
+    acceptable = not (result._unchecked or _too_wide(result))
+    if acceptable and result.gap_bound and result.gap_bound < math.inf:
         step = f"result.study.set_tolerance({rounded_up(result.gap_bound, 2):g})"
         found[-1] += f" To accept this answer, call {step}."
     return found
@@ -326,10 +327,15 @@ def _promise(result: Findings, tolerance: Any) -> str:
 
 def _lacks_precision(result: Findings) -> bool:
     """Whether the answer is within the tolerance, and only its total is not known well enough."""
-    if result.precision is None or result.gap_bound is None or result.reached_tolerance:
+    if result.gap_bound is None or result.reached_tolerance or not _too_wide(result):
         return False
-    wide = result.interval is None or result.interval[1] - result.interval[0] > 2 * result.precision
-    return wide and isinstance(result.tolerance, float) and result.gap_bound <= result.tolerance
+    return isinstance(result.tolerance, float) and result.gap_bound <= result.tolerance
+
+
+def _too_wide(result: Findings) -> bool:
+    """Whether the total's interval falls short of a `precision` that was asked for."""
+    low, high = result.interval or (-math.inf, math.inf)
+    return result.precision is not None and high - low > 2 * result.precision
 
 
 def _all_equal(result: Findings) -> bool:

@@ -109,3 +109,13 @@ def test_advice_on_equal_values_under_estimated_works(cases):
     assert (
         cpe.explore([0, 1], lambda *_: 1.0, noise=cpe.Bounded(), **settings).status == "certified"
     )
+
+
+@pytest.mark.parametrize("precision", [None, 0.005])
+def test_a_tolerance_is_advised_only_if_it_would_certify(precision):
+    ties = cpe.Simulator.gaussian({"a": 0.5, "b": 0.5}, 0.1)
+    settings = {"precision": precision, "delta": 0.05, "budget": 200, "seed": 0}
+    result = cpe.explore(["a", "b"], ties, noise=cpe.Gaussian(0.1), **settings)
+    result.study.set_tolerance(1.1 * result.gap_bound)
+    assert ("set_tolerance" in str(result)) == (precision is None)
+    assert (result.study.result().status == "certified") == (precision is None)
