@@ -21,6 +21,9 @@ _FEW = 0.1
 _DIGITS = 7
 """A number with so many decimals is long."""
 
+_COARSE = 14
+"""A log with no more distinct values than this may be discrete, and not merely rounded."""
+
 _HASH_BASE = 0x9E3779B97F4A7C15
 
 _TOO_ALIKE = (
@@ -75,7 +78,7 @@ def _repeated(rows: Rows, held: Rows) -> Mask:
     for batch in [*batches, old]:
         if batch.shape == new.shape and (_sorted(batch) == _sorted(new)).all():
             return np.ones(rows.size, bool)
-    forward = _at_the_start(new, batches)
+    forward = max(_at_the_start(new, batches), _at_the_start(new, [old]), key=np.count_nonzero)
     backward = _at_the_start(new[:, ::-1], [batch[:, ::-1] for batch in batches])[::-1]
 
     every = _equally_rounded(rows, held)
@@ -97,9 +100,18 @@ def _at_the_start(new: Ints, batches: list[Ints]) -> Mask:
     for theirs, their_marks in batches:
         places = np.searchsorted(targets, theirs) + taken[theirs] + occurrences(theirs)
         shared = places < np.searchsorted(targets, theirs, "right")
-        if (marks[places[shared]] == their_marks[shared]).all():
+        if _nearly_equal(marks[places[shared]], their_marks[shared], theirs[shared]):
             np.add.at(taken, theirs[shared], 1)
     return np.asarray(occurrences(new[0]) < taken[new[0]])
+
+
+def _nearly_equal(new: Ints, old: Ints, targets: Ints) -> bool:
+    """Whether aligned values differ nowhere, or far less often than they do one place apart."""
+    order = np.argsort(targets, kind="stable")
+    new, old, same_target = new[order], old[order], np.diff(targets[order]) == 0
+    differ, by_chance = int((new != old).sum()), int(((new[1:] != old[:-1]) & same_target).sum())
+    surprising = (by_chance - differ) ** 2 > 2 * _SURPRISE * (by_chance + differ)
+    return not differ or (surprising and differ <= by_chance / 3)
 
 
 def _in_shared_runs(targets: Ints, kinds: Ints, is_new: Mask) -> Mask:
@@ -214,11 +226,11 @@ def _in_any_order(targets: Ints, kinds: Ints, is_new: Mask) -> Mask:
 
 
 def _equally_rounded(rows: Rows, held: Rows) -> Rows:
-    """Join two logs, with as few decimals as one of them has, unless it has few distinct values."""
+    """Join two logs, with as few decimals as one of them has."""
     every = Rows.joined([rows, held])
     for digits in range(2 * _DIGITS):
         for values in (each.values[~np.isnan(each.values)] for each in (rows, held)):
-            if (values.round(digits) == values).all() and len(np.unique(values)) > _SURPRISE:
+            if (values.round(digits) == values).all() and len(np.unique(values)) > _COARSE:
                 return every._replace(values=every.values.round(digits))
     return every
 

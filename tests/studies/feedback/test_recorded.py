@@ -58,3 +58,15 @@ def test_history_with_gaps_keeps_its_scores(path, tmp_path, cases, failures):
     assert other.add_history(tmp_path / "old.csv") == 3
     for result in study.result(), other.result():
         assert (result.lost, result.means["a"], result.metrics["ms"].means["a"]) == (0, 0.5, 102)
+
+
+def test_an_answer_with_a_gap_may_be_told_twice_and_corrected(new_study):
+    study = new_study(list(SCORE), **settings(MODELS[1], None))
+    (request,) = study.ask(1)
+    for _ in range(2):
+        study.tell(request.id, {"score": 1, "ms": None})
+    study.correct(request.id, {"score": 0, "ms": np.nan})
+    assert np.isnan(reopened(study).result().metrics["ms"].means[request.arm])
+    study.correct(request.id, {"score": 0, "ms": 95})
+    result = reopened(study).result()
+    assert (result.pulls, result.metrics["ms"].means[request.arm]) == (1, 95)

@@ -117,6 +117,15 @@ def test_every_feedback_knows_a_shuffled_log(kind):
     assert study.add_history(log_of(kind, np.ravel(shuffled(values[10:])))) == 40
 
 
+@pytest.mark.parametrize(("arms", "size"), [(20, 12), (1, 300)])
+def test_short_or_much_edited_lists_of_coins_are_known(arms, size):
+    rng, study = np.random.default_rng(0), cpe.Study(range(20), noise=UNIT)
+    values = rng.random((arms, size + 5)) < 0.5
+    study.add_history(dict(enumerate(values[:, :size])))
+    values[:, 4::12] ^= True
+    assert study.add_history(dict(enumerate(values))) == 5 * arms
+
+
 def test_a_shuffled_overlap_of_coarse_values_is_refused():
     log = np.random.default_rng(0).random(4000).round(3).tolist()
     study = cpe.Study(["a", "b"], noise=UNIT)
