@@ -20,10 +20,10 @@ def certify_by_bound(engine: Engine) -> None:
     best, bound = current_bound(engine)
     if best is None or bound is None or not bound <= engine.settings.tolerance:
         return
-    adapter = engine.adapter or engine.stand_in()
-    if is_overtaken(engine, adapter, best) or engine.plan_check(certified=True).size:
+    informed = engine.stand_in()  # The running learner may not have been told all the values.
+    if is_overtaken(engine, informed, best) or engine.plan_check(certified=True).size:
         return
-    if not _narrowing(engine, adapter, best).any():
+    if not _narrowing(engine, engine.adapter or informed, best).any():
         certify(engine, best)
 
 

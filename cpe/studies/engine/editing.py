@@ -168,7 +168,7 @@ def revise(engine: Engine) -> None:
         answer = replace(answer, decisions=answer.decisions[:, engine.settings.oracle.shown])
         if not engine.settings.plain and engine.finished and engine.adapter:
             answer = engine.adapter.proven(engine.totals().trusted)  # It has the claims.
-        if is_overtaken(engine, engine.adapter or engine.stand_in(), answer):
+        if is_overtaken(engine, engine.stand_in(), answer):
             stop_betting_on_the_past(engine)
 
 

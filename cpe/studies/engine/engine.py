@@ -148,7 +148,6 @@ class Engine:
             oracle=settings.oracle,
             objective=settings.objective,
             noise=self.feedback.range.noise,
-            centred=settings.losses.centred,
             delta=settings.delta,
             totals=totals,
             log=self.log,
