@@ -178,7 +178,7 @@ class StudyRun:
         state = self._session.state
         sweeps = not state.shared and state.engine.feedback.summable
         while not self.over:
-            if sweeps and self._left and bool(self._planning(lambda: self._sweep(stream))):
+            if sweeps and self._left and self._planning(lambda: self._sweep(stream)) is True:
                 continue
             # Up to the end of a block, after which sweeping can go on.
             if not (batch := self.wait_and_take(BLOCK - state.leases.cursor % BLOCK)):

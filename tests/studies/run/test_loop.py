@@ -4,6 +4,7 @@ import signal
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ import pytest
 import cpe
 from cpe.deadlines import check_time, time_left
 from cpe.studies.run import loop
+from cpe.studies.run.drivers import driving
 from tests.studies.helpers import MEANS, NOISE, Halving, Script, learner_of, simulator, top_two
 
 
@@ -227,3 +229,19 @@ def test_a_solve_that_is_cut_leaves_the_study_as_it_was(new_study, measure):
     assert (cut.status, cut.pulls) == ("running", 8)
     assert study.run(measure).to_json() == cpe.explore(top_two(), measure, **settings).to_json()
     assert learner_of(study).delta_spent == 0.5
+
+
+def test_a_brief_stall_does_not_move_the_reissues_of_a_serial_run(monkeypatch):
+    def order_of_calls(stall):
+        clock, rng, calls = SimpleNamespace(now=0.0), np.random.default_rng(0), []
+        monkeypatch.setattr(driving, "time", SimpleNamespace(monotonic=lambda: clock.now))
+
+        def measure(arm):
+            calls.append(arm)
+            clock.now += stall * (len(calls) == 10)
+            return None if rng.random() < 0.1 else rng.random()
+
+        cpe.explore(list("abcde"), measure, noise=cpe.Bounded(0, 1), delta=0.05, budget=400, seed=0)
+        return calls
+
+    assert order_of_calls(0.24) == order_of_calls(0)

@@ -63,8 +63,10 @@ def _serially(run: StudyRun, loop: AbstractEventLoop | None) -> None:
                 return
             _call(run, job, loop)
             run.flush_if_due()
-        calls = run.calls_to_take((time.monotonic() - began) * size / batch.size)
-        calls = max(min(calls, BLOCK // size), 1)
+        seconds = time.monotonic() - began
+        fitting = min(run.calls_to_take(seconds * size / batch.size), max(BLOCK // size, 1))
+        # Reissues go out with the next requests, so a brief stall must not change how many that is.
+        calls = fitting if seconds > run.hold else max(calls, fitting)
 
 
 def _call(run: StudyRun, job: Job, loop: AbstractEventLoop | None) -> None:
