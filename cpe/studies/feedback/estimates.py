@@ -60,7 +60,6 @@ class Standing(NamedTuple):
     idle: bool
     seen: Stats
     trusted: Stats
-    centred: bool = False
 
 
 class ArmEstimates:
