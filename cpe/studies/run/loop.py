@@ -167,7 +167,7 @@ class StudyRun:
         while self._left and not self.over:
             if batch := self.take(most):
                 return batch
-            if self.over or self._planning(self._is_at_an_end):
+            if self.over or bool(self._planning(self._is_at_an_end)):
                 break
             if self._all_are_out:
                 time.sleep(TICK / 5)
@@ -178,7 +178,7 @@ class StudyRun:
         state = self._session.state
         sweeps = not state.shared and state.engine.feedback.summable
         while not self.over:
-            if sweeps and self._left and self._planning(lambda: self._sweep(stream)) is True:
+            if sweeps and self._left and self._planning(lambda: self._sweep(stream)):
                 continue
             # Up to the end of a block, after which sweeping can go on.
             if not (batch := self.wait_and_take(BLOCK - state.leases.cursor % BLOCK)):

@@ -233,12 +233,12 @@ def test_a_solve_that_is_cut_leaves_the_study_as_it_was(new_study, measure):
 
 def test_a_brief_stall_does_not_move_the_reissues_of_a_serial_run(monkeypatch):
     def order_of_calls(stall):
-        clock, rng, calls = SimpleNamespace(now=0.0), np.random.default_rng(0), []
-        monkeypatch.setattr(driving, "time", SimpleNamespace(monotonic=lambda: clock.now))
+        rng, calls, readings = np.random.default_rng(0), [], itertools.count()
+        clock = SimpleNamespace(monotonic=lambda: stall * max(next(readings) - 4, 0))
+        monkeypatch.setattr(driving, "time", clock)
 
         def measure(arm):
             calls.append(arm)
-            clock.now += stall * (len(calls) == 10)
             return None if rng.random() < 0.1 else rng.random()
 
         cpe.explore(list("abcde"), measure, noise=cpe.Bounded(0, 1), delta=0.05, budget=400, seed=0)
