@@ -6,6 +6,7 @@ import gzip
 import json
 import tempfile
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,7 @@ FORMS = {
     "semicolons and decimal commas": ("log.txt", ";", lambda x: f"{x:.5f}".replace(".", ",")),
 }
 _WESTERN = "Nürnberg,Lübeck,Bézier,Créteil,León,Córdoba,Umeå,Bodø,Maceió,Cantù,Türkiye,Ann’s"
+OUTCOMES = ("right", "right, warned", "refused", "garbled, warned", "garbled")
 WORDS = {
     "utf-8": _WESTERN + ",Gdańsk,Самара,京都",
     "cp1252": _WESTERN,
@@ -74,13 +76,16 @@ def write_records(folder, count):
     return str(folder / "log.jsonl"), {"arms": "model.id", "value": "ok", "case": "doc"}
 
 
-def labels_read(folder, words, encoding):
-    """Return how many two-row tables, each with one of the words, come back whole."""
-    whole = 0
-    for word in words.split(","):
-        (folder / "names.csv").write_text(f"city,ms\n{word},1\nBern,2\n", encoding)
-        whole += cpe.read_table(folder / "names.csv", "city", "ms").arms[0] == word
-    return whole
+def outcome(folder, words, encoding):
+    """Return what becomes of a table of some words, read with no `encoding=`."""
+    path = folder / "names.csv"
+    path.write_text("city,ms\n" + "".join(f"{word},1.5\n" for word in words), encoding)
+    with warnings.catch_warnings(record=True, action="always") as warned:
+        try:
+            right = set(cpe.read_table(path, "city", "ms").arms) == set(words)
+        except cpe.InputError:
+            return "refused"
+    return ("right" if right else "garbled") + ", warned" * bool(warned)
 
 
 def sections(run):
@@ -113,10 +118,16 @@ def sections(run):
         header = ["file", "seconds", "MB", "seconds at ten times the size", "MB"]
         yield table("Ten times the size", header, rows)
 
-        rows = [
-            [encoding, words.count(",") + 1, labels_read(folder, words, encoding)]
-            for encoding, words in WORDS.items()
-        ]
-        run.check(rows[0][1] == rows[0][2], "UTF-8 is always recognised")
-        header = ["encoding", "tables", "read right without `encoding=`"]
-        yield table("Tables with a single word that is not ASCII", header, rows)
+        rows = []
+        for encoding, listed in WORDS.items():
+            words = listed.split(",")
+            found = [outcome(folder, [word, "Bern"], encoding) for word in words]
+            whole = outcome(folder, words * 50, encoding)
+            rows.append([encoding, *map(found.count, OUTCOMES), whole])
+            if encoding in ("utf-8", "cp1252"):
+                right = all(each.startswith("right") for each in [*found, whole])
+                run.check(right, f"{encoding} is read rightly")
+            elif encoding not in ("mac-roman", "cp1250"):
+                run.check(whole != "garbled", f"a table in {encoding} is not garbled silently")
+        header = ["encoding", *OUTCOMES, "all its words, 50 times"]
+        yield table("Without `encoding=`: tables with one word that is not ASCII", header, rows)

@@ -6,19 +6,22 @@ import io
 import json
 import os
 import re
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from cpe.core.errors import Error, InputError, TooLargeError
+from cpe.core.errors import DataWarning, Error, InputError, TooLargeError
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
 ZIP = b"PK\x03\x04"
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 """A table has too few words to tell code pages apart: any other one here garbles Windows-1252."""
+
+_LEAST_CONFIDENCE = 0.005
+"""Western words mostly score above this as Windows-1252, and those of other scripts below."""
 
 _UNREADABLE = {
     b"\xd0\xcf\x11\xe0": "an xls workbook, or one with a password",
@@ -78,12 +81,21 @@ def read_bytes(path: PathLike, limit: int) -> bytes:
 
 
 def decode(name: Any, data: bytes, encoding: str | None) -> str:
-    """Return a file's text."""
+    """Return a file's text, with a warning if chardet is unsure of its encoding."""
     from chardet import detect
 
+    confidence = 1.0
+    if not encoding:
+        guess = detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)
+        encoding, confidence = str(guess["encoding"]), guess["confidence"]
     with as_input_error(f"{name} cannot be read as text; give its encoding"):
-        guess = partial(detect, data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)
-        text = data.decode(encoding or str(guess()["encoding"]))
+        text = data.decode(encoding)
+    if confidence < _LEAST_CONFIDENCE:
+        message = (
+            f"{name} is read as {encoding}, which is in doubt; check its labels, and give "
+            "encoding= (--encoding), such as cp1252, cp1251, cp932 or gb18030"
+        )
+        warnings.warn(message, DataWarning, stacklevel=5)
     text = text.lstrip("\ufeff").rstrip("\0\x1a")
     if not text or text.isspace():
         raise InputError(f"{name} is empty")

@@ -133,6 +133,7 @@ def test_windows_text_is_read_however_few_its_letters(write, label):
         assert cpe.read_table(write(text.encode("cp1252")), "arm", "v").arms == (label, "Bern")
 
 
+@pytest.mark.filterwarnings("ignore:.*is in doubt")
 def test_no_pair_of_windows_labels_is_taken_for_another_code_page(write):
     labels = ["Tromsø", "naïve", "crème brûlée", "£5", "½ size", "it’s", "Niño", "m²", "ÄÄNI"]
     for pair in itertools.combinations(labels, 2):
@@ -161,6 +162,28 @@ def test_another_code_page_is_read_by_its_name(write, encoding, labels):
     text = "city,ms\n{},1\n{},2\n".format(*labels)
     path = write(text.encode(encoding))
     assert cpe.read_table(path, "city", "ms", encoding=encoding).arms == labels
+
+
+@pytest.mark.parametrize(
+    "encoding, labels",
+    [
+        ("cp1251", "Пермь Тула"),
+        ("cp932", "札幌 神戸"),
+        ("gbk", "武汉 南京"),
+        ("cp949", "수원 울산"),
+    ],
+)
+@pytest.mark.parametrize("rows", [1, 100])
+def test_another_script_is_never_garbled_silently(write, encoding, labels, rows):
+    text = "city,ms\n" + "{},1\n{},2\n".format(*labels.split()) * rows
+    with pytest.raises((cpe.DataWarning, cpe.InputError), match="encoding"):
+        cpe.read_table(write(text.encode(encoding)), "city", "ms")
+
+
+def test_western_words_need_no_warning(write):
+    labels = ("München", "Köln", "São Paulo", "Genève", "Málaga")
+    text = "city,ms\n" + "".join(f"{label},1.5\n" for label in labels) * 40
+    assert cpe.read_table(write(text.encode("cp1252")), "city", "ms").arms == labels
 
 
 def test_a_wrong_encoding_is_named(write):
