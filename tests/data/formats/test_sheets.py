@@ -4,6 +4,7 @@ import io
 import itertools
 import lzma
 import re
+import warnings
 import zipfile
 
 import openpyxl
@@ -133,8 +134,8 @@ def test_windows_text_is_read_however_few_its_letters(write, label):
         assert cpe.read_table(write(text.encode("cp1252")), "arm", "v").arms == (label, "Bern")
 
 
-@pytest.mark.filterwarnings("ignore:.*is in doubt")
 def test_no_pair_of_windows_labels_is_taken_for_another_code_page(write):
+    warnings.filterwarnings("ignore", ".*is in doubt")  # Signs alone are no evidence.
     labels = ["Tromsø", "naïve", "crème brûlée", "£5", "½ size", "it’s", "Niño", "m²", "ÄÄNI"]
     for pair in itertools.combinations(labels, 2):
         text = "arm,v\r\n" + "{},1.5\r\n{},2.5\r\n".format(*pair)
