@@ -29,9 +29,7 @@ _WHOLE_NUMBERS = (
 )
 
 _WRAPPING = threading.Lock()
-# A wrapped `+` nests its sums, and freeing a deep nest at once overflows the stack. This list
-# holds each sum, and so frees them one at a time. It is None where nothing is being checked.
-_SUMS: ContextVar[list[Any] | None] = ContextVar("sums", default=None)
+_CHECKING = ContextVar("checking", default=False)
 
 
 def add_constraints(
@@ -57,17 +55,17 @@ def add_constraints(
 
 @contextmanager
 def _refusing_fractions() -> Iterator[None]:
-    if _SUMS.get() is not None:
+    if _CHECKING.get():
         yield
         return
     with _WRAPPING:
-        methods, token = _native_methods(), _SUMS.set([])
+        methods, token = _native_methods(), _CHECKING.set(True)
         try:
             for owner, name, _, checked in methods:
                 setattr(owner, name, checked)
             yield
         finally:
-            _SUMS.reset(token)
+            _CHECKING.reset(token)
             for owner, name, native, _ in methods:
                 setattr(owner, name, native)
 
@@ -80,13 +78,13 @@ def _native_methods() -> list[tuple[type, str, Any, Any]]:
 
     def checked(method: Any) -> Any:
         def call(*arguments: Any, **options: Any) -> Any:
-            if (sums := _SUMS.get()) is None:
-                return method(*arguments, **options)
-            options = {name: _untruncated(value) for name, value in options.items()}
-            result = method(*map(_untruncated, arguments), **options)
-            if isinstance(result, SumArray):
-                sums.append(result)
-            return result
+            if _CHECKING.get():
+                arguments = tuple(map(_untruncated, arguments))
+                options = {name: _untruncated(value) for name, value in options.items()}
+            # A sum's `+` works in place if its reference count says that nothing else holds it. A
+            # second tuple gives the count of a native call. With a lower one, `+` would change a
+            # named sum; with a higher one, a long sum would nest and overflow the stack.
+            return method(*iter(arguments), **options)
 
         return call
 

@@ -168,6 +168,23 @@ def test_a_very_long_sum_is_added_whole():
     assert list(model.proto.constraints[0].linear.coeffs) == [terms]
 
 
+@pytest.mark.parametrize("in_another_thread", [False, True])
+def test_sums_are_built_as_or_tools_builds_them(in_another_thread):
+    def sums():
+        model = sat.new_model()
+        a, b, c, d = map(model.new_bool_var, "abcd")
+        named = a + b
+        return [str(each) for each in (named + c, named - 1, named, sum([a, b, c, d]))]
+
+    def constrain(model, chosen):
+        with ThreadPoolExecutor(1) as pool:
+            built.extend(pool.submit(sums).result() if in_another_thread else sums())
+
+    built = []
+    sat.add_constraints(constrain, sat.new_model(), {})
+    assert built == sums()
+
+
 def test_another_error_in_the_constraints_stays_as_it_is():
     with pytest.raises(TypeError, match="has no len"):
         ConstraintSpace(range(2), lambda model, chosen: len(1.5))
