@@ -48,10 +48,10 @@ def cross_check(oracle: Oracle, weights: Floats, decision: Mask) -> None:
     wide = np.zeros(len(oracle.shown))
     wide[oracle.shown] = np.nan_to_num(weights, nan=0.0, posinf=0.0, neginf=0.0)
     wide /= np.abs(wide).max() or 1.0
+    whole = Oracle(oracle.space)
     with suppress(OutOfTimeError), Deadline(_SECONDS).in_force():
-        _check(
-            Oracle(oracle.space), wide, oracle.whole(decision), hides_arms=not oracle.shown.all()
-        )
+        _check(whole, wide, oracle.whole(decision), hides_arms=not oracle.shown.all())
+    whole.compare_answers()
 
 
 def _check(oracle: Oracle, weights: Floats, decision: Mask, hides_arms: bool) -> None:
@@ -60,7 +60,8 @@ def _check(oracle: Oracle, weights: Floats, decision: Mask, hides_arms: bool) ->
         oracle.argmax_forced(weights, nothing, nothing)
     bulk = next(filter(oracle.provides, ("value_bounds", "flip_costs")), None)
     inside, outside = oracle.value_bounds(weights, nothing, nothing) if bulk else (np.inf, np.inf)
-    varying = oracle.may_vary() if hides_arms else ~nothing
+    # This can take many answers, after which an oracle compares only a sample.
+    varying = Oracle(oracle.space).may_vary() if hides_arms else ~nothing
     listed = None
     if oracle.provides("decisions") and oracle.size <= _LISTED_ARMS:
         listed = {mask.tobytes() for mask in islice(oracle.decisions(), _LISTED + 1)}
@@ -82,7 +83,6 @@ def _check(oracle: Oracle, weights: Floats, decision: Mask, hides_arms: bool) ->
             fixed = ~flips
             fixed[flips.argmax()] = True
             oracle.argmax_forced(weights, fixed & rival, fixed > rival)
-    oracle.compare_answers()
 
 
 def _rivals(

@@ -1,5 +1,7 @@
 """Wrong shortcuts are named, and right ones pass."""
 
+import time
+
 import numpy as np
 import pytest
 
@@ -70,3 +72,29 @@ def test_a_space_with_no_shortcut_is_not_asked():
     oracle = cpe.Oracle(space)
     space.argmax = lambda weights: pytest.fail("argmax was called")
     cross_check(oracle, MEANS, MEANS > 0.75)
+
+
+class NoneWhenForced(cpe.DecisionSpace):
+    """Any one arm but the last, with a shortcut that overlooks every forced decision."""
+
+    def argmax(self, weights):
+        return np.arange(len(weights)) == weights[:-1].argmax()
+
+    def argmax_forced(self, weights, include, exclude):
+        return None if (include | exclude).any() else self.argmax(weights)
+
+
+def test_a_long_search_for_the_varying_arms_leaves_the_checks_whole():
+    with pytest.raises(cpe.SpaceError, match="argmax_forced contradicts argmax"):
+        check(NoneWhenForced(range(1000)), np.linspace(1, 2, 1000))
+
+
+def test_the_answers_so_far_are_compared_when_the_time_runs_out():
+    class Slow(NoneWhenForced):
+        def argmax_forced(self, weights, include, exclude):
+            if (include | exclude).any():
+                time.sleep(0.5)
+            return super().argmax_forced(weights, include, exclude)
+
+    with pytest.raises(cpe.SpaceError, match="argmax_forced contradicts argmax"):
+        cross_check(cpe.Oracle(Slow(range(50))), np.linspace(1, 1.01, 50), np.arange(50) == 0)
