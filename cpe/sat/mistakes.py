@@ -29,6 +29,7 @@ _WHOLE_NUMBERS = (
 )
 
 _WRAPPING = threading.Lock()
+_CALLS: set[object] = set()  # those in any thread that need the methods wrapped
 _CHECKING = ContextVar("checking", default=False)
 
 
@@ -55,19 +56,20 @@ def add_constraints(
 
 @contextmanager
 def _refusing_fractions() -> Iterator[None]:
-    if _CHECKING.get():
-        yield
-        return
-    with _WRAPPING:
-        methods, token = _native_methods(), _CHECKING.set(True)
-        try:
-            for owner, name, _, checked in methods:
+    call, token = object(), _CHECKING.set(True)
+    try:
+        with _WRAPPING:
+            _CALLS.add(call)
+            for owner, name, _, checked in _native_methods():
                 setattr(owner, name, checked)
-            yield
-        finally:
-            _CHECKING.reset(token)
-            for owner, name, native, _ in methods:
-                setattr(owner, name, native)
+        yield
+    finally:
+        _CHECKING.reset(token)
+        with _WRAPPING:
+            _CALLS.discard(call)
+            if not _CALLS:
+                for owner, name, native, _ in _native_methods():
+                    setattr(owner, name, native)
 
 
 @cache

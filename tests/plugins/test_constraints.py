@@ -212,3 +212,15 @@ def test_a_study_begins_with_no_solve_for_an_optimum(monkeypatch, cases, capped)
     cpe.Study(space, noise=cpe.Bounded(0, 1), cases=cases)
     assert np.flatnonzero(~space.varying()).tolist() == [0, 1]
     assert not any(objectives)
+
+
+def test_constraints_may_wait_for_a_thread_that_adds_its_own():
+    before = dict(vars(LinearExpr))
+
+    def constrain(model, chosen):
+        pool.submit(ConstraintSpace, range(1), lambda model, chosen: None).result(timeout=10)
+        model.add(chosen[0] <= Decimal("0.5"))
+
+    with ThreadPoolExecutor(1) as pool, pytest.raises(cpe.InputError, match="only integers"):
+        ConstraintSpace(range(1), constrain)
+    assert all(vars(LinearExpr)[name] is method for name, method in before.items())
