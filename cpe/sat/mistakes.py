@@ -22,7 +22,9 @@ import numpy as np
 from cpe.core.errors import InputError
 
 # How OR-Tools words its refusal of a float, or of a division.
-_REFUSED = re.compile(r"Float|floating point|integer values|Invoked with.*\d\.\d|calling //")
+_REFUSED = re.compile(
+    r"Float|floating point|convert 'float|integer values|Invoked with.*\d\.\d|calling //"
+)
 _WHOLE_NUMBERS = (
     "CP-SAT takes only integers, but a constraint has {}; "
     "multiply it through and use int(), or use subject_to or a mip space, which take any number"

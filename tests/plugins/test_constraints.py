@@ -96,6 +96,7 @@ def test_a_constraint_that_is_returned_and_not_added_is_refused():
         lambda model, x: model.add(Decimal("0.5") * x[0] <= 0),
         lambda model, x: model.add(x[0] * Fraction(1, 2) <= 0),
         lambda model, x: model.add_linear_constraint(x[0], 0, 1.5),
+        lambda model, x: model.add_element(x[0], [0.5, 1], x[1]),
         lambda model, x: model.add_max_equality(x[0], [0.5 * (x[1] + x[0])]),
     ],
 )

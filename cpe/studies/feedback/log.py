@@ -28,7 +28,7 @@ class LogSettings(NamedTuple):
         certifying: Whether the goal is a certificate.
         noise: The noise model in the user's units, if there is one.
         losses: What becomes of lost values.
-        deciding: That of each metric that has a role.
+        deciding: The noise model of each metric that has a role.
         most_arms: Finds about the most arms that one decision has.
     """
 

@@ -91,6 +91,6 @@ class ValueRange:
 
     @cached_property
     def worst_ends(self) -> Floats:
-        """The same for all arms. They are infinite if there is no range."""
+        """The worse end of every arm's range, which is infinite if there is no range."""
         negated = self._objective.weights[: len(self.arms)] < 0
         return self.noise.confine(np.where(negated != self._objective.minimize, np.inf, -np.inf))
