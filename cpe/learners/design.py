@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from itertools import cycle
 
 import numpy as np
@@ -11,7 +12,7 @@ from cpe.core.state import Saved
 from cpe.core.stats import Stats
 from cpe.learners.base import Problem
 from cpe.learners.budget.arms import ArmSpender, QuantileSpender
-from cpe.learners.budget.base import TUNING, Doubts, Posterior, Spender
+from cpe.learners.budget.base import Doubts, Posterior, Spender
 from cpe.learners.budget.cases import CaseSpender
 from cpe.learners.budget.decisions import PartSpender, TotalSpender
 from cpe.learners.feedback import Probes
@@ -21,12 +22,9 @@ from cpe.learners.models.cases.model import CaseModel
 from cpe.learners.models.decisions.model import PartModel, TotalModel
 from cpe.learners.models.learner import ModelLearner
 from cpe.learners.models.quantiles import QuantileModel
-from cpe.learners.planning.budget import EVEN_SHARE, round_price
-from cpe.learners.planning.pacing import Pacing
+from cpe.learners.planning.pacing import Pacing, round_price
 from cpe.learners.planning.rivals import Rivals
-
-_LEAST_ROUNDS = 4
-"""Slots that would take the budget in fewer rounds than this are not filled."""
+from cpe.learners.planning.tuning import BUDGET, EVEN_SHARE, GROWTH
 
 _SPENDERS: dict[type[Model], type[Spender]] = {
     ArmModel: ArmSpender,
@@ -67,9 +65,12 @@ class Design(ModelLearner):
         if self.left < spender.prices.min():
             return None
         spent = max(budget - self.left, EVEN_SHARE * budget)
-        price = round_price(spent, spender.least_round, self.left, TUNING.growth)
-        if self.slots * (mean_price := float(spender.prices.mean())) <= budget / _LEAST_ROUNDS:
-            pacing = Pacing(TUNING.growth, 0, self.slots)
+        price = round_price(spent, spender.least_round, self.left)
+        if (
+            self.slots * (mean_price := float(spender.prices.mean()))
+            <= budget / BUDGET.least_rounds
+        ):
+            pacing = Pacing(GROWTH, 0, self.slots)
             price = min(pacing.filling_price(price, mean_price, self.model.pulls), self.left)
         posterior = spender.posterior(self.stats)
         return spender.round(posterior, self._doubts(posterior), price)
@@ -103,27 +104,29 @@ class Design(ModelLearner):
         rng = np.random.default_rng([self.problem.seed, self.model.pulls])
         low, high = self.spender.ends()
         room = posterior.means - low, high - posterior.means
-        scale = 1 + TUNING.taper * (self.left / (self.problem.budget or 1.0) - 0.5)
+        scale = 1 + BUDGET.taper * (self.left / (self.problem.budget or 1.0) - 0.5)
+        effort = min((1000 / oracle.size) ** 0.5, 1) / (1 + oracle.exact_is_dear)
+        least_pairs = min(math.ceil(effort * BUDGET.most_pairs), oracle.size // 2)
         found: list[Mask] = []
         weights: list[float] = []
         agreeing = differing = 0
-        for pairs, width in enumerate(cycle(TUNING.widths), 1):
+        for pairs, width in enumerate(cycle(BUDGET.widths), 1):
             error = scale * self.temperature * width * posterior.draw(rng)
             pair = [oracle.good_leader(posterior.means + _bent(e, *room)) for e in (error, -error)]
             found += pair
             for rival in pair:
                 # A hot draw also reaches rivals that are far behind, so those count for less.
-                power = TUNING.clarity * (1 - self.temperature**-2)
+                power = BUDGET.clarity * (1 - self.temperature**-2)
                 clarity = posterior.clarity(leader, rival) if power else 1.0
-                weights.append(width**-TUNING.discount * max(clarity, 1.0) ** -power)
+                weights.append(width**-BUDGET.discount * max(clarity, 1.0) ** -power)
             agreeing = agreeing + 1 if (np.array(pair) == leader).all() else 0
             differing += not agreeing
-            step = TUNING.warming**agreeing if agreeing else TUNING.cooling
+            step = BUDGET.warming**agreeing if agreeing else BUDGET.cooling
             self.temperature = max(self.temperature * step, 1.0)
-            if self.temperature > TUNING.hottest:
+            if self.temperature > BUDGET.hottest:
                 self.temperature = 1.0  # No noise has shown yet, but a rare event may change that.
                 break
-            if differing >= TUNING.differing and pairs >= TUNING.pairs(oracle):
+            if differing >= BUDGET.differing and pairs >= max(least_pairs, len(BUDGET.widths)):
                 break
         self.rivals = Rivals.none(oracle.size)
         self.rivals.follow(leader)

@@ -20,7 +20,8 @@ SPREADS = 20.0
 
 Nothing is then certified about an arm that loses more than one value in that many."""
 
-_SURE_ERRORS = 2.0
+SURE_ERRORS = 2.0
+"""A count of losses is put down to chance, up to so many of its standard errors."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +100,7 @@ class LostValues:
 
 def lasting_share(lost: Floats) -> Floats:
     """Return the part of each rate of loss that more pulls are unlikely to take away."""
-    return np.asarray(np.maximum(1 - _SURE_ERRORS / np.sqrt(np.maximum(lost, 1)), 0))
+    return np.asarray(np.maximum(1 - SURE_ERRORS / np.sqrt(np.maximum(lost, 1)), 0))
 
 
 def best_case(decision: Mask, means: Floats, worst: Floats, hidden: Floats, lost: Floats) -> Floats:

@@ -16,8 +16,8 @@ from cpe.learners.base import Problem
 from cpe.learners.feedback import Probes
 from cpe.learners.models.learner import ModelLearner, kinds_for
 from cpe.learners.models.proof import Proof
-from cpe.learners.planning.pacing import GROWTH, Pacing
-from cpe.learners.planning.tuning import HOLDING
+from cpe.learners.planning.pacing import Pacing
+from cpe.learners.planning.tuning import GROWTH, HOLDING
 from cpe.spaces.derived import lead
 
 

@@ -5,13 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from cpe.core.arrays import Floats
+from cpe.learners.planning.tuning import STAKES
 
 _RUIN = -0.99
 """Only a value outside its assumed range can take more than this part of a bettor's capital."""
-
-
-_MOST_OVER_BEST = 1.5
-"""A stake may be this many times the best one against a rival. At 2 it would win nothing."""
 
 
 def losses(returns: Floats) -> Floats:
@@ -40,6 +37,6 @@ def safe_stakes(edges: Floats, gaps: Floats, errors: Floats, variances: Floats) 
     """
     least, most = (gaps - 2 * errors) / 2, 2 * (np.maximum(gaps, 0) + 2 * errors)
     own = (least <= edges[:, None]) & (edges[:, None] <= most)
-    limits = np.where(own, _MOST_OVER_BEST * edges[:, None] / variances, np.inf)
+    limits = np.where(own, STAKES.over_best * edges[:, None] / variances, np.inf)
     safe: Floats = limits.min(axis=1, initial=np.inf)
     return safe

@@ -1,8 +1,7 @@
-"""What `Design` needs from a kind of feedback, and its tuned constants. All of it is heuristic."""
+"""What `Design` needs from a kind of feedback. All of it is heuristic."""
 
 from __future__ import annotations
 
-import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
@@ -13,61 +12,8 @@ from cpe.core.state import Stateful
 from cpe.core.stats import Stats
 from cpe.learners.feedback import Probes
 from cpe.learners.models.base import Model, require_budget
-from cpe.learners.planning.budget import EVEN_SHARE
+from cpe.learners.planning.tuning import BUDGET, EVEN_SHARE
 from cpe.noise.base import range_ends
-from cpe.spaces.oracle import Oracle
-
-
-@dataclass(frozen=True)
-class BudgetTuning:
-    """The constants of `Design`. Its benchmark says what they were tuned on.
-
-    Attributes:
-        growth: A round's price, as a part of what has been spent.
-        most_pairs: The pairs of opposite draws in a round, where solves are quick.
-        differing: The draws go on until this many pairs differ from the leader.
-        widths: The sizes of the draws in standard errors, taken in turn. Most are below 1, since
-            the rest of the budget will only remove a part of the error.
-        taper: How much narrower the draws get from the first round to the last.
-        discount: A draw counts as its width to minus this power.
-        clarity: At a high temperature, also as its gap in standard errors to minus this power.
-        warming: The temperature rises by this factor for each pair in a row that agrees with the
-            leader, so ever faster.
-        cooling: The factor on the temperature after any other pair.
-        hottest: The highest temperature, which measurements with no noise reach.
-        unseen_doubt: The doubt about an arm that no draw flips, as a part of the greatest.
-        least_spread: The prior's variance is at least this part of that of the sample means.
-        borrowed_pulls: The fewest and the most pulls at the common variance that an arm's own
-            variance is credited with.
-        seniority: An arm's say in how easy a case is grows as its number of cases to this power.
-        picks: About how many decisions a round of whole decisions is made of.
-        single_arms: With totals, the weight of the doubts about single arms, beside the draws'.
-    """
-
-    growth: float = 0.15
-    most_pairs: int = 16
-    differing: int = 3
-    widths: tuple[float, ...] = (0.6, 0.8, 0.7, 1.2)
-    taper: float = 0.6
-    discount: float = 3.0
-    clarity: float = 5.0
-    warming: float = 1.025
-    cooling: float = 0.8
-    hottest: float = 1e6
-    unseen_doubt: float = 1e-4
-    least_spread: float = 0.25
-    borrowed_pulls: tuple[float, float] = (4.0, 20.0)
-    seniority: float = 6.0
-    picks: int = 32
-    single_arms: float = 0.3
-
-    def pairs(self, oracle: Oracle) -> int:
-        """Return how many pairs of draws a round solves: fewer for few arms or slow solves."""
-        pairs = self.most_pairs * min((1000 / oracle.size) ** 0.5, 1) / (1 + oracle.exact_is_dear)
-        return max(min(math.ceil(pairs), oracle.size // 2), len(self.widths))
-
-
-TUNING = BudgetTuning()
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,7 +77,7 @@ class Doubts:
         if not densities.any():
             return np.ones(len(errors))
         top = densities.argmax()
-        floor = TUNING.unseen_doubt * np.minimum(errors[top] / errors, 1)
+        floor = BUDGET.unseen_doubt * np.minimum(errors[top] / errors, 1)
         return np.asarray(densities / densities[top] + floor)
 
 

@@ -10,9 +10,10 @@ from cpe.core.arrays import Floats, Ints
 from cpe.core.state import Saved
 from cpe.core.stats import Stats
 from cpe.learners.budget.arms import ByArmSpender, topped_up
-from cpe.learners.budget.base import TUNING, Doubts, Posterior
+from cpe.learners.budget.base import Doubts, Posterior
 from cpe.learners.feedback import GIVEN_WORTH, CaseValues
 from cpe.learners.models.cases.model import CaseModel
+from cpe.learners.planning.tuning import BUDGET
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,7 +155,7 @@ class _Reference:
         if ahead or arms == 1:
             own = np.maximum(own, count * (deviations - slope * ease).var(axis=1))
         shift = slope * float(self.worth[:count] @ ease / self.worth[:count].sum())
-        say = (count / len(self.worth)) ** TUNING.seniority
+        say = (count / len(self.worth)) ** BUDGET.seniority
         self.totals = totals + say * (deviations + shift).sum(axis=0)
         self.says, self.squared_says = self.says + say * arms, self.squared_says + say**2 * arms
         return shift, own

@@ -10,13 +10,14 @@ import numpy as np
 from cpe.core.arrays import Floats, Ints, Mask
 from cpe.core.stats import Stats
 from cpe.learners.budget.arms import ByArmSpender
-from cpe.learners.budget.base import TUNING, Doubts, Posterior, Spender
+from cpe.learners.budget.base import Doubts, Posterior, Spender
 from cpe.learners.budget.priors import normal_prior, trust
 from cpe.learners.feedback import Probes
 from cpe.learners.models.decisions.covers import richest, sums_by_row
 from cpe.learners.models.decisions.model import DecisionModel, TotalModel
 from cpe.learners.models.decisions.tally import distinct
 from cpe.learners.planning.allocation import off_zero
+from cpe.learners.planning.tuning import BUDGET
 
 _NO_RANK = 1e-11
 
@@ -39,7 +40,7 @@ class DecisionSpender(Spender):
 
     def _repeats(self, prices: Floats, price: float, left: float) -> Floats:
         """Return how often a decision is pulled each time that it is picked for a round."""
-        picks = max(TUNING.picks, len(self.prices) // 2)
+        picks = max(BUDGET.picks, len(self.prices) // 2)
         return np.minimum(np.ceil(price / picks / prices), np.floor(left / prices))
 
 
@@ -142,7 +143,7 @@ class TotalSpender(DecisionSpender):
         gaps = gaps[errors > 0] * np.sqrt(doubts.weights[errors > 0] / errors[errors > 0])[:, None]
         arms = root * np.sqrt(doubts.by_arm(posterior.variances))[:, None]
         if gaps.size:
-            arms *= np.sqrt(TUNING.single_arms) * np.linalg.norm(gaps) / np.linalg.norm(arms)
+            arms *= np.sqrt(BUDGET.single_arms) * np.linalg.norm(gaps) / np.linalg.norm(arms)
         targets = np.vstack([gaps, arms])
         pool = self._pool(doubts, root @ targets.T, posterior.middle)
         rows = (pool - posterior.middle) @ root

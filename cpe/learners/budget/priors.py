@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from cpe.core.arrays import Floats, Ints
-from cpe.learners.budget.base import TUNING
+from cpe.learners.planning.tuning import BUDGET
 
 _STEPS = 4
 
@@ -30,7 +30,7 @@ def noise_variances(squares: Floats, freedom: Ints, scales: Floats) -> Floats | 
     # If all variances are equal and the noise is normal, each arm adds about 2 to this sum.
     scatter = ((squares / common - freedom) ** 2 / np.maximum(freedom, 1)).sum()
     excess = (scatter - 2 * (np.count_nonzero(freedom) - 1)) / freedom.sum()
-    fewest, most = TUNING.borrowed_pulls
+    fewest, most = BUDGET.borrowed_pulls
     borrowed = max(2 / max(excess, 2 / most), fewest)
     variances: Floats = scales * (squares + borrowed * common) / (freedom + borrowed)
     return variances
@@ -47,7 +47,7 @@ def normal_prior(means: Floats, errors: Floats, centred: bool = False) -> tuple[
     centre = 0.0 if centred else float(means.mean())
     seen = float(((means - centre) ** 2).mean())
     # A few means can be alike by chance, so their spread is never taken for less than their error.
-    least = max(TUNING.least_spread * seen, float(errors.mean()) / len(means) ** 0.5)
+    least = max(BUDGET.least_spread * seen, float(errors.mean()) / len(means) ** 0.5)
     spread = max(seen - float(errors.mean()), least)
     for _ in range(_STEPS if spread else 0):
         weights = spread / (spread + errors)

@@ -16,13 +16,12 @@ from cpe.learners.betting.ledger import Ledger
 from cpe.learners.models.base import Model
 from cpe.learners.models.proof import Proof
 from cpe.learners.planning.allocation import Planner, off_zero, pooled_variances
-from cpe.learners.planning.pacing import GROWTH, enough_nats, nats_to_hold
+from cpe.learners.planning.pacing import enough_nats, nats_to_hold
 from cpe.learners.planning.rivals import Rivals
+from cpe.learners.planning.tuning import GROWTH, ROUNDS
 
 _MOST_CHEAP_PULLS, _MOST_PULLS = 1e7, 1e18
 
-_NEGLIGIBLE = 0.25
-"""Among many arms, one that needs fewer pulls for a nat does not count toward the least round."""
 
 _EVIDENCE_AT_ONCE = 500_000
 """The bettors are taken in groups, so that no array holds more numbers than these."""
@@ -111,7 +110,7 @@ class ArmProof(Proof):
         rivals, tolerance = self.rivals, self.problem.tolerance
         open_arms, sizes = ~rivals.settled, (pulls, costs, self.model.stats)
         if rivals.large:
-            open_arms &= pulls >= _NEGLIGIBLE
+            open_arms &= pulls >= ROUNDS.negligible
         nats = self.pacing.nats(*sizes, open_arms)
         if self.pacing.growth <= GROWTH:
             return nats

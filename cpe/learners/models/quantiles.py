@@ -8,18 +8,16 @@ from cpe.core.arrays import Floats, Ints, Mask
 from cpe.core.stats import Stats
 from cpe.learners.base import Problem
 from cpe.learners.betting.shares import BUDGET_INTERVALS, LATER_LEDGER, ONLY_LEDGER
-from cpe.learners.lost import lasting_share
+from cpe.learners.lost import SURE_ERRORS, lasting_share
 from cpe.learners.models.arms import ArmModel
 from cpe.learners.models.proof import Proof
 from cpe.learners.planning.allocation import steering_costs
 from cpe.learners.planning.pacing import Pacing
 from cpe.learners.planning.rivals import Rivals
+from cpe.learners.planning.tuning import ROUNDS
 from cpe.noise.quantile import quantile_intervals
 
-# No guarantee depends on the constants below.
-_FIRST_PULLS, _SURE_ERRORS = 4, 2
-_WORTH_A_PULL = 0.4
-"""A round pulls the arms whose intervals a pull narrows by at least this part of the most."""
+_FIRST_PULLS = 4
 
 
 def _complete(stats: Stats) -> Mask | bool:
@@ -60,7 +58,7 @@ class QuantileModel(ArmModel):
         sample, counts = self.stats.sample, self.stats.counts
         if sample is None or not counts.all():
             return None
-        chance = _SURE_ERRORS * np.sqrt(counts * sample.level * (1 - sample.level))
+        chance = SURE_ERRORS * np.sqrt(counts * sample.level * (1 - sample.level))
         steps = np.floor(np.maximum(lost * lasting_share(lost) - chance, 0))
         ends = [sample.ranked(sample.rank(counts) + side * steps) for side in (-1, 1)]
         far = 1e6 * (np.abs(sample.values).max() + self.problem.tolerance)
@@ -88,7 +86,7 @@ class QuantileProof(Proof):
 
     def next_round(self) -> Ints:
         gains, counts = self._gains(), self.model.stats.counts
-        pulls = (gains >= _WORTH_A_PULL * gains.max()) * self.pacing.growth * counts
+        pulls = (gains >= ROUNDS.worth_a_pull * gains.max()) * self.pacing.growth * counts
         pulls *= max(self.pacing.min_round / pulls.sum(), 1)
         pulls = self.pacing.filled(pulls, self.model.pulls, self.model.room())
         return np.asarray(np.minimum(np.ceil(pulls), self.model.room()), np.int64)

@@ -1,11 +1,12 @@
 """Where the next pulls should go: the lower bound's allocation, for the estimated means.
 
-All of this is a heuristic. It only steers, and no guarantee rests on it.
+All of this only steers, and no guarantee rests on it. A *witness* is an arm's nearest rival. Among
+many arms, most never have theirs looked up, so it is guessed from a few that do.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -14,9 +15,8 @@ import numpy as np
 from cpe.core.arrays import Floats, Ints, Mask
 from cpe.core.stats import Stats
 from cpe.learners.base import COST_RATIO, Problem
-from cpe.learners.planning.guesses import guessed_errors, guessed_gaps, smaller_side
 from cpe.learners.planning.rivals import Rivals
-from cpe.learners.planning.tuning import GapRule
+from cpe.learners.planning.tuning import PLANS, GapRule
 from cpe.spaces.derived import flip, lead
 from cpe.spaces.oracle import FEW_ARMS
 
@@ -25,8 +25,6 @@ _Planned: TypeAlias = Callable[[Floats, Floats], Floats]
 _WITNESSES = 24
 """The arms a round whose nearest rival is looked up."""
 
-_BLIND = 2.0
-"""An arm with only a flip cost is taken to share its rival's variance with one other arm."""
 
 MOST_RIVALS = 400
 _STEPS = 12
@@ -36,7 +34,9 @@ _DOUBTS = 1, 2, 4
 _DRAWS = 48
 _ORACLE_DRAWS = 2
 _DRAWN_MEANS = 100_000
-_BORROWED_PULLS = 20
+
+
+_LEAST_WITNESSES = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,9 +140,9 @@ class Planner:
             gaps = self.means @ self.leader - np.where(self.leader, outside, inside)
             arms = arms[np.isfinite(gaps[arms])]
 
-        aims = planned(gaps[arms], _BLIND * self.errors[arms])
+        aims = planned(gaps[arms], PLANS.sharing * self.errors[arms])
         unseen = rivals.least(rivals.gaps(self.means))[arms] > gaps[arms] + 0.2 * aims
-        floors[arms] = unseen * (2 * _BLIND * self.variances[arms] / aims**2)
+        floors[arms] = unseen * (2 * PLANS.sharing * self.variances[arms] / aims**2)
         urgency = floors * self.costs * self.rng.uniform(0.5, 1, len(floors))
         chosen = np.argpartition(-urgency, min(most, len(floors)) - 1)[:most]
         chosen = chosen[np.argsort(-urgency[chosen])][: unseen.sum()]
@@ -156,12 +156,12 @@ class Planner:
         chosen[half:] = self.rng.choice(arms[unseen], len(chosen) - half, replace=False)
         witnesses = self._witness(chosen)
         if not bulk:
-            gaps = guessed_gaps(self.means, self.leader, witnesses)
+            gaps = _guessed_gaps(self.means, self.leader, witnesses)
         elif not self.oracle.exact_is_dear:
             # What a held leader trails the best by is lost elsewhere, and is no arm's own gap.
             gaps = gaps - gaps[arms].min(initial=0.0)
-        shares, errors = guessed_errors(self.errors, self.leader, arms, witnesses, steady)
-        needy = unseen | smaller_side(self.leader[arms])
+        shares, errors = _guessed_errors(self.errors, self.leader, arms, witnesses, steady)
+        needy = unseen | _smaller_side(self.leader[arms])
         floors[arms] = needy * (
             2 * shares * self.variances[arms] / planned(gaps[arms], errors) ** 2
         )
@@ -221,8 +221,8 @@ def pooled_variances(stats: Stats, means: Floats) -> Floats:
     """Return each entry's variance, drawn toward their mean; before any repeat, that of `means`."""
     freedom = np.maximum(stats.counts - 1, 0)
     pooled = stats.squares.sum() / freedom.sum() if freedom.any() else means.var()
-    variances: Floats = (stats.squares + _BORROWED_PULLS * pooled) / (freedom + _BORROWED_PULLS)
-    return variances
+    borrowed = PLANS.borrowed_pulls
+    return np.asarray((stats.squares + borrowed * pooled) / (freedom + borrowed))
 
 
 def off_zero(variances: Floats, stats: Stats, tolerance: float) -> Floats:
@@ -249,3 +249,51 @@ def whole_pulls(pulls: Floats, costs: Floats, price: float) -> Ints:
             whole[arm] += 1
             left -= costs[arm]
     return whole
+
+
+def _guessed_gaps(means: Floats, leader: Mask, witnesses: Mapping[int, Mask]) -> Floats:
+    """Guess each arm's gap from its mean, by a line through the witnessed arms of its side.
+
+    The slope is 1 where all arms compete for the same places, as in a top-k or a dense graph, and
+    0 where the means of different places are unrelated.
+    """
+    gaps = np.zeros(len(means))
+    for side, merits in (leader, means), (~leader, -means):
+        arms = [arm for arm in witnesses if side[arm]]
+        if len(arms) >= _LEAST_WITNESSES:
+            known = np.array([lead(means, leader, witnesses[arm]) for arm in arms])
+            centred = merits - merits[arms].mean()
+            slope = np.clip(np.linalg.lstsq(centred[arms, None], known)[0].item(), 0, 1)
+            rest = known - slope * centred[arms]
+            gaps[side] = slope * centred[side] + rest.mean() + PLANS.boldness * rest.std()
+    return np.maximum(gaps, 0)
+
+
+def _smaller_side(held: Mask) -> Mask:
+    """Return the arms that the leader holds, or the others, whichever are fewer."""
+    return held if 2 * held.sum() < len(held) else ~held
+
+
+def _guessed_errors(
+    errors: Floats, leader: Mask, arms: Ints, witnesses: Mapping[int, Mask], steady: bool
+) -> tuple[Floats, Floats]:
+    """Guess at the variance of the gap to the nearest rival of each of `arms`.
+
+    A rival swaps arms of the leader for others, so those of the smaller side each serve many
+    rivals, and deserve more pulls by the root of that number. The witnesses show how much a
+    rival's further arms add. In a `steady` search, which has no tolerance, a long rival's gap is
+    trusted less still. That leaves more of a round to the rivals that are known.
+
+    Returns:
+        That variance over the arm's own, as it should be; and the variance as it is.
+    """
+    few, own = _smaller_side(leader[arms]), errors[arms]
+    ratio = np.sqrt((~few).sum() / few.sum()) if few.any() else 1.0
+    shares = np.where(few, 1 + ratio, 1 + 1 / ratio)
+    variances = shares * own
+    if few.any():
+        variances[few] = np.minimum(variances[few], own[few] + np.median(own[~few]))
+    lengths = [errors @ (rival != leader) / errors[arm] for arm, rival in witnesses.items()]
+    further = max(float(np.median(lengths or 0)) / 2, 1.0)
+    distrust = min(further, PLANS.distrust) if steady else 1.0
+    return further * shares, further * distrust * variances

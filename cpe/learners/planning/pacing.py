@@ -10,15 +10,7 @@ import numpy as np
 
 from cpe.core.arrays import Floats, Mask
 from cpe.core.stats import Stats
-from cpe.learners.planning.tuning import HOLDING, ROUNDS
-
-GROWTH = 0.15
-"""The default. Longer rounds than it gives must look ahead, or they overshoot."""
-
-_REGRET_DECAY = 0.9
-"""The leader's expected regret is averaged with this part of the last round's."""
-
-_MOST_LENIENCE = 2.0
+from cpe.learners.planning.tuning import GROWTH as GROWTH, HOLDING, ROUNDS
 
 _STEPS = 2**16
 """The number of factors among which `_scaled_to` searches."""
@@ -108,6 +100,12 @@ def _scaled_to(total: float, pulls: Floats, room: Floats | float) -> Floats:
     return scaled(max(steps, 1))
 
 
+def round_price(spent: float, least: float, left: float) -> float:
+    """Return the price of a fixed budget's next round: a share of what is `spent`, or the rest."""
+    price = float(max(GROWTH * spent, least))
+    return left if left < 1.5 * price else price
+
+
 def enough_nats(lacking: Floats, gaps: Floats, variances: Floats) -> float:
     """Return the nats of a plan that should refute every known rival, if its gap is as it seems.
 
@@ -130,9 +128,9 @@ def nats_to_hold(pulls: Floats, costs: Floats, stats: Stats, regret: float) -> f
 def smoothed(earlier: float, regret: float, length: float) -> float:
     """Average the regret with the last round's, which counts for less the longer rounds are."""
     kept = 0.5 ** (1 + math.log(length) / math.log1p(GROWTH))
-    return float(kept * _REGRET_DECAY * earlier + (1 - kept) * regret)
+    return float(kept * HOLDING.decay * earlier + (1 - kept) * regret)
 
 
 def lenience(length: float) -> float:
     """Return how far to relax the test for holding a leader, since the next chance is far off."""
-    return min(math.sqrt(length), _MOST_LENIENCE)
+    return min(math.sqrt(length), HOLDING.lenience)

@@ -12,16 +12,10 @@ from cpe.learners.betting.losses import curvature, losses, safe_stakes
 from cpe.learners.models.cases.layout import ListLayout
 from cpe.learners.models.cases.tally import FAINTEST, CaseRound, CaseTally
 from cpe.learners.planning.rivals import Rivals
-
-# No guarantee depends on the constants below, as long as the first two are under 1.
-_MOST_AT_RISK, _MOST_AT_RISK_IN_SUMS = 0.9, 0.5
-"""The part of its capital that a bettor may lose on one case."""
+from cpe.learners.planning.tuning import STAKES
 
 _MOST_IN_FORMS, _MOST_IN_A_MATROID = 128, 40
 """With more open arms in sums, a diagonal stands in for the matrix of their second moments."""
-
-_IMAGINED = 1.0
-"""A variance allows for this many imagined cases at the losing end of the range."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,9 +115,11 @@ class Bets:
         contrasts = self._joined(self.rivals.signs[arms, None] * tally.deviations(arms))
         reaches = tally.reaches(contrasts, self._joined(self.drops[arms]))
         weights = self.taken.weights[arms]
-        variances = ((contrasts**2).sum(axis=1) + _IMAGINED * reaches**2) / tally.filled(arms)
+        variances = (
+            (contrasts**2).sum(axis=1) + STAKES.imagined_cases * reaches**2
+        ) / tally.filled(arms)
         self.variances += self.flips[:, arms] @ self._by_flip(variances / weights)
-        self._allow(_MOST_AT_RISK * weights[self.possible], reaches[self.possible])
+        self._allow(STAKES.at_risk * weights[self.possible], reaches[self.possible])
 
     def _size_sum(self, layout: ListLayout, members: Mask, wide: bool) -> _Sum:
         """Add one list's part of each rival's variance, and its limit on the stakes."""
@@ -144,8 +140,10 @@ class Bets:
         if wide:
             squares = distance * (flips @ (deviations**2).sum(axis=1))
         weights = self.taken.weights[arms[:1]]
-        self.variances += (squares + _IMAGINED * reaches**2) / (tally.filled(arms[:1]) * weights)
-        self._allow(_MOST_AT_RISK_IN_SUMS * weights, np.array([reach]))
+        self.variances += (squares + STAKES.imagined_cases * reaches**2) / (
+            tally.filled(arms[:1]) * weights
+        )
+        self._allow(STAKES.at_risk_in_sums * weights, np.array([reach]))
         return _Sum(arms, reach, balanced, distance)
 
     def _allow(self, amounts: Floats, reaches: Floats) -> None:

@@ -21,22 +21,11 @@ from cpe.learners.planning.allocation import Planner, steering_costs
 from cpe.learners.planning.pacing import Pacing
 from cpe.learners.planning.rivals import Rivals
 from cpe.learners.planning.span import spanning
-from cpe.learners.planning.tuning import ROUNDS
+from cpe.learners.planning.tuning import ROUNDS, STAKES
 from cpe.spaces.derived import lead
-
-# No guarantee depends on the constants below.
-_FIRST_CASES = 2
-_PACE = 2 / 3
-"""A round adds this part of `growth` to the cost of the open arms."""
 
 _MOST_PULLS = 2**20
 """A round has about this many pulls at most, unless `min_round` is more. That bounds the memory."""
-
-_FINEST = 2.0
-"""A ledger gives little capital to gaps under this many standard errors of a whole list."""
-
-_SLOWEST = 0.3
-"""No list grows at less than this part of the pace, since its range limits every stake."""
 
 
 class CaseProof(Proof):
@@ -74,7 +63,7 @@ class CaseProof(Proof):
         """Return the pulls that bring each open arm level with its list, and far enough to bet."""
         stats, given = self.model.stats, self.model.tally.given
         warm = stats.counts + self.model.noise.warm_up(stats) * ~self.rivals.settled
-        wanted = np.maximum(self.layout.largest(warm), np.maximum(given, _FIRST_CASES))
+        wanted = np.maximum(self.layout.largest(warm), np.maximum(given, ROUNDS.least))
         lagging: Ints = np.minimum(wanted - stats.counts, self._room()).astype(np.int64)
         return lagging if lagging.any() else None
 
@@ -108,7 +97,7 @@ class CaseProof(Proof):
 
     def open_ledger(self, variances: Floats) -> Ledger:
         ledger = super().open_ledger(variances)
-        finest = _FINEST * np.sqrt(variances / self.model.tally.population).min()
+        finest = STAKES.finest * np.sqrt(variances / self.model.tally.population).min()
         priors = ledger.priors - np.log1p((finest / ledger.edges) ** 4)
         ledger.priors = priors - log_total(priors)
         return ledger
@@ -172,10 +161,12 @@ class CaseProof(Proof):
         """Return a round in the proportions `wanted`, which are equal within each list."""
         room, drawn = self._room(), self.model.tally.drawn
         costs = steering_costs(self.problem.costs, room > 0) * (room > 0)
-        pace = _PACE * self.pacing.growth
+        pace = ROUNDS.on_cases * self.pacing.growth
         wanted = np.maximum(wanted / wanted.max(initial=1e-300), 1e-12)
         price = max(pace * float(drawn @ costs), ROUNDS.least * float(costs.sum()))
-        cases = np.maximum(wanted * (price / float(wanted @ costs)), _SLOWEST * pace * drawn)
+        cases = np.maximum(
+            wanted * (price / float(wanted @ costs)), ROUNDS.slowest_list * pace * drawn
+        )
         pulls = float(cases[room > 0].sum())
         cases *= max(min(pulls, _MOST_PULLS), self.pacing.min_round) / pulls
         cases = self.pacing.filled(cases, self.model.pulls, room)

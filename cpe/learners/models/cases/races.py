@@ -17,20 +17,13 @@ from cpe.learners.betting.losses import losses
 from cpe.learners.models.cases.layout import ListLayout
 from cpe.learners.models.cases.tally import FAINTEST, CaseRound, CaseTally
 from cpe.learners.planning.forecast import further_share
+from cpe.learners.planning.tuning import STAKES
 
 _EDGES = 1.8 * 0.25 ** np.arange(7)[:, None]
 """The gap that each bettor expects, in standard deviations of one case's difference."""
 
-_LIKELY_EDGE = 0.3
-_FINEST = 2.0
-"""Little capital goes to gaps under this many standard errors of the whole list."""
-
-_MOST_AT_RISK = 0.8
-"""The largest part of its capital that a bettor may lose on one case."""
 
 _MOST_IN_A_BLEND = 32
-_IMAGINED = 1.5
-"""The variance of a difference allows for this many imagined cases as wide as the arm's range."""
 
 
 _AT_ONCE = 2**16
@@ -73,7 +66,9 @@ class Blends:
         contrasts = self.against(deviations)
         falls, rises = (side[arms] for side in tally.ranges)
         self._reaches = tally.reaches(contrasts, self._shares @ falls[best] + rises)
-        imagined = _IMAGINED * (falls + rises) ** 2 if tally.bounded else self._reaches**2
+        imagined = (
+            STAKES.imagined_cases * (falls + rises) ** 2 if tally.bounded else self._reaches**2
+        )
         squares = (contrasts**2).sum(axis=1) + imagined
         self.sigmas = np.maximum(np.sqrt(squares / contrasts.shape[1]), FAINTEST)
 
@@ -99,7 +94,7 @@ class Blends:
         """Return `centres` above the least difference, and the largest safe bets against them."""
         guesses, reaches = self.against(self.tally.guesses[self.arms]), self._reaches[:, None]
         heights = np.clip(centres - guesses[:, None] + reaches, reaches / 10, 2 * reaches)
-        return guesses[:, None] - reaches + heights, _MOST_AT_RISK / np.maximum(heights, FAINTEST)
+        return guesses[:, None] - reaches + heights, STAKES.at_risk / np.maximum(heights, FAINTEST)
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,8 +116,10 @@ class Races:
     @classmethod
     def open(cls, tally: CaseTally, threshold: float) -> Races:
         """Return races with no bet yet, which share the level exp(-`threshold`) evenly."""
-        odds = _EDGES / _LIKELY_EDGE
-        shares = odds / (1 + odds) ** 2 / (1 + (_FINEST**2 / _EDGES**2 / tally.population) ** 2)
+        odds = _EDGES / STAKES.likely_edge
+        shares = (
+            odds / (1 + odds) ** 2 / (1 + (STAKES.finest**2 / _EDGES**2 / tally.population) ** 2)
+        )
         capitals = np.log(shares / shares.sum(axis=0))
         threshold += float(np.log(len(np.unique(tally.lists.of_arm))))
         return cls(capitals, np.zeros_like(capitals), np.zeros(len(tally.sizes), bool), threshold)

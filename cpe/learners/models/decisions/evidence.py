@@ -16,12 +16,10 @@ from cpe.learners.models.decisions.covers import sums_by_arm, sums_by_row
 from cpe.learners.models.decisions.records import PartRecord, Record, TotalRecord
 from cpe.learners.models.decisions.tally import DecisionTally
 from cpe.learners.planning.rivals import Rivals
+from cpe.learners.planning.tuning import STAKES
 
 Evidence: TypeAlias = tuple[Floats, Floats | None]
 """By bettor, a gain for each open arm that a rival flips, and any form to charge on those arms."""
-
-_MOST_AT_RISK = 0.5
-"""The largest part of its wealth that a bet on bounded values may lose in one pull."""
 
 
 def covariance(record: Record, design: DecisionTally, rivals: Rivals) -> Floats:
@@ -94,7 +92,9 @@ def _on_each_pull(record: PartRecord, batch: Readings, stakes: Floats, rivals: R
     rows, arms = held.nonzero()
     np.maximum.at(exposures, arms, np.bincount(rows, risks[arms])[rows])
     counts = np.maximum(batch.counts[free], 1)
-    bets = np.minimum(stakes[:, None] / counts, _MOST_AT_RISK / np.maximum(exposures, 1e-300))
+    bets = np.minimum(
+        stakes[:, None] / counts, STAKES.at_risk_in_sums / np.maximum(exposures, 1e-300)
+    )
 
     # What a cap leaves of a stake is taken to meet the worst value.
     values = bets * counts * (batch.means - worst)[free] + stakes[:, None] * worst[free]

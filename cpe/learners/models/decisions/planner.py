@@ -10,13 +10,10 @@ import numpy as np
 from cpe.core.arrays import Floats, Ints, Mask
 from cpe.learners.models.decisions.records import PartRecord, Record
 from cpe.learners.models.decisions.tally import distinct, gram, measured, with_constant
-from cpe.learners.planning.allocation import MOST_RIVALS, Plan, Planner
+from cpe.learners.planning.allocation import MOST_RIVALS, Plan, Planner, whole_pulls
 from cpe.learners.planning.rivals import Rivals
-from cpe.learners.planning.tuning import GapRule
+from cpe.learners.planning.tuning import PLANS, GapRule
 from cpe.spaces.derived import flip
-
-_SLACK = 2.0
-"""How much worse than a rival the other directions among its arms may be measured."""
 
 _FAINT = 1e-4
 """While whole pulls are handed out, this part of the ideal ones keeps all variances finite."""
@@ -36,8 +33,8 @@ _LEAST_SEARCHES, _MOST_MISSES = 2, 2
 _STEPS, _FULL_EFFORT = 10, 150
 """The updates of the shares. With more essential decisions than this, they and the pool shrink."""
 
-_FRESH, _FAINTEST = 0.1, 1e-3
-"""The least weight that a new row starts from, and an old one, as parts of an even share."""
+_FAINTEST = 1e-3
+"""The least weight that an old row starts from, as a part of an even share."""
 
 
 class Loads(ABC):
@@ -58,9 +55,9 @@ class Loads(ABC):
     def slopes(self, decision: Mask) -> Floats:
         """Return how the last `gains` would change with each arm, at any decision."""
 
-    @abstractmethod
     def whole(self, counts: Floats, weights: Floats, prices: Floats, price: float) -> Ints:
-        """Round `counts` down, then add the pulls that gain the most, for at most `price`."""
+        """Return whole numbers near `counts`, for at most `price`."""
+        return whole_pulls(counts, prices, price)
 
 
 class TotalLoads(Loads):
@@ -82,7 +79,7 @@ class TotalLoads(Loads):
         # The differences between decisions are the directions with no part of the constant.
         sides = self.basis[:-1] @ _across(self.basis[-1])
         factor = np.linalg.cholesky(gram(sides, np.maximum(allowed, 1e-12 * allowed.max())))
-        others = np.linalg.solve(factor, sides.T).T / np.sqrt(_SLACK * len(factor))
+        others = np.linalg.solve(factor, sides.T).T / np.sqrt(PLANS.slack * len(factor))
         apart = np.vstack([apart / gaps[:, None], others.T])
         self.apart = np.sqrt(record.variances) * (with_constant(apart, 0.0) @ self.basis)
         self.owners = np.minimum(np.arange(len(apart)), len(gaps))
@@ -103,6 +100,7 @@ class TotalLoads(Loads):
         return slopes
 
     def whole(self, counts: Floats, weights: Floats, prices: Floats, price: float) -> Ints:
+        """Round down, then add the pulls that lower the weighted loads the most."""
         whole = np.floor(counts * (1 - 1e-12)).astype(np.int64)
         left = price - float(whole @ prices)
         form = gram(self.apart, weights[self.owners])
@@ -161,7 +159,7 @@ class PartLoads(Loads):
         return loads * self.factors
 
     def gains(self, weights: Floats) -> Floats:
-        self.worth = self._needs(weights) / self.values**2
+        self.worth = self.noise * ((weights * self.factors) @ self.flips**2) / self.values**2
         gains: Floats = self.rows @ self.worth
         return gains
 
@@ -169,27 +167,6 @@ class PartLoads(Loads):
         slopes = np.zeros(len(decision))
         slopes[self.open] = self.worth
         return slopes
-
-    def whole(self, counts: Floats, weights: Floats, prices: Floats, price: float) -> Ints:
-        whole = np.floor(counts * (1 - 1e-12)).astype(np.int64)
-        left = price - float(whole @ prices)
-        needs = self._needs(weights)
-        needs = np.maximum(needs / needs.max(), _FAINT)
-        values = whole @ self.rows + _FAINT**2
-        useful = self.rows.any(axis=1)
-        for _ in range(len(prices)):
-            if not (affordable := useful & (prices <= left)).any():
-                break
-            gains = self.rows @ (needs / (values * (values + 1))) / prices
-            row = int(np.where(affordable, gains, -1.0).argmax())
-            whole[row] += 1
-            left -= prices[row]
-            values += self.rows[row]
-        return whole
-
-    def _needs(self, weights: Floats) -> Floats:
-        needs: Floats = self.noise * ((weights * self.factors) @ self.flips**2)
-        return needs
 
 
 def _across(vector: Floats) -> Floats:
@@ -322,7 +299,7 @@ class ProbePlanner(RoundPlanner):
         loads: Loads = kind(self.record, rivals, self.gaps, decisions)
         self.prices = self.problem.prices(decisions)
         shares, duals = _warm(self.pool.shares), _warm(rivals.weights)
-        duals = np.append(duals, max(1 - rivals.weights.sum(), _FRESH))
+        duals = np.append(duals, max(1 - rivals.weights.sum(), PLANS.fresh))
         for _ in range(max(int(_STEPS * self.effort**1.3), 1)):
             each = loads.of(shares / self.prices)
             duals = _shared(duals * each / each.max())
@@ -361,4 +338,6 @@ def _shared(weights: Floats) -> Floats:
 
 
 def _warm(weights: Floats) -> Floats:
-    return _shared(np.maximum(weights, np.where(weights > 0, _FAINTEST, _FRESH) / len(weights)))
+    return _shared(
+        np.maximum(weights, np.where(weights > 0, _FAINTEST, PLANS.fresh) / len(weights))
+    )

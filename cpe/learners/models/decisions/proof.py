@@ -26,14 +26,7 @@ from cpe.learners.planning.forecast import further_share
 from cpe.learners.planning.pacing import Pacing
 from cpe.learners.planning.rivals import Rivals
 from cpe.learners.planning.span import spanning
-from cpe.learners.planning.tuning import ROUNDS
-
-# No guarantee depends on these constants.
-_LEAST_HISTORY = 4
-"""The least round that is taken from a log, in pulls of each essential decision."""
-
-_FADING = 3
-"""A rival holds down a bettor's stake less, by this power, as its gap passes the bettor's edge."""
+from cpe.learners.planning.tuning import ROUNDS, STAKES
 
 
 class DecisionProof(Proof):
@@ -182,7 +175,7 @@ class DecisionProof(Proof):
     def _stake(self, edges: Floats, plan: Plan, gaps: Floats, design: DecisionTally) -> None:
         """Size each bettor's stake for how well the round measures the rivals near its edge."""
         variances, aims = self._gap_variances(design), np.maximum(edges, plan.finest)
-        felt = variances * np.minimum(aims[:, None] / gaps, 1) ** _FADING
+        felt = variances * np.minimum(aims[:, None] / gaps, 1) ** STAKES.fading
         nats = aims**2 / (2 * felt.max(axis=1)) if len(gaps) else np.full(len(edges), np.inf)
         if self.model.record.wide:
             # Most arms are in no known rival, and only the plan says how well those are measured.
@@ -190,7 +183,7 @@ class DecisionProof(Proof):
         self.place_stakes(edges, plan, nats, variances)
 
     def _portion(self, essentials: Mask) -> tuple[int, bool]:
-        least = _LEAST_HISTORY * len(essentials)
+        least = ROUNDS.least_history * len(essentials)
         due = max(int(self.pacing.growth * self.model.pulls), least)
         lacking, settled = self.model.record.lacking, self.rivals.settled
         return self.model.backlog.portion(due, lambda pulled: lacking(pulled, essentials, settled))

@@ -25,12 +25,8 @@ from cpe.learners.models.decisions.tally import (
 from cpe.learners.planning.allocation import off_zero, pooled_variances
 from cpe.learners.planning.rivals import Rivals
 from cpe.learners.planning.span import independent, spanning
+from cpe.learners.planning.tuning import STAKES
 from cpe.noise.base import range_ends
-
-_IMAGINED_LOSSES = 5
-"""Plan as if so many pulls had lost their whole range, which keeps bets below their cap."""
-
-_QUIET = 0.5
 
 MOST_IN_A_MATRIX = 200
 """With more arms, bounds and plans do without a matrix over them."""
@@ -206,7 +202,7 @@ class PartRecord(Record):
         if not np.isfinite(self.ends).all():
             return False
         counts, largest = self.stats.counts, super()._variances()
-        return bool(counts @ self._bounded_variances() < _QUIET * (counts @ largest))
+        return bool(counts @ self._bounded_variances() < STAKES.quiet * (counts @ largest))
 
     def _variances(self) -> Floats:
         return self._bounded_variances() if self.quiet else super()._variances()
@@ -214,7 +210,7 @@ class PartRecord(Record):
     def _bounded_variances(self) -> Floats:
         (low, high), stats = self.ends, self.stats
         risk = self.tally.decisions.sum(axis=1).max(initial=1) * (high - low)
-        own = (stats.squares + _IMAGINED_LOSSES * risk**2) / np.maximum(stats.counts, 1)
+        own = (stats.squares + STAKES.imagined_pulls * risk**2) / np.maximum(stats.counts, 1)
         return np.asarray(np.minimum(own, super()._variances()))
 
     @property

@@ -15,13 +15,11 @@ from cpe.learners.models.decisions.misfit import MISFIT_SHARE, Misfit
 from cpe.learners.models.decisions.model import TotalModel
 from cpe.learners.models.decisions.proof import DecisionProof
 from cpe.learners.models.decisions.tally import distinct
+from cpe.learners.planning.tuning import GROWTH
 from cpe.spaces.derived import flip, lead
 
 _NEAREST = 5
 """The rivals that a check pulls, and the fewest pulls beyond those that any sums would fit."""
-
-_CHECK_GROWTH = 0.15
-"""What a check adds to the pulls so far, as a share of them."""
 
 
 class TotalProof(DecisionProof):
@@ -72,7 +70,7 @@ class TotalProof(DecisionProof):
             return None
         # Noise in a residual fades when its decision is pulled again, and a misfit stays.
         surprises = known.tally.totals.counts * known.fit.residuals**2
-        pulls = math.ceil(_CHECK_GROWTH * known.pulls) if misfit.freedom else 0
+        pulls = math.ceil(GROWTH * known.pulls) if misfit.freedom else 0
         worst = np.argsort(-surprises, kind="stable")[: math.ceil(len(surprises) / 4)]
         again = known.tally.decisions[np.resize(worst, pulls)]
         decisions, rows = distinct(np.vstack([self._nearest(), again]))

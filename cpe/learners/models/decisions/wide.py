@@ -13,7 +13,7 @@ from cpe.learners.models.decisions.planner import ProbePool, RoundPlanner
 from cpe.learners.models.decisions.records import PartRecord
 from cpe.learners.planning.allocation import Plan, whole_pulls
 from cpe.learners.planning.rivals import Rivals
-from cpe.learners.planning.tuning import GapRule
+from cpe.learners.planning.tuning import PLANS, GapRule
 
 _SEARCHES, _STEPS = 24, 4
 """The decisions that a round looks for, and the updates of the shares before each."""
@@ -21,8 +21,8 @@ _SEARCHES, _STEPS = 24, 4
 _KEPT = 150
 """The decisions that are kept from the last round's pool."""
 
-_FRESH, _FAINTEST = 0.1, 1e-6
-"""What the decisions of a pool start with together, and the least that they keep."""
+_FAINTEST = 1e-6
+"""The least weight that the decisions of a pool keep together."""
 
 
 class CoverPlanner(RoundPlanner):
@@ -84,7 +84,7 @@ class CoverPlanner(RoundPlanner):
         return np.asarray(self.variances / gaps / np.where(self.rivals.settled, 1.0, costs))
 
     def _starting_shares(self) -> Floats:
-        return self.pool.shares + _FRESH / len(self.pool.shares)
+        return self.pool.shares + PLANS.fresh / len(self.pool.shares)
 
     def _cover(self, arms: Ints, needs: Floats) -> Floats:
         """Return cheap pulls of the pool that give `arms` their `needs`, and widen the pool.
@@ -113,7 +113,7 @@ class CoverPlanner(RoundPlanner):
                 decisions.append(found)
                 held = vstack([held, csr_array(found[None, arms])], format="csr")
                 prices = np.append(prices, self.record.problem.prices(found))
-                shares = np.append(shares, _FRESH * shares.max())
+                shares = np.append(shares, PLANS.fresh * shares.max())
         self.pool, self.prices = ProbePool(np.array(decisions), shares), prices
         pulls = shares / prices
         return np.asarray(pulls * (weights @ (needs / (pulls @ held))))
