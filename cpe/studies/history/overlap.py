@@ -143,9 +143,10 @@ def _in_shared_runs(targets: Ints, kinds: Ints, is_new: Mask) -> Mask:
 
 def _rare_runs(targets: Ints, kinds: Ints, is_new: Mask) -> tuple[Ints, Ints]:
     """Return the start and a hash of each shortest run that chance would not repeat in a target."""
-    sizes, stays = np.bincount(targets)[targets], np.diff(kinds, prepend=-1) == 0
-    # Sorted or correlated values repeat the one before more often than their frequency says.
-    counts = np.maximum(np.bincount(kinds)[kinds], stays * np.bincount(targets, stays)[targets])
+    sizes, steps = np.bincount(targets)[targets], np.diff(kinds, prepend=0)
+    # Sorted or correlated values are likelier by their step from the one before than by frequency.
+    steps = np.unique(steps * (targets.max() + 1) + targets, return_inverse=True)[1]
+    counts = np.maximum(np.bincount(kinds)[kinds], np.bincount(steps)[steps])
     # Whole thousandths add up alike, wherever a run begins.
     surprise = (1000 * np.log(sizes / counts)).astype(np.int64).cumsum()
     needed = 1000 * (_SURPRISE + np.log(sizes * float(len(kinds))))

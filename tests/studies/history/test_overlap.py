@@ -143,7 +143,9 @@ def test_a_shuffled_overlap_of_coarse_values_is_refused():
         lambda rng, size: rng.integers(8, size=size) / 7,
         lambda rng, size: rng.random(size).round(2),
         lambda rng, size: np.sort(rng.random(size).round(2)),
+        lambda rng, size: np.sort(rng.integers(size, size=size)) / 2000,
         lambda rng, size: (rng.random(size) < 0.2).cumsum() % 2,
+        lambda rng, size: np.abs(rng.choice([-1, 1], size).cumsum()) / 1000,
         lambda rng, size: rng.choice(np.random.default_rng(0).random(500), size),
     ],
 )
