@@ -6,6 +6,8 @@ that the study holds: by their order, and by how many coincide. Those tests are 
 
 from __future__ import annotations
 
+from fractions import Fraction
+
 import numpy as np
 
 from cpe.core.arrays import Floats, Ints, Mask, occurrences
@@ -20,6 +22,9 @@ _FEW = 0.1
 
 _DIGITS = 7
 """A number with so many decimals is long."""
+
+_TRIALS = 1000
+"""A ratio with no larger denominator than this is no long number."""
 
 _COARSE = 14
 """A log with no more distinct values than this may be discrete, and not merely rounded."""
@@ -204,11 +209,17 @@ def _too_many_coincide(targets: Ints, kinds: Ints, is_new: Mask) -> bool:
 
 
 def _share_long_numbers(values: Floats, kinds: Ints, is_new: Mask) -> bool:
-    """Whether short logs share several numbers of many digits, though neither has one twice."""
+    """Whether short logs share several numbers of many digits, though neither has one twice.
+
+    A ratio such as 25/30 has many digits too, but comes again by chance.
+    """
     long = np.abs(values - values.round(_DIGITS - 1)) > 0
-    new, old = (np.bincount(kinds, side & long) for side in (is_new, ~is_new))
-    shared = np.count_nonzero(new * old)
-    return bool(max(new.max(), old.max()) == 1 and shared > 2 + _FEW * min(new.sum(), old.sum()))
+    new, old = long & is_new, long & ~is_new
+    if any(len(np.unique(values[side])) < side.sum() for side in (new, old)):
+        return False
+    shared = values[new][np.isin(kinds[new], kinds[old])].tolist()
+    odd = sum(abs(x - Fraction(x).limit_denominator(_TRIALS)) > 10**-_DIGITS for x in shared)
+    return bool(odd > 2 + _FEW * min(new.sum(), old.sum()))
 
 
 def _in_any_order(targets: Ints, kinds: Ints, is_new: Mask) -> Mask:

@@ -156,6 +156,15 @@ def test_values_that_merely_coincide_are_new(draw, arms, least):
         assert study.add_history({arm: draw(rng, size) for arm in range(arms)}) == arms * size
 
 
+@pytest.mark.parametrize(("arms", "size", "trials"), [(200, 1, 30), (3, 3, 164)])
+def test_a_few_accuracies_that_coincide_are_new(arms, size, trials):
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        study = cpe.Study(range(arms), noise=UNIT)
+        for log in rng.binomial(trials, 0.8, (2, arms, size)) / trials:
+            assert study.add_history(dict(enumerate(log))) == arms * size
+
+
 def test_independent_logs_are_taken_whole():
     rng, study = np.random.default_rng(0), cpe.Study(["a", "b"], noise=UNIT)
     for rate in [0.5, 0.1] * 10:
