@@ -42,6 +42,8 @@ class JointSource(Source):
         self.metrics: dict[Any, Any] = dict(metrics) if isinstance(metrics, Mapping) else {}
         sources = list(self.metrics.values())
         kinds = {_rows_of(source) for source in sources}
+        if None not in kinds:
+            _require_all_arms(self.metrics)
         if len(kinds) != 1 or None in kinds or any(one.arms != sources[0].arms for one in sources):
             raise InputError(
                 "metrics must map names to sources with the same arms in the same order: "
@@ -104,6 +106,16 @@ class JointSource(Source):
     def _values(self, arms: Ints, shocks: Floats) -> Floats:
         pairs = zip(self.metrics.values(), shocks.T, strict=True)
         return np.column_stack([source._values(arms, column) for source, column in pairs])
+
+
+def _require_all_arms(metrics: Mapping[Any, Source]) -> None:
+    every = dict.fromkeys(arm for source in metrics.values() for arm in source.arms)
+    for name, source in metrics.items():
+        if lacking := [arm for arm in every if arm not in source.arms.positions]:
+            raise InputError(
+                f"the metric {name!r} has no value of {name_some(lacking)}, and all metrics need "
+                "the same arms; fill it in, or leave out that metric or those arms"
+            )
 
 
 def _rows_of(source: Any) -> Any:

@@ -146,7 +146,7 @@ def test_an_export_is_history_for_another_study_but_not_for_its_own(run, feedbac
     run("study export s.cpe all.csv")
     assert run("study import t.cpe all.csv --json").json["imported"] == 9
     again = run("study import s.cpe all.csv --json")
-    assert again.json["imported"] == 0 and "very same values" in again.err
+    assert again.json["imported"] == 0 and "repeat values" in again.err
 
 
 @posix

@@ -66,3 +66,8 @@ def test_a_study_of_one_number_refuses_several_metrics():
 def test_sources_that_do_not_match_are_refused(metrics):
     with pytest.raises(cpe.InputError, match="same arms"):
         JointSource(metrics)
+
+
+def test_an_arm_that_lacks_a_metric_is_named():
+    with pytest.raises(cpe.InputError, match="'usd' has no value of 'local'"):
+        JointSource({"ok": cpe.Replay({"api": [1], "local": [0]}), "usd": cpe.Replay({"api": [1]})})

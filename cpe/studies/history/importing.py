@@ -24,7 +24,7 @@ from cpe.studies.state import State
 from cpe.studies.storage.protocol import new_identity
 
 _KNOWN = (
-    "{:,} of these {:,} values were skipped, because the study has the very same values already. "
+    "{:,} of these {:,} values were skipped, because they repeat values that the study has. "
     "If they really are new measurements, pass again=True (--again on the command line)."
 )
 _SPARE = (

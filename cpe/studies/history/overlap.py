@@ -31,6 +31,11 @@ _COARSE = 14
 
 _HASH_BASE = 0x9E3779B97F4A7C15
 
+_SAME_COUNTS = (
+    "this history has the values of an earlier one in another order. It may be that log again, or "
+    "a new one with the same counts by chance. Nothing was imported. If it is new, pass again=True "
+    "(--again on the command line)"
+)
 _TOO_ALIKE = (
     "this history repeats part of an earlier one in another order, and so many of its values are "
     "equal that the new ones cannot be told apart. Nothing was imported. Pass the log in its first "
@@ -82,6 +87,7 @@ def _repeated(rows: Rows, held: Rows) -> Mask:
     batches = np.split(old, np.flatnonzero(np.diff(held.source.origins)) + 1, axis=1)
     for batch in [*batches, old]:
         if batch.shape == new.shape and (_sorted(batch) == _sorted(new)).all():
+            _refuse_a_likely_coincidence(new, batch)
             return np.ones(rows.size, bool)
     forward = max(_at_the_start(new, batches), _at_the_start(new, [old]), key=np.count_nonzero)
     backward = _at_the_start(new[:, ::-1], [batch[:, ::-1] for batch in batches])[::-1]
@@ -96,6 +102,21 @@ def _repeated(rows: Rows, held: Rows) -> Mask:
     if _too_many_coincide(*left) or _share_long_numbers(every.values[rest], *left[1:]):
         return _in_any_order(targets, kinds, is_new)
     return found
+
+
+def _refuse_a_likely_coincidence(new: Ints, old: Ints) -> None:
+    """Refuse the same values in another order, if independent logs could well have had them."""
+    from scipy.special import gammaln
+
+    def log_even_splits(counts: Ints) -> float:
+        return float((gammaln(2 * counts + 1) - 2 * gammaln(counts + 1)).sum())
+
+    by_target = [lines[:, np.argsort(lines[0], kind="stable")] for lines in (new, old)]
+    of_kinds = np.unique(new, axis=1, return_counts=True)[1]
+    surprise = log_even_splits(np.bincount(new[0])) - log_even_splits(of_kinds)
+    # Values that are all different are not from a few levels, however short the log.
+    if not np.array_equal(*by_target) and surprise < _SURPRISE and of_kinds.max() > 1:
+        raise InputError(_SAME_COUNTS)
 
 
 def _at_the_start(new: Ints, batches: list[Ints]) -> Mask:

@@ -76,7 +76,7 @@ def test_decisions_with_equal_totals_are_not_the_same_history():
     study = cpe.Study(top_two(), noise=NOISE, feedback="decision")
     one, other = {"a": 1, "b": 0}, {"a": 0, "b": 1}
     assert [study.add_history(log) for log in ([one] * 2, [other] * 2, [one, other])] == [2, 2, 2]
-    with pytest.warns(cpe.DataWarning, match="very same values"):
+    with pytest.warns(cpe.DataWarning, match="repeat values"):
         assert study.add_history([other, one]) == 0
 
 

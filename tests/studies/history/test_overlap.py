@@ -53,7 +53,6 @@ def test_a_growing_log_gives_only_its_new_values(new_study, kind):
         (lambda log: log[200:600], 200),
         (lambda log: log[400:800], 400),
         (lambda log: log[400:500] + log[:400], 100),
-        (lambda log: sorted(log[:400]), 0),
     ],
 )
 @pytest.mark.parametrize("digits", [0, 9])
@@ -62,6 +61,24 @@ def test_a_log_may_move_on_or_have_its_newest_lines_first(second, new, digits):
     study = cpe.Study(["a", "b"], noise=UNIT)
     study.add_history({"a": log[:400]})
     assert study.add_history({"a": second(log)}) == new
+
+
+@pytest.mark.parametrize("levels", [100, 10**9])
+def test_a_sorted_copy_of_a_log_is_skipped(levels):
+    log = (np.random.default_rng(0).integers(levels, size=400) / levels).tolist()
+    study = cpe.Study(["a", "b"], noise=UNIT)
+    study.add_history({"a": log})
+    assert study.add_history({"a": sorted(log)}) == 0
+
+
+def test_coins_with_the_same_counts_are_neither_skipped_nor_counted_twice():
+    monday, tuesday = ([float(at % 50 == first) for at in range(500)] for first in (3, 17))
+    study = cpe.Study(["a", "b"], noise=UNIT)
+    study.add_history({"a": monday})
+    assert study.add_history({"a": monday}) == 0
+    with pytest.raises(cpe.InputError, match="same counts by chance"):
+        study.add_history({"a": tuesday})
+    assert study.add_history({"a": tuesday}, again=True) == 500
 
 
 def edited(log, *places):
