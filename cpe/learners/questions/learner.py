@@ -20,8 +20,8 @@ from cpe.learners.design import Design
 from cpe.learners.lost import lasting_share
 from cpe.learners.models.base import Model, require_budget
 from cpe.learners.models.learner import kinds_for
-from cpe.learners.planning.budget import EVEN_SHARE
-from cpe.learners.planning.pacing import GROWTH, Pacing
+from cpe.learners.planning.pacing import Pacing
+from cpe.learners.planning.tuning import EVEN_SHARE, GROWTH
 from cpe.learners.questions.bets import BOLDNESS, ClaimBets, ValueBets
 from cpe.learners.questions.conclusions import Conclusions
 from cpe.learners.questions.evidence import Evidence, OpenRivals

@@ -9,8 +9,7 @@ import numpy as np
 from cpe.core.arrays import Floats, Ints, Mask
 from cpe.learners.models.base import Model
 from cpe.learners.planning.allocation import steering_costs, top_up, whole_pulls
-from cpe.learners.planning.budget import round_price
-from cpe.learners.planning.pacing import Pacing
+from cpe.learners.planning.pacing import Pacing, round_price
 from cpe.learners.planning.tuning import GapRule
 from cpe.learners.questions.evidence import OpenRivals
 
