@@ -10,7 +10,7 @@ import numpy as np
 
 from cpe.core.arrays import Floats, Mask
 from cpe.core.stats import Stats
-from cpe.learners.planning.tuning import GROWTH as GROWTH, HOLDING, ROUNDS
+from cpe.learners.planning.tuning import GROWTH, HOLDING, ROUNDS
 
 _STEPS = 2**16
 """The number of factors among which `_scaled_to` searches."""
