@@ -111,11 +111,11 @@ def _refuse_a_likely_coincidence(new: Ints, old: Ints) -> None:
     def log_even_splits(counts: Ints) -> float:
         return float((gammaln(2 * counts + 1) - 2 * gammaln(counts + 1)).sum())
 
-    by_target = [lines[:, np.argsort(lines[0], kind="stable")] for lines in (new, old)]
+    ours, theirs = (lines[:, np.argsort(lines[0], kind="stable")] for lines in (new, old))
     of_kinds = np.unique(new, axis=1, return_counts=True)[1]
     surprise = log_even_splits(np.bincount(new[0])) - log_even_splits(of_kinds)
     # Values that are all different are not from a few levels, however short the log.
-    if not np.array_equal(*by_target) and surprise < _SURPRISE and of_kinds.max() > 1:
+    if (ours != theirs).any() and surprise < _SURPRISE and of_kinds.max() > 1:
         raise InputError(_SAME_COUNTS)
 
 
