@@ -94,9 +94,9 @@ def _rivals(
         yield _cheapest_flip(oracle, weights, best)
     if not varying.all():
         yield oracle.argmax(np.where(best, -1.0, 1.0) * ~varying)
-    if (decision != best).any() and (
-        oracle.argmax(np.where(decision, 1.0, -1.0)) != decision
-    ).any():
+    # Costs alone are tried first, since gains can make a solve slow.
+    answers = (oracle.argmax(np.where(decision, gain, -1.0)) for gain in (0.0, 1.0))
+    if (decision != best).any() and all((answer != decision).any() for answer in answers):
         names = " or ".join(filter(oracle.provides, _SHORTCUTS))
         raise _fault(
             oracle, names, f"led to {name_set(oracle.arms, decision)}, which is no decision"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -93,7 +94,7 @@ class Oracle:
         """Whether `value_bounds` is much cheaper than a forced call for each arm."""
         return in_bulk(self.space)
 
-    @property
+    @cached_property
     def exact_is_dear(self) -> bool:
         """Whether `argmax` can take very long, so that `good_decision` may not be a best one."""
         return self.provides("good_decision")
