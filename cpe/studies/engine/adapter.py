@@ -83,6 +83,7 @@ class Adapter:
             Objective.of(settings.arms, None, None, False) if inquiry else settings.objective
         )
         self._translation = translation = feedback.translation(oracle, objective)
+        self._certifying = settings.goal == "confidence" and settings.noise is not None
         self._needs_state = not feedback.summable or learner.serves_history
         noise = None if inquiry or not settings.noise else translation.noise(feedback.range.noise)
         costs, base_cost = translation.costs(settings.costs, settings.priced)
@@ -190,7 +191,7 @@ class Adapter:
     def _ask(self) -> Ints | Probes | None:
         """Return the next round, or None if the learner has ended or lost values block it."""
         learner = self.learner
-        lossy = learner.stats.lost is not None and self.problem.goal == "confidence"
+        lossy = self._certifying and learner.stats.lost is not None
         # Gaps that count for nothing at the end of a list only delay the answer.
         may_go_on = learner.certified or (self.problem.cases and self.problem.cases.skips_gaps)
         if lossy and not may_go_on and learner.is_blocked():

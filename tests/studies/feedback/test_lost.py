@@ -360,3 +360,10 @@ def test_losses_travel_with_a_study_and_its_export(tmp_path):
         new = cpe.Study(ARMS, **SETTINGS)
         new.add_history(history)
         assert new.result().lost == lost > 0
+
+
+@pytest.mark.parametrize("question", [None, cpe.questions.Ranking(2)])
+def test_history_with_gaps_is_assessed_without_a_noise_model(question):
+    history = {"fast": [1, 2, 3] * 5 + [None] * 6, "steady": [0, 1]}
+    result = cpe.assess(ARMS, history, question=question)
+    assert (result.best, result.lost, result.gap_bound) == ({"fast"}, 6, None)
