@@ -305,7 +305,14 @@ class Learner(ABC):
 
     def _against(self, decision: Mask, seen: Stats) -> Floats | None:
         """Return weights under which no rival leads `decision` by less than it truly does."""
-        return worst_ends(decision, *self.intervals(seen))
+        return worst_ends(decision, *safe_intervals(self, seen))
+
+
+def safe_intervals(learner: Learner, seen: Stats) -> tuple[Floats, Floats]:
+    """Return a learner's intervals, or those of its radii if it does not allow for lost values."""
+    if seen.lost is None or learner.allows_for_losses:
+        return learner.intervals(seen)
+    return Learner.intervals(learner, seen)
 
 
 class StatefulLearner(Learner):

@@ -15,7 +15,7 @@ import numpy as np
 from cpe.core.arrays import Floats, Ints, Mask
 from cpe.core.objective import Objective
 from cpe.core.stats import Stats
-from cpe.learners.base import Learner
+from cpe.learners.base import Learner, safe_intervals
 from cpe.learners.betting.shares import ALONE, BOX, STOPPED
 from cpe.learners.betting.totals import Draws, Levels, lowest_total
 from cpe.learners.lost import LostValues, lasting_share
@@ -212,7 +212,7 @@ class ArmEstimates:
         if self.learner is not None:
             shown = self.standing.oracle.shown
             objective = self.standing.objective[shown]
-            scores = self.learner.intervals(self.standing.trusted)
+            scores = safe_intervals(self.learner, self.standing.trusted)
             own = np.sort([objective.means(end) for end in scores], axis=0).T
             told = objective.weights != 0  # A weight of 0 hides an arm's values from the learner.
             ends[np.flatnonzero(shown)[told]] = own[told]

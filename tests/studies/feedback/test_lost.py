@@ -367,3 +367,27 @@ def test_history_with_gaps_is_assessed_without_a_noise_model(question):
     history = {"fast": [1, 2, 3] * 5 + [None] * 6, "steady": [0, 1]}
     result = cpe.assess(ARMS, history, question=question)
     assert (result.best, result.lost, result.gap_bound) == ({"fast"}, 6, None)
+
+
+class OwnEnds(cpe.Learner):
+    """Certifies by intervals of its own, which know nothing of lost values."""
+
+    def intervals(self, seen):
+        radii = self.radii(seen)
+        return seen.means - radii, seen.means + radii
+
+    def ask(self):
+        stats = self.stats
+        if stats.counts.all():
+            self.certified = self.gap_bound(self.best(stats), stats) <= self.problem.tolerance
+        return None if self.certified else np.full(2, 200)
+
+
+def test_a_learners_own_intervals_do_not_hide_its_lost_values():
+    # Every other value of "steady" is a 1 that is lost, so its mean is 0.65.
+    values = {"fast": itertools.repeat(0.55), "steady": itertools.cycle([0.3, None])}
+    result = cpe.explore(
+        ARMS, lambda arm: next(values[arm]), noise=UNIT, tolerance=0.05, algorithm=OwnEnds, seed=0
+    )
+    assert result.status != "certified" and result.gap_bound >= 0.1
+    assert result.intervals["steady"][1] >= 0.65
