@@ -105,7 +105,7 @@ class Design(ModelLearner):
         low, high = self.spender.ends()
         room = posterior.means - low, high - posterior.means
         scale = 1 + BUDGET.taper * (self.left / (self.problem.budget or 1.0) - 0.5)
-        effort = min((1000 / oracle.size) ** 0.5, 1) / (1 + oracle.exact_is_dear)
+        effort = min((1000 / oracle.size) ** 0.5, 1) / (1 + oracle.exact_is_slow)
         least_pairs = min(math.ceil(effort * BUDGET.most_pairs), oracle.size // 2)
         found: list[Mask] = []
         weights: list[float] = []

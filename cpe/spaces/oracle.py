@@ -95,14 +95,14 @@ class Oracle:
         return in_bulk(self.space)
 
     @cached_property
-    def exact_is_dear(self) -> bool:
+    def exact_is_slow(self) -> bool:
         """Whether `argmax` can take very long, so that `good_decision` may not be a best one."""
         return self.provides("good_decision")
 
     @property
     def varies_loosely(self) -> bool:
         """Whether `may_vary` can keep arms that do not vary, which needs `good_decision`."""
-        return self.exact_is_dear and self.provides("may_vary")
+        return self.exact_is_slow and self.provides("may_vary")
 
     def argmax(self, weights: Floats) -> Mask:
         """Return a best decision."""
@@ -134,14 +134,14 @@ class Oracle:
 
     def good_decision(self, weights: Floats, include: Mask, exclude: Mask) -> Mask | None:
         """Answer `argmax_forced`, by a heuristic if that is expensive. None then proves nothing."""
-        if not self.exact_is_dear or (include & exclude).any():
+        if not self.exact_is_slow or (include & exclude).any():
             return self.argmax_forced(weights, include, exclude)
         return self._forced("good_decision", weights, include, exclude)
 
     def good_leader(self, weights: Floats) -> Mask:
         """Answer `argmax`, but by a heuristic if that is expensive."""
         nothing = np.zeros(self.size, bool)
-        found = self.good_decision(weights, nothing, nothing) if self.exact_is_dear else None
+        found = self.good_decision(weights, nothing, nothing) if self.exact_is_slow else None
         return self.argmax(weights) if found is None else found
 
     def lead_bound(
@@ -159,7 +159,7 @@ class Oracle:
         """
         forcing = derived.forcing(self.size, include, exclude)
         free = np.count_nonzero(forcing[0] == forcing[1])
-        relaxed = self.exact_is_dear or (roughly and self.provides("value_bounds"))
+        relaxed = self.exact_is_slow or (roughly and self.provides("value_bounds"))
         if relaxed and self.bounds_in_bulk and free > FEW_ARMS:
             top = np.maximum(*self.value_bounds(weights, *forcing)).min()
             return max(float(top - weights[decision].sum()), 0.0)

@@ -134,7 +134,7 @@ class Schedule:
     def _bound_at_once(self) -> None:
         oracle, ladder = self._oracle, Ladder(self._facts, self._means, self.bracket)
         # Gaps leave the signs of the means alone, which keeps an expensive solve cheap.
-        if oracle.provides("flip_costs") or oracle.exact_is_dear:
+        if oracle.provides("flip_costs") or oracle.exact_is_slow:
             self._find_gaps(self._grace.share(9 / 10))
             self.bracket.narrow_by_gaps(self._means, self.gaps, oracle.size)
         else:

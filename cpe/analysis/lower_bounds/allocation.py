@@ -139,7 +139,7 @@ class _Allocation:
             time = float((np.sqrt(design.floor) * self._sigma_unit / known.unit) ** 2)
         unknown = task.tolerance > 0 and np.isnan(self._costs).any()
         converged &= covered and not (deadline.passed or unknown)
-        relaxed = task.oracle.exact_is_dear and task.feedback == "decision"
+        relaxed = task.oracle.exact_is_slow and task.feedback == "decision"
         tight = converged and complete and task.tolerance == 0 and not relaxed
         return TimeBound(time, design, None, converged, tight)
 

@@ -197,7 +197,7 @@ class NearRivals:
         self._tolerance, self._unit, self._unpulled = tolerance, unit, np.isinf(variances)
         self._variances = np.where(self._unpulled, 0.0, variances)
         # The paths of a wide graph may take minutes over one call once costs turn into gains.
-        self._caps = np.where(oracle.exact_is_dear & (means <= 0), 0.0, np.inf)
+        self._caps = np.where(oracle.exact_is_slow & (means <= 0), 0.0, np.inf)
         self._level = math.inf
         self.complete = True
 

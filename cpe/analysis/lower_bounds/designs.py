@@ -141,7 +141,7 @@ class WholePulls(PullShares):
     def maximize(self, weights: Floats) -> tuple[Mask, float]:
         """Return, cheaply, a good decision and a bound on how far it is from the best."""
         decision = self.oracle.good_leader(weights)
-        if not self.oracle.exact_is_dear:
+        if not self.oracle.exact_is_slow:
             return decision, 0.0
         room = float(np.abs(weights)[decision != (weights > 0)].sum())
         return decision, min(room, self.oracle.lead_bound(weights, decision))

@@ -157,7 +157,7 @@ class Certificate:
         calls, before = self.oracle.calls, self.rivals.settled.sum()
         if self.oracle.bounds_in_bulk:
             self._sweep(*self._blend(point))
-        elif not self.oracle.exact_is_dear:
+        elif not self.oracle.exact_is_slow:
             self._peel(*self._blend(point))
         return bool(self.rivals.settled.sum() - before > 2 * (self.oracle.calls - calls))
 
@@ -210,7 +210,7 @@ class Certificate:
         oracle, rivals, threshold = self.oracle, self.rivals, self.ledger.threshold
         weights, forcing = self._weights(slopes), flip(rivals.leader, arm, *rivals.forcing)
         agreed = rivals.settled & rivals.leader
-        if oracle.exact_is_dear and oracle.bounds_in_bulk:
+        if oracle.exact_is_slow and oracle.bounds_in_bulk:
             rival = oracle.good_decision(weights, *forcing)
             if rival is not None and offset + slopes @ rival < threshold:
                 return rival, False

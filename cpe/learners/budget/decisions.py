@@ -70,7 +70,7 @@ class PartSpender(DecisionSpender, ByArmSpender):
             decision = known[rates.argmax()]
             # This is a step of Dinkelbach's method, for the best ratio.
             worth = gains - rates.max() * problem.costs
-            slow = problem.oracle.exact_is_dear
+            slow = problem.oracle.exact_is_slow
             found = richest(problem.oracle, gains) if slow else problem.oracle.argmax(worth)
             if found is not None and (cost := problem.prices(found)) <= left:
                 decision = found if gains @ found > rates.max() * cost else decision

@@ -148,7 +148,7 @@ class Proof(Stateful, ABC):
         weights = self.against(leader, self.model.stats)
         if weights is None or (self.rivals.gaps(weights) < -tolerance).any():
             return False
-        if oracle.exact_is_dear and lead(weights, oracle.good_leader(weights), leader) > tolerance:
+        if oracle.exact_is_slow and lead(weights, oracle.good_leader(weights), leader) > tolerance:
             return False
         return oracle.lead_bound(weights, leader) <= tolerance
 
@@ -172,7 +172,7 @@ class Proof(Stateful, ABC):
     def settle(self, ledger: Ledger, ranks: Ints) -> None:
         """Settle the arms that the ledger is enough for, trying those of low `ranks` first."""
         certificate = self.certificate(ledger, self.allowance)
-        certificate.last_resort = self.problem.oracle.exact_is_dear and self._bounds_too_loose()
+        certificate.last_resort = self.problem.oracle.exact_is_slow and self._bounds_too_loose()
         certificate.steady = not self.problem.tolerance
         certificate.settle(ranks, self.bettors)
         if not self.held_at:

@@ -39,7 +39,7 @@ def phase_lengths(spare: float, costs: Floats) -> Ints:
     """Return n_k, the pulls that each active arm has by the end of phase k.
 
     At unit costs this is the paper's ⌈(n − K)/(H_K·(K + 1 − k))⌉, where H_K is the harmonic
-    number. With other costs it allows for the worst case, in which the dearest arms stay
+    number. With other costs it allows for the worst case, in which the costliest arms stay
     active the longest.
     """
     active = np.arange(len(costs), 0, -1)

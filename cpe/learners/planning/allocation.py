@@ -157,7 +157,7 @@ class Planner:
         witnesses = self._witness(chosen)
         if not bulk:
             gaps = _guessed_gaps(self.means, self.leader, witnesses)
-        elif not self.oracle.exact_is_dear:
+        elif not self.oracle.exact_is_slow:
             # What a held leader trails the best by is lost elsewhere, and is no arm's own gap.
             gaps = gaps - gaps[arms].min(initial=0.0)
         shares, errors = _guessed_errors(self.errors, self.leader, arms, witnesses, steady)

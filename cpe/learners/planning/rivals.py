@@ -134,7 +134,7 @@ class Rivals(Stateful):
     def best(self, oracle: Oracle, weights: Floats) -> Mask:
         """Return a best decision that agrees on the settled arms; if that is slow, the best met."""
         found = oracle.good_decision(weights, *self.forcing)
-        if not oracle.exact_is_dear:
+        if not oracle.exact_is_slow:
             return self.leader if found is None else found
         # Before the first rival or settled arm, `leader` may be no decision at all.
         if found is not None and not (self.count or self.settled.any()):

@@ -66,7 +66,7 @@ class _FlipSearch:
 
     def __init__(self, oracle: Oracle, weights: Floats, decision: Mask) -> None:
         self.oracle, self.weights, self.decision = oracle, weights, decision
-        self.heuristic = oracle.exact_is_dear and oracle.size > FEW_ARMS
+        self.heuristic = oracle.exact_is_slow and oracle.size > FEW_ARMS
         self.rival: Mask | None = None
         self.gap, self.flips = np.inf, 0
         self.nothing = np.zeros_like(decision)

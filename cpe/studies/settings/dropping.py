@@ -19,7 +19,7 @@ class Without(DecisionSpace):
         if shortcut in ("flip_costs", "value_bounds", "good_decision"):
             return self._oracle.provides(shortcut)
         if shortcut == "may_vary":
-            return self._oracle.exact_is_dear
+            return self._oracle.exact_is_slow
         return shortcut == "argmax_forced"
 
     def argmax(self, weights: Floats) -> Mask:

@@ -41,7 +41,7 @@ class Manifest:
     @classmethod
     def of(cls, settings: Settings) -> Manifest:
         """Describe `settings`, by cheap queries if the space's exact ones are expensive."""
-        entries = _entries(settings, settings.oracle.exact_is_dear)
+        entries = _entries(settings, settings.oracle.exact_is_slow)
         entries["space"] = codec.if_plain(settings.space.recipe())
         return cls(entries, list(map(label_text, settings.arms)))
 
@@ -59,7 +59,7 @@ class Manifest:
 
     def resumed(self, settings: Settings) -> Settings:
         """Return a caller's settings as the study began with them, or name a difference."""
-        if settings.plain and settings.oracle.exact_is_dear and not self.entries["cheap"]:
+        if settings.plain and settings.oracle.exact_is_slow and not self.entries["cheap"]:
             settings = replace(settings, oracle=Oracle(settings.space).reduced(exactly=True))
         self._check_labels(settings.arms)
         return self._checked(settings)

@@ -89,5 +89,5 @@ def test_cheap_bounds_settle_no_more_than_a_listing(few, monkeypatch):
     monkeypatch.setattr(settling, "FEW_ARMS", few)
     monkeypatch.setattr("cpe.spaces.oracle.FEW_ARMS", few)
     space = cpe.make_space("path", **BUILT_IN["path"])
-    assert cpe.Oracle(space).exact_is_dear
+    assert cpe.Oracle(space).exact_is_slow
     assert sum(check(space, seed, seed % 2)[0] for seed in range(12)) > 10

@@ -92,4 +92,4 @@ def sums_by_arm(decisions: Mask, values: Floats) -> Floats:
 
 def _solves_slowly(oracle: Oracle) -> bool:
     """Whether a query may take very long, unless all its weights are costs."""
-    return oracle.exact_is_dear and oracle.size > FEW_ARMS
+    return oracle.exact_is_slow and oracle.size > FEW_ARMS

@@ -62,7 +62,7 @@ class CoverPlanner(RoundPlanner):
         self.gaps = rule.planned(self.rivals.gaps(self.means) + tolerance, self._known_errors())
         arms = np.flatnonzero(~self.rivals.settled & self.pool.decisions.any(axis=0))
         needs = np.maximum(plan.pulls, _FAINTEST * plan.pulls.max())
-        if self.oracle.exact_is_dear and self.oracle.bounds_in_bulk:
+        if self.oracle.exact_is_slow and self.oracle.bounds_in_bulk:
             needs = np.maximum(needs, self._needs_as_costs(plan.finest))
         return replace(plan, pulls=self._cover(arms, needs[arms]))
 
