@@ -86,7 +86,7 @@ def rate(count: int, runs: int) -> str:
     from scipy.stats import binomtest  # It would add to the peak memory of fresh processes.
 
     low, high = binomtest(count, runs).proportion_ci()
-    return f"{count} of {runs:,} ({math.floor(100 * low)}% to {math.ceil(100 * high)}%)"
+    return f"{count} of {runs:,} ({math.floor(100 * low)}–{math.ceil(100 * high)}%)"
 
 
 def table(title: str, header: Sequence[str], rows: Sequence[Sequence[Any]], note: str = "") -> str:
