@@ -7,6 +7,7 @@ import math
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -161,8 +162,9 @@ class State:
         engine = restore(Engine(first), snapshot["engine"])
         engine.revision, engine.delta_spent = snapshot["revision"], snapshot["delta_spent"]
         engine.refused, engine.budget = snapshot["refused"], snapshot["budget"]
-        if now.dropped and now.dropped == engine.edits.dropped:  # That saves solves.
-            engine.settings = now
+        if now.dropped and now.dropped == engine.edits.dropped:
+            # That saves solves. Its other edits may be from a transaction that was undone.
+            engine.settings = replace(now, tolerances=first.tolerances, failures=first.failures)
         engine.apply_edits()
         if plan["answer"] is not None:
             named, verdict = plan["answer"]

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import cpe
+from cpe.studies.engine import editing
 from tests.studies.helpers import MEANS, finish, progress, query, reopened, top_two
 
 NOISE = cpe.Gaussian(1)
@@ -289,3 +290,18 @@ def test_a_tolerance_is_advised_only_if_it_certifies(budget, spread):
     for printed in map(str, (result, study.result())):
         assert ("a check of the data" in printed) == held_back
     assert "set_tolerance" not in str(study.result())
+
+
+def test_an_edit_that_is_undone_after_a_drop_leaves_no_trace(new_study, monkeypatch):
+    def interrupt(engine):
+        raise KeyboardInterrupt
+
+    study = new_study(top_two(), noise=NOISE, tolerance=0.01, seed=0)
+    study.drop(["d"])
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(editing, "certify_by_bound", interrupt)
+        study.set_tolerance(50)
+    assert study.result().tolerance == 0.01
+    with pytest.raises(cpe.InputError, match="needs a worst value"):
+        study.set_failures("worst")
+    assert study.run(source(), pulls=20).status == "running"
