@@ -35,6 +35,7 @@ def hand_out(state: State, most: int, holder: Holder, arms: Mask | None) -> Rows
     _reclaim(state, now, take_over=bool(holder.run) and leases.cursor >= engine.limit)
     taken, passed = [], []
     if waiting := [lease for lease in leases.items if lease.holder is None]:
+        waiting.sort(key=lambda lease: (lease.start < FIRST_RETRY, lease.start))
         rows = open_requests(state, waiting)
         chosen = _first(_wanted(state, rows, arms), most)
         if error := _repeated_failure(state, rows.only(chosen)):

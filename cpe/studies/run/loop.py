@@ -71,6 +71,7 @@ class StudyRun:
         interrupted: Whether a signal ends it. A call that then raises may have had the signal too,
             so it has not failed.
         abandoned: Whether it is ending without the calls that are under way.
+        losses: How many calls have lost a value, and left that to the study.
     """
 
     def __init__(
@@ -101,7 +102,7 @@ class StudyRun:
         self.stopped = self.interrupted = self.abandoned = self._planning_cut_short = False
         self._numbers: dict[int, float] = {}
         self._finished: list[tuple[Ints, Any]] = []
-        self._flush_at = 0.0
+        self._flush_at, self.losses = 0.0, 0
         self._failures, self._no_value_yet = 0, not session.state.engine.pulls_told
 
     @contextmanager
@@ -173,6 +174,14 @@ class StudyRun:
                 time.sleep(TICK / 5)
         return None
 
+    def give_back(self, unused: int) -> None:
+        """With no call under way, let the `unused` requests that are left go out again."""
+        self.flush()
+        if not self.over:
+            with self.uninterrupted, suppress(LockedError), self._session.writing() as state:
+                state.leases.release(self.holder)
+            self._left += unused
+
     def simulate(self, stream: Stream) -> None:
         """Draw from a built-in source until the run ends."""
         state = self._session.state
@@ -221,6 +230,7 @@ class StudyRun:
         with self.uninterrupted:
             if goes_on:
                 session.tell(job.rows.ids[:0], [], job.rows.ids)
+                self.losses += 1
                 return None
             with session.writing() as state:
                 note_failure(state, job.rows)
@@ -300,6 +310,7 @@ class StudyRun:
                 state.engine.note_refusals(*raw)
                 note_failure(state, rows.only(refused))
             raise error
+        self.losses += bool(rows.losses.any())
         return not rows.losses.all()
 
     def _set_aside(self) -> tuple[Ints, Any]:

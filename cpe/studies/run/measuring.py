@@ -47,7 +47,8 @@ class Measurer:
 
     Attributes:
         samples: Whether one call gives all of an arm's values.
-        size: Otherwise, the most requests in one call.
+        batched: Whether one call takes a list of requests.
+        size: The most requests in one call, unless it `samples`.
         stream: The draws of a built-in source, by the pulls' numbers. They need no call at all.
     """
 
@@ -64,11 +65,11 @@ class Measurer:
                 "measure must be a function of an arm, or an object with sample(arm, n) such as "
                 f"cpe.Replay({{arm: values}}); got {type(measure).__name__}"
             )
-        self._batched = isinstance(measure, Batched)
-        self._many = self.samples or self._batched
-        self.size: int = measure.size if self._batched else 1
+        self.batched = isinstance(measure, Batched)
+        self._many = self.samples or self.batched
+        self.size: int = measure.size if self.batched else 1
         self._function = (
-            measure.sample if self.samples else measure.function if self._batched else measure
+            measure.sample if self.samples else measure.function if self.batched else measure
         )
         self._ranges: dict[int, tuple[float, float]] = {}
         by_name = isinstance(measure, Source | Batched) or hasattr(measure, "takes_names")
@@ -88,7 +89,7 @@ class Measurer:
     def jobs(self, batch: Rows) -> Iterator[Job]:
         """Cut requests into calls: one for each request or batch, or a sampler's for each arm."""
         engine, function = self._session.state.engine, self._function
-        if self._batched:
+        if self.batched:
             batch = batch.only(np.argsort(batch.targets, kind="stable"))
             requests = engine.feedback.requests(engine.log, batch)
             for start in range(0, batch.size, self.size):
@@ -145,7 +146,7 @@ class Measurer:
     def failure(self, job: Job, cause: BaseException) -> MeasurementError:
         """Return the error for a call that raised."""
         subject, words = self._named(job)
-        if self._batched and len(job.places) > 1:
+        if self.batched and len(job.places) > 1:
             words = f"a batch of {len(job.places):,} requests, the first for {words},"
         tries = f" (tried {job.failures + 1} times)" if job.failures else ""
         how = "failed" if type(cause) is MeasurementError else f"raised {type(cause).__name__}"

@@ -28,8 +28,8 @@ def place(request, tmp_path):
 class Probe:
     """The fast arm takes 0.1 s, but hangs 30% of the time. The other takes 0.3 s."""
 
-    def __init__(self, error=None, lost=None):
-        self.rng, self.error, self.lost = np.random.default_rng(1), error, lost
+    def __init__(self, error=None, lost=None, seed=1):
+        self.rng, self.error, self.lost = np.random.default_rng(seed), error, lost
         self.calls = self.hangs = 0
 
     def __call__(self, arm, *_):
@@ -136,7 +136,7 @@ def whole(probe, total):
     ids=str,
 )
 def test_every_kind_of_study_is_blocked_and_can_go_on(more):
-    probe, space = Probe(), cpe.make_space("top_k", arms=ARMS, k=1)
+    probe, space = Probe(seed=2), cpe.make_space("top_k", arms=ARMS, k=1)
     measure = whole(probe, more["feedback"] == "total") if "feedback" in more else probe
     result = cpe.explore(space, measure, **SETTINGS | more)
     assert is_blocked(result)

@@ -231,17 +231,25 @@ def test_a_solve_that_is_cut_leaves_the_study_as_it_was(new_study, measure):
     assert learner_of(study).delta_spent == 0.5
 
 
-def test_a_brief_stall_does_not_move_the_reissues_of_a_serial_run(monkeypatch):
-    def order_of_calls(stall):
-        rng, calls, readings = np.random.default_rng(0), [], itertools.count()
-        clock = SimpleNamespace(monotonic=lambda: stall * max(next(readings) - 4, 0))
-        monkeypatch.setattr(driving, "time", clock)
+@pytest.mark.parametrize("kind", ["empty", "raising", "batched"])
+def test_a_serial_run_makes_the_same_calls_at_any_speed(monkeypatch, kind):
+    def calls_with(*seconds):
+        rng, calls = np.random.default_rng(0), []
+        readings = itertools.accumulate(itertools.cycle(seconds))
+        monkeypatch.setattr(driving, "time", SimpleNamespace(monotonic=readings.__next__))
 
         def measure(arm):
             calls.append(arm)
-            return None if rng.random() < 0.1 else rng.random()
+            if rng.random() > 0.1:
+                return rng.random()
+            return 1 / 0 if kind == "raising" else None
 
-        cpe.explore(list("abcde"), measure, noise=cpe.Bounded(0, 1), delta=0.05, budget=400, seed=0)
+        many = cpe.batched(lambda requests: [measure(each.arm) for each in requests], size=3)
+        rounds = Script([[10] * 4] * 10)
+        study = cpe.Study(top_two(), budget=400, algorithm=rounds, failures="unrelated")
+        study.run(many if kind == "batched" else measure, pulls=100)
         return calls
 
-    assert order_of_calls(0.24) == order_of_calls(0)
+    slow = calls_with(1)
+    assert len(slow) == 100
+    assert calls_with(0) == calls_with(0, 0.1, 0.03) == slow

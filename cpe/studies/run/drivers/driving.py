@@ -55,18 +55,22 @@ def drive(
 
 
 def _serially(run: StudyRun, loop: AbstractEventLoop | None) -> None:
-    measurer, size, calls = run.measurer, run.measurer.size, 1
-    while batch := run.wait_and_take(BLOCK if measurer.samples else size * calls):
-        began = time.monotonic()
-        for job in measurer.jobs(batch):
+    """Make the calls that taking one call's requests at a time would, whatever the clock says."""
+    measurer = run.measurer
+    most = BLOCK if measurer.samples else measurer.size
+    takes_ahead = not (measurer.samples or measurer.batched)  # Their calls are cut by arm.
+    while batch := run.wait_and_take(most):
+        began, losses = time.monotonic(), run.losses
+        for calls, job in enumerate(measurer.jobs(batch), 1):
             if run.over:
                 return
             _call(run, job, loop)
             run.flush_if_due()
-        seconds = time.monotonic() - began
-        fitting = min(run.calls_to_take(seconds * size / batch.size), max(BLOCK // size, 1))
-        # Reissues go out with the next requests, so a brief stall must not change how many that is.
-        calls = fitting if seconds > run.hold else max(calls, fitting)
+            if takes_ahead and run.losses > losses and calls < batch.size:
+                run.give_back(batch.size - calls)  # The reissue comes before them.
+                break
+        if takes_ahead:
+            most = run.calls_to_take((time.monotonic() - began) / calls)
 
 
 def _call(run: StudyRun, job: Job, loop: AbstractEventLoop | None) -> None:
