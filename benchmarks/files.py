@@ -111,12 +111,15 @@ def sections(run):
             "links of an edge list": (lambda count: write_links(folder, count), size // 20),
         }
         for what, (write, count) in list(writers.items())[: 1 if run.quick else None]:
-            small, large = (run.fresh(MODULE, "read", *write(count * k)) for k in (1, 10))
-            figures = [f"{small[0]:.1f}", small[1], f"{large[0]:.1f}", large[1]]
-            rows.append([f"{count:,} {what}", *figures])
+            turns = [
+                [run.fresh(MODULE, "read", *write(count * k)) for k in (1, 10)]
+                for _ in range(1 if run.quick else 3)
+            ]
+            small, large = np.median(np.array(turns, float), axis=0)
+            rows.append([f"{count:,} {what}", *small, *large])
             run.check(large[0] < 25 * small[0], f"{what}: time in step with size")
         header = ["file", "seconds", "MB", "seconds at ten times the size", "MB"]
-        yield table("Ten times the size", header, rows)
+        yield table("Ten times the size", header, rows, "Medians of three reads, in turns.")
 
         rows = []
         for encoding, listed in WORDS.items():

@@ -200,7 +200,7 @@ def imports(run: Run) -> str:
     ]
     note = (
         f"The median of {repeats} fresh processes each, in turns, with compiled bytecode and "
-        "without Python's own start. cpe's time includes NumPy's. Solvers load on first use."
+        "without Python's own start. NumPy and the solvers load on first use."
     )
     return table("Import time", ["statement", "ms", "over NumPy"], rows, note)
 

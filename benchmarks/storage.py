@@ -185,9 +185,9 @@ def against_sqlite(run):
     turns = [(mean_of(small, 10), mean_of(10 * small, 1)) for _ in range(1 if run.quick else 2)]
     sizes = dict(zip((small, 10 * small), np.mean(turns, axis=0).tolist(), strict=True))
     single, bare = one_at_a_time(10 if run.quick else 100)
-    for pulls, (tell, insert, opening, _, _) in sizes.items():
+    for pulls, (tell, insert, opening, read, _) in sizes.items():
         run.check(tell <= 3 * insert, f"telling {pulls:,} values takes at most 3 bare inserts")
-        run.check(opening <= 1.25 * max(pulls / 1e6, 1), f"{pulls:,} values reopen in time")
+        run.check(opening <= 2.5 * read, f"reopening {pulls:,} values takes 2.5 bare reads at most")
     yield table(
         "Telling",
         ["values", "study (s)", "bare inserts (s)", "ratio", "bytes a value"],
