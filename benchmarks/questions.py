@@ -287,9 +287,7 @@ def made_up(run: Run) -> str:
             )
             problems.append(normal(space, means, (0.3, 0.3), seed, tolerance=0.05, **options))
         rows.append(against_even(run, name, problems))
-    note = (
-        "Single arms with uniform means, noise of 0.3 and a tolerance of 0.05. No run was tuned on."
-    )
+    note = "Single arms with uniform means, noise of 0.3 and a tolerance of 0.05."
     return table("Made-up problems", HEADER, rows, note)
 
 
