@@ -18,7 +18,8 @@ from cpe.core.errors import SpaceError
 from cpe.core.labels import name_set
 from cpe.deadlines import Deadline, OutOfTimeError
 from cpe.spaces import derived
-from cpe.spaces.oracle import SLACK, Oracle, contradiction
+from cpe.spaces.consistency import SLACK, contradiction
+from cpe.spaces.oracle import Oracle
 
 _SHORTCUTS = (
     *("argmax_forced", "flip_costs", "value_bounds", "good_decision"),

@@ -12,20 +12,15 @@ from numpy.typing import NDArray
 
 from cpe.core.arrays import Floats, Mask
 from cpe.core.errors import InputError, SpaceError, TooLargeError
-from cpe.core.labels import Arms, name_set
+from cpe.core.labels import Arms
 from cpe.deadlines import check_time
 from cpe.sat import add_constraints
 from cpe.spaces import derived
 from cpe.spaces.base import DecisionSpace, in_bulk
+from cpe.spaces.consistency import KeptAnswers
 
 FEW_ARMS = 200
 """With at most this many arms left free, even an expensive exact query is worth its time."""
-
-SLACK = 1e-9
-"""The lead that rounding may explain, as a share of the weights' summed sizes."""
-
-_MOST_KEPT, _CELLS = 64, 2**14  # the answers that are kept, and their number times the arms
-_ALL_AT_FIRST, _THEN_ONE_IN = 4, 16  # how many answers are compared for each one kept; and later
 
 
 class Oracle:
@@ -56,7 +51,7 @@ class Oracle:
         self.shown = np.ones(self.size, bool)
         self.always = np.zeros(self.size, bool)
         self.calls = 0
-        self._answers = _Answers(space)
+        self._answers = KeptAnswers(space)
 
     def reduced(self, exactly: bool = False) -> Oracle:
         """Return an oracle that hides arms on which all decisions agree.
@@ -338,71 +333,3 @@ class Oracle:
             f"{type(self.space).__name__}.{method} returned {answer}; the space has "
             f"{len(self.shown):,} arms. cpe.testing.check_space(space) tests it in full"
         )
-
-
-class _Answers:
-    """Some of a space's answers, each with its query, to be compared in pairs.
-
-    An answer is a decision, so it must not beat the answer to any query whose forcing it respects.
-    For speed, they are compared in growing batches, and after the first few hundred only a sample.
-    """
-
-    def __init__(self, space: DecisionSpace) -> None:
-        self._space, size = space, len(space.arms)
-        rows = min(max(_CELLS // max(size, 1), 3), _MOST_KEPT)
-        self._weights, self._found = np.zeros((rows, size)), np.zeros(rows, bool)
-        self._decisions, self._include, self._exclude = np.zeros((3, rows, size), bool)
-        self._count, self._kept, self._next_batch = 0, 0, 2
-
-    def is_due(self) -> bool:
-        """Count an answer, and say whether it is one to keep."""
-        self._count += 1
-        return self._count <= _ALL_AT_FIRST * len(self._found) or not self._count % _THEN_ONE_IN
-
-    def keep(self, answer: Mask | None, weights: Floats, *forcing: Mask) -> None:
-        """Add an answer, in the place of an older one if there is no room."""
-        rows, row = len(self._found), self._kept
-        if row >= rows:
-            # The first quarter stays, since the answers that find the varying arms differ widely.
-            stay = -(-rows // 4)
-            row = stay + (row - rows) % (rows - stay)
-        self._found[row], self._weights[row] = answer is not None, weights
-        self._decisions[row] = False if answer is None else answer
-        self._include[row], self._exclude[row] = forcing or (False, False)
-        self._kept += 1
-        if self._kept >= self._next_batch:
-            self.compare()
-            self._next_batch += min(max(self._kept // 2, 1), rows // 2)
-
-    def compare(self) -> None:
-        """Raise `SpaceError` if the decision of one row is a better answer to another's query."""
-        kept = slice(self._kept)
-        decisions, weights = self._decisions[kept].astype(float), self._weights[kept]
-        include, exclude, found = self._include[kept], self._exclude[kept], self._found[kept]
-        allowed = decisions @ np.subtract(include, exclude, dtype=float).T == include.sum(axis=1)
-        with np.errstate(over="ignore", invalid="ignore"):
-            totals = decisions @ weights.T
-            leads = totals - np.where(found, totals.diagonal(), -np.inf)
-            wrong = found[:, None] & allowed & (leads > SLACK * np.abs(weights).sum(axis=1))
-        if not wrong.any():
-            return
-        row, at = np.argwhere(wrong)[0]
-        rival, answer = (name_set(self._space.arms, self._decisions[each]) for each in (row, at))
-        if not found[at]:
-            problem = f"contradicts argmax: it overlooks the decision {rival}"
-            raise contradiction(self._space, "argmax_forced", problem)
-        forced = self._space.provides("argmax_forced") and (include[at] | exclude[at]).any()
-        raise contradiction(
-            self._space,
-            "argmax_forced" if forced else "argmax",
-            f"is not optimal: it gave {answer}, but {rival}, another of the space's answers, is "
-            f"better by {leads[row, at]:.6g} under the same weights",
-        )
-
-
-def contradiction(space: DecisionSpace, method: str, problem: str) -> SpaceError:
-    """Return the error for a method whose answer cannot be true beside the space's others."""
-    return SpaceError(
-        f"{type(space).__name__}.{method} {problem}. Nothing is certified; "
-        "cpe.testing.check_space(space) gives a call that shows the fault"
-    )
