@@ -106,10 +106,9 @@ def _repeated(rows: Rows, held: Rows) -> Mask:
 
 def _refuse_a_likely_coincidence(new: Ints, old: Ints) -> None:
     """Refuse the same values in another order, if independent logs could well have had them."""
-    from scipy.special import gammaln
 
     def log_even_splits(counts: Ints) -> float:
-        return float((gammaln(2 * counts + 1) - 2 * gammaln(counts + 1)).sum())
+        return float(_log_choose(2 * counts, counts).sum())
 
     ours, theirs = (lines[:, np.argsort(lines[0], kind="stable")] for lines in (new, old))
     of_kinds = np.unique(new, axis=1, return_counts=True)[1]
@@ -201,11 +200,6 @@ def _too_many_coincide(targets: Ints, kinds: Ints, is_new: Mask) -> bool:
     A kind's number of new values would be hypergeometric. This is Chernoff's bound on the sum of
     `evenness`, with the kinds taken as independent, and so without each target's commonest.
     """
-    from scipy.special import gammaln
-
-    def log_choose(n: Ints | Floats, k: Ints) -> Floats:
-        return np.asarray(gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1))
-
     counts, owners = np.bincount(kinds), np.zeros(kinds.max() + 1, np.int64)
     owners[kinds] = targets
     tied = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts > 1)]
@@ -214,7 +208,8 @@ def _too_many_coincide(targets: Ints, kinds: Ints, is_new: Mask) -> bool:
     kind, drawn = tied[which], occurrences(which)
     count, seen = counts[kind], np.bincount(kinds, is_new)[kind]
     new, old = (np.bincount(targets, side)[owners[kind]] for side in (is_new, ~is_new))
-    chances = log_choose(new, drawn) + log_choose(old, count - drawn) - log_choose(new + old, count)
+    ways = _log_choose(new, drawn) + _log_choose(old, count - drawn)
+    chances = ways - _log_choose(new + old, count)
     expected = count * new / (new + old)
     fewer = np.minimum(expected, count - expected)
 
@@ -266,6 +261,12 @@ def _equally_rounded(rows: Rows, held: Rows) -> Rows:
             if (values.round(digits) == values).all() and len(np.unique(values)) > _COARSE:
                 return every._replace(values=every.values.round(digits))
     return every
+
+
+def _log_choose(n: Ints | Floats, k: Ints) -> Floats:
+    from scipy.special import gammaln
+
+    return np.asarray(gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1))
 
 
 def _sorted(lines: Ints) -> Ints:
