@@ -68,16 +68,16 @@ def _check(oracle: Oracle, weights: Floats, decision: Mask, hides_arms: bool) ->
         listed = {mask.tobytes() for mask in islice(oracle.decisions(), _LISTED + 1)}
     for rival in _rivals(oracle, weights, best, varying, decision):
         flips = rival != best
-        overlooks = {
-            "contains": oracle.provides("contains") and not oracle.contains(rival),
-            "may_vary" if oracle.varies_loosely else "varying": (flips > varying).any(),
-            "decisions": listed is not None
-            and len(listed) <= _LISTED
-            and rival.tobytes() not in listed,
-            str(bulk): np.where(rival, inside, outside).min()
-            < weights[rival].sum() - _slack(weights),
-        }
-        if shortcut := next(filter(overlooks.get, overlooks), None):
+        shortcut = None
+        if oracle.provides("contains") and not oracle.contains(rival):
+            shortcut = "contains"
+        elif (flips > varying).any():
+            shortcut = "may_vary" if oracle.varies_loosely else "varying"
+        elif listed is not None and len(listed) <= _LISTED and rival.tobytes() not in listed:
+            shortcut = "decisions"
+        elif np.where(rival, inside, outside).min() < weights[rival].sum() - _slack(weights):
+            shortcut = bulk
+        if shortcut:
             raise _fault(oracle, shortcut, f"overlooks the decision {name_set(oracle.arms, rival)}")
         if flips.any() and oracle.provides("argmax_forced"):
             # Only some arms on which the two differ are left free, so the query is small.

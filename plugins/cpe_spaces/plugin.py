@@ -21,7 +21,17 @@ from cpe_spaces.top_k import TopK
 def cpe_spaces() -> dict[str, Callable[..., cpe.DecisionSpace]]:
     """Return the built-in spaces by name."""
     spaces = (
-        *(Arborescences, Assignment, ConstraintSpace, Enumerated, Matching, MixedInteger),
-        *(MultiBandit, Paths, PlanningTree, SpanningTrees, Subsets, TopK),
+        Arborescences,
+        Assignment,
+        ConstraintSpace,
+        Enumerated,
+        Matching,
+        MixedInteger,
+        MultiBandit,
+        Paths,
+        PlanningTree,
+        SpanningTrees,
+        Subsets,
+        TopK,
     )
     return {space._name: space for space in spaces}

@@ -102,8 +102,9 @@ class StudyRun:
         self.stopped = self.interrupted = self.abandoned = self._planning_cut_short = False
         self._numbers: dict[int, float] = {}
         self._finished: list[tuple[Ints, Any]] = []
-        self._flush_at, self.losses = 0.0, 0
-        self._failures, self._no_value_yet = 0, not session.state.engine.pulls_told
+        self._flush_at = 0.0
+        self.losses = self._failures = 0
+        self._no_value_yet = not session.state.engine.pulls_told
 
     @contextmanager
     def under_way(self, slots: int) -> Iterator[None]:
